@@ -1,0 +1,20 @@
+#!/bin/sh
+# Installs the Debian packages that the tests lack, where it has the right to.
+# Elsewhere the tests that need them are skipped, and say so.
+missing=""
+while read -r program package; do
+    command -v "$program" >/dev/null || missing="$missing $package"
+done <<LIST
+bwrap bubblewrap
+git git
+tmux tmux
+LIST
+[ -n "$missing" ] || exit 0
+if [ "$(id -u)" = 0 ]; then as_root=""; elif sudo -n true 2>/dev/null; then as_root="sudo -n"; else as_root=no; fi
+if [ "$as_root" = no ] || ! command -v apt-get >/dev/null; then
+    echo "cannot install:$missing" >&2
+    exit 0
+fi
+$as_root apt-get update -qq
+# shellcheck disable=SC2086
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null

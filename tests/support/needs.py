@@ -1,0 +1,21 @@
+"""Skipping for what a machine lacks. In CI nothing may be lacking."""
+
+import os
+import shutil
+
+import pytest
+
+
+def lacking(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"CI must run this test, but {reason}")
+    pytest.skip(reason)
+
+
+def need_program(name):
+    return shutil.which(name) or lacking(f"{name} is not installed")
+
+
+def need_root(purpose):
+    if os.geteuid() != 0:
+        pytest.skip(f"only root can {purpose}")
