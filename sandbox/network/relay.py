@@ -1,0 +1,73 @@
+"""Accepting connections and copying bytes between them."""
+
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NoReturn
+
+import anyio
+from anyio.abc import ByteStream, SocketStream
+
+# How a peer that went away shows. It ends that connection and never the run.
+GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
+
+# More wait in the listen queue, so that the command cannot use up this process's descriptors.
+MAX_CONNECTIONS = 256
+
+
+async def splice(a: ByteStream | socket.socket, b: ByteStream | socket.socket) -> None:
+    """Copy bytes both ways until both ways have ended or one breaks, then close both."""
+
+    async def pump(source: ByteStream, sink: ByteStream) -> None:
+        try:
+            async for chunk in source:
+                await sink.send(chunk)
+            # Some protocols answer only after the request's end, so the other way stays open.
+            await sink.send_eof()
+        except GONE:
+            group.cancel_scope.cancel()
+
+    with suppress(*GONE):
+        async with (
+            await _stream(a) as first,
+            await _stream(b) as second,
+            anyio.create_task_group() as group,
+        ):
+            group.start_soon(pump, first, second)
+            group.start_soon(pump, second, first)
+
+
+async def accept_each(
+    listener: socket.socket, handle: Callable[[SocketStream], Awaitable[None]]
+) -> NoReturn:
+    """Run `handle` for every connection until cancelled. The listener stays the caller's."""
+    places = anyio.Semaphore(MAX_CONNECTIONS)
+
+    async def attend(connection: socket.socket) -> None:
+        try:
+            with connection, suppress(*GONE):
+                async with await SocketStream.from_socket(connection) as stream:
+                    await handle(stream)
+        finally:
+            places.release()
+
+    listener.setblocking(False)
+    async with anyio.create_task_group() as group:
+        while True:
+            await places.acquire()
+            group.start_soon(attend, await _accept(listener))
+    raise AssertionError("only cancellation ends the loop")
+
+
+async def _accept(listener: socket.socket) -> socket.socket:
+    while True:
+        await anyio.wait_readable(listener)
+        try:
+            return listener.accept()[0]
+        except OSError:
+            # The client gave up, or descriptors ran out for a moment.
+            await anyio.sleep(0.05)
+
+
+async def _stream(end: ByteStream | socket.socket) -> ByteStream:
+    return await SocketStream.from_socket(end) if isinstance(end, socket.socket) else end
