@@ -1,0 +1,66 @@
+"""What a caller asks of a sandbox, and what it gets back."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from cowtask.sandbox.network.rules import Network
+
+
+class Overlay(NamedTuple):
+    """The layers of an overlay. `lowers` is top first; the last may be the workspace itself."""
+
+    upper: Path
+    work: Path
+    lowers: tuple[Path, ...]
+
+
+class Level(NamedTuple):
+    """A shadow (overlay or clone) and an isolation (bubblewrap, landlock or none)."""
+
+    shadow: str
+    isolation: str
+
+
+class Spec(NamedTuple):
+    """One sandbox."""
+
+    workspace: Path
+    copy: Overlay | Path
+    """The overlay, or the clone's folder."""
+    isolation: str
+    home: Path
+    """A lasting folder for the private home (`files` in it) and the toolchains' uppers."""
+    runtime: Path
+    """A private folder for the control socket."""
+    hidden: Path
+    """The state folder. Nothing of it is visible but the `readable` paths in it."""
+    readable: tuple[Path, ...] = ()
+    settings: tuple[str, ...] = ()
+    """More files and folders to copy from the real home, relative to it."""
+    mounts: Mapping[str, Path] = MappingProxyType({})
+    """Read-only host files or folders, by their path inside. Needs bubblewrap."""
+    network: Network = Network()
+    publish: tuple[tuple[int, int], ...] = ()
+    """Pairs of a host port and a port inside."""
+
+
+class Command(NamedTuple):
+    """A command to run in a sandbox. `cwd` is relative to the copy."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    env: Mapping[str, str]
+    timeout: float | None = None
+    stdio: tuple[int, int, int] = (0, 1, 2)
+
+
+class Exit(NamedTuple):
+    """How a command ended. The code is a shell's, or 124 after a timeout."""
+
+    code: int
+    timed_out: bool = False
+    not_found: bool = False
+    error: str | None = None
+    """Why the command could not be started, with the codes 126 and 127."""
