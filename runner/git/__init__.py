@@ -1,0 +1,1 @@
+"""The copy's private `.git`, and git compared and committed by meaning."""

@@ -1,0 +1,186 @@
+"""Making the copy's private `.git`: the user's refs and index, and no objects of its own."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from cowtask.runner.errors import TaskError
+from cowtask.runner.git import config, locate, refs
+from cowtask.runner.git.carried import carried_settings
+from cowtask.runner.git.files import link_or_copy
+from cowtask.runner.git.folder import DiskFolder, Folder, Unreadable, join, walk
+from cowtask.runner.git.locate import GitDirs, text_of
+from cowtask.runner.git.record import folder_name, record_of, save_modules, save_state
+from cowtask.runner.git.shared import share_objects
+from cowtask.runner.git.state import UNFINISHED, read_state
+
+_FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks", "reftable")
+_FROM_WORKTREE = (
+    *("HEAD", "info/sparse-checkout", "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"),
+    *(name for name in UNFINISHED if name != "BISECT_LOG"),
+)
+
+
+class _Source(NamedTuple):
+    """A real repository. `worktree` is None for a submodule that is not checked out."""
+
+    dirs: GitDirs
+    place: str
+    worktree: str | None
+
+
+def make_private(workspace: Path, git: Path, record: Path, objects: Path) -> None:
+    """Make the private `.git` at `git`, and note the base's state in `record`.
+
+    `objects` is shared by the tasks of a workspace, and the sandbox must see it at the same path.
+    """
+    record.mkdir(parents=True, exist_ok=True)
+    modules = {}
+    try:
+        for source in _sources(workspace):
+            shared = objects / "modules" / folder_name(source.place) if source.place else objects
+            _make_one(source, workspace, git / source.place, shared)
+            if source.worktree is not None:
+                _record(source.dirs, git / source.place, record_of(record, source.worktree))
+            # After the refs and the index, so that everything they name is there.
+            share_objects(source.dirs.common / "objects", shared)
+            if source.worktree:
+                modules[source.worktree] = source.place
+    except (Unreadable, OSError) as error:
+        raise TaskError(
+            f"cannot give the task its own copy of the git repository: {error}",
+            hint="see whether `git fsck` passes in the workspace, and whether the disk has room",
+        ) from error
+    save_modules(record, modules)
+
+
+def fingerprint(workspace: Path) -> str:
+    """A value that changes whenever a fresh private `.git` would differ."""
+    facts: list[object] = []
+    for dirs, place, worktree in _sources(workspace):
+        paths = [dirs.git / name for name in ("index", *_FROM_WORKTREE)]
+        paths += [dirs.common / name for name in ("refs", "packed-refs", *_FROM_COMMON)]
+        paths += locate.exclude_files(workspace / (worktree or ""))
+        facts += [place, worktree, carried_settings(dirs), [list(_stamps(path)) for path in paths]]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def fork_private(git: Path, record: Path, new_git: Path, new_record: Path) -> None:
+    """Copy a private `.git` and its record. Symlinks, pipes and the like are left behind."""
+    if record.is_dir():
+        shutil.copytree(record, new_record, copy_function=link_or_copy, dirs_exist_ok=True)
+    if git.is_dir() and not git.is_symlink():
+        try:
+            _copy_untrusted(DiskFolder(git), "", new_git)
+        except (Unreadable, RecursionError) as error:
+            raise TaskError(f"cannot copy the task's .git: {error}") from error
+
+
+def _sources(workspace: Path) -> Iterator[_Source]:
+    if dirs := locate.git_dirs(workspace):
+        yield _Source(dirs, "", "")
+        yield from _submodules(dirs.git, "modules", workspace.resolve())
+
+
+def _submodules(top: Path, place: str, workspace: Path) -> Iterator[_Source]:
+    if dirs := locate.dirs_at(top / place):
+        named = dict(locate.local_settings(dirs)).get("core.worktree")
+        folder = (dirs.git / named).resolve() if named else workspace
+        inside = workspace in folder.parents and locate.git_dirs(folder) == dirs
+        yield _Source(dirs, place, str(folder.relative_to(workspace)) if inside else None)
+        yield from _submodules(top, f"{place}/modules", workspace)
+    elif (top / place).is_dir():
+        # A submodule's name may hold slashes.
+        for name in sorted(os.listdir(top / place)):
+            yield from _submodules(top, f"{place}/{name}", workspace)
+
+
+def _make_one(source: _Source, workspace: Path, git: Path, shared: Path) -> None:
+    dirs = source.dirs
+    for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
+        (git / folder).mkdir(parents=True, exist_ok=True)
+    _write(git / "objects/info/alternates", f"{shared}\n")
+    settings = carried_settings(dirs)
+    if source.worktree:
+        up = "../" * (source.place.count("/") + 2)
+        settings.append(("core.worktree", up + source.worktree))
+    _write(git / "config", config.render(settings))
+    excludes = locate.exclude_files(workspace / (source.worktree or ""))
+    _write(git / "info/exclude", f"{text_of(excludes.user)}\n{text_of(excludes.repository)}")
+    for name in _FROM_COMMON:
+        _copy_trusted(dirs.common / name, git / name)
+    for name in _FROM_WORKTREE:
+        _copy_trusted(dirs.git / name, git / name)
+    if not (git / "reftable").exists():
+        _write_refs(git, refs.real_refs(dirs))
+    if source.worktree is None:
+        for name in _index_files(dirs.git):
+            shutil.copy2(dirs.git / name, git / name)
+
+
+def _record(dirs: GitDirs, git: Path, record: Path) -> None:
+    save_state(record, read_state(DiskFolder(git)))
+    for name in _index_files(dirs.git):
+        link_or_copy(dirs.git / name, record / name)
+        # From the link, which the user's git can no longer replace. The mtime must come along:
+        # by it git knows which entries are too young to trust.
+        shutil.copy2(record / name, git / name)
+
+
+def _index_files(git: Path) -> list[str]:
+    return [name for name in os.listdir(git) if name == "index" or name.startswith("sharedindex.")]
+
+
+def _write_refs(git: Path, values: dict[str, str]) -> None:
+    lines = ["# pack-refs with: sorted \n"]
+    for name in sorted(values, key=os.fsencode):
+        # Git cannot pack a symbolic ref, and `git stash` looks for its ref as a file.
+        if values[name].startswith(refs.SYMBOLIC) or name == refs.STASH:
+            (git / name).parent.mkdir(parents=True, exist_ok=True)
+            _write(git / name, f"{values[name]}\n")
+        else:
+            lines.append(f"{values[name]} {name}\n")
+    _write(git / "packed-refs", "".join(lines))
+
+
+def _write(path: Path, text: str) -> None:
+    path.write_bytes(os.fsencode(text))
+
+
+def _copy_trusted(source: Path, target: Path) -> None:
+    if source.is_dir():
+        for name in os.listdir(source):
+            if not name.endswith(".sample"):
+                _copy_trusted(source / name, target / name)
+    elif source.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink() and target.parent.name == "hooks":
+            # Such a hook finds its neighbours by the link; and its target may not be for the task.
+            target.symlink_to(os.readlink(source))
+        else:
+            shutil.copy(source, target)
+
+
+def _copy_untrusted(folder: Folder, path: str, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for name, status in folder.entries(path).items():
+        if stat.S_ISDIR(status.st_mode):
+            _copy_untrusted(folder, join(path, name), target / name)
+        elif stat.S_ISREG(status.st_mode) and (source := folder.open(join(path, name))):
+            with source, (target / name).open("xb") as copy:
+                shutil.copyfileobj(source, copy)
+            os.chmod(target / name, status.st_mode & 0o777)
+            os.utime(target / name, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _stamps(path: Path) -> Iterator[tuple[object, ...]]:
+    # No ctime: linking the index into a record changes that.
+    with suppress(OSError, Unreadable):
+        found = walk(DiskFolder(path, trusted=True), "") if path.is_dir() else [("", path.stat())]
+        for name, status in found:
+            yield name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode

@@ -1,0 +1,77 @@
+"""Reading refs. A ref's value is an object's name in hex, or `ref: ` and another ref's name."""
+
+import re
+from collections.abc import Mapping
+
+from cowtask.runner.git.folder import LARGE, DiskFolder, Folder, Unreadable, read_text, walk
+from cowtask.runner.git.locate import GitDirs
+
+BRANCHES = "refs/heads/"
+TAGS = "refs/tags/"
+STASH = "refs/stash"
+SYMBOLIC = "ref: "
+
+_OID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
+_FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(?:/|$)|[/.]$|[^/]{200}")
+_PER_WORKTREE = ("refs/bisect/", "refs/worktree/", "refs/rewritten/")
+
+
+def valid_name(name: str) -> bool:
+    return name.startswith("refs/") and len(name) < 1024 and not _FORBIDDEN.search(name)
+
+
+def read_refs(folder: Folder) -> dict[str, str]:
+    """Every ref that the worktrees of a repository share. Like git, this skips broken ones."""
+    # Loose refs come first: `git pack-refs` removes them only after it has packed them.
+    loose = {
+        name: read_text(folder, name).strip()
+        for name, _ in walk(folder, "refs")
+        if valid_name(name)
+    }
+    refs = {}
+    for line in read_text(folder, "packed-refs", LARGE).split("\n"):
+        value, _, name = line.partition(" ")
+        if name and value != "#":
+            if not _OID.fullmatch(value):
+                raise Unreadable("packed-refs is damaged")
+            refs[name] = value
+    refs.update((name, value) for name, value in loose.items() if _valid_value(value))
+    return {
+        name: value
+        for name, value in refs.items()
+        if valid_name(name) and not name.startswith(_PER_WORKTREE)
+    }
+
+
+def real_refs(dirs: GitDirs) -> dict[str, str]:
+    return read_refs(DiskFolder(dirs.common, trusted=True))
+
+
+def read_head(folder: Folder) -> str:
+    value = read_text(folder, "HEAD").strip()
+    if not _valid_value(value):
+        raise Unreadable("HEAD is damaged")
+    return value
+
+
+def branch_of(head: str) -> str | None:
+    """The ref that HEAD names; None if it is detached."""
+    return head.removeprefix(SYMBOLIC) if head.startswith(SYMBOLIC) else None
+
+
+def resolve(value: str | None, refs: Mapping[str, str]) -> str | None:
+    """The object that a value leads to; None for a branch with no commits yet."""
+    for _ in range(5):
+        if value is None or not value.startswith(SYMBOLIC):
+            return value or None
+        value = refs.get(value.removeprefix(SYMBOLIC))
+    return None
+
+
+def short(name: str) -> str:
+    return name.removeprefix(BRANCHES) if name.startswith(BRANCHES) else name.removeprefix(TAGS)
+
+
+def _valid_value(value: str) -> bool:
+    target = branch_of(value)
+    return bool(_OID.fullmatch(value)) if target is None else valid_name(target)
