@@ -1,0 +1,56 @@
+"""Keeping secrets out of the command's environment."""
+
+import os
+from collections.abc import Collection, Mapping
+
+from .guess import is_plain, is_secret_name, url_password
+from .lazy import lazy
+from .shapes import keys_in
+
+# Nothing works without these, and a password such as "root" or "postgres" is often part of one.
+_NEEDED = frozenset(
+    ("PATH", "HOME", "PWD", "OLDPWD", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR", "TZ")
+)
+_GIT_CONFIG = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+_SWITCHES = frozenset((b"", b"0", b"1", b"true", b"false", b"yes", b"no"))
+
+_login = lazy(
+    rb"(?i)\b(?:bearer|authorization:) \S{8}|authorization: basic |://[\w-]{20,200}@"
+    rb"|(?:password|\bpwd|token|secret|api_?key|accountkey)=[^\s;&$]"
+)
+
+
+def withhold(
+    environ: Mapping[str, str], *, keep: Collection[str], values: Collection[bytes] = ()
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The environment without what looks secret or holds one of `values`, and the names left out.
+
+    Variables named in `keep` always stay.
+    """
+    withheld = {
+        name
+        for name, value in environ.items()
+        if name not in keep and name not in _NEEDED and _is_secret(name, os.fsencode(value), values)
+    }
+    # Git stops at once if one of its numbered settings is missing, so they go together.
+    if any(name.startswith(_GIT_CONFIG) for name in withheld):
+        withheld |= {name for name in environ if name.startswith(_GIT_CONFIG) and name not in keep}
+    cleaned = {name: value for name, value in environ.items() if name not in withheld}
+    return cleaned, tuple(sorted(withheld))
+
+
+def _is_secret(name: str, value: bytes, secrets: Collection[bytes]) -> bool:
+    if value.lower() in _SWITCHES:
+        return False
+    return (
+        (is_secret_name(os.fsencode(name)) and not name.startswith(_GIT_CONFIG))
+        or url_password(value) is not None
+        or any(keys_in(value))
+        or bool(_login().search(value))
+        or any(value == secret or (secret in value and _is_telling(secret)) for secret in secrets)
+    )
+
+
+def _is_telling(secret: bytes) -> bool:
+    """Whether finding `secret` inside another value can be no accident."""
+    return len(secret) >= 12 or (len(secret) >= 6 and not (secret.isalpha() and is_plain(secret)))

@@ -1,0 +1,58 @@
+"""Finding the secrets of one `.env` file, each under a name that outlasts edits around it."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from .dotenv import Span, spans
+from .guess import is_harmless, may_hold_secret, secret_part
+from .lazy import lazy
+
+MARKER = b"cowtask-mask-"
+
+# Shorter values turn up in ordinary words.
+_TELLING_LENGTH = 6
+
+_shell_line = lazy(
+    rb"(?!.*\w=)(?:(?:use|layout|dotenv\w*|source\w*|watch_\w+|\w*(?:PATH|path)_add|strict_env"
+    rb"|eval|export|unset|if|elif|then|else|fi)\b.*|[{}])"
+)
+
+
+class Secret(NamedTuple):
+    """Bytes to hide, in the `number`th span of the file that goes by `label`."""
+
+    label: bytes
+    number: int
+    start: int
+    end: int
+    span: Span
+
+
+def find_secrets(data: bytes, *, shell: bool = False) -> list[Secret]:
+    """The secrets of a file, in order. In a `shell` script, usual commands are not secret."""
+    found = []
+    remarks = []
+    seen: Counter[tuple[bytes, bool]] = Counter()
+    for span in spans(data):
+        text = data[span.start : span.end]
+        label = span.name or span.kind.encode()
+        seen[label, span.commented] += 1
+        secret = Secret(label, seen[label, span.commented], span.start, span.end, span)
+        if MARKER in text:
+            continue
+        if span.kind == "value":
+            if not is_harmless(span.name, text):
+                start, end = secret_part(text)
+                found.append(secret._replace(start=span.start + start, end=span.start + end))
+        elif span.kind == "comment" or (shell and _shell_line().fullmatch(text)):
+            remarks.append(secret)
+        else:
+            found.append(secret)
+    values = {data[s.start : s.end] for s in found if s.end - s.start >= _TELLING_LENGTH}
+    found += [remark for remark in remarks if _tells(data[remark.start : remark.end], values)]
+    return sorted(found, key=lambda secret: secret.start)
+
+
+def _tells(text: bytes, values: Collection[bytes]) -> bool:
+    return may_hold_secret(text) or any(value in text for value in values)

@@ -1,0 +1,116 @@
+"""Which names, values and remarks may be secret. A value is, unless it is plainly harmless."""
+
+from .lazy import lazy
+from .shapes import keys_in
+
+_BOOLEANS = frozenset(b"true false yes no on off 0 1 null none".split())
+_USUAL_WORDS = frozenset(
+    b"development dev production prod staging test testing local localhost "
+    b"trace debug info warn warning error auto utf-8 utf8 utc".split()
+)
+
+_secret_name = lazy(
+    rb"secret|passw(?:or)?d|passphrase|credential|mnemonic|webhook|authorization"
+    rb"|(?:token|(?:api|access|private|master|signing|license|ssh)key|(?:db|ssh)pass) "
+    rb"| (?:keys?|pass|passcode|pwd?|pat|pin|salt|pepper|auth|cookie|jwt|bearer|t?otp|creds) "
+)
+_place_name = lazy(rb"(?:file|path|dir|directory|folder|home|root|credentials) $")
+_amount_name = lazy(
+    rb" (?:port|ttl|timeout|expiry|expires|expiration|lifetime|age|length|size|rounds|limit"
+    rb"|max|min|count|seconds|minutes|hours|days|ms) "
+)
+_label_name = lazy(
+    rb"(?:env|environment|host|hostname|hosts|domain|name|title|user|username|level|mode|region"
+    rb"|zone|driver|adapter|backend|provider|connection|channel|database| db|schema|bucket|model"
+    rb"|version|lang|language|locale| tz|format|type|algorithm|scheme|protocol|prefix|profile) $"
+)
+_address_name = lazy(rb" (?:url|uri|endpoint|domain|issuer) $")
+_name_words = lazy(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+_pieces = lazy(rb"[A-Za-z0-9]+")
+_plain_piece = lazy(
+    rb"\w{1,4}|[0-9]{1,5}|[A-Z]{1,12}|[A-Za-z][a-z]{1,17}(?:[A-Z][a-z]{2,12}){0,3}[0-9]{0,4}"
+)
+_reference = lazy(rb"\$[A-Z_]+(?![\w$])|\$\{\w+\}")
+_number = lazy(rb"-?[0-9]{1,6}(?:\.[0-9]{1,6}){0,3}(?::[0-9]{1,5})?(?:ms|[smhd]|[KMG]i?B?)?")
+_path = lazy(rb"(?:~|\.\.?|[A-Z]:)?[/\\][\w./\\: +~\x80-\xff-]*")
+_relative_path = lazy(rb"[a-z.][a-z0-9_.-]*/[\w./-]*|[a-z_-]+\.(?:db|sqlite3?|log|json|toml|ya?ml)")
+_label = lazy(rb"[\w .,:/*\x80-\xff-]{1,80}")
+_url = lazy(rb"[a-z][a-z0-9+:]{0,30}://[\w.,:/~\[\]-]*(?:\?(?P<query>[\w=&.-]*))?")
+_login = lazy(rb"://(?P<user>[^\s:/@]{0,200}):(?P<password>\S{1,500})@")
+_long_word = lazy(rb"[A-Za-z0-9+]{12,}")
+_setting = lazy(rb"(?<![\w-])([\w-]++)[\"']?[ \t]*+(?:[=:]|is )[ \t]*+\S")
+
+
+def is_secret_name(name: bytes) -> bool:
+    """Whether a variable's name says that it holds a secret."""
+    return bool(_secret_name().search(_spaced(name)))
+
+
+def is_harmless(name: bytes, value: bytes) -> bool:
+    """Whether the command may see the value of a variable in a `.env` file."""
+    # What a reference leads to is judged where it is set.
+    text = _reference().sub(b"", value)
+    if not text or value.lower() in _BOOLEANS:
+        return True
+    words = _spaced(name)
+    if _amount_name().search(words) and text.isdigit() and len(text) <= 12:
+        return True
+    if _place_name().search(words) and _path().fullmatch(text):
+        return True
+    if not is_plain(text):
+        return False
+    if is_secret_name(name):
+        return _is_about_secret(words, text)
+    if _label_name().search(words) or _place_name().search(words):
+        return bool(_label().fullmatch(text)) or _is_open_url(text)
+    shaped = any(shape().fullmatch(text) for shape in (_number, _path, _relative_path))
+    return shaped or text.lower() in _USUAL_WORDS or _is_open_url(text)
+
+
+def secret_part(value: bytes) -> tuple[int, int]:
+    """The span to hide: only the password of a URL that is otherwise harmless, else all."""
+    if login := _login().search(value):
+        rest = value[: login.start("user")] + value[login.end() :]
+        if _is_open_url(rest) and is_plain(rest) and is_plain(login["user"]):
+            return login.span("password")
+    return 0, len(value)
+
+
+def url_password(text: bytes) -> bytes | None:
+    """The password of the first URL in `text` that has one."""
+    login = _login().search(text)
+    return login["password"] if login else None
+
+
+def may_hold_secret(text: bytes) -> bool:
+    """Whether free text, such as a comment, has a key, a login or a password in it."""
+    return (
+        url_password(text) is not None
+        or any(keys_in(text))
+        or not all(is_plain(word) for word in _long_word().findall(text))
+        or any(is_secret_name(name) for name in _setting().findall(text))
+    )
+
+
+def is_plain(text: bytes) -> bool:
+    """Whether text is made of words and small numbers, as no generated key is."""
+    return all(_plain_piece().fullmatch(piece) for piece in _pieces().findall(text))
+
+
+def _is_about_secret(words: bytes, text: bytes) -> bool:
+    """Whether a name like TOKEN_URL or KEY_FILE holds what it says, and not the secret itself."""
+    if _amount_name().search(words):
+        return bool(_number().fullmatch(text))
+    if _place_name().search(words):
+        return bool(_relative_path().fullmatch(text))
+    return bool(_address_name().search(words)) and b"webhook" not in words and _is_open_url(text)
+
+
+def _is_open_url(text: bytes) -> bool:
+    url = _url().fullmatch(text)
+    return url is not None and not is_secret_name(url["query"] or b"")
+
+
+def _spaced(name: bytes) -> bytes:
+    return b" %b " % b" ".join(_name_words().findall(name)).lower()
