@@ -1,0 +1,32 @@
+"""Settings, from the user's config file and the workspace's `.cowtask.toml`."""
+
+import os
+from pathlib import Path
+
+from .model import WORKSPACE_FILE, Check, Relaxation, Rule, Settings, Target
+
+__all__ = ["Check", "Relaxation", "Rule", "Settings", "Target", "load_settings", "user_file"]
+
+
+def user_file() -> Path:
+    """Where the user's own config is, if they have one."""
+    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+    # A relative folder would be looked up in the workspace, which is not trusted.
+    return (folder if folder.is_absolute() else Path.home() / ".config") / "cowtask/config.toml"
+
+
+def load_settings(workspace: Path) -> Settings:
+    """The user's settings, tightened by the workspace's. Raises SettingsError for a wrong file."""
+    users, workspaces = user_file(), workspace / WORKSPACE_FILE
+    settings = Settings()
+    if os.path.lexists(users):
+        from .reading import read_settings
+        from .table import open_table
+
+        settings = read_settings(open_table(users))
+    if os.path.lexists(workspaces):
+        from .table import open_table
+        from .tightening import tighten
+
+        settings = tighten(settings, open_table(workspaces))
+    return settings
