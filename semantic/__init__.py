@@ -1,0 +1,59 @@
+"""Bytes in, labels out: outlines, symbol changes, selection and merging.
+
+Paths are `str`, contents are `bytes`, and `None` stands for no file. Nothing here reads the
+workspace or prints. Each function loads on first use, so importing the package costs no parser.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .errors import BrokenSelectionError, NoMatchError, SelectionError
+from .values import LABELS_VERSION, Hunk, Labels, Merge, Outline, Symbol, SymbolChange, is_binary
+
+if TYPE_CHECKING:
+    from .diffing import hunks
+    from .labelling import label, label_many
+    from .merging import merge
+    from .moves import link_moves, pair_files
+    from .outlining import outline
+    from .selection import select
+
+__all__ = [
+    "LABELS_VERSION",
+    "BrokenSelectionError",
+    "Hunk",
+    "Labels",
+    "Merge",
+    "NoMatchError",
+    "Outline",
+    "SelectionError",
+    "Symbol",
+    "SymbolChange",
+    "hunks",
+    "is_binary",
+    "label",
+    "label_many",
+    "link_moves",
+    "merge",
+    "outline",
+    "pair_files",
+    "select",
+]
+
+_HOMES = {
+    "hunks": "diffing",
+    "label": "labelling",
+    "label_many": "labelling",
+    "link_moves": "moves",
+    "merge": "merging",
+    "outline": "outlining",
+    "pair_files": "moves",
+    "select": "selection",
+}
+
+if not TYPE_CHECKING:  # A visible `__getattr__` would make type checkers accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)

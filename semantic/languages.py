@@ -1,0 +1,111 @@
+"""The table of languages, and which of them a file is in."""
+
+import re
+from typing import NamedTuple
+
+from .nodes import BOM
+
+DEPTH = 8
+# Lock files hold hundreds of thousands of keys; two levels name each package.
+LARGE_FILE = 1 << 20
+LARGE_FILE_DEPTH = 2
+
+
+class Language(NamedTuple):
+    name: str
+    files: str
+    """Suffixes (with their dot) and whole file names, in lower case."""
+    grammar: str = ""
+    """`MODULE[.FUNCTION]` after `tree_sitter_`. Without one, `plain.py` reads the file."""
+    queries: str = ""
+    """Files in `queries/`, if not the one named after the language."""
+    programs: str = ""
+    """Interpreters, as a `#!` line names them."""
+    joiner: str = "."
+    overloads: bool = False
+    """Whether namesakes with other parameters are legal."""
+    framed: bool = False
+    """Whether a symbol is meaningless without the top level around it."""
+    depth: int = DEPTH
+
+
+_TYPESCRIPT = "typescript ecmascript"
+_JSONC = ".jsonc .code-workspace tsconfig.json jsconfig.json devcontainer.json .eslintrc.json"
+
+LANGUAGES = (
+    Language("python", ".py .pyi .pyw", "python", programs="python pypy uv"),
+    Language(
+        "javascript", ".js .jsx .mjs .cjs", "javascript", "javascript ecmascript", "node nodejs"
+    ),
+    Language(
+        "typescript",
+        ".ts .mts .cts",
+        "typescript.language_typescript",
+        _TYPESCRIPT,
+        "deno bun tsx ts-node",
+    ),
+    Language("tsx", ".tsx", "typescript.language_tsx", _TYPESCRIPT),
+    Language("rust", ".rs", "rust"),
+    Language("go", ".go", "go", framed=True),
+    Language("csharp", ".cs .csx", "c_sharp", overloads=True, framed=True),
+    Language("java", ".java", "java", overloads=True, framed=True),
+    Language("kotlin", ".kt .kts", "kotlin", overloads=True),
+    Language("swift", ".swift", "swift", programs="swift", overloads=True),
+    Language("c", ".c", "c"),
+    # A header may be in either language, and the C++ grammar reads both.
+    Language("cpp", ".cc .cpp .cxx .h .hh .hpp .hxx", "cpp", "cpp c", overloads=True),
+    Language("ruby", ".rb .rake .gemspec rakefile gemfile", "ruby", programs="ruby"),
+    Language("php", ".php", "php.language_php", programs="php", framed=True),
+    Language("bash", ".sh .bash .bashrc .bash_profile", "bash", programs="sh bash dash ksh"),
+    Language("lua", ".lua", "lua", programs="lua luajit"),
+    Language("sql", ".sql", "sql"),
+    Language("css", ".css", "css", joiner=" › "),
+    Language("html", ".html .htm", "html", joiner=" › ", framed=True),
+    Language("markdown", ".md .markdown", "markdown", joiner=" › "),
+    Language(
+        "json", ".json .webmanifest composer.lock pipfile.lock flake.lock", "json", framed=True
+    ),
+    Language("jsonc", _JSONC, "json", "json", framed=True),
+    Language("notebook", ".ipynb", "json", framed=True),
+    Language("toml", ".toml cargo.lock poetry.lock uv.lock pdm.lock pipfile", "toml"),
+    Language("yaml", ".yaml .yml", "yaml"),
+    Language("yaml-stream", "", "yaml", "yaml-stream yaml"),
+    Language("ini", ".ini .cfg .editorconfig .gitconfig .gitmodules .flake8 .pylintrc"),
+    Language("env", ".env"),
+)
+
+_BY_NAME = {language.name: language for language in LANGUAGES}
+_BY_FILE = {file: language for language in LANGUAGES for file in language.files.split()}
+_BY_PROGRAM = {name: language for language in LANGUAGES for name in language.programs.split()}
+
+
+def language_of(path: str, *versions: bytes) -> Language | None:
+    """One language for all versions of a file, so that their outlines can be compared."""
+    folder, _, file = path.lower().rpartition("/")
+    language = _BY_FILE.get(file) or _BY_FILE.get(file[file.rfind(".") :])
+    if language is None and file.startswith(".env."):
+        language = _BY_NAME["env"]
+    if language is None and "." not in file[1:]:
+        language = next(filter(None, map(_by_interpreter, versions)), None)
+    if language is None:
+        return None
+    if language.name == "json" and (folder.endswith(".vscode") or file.startswith("tsconfig.")):
+        language = _BY_NAME["jsonc"]
+    if language.name == "yaml" and any(map(_has_several_documents, versions)):
+        language = _BY_NAME["yaml-stream"]
+    if any(len(version) > LARGE_FILE for version in versions):
+        language = language._replace(depth=LARGE_FILE_DEPTH)
+    return language
+
+
+def _by_interpreter(data: bytes) -> Language | None:
+    line = data[:200].removeprefix(BOM).partition(b"\n")[0].decode(errors="replace")
+    if not line.startswith("#!"):
+        return None
+    programs = (word.rpartition("/")[2].rstrip("0123456789.") for word in line[2:].split())
+    return next(filter(None, map(_BY_PROGRAM.get, programs)), None)
+
+
+def _has_several_documents(data: bytes) -> bool:
+    content = re.search(rb"(?m)^[ \t]*(?!---)[^#%\s]", data.removeprefix(BOM))
+    return content is not None and b"\n---" in data[content.end() :]

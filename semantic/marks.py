@@ -1,0 +1,158 @@
+"""The marks "formatting only", "comments only" and "signature changed".
+
+A reviewer skips what has one of the first two, so they need proof: both versions parse, and
+their syntax trees agree node for node. A quick look at the bytes rules out most changes first.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+
+import tree_sitter as ts
+
+from .comparison import Pair
+from .languages import Language
+from .nodes import BOM, CALLABLES, Node, Source, Span, squeeze
+from .parsing import syntax_tree
+from .values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
+
+# Comments that a compiler, the kernel or a database obeys.
+_DIRECTIVE = re.compile(
+    rb"#!|//go:|// \+build|//export |/// <reference|/\*[!+]|/\*\*? @jsx|<!--\[if"
+    rb"|#.*(?:coding[:=]|frozen_string_literal)|(?s:.*)#(?:cgo|include)\b"
+)
+# White space inside these is content, whether or not the grammar gives it a node.
+_VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline")
+# Here a space between two tokens can be seen on the page, or splits a word.
+_SPACE_MATTERS = frozenset({"html", "markdown"})
+
+
+class Marker:
+    def __init__(self, language: Language, old: Source, new: Source) -> None:
+        self._old, self._new = _Version(language, old), _Version(language, new)
+        self._provable = old.parsed.parses and new.parsed.parses and bool(old.data and new.data)
+
+    def of_file(self) -> tuple[str, ...]:
+        return self._cosmetic([(0, len(self._old.data))], [(0, len(self._new.data))])
+
+    def of_symbol(self, pair: Pair) -> tuple[str, ...]:
+        old, new = pair.old, pair.new
+        if not (old and new and pair.edited):
+            return ()
+        if new.kind in CALLABLES and self._old.signature(old) != self._new.signature(new):
+            return (SIGNATURE_CHANGED,)
+        marks = self._cosmetic(_own_spans(old), _own_spans(new))
+        # Own text that is the same may still have changed places with a member.
+        if marks and old.members and new.members and _order(pair, 0) != _order(pair, 1):
+            return ()
+        return marks
+
+    def _cosmetic(self, before: list[Span], after: list[Span]) -> tuple[str, ...]:
+        old, new = self._old, self._new
+        if not self._provable or old.code(before) != new.code(after):
+            return ()
+        if old.shape(before) != new.shape(after):
+            return ()
+        return (FORMATTING_ONLY if old.words(before) == new.words(after) else COMMENTS_ONLY,)
+
+
+def _own_spans(node: Node) -> list[Span]:
+    edges = [node.start]
+    for member in node.members:
+        edges += (member.start, member.end)
+    edges.append(node.stop)
+    spans = list(zip(edges[::2], edges[1::2], strict=True))
+    return [*spans, (node.stop + node.listed, node.end)] if node.end > node.stop else spans
+
+
+def _order(pair: Pair, side: int) -> list[bytes]:
+    """The container's own code, cut at each member that stays."""
+    source = pair.sources[side]
+    stretches: list[list[Span]] = [[]]
+    for slot in pair.slots:
+        item = slot.new if side else slot.old
+        if slot.pair and slot.old and slot.new:
+            stretches.append([])
+        elif item and not slot.pair:
+            stretches[-1].append((item.start, item.stop))
+    return [_code(source, spans) for spans in stretches]
+
+
+def _code(source: Source, spans: list[Span]) -> bytes:
+    """The text without comments and white space."""
+    data, comments = source.data, source.parsed.comments
+    parts = []
+    for start, stop in spans:
+        index = max(bisect_left(comments, (start, 0)) - 1, 0)
+        while index < len(comments) and comments[index][0] < stop:
+            first, last = comments[index]
+            if last > start and not _DIRECTIVE.match(data, first, last):
+                parts.append(data[start:first])
+                start = last
+            index += 1
+        parts.append(data[start:stop])
+    return squeeze(b"".join(parts).removeprefix(BOM))
+
+
+class _Version:
+    def __init__(self, language: Language, source: Source) -> None:
+        self._language, self._source, self.data = language, source, source.data
+
+    def code(self, spans: list[Span]) -> bytes:
+        return _code(self._source, spans)
+
+    def words(self, spans: list[Span]) -> bytes:
+        return squeeze(b"".join(self.data[start:stop] for start, stop in spans).removeprefix(BOM))
+
+    def signature(self, node: Node) -> bytes:
+        start, stop = node.signature
+        first, last = node.name
+        spans = [(start, first), (last, stop)] if start <= first < stop else [(start, stop)]
+        return self.code(spans).replace(b",)", b")").replace(b"'", b'"')
+
+    def shape(self, spans: list[Span]) -> list[Hashable]:
+        """What the parser made of the text: equal shapes mean the same program."""
+        text = self.data.removeprefix(BOM)
+        shift = len(self.data) - len(text)
+        spans = [(max(start - shift, 0), stop - shift) for start, stop in spans]
+        # The kernel reads a carriage return as a part of the interpreter's name.
+        is_script = text.startswith(b"#!") or self._language.name == "bash"
+        shape: list[Hashable] = [is_script and (b"\r\n" in text, shift)]
+        if not self._language.grammar or self._language.name in _SPACE_MATTERS:
+            for start, stop in spans:
+                shape += filter(None, [self._lines(text[start:stop])])
+            return shape
+        for span in spans:
+            shape += self._tokens(text, *span)
+        return shape
+
+    def _lines(self, text: bytes) -> tuple[bytes, ...]:
+        lines = text.strip(b"\r\n").splitlines()
+        if self._language.grammar:
+            return tuple(lines)
+        return tuple(line for line in lines if line.strip()[:1] not in (b"", b"#", b";"))
+
+    @cached_property
+    def _root(self) -> ts.Node:
+        return syntax_tree(self._language, self.data.removeprefix(BOM)).root_node
+
+    def _tokens(self, text: bytes, start: int, stop: int) -> Iterator[Hashable]:
+        """Each node that begins in the span, with its depth; leaves also with their text."""
+        if start >= stop or text[start:stop].isspace():
+            return
+        cursor, depth = self._root.walk(), 0
+        while (node := cursor.node) and node.start_byte < stop:
+            is_comment = "comment" in node.type
+            is_leaf = not node.child_count or bool(_VERBATIM.search(node.type))
+            if node.start_byte >= start and depth and not is_comment:
+                content = text[node.start_byte : min(node.end_byte, stop)] if is_leaf else b""
+                if node.type != "line_continuation":
+                    yield depth, node.kind_id, content.replace(b"\r\n", b"\n").rstrip(b"\n")
+            if not (is_leaf or is_comment) and cursor.goto_first_child_for_byte(start) is not None:
+                depth += 1
+                continue
+            while not cursor.goto_next_sibling():
+                if not cursor.goto_parent():
+                    return
+                depth -= 1

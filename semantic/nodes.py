@@ -1,0 +1,77 @@
+"""A parsed file as plain values, which can leave the worker process."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .values import TOP_LEVEL
+
+BOM = b"\xef\xbb\xbf"
+CALLABLES = frozenset({"function", "method", "constructor"})
+
+Span = tuple[int, int]
+
+
+class Node(NamedTuple):
+    """A symbol, or the top level, as byte offsets into its file."""
+
+    kind: str
+    label: str
+    """Its name within its container."""
+    start: int
+    """Where its comment and decorators begin."""
+    stop: int
+    """Where its text ends."""
+    end: int
+    """Past the comma and the comment that follow it on its last line."""
+    members: tuple["Node", ...] = ()
+    name: Span = (0, 0)
+    signature: Span = (0, 0)
+    qualifier: str = ""
+    """What tells it from its namesakes, such as the types of its parameters."""
+    scope: str | None = None
+    """What its members are named after, if not after it: `Cart` for `impl Cart`."""
+    listed: bool = False
+    """Whether commas separate it from its siblings."""
+
+    def walk(self) -> Iterator["Node"]:
+        for member in self.members:
+            yield member
+            yield from member.walk()
+
+
+class Parsed(NamedTuple):
+    """All that is kept of a syntax tree."""
+
+    root: Node
+    parses: bool = True
+    comments: tuple[Span, ...] = ()
+    unordered: tuple[Span, ...] = ()
+    """Imports and one-line definitions: top-level text that a merge may interleave."""
+    bindings: tuple[str, ...] = ()
+    """The names that the top level defines without making them symbols."""
+
+
+class Source(NamedTuple):
+    """One version of a file."""
+
+    data: bytes
+    parsed: Parsed
+
+    def text(self, node: Node) -> bytes:
+        return self.data[node.start : node.stop]
+
+    def nameless(self, node: Node) -> bytes:
+        """The text that a rename leaves alone."""
+        first, last = node.name
+        if first == last:
+            return self.text(node)
+        return self.data[node.start : first] + self.data[last : node.stop]
+
+
+def top_level(size: int, members: tuple[Node, ...] = ()) -> Node:
+    return Node(TOP_LEVEL, "", 0, size, size, members)
+
+
+def squeeze(text: bytes) -> bytes:
+    """The text without any white space."""
+    return text.translate(None, b" \t\r\n\f\v")

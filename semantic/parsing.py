@@ -1,0 +1,170 @@
+"""Runs a language's query over a file. Only the worker process imports this: grammars can crash.
+
+A capture in a query file names the kind of a symbol, unless it is one of these:
+
+    @name        the symbol's name, if not its `name` field; several are joined
+    @owner       the type that a method belongs to, where it stands outside that type
+    @parameters  and @body, if not the fields of those names
+    @qualifier   what tells the symbol from its namesakes, if not its parameters
+    @scope       what its members are named after, if not the symbol itself
+    @comment     @attached (an attribute that stands before its symbol)
+    @wrapper     a node, such as `export`, that belongs to its child @wrapped
+    @import      @definition (a top-level variable), @binds (a name that either defines)
+    @opaque      a node in which nothing is a symbol
+    @_anything   for use in predicates
+
+A pattern can `#set!` a `label` (a format of the captures' texts), `listed` (commas separate
+such symbols) and `level` (it is a heading). Of two patterns for one node, the first wins.
+"""
+
+import os
+import re
+from functools import cache
+from importlib import import_module
+
+import tree_sitter as ts
+
+from .languages import Language
+from .nesting import Findings, Found, nest
+from .nodes import BOM, CALLABLES, Parsed, Span
+from .plain import read_plain
+
+_DETAILS = frozenset({"name", "owner", "parameters", "body", "qualifier", "scope"})
+_NAME_LENGTH = 200
+_STRING_OR_LAST_COMMA = re.compile(
+    rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?:\s|//.*|/\*(?s:.*?)\*/)*+[\]}])'
+)
+
+Captures = dict[str, list[ts.Node]]
+
+
+def parse(language: Language, data: bytes) -> Parsed:
+    text = data.removeprefix(BOM)
+    findings = _query(language, text) if language.grammar else read_plain(language.name, text)
+    return nest(findings, text, len(data) - len(text), language.depth)
+
+
+def syntax_tree(language: Language, text: bytes) -> ts.Tree:
+    if language.name == "jsonc":  # The grammar knows comments, but no comma after the last item.
+        text = _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or b" ", text)
+    # Several grammars reject a last line that has no end.
+    return ts.Parser(_grammar(language.grammar)).parse(text + b"\n")
+
+
+@cache
+def _grammar(name: str) -> ts.Language:
+    module, _, function = name.partition(".")
+    return ts.Language(getattr(import_module(f"tree_sitter_{module}"), function or "language")())
+
+
+@cache
+def _compiled(grammar: str, files: str) -> tuple[ts.Query, list[dict[str, str | None]]]:
+    source = ""
+    for name in files.split():
+        path = os.path.join(os.path.dirname(__file__), "queries", f"{name}.scm")
+        with open(path, encoding="utf-8") as file:
+            source += file.read()
+    query = ts.Query(_grammar(grammar), source)
+    return query, [query.pattern_settings(index) for index in range(query.pattern_count)]
+
+
+def _query(language: Language, text: bytes) -> Findings:
+    root = syntax_tree(language, text).root_node
+    query, settings = _compiled(language.grammar, language.queries or language.name)
+    findings = Findings(parses=not root.has_error)
+    wrappers: dict[int, ts.Node] = {}
+    symbols: dict[int, tuple[int, str, Captures]] = {}
+    for pattern, captures in ts.QueryCursor(query).matches(root):
+        for capture, nodes in captures.items():
+            node = nodes[0]
+            if capture in _DETAILS or capture == "wrapper" or capture[0] == "_":
+                continue
+            if capture == "wrapped":
+                wrappers[node.id] = captures["wrapper"][0]
+            elif capture == "binds":
+                findings.bindings.extend(_words(text, each) for each in nodes)
+            elif capture in findings.spans:
+                findings.spans[capture].add(_span(text, node))
+            elif node.id not in symbols or pattern < symbols[node.id][0]:
+                symbols[node.id] = (pattern, capture, captures)
+    for pattern, kind, captures in symbols.values():
+        outer = captures[kind][0]
+        while outer.id in wrappers:
+            outer = wrappers[outer.id]
+        found = _found(language, text, kind, captures, settings[pattern], _span(text, outer))
+        if found.label:
+            findings.symbols.append(found)
+    return findings
+
+
+def _found(
+    language: Language,
+    text: bytes,
+    kind: str,
+    captures: Captures,
+    settings: dict[str, str | None],
+    span: Span,
+) -> Found:
+    node = captures[kind][0]
+
+    def detail(name: str) -> ts.Node | None:
+        return captures[name][0] if name in captures else node.child_by_field_name(name)
+
+    def words(name: str) -> str:
+        return ".".join(_words(text, each) for each in captures.get(name, ()))
+
+    name = detail("name")
+    label = words("name") or (_words(text, name) if name else "")
+    if template := settings.get("label"):
+        label = template.format_map({key: words(key) for key in captures if key != kind})
+    if "owner" in captures:
+        label = f"{words('owner')}.{label}"
+    qualifier, signature = words("qualifier"), (0, 0)
+    if kind in CALLABLES:
+        label = label.replace("::", ".")
+        body, parameters = detail("body"), detail("parameters")
+        signature = (node.start_byte, body.start_byte if body else span[1])
+        qualifier = qualifier or _parameters(text, parameters or node, language.overloads)
+    return Found(
+        *span,
+        kind,
+        label,
+        _span(text, name) if name else (0, 0),
+        signature,
+        qualifier,
+        words("scope") or None,
+        "listed" in settings,
+        int(settings.get("level") or 0),
+    )
+
+
+def _parameters(text: bytes, node: ts.Node, by_type: bool) -> str:
+    """The parameters among a node's children. Where overloads exist, only their types count."""
+    parameters = node.named_children
+    if "parameter" not in node.type:
+        parameters = [child for child in parameters if child.type == "parameter"]
+    shown = (
+        (by_type and parameter.child_by_field_name("type")) or parameter
+        for parameter in parameters
+        if not parameter.is_extra
+    )
+    return ", ".join(_words(text, each) for each in shown)
+
+
+def _span(text: bytes, node: ts.Node) -> Span:
+    """A node's place, without the white space that some grammars count to it."""
+    start, end = node.byte_range
+    end = min(end, len(text))
+    while end > start and text[end - 1] in b" \t\r\n":
+        end -= 1
+    while start < end and text[start] in b" \t\r\n":
+        start += 1
+    return start, end
+
+
+def _words(text: bytes, node: ts.Node) -> str:
+    """A node's text as a name: on one line and out of its quotes."""
+    words = " ".join(text[node.start_byte : node.end_byte].decode(errors="replace").split())
+    if len(words) > 2 and words[0] in "\"'`" and words.find(words[0], 1) == len(words) - 1:
+        words = words[1:-1]
+    return words[:_NAME_LENGTH]

@@ -1,0 +1,42 @@
+"""INI and .env files, which have no grammar and are simple enough to read by lines.
+
+`configparser` and the dotenv libraries give values, but not the places that they stand at.
+"""
+
+import re
+
+from .nesting import Findings, Found
+
+_INI = re.compile(
+    rb"""^(?P<indent>[ \t]*)(?:
+        (?P<comment>[#;].*)
+      | \[(?P<section>[^\n]+?)\](?=[ \t]*(?:[#;].*)?\r?$)
+      | (?P<key>[^\s=:][^\n=:]*+).*
+        (?:\n(?:[ \t\r]*\n)*+(?P=indent)[ \t]+\S.*)*  # A deeper line continues the value.
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_ENV = re.compile(
+    rb"""^(?P<indent>[ \t]*)(?:
+        (?P<comment>\#.*)
+      | (?:export[ \t]+)?(?P<key>[A-Za-z_\x80-\xff][\w.\x80-\xff-]*+)[ \t]*=[ \t]*
+        (?:"(?:[^"\\]|\\[\s\S])*+"|'[^']*+')?.*
+      | -----BEGIN[\s\S]*?-----END.*  # A pasted key's lines can end in "=", yet are no names.
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def read_plain(language: str, text: bytes) -> Findings:
+    findings = Findings(parses=True)
+    for match in (_INI if language == "ini" else _ENV).finditer(text):
+        span = (match.end("indent"), match.start() + len(match[0].rstrip()))
+        kind = match.lastgroup
+        if kind == "comment":
+            findings.spans["comment"].add(span)
+        elif kind in ("section", "key"):
+            name = match[kind].rstrip()
+            place = (match.start(kind), match.start(kind) + len(name))
+            label = " ".join(name.decode(errors="replace").split())
+            findings.symbols.append(Found(*span, kind, label, place, level=int(kind == "section")))
+    return findings

@@ -1,0 +1,39 @@
+"""The worker process: answers pickled requests on standard input until that closes.
+
+It runs as a script without `site`, to start fast, and is told where the libraries are.
+"""
+
+import gc
+import os
+import pickle
+import resource
+import signal
+import sys
+from importlib import import_module
+from types import ModuleType
+
+
+def serve(library_folders: list[str]) -> None:
+    sys.path.extend(folder for folder in library_folders if folder not in sys.path)
+    # An editable install is found only through `site`, so name the package's folder directly.
+    for name, folders in (("cowtask", []), ("cowtask.semantic", [os.path.dirname(__file__)])):
+        sys.modules[name] = ModuleType(name)
+        sys.modules[name].__path__ = folders
+    jobs = import_module("cowtask.semantic.jobs")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # The signal's default action ends the process, even inside a grammar's C code.
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+    gc.set_threshold(200_000)
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        seconds, job, arguments = pickle.load(sys.stdin.buffer)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        answer = getattr(jobs, job)(*arguments)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1:])
+    os._exit(0)
