@@ -1,0 +1,73 @@
+"""The variables that a command needs changed to feel at home in a sandbox."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from cowtask.sandbox.confine.paths import within
+from cowtask.sandbox.confine.toolchains import CACHE_VARIABLES
+
+# They name sockets, sessions and folders of the host that are out of reach.
+_DEAD = (
+    *("COWTASK_SOCKET", "DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS", "DISPLAY"),
+    *("DOCKER_HOST", "GPG_AGENT_INFO", "GPG_TTY", "KITTY_LISTEN_ON", "NVIM", "OLDPWD"),
+    *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_TTY", "STY", "SWAYSOCK", "TEMP", "TMP", "TMUX"),
+    *("TMUX_PANE", "VSCODE_GIT_IPC_HANDLE", "VSCODE_IPC_HOOK_CLI", "WAYLAND_DISPLAY"),
+    *("XAUTHORITY", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    *("ZDOTDIR", "ZELLIJ"),
+)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+_PATH_LISTS = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+class Surroundings(NamedTuple):
+    """Where things are, as a command in the sandbox sees them."""
+
+    workspace: str
+    copy: str
+    home: str
+    temporary: str
+    run: str
+    hook: str | None
+    own_network: bool
+    caches_in_place: bool
+    proxy_port: int = 0
+
+    def environment(self, given: Mapping[str, str], cwd: str) -> dict[str, str]:
+        env = {name: value for name, value in given.items() if name not in _DEAD}
+        env.update(
+            HOME=self.home,
+            PWD=os.path.normpath(os.path.join(self.copy, cwd)),
+            TMPDIR=self.temporary,
+            TMUX_TMPDIR=self.temporary,
+            XDG_RUNTIME_DIR=self.run,
+        )
+        # The cache and the copy are different mounts, and uv would warn about each link.
+        env.setdefault("UV_LINK_MODE", "copy")
+        if self.hook:
+            env["COWTASK_SOCKET"] = self.hook
+        if self.own_network:
+            self._set_proxy(env)
+        if not self.caches_in_place:
+            env = {name: value for name, value in env.items() if name not in CACHE_VARIABLES}
+        for name in env.keys() & _PATH_LISTS:
+            env[name] = os.pathsep.join(map(self._in_copy, env[name].split(os.pathsep)))
+        return env
+
+    def _set_proxy(self, env: dict[str, str]) -> None:
+        values = dict.fromkeys(_PROXIES, f"http://127.0.0.1:{self.proxy_port}")
+        values["NO_PROXY"] = "localhost,127.0.0.1,::1"
+        for name, value in values.items():
+            for spelling in (name, name.lower()):
+                env.pop(spelling, None)
+                if self.proxy_port:
+                    env[spelling] = value
+        if self.proxy_port:
+            # Node's own fetch ignores the variables unless it is told.
+            env.setdefault("NODE_USE_ENV_PROXY", "1")
+
+    def _in_copy(self, path: str) -> str:
+        if self.copy == self.workspace or not os.path.isabs(path):
+            return path
+        real = os.path.realpath(path)
+        return self.copy + real[len(self.workspace) :] if within(real, self.workspace) else path

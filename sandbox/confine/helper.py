@@ -1,0 +1,76 @@
+"""Starting a process of the helper, and hearing from it."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from cowtask.sandbox import inside
+from cowtask.sandbox.inside import wire
+
+FOLDER = os.path.dirname(os.path.realpath(inside.__file__))
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+
+_PATIENCE = 60
+_KEPT_VARIABLES = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+
+
+def command_line(module: str, python: str = PYTHON, folder: str = FOLDER) -> list[str]:
+    """Runs a module of the helper, from a copy of Python and of the helper's folder."""
+    start = f"import sys; sys.path.append(sys.argv[1]); from inside.{module} import main; main()"
+    options = ["-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}"]
+    return [python, *options, "-c", start, os.path.dirname(folder)]
+
+
+class Helper:
+    """A helper process. It ends by itself when the channel closes, as it does if we are killed."""
+
+    def __init__(self, argv: list[str]) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            # In a session of its own it has no terminal, and gets none of the terminal's signals.
+            self._process = subprocess.Popen(
+                argv,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                cwd="/",
+                env={name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ},
+                start_new_session=True,
+            )
+        self._channel.settimeout(_PATIENCE)
+
+    def tell(self, *words: str, fds: tuple[int, ...] = ()) -> None:
+        # If it has died, `hear` will say so.
+        with suppress(ConnectionError):
+            wire.send(self._channel, *words, fds=fds)
+
+    def hear(self) -> tuple[list[str], list[int]]:
+        try:
+            return wire.receive(self._channel)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            return ["closed"], []
+
+    def complaint(self) -> str:
+        """The last line that it wrote before it gave up."""
+        assert self._process.stderr
+        os.set_blocking(self._process.stderr.fileno(), False)
+        lines = (self._process.stderr.read() or b"").decode(errors="replace").strip().splitlines()
+        return lines[-1] if lines else "it ended without a word"
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def release(self) -> None:
+        """Let it end in its own time: unmounting an overlay flushes the whole filesystem."""
+        assert self._process.stderr
+        self.hang_up()
+        self._channel.close()
+        self._process.stderr.close()
+        threading.Thread(target=self._process.wait, daemon=True).start()

@@ -1,0 +1,58 @@
+"""Questions about absolute paths. They are strings here, since `pathlib` is slow at start-up."""
+
+import os
+import stat
+from collections.abc import Iterable
+
+_MAX_LINKS = 40
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies beneath it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def nearest(path: str, folders: Iterable[str]) -> str | None:
+    """The deepest of the folders that holds `path`."""
+    return max((folder for folder in folders if within(path, folder)), key=len, default=None)
+
+
+def children(folder: str) -> list[str]:
+    """The paths in a folder; none if it cannot be listed."""
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+    except OSError:
+        return []
+
+
+def is_socket(path: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    except OSError:
+        return False
+
+
+def trace(path: str) -> tuple[str, dict[str, str]]:
+    """The real path, and the symlinks on the way to it with their text."""
+    links: dict[str, str] = {}
+    real, pending, hops = "/", path.split("/")[::-1], 0
+    while pending:
+        step = os.path.normpath(os.path.join(real, pending.pop()))
+        if hops < _MAX_LINKS and os.path.islink(step):
+            hops += 1
+            text = links[step] = os.readlink(step)
+            pending += text.split("/")[::-1]
+            real = "/" if text.startswith("/") else real
+        else:
+            real = step
+    return real, links
+
+
+def around(path: str, excluded: Iterable[str]) -> list[str]:
+    """The fewest paths that cover `path` and hold none of the excluded ones."""
+    beneath = [other for other in excluded if within(other, path)]
+    if not beneath:
+        return [path]
+    if path in beneath:
+        return []
+    return [part for child in children(path) for part in around(child, beneath)]

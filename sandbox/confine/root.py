@@ -1,0 +1,205 @@
+"""The root of a bubblewrap sandbox, as a list of mounts. The host's own root is never bound."""
+
+import os
+import re
+import stat
+import sys
+import zlib
+from pathlib import Path
+
+from cowtask.sandbox.confine import helper
+from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine.overlays import layers_of
+from cowtask.sandbox.confine.paths import children, is_socket, nearest, within
+from cowtask.sandbox.confine.sight import Sight, View
+from cowtask.sandbox.inside.plans import Layers, Step
+from cowtask.sandbox.spec import Overlay, Spec
+
+RUN = f"/run/user/{os.getuid()}"
+_OWN = "/.cowtask"
+# A socket connects through a read-only bind, but not through an overlay. These hold none, and
+# programs start faster from a bind.
+_BOUND = ("/usr", "/sys", "/nix/store", "/gnu/store")
+
+
+class Root:
+    """Works out the mounts, and makes the places for them in the private home."""
+
+    def __init__(self, spec: Spec, sight: Sight, private: PrivateHome) -> None:
+        self._sight, self._private = sight, private
+        self._steps: list[Step] = []
+        self._mount_points = _mount_points()
+        self._sockets = _bound_sockets()
+        self._empty = str(spec.runtime.absolute() / "empty")
+        Path(self._empty).touch()
+        self._add_private_folders()
+        views = {view.path: view for view in sight.views}
+        for target, source in spec.mounts.items():
+            self._add_mount(target, os.path.abspath(source), views)
+        for view in views.values():
+            self._add_view(view)
+        self._add_links()
+        self._add_copy(spec.copy)
+        self.warden = self._add_helper()
+
+    @property
+    def steps(self) -> list[Step]:
+        """Outer mounts come before those in them, and otherwise in the order of adding."""
+        return sorted(self._steps, key=lambda step: step["target"].count("/"))
+
+    def _add(self, target: str, *arguments: str) -> None:
+        self._steps.append(Step(layers=None, target=target, otherwise=[*arguments, target]))
+
+    def _add_private_folders(self) -> None:
+        self._add("/proc", "--proc")
+        self._add("/dev", "--dev")
+        for folder in ("/tmp", "/var/tmp"):
+            self._add(folder, "--perms", "1777", "--tmpfs")
+        self._add("/run", "--tmpfs")
+        self._add("/var/run", "--symlink", "../run")
+        self._add(RUN, "--perms", "0700", "--dir")
+        self._add(self._sight.home, "--bind", str(self._private.files.absolute()))
+
+    def _add_copy(self, copy: Overlay | Path) -> None:
+        target = self._sight.workspace
+        self._make_place(target, folder=True)
+        if isinstance(copy, Overlay):
+            self._steps.append(Step(layers=layers_of(copy), target=target, otherwise=None))
+        else:
+            self._add(target, "--bind", os.path.abspath(copy))
+
+    def _add_links(self) -> None:
+        for link, text in self._sight.links.items():
+            if within(link, self._sight.home):
+                self._private.link(os.path.relpath(link, self._sight.home), text)
+            elif link != "/var/run":
+                self._add(link, "--symlink", text)
+
+    def _add_view(self, view: View) -> None:
+        path, sight = view.path, self._sight
+        folder = os.path.isdir(path)
+        self._make_place(path, folder=folder)
+        if path == "/usr" and os.path.isdir("/usr/local") and not os.path.islink("/usr/local"):
+            # Unlike the rest of /usr, it is a place where servers keep their sockets.
+            self._steps.append(self._read_only(View("/usr/local", "system")))
+        if not folder or self._has_mounts(path) or within(path, sight.hidden) or path in _BOUND:
+            step = Step(layers=None, target=path, otherwise=self._bind(view))
+        elif view.kind in ("system", "read") or self._holds_barrier(path):
+            step = self._read_only(view)
+        else:
+            step = self._writable(view)
+        self._steps.append(step)
+        if view.kind == "cache" and not self._holds_barrier(path):
+            for program in view.programs:
+                self._make_place(program, folder=os.path.isdir(program))
+        if nearest(sight.hidden, [sight.home, sight.workspace, path]) == path:
+            self._add(sight.hidden, "--tmpfs")
+
+    def _read_only(self, view: View) -> Step:
+        for secret in view.withheld:
+            self._add(secret, *self._cover(secret))
+        layers = Layers(lowers=[view.path], upper=None, work=None)
+        bind = self._bind(view._replace(kind="read", withheld=()))
+        possible = not self._has_mounts(view.path)
+        return Step(layers=layers if possible else None, target=view.path, otherwise=bind)
+
+    def _writable(self, view: View) -> Step:
+        home = self._sight.home
+        label = "~" + view.path[len(home) :] if within(view.path, home) else view.path
+        overlay = self._private.layer(view.path, label)
+        layers = layers_of(overlay)
+        # No mount goes into this overlay: the command may have left a symlink in its way.
+        try:
+            if view.withheld:
+                layers["lowers"].insert(0, _whiteouts(overlay.upper.with_name("withheld"), view))
+        except PermissionError:
+            return Step(layers=None, target=view.path, otherwise=self._bind(view))
+        return Step(layers=layers, target=view.path, otherwise=self._bind(view))
+
+    def _bind(self, view: View) -> list[str]:
+        """Show a view with no overlay. A cache that cannot be written would be worse than none."""
+        shown = view.programs if view.kind == "cache" else (view.path,)
+        arguments = [word for path in shown for word in ("--ro-bind", path, path)]
+        sockets = [path for path in self._sockets if nearest(path, shown) and is_socket(path)]
+        for path in [*view.withheld, *sockets]:
+            if nearest(path, shown):
+                arguments += [*self._cover(path), path]
+        return arguments
+
+    def _cover(self, path: str) -> list[str]:
+        return ["--tmpfs"] if os.path.isdir(path) else ["--ro-bind", self._empty]
+
+    def _add_mount(self, target: str, source: str, views: dict[str, View]) -> None:
+        self._make_place(target, folder=os.path.isdir(source))
+        holder = nearest(target, [*views, self._sight.home])
+        if holder in views and not os.path.exists(target):
+            # Nothing can be made in a read-only folder, so it is put together from its children.
+            folder = os.path.dirname(target)
+            while not os.path.isdir(folder):
+                folder = os.path.dirname(folder)
+            withheld = views.pop(folder).withheld if folder == holder else ()
+            self._add(folder, "--tmpfs")
+            for child in children(folder):
+                if os.path.islink(child):
+                    self._add(child, "--symlink", os.readlink(child))
+                elif child not in withheld and not is_socket(child):
+                    secrets = tuple(path for path in withheld if within(path, child))
+                    self._steps.append(
+                        Step(
+                            layers=None,
+                            target=child,
+                            otherwise=self._bind(View(child, "read", secrets)),
+                        )
+                    )
+        self._add(target, "--ro-bind", source)
+
+    def _add_helper(self) -> list[str]:
+        """Mount the helper and its Python where no command can alter them. Gives its arguments."""
+        self._add(f"{_OWN}/inside", "--ro-bind", helper.FOLDER)
+        python, prefix = helper.PYTHON, os.path.realpath(sys.base_prefix)
+        options = []
+        if not nearest(prefix, [view.path for view in self._sight.views if view.kind == "system"]):
+            python = f"{_OWN}/python/bin/python"
+            self._add(python, "--ro-bind", helper.PYTHON)
+            for name in {"lib", sys.platlibdir}:
+                self._add(f"{_OWN}/python/{name}", "--ro-bind-try", f"{prefix}/{name}")
+            options = ["--setenv", "LD_LIBRARY_PATH", f"{_OWN}/python/lib"]
+        return [*options, *helper.command_line("warden", python, f"{_OWN}/inside")]
+
+    def _make_place(self, target: str, *, folder: bool) -> None:
+        home = self._sight.home
+        if within(target, home) and target != home:
+            self._private.mount_point(os.path.relpath(target, home), folder=folder)
+
+    def _has_mounts(self, path: str) -> bool:
+        """An unprivileged overlay may not uncover what a mount beneath the folder hides."""
+        return any(point != path and within(point, path) for point in self._mount_points)
+
+    def _holds_barrier(self, path: str) -> bool:
+        return within(self._sight.hidden, path) or within(self._sight.workspace, path)
+
+
+def _whiteouts(layer: Path, view: View) -> str:
+    """A layer in which what the view withholds is deleted."""
+    layer = layer / f"{zlib.crc32(os.fsencode(repr(view.withheld))):x}"
+    for secret in view.withheld:
+        whiteout = layer / os.path.relpath(secret, view.path)
+        if not os.path.lexists(whiteout):
+            whiteout.parent.mkdir(parents=True, exist_ok=True)
+            os.mknod(whiteout, stat.S_IFCHR, 0)
+    return str(layer.absolute())
+
+
+def _mount_points() -> list[str]:
+    with open("/proc/self/mountinfo", "rb") as file:
+        escaped = [line.split(b" ")[4] for line in file]
+    return [
+        os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point))
+        for point in escaped
+    ]
+
+
+def _bound_sockets() -> set[str]:
+    """The paths at which the host's sockets listen now."""
+    with open("/proc/net/unix", "rb") as file:
+        return {os.fsdecode(path) for path in re.findall(rb"\d (/.*)", file.read())}

@@ -1,0 +1,159 @@
+"""What of the host a sandbox sees. Every level builds its root from this one list."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cowtask.sandbox.confine import toolchains
+from cowtask.sandbox.confine.paths import children, is_socket, nearest, trace, within
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.spec import Command, Spec
+
+SYSTEM = (
+    *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
+    *("/nix/store", "/gnu/store", "/etc/resolv.conf"),
+)
+# Root reads these as their owner, with no capability.
+_ROOTS_SECRETS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"),
+    *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
+)
+_STAND_IN_HOME = "/home/cowtask"
+
+
+class View(NamedTuple):
+    """A real path of the host, shown at the same path."""
+
+    path: str
+    kind: str
+    """Read-only ("system", "read"), or taking writes where it can ("toolchain", "cache")."""
+    withheld: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    """The parts of a cache that must be seen even when it starts empty."""
+
+
+class Sight(NamedTuple):
+    """The views, parents first, and three real paths that no view shows."""
+
+    views: list[View]
+    links: dict[str, str]
+    """The host's symlinks that lead to the views, and that no view holds."""
+    home: str
+    workspace: str
+    hidden: str
+
+
+def survey(spec: Spec, command: Command) -> Sight:
+    named_home = command.env.get("HOME") or os.path.expanduser("~")
+    home, links = trace(named_home)
+    if not os.path.isabs(named_home) or home in ("/", "/tmp", *SYSTEM) or not os.path.isdir(home):
+        home, links = _STAND_IN_HOME, {}
+    workspace, more_links = trace(str(spec.workspace))
+    sight = Sight([], links | more_links, home, workspace, os.path.realpath(spec.hidden))
+    kinds: dict[str, str] = {}
+    for path, kind in _wanted(spec, command, sight):
+        real, links = trace(path)
+        unsafe = kind not in ("system", "read") and toolchains.too_wide(real, home)
+        if os.path.exists(real) and not unsafe:
+            kinds.setdefault(real, kind)
+            sight.links.update(links)
+    sight.views.extend(_arrange(kinds, sight))
+    holders = [*(view.path for view in sight.views), home, workspace, sight.hidden]
+    for link in list(sight.links):
+        if nearest(link, holders) not in (None, home):
+            del sight.links[link]
+    return sight
+
+
+def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, str]]:
+    """Paths with their kinds. The first mention of a path counts."""
+    yield from ((path, "system") for path in SYSTEM)
+    usual = list(toolchains.usual(sight.home, command.env))
+    yield from usual
+    for path in map(os.path.abspath, spec.readable):
+        _check_readable(path, sight.home)
+        yield path, "read"
+    known = [*SYSTEM, *(path for path, _ in usual)]
+    for entry in filter(os.path.isabs, os.get_exec_path(command.env)):
+        if not within(os.path.realpath(entry), sight.workspace):
+            yield entry, "entry"
+    yield from ((path, "found") for path in _programs(command, sight, known))
+
+
+def _check_readable(path: str, home: str) -> None:
+    real = os.path.realpath(path)
+    if not os.path.exists(real):
+        raise SandboxError(f"{path} cannot be made readable: it does not exist")
+    if is_socket(real):
+        raise SandboxError(f"{path} cannot be made readable: a socket is a way out of the sandbox")
+    if real in ("/", "/tmp", "/run", home) or within(real, "/proc") or within(real, "/dev"):
+        raise SandboxError(
+            f"{path} cannot be made readable: the sandbox has its own",
+            "name the files or folders that the command needs",
+        )
+
+
+def _programs(command: Command, sight: Sight, known: list[str]) -> Iterator[str]:
+    """The installs that PATH, the command and the virtualenvs lead to."""
+    entries = [entry for entry in os.get_exec_path(command.env) if os.path.isabs(entry)]
+    programs = []
+    for entry in dict.fromkeys(entries):
+        real = os.path.realpath(entry)
+        if within(real, sight.workspace) or toolchains.too_wide(real, sight.home):
+            continue
+        if not nearest(real, known):
+            yield from toolchains.install_around(real, sight.home)
+        if not nearest(real, known) or real == f"{sight.home}/.local/bin":
+            programs += filter(os.path.islink, children(real))
+    name = command.argv[0]
+    found = name if os.path.isabs(name) else None
+    if "/" not in name:
+        found = shutil.which(name, path=os.pathsep.join(entries))
+    # The workspace's links and scripts are not trusted to say what is shown.
+    if found and not within(os.path.realpath(os.path.dirname(found)), sight.workspace):
+        interpreter = toolchains.interpreter_of(found) if os.path.isfile(found) else None
+        programs += filter(None, [found, interpreter])
+    folders = {sight.workspace, os.path.join(sight.workspace, command.cwd)}
+    virtualenvs = [f"{folder}/{name}" for folder in folders for name in (".venv", "venv")]
+    virtualenvs += [os.path.dirname(entry) for entry in entries if not nearest(entry, known)]
+    for program in [*programs, *toolchains.pythons(virtualenvs)]:
+        yield from toolchains.install_of(program, sight.home)
+    if sys.prefix != sys.base_prefix:
+        yield sys.prefix
+
+
+def _arrange(kinds: dict[str, str], sight: Sight) -> Iterator[View]:
+    """Drop what another view shows already, and withhold what none may show."""
+    barriers = [sight.home, sight.hidden, sight.workspace]
+    views: dict[str, View] = {}
+    for path, kind in sorted(kinds.items()):
+        holder = nearest(path, [*views, *barriers])
+        if holder == sight.workspace or (holder == sight.hidden and kind != "read"):
+            continue
+        if path in barriers:
+            continue
+        if holder in views:
+            outer = views[holder]
+            if kind == "read":
+                views[holder] = outer._replace(withheld=_less(outer.withheld, path))
+            elif outer.kind == "cache" and not nearest(path, outer.programs):
+                views[holder] = outer._replace(programs=(*outer.programs, path))
+            if kind != "cache" or outer.kind not in ("system", "read"):
+                continue
+        withheld = _withheld(path, kind)
+        views[path] = View(path, "toolchain" if kind in ("entry", "found") else kind, withheld)
+    yield from views.values()
+
+
+def _less(paths: tuple[str, ...], asked: str) -> tuple[str, ...]:
+    return tuple(path for path in paths if path != asked)
+
+
+def _withheld(path: str, kind: str) -> tuple[str, ...]:
+    if kind not in ("system", "read"):
+        return tuple(toolchains.tokens_in(path, strict=kind == "entry"))
+    if path == "/etc" and os.geteuid() == 0:
+        return tuple(filter(os.path.exists, _ROOTS_SECRETS))
+    return ()

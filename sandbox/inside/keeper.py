@@ -1,0 +1,100 @@
+"""Running one command. The keeper leads its session, as a login shell would.
+
+The command cannot lead it: the kernel ignores Ctrl-Z for a job with no parent in its session.
+"""
+
+import errno
+import os
+import sys
+from _socket import socket
+from fcntl import ioctl
+from select import select
+from termios import TIOCSCTTY
+
+from . import processes, wire
+from .processes import signal
+
+
+def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[int]) -> None:
+    """Run the command in `words` on the three streams in `fds`; a fourth is its terminal."""
+    place, cwd, count, *rest = words
+    argv, settings = rest[: int(count)], rest[int(count) :]
+    env = {name: value for name, _, value in (setting.partition("=") for setting in settings)}
+    terminal = fds[3] if len(fds) > 3 else None
+    try:
+        os.chdir(os.path.join(copy, cwd))
+    except OSError as error:
+        wire.send(client, "no-folder", str(error.strerror))
+        return
+    os.setsid()
+    if terminal is not None:
+        ioctl(terminal, TIOCSCTTY, 0)
+    alarm = processes.child_alarm()
+    failure, report = os.pipe()
+
+    def start() -> None:
+        os.setpgid(0, 0)
+        if terminal is not None and place == "foreground":
+            os.tcsetpgrp(terminal, os.getpid())
+        for stream, fd in enumerate(fds[:3]):
+            os.dup2(fd, stream)
+        processes.restore_signals()
+        os.write(report, b"%d" % _execute(argv, env))
+
+    pid = processes.fork(start)
+    wire.close_all([report, *fds[:3]])
+    if number := os.read(failure, 16):
+        wire.send(client, "not-started", number.decode())
+        return
+    ended = False
+    try:
+        ended = _follow(pid, client, link, alarm, terminal)
+    finally:
+        # What a finished command left running is the warden's to end, where it can find it.
+        if not ended or sys.platform != "linux":
+            processes.signal_group(pid, signal.SIGKILL)
+
+
+def _execute(argv: list[str], env: dict[str, str]) -> int:
+    """Become the command, found as a shell finds it. Returns only an error number."""
+    folders = [""] if "/" in argv[0] else env.get("PATH", os.defpath).split(":")
+    number = errno.ENOENT
+    for path in (os.path.join(folder, argv[0]) for folder in folders if argv[0]):
+        try:
+            os.execve(path, argv, env)
+        except OSError as error:
+            if error.errno == errno.ENOEXEC:
+                os.execve("/bin/sh", ["sh", path, *argv[1:]], env)
+            if error.errno != errno.ENOENT and os.path.exists(path):
+                number = error.errno or number
+    return number
+
+
+def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | None) -> bool:
+    """Pass signals in and news out. Says whether the command ended by itself."""
+    while True:
+        ready = select([client, link, alarm], [], [])[0]
+        if link in ready:
+            return False
+        if client in ready:
+            request, *words = wire.receive(client)[0]
+            if request == "foreground" and terminal is not None:
+                os.tcsetpgrp(terminal, pid)
+                processes.signal_group(pid, signal.SIGCONT)
+            elif request == "signal":
+                processes.signal_group(pid, int(words[0]))
+            else:
+                return False
+        if alarm in ready:
+            os.read(alarm, 4096)
+            changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
+            if changed and os.WIFSTOPPED(status):
+                wire.send(client, "stopped", str(os.WSTOPSIG(status)))
+            elif changed:
+                code = os.waitstatus_to_exitcode(status)
+                wire.send(client, "exited", str(code if code >= 0 else 128 - code))
+                # Our end hangs the terminal up, so wait until its last output has been read.
+                while link not in select([client, link], [], [])[0]:
+                    if wire.receive(client)[0] == ["closed"]:
+                        break
+                return True

@@ -1,0 +1,45 @@
+"""The shapes of the plans that the helper is sent. The helper imports them for types only."""
+
+from typing import TypedDict
+
+
+class Rules(TypedDict):
+    """What Landlock leaves open."""
+
+    read: list[str]
+    write: list[str]
+    devices: list[str]
+    ports: list[int] | None
+    """The TCP ports to connect to, beside the proxy's; None leaves the network alone."""
+
+
+class Plan(TypedDict):
+    """What the warden sets up."""
+
+    isolation: str
+    key: str
+    copy: str
+    scratch: str | None
+    """A folder to remove at the end."""
+    repair: bool
+    rules: Rules | None
+    hook: str | None
+    proxy: bool
+    local_ports: list[int]
+
+
+class Layers(TypedDict):
+    """An overlay to mount. Without an upper it is read-only."""
+
+    lowers: list[str]
+    upper: str | None
+    work: str | None
+
+
+class Step(TypedDict):
+    """A part of bubblewrap's command line that may depend on an overlay."""
+
+    layers: Layers | None
+    target: str
+    otherwise: list[str] | None
+    """The arguments without the overlay; None if there is no doing without."""

@@ -1,0 +1,110 @@
+"""The helper's first process. Its standard input is the channel to the supervisor."""
+
+import os
+import sys
+from _socket import AF_INET, AF_UNIX, SOMAXCONN, socket, socketpair
+from select import select
+
+from . import processes, server, wire
+
+if sys.platform == "linux":
+    from . import landlock, linux, renames
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .plans import Plan
+
+
+def main() -> None:
+    channel = socket(fileno=0)
+    words, fds = wire.receive(channel)
+    if words[0] != "plan":
+        return
+    plan: Plan = wire.unpack(words[1])  # type: ignore[assignment]
+    control, *supervisor = fds
+    processes.deafen()
+    if sys.platform == "linux":
+        linux.become_warden()
+    try:
+        _guard(plan, channel, control, supervisor)
+    finally:
+        processes.end_descendants()
+        if plan["scratch"]:
+            _remove(plan["scratch"])
+    try:
+        wire.send(channel, "ended")
+    finally:
+        os._exit(0)
+
+
+def _guard(plan: "Plan", channel: socket, control: int, supervisor: list[int]) -> None:
+    """Start the server, and return when the supervisor hangs up or dies."""
+    listeners = []
+    for port in [*plan["local_ports"], *([0] if plan["proxy"] else [])]:
+        try:
+            listeners.append(_listen(AF_INET, ("127.0.0.1", port)))
+        except OSError as error:
+            wire.send(channel, "no-port", str(port), str(error.strerror))
+            return
+    proxy_port = listeners[-1].getsockname()[1] if plan["proxy"] else 0
+    if plan["hook"]:
+        listeners.append(_listen(AF_UNIX, plan["hook"]))
+    passed = [listener.detach() for listener in listeners]
+    link, far_link = socketpair()
+
+    def serve() -> None:
+        wire.close_all([link.detach(), *passed, *supervisor])
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        _confine(plan, proxy_port, far_link)
+        server.serve(plan, socket(fileno=control), far_link)
+
+    processes.fork(serve)
+    wire.close_all([far_link.detach(), control])
+    words, notices = wire.receive(link)
+    if words[0] == "confined":
+        wire.send(channel, "ready", str(proxy_port), fds=passed)
+        wire.close_all(passed)
+        _watch([channel.fileno(), *supervisor], notices)
+    link.close()
+
+
+def _listen(family: int, address: str | tuple[str, int]) -> socket:
+    listener = socket(family)
+    listener.bind(address)
+    listener.listen(SOMAXCONN)
+    return listener
+
+
+def _confine(plan: "Plan", proxy_port: int, link: socket) -> None:
+    notices = None
+    if sys.platform == "linux" and plan["isolation"] != "none":
+        linux.drop_privileges()
+        if plan["rules"]:
+            landlock.restrict(plan["rules"], proxy_port)
+        else:
+            landlock.close_abstract_sockets()
+        notices = renames.watch() if plan["repair"] else None
+    fds = [] if notices is None else [notices]
+    wire.send(link, "confined", fds=fds)
+    wire.close_all(fds)
+
+
+def _watch(ends: list[int], notices: list[int]) -> None:
+    alarm = processes.child_alarm()
+    while True:
+        ready = select([*ends, alarm, *notices], [], [])[0]
+        if any(end in ready for end in ends):
+            return
+        if alarm in ready:
+            os.read(alarm, 4096)
+            processes.reap()
+        notices = [fd for fd in notices if fd not in ready or renames.answer(fd)]
+
+
+def _remove(folder: str) -> None:
+    try:
+        os.rmdir(folder)
+    except OSError:
+        from shutil import rmtree
+
+        rmtree(folder, ignore_errors=True)

@@ -1,0 +1,72 @@
+"""A sandbox on a small workspace, made without the runner."""
+
+import os
+import shutil
+import sys
+import tempfile
+from typing import NamedTuple
+
+import anyio
+
+from cowtask.sandbox.confine.session import open_sandbox
+from cowtask.sandbox.spec import Command, Exit, Overlay, Spec
+
+
+class Ran(NamedTuple):
+    exit: Exit
+    out: str
+
+
+class Box:
+    """Fill `workspace` and `home`, then `run`. The copy is taken at the first run."""
+
+    def __init__(self, top, level, workspace="home/project"):
+        self.top, self.level = top, level
+        self.home, self.workspace = top / "home", top / workspace
+        self.state = self.home / ".local/share/cowtask"
+        self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.frozen = self.state / "frozen, at 12:00"
+        for folder in (self.workspace, self.state / "upper", self.state / "work"):
+            folder.mkdir(parents=True)
+
+    def spec(self, **options):
+        if not self.frozen.exists():
+            shutil.copytree(self.workspace, self.frozen, symlinks=True)
+        copy = self.frozen
+        if self.level.shadow == "overlay":
+            copy = Overlay(self.state / "upper", self.state / "work", (self.frozen,))
+        runtime = self.state / ("a long name " * 10)
+        places = (self.state / "home", runtime, self.state)
+        return Spec(self.workspace, copy, self.level.isolation, *places)._replace(**options)
+
+    def command(self, *argv, out=2, cwd="", timeout=60, stdin=None):
+        return Command(argv, cwd, self.env, timeout, (out if stdin is None else stdin, out, out))
+
+    def run(self, *argv, listen=None, cwd="", timeout=60, **options):
+        async def supervise(command):
+            async with open_sandbox(self.spec(**options), command, listen=listen) as sandbox:
+                return await sandbox.run()
+
+        with tempfile.TemporaryFile() as out, open(os.devnull) as nothing:
+            streams = {"out": out.fileno(), "stdin": nothing.fileno()}
+            exit = anyio.run(supervise, self.command(*argv, cwd=cwd, timeout=timeout, **streams))
+            out.seek(0)
+            return Ran(exit, out.read().decode())
+
+    def sh(self, script, **options):
+        """The output of a script that must succeed."""
+        ran = self.run("sh", "-ec", script, **options)
+        assert ran.exit.code == 0, ran
+        return ran.out
+
+    def python(self, script, **options):
+        ran = self.run(sys.executable, "-S", "-c", script, **options)
+        assert ran.exit.code == 0, ran
+        return ran.out
+
+
+def put(path, text="", mode=0o644):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(mode)
+    return path
