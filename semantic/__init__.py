@@ -8,7 +8,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .errors import BrokenSelectionError, NoMatchError, SelectionError
-from .values import LABELS_VERSION, Hunk, Labels, Merge, Outline, Symbol, SymbolChange, is_binary
+from .values import (
+    KINDS,
+    LABELS_VERSION,
+    Hunk,
+    Labels,
+    Merge,
+    Outline,
+    Symbol,
+    SymbolChange,
+    is_binary,
+)
 
 if TYPE_CHECKING:
     from .diffing import hunks
@@ -19,6 +29,7 @@ if TYPE_CHECKING:
     from .selection import select
 
 __all__ = [
+    "KINDS",
     "LABELS_VERSION",
     "BrokenSelectionError",
     "Hunk",

@@ -4,7 +4,7 @@ It is built on libgit2's diffs. pygit2's own merge needs a repository and UTF-8,
 say which lines of the base are in conflict.
 """
 
-from os.path import commonprefix
+from itertools import takewhile
 
 from .lines import applied, edits, regions, split
 from .values import Merge
@@ -64,7 +64,7 @@ def _line_end(data: bytes) -> bytes:
 
 def _marked(ours: list[bytes], theirs: list[bytes], names: Names, end: bytes) -> list[bytes]:
     """Lines that both sides begin with stay outside the markers."""
-    shared = len(commonprefix([ours, theirs]))  # type: ignore[type-var]
+    shared = sum(takewhile(bool, map(bytes.__eq__, ours, theirs)))
     first, second = (name.encode(errors="replace") for name in names)
     block = [
         b"<<<<<<< " + first,

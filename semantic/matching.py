@@ -13,6 +13,8 @@ _NAMESAKE_LIKENESS = 0.4
 _TELLING_WORDS = 8
 # Comparing each with each stops here, to keep the time linear.
 _MAX_COMPARISONS = 2500
+# Unrelated records of one schema, such as the packages of a lock file, share most of their words.
+_DATA = frozenset({"key", "table", "entry", "document"})
 
 
 def match_members(old: Source, new: Source, before: Node, after: Node) -> dict[int, int]:
@@ -85,7 +87,8 @@ class _Matcher:
                 if in_place or _words(self.old, self.olds[i]).total() >= _TELLING_WORDS:
                     self.link(i, j)
         for left, right in self.groups(_kind, _kind):
-            self._link_alike(left, right, _RENAME_LIKENESS, _TELLING_WORDS)
+            if self.olds[left[0]].kind not in _DATA:
+                self._link_alike(left, right, _RENAME_LIKENESS, _TELLING_WORDS)
 
     def _link_in_order(self, olds: list[int], news: list[int]) -> None:
         for i, j in zip(olds, news, strict=False):

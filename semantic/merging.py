@@ -13,7 +13,7 @@ from .values import Merge, is_binary
 from .workers import OutlineError
 
 # A file may rightly have several of these under one name.
-_REPEATABLE = frozenset({"impl", "extension", "cell", "entry", "document", "hook", "element"})
+_REPEATABLE = frozenset({"block", "cell", "entry", "document", "hook", "element"})
 
 
 def merge(
@@ -57,9 +57,7 @@ def _by_symbols(language: Language, sources: list[Source]) -> bytes:
         raise ConflictError(*twice)
     every = [*sources, merged]
     if not (
-        merged.parsed.parses
-        and _adds_up(*map(_lines, every))
-        and _adds_up(*(Counter(n.label for n in s.parsed.root.walk()) for s in every))
+        merged.parsed.parses and _adds_up(*map(_lines, every)) and _adds_up(*map(_labels, every))
     ):
         raise ConflictError
     return content
@@ -98,6 +96,10 @@ def _lines(source: Source) -> Counter[Hashable]:
     """Blank lines and closing commas follow from their neighbours, so they are left out."""
     lines = source.data.removeprefix(BOM).splitlines()
     return Counter(filter(None, (line.rstrip().removesuffix(b",") for line in lines)))
+
+
+def _labels(source: Source) -> Counter[Hashable]:
+    return Counter(node.label for node in source.parsed.root.walk())
 
 
 def _adds_up(*counts: Counter[Hashable]) -> bool:

@@ -7,9 +7,7 @@ from .nodes import CALLABLES, Node, Parsed, Span, top_level
 
 # What is defined inside these is local, and no symbol.
 _LEAVES = CALLABLES | {"field", "property", "constant", "test", "hook", "macro", "cell", "variant"}
-_TYPES = frozenset(
-    {"class", "struct", "interface", "enum", "record", "trait", "impl", "extension", "object"}
-)
+_TYPES = frozenset({"class", "struct", "interface", "enum", "record", "trait", "block", "object"})
 # These comments speak for the whole file, whichever symbol follows them.
 _FILE_COMMENTS = (b"#!", b"//!", b"/*!", b"# -*-", b"# frozen_string_literal")
 _BLANKS = re.compile(rb"[ \t]*")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .values import TOP_LEVEL
 
 BOM = b"\xef\xbb\xbf"
-CALLABLES = frozenset({"function", "method", "constructor"})
+CALLABLES = frozenset({"function", "method", "constructor", "prototype"})
 
 Span = tuple[int, int]
 

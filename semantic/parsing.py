@@ -2,7 +2,7 @@
 
 A capture in a query file names the kind of a symbol, unless it is one of these:
 
-    @name        the symbol's name, if not its `name` field; several are joined
+    @name        the symbol's name, if not its `name` field
     @owner       the type that a method belongs to, where it stands outside that type
     @parameters  and @body, if not the fields of those names
     @qualifier   what tells the symbol from its namesakes, if not its parameters
@@ -11,10 +11,12 @@ A capture in a query file names the kind of a symbol, unless it is one of these:
     @wrapper     a node, such as `export`, that belongs to its child @wrapped
     @import      @definition (a top-level variable), @binds (a name that either defines)
     @opaque      a node in which nothing is a symbol
+    @part        a node that is no symbol apart from the one around it
     @_anything   for use in predicates
 
-A pattern can `#set!` a `label` (a format of the captures' texts), `listed` (commas separate
-such symbols) and `level` (it is a heading). Of two patterns for one node, the first wins.
+A pattern can `#set!` a `label` (a format of the captures' texts and of `head`, the text before
+@body), `listed` (commas separate such symbols) and `level` (it is a heading). Of two patterns
+for one node, the first wins.
 """
 
 import os
@@ -88,6 +90,8 @@ def _query(language: Language, text: bytes) -> Findings:
             elif node.id not in symbols or pattern < symbols[node.id][0]:
                 symbols[node.id] = (pattern, capture, captures)
     for pattern, kind, captures in symbols.values():
+        if kind == "part":
+            continue
         outer = captures[kind][0]
         while outer.id in wrappers:
             outer = wrappers[outer.id]
@@ -111,18 +115,23 @@ def _found(
         return captures[name][0] if name in captures else node.child_by_field_name(name)
 
     def words(name: str) -> str:
-        return ".".join(_words(text, each) for each in captures.get(name, ()))
+        return _words(text, captures[name][0]) if name in captures else ""
 
-    name = detail("name")
-    label = words("name") or (_words(text, name) if name else "")
+    name, parameters = detail("name"), None
+    if name is None:
+        name, parameters = _declared(node)
+    label = _words(text, name) if name else ""
     if template := settings.get("label"):
-        label = template.format_map({key: words(key) for key in captures if key != kind})
+        texts = {key: words(key) for key in captures if key not in (kind, "body")}
+        if "body" in captures:
+            texts["head"] = _phrase(text[node.start_byte : captures["body"][0].start_byte])
+        label = template.format_map(texts)
     if "owner" in captures:
         label = f"{words('owner')}.{label}"
     qualifier, signature = words("qualifier"), (0, 0)
     if kind in CALLABLES:
         label = label.replace("::", ".")
-        body, parameters = detail("body"), detail("parameters")
+        body, parameters = detail("body"), parameters or detail("parameters")
         signature = (node.start_byte, body.start_byte if body else span[1])
         qualifier = qualifier or _parameters(text, parameters or node, language.overloads)
     return Found(
@@ -136,6 +145,15 @@ def _found(
         "listed" in settings,
         int(settings.get("level") or 0),
     )
+
+
+def _declared(node: ts.Node) -> tuple[ts.Node | None, ts.Node | None]:
+    """The name and the parameters in a C declarator, such as `*(*name)(int)`."""
+    name, parameters = node.child_by_field_name("declarator"), None
+    while name and name.type.endswith("declarator"):
+        parameters = name.child_by_field_name("parameters") or parameters
+        name = name.child_by_field_name("declarator") or next(iter(name.named_children), None)
+    return name, parameters
 
 
 def _parameters(text: bytes, node: ts.Node, by_type: bool) -> str:
@@ -163,8 +181,14 @@ def _span(text: bytes, node: ts.Node) -> Span:
 
 
 def _words(text: bytes, node: ts.Node) -> str:
-    """A node's text as a name: on one line and out of its quotes."""
-    words = " ".join(text[node.start_byte : node.end_byte].decode(errors="replace").split())
+    return _phrase(text[node.start_byte : node.end_byte])
+
+
+def _phrase(text: bytes) -> str:
+    """Text as a name: on one line, and out of its quotes or a heading's closing marks."""
+    words = " ".join(text.decode(errors="replace").split())
+    if (bare := words.rstrip("#")).endswith(" "):
+        words = bare.rstrip()
     if len(words) > 2 and words[0] in "\"'`" and words.find(words[0], 1) == len(words) - 1:
         words = words[1:-1]
     return words[:_NAME_LENGTH]

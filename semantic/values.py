@@ -6,6 +6,13 @@ from typing import NamedTuple
 LABELS_VERSION = 1
 
 TOP_LEVEL = "top-level"
+_KINDS = """
+    block cell class constant constructor document element entry enum field function hook index
+    interface key macro metadata method module namespace object property prototype record rule
+    section sequence struct suite table test top-level trait trigger type variant view
+"""
+KINDS = tuple(_KINDS.split())
+
 FORMATTING_ONLY = "formatting only"
 COMMENTS_ONLY = "comments only"
 NO_LONGER_PARSES = "no longer parses"

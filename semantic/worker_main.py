@@ -25,8 +25,11 @@ def serve(library_folders: list[str]) -> None:
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
     gc.set_threshold(200_000)
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        seconds, job, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            seconds, job, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         signal.setitimer(signal.ITIMER_PROF, seconds)
         answer = getattr(jobs, job)(*arguments)
         signal.setitimer(signal.ITIMER_PROF, 0)

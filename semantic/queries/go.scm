@@ -1,0 +1,25 @@
+(function_declaration) @function
+(method_declaration
+  receiver: (parameter_list
+    (parameter_declaration
+      type: [
+        (type_identifier) @owner
+        (generic_type type: (_) @owner)
+        (pointer_type [(type_identifier) @owner (generic_type type: (_) @owner)])
+      ]))) @method
+(type_spec type: (struct_type)) @struct
+(type_spec type: (interface_type)) @interface
+[(type_spec) (type_alias)] @type
+(type_spec type: (struct_type (field_declaration_list (field_declaration name: (_)) @field)))
+(type_spec type: (struct_type (field_declaration_list (field_declaration !name type: (_) @name) @field)))
+(type_spec type: (interface_type (method_elem) @method))
+
+; In `type ( ... )` the keyword belongs to no single type.
+((type_declaration [(type_spec) (type_alias)] @wrapped) @wrapper
+  (#not-match? @wrapper "^type *[(]"))
+(comment) @comment
+(import_declaration (import_spec)) @import
+(import_spec_list (import_spec) @import)
+(import_spec !name path: (_) @binds)
+(source_file (const_declaration (const_spec name: (_) @binds)) @definition)
+(source_file (var_declaration (var_spec name: (_) @binds)) @definition)
