@@ -107,7 +107,8 @@ async def _pass_answer(server: Peer, client: Peer) -> None:
         if answer.status_code == 101:
             return
         if isinstance(answer, h11.Response):
-            return await server.pass_body(client)
+            await server.pass_body(client)
+            return
 
 
 async def _answer(server: Peer) -> h11.Response | h11.InformationalResponse:

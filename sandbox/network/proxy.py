@@ -100,8 +100,7 @@ class Proxy:
             self._note(Visit(to.host, to.port, True))
             raise
         # A machine with a public address reaches its own services there, past its firewall.
-        here = stream.extra(SocketAttribute.local_address)[0]
-        if reach is Reach.PUBLIC and here == stream.extra(SocketAttribute.remote_address)[0]:
+        if reach is Reach.PUBLIC and stream.extra(SocketAttribute.local_address)[0] in addresses:
             await stream.aclose()
             raise self._refusal(to, "is this machine")
         self._note(Visit(to.host, to.port, True))

@@ -24,7 +24,7 @@ async def splice(a: ByteStream | socket.socket, b: ByteStream | socket.socket) -
                 await sink.send(chunk)
             # Some protocols answer only after the request's end, so the other way stays open.
             await sink.send_eof()
-        except GONE:
+        except (*GONE, NotImplementedError):  # TLS cannot close one way only
             group.cancel_scope.cancel()
 
     with suppress(*GONE):
@@ -46,7 +46,7 @@ async def accept_each(
     async def attend(connection: socket.socket) -> None:
         try:
             with connection, suppress(*GONE):
-                async with await SocketStream.from_socket(connection) as stream:
+                async with await _stream(connection) as stream:
                     await handle(stream)
         finally:
             places.release()
@@ -70,4 +70,10 @@ async def _accept(listener: socket.socket) -> socket.socket:
 
 
 async def _stream(end: ByteStream | socket.socket) -> ByteStream:
-    return await SocketStream.from_socket(end) if isinstance(end, socket.socket) else end
+    if not isinstance(end, socket.socket):
+        return end
+    try:
+        return await SocketStream.from_socket(end)
+    except ValueError as error:
+        end.close()
+        raise ConnectionResetError("the peer left before it was attended to") from error

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from .peer import HttpError
-from .rules import HostPattern, parse_host
+from .rules import HostPattern, normal_host, parse_host
 
 
 class Upstream(NamedTuple):
@@ -45,7 +45,7 @@ def _parse(value: str) -> Upstream:
         pair = unquote_to_bytes(f"{url.username}:{url.password or ''}")
         login = ((b"Proxy-Authorization", b"Basic " + b64encode(pair)),)
     tls = url.scheme == "https"
-    return Upstream(url.hostname, url.port or (443 if tls else 80), tls, login)
+    return Upstream(normal_host(url.hostname), url.port or (443 if tls else 80), tls, login)
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
