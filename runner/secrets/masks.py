@@ -7,6 +7,7 @@ Paths are relative to the workspace.
 
 import os
 import re
+from bisect import bisect
 from zlib import crc32
 
 from ..errors import TaskError
@@ -69,9 +70,10 @@ def unmask(path: str, masked: bytes, real: bytes) -> bytes:
     _check_no_stump(path, masked, known)
     result, starts = _splice(masked, edits)
     # Under a harmless name, the next task or a checkpoint's diff would show the value.
-    hidden = [_with_quotes(secret) for secret in _secrets(path, result)]
+    hidden = [(0, 0), *map(_with_quotes, _secrets(path, result))]
     for (at, _, value), start in zip(edits, starts, strict=True):
-        if not any(low <= start and start + len(value) <= high for low, high in hidden):
+        _, high = hidden[bisect(hidden, (start, len(result))) - 1]
+        if high < start + len(value):
             raise _damaged(path, masked, at, "stands where its value would no longer be masked")
     return result
 
@@ -134,9 +136,9 @@ def _with_quotes(secret: Secret) -> tuple[int, int]:
 
 def _check_no_stump(path: str, masked: bytes, known: dict[bytes, Secret]) -> None:
     """Find masks whose front was damaged, by their tags."""
-    for whole in known:
-        front, tags = whole[:-16], whole[-16:]
-        if stump := re.search(tags + b"(?<!" + front + tags + b")", masked):
+    by_tags = {whole[-16:]: whole for whole in known}
+    for stump in re.finditer(_tag(path) + b"[0-9a-f]{8}", masked):
+        if not masked.endswith(by_tags.get(stump[0], b""), 0, stump.end()):
             raise _damaged(path, masked, stump.start(), "is damaged")
 
 
