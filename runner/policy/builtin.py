@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .effects import NO_LONGER_PARSES, Effect
+from cowtask.semantic.values import NO_LONGER_PARSES
+
+from .effects import Effect
 from .globs import fold
 from .links import destination, links_after
 from .names import rules_named_by

@@ -4,6 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from cowtask.semantic import is_binary
+
 from ..secrets.lazy import lazy
 
 # Raise this with any change to what is found, since callers keep the answers.
@@ -30,7 +32,7 @@ _IN_CODE = (
 )
 # These can spell out a whole hidden text, which an agent reads and a person does not.
 _ANYWHERE = (
-    lazy(rb"\xf3\xa0(?:[\x80\x81][\x80-\xbf])"),  # tags
+    lazy(rb"\xf3\xa0[\x80\x81]."),  # tags
     lazy(rb"\xf3\xa0[\x84-\x87].\xf3\xa0[\x84-\x87]."),  # runs of variation selectors
 )
 _flag = lazy(rb"\xf0\x9f\x8f\xb4(?:\xf3\xa0\x81[\xa1-\xba]){5}\xf3\xa0\x81\xbf")
@@ -57,7 +59,7 @@ def scan_content(path: str, before: bytes | None, after: bytes) -> tuple[str, ..
 
 
 def _lines_with_invisibles(name: str, data: bytes) -> list[bytes]:
-    if data.isascii() or (b"\0" in data[:8000] and not name.endswith(_SCRIPTS)):
+    if data.isascii() or (is_binary(data) and not name.endswith(_SCRIPTS)):
         return []
     data = _flag().sub(b"", data)
     wanted = _ANYWHERE if name.endswith(_PROSE) else _IN_CODE + _ANYWHERE

@@ -1,14 +1,11 @@
 """What the policy is told about a change, and what it answers."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from cowtask.semantic import SymbolChange
 
 from ..settings.model import VERDICTS, Verdict
-
-if TYPE_CHECKING:
-    from cowtask.semantic import SymbolChange
-
-NO_LONGER_PARSES = "no longer parses"
 
 
 class Effect(NamedTuple):
@@ -25,7 +22,7 @@ class Effect(NamedTuple):
     mode: int | None = None
     old_mode: int | None = None
     link: str | None = None
-    symbols: "tuple[SymbolChange, ...]" = ()
+    symbols: tuple[SymbolChange, ...] = ()
     marks: tuple[str, ...] = ()
     findings: tuple[str, ...] = ()
     outlined: bool = True

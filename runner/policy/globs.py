@@ -4,9 +4,13 @@ import re
 from collections.abc import Callable
 from fnmatch import translate
 from functools import cache
+from itertools import product
 from unicodedata import normalize
 
-_SEPARATORS = (".", " › ", "::")
+_JOINER = r"\.| › "
+# What tells overloads and namesakes apart follows the name.
+_QUALIFIER = r" ?[(\[<#]"
+_DEPTH = 32
 
 
 def fold(text: str) -> str:
@@ -40,24 +44,18 @@ def symbol_matches(glob: str, name: str) -> bool:
     if not glob or not name:
         return glob in (name, "*")
     name = fold(name)
-    cuts = list(re.finditer("|".join(map(re.escape, _SEPARATORS)), name))
-    starts = [0, *(cut.end() for cut in cuts)]
-    ends = [
-        len(name),
-        *(cut.start() for cut in cuts),
-        *(m.start() for m in re.finditer(r"[(\[<]", name)),
-    ]
+    starts = [0, *(cut.end() for cut in re.finditer(_JOINER, name))]
+    ends = [len(name), *(cut.start() for cut in re.finditer(f"{_JOINER}|{_QUALIFIER}", name))]
     matches = _name(glob)
-    return any(matches(name[start:end]) for start in starts for end in ends if start < end)
+    # A name from the copy can have any number of parts; real ones have few.
+    pairs = product(starts[:1] + starts[-_DEPTH:], ends[: 2 * _DEPTH])
+    return any(matches(name[start:end]) for start, end in pairs if start < end)
 
 
 def symbol_may_hold(glob: str, name: str) -> bool:
     """Whether `glob` spells out a way into the symbol, as `scripts.test` does into `scripts`."""
-    return any(
-        symbol_matches(glob[: cut.start()], name)
-        for separator in _SEPARATORS
-        for cut in re.finditer(re.escape(separator), glob)
-    )
+    outer = (glob[: cut.start()] for cut in re.finditer(_JOINER, glob))
+    return any(_name(part)(fold(name)) or _name(f"*.{part}")(fold(name)) for part in outer)
 
 
 @cache

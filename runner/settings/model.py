@@ -12,6 +12,20 @@ Isolation = Literal["auto", "bubblewrap", "landlock"]
 
 WORKSPACE_FILE = ".cowtask.toml"
 
+KEYS = (
+    "shadow",
+    "isolation",
+    "net",
+    "allow_hosts",
+    "read",
+    "env",
+    "freeze_all",
+    "keep",
+    "checks",
+    "rules",
+    "relax",
+)
+
 # From the mildest to the strictest.
 VERDICTS: tuple[Verdict, ...] = ("pass", "ask", "deny")
 

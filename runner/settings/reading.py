@@ -6,23 +6,9 @@ from pathlib import Path
 
 from cowtask.sandbox.network.rules import MODES, parse_host
 
-from .model import Check, Isolation, Settings, Shadow
+from .model import KEYS, Check, Isolation, Settings, Shadow
 from .rules import read_relaxations, read_rule
 from .table import Table
-
-KEYS = (
-    "shadow",
-    "isolation",
-    "net",
-    "allow_hosts",
-    "read",
-    "env",
-    "freeze_all",
-    "keep",
-    "checks",
-    "rules",
-    "relax",
-)
 
 _SHADOWS: tuple[Shadow, ...] = ("auto", "overlay", "clone")
 _ISOLATIONS: tuple[Isolation, ...] = ("auto", "bubblewrap", "landlock")

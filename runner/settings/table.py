@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ..errors import SettingsError
+from .model import KEYS
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
@@ -28,7 +29,9 @@ class Table(NamedTuple):
     def allow_only(self, keys: Collection[str], what: str = "a known key") -> None:
         for key in self.values:
             if key not in keys:
-                raise self.error(key, f"is not {what}", suggest(key, keys))
+                # In TOML every line after a header belongs to that table, which surprises people.
+                hint = "move it above the first table" if key in KEYS else suggest(key, keys)
+                raise self.error(key, f"is not {what}", hint)
 
     def get(self, key: str, kind: type[T], default: T) -> T:
         value = self.values.get(key, default)

@@ -44,7 +44,7 @@ class Proxy:
     async def forward(self, listener: socket.socket, port: int) -> None:
         """Carry connections to `listener` on to the user's `localhost:port`, until cancelled."""
 
-        async def carry(client: SocketStream) -> None:
+        async def carry(client: ByteStream) -> None:
             allowed = reach_of(self._network, "localhost", port) is Reach.ANYWHERE
             self._note(Visit("localhost", port, allowed))
             if allowed:
@@ -53,7 +53,7 @@ class Proxy:
 
         await accept_each(listener, carry)
 
-    async def _attend(self, stream: SocketStream) -> None:
+    async def _attend(self, stream: ByteStream) -> None:
         client = Peer(stream, h11.SERVER)
         with suppress(h11.LocalProtocolError):
             try:

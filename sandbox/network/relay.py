@@ -38,7 +38,7 @@ async def splice(a: ByteStream | socket.socket, b: ByteStream | socket.socket) -
 
 
 async def accept_each(
-    listener: socket.socket, handle: Callable[[SocketStream], Awaitable[None]]
+    listener: socket.socket, handle: Callable[[ByteStream], Awaitable[None]]
 ) -> NoReturn:
     """Run `handle` for every connection until cancelled. The listener stays the caller's."""
     places = anyio.Semaphore(MAX_CONNECTIONS)
