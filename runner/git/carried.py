@@ -5,7 +5,6 @@ They are chosen from a list, because a token can sit under any key.
 
 import re
 
-from cowtask.runner.git import config
 from cowtask.runner.git.config import Setting
 from cowtask.runner.git.locate import GitDirs, local_settings, user_settings
 
@@ -56,5 +55,7 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(://[^?\s]*)\?\S*", r"\1", text)
 
 
-def carried_config(dirs: GitDirs) -> dict[str, list[str]]:
-    return config.grouped(carried_settings(dirs))
+def fits_base(dirs: GitDirs, key: str, old: list[str], new: list[str]) -> bool:
+    """Whether setting `key` would replace nothing but what the task saw."""
+    values = [without_credentials(value) for name, value in local_settings(dirs) if name == key]
+    return values in ([], old, [without_credentials(value) for value in new])

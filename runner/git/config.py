@@ -9,7 +9,7 @@ Setting = tuple[str, str]
 
 _BLANK = re.compile(r"(?:\s+|[#;][^\n]*)*+")
 _SECTION = re.compile(r'\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n\0]|\\[^\n\0])*+)")?\]')
-_NAME = re.compile(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=[\n#;])|\Z)")
+_NAME = re.compile(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=\n)|\Z)")
 _PIECE = re.compile(r'\\.|"|[ \t]+|[#;]|[^\\"#; \t\n\0]+', re.DOTALL)
 _ESCAPES = {"\n": "", "n": "\n", "t": "\t", "b": "\b", '"': '"', "\\": "\\"}
 

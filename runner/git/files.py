@@ -2,22 +2,34 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
+from cowtask.sandbox import disk
 
-def replace(path: Path, data: bytes, *, mode: int | None = None, flush: bool = True) -> None:
+
+def replace(path: Path, data: bytes) -> None:
     """The caller holds a lock that covers `path`, so the staged file's name can be fixed."""
     staged = staged_name(path)
     with staged.open("wb") as file:
         file.write(data)
-        if mode is not None:
-            os.fchmod(file.fileno(), mode)
-        if flush:
-            file.flush()
-            os.fsync(file.fileno())
+        file.flush()
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, staged)
+        disk.flush(file.fileno())
     staged.replace(path)
-    if flush:
-        flush_path(path.parent)
+    flush_path(path.parent)
+
+
+def write_cache(path: Path, data: bytes) -> None:
+    """For what can be made again, and what two commands may write at the same time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
+    try:
+        staged.write_bytes(data)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def staged_name(path: Path) -> Path:
@@ -28,7 +40,7 @@ def staged_name(path: Path) -> Path:
 def flush_path(path: Path | str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        disk.flush(descriptor)
     finally:
         os.close(descriptor)
 

@@ -4,8 +4,11 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
+
+from cowtask.sandbox.tree import Stat, View
 
 SMALL = 1 << 20
 LARGE = 1 << 28
@@ -23,7 +26,7 @@ class Folder(Protocol):
     def open(self, path: str) -> BinaryIO | None:
         """The regular file at `path`, or None if nothing is there. Anything else is Unreadable."""
 
-    def entries(self, path: str) -> dict[str, os.stat_result]:
+    def entries(self, path: str) -> dict[str, Stat]:
         """What the folder at `path` holds; nothing if it is missing."""
 
 
@@ -39,19 +42,16 @@ class DiskFolder:
         descriptor = self._descend(path, stat.S_IFREG)
         return None if descriptor is None else os.fdopen(descriptor, "rb")
 
-    def entries(self, path: str) -> dict[str, os.stat_result]:
+    def entries(self, path: str) -> dict[str, Stat]:
         descriptor = self._descend(path, stat.S_IFDIR)
         if descriptor is None:
             return {}
         found = {}
         try:
-            for name in os.listdir(descriptor):
-                try:
-                    found[name] = os.lstat(name, dir_fd=descriptor)
-                except FileNotFoundError:
-                    continue
-        except OSError as error:
-            raise Unreadable(f"{path or '.git'}: {error.strerror}") from error
+            with _reading(path):
+                for name in os.listdir(descriptor):
+                    with suppress(FileNotFoundError):
+                        found[name] = Stat.of(os.lstat(name, dir_fd=descriptor))
         finally:
             os.close(descriptor)
         return found
@@ -63,11 +63,15 @@ class DiskFolder:
             for depth, name in enumerate(names, 1):
                 wanted = kind if depth == len(names) else stat.S_IFDIR
                 # Looking first keeps a pipe unopened; looking again catches a swap in between.
-                _expect(os.stat(name, dir_fd=parent, follow_symlinks=self._trusted), wanted, name)
+                _expect(
+                    os.stat(name, dir_fd=parent, follow_symlinks=self._trusted).st_mode,
+                    wanted,
+                    name,
+                )
                 above, parent = parent, os.open(name, self._flags, dir_fd=parent)
                 if above is not None:
                     os.close(above)
-                _expect(os.fstat(parent), wanted, name)
+                _expect(os.fstat(parent).st_mode, wanted, name)
             found, parent = parent, None
             return found
         except OSError as error:
@@ -89,8 +93,30 @@ class Subfolder:
     def open(self, path: str) -> BinaryIO | None:
         return self._outer.open(join(self._prefix, path))
 
-    def entries(self, path: str) -> dict[str, os.stat_result]:
+    def entries(self, path: str) -> dict[str, Stat]:
         return self._outer.entries(join(self._prefix, path))
+
+
+class ViewFolder:
+    """A shadow or a frozen base, whose files may lie in several layers."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def open(self, path: str) -> BinaryIO | None:
+        with _reading(path):
+            found = self._view.find(path)
+            if found is None:
+                return None
+            _expect(found.stat.mode, stat.S_IFREG, path)
+            return os.fdopen(found.tree.open(path), "rb")
+
+    def entries(self, path: str) -> dict[str, Stat]:
+        with _reading(path):
+            if folder := self._view.find(path) if path else None:
+                _expect(folder.stat.mode, stat.S_IFDIR, path)
+            found = {name: self._view.find(join(path, name)) for name in self._view.names(path)}
+        return {name: entry.stat for name, entry in found.items() if entry}
 
 
 def join(*parts: str) -> str:
@@ -114,18 +140,26 @@ def read_text(folder: Folder, path: str, limit: int = SMALL) -> str:
     return os.fsdecode(read(folder, path, limit) or b"")
 
 
-def walk(folder: Folder, path: str) -> Iterator[tuple[str, os.stat_result]]:
+def walk(folder: Folder, path: str) -> Iterator[tuple[str, Stat]]:
     """Everything under `path` that is not a folder."""
     if path.count("/") > _DEEPEST:
         raise Unreadable(f"{path.partition('/')[0]} is nested too deeply")
     for name, status in sorted(folder.entries(path).items()):
-        if stat.S_ISDIR(status.st_mode):
+        if status.is_folder:
             yield from walk(folder, join(path, name))
         else:
             yield join(path, name), status
 
 
-def _expect(status: os.stat_result, kind: int, name: str) -> None:
-    if stat.S_IFMT(status.st_mode) != kind:
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unreadable(f"{path or '.git'}: {error.strerror}") from error
+
+
+def _expect(mode: int, kind: int, name: str) -> None:
+    if stat.S_IFMT(mode) != kind:
         noun = "folder" if kind == stat.S_IFDIR else "file"
         raise Unreadable(f"{os.path.basename(name)} is not a plain {noun}")

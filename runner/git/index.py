@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from cowtask.runner.git.folder import LARGE, Folder, Unreadable, read
 
+GITLINK = 0o160000
+
 _STAT = 40
 _EXTENDED = 0x4000
 _LONGEST = 0xFFF
@@ -74,11 +76,20 @@ def parse_index(data: bytes | None, folder: Folder) -> Index:
     raise Unreadable("the index is damaged")
 
 
-def updated(index: Index, updates: Mapping[str, Item | None]) -> bytes:
-    """The file for `index` with these paths set or removed. Git rebuilds the caches left out."""
+def updated(index: Index, updates: Mapping[str, Item | None], written: int) -> bytes:
+    """The file for `index` with these paths set or removed. Git rebuilds the caches left out.
+
+    Git distrusts entries as young as the second in which the index was `written`. A newer file
+    would make it trust them, so they lose their size, which has the same effect.
+    """
     named = {os.fsencode(path): new for path, new in updates.items()}
     skipped = index.skipped()
-    rows = [(name, row) for name, row in index.rows if name not in named]
+    young = min(written, 0xFFFFFFFF).to_bytes(4)
+    rows = [
+        (name, row if row[8:12] < young else row[:36] + bytes(4) + row[_STAT:])
+        for name, row in index.rows
+        if name not in named
+    ]
     for name, new in named.items():
         if new is not None:
             # With no stat data, git compares the content the next time it looks.

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.record import folder_name, record_of, save_modules, save_state
 from cowtask.runner.git.shared import share_objects
 from cowtask.runner.git.state import UNFINISHED, read_state
+from cowtask.sandbox.tree import Stat
 
 _FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks", "reftable")
 _FROM_WORKTREE = (
@@ -37,6 +37,7 @@ class _Source(NamedTuple):
 def make_private(workspace: Path, git: Path, record: Path, objects: Path) -> None:
     """Make the private `.git` at `git`, and note the base's state in `record`.
 
+    The folder that holds `git` is the copy's root, and gains the gitfiles that must differ there.
     `objects` is shared by the tasks of a workspace, and the sandbox must see it at the same path.
     """
     record.mkdir(parents=True, exist_ok=True)
@@ -51,6 +52,7 @@ def make_private(workspace: Path, git: Path, record: Path, objects: Path) -> Non
             share_objects(source.dirs.common / "objects", shared)
             if source.worktree:
                 modules[source.worktree] = source.place
+                _point_at(source.place, source.worktree, workspace, git.parent)
     except (Unreadable, OSError) as error:
         raise TaskError(
             f"cannot give the task its own copy of the git repository: {error}",
@@ -123,6 +125,18 @@ def _make_one(source: _Source, workspace: Path, git: Path, shared: Path) -> None
             shutil.copy2(dirs.git / name, git / name)
 
 
+def _point_at(place: str, worktree: str, workspace: Path, copy: Path) -> None:
+    """In a linked worktree or a submodule, a submodule's gitfile leads out of the workspace."""
+    pointer = f"gitdir: {'../' * (worktree.count('/') + 1)}.git/{place}\n"
+    if text_of(workspace / worktree / ".git") != pointer:
+        for folder in reversed([Path(worktree), *Path(worktree).parents]):
+            if not (copy / folder).exists():
+                (copy / folder).mkdir()
+                shutil.copymode(workspace / folder, copy / folder)
+        (copy / worktree / ".git").unlink(missing_ok=True)
+        _write(copy / worktree / ".git", pointer)
+
+
 def _record(dirs: GitDirs, git: Path, record: Path) -> None:
     save_state(record, read_state(DiskFolder(git)))
     for name in _index_files(dirs.git):
@@ -169,18 +183,20 @@ def _copy_trusted(source: Path, target: Path) -> None:
 def _copy_untrusted(folder: Folder, path: str, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     for name, status in folder.entries(path).items():
-        if stat.S_ISDIR(status.st_mode):
+        if status.is_folder:
             _copy_untrusted(folder, join(path, name), target / name)
-        elif stat.S_ISREG(status.st_mode) and (source := folder.open(join(path, name))):
+        elif status.is_file and (source := folder.open(join(path, name))):
             with source, (target / name).open("xb") as copy:
                 shutil.copyfileobj(source, copy)
-            os.chmod(target / name, status.st_mode & 0o777)
-            os.utime(target / name, ns=(status.st_atime_ns, status.st_mtime_ns))
+            os.chmod(target / name, status.mode & 0o777)
+            os.utime(target / name, ns=(status.mtime, status.mtime))
 
 
 def _stamps(path: Path) -> Iterator[tuple[object, ...]]:
     # No ctime: linking the index into a record changes that.
     with suppress(OSError, Unreadable):
-        found = walk(DiskFolder(path, trusted=True), "") if path.is_dir() else [("", path.stat())]
-        for name, status in found:
-            yield name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
+        top = Stat.of(path.stat())
+        for name, status in (
+            walk(DiskFolder(path, trusted=True), "") if top.is_folder else [("", top)]
+        ):
+            yield name, status._replace(ctime=0)

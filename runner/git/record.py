@@ -38,9 +38,9 @@ def load_state(record: Path) -> State | None:
         ) from error
 
 
-def save_state(record: Path, state: State, *, flush: bool = True) -> None:
+def save_state(record: Path, state: State) -> None:
     record.mkdir(parents=True, exist_ok=True)
-    files.replace(record / "state.json", json.dumps(state._asdict()).encode(), flush=flush)
+    files.replace(record / "state.json", json.dumps(state._asdict()).encode())
 
 
 def load_modules(record: Path) -> dict[str, str]:

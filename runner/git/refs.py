@@ -13,11 +13,30 @@ SYMBOLIC = "ref: "
 
 _OID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 _FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(?:/|$)|[/.]$|[^/]{200}")
+_REFTABLE_HEAD = "ref: refs/heads/.invalid"
 _PER_WORKTREE = ("refs/bisect/", "refs/worktree/", "refs/rewritten/")
 
 
 def valid_name(name: str) -> bool:
     return name.startswith("refs/") and len(name) < 1024 and not _FORBIDDEN.search(name)
+
+
+def is_branch(name: str, value: str | None) -> bool:
+    """A branch as `git branch` makes them: not an alias, and not named like an option or HEAD."""
+    odd = name.startswith(f"{BRANCHES}-") or name == f"{BRANCHES}HEAD" or branch_of(value or "")
+    return name.startswith(BRANCHES) and not odd
+
+
+def brought_over(name: str, old: str | None, new: str | None) -> bool:
+    """Commit carries plain branches and tags. Other refs would change what git shows or trusts."""
+    if name.startswith(TAGS):
+        return not any(branch_of(value or "") for value in (old, new))
+    return is_branch(name, old) and is_branch(name, new)
+
+
+def task_branch(task: str) -> str:
+    plain = re.sub(r"[^\w.-]+", "-", task)[:40]
+    return "task/" + (plain if valid_name(BRANCHES + plain) else plain.replace(".", "-"))
 
 
 def read_refs(folder: Folder) -> dict[str, str]:
@@ -49,7 +68,7 @@ def real_refs(dirs: GitDirs) -> dict[str, str]:
 
 def read_head(folder: Folder) -> str:
     value = read_text(folder, "HEAD").strip()
-    if not _valid_value(value):
+    if not _valid_value(value) and value != _REFTABLE_HEAD:
         raise Unreadable("HEAD is damaged")
     return value
 

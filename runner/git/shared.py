@@ -7,14 +7,14 @@ import shutil
 import time
 from pathlib import Path
 
-from cowtask.runner.git.files import flush_path
+from cowtask.runner.git.files import write_cache
 from cowtask.runner.git.locate import text_of
+from cowtask.sandbox import disk
 
 _FAN_OUT = re.compile(r"[0-9a-f]{2}")
 _KEPT = re.compile(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
 # A folder's time can miss a change made in the same tick, and some disks tick every two seconds.
 _SETTLED_NS = 2_000_000_000
-_FLUSH_SINGLY = 50
 _ATTEMPTS = 5
 
 
@@ -38,9 +38,7 @@ def share_objects(real: Path, shared: Path) -> None:
                 if not attempts_left:
                     raise
     if seen != before:
-        staged = memo.with_suffix(f".{os.getpid()}")
-        staged.write_text(json.dumps(seen))
-        staged.replace(memo)
+        write_cache(memo, json.dumps(seen).encode())
 
 
 def object_folders(real: Path) -> list[Path]:
@@ -84,12 +82,11 @@ def _copy(copies: list[tuple[str, str]], staging: Path) -> None:
         return
     staging.mkdir(exist_ok=True)
     try:
-        for number, (origin, _) in enumerate(copies):
-            shutil.copyfile(origin, staging / str(number))
-            if len(copies) <= _FLUSH_SINGLY:
-                flush_path(staging / str(number))
-        if len(copies) > _FLUSH_SINGLY:
-            os.sync()
+        with disk.Flush() as flush:
+            for number, (origin, _) in enumerate(copies):
+                with open(origin, "rb") as source, (staging / str(number)).open("wb") as copy:
+                    disk.copy(source.fileno(), copy.fileno())
+                    flush.add(copy.fileno())
         for number, (_, target) in enumerate(copies):
             os.replace(staging / str(number), target)
     finally:

@@ -49,7 +49,7 @@ def read_state(folder: Folder) -> State:
         refs=found,
         stash=_stash(folder, found.pop(refs.STASH, None)),
         config=config.grouped(config.parse(read_text(folder, "config"))),
-        hooks=_hooks(folder, top["hooks"].st_mode) if "hooks" in top else {},
+        hooks=_hooks(folder, top["hooks"].mode) if "hooks" in top else {},
         shallow=read_text(folder, "shallow", LARGE).split(),
         unfinished=unfinished(folder),
     )
@@ -87,9 +87,9 @@ def _hooks(folder: Folder, mode: int) -> dict[str, str]:
     hooks = {}
     for path, status in walk(folder, "hooks"):
         if not path.endswith(".sample"):
-            plain = stat.S_ISREG(status.st_mode) and status.st_size <= SMALL
-            content = _digest(read(folder, path)) if plain else status.st_size
-            hooks[path.removeprefix("hooks/")] = f"{status.st_mode:o} {content}"
+            plain = status.is_file and status.size <= SMALL
+            content = _digest(read(folder, path)) if plain else status.size
+            hooks[path.removeprefix("hooks/")] = f"{status.mode:o} {content}"
     return hooks
 
 

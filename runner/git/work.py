@@ -1,6 +1,8 @@
-"""The task's git work, as status shows it."""
+"""The task's git work, as status shows it and as commit reads it."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from cowtask.runner.git.index import Item
 
 Verdict = Literal["pass", "ask", "deny"]
 Kind = Literal[
@@ -8,21 +10,34 @@ Kind = Literal[
 ]
 
 
-class GitChange(NamedTuple):
-    """One line of status. Its texts come from the copy, so escape them to show them.
+class FileChange(NamedTuple):
+    """What a commit or the index does to a path of its repository."""
 
-    `repository` is the path of the work tree, empty for the workspace's own. A change that `stays`
-    is one that no commit brings over.
-    """
+    path: str
+    before: Item | None
+    after: Item | None
+
+
+class GitChange(NamedTuple):
+    """One line of status. Its texts come from the copy, so escape them to show them."""
 
     kind: Kind
     name: str
     summary: str
     commits: tuple[str, ...] = ()
+    """The subjects of the incoming commits, newest first."""
     verdict: Verdict = "pass"
     reasons: tuple[str, ...] = ()
     repository: str = ""
+    """The path of the work tree; empty for the workspace's own."""
     stays: bool = False
+    """No commit brings this over."""
+    values: tuple[str, ...] = ()
+    """What the copy has: a ref's value, or a setting's. Empty for what was deleted."""
+    oids: tuple[str, ...] = ()
+    """The incoming commits."""
+    files: tuple[FileChange, ...] = ()
+    """What each incoming commit changes, or what is staged, for policy to judge."""
 
 
 class GitWork(NamedTuple):
@@ -31,3 +46,17 @@ class GitWork(NamedTuple):
     changes: tuple[GitChange, ...] = ()
     own_work: bool = False
     digest: str = ""
+
+
+def change_from_json(fields: list[Any]) -> GitChange:
+    change = GitChange._make(tuple(field) if isinstance(field, list) else field for field in fields)
+    files = (FileChange(path, to_item(old), to_item(new)) for path, old, new in change.files)
+    return change._replace(files=tuple(files))
+
+
+def to_item(fields: Any) -> Item | None:
+    return Item(*fields) if fields else None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

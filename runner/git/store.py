@@ -1,0 +1,201 @@
+"""A repository of the task's own, which holds the copy's objects once they are verified.
+
+libgit2 works only here, on verified objects and the user's own, never on the copy.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
+
+from cowtask.runner.git import fsck
+from cowtask.runner.git.files import write_cache
+from cowtask.runner.git.folder import Folder, Unreadable, join
+from cowtask.runner.git.index import GITLINK, Item
+from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.unpack import BLOB, COMMIT, TAG, TREE, TYPE_NAMES, CopyObjects
+from cowtask.runner.git.work import FileChange
+
+MOST_COMMITS = 5_000
+# A few small trees that name each other can spell billions of paths.
+_MOST_PATHS = 1_000_000
+_DEEPEST = 200
+_TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
+
+
+class Commit(NamedTuple):
+    tree: str
+    parents: tuple[str, ...]
+    subject: str
+
+
+class Store:
+    def __init__(self, folder: Path, copy: CopyObjects | None) -> None:
+        self.repository = pygit2.Repository(str(folder), RepositoryOpenFlag.NO_SEARCH)
+        self._folder = folder
+        self._copy = copy
+        self._shallow = set((folder / "shallow").read_text().split())
+        self._paths_left = _MOST_PATHS
+        self._tree = lru_cache(256)(self._read_tree)
+
+    def read(self, oid: str, kind: int | None = None) -> tuple[int, bytes]:
+        """An object of the given type, taken from the copy and verified if it is new."""
+        try:
+            known = self.repository.odb.read(oid)
+            found, data = int(known[0]), known[1]
+        except (KeyError, ValueError, OSError, pygit2.GitError) as error:
+            if self._copy is None:
+                raise Unreadable(f"object {oid[:12]} is missing") from error
+            found, data = self._copy.read(oid, kind)
+            fsck.check_object(oid, found, data)
+            # The store is not flushed, so a crash may have left an empty file under this name.
+            self._loose(oid).unlink(missing_ok=True)
+            self.repository.odb.write(ObjectType(found), data)
+        if kind not in (None, found):
+            raise Unreadable(f"object {oid[:12]} is not a {TYPE_NAMES[kind or COMMIT].decode()}")
+        return found, data
+
+    def content(self, item: Item) -> bytes:
+        """A file's bytes, a symlink's target, or the commit that a submodule is at."""
+        return f"{item.oid}\n".encode() if item.mode == GITLINK else self.read(item.oid, BLOB)[1]
+
+    def commit(self, oid: str) -> Commit:
+        header, _, message = self.read(oid, COMMIT)[1].partition(b"\n\n")
+        tree, *parents = header.partition(b"\nauthor ")[0].decode().split()[1::2]
+        subject = message.strip().partition(b"\n")[0][:200].decode(errors="replace")
+        return Commit(tree, () if oid in self._shallow else tuple(parents), subject)
+
+    def peel(self, oid: str) -> list[str]:
+        """The annotated tags that lead from `oid` to a commit, and last that commit."""
+        chain, (kind, data) = [oid], self.read(oid)
+        while kind == TAG:
+            _, target, _, name = data.split(maxsplit=4)[:4]
+            chain.append(target.decode())
+            kind, data = self.read(chain[-1], TAG if name == b"tag" else COMMIT)
+        if kind != COMMIT:
+            raise Unreadable(f"object {oid[:12]} is not a commit")
+        return chain
+
+    def is_new(self, oid: str) -> bool:
+        """Whether an object that was read came from the copy."""
+        return self._loose(oid).exists()
+
+    def commits(self, tip: str, known: Collection[str]) -> list[str]:
+        """The commits that `tip` reaches and no `known` object does, newest first."""
+        waiting, taken = [tip], set()
+        while waiting:
+            oid = waiting.pop()
+            if oid not in taken and oid not in known:
+                parents = self.commit(oid).parents
+                if self.is_new(oid):
+                    taken.add(oid)
+                    waiting += parents
+            if len(taken) > MOST_COMMITS:
+                raise Unreadable(f"there are more than {MOST_COMMITS:,} new commits")
+        with _history():
+            walker = self.repository.walk(tip, SortMode.TOPOLOGICAL | SortMode.TIME)
+            for oid in known:
+                try:
+                    walker.hide(oid)
+                except (KeyError, ValueError, pygit2.GitError):
+                    continue  # Not a commit, or a ref that was broken already.
+            return [str(commit.id) for commit in walker]
+
+    def descends(self, new: str, old: str) -> bool:
+        with _history():
+            return new == old or self.repository.descendant_of(new, old)
+
+    def changes_of(self, oid: str, trees: set[str] | None = None) -> list[FileChange]:
+        """What a commit changes in its first parent."""
+        return self.between(next(iter(self.commit(oid).parents), None), oid, trees)
+
+    def between(
+        self, old: str | None, new: str | None, trees: set[str] | None = None
+    ) -> list[FileChange]:
+        """How two commits' files differ. `trees` gains the trees of `new` that differ."""
+        before, after = (self.commit(oid).tree if oid else None for oid in (old, new))
+        return list(self._diff("", before, after, set() if trees is None else trees))
+
+    def item_at(self, commit: str | None, path: str) -> Item | None:
+        """The file that a commit has at `path`."""
+        item = Item(stat.S_IFDIR, self.commit(commit).tree) if commit else None
+        for name in path.split("/"):
+            item = self._tree(item.oid).get(name) if item and item.mode == stat.S_IFDIR else None
+        return None if item and item.mode == stat.S_IFDIR else item
+
+    def verify(self, files: Iterable[FileChange]) -> set[str]:
+        """Take and check what these changes bring, and name the blobs."""
+        blobs = set()
+        for path, _, after in files:
+            if after is not None:
+                fsck.check_entry(path, after)
+                fsck.check_content(path, self.content(after))
+                if after.mode != GITLINK:
+                    blobs.add(after.oid)
+        return blobs
+
+    def _diff(
+        self, folder: str, old: str | None, new: str | None, trees: set[str]
+    ) -> Iterator[FileChange]:
+        if old == new:
+            return
+        before, after = self._tree(old), self._tree(new)
+        trees.update([new] if new else [])
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            path, pair = join(folder, name), (before.get(name), after.get(name))
+            self._paths_left -= 1
+            if self._paths_left < 0 or path.count("/") > _DEEPEST:
+                raise Unreadable("the commits change too many paths")
+            if pair[1] is not None:
+                fsck.check_entry(path, pair[1])
+            was, now = (item if item and item.mode != stat.S_IFDIR else None for item in pair)
+            if was or now:
+                yield FileChange(path, was, now)
+            below = [item.oid if item and item.mode == stat.S_IFDIR else None for item in pair]
+            yield from self._diff(path, below[0], below[1], trees)
+
+    def _read_tree(self, oid: str | None) -> dict[str, Item]:
+        entries = _TREE_ENTRY.findall(self.read(oid, TREE)[1]) if oid else []
+        return {os.fsdecode(name): Item(int(mode, 8), raw.hex()) for mode, name, raw in entries}
+
+    def _loose(self, oid: str) -> Path:
+        return self._folder / "objects" / oid[:2] / oid[2:]
+
+
+def create_store(record: Path, trusted: Iterable[Path], shallow: Iterable[str]) -> None:
+    """Make the store, or bring up to date what it borrows from and where its history ends."""
+    folder = record / "store"
+    for name in ("objects/info", "objects/pack", "refs"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    borrowed = "".join(f"{path}\n" for path in trusted if path.is_dir())
+    write_cache(folder / "objects/info/alternates", os.fsencode(borrowed))
+    write_cache(folder / "shallow", "".join(f"{oid}\n" for oid in shallow).encode())
+    write_cache(folder / "HEAD", b"ref: refs/heads/none\n")
+
+
+@contextmanager
+def open_store(
+    record: Path, *, copy: Folder | None = None, real: GitDirs | None = None
+) -> Iterator[Store]:
+    """The store gives what was verified before, what `copy` has, and what `real` has by now."""
+    with ExitStack() as closing:
+        store = Store(record / "store", CopyObjects(copy, closing) if copy else None)
+        closing.callback(store.repository.free)
+        if real:
+            store.repository.odb.add_disk_alternate(str(real.common / "objects"))
+        yield store
+
+
+@contextmanager
+def _history() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, ValueError, pygit2.GitError) as error:
+        raise Unreadable("part of the history is missing") from error

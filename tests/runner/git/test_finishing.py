@@ -1,0 +1,98 @@
+"""After the commit point: kills, races with the user, and git's locks."""
+
+import itertools
+import os
+import shutil
+
+import pytest
+
+from cowtask.runner.errors import BusyError
+from cowtask.runner.git import locks, transfer
+
+WORK = (
+    "echo two > b; git add b; git commit -qm two; git checkout -qb feature; git tag -a v1 -m v1; "
+    "echo three > b; git commit -qam three; git config pull.ff only; git branch -D old || true"
+)
+STATE = "git show-ref --head; git status -sb; git config pull.ff; git reflog --format=%H"
+
+
+def killed_at(number, plan):
+    """Run `finish` in a process that dies just before its Nth write. False if it got through."""
+    if child := os.fork():
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert code in (0, 9)
+        return code == 9
+    calls = itertools.count()
+
+    def dying(call):
+        return lambda *args, **more: os._exit(9) if next(calls) == number else call(*args, **more)
+
+    try:
+        for name in ("replace", "symlink", "unlink"):
+            setattr(os, name, dying(getattr(os, name)))
+        transfer.finish(plan)
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+@pytest.mark.parametrize("start", ["existing", "moved", "new"])
+def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start):
+    repo.user("rm -rf .git" if start == "new" else "git branch old; git pack-refs --all")
+    repo.freeze().agent(f"git init -q; {WORK}")
+    if start == "moved":
+        repo.user("git commit -q --allow-empty -m mine")
+    plan = repo.up_to_commit_point(approve=True)
+    saved = repo.root.with_name("saved")
+    for folder in (repo.workspace, repo.record):
+        shutil.copytree(folder, saved / folder.name)
+    transfer.finish(plan)
+    expected = repo.user(STATE)
+    assert repo.log("feature")[:2] == ["three", "two"]
+
+    for number in itertools.count():
+        for folder in (repo.workspace, repo.record):
+            shutil.rmtree(folder)
+            shutil.copytree(saved / folder.name, folder)
+        killed = killed_at(number, plan)
+        transfer.finish(plan)
+        repo.assert_sound()
+        assert repo.user(STATE) == expected
+        assert repo.compare().changes == ()
+        if not killed:
+            break
+    assert number > 15
+
+
+def test_a_branch_that_moves_after_the_plan_is_made_is_not_overwritten(pair):
+    pair.agent("echo two > b; git commit -qam two")
+    plan = pair.up_to_commit_point()
+    pair.user("git commit -q --allow-empty -m mine")
+    assert transfer.finish(plan) == [
+        "main has moved in the workspace, so the commits are on task/fix"
+    ]
+    assert (pair.log(), pair.log("task/fix")) == (["mine", "one"], ["two", "one"])
+    assert pair.status() == [" M b"]
+
+
+def test_the_lock_of_a_running_git_is_respected(pair, monkeypatch):
+    monkeypatch.setattr(locks, "_PATIENCE", 0)
+    lock = pair.workspace / ".git/refs/heads/main.lock"
+    pair.agent("echo two > b; git commit -qam two")
+    lock.touch()
+    with pytest.raises(BusyError, match=r"main\.lock"):
+        pair.up_to_commit_point()
+    lock.unlink()
+    plan = pair.up_to_commit_point()
+    lock.touch()
+    with pytest.raises(BusyError):
+        transfer.finish(plan)
+    assert (list(pair.root.rglob("*.lock")), pair.log()) == ([lock], ["one"])
+    lock.unlink()
+    transfer.finish(plan)
+    assert (pair.log(), pair.status()) == (["two", "one"], [])
+
+
+def test_git_respects_our_lock(pair):
+    with locks.locked([pair.workspace / ".git/index"], "token"):
+        assert "index.lock" in pair.user("echo new > b; git add b 2>&1 || true")
