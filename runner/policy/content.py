@@ -40,8 +40,9 @@ _flag = lazy(rb"\xf0\x9f\x8f\xb4(?:\xf3\xa0\x81[\xa1-\xba]){5}\xf3\xa0\x81\xbf")
 
 def scan_content(path: str, before: bytes | None, after: bytes) -> tuple[str, ...]:
     """The names of the content rules that going from `before` to `after` trips."""
-    from ..secrets.masks import foreign_masks, holds_secrets, masks_in
+    from ..secrets.masks import holds_secrets
     from ..secrets.shapes import keys_in
+    from ..secrets.tags import foreign_masks, masks_in
 
     def adds(find: Callable[[bytes], Iterable[bytes]]) -> bool:
         found = Counter(find(after))

@@ -73,3 +73,16 @@ def _value(data: bytes, name: re.Match[bytes], line_end: int, commented: bool) -
 def _end(pattern: re.Pattern[bytes], data: bytes, at: int) -> int:
     match = pattern.match(data, at)
     return match.end() if match else at
+
+
+def splice(data: bytes, edits: list[tuple[int, int, bytes]]) -> tuple[bytes, list[int]]:
+    """Replace spans, given in order. Also says where each replacement starts in the result."""
+    result = bytearray()
+    starts = []
+    at = 0
+    for start, end, replacement in edits:
+        result += data[at:start]
+        starts.append(len(result))
+        result += replacement
+        at = end
+    return bytes(result + data[at:]), starts

@@ -1,5 +1,6 @@
 """Finding the secrets of one `.env` file, each under a name that outlasts edits around it."""
 
+import os
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,8 +8,7 @@ from typing import NamedTuple
 from .dotenv import Span, spans
 from .guess import is_harmless, may_hold_secret, secret_part
 from .lazy import lazy
-
-MARKER = b"cowtask-mask-"
+from .tags import MARKER, make_mask
 
 # Shorter values turn up in ordinary words.
 _TELLING_LENGTH = 6
@@ -20,17 +20,17 @@ _shell_line = lazy(
 
 
 class Secret(NamedTuple):
-    """Bytes to hide, in the `number`th span of the file that goes by `label`."""
+    """Bytes to hide, within `span`, and the mask that stands for them."""
 
-    label: bytes
-    number: int
+    mask: bytes
     start: int
     end: int
     span: Span
 
 
-def find_secrets(data: bytes, *, shell: bool = False) -> list[Secret]:
-    """The secrets of a file, in order. In a `shell` script, usual commands are not secret."""
+def find_secrets(path: str, data: bytes) -> list[Secret]:
+    """The secrets of a file, in order. The usual commands of an `.envrc` are none."""
+    shell = os.path.basename(path).lower().startswith(".envrc")
     found = []
     remarks = []
     seen: Counter[tuple[bytes, bool]] = Counter()
@@ -38,7 +38,8 @@ def find_secrets(data: bytes, *, shell: bool = False) -> list[Secret]:
         text = data[span.start : span.end]
         label = span.name or span.kind.encode()
         seen[label, span.commented] += 1
-        secret = Secret(label, seen[label, span.commented], span.start, span.end, span)
+        place = f"{label.decode()} {seen[label, span.commented]} {span.commented}"
+        secret = Secret(make_mask(path, label, place), span.start, span.end, span)
         if MARKER in text:
             continue
         if span.kind == "value":

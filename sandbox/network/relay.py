@@ -38,7 +38,7 @@ async def splice(a: ByteStream | socket.socket, b: ByteStream | socket.socket) -
 
 
 async def accept_each(
-    listener: socket.socket, handle: Callable[[ByteStream], Awaitable[None]]
+    listener: socket.socket, handle: Callable[[SocketStream], Awaitable[None]]
 ) -> NoReturn:
     """Run `handle` for every connection until cancelled. The listener stays the caller's."""
     places = anyio.Semaphore(MAX_CONNECTIONS)
@@ -46,7 +46,7 @@ async def accept_each(
     async def attend(connection: socket.socket) -> None:
         try:
             with connection, suppress(*GONE):
-                async with await _stream(connection) as stream:
+                async with await _adopt(connection) as stream:
                     await handle(stream)
         finally:
             places.release()
@@ -70,10 +70,12 @@ async def _accept(listener: socket.socket) -> socket.socket:
 
 
 async def _stream(end: ByteStream | socket.socket) -> ByteStream:
-    if not isinstance(end, socket.socket):
-        return end
+    return await _adopt(end) if isinstance(end, socket.socket) else end
+
+
+async def _adopt(connection: socket.socket) -> SocketStream:
     try:
-        return await SocketStream.from_socket(end)
+        return await SocketStream.from_socket(connection)
     except ValueError as error:
-        end.close()
+        connection.close()
         raise ConnectionResetError("the peer left before it was attended to") from error
