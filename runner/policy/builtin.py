@@ -36,6 +36,7 @@ REASONS = {
     "cowtask-config": "cowtask's own settings",
 }
 
+_DATABASES = (".db", ".sqlite", ".sqlite3")
 _JOURNALS = ("-wal", "-journal", "-shm")
 
 
@@ -83,16 +84,18 @@ class BuiltIn:
         return False
 
     def _is_live_database(self, effect: Effect) -> bool:
-        # Of a file that is deleted or moved, nothing was scanned.
+        # Of a file that is deleted or moved, nothing was scanned; an encrypted one has no header.
         suspect = "database" in effect.findings or effect.removes_file or effect.old_path
-        if not (suspect or effect.path.endswith(_JOURNALS)):
+        if not (suspect or effect.path.endswith(_DATABASES + _JOURNALS)):
             return False
         mains = (p.rpartition("-")[0] if p.endswith(_JOURNALS) else p for p in effect.paths)
         return any(
-            os.access(f"{self._workspace}/{main}{suffix}", os.F_OK)
+            (self._has(f"{main}-wal") or self._has(f"{main}-journal")) and self._has(main)
             for main in mains
-            for suffix in _JOURNALS[:2]
         )
+
+    def _has(self, path: str) -> bool:
+        return os.access(f"{self._workspace}/{path}", os.F_OK)
 
 
 def _deletes(effect: Effect) -> bool:

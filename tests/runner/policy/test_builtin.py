@@ -15,7 +15,8 @@ SQLITE = b"SQLite format 3\0"
 
 @pytest.fixture
 def workspace(tmp_path):
-    (tmp_path / "live.db-wal").touch()
+    for name in ("live.db", "live.db-wal", "idle.db", "dev-journal"):
+        (tmp_path / name).touch()
     (tmp_path / "out").symlink_to("..")
     return tmp_path
 
@@ -66,7 +67,10 @@ CASES = {
     "secrets-file": ([Effect("notes", "moved", ".env")], [Effect(".env.example", "deleted")]),
     "key": ([wrote("a.py", KEY)], [wrote("a.py", b"token = " + KEY, before=KEY)]),
     "mask": ([wrote("a.py", MASKED)], [wrote(".env", MASKED)]),
-    "invisible": ([wrote("a.py", "a\u202eb".encode())], [wrote("a.py", "naïve \u05d0\u05d1".encode())]),
+    "invisible": (
+        [wrote("a.py", "a\u202eb".encode())],
+        [wrote("a.py", "naïve \u05d0\u05d1".encode())],
+    ),
     "database": ([wrote("live.db", SQLITE, SQLITE)], [wrote("idle.db", SQLITE, SQLITE)]),
     "git-hook": ([edit("vendor/x/.GIT/hooks/pre-push")], [edit("hooks/pre-push.md")]),
     "cowtask-config": ([Effect("sub/.Cowtask.toml", "deleted")], [edit("examples/cowtask.toml")]),
@@ -123,6 +127,7 @@ def test_other_ways_to_trip(effect, rule, workspace):
         Effect("bin/run", "moved", "run", mode=0o755, old_mode=0o755),
         Effect("out", "deleted", kind="symlink"),
         Effect("tests/data.py", "deleted"),
+        edit("dev-journal"),
         Effect("unit/test_a.py", "moved", "test_a.py"),
         symbol("test_a.py", "test_b", "renamed", old_name="test_a"),
         symbol("test_a.py", "test_a", "moved", new_path="test_b.py"),
