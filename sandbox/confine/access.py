@@ -1,6 +1,7 @@
 """Reaching the copy from outside. A mounted upper is never edited: writes go through the mount."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,15 +28,17 @@ def mounted(overlay: Overlay, workspace: Path) -> Iterator[int]:
     try:
         lender.tell("mount", point, wire.pack(layers))
         (answer, *words), fds = lender.hear()
-        if answer == "no-namespace" and (program := _bubblewrap()):
+        if answer == "no-namespace" and (program := shutil.which("bwrap")):
             # Some systems keep user namespaces for bubblewrap alone.
-            options = ["--unshare-user", "--dev-bind", "/", "/"]
-            options += bubblewrap_arguments(layers, point)
-            lender, first = (
-                helper.Helper([program, *options, *helper.command_line("mounter")]),
-                lender,
-            )
-            first.release()
+            lender.release()
+            options = [
+                "--unshare-user",
+                "--dev-bind",
+                "/",
+                "/",
+                *bubblewrap_arguments(layers, point),
+            ]
+            lender = helper.Helper([program, *options, *helper.command_line("mounter")])
             lender.tell("lend", point)
             (answer, *words), fds = lender.hear()
         if answer != "opened":
@@ -46,9 +49,3 @@ def mounted(overlay: Overlay, workspace: Path) -> Iterator[int]:
             wire.close_all(fds)
     finally:
         lender.release()
-
-
-def _bubblewrap() -> str | None:
-    from shutil import which
-
-    return which("bwrap")

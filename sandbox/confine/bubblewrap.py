@@ -25,7 +25,8 @@ def attempts(root: Root, runtime: Path, *, own_network: bool) -> Iterator[helper
     if program is None:
         raise SandboxError("bubblewrap is not installed", INSTALL)
     head = [program, *_OPTIONS, *(["--unshare-net"] if own_network else [])]
-    tail = ["--remount-ro", "/", "--chdir", "/", *root.warden]
+    tail = [word for folder in root.sealed for word in ("--remount-ro", folder)]
+    tail += ["--chdir", "/", *root.warden]
     steps = root.steps
     yield helper.Helper([*head, *_arguments(steps, optional_overlays=True), *tail])
 

@@ -1,15 +1,19 @@
 """A sandbox without mounts: confined by Landlock, or not at all."""
 
 import os
+import stat
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 
+from cowtask.sandbox.confine.dotfiles import without_secrets
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.confine.paths import around, nearest, within
 from cowtask.sandbox.confine.sight import Sight, View
 from cowtask.sandbox.inside.plans import Rules
 from cowtask.sandbox.network.rules import Network
 
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.
 _MAX_TEMPORARY = 50
 
@@ -32,19 +36,41 @@ def link_toolchains(sight: Sight, private: PrivateHome) -> None:
             private.link(os.path.relpath(path, sight.home), path)
 
 
-def rules(sight: Sight, writable: list[str], network: Network) -> Rules:
-    read = ["/proc"]
+def rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], network: Network) -> Rules:
+    """A rule covers all that lies beneath its path, so what is withheld is stepped around."""
+    barriers = [sight.home, sight.workspace, sight.hidden]
+    read, listed = ["/proc", *_settings_met_on_the_way_up(sight.home)], []
     for view in sight.views:
-        barriers = [sight.home, sight.workspace, sight.hidden, *view.withheld]
         for path in _shown(view):
-            read += around(path, barriers)
-    shared_memory = around("/dev/shm", [sight.home, sight.workspace, sight.hidden])
+            read += around(path, [*barriers, *view.withheld])
+            if view.withheld and not any(within(barrier, path) for barrier in barriers):
+                listed.append(path)
+    if not any(within(barrier, "/dev/shm") for barrier in barriers):
+        writable = [*writable, "/dev/shm"]
     return Rules(
         read=read,
-        write=[*writable, *(path for path in shared_memory if path == "/dev/shm")],
-        devices=[f"/dev/{name}" for name in _DEVICES],
+        listed=listed,
+        write=writable,
+        devices=[*(f"/dev/{name}" for name in _DEVICES), *_output_files(stdio)],
         ports=None if network.mode == "host" else list(network.local_ports()),
     )
+
+
+def _settings_met_on_the_way_up(home: str) -> Iterator[str]:
+    """Tools search the copy's parents, the real home among them, and stop at an unreadable file."""
+    for name in (".cargo/config.toml", ".cargo/config", ".editorconfig"):
+        with suppress(OSError), open(f"{home}/{name}", "rb") as file:
+            data = file.read()
+            if without_secrets(name, data) == data:
+                yield os.path.realpath(file.name)
+
+
+def _output_files(stdio: tuple[int, ...]) -> Iterator[str]:
+    """Writing to /dev/stdout opens anew the file that the output goes to."""
+    for fd in stdio[1:]:
+        with suppress(OSError):
+            if stat.S_ISREG(os.fstat(fd).st_mode):
+                yield os.readlink(f"/proc/self/fd/{fd}")
 
 
 def _shown(view: View) -> tuple[str, ...]:

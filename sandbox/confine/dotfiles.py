@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.errors import SandboxError
@@ -32,20 +32,31 @@ _LOGIN_IN_URL = re.compile(rb"(https?://)[^/@\s]+@")
 _SIGNING = re.compile(rb"(?im)^[ \t]*gpgsign[ \t]*=.*\n?")
 
 
-def copy_settings(private: PrivateHome, real_home: str, more: tuple[str, ...]) -> None:
+def copy_settings(
+    private: PrivateHome, real_home: str, more: tuple[str, ...], env: Mapping[str, str]
+) -> None:
     """Copy the usual settings less their secrets, and those in `more` as they are."""
+    config = env.get("XDG_CONFIG_HOME") or f"{real_home}/.config"
+    verbatim = set(map(os.path.normpath, more))
     for top in dict.fromkeys([*more, *USUAL]):
         if os.path.isabs(top) or {"..", "."} & set(top.split("/")) or not top:
             raise SandboxError(f"cannot copy the setting {top!r}: it must lie beneath the home")
-        for name, status in _files(real_home, os.path.normpath(top)):
+        top = os.path.normpath(top)
+        source = (
+            config + top.removeprefix(".config")
+            if top.startswith(".config/")
+            else f"{real_home}/{top}"
+        )
+        for rest, status in _files(source):
+            name = top + rest
             if not private.wants(name, status.st_mtime_ns):
                 continue
             try:
-                with open(f"{real_home}/{name}", "rb") as file:
+                with open(source + rest, "rb") as file:
                     data = file.read()
             except OSError:
                 continue
-            data = data if top in more else without_secrets(name, data)
+            data = data if top in verbatim else without_secrets(name, data)
             private.write(name, data, status.st_mode & 0o700 | 0o600, status.st_mtime_ns)
 
 
@@ -59,16 +70,16 @@ def without_secrets(name: str, data: bytes) -> bytes:
     return _LOGIN_IN_URL.sub(rb"\1", _SIGNING.sub(b"", data))
 
 
-def _files(home: str, top: str) -> Iterator[tuple[str, os.stat_result]]:
-    """The files at or beneath `top`. Symlinks are followed, since dotfiles often are links."""
-    pending = [top]
+def _files(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    """What follows `top` in each file's path. Symlinks are followed: dotfiles often are links."""
+    pending = [""]
     for count, name in enumerate(pending):
         if count == _MAX_FILES:
             return
         try:
-            status = os.stat(f"{home}/{name}")
+            status = os.stat(top + name)
             if stat.S_ISDIR(status.st_mode):
-                names = sorted(os.listdir(f"{home}/{name}"))
+                names = sorted(os.listdir(top + name))
                 pending += [f"{name}/{child}" for child in names if child != ".git"]
         except OSError:
             continue

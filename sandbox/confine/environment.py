@@ -30,7 +30,8 @@ class Surroundings(NamedTuple):
     run: str
     hook: str | None
     own_network: bool
-    caches_in_place: bool
+    mounted: bool
+    """Whether it has mounts of its own: the caches are then in place, and /dev/pts is new."""
     proxy_port: int = 0
 
     def environment(self, given: Mapping[str, str], cwd: str) -> dict[str, str]:
@@ -48,7 +49,7 @@ class Surroundings(NamedTuple):
             env["COWTASK_SOCKET"] = self.hook
         if self.own_network:
             self._set_proxy(env)
-        if not self.caches_in_place:
+        if not self.mounted:
             env = {name: value for name, value in env.items() if name not in CACHE_VARIABLES}
         for name in env.keys() & _PATH_LISTS:
             env[name] = os.pathsep.join(map(self._in_copy, env[name].split(os.pathsep)))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Seconds between asking a command to end and ending it.
 GRACE = 2.0
+_GLANCE = 0.25
 _TIMED_OUT = Exit(124, timed_out=True)
 _KILLED = Exit(128 + signal.SIGKILL)
 
@@ -31,13 +32,15 @@ async def run(runtime: Path, command: Command) -> Exit:
     if (connected := control.connect(runtime)) is None:
         raise _not_running()
     connection, fields = connected
-    env = Surroundings._make(fields).environment(command.env, command.cwd)
+    surroundings = Surroundings._make(fields)
+    env = surroundings.environment(command.env, command.cwd)
     with connection, ExitStack() as cleanup:
         terminal = None
         if any(map(os.isatty, command.stdio)):
             from cowtask.sandbox.confine.terminal import Terminal
 
-            if not (pty := control.fetch(connection, "terminal")):
+            pty = control.fetch(connection, "terminal") if surroundings.mounted else os.openpty()
+            if not pty:
                 raise _not_running()
             terminal = Terminal(command.stdio, *pty)
             cleanup.callback(terminal.close)
@@ -68,8 +71,9 @@ class _Job:
                 if self._command.timeout is not None:
                     group.start_soon(self._time_out, self._command.timeout)
                 if terminal:
-                    for relay in (terminal.relay_keys, terminal.relay_output, terminal.follow_size):
-                        group.start_soon(relay)
+                    group.start_soon(terminal.relay_keys)
+                    group.start_soon(terminal.relay_output)
+                    group.start_soon(self._watch, terminal)
                 with self._patience:
                     words = await self._last_words()
                 group.cancel_scope.cancel()
@@ -157,6 +161,15 @@ class _Job:
                     terminal.resize()
                     if number == signal.SIGCONT and terminal.interactive and not terminal.taken:
                         self._resume_with_keys(terminal, insist=False)
+
+    async def _watch(self, terminal: "Terminal") -> None:
+        """Look for what no signal tells: a resize off the main thread, a poll for keys."""
+        while True:
+            waited = terminal.line_waits
+            await anyio.sleep(_GLANCE)
+            terminal.resize()
+            if waited and terminal.line_waits:
+                self._resume_with_keys(terminal, insist=False)
 
     async def _time_out(self, seconds: float) -> None:
         await anyio.sleep(seconds)

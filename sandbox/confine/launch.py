@@ -24,14 +24,13 @@ class Launch:
 
     def __init__(self, spec: Spec, command: Command, *, hooks: bool = False) -> None:
         _check(spec, command)
-        self._spec, self._hooks = spec, hooks
+        self._spec, self._command, self._hooks = spec, command, hooks
         own_network = spec.network.mode != "host" and spec.isolation != "none"
         self._plan = Plan(
             isolation=spec.isolation,
             key=os.urandom(16).hex(),
             copy="",
             scratch=None,
-            repair=spec.isolation == "bubblewrap",
             rules=None,
             hook=None,
             proxy=own_network and spec.network.mode != "none",
@@ -40,7 +39,7 @@ class Launch:
         try:
             sight, private = survey(spec, command), PrivateHome(spec.home)
             private.create()
-            copy_settings(private, sight.home, spec.settings)
+            copy_settings(private, sight.home, spec.settings, command.env)
             with control.listen(spec.runtime) as listener:
                 prepare = self._with_mounts if spec.isolation == "bubblewrap" else self._direct
                 surroundings, attempts = prepare(sight, private, own_network)
@@ -87,7 +86,7 @@ class Launch:
             run=RUN,
             hook="/run/cowtask.sock" if self._hooks else None,
             own_network=own_network,
-            caches_in_place=True,
+            mounted=True,
         )
         root = Root(self._spec, sight, private)
         return surroundings, attempts(root, self._spec.runtime, own_network=own_network)
@@ -102,7 +101,8 @@ class Launch:
         copy, home = os.path.realpath(self._spec.copy), os.path.realpath(private.files)
         scratch = self._plan["scratch"] = direct.make_scratch(sight)
         if self._spec.isolation == "landlock":
-            self._plan["rules"] = direct.rules(sight, [copy, home, scratch], self._spec.network)
+            writable, stdio = [copy, home, scratch], self._command.stdio
+            self._plan["rules"] = direct.rules(sight, writable, stdio, self._spec.network)
         surroundings = Surroundings(
             workspace=sight.workspace,
             copy=copy,
@@ -111,7 +111,7 @@ class Launch:
             run=scratch,
             hook=f"{scratch}/cowtask.sock" if self._hooks else None,
             own_network=own_network,
-            caches_in_place=False,
+            mounted=False,
         )
         return surroundings, map(helper.Helper, [helper.command_line("warden")])
 

@@ -28,6 +28,8 @@ class Root:
     def __init__(self, spec: Spec, sight: Sight, private: PrivateHome) -> None:
         self._sight, self._private = sight, private
         self._steps: list[Step] = []
+        # To be made read-only once all that is in them is mounted.
+        self.sealed = ["/"]
         self._mount_points = _mount_points()
         self._sockets = _bound_sockets()
         self._empty = str(spec.runtime.absolute() / "empty")
@@ -93,6 +95,7 @@ class Root:
             for program in view.programs:
                 self._make_place(program, folder=os.path.isdir(program))
         if nearest(sight.hidden, [sight.home, sight.workspace, path]) == path:
+            self._make_place(sight.hidden, folder=True)
             self._add(sight.hidden, "--tmpfs")
 
     def _read_only(self, view: View) -> Step:
@@ -139,6 +142,7 @@ class Root:
                 folder = os.path.dirname(folder)
             withheld = views.pop(folder).withheld if folder == holder else ()
             self._add(folder, "--tmpfs")
+            self.sealed.append(folder)
             for child in children(folder):
                 if os.path.islink(child):
                     self._add(child, "--symlink", os.readlink(child))

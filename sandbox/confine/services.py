@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 import anyio.to_thread
-from anyio.abc import SocketStream
+from anyio.abc import ByteStream
 
 from cowtask.sandbox.confine import control
 from cowtask.sandbox.errors import SandboxError
@@ -23,7 +23,7 @@ async def answer_hooks(
 ) -> None:
     """One request and one reply a connection. One that is too long or too slow gets none."""
 
-    async def attend(stream: SocketStream) -> None:
+    async def attend(stream: ByteStream) -> None:
         request = bytearray()
         with anyio.fail_after(_PATIENCE):
             async for chunk in stream:
@@ -50,7 +50,7 @@ def open_port(port: int) -> socket.socket:
 async def publish(listener: socket.socket, port: int, runtime: Path | None) -> None:
     """Carry connections to `port`: in the sandbox at `runtime`, or else on our own loopback."""
 
-    async def attend(client: SocketStream) -> None:
+    async def attend(client: ByteStream) -> None:
         if runtime is None:
             await splice(client, await anyio.connect_tcp("localhost", port))
         elif server := await anyio.to_thread.run_sync(_dial, runtime, port):

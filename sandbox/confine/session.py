@@ -1,7 +1,7 @@
 """Supervising a sandbox from its start to the end of its last process."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cowtask.sandbox.network.proxy import Proxy
 
 Listen = Callable[[bytes], Awaitable[bytes]]
+_Service = Callable[[], Coroutine[object, object, None]]
 
 
 class Sandbox:
@@ -85,9 +86,9 @@ async def join(runtime: Path, command: Command) -> Exit:
     return await job.run(runtime, command)
 
 
-def _publishers(spec: Spec, ports: ExitStack) -> list[Callable[[], Awaitable[None]]]:
+def _publishers(spec: Spec, ports: ExitStack) -> list[_Service]:
     own_network = spec.isolation == "bubblewrap" and spec.network.mode != "host"
-    jobs: list[Callable[[], Awaitable[None]]] = []
+    jobs: list[_Service] = []
     for outer, inner in spec.publish:
         # On the host's network, the server's own port is the published one.
         if own_network or outer != inner:

@@ -20,6 +20,7 @@ _ROOTS_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"),
     *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
 )
+_CERTIFICATES = ("CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 _STAND_IN_HOME = "/home/cowtask"
 
 
@@ -75,11 +76,19 @@ def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, s
     for path in map(os.path.abspath, spec.readable):
         _check_readable(path, sight.home)
         yield path, "read"
+    for path in filter(os.path.isfile, (command.env.get(name, "") for name in _CERTIFICATES)):
+        yield os.path.abspath(path), "read"
     known = [*SYSTEM, *(path for path, _ in usual)]
-    for entry in filter(os.path.isabs, os.get_exec_path(command.env)):
-        if not within(os.path.realpath(entry), sight.workspace):
-            yield entry, "entry"
-    yield from ((path, "found") for path in _programs(command, sight, known))
+    entries = [entry for entry in os.get_exec_path(command.env) if _is_the_hosts(entry, sight)]
+    yield from ((entry, "entry") for entry in entries)
+    yield from ((path, "found") for path in _programs(command, entries, sight, known))
+    yield from ((path, "found") for path in _pythons(command, sight, known))
+
+
+def _is_the_hosts(path: str, sight: Sight) -> bool:
+    """The workspace's links and scripts are not trusted to say what is shown."""
+    real, links = trace(path)
+    return os.path.isabs(path) and not any(within(p, sight.workspace) for p in (real, *links))
 
 
 def _check_readable(path: str, home: str) -> None:
@@ -95,33 +104,44 @@ def _check_readable(path: str, home: str) -> None:
         )
 
 
-def _programs(command: Command, sight: Sight, known: list[str]) -> Iterator[str]:
-    """The installs that PATH, the command and the virtualenvs lead to."""
-    entries = [entry for entry in os.get_exec_path(command.env) if os.path.isabs(entry)]
-    programs = []
+def _programs(
+    command: Command, entries: list[str], sight: Sight, known: list[str]
+) -> Iterator[str]:
+    """The installs that PATH and the command lead to."""
+    programs: list[str] = []
     for entry in dict.fromkeys(entries):
         real = os.path.realpath(entry)
-        if within(real, sight.workspace) or toolchains.too_wide(real, sight.home):
+        if toolchains.too_wide(real, sight.home):
             continue
-        if not nearest(real, known):
-            yield from toolchains.install_around(real, sight.home)
-        if not nearest(real, known) or real == f"{sight.home}/.local/bin":
+        if nearest(real, known) and real != f"{sight.home}/.local/bin":
+            continue
+        install = toolchains.install_around(real, sight.home)
+        yield from install
+        if real in install:
             programs += filter(os.path.islink, children(real))
     name = command.argv[0]
     found = name if os.path.isabs(name) else None
     if "/" not in name:
         found = shutil.which(name, path=os.pathsep.join(entries))
-    # The workspace's links and scripts are not trusted to say what is shown.
-    if found and not within(os.path.realpath(os.path.dirname(found)), sight.workspace):
+    if found and _is_the_hosts(found, sight):
         interpreter = toolchains.interpreter_of(found) if os.path.isfile(found) else None
         programs += filter(None, [found, interpreter])
+    for program in programs:
+        yield from toolchains.install_of(program, sight.home)
+
+
+def _pythons(command: Command, sight: Sight, known: list[str]) -> Iterator[str]:
+    """The running Python, the virtualenvs of the workspace and of PATH, and their Pythons."""
+    entries = [entry for entry in os.get_exec_path(command.env) if os.path.isabs(entry)]
     folders = {sight.workspace, os.path.join(sight.workspace, command.cwd)}
     virtualenvs = [f"{folder}/{name}" for folder in folders for name in (".venv", "venv")]
     virtualenvs += [os.path.dirname(entry) for entry in entries if not nearest(entry, known)]
-    for program in [*programs, *toolchains.pythons(virtualenvs)]:
-        yield from toolchains.install_of(program, sight.home)
-    if sys.prefix != sys.base_prefix:
-        yield sys.prefix
+    virtualenvs = [
+        path for path in [*virtualenvs, sys.prefix] if os.path.isfile(f"{path}/pyvenv.cfg")
+    ]
+    yield from virtualenvs
+    for python in toolchains.pythons(virtualenvs):
+        yield from toolchains.install_of(python, sight.home)
 
 
 def _arrange(kinds: dict[str, str], sight: Sight) -> Iterator[View]:
@@ -153,7 +173,7 @@ def _less(paths: tuple[str, ...], asked: str) -> tuple[str, ...]:
 
 def _withheld(path: str, kind: str) -> tuple[str, ...]:
     if kind not in ("system", "read"):
-        return tuple(toolchains.tokens_in(path, strict=kind == "entry"))
+        return tuple(toolchains.tokens_in(path, strict=kind == "entry" or path.endswith("/bin")))
     if path == "/etc" and os.geteuid() == 0:
         return tuple(filter(os.path.exists, _ROOTS_SECRETS))
     return ()

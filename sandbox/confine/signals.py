@@ -29,7 +29,7 @@ def hearing(listener: Callable[[int], None]) -> Iterator[None]:
         return
     if not _listeners:
         for number in _HEARD:
-            # What is ignored stays so, as under nohup. None is a handler that Python cannot restore.
+            # What is ignored stays so, as under nohup. None is a handler that is not Python's.
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 _former[number] = signal.signal(number, _tell)
     _listeners.append(listener)

@@ -13,7 +13,6 @@ from contextlib import suppress
 import anyio
 
 _CHUNK = 4096
-_SIZE_CHECK = 0.25
 # More than a terminal holds, so a background process that keeps writing cannot hold us up.
 _LAST_CHUNKS = 256
 
@@ -82,11 +81,17 @@ class Terminal:
                 self._size = size
                 fcntl.ioctl(self._master, termios.TIOCSWINSZ, size)
 
-    async def follow_size(self) -> None:
-        """For a thread that gets no signals, or a terminal that is not our controlling one."""
-        while True:
-            await anyio.sleep(_SIZE_CHECK)
-            self.resize()
+    @property
+    def line_waits(self) -> bool:
+        """Whether the user typed a line for our standard input that nothing has read."""
+        if self.taken or not self._is_terminal[0] or not self.in_foreground:
+            return False
+        try:
+            # A pager turns line editing off, and the keys are then its own.
+            by_lines = termios.tcgetattr(self._input)[tty.LFLAG] & termios.ICANON
+            return bool(by_lines and any(fcntl.ioctl(self._input, termios.FIONREAD, bytes(4))))
+        except (termios.error, OSError):
+            return False
 
     async def relay_keys(self) -> None:
         with suppress(OSError):

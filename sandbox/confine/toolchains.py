@@ -35,7 +35,8 @@ _TOKEN_NAME = re.compile(
     r"|gradle\.properties|settings(-security)?\.xml|_logs|" + "|".join(map(re.escape, _KEY_FOLDERS))
 )
 _DEEPER_TOKENS = ("etc/npmrc", "corefx/cryptography")
-_INSTALL_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg")
+_MAX_SEARCHED = 500
+_INSTALL_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar")
 _INSTALL_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share")
 
 
@@ -117,19 +118,25 @@ def _base_python(virtualenv: str) -> str:
 
 
 def tokens_in(folder: str, *, strict: bool) -> list[str]:
-    """The files to withhold from a toolchain. `strict` adds all data that only its owner reads."""
-    found = [
-        path
-        for path in children(folder)
-        if _TOKEN_NAME.fullmatch(os.path.basename(path)) or (strict and _is_private(path))
-    ]
+    """The files to withhold from a toolchain. `strict` is for one that could be any folder."""
+    found = [path for path in children(folder) if _TOKEN_NAME.fullmatch(os.path.basename(path))]
+    if strict:
+        found += _private_data(folder, found)
     found += [f"{folder}/{name}" for name in _DEEPER_TOKENS if os.path.exists(f"{folder}/{name}")]
     return [path for path in found if not os.path.islink(path)]
 
 
-def _is_private(path: str) -> bool:
-    try:
-        mode = os.lstat(path).st_mode
-    except OSError:
-        return False
-    return stat.S_ISREG(mode) and not mode & (stat.S_IXUSR | stat.S_IRGRP | stat.S_IROTH)
+def _private_data(folder: str, withheld: list[str]) -> list[str]:
+    """Key folders, and data that only its owner may read: at the top, and some way down."""
+    found, paths = [], children(folder)
+    for path in paths:
+        try:
+            mode = 0 if path in withheld else os.lstat(path).st_mode
+        except OSError:
+            continue
+        private = stat.S_ISREG(mode) and not mode & (stat.S_IXUSR | stat.S_IRGRP | stat.S_IROTH)
+        if private or (mode and os.path.basename(path) in (*_KEY_FOLDERS, ".env")):
+            found.append(path)
+        elif stat.S_ISDIR(mode) and len(paths) < _MAX_SEARCHED:
+            paths.extend(children(path))
+    return found

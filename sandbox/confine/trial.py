@@ -1,7 +1,6 @@
 """Trying one level for real, and saying what it leaves open on this kernel."""
 
 import os
-import shutil
 import sys
 import tempfile
 from contextlib import suppress
@@ -49,7 +48,8 @@ def try_level(state: Path, level: Level) -> tuple[bool, str | None, str | None, 
 def _check_kernel(level: Level) -> None:
     if sys.platform != "linux":
         raise SandboxError("sandboxes need Linux")
-    from cowtask.sandbox.inside import landlock
+    # The helper is mounted read-only, so this is its one chance to be compiled for good.
+    from cowtask.sandbox.inside import landlock, warden  # noqa: F401
 
     if level.isolation == "landlock" and landlock.abi() < landlock.TRUNCATION:
         raise SandboxError(
@@ -61,10 +61,13 @@ def _check_kernel(level: Level) -> None:
 def _start(state: Path, level: Level) -> None:
     try:
         state.mkdir(0o700, parents=True, exist_ok=True)
-        top = Path(tempfile.mkdtemp(prefix="probe-", dir=state))
+        scratch = tempfile.TemporaryDirectory(
+            prefix="probe-", dir=state, ignore_cleanup_errors=True
+        )
     except OSError as error:
         raise SandboxError(f"{state} cannot be written: {error.strerror}") from None
-    try:
+    with scratch:
+        top = Path(scratch.name)
         for name in ("workspace", "upper", "work", "lower", "lower/folder"):
             (top / name).mkdir()
         overlay = Overlay(top / "upper", top / "work", (top / "lower",))
@@ -77,10 +80,6 @@ def _start(state: Path, level: Level) -> None:
             _replace_folder(spec)
         finally:
             launch.end()
-    finally:
-        with suppress(OSError):
-            (top / "work/work").chmod(0o700)
-        shutil.rmtree(top, ignore_errors=True)
 
 
 def _replace_folder(spec: Spec) -> None:
@@ -122,7 +121,7 @@ def landlock_limits(abi: int) -> tuple[str, ...]:
     from cowtask.sandbox.inside import landlock
 
     closed_by = (
-        (landlock.TCP, "the network is open: only programs that choose to use the proxy"),
+        (landlock.TCP, "the network is open: its rules bind only programs that use the proxy"),
         (landlock.SCOPES, "your other processes can be signalled, and abstract sockets reached"),
         (landlock.SOCKET_PATHS, "unix sockets such as Docker's or ssh-agent's can be reached"),
         (landlock.UDP, "UDP is open"),
@@ -130,11 +129,12 @@ def landlock_limits(abi: int) -> tuple[str, ...]:
     always = [
         "the copy is at another path, so editable installs need reinstalling",
         "modes, times and attributes of files outside the copy can be changed",
-        "/dev/shm, the process list and your other terminals are shared",
+        "/dev/shm and the process list are shared, and your other terminals can be printed on",
     ]
     if abi >= landlock.TCP:
         always.append(
-            "TCP is limited by port, not by host; to reach a server of its own, "
+            "the network is limited by TCP port, not by host, and protocols such as MPTCP not at "
+            "all; to reach a server of its own, "
             "the command needs `--allow-host localhost:PORT`"
         )
     return (*always, *(limit for version, limit in closed_by if abi < version))

@@ -73,10 +73,10 @@ def _execute(argv: list[str], env: dict[str, str]) -> int:
 def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | None) -> bool:
     """Pass signals in and news out. Says whether the command ended by itself."""
     while True:
-        ready = select([client, link, alarm], [], [])[0]
-        if link in ready:
+        ready = select([client.fileno(), link.fileno(), alarm], [], [])[0]
+        if link.fileno() in ready:
             return False
-        if client in ready:
+        if client.fileno() in ready:
             request, *words = wire.receive(client)[0]
             if request == "foreground" and terminal is not None:
                 os.tcsetpgrp(terminal, pid)

@@ -45,8 +45,11 @@ def restrict(rules: "Rules", proxy_port: int) -> None:
     ruleset = _create(files, network, scopes)
     for paths, rights in (
         (rules["read"], _READ),
+        (rules["listed"], _READ_DIR),
         (rules["devices"], _DEVICE),
         (rules["write"], files),
+        # For `> /dev/stderr`. The terminals module says why there is no reading.
+        (["/dev/pts"], _WRITE_FILE | _TRUNCATE | _READ_DIR),
     ):
         for path in paths:
             _allow(ruleset, path, rights & files)

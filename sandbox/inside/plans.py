@@ -7,6 +7,7 @@ class Rules(TypedDict):
     """What Landlock leaves open."""
 
     read: list[str]
+    listed: list[str]
     write: list[str]
     devices: list[str]
     ports: list[int] | None
@@ -21,7 +22,6 @@ class Plan(TypedDict):
     copy: str
     scratch: str | None
     """A folder to remove at the end."""
-    repair: bool
     rules: Rules | None
     hook: str | None
     proxy: bool

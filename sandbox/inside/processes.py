@@ -33,9 +33,9 @@ def deafen() -> None:
 
 
 def restore_signals() -> None:
-    """Undo what Python and `deafen` did, for a command about to start."""
-    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGCHLD, signal.SIGINT):
-        signal.signal(number, signal.SIG_DFL)
+    """Undo what Python, `deafen` and the user's shell did, for a command about to start."""
+    for name in ("PIPE", "XFSZ", "CHLD", "INT", "QUIT", "TSTP", "TTIN", "TTOU"):
+        signal.signal(getattr(signal, f"SIG{name}"), signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
@@ -68,16 +68,23 @@ def reap() -> bool:
 def end_descendants() -> None:
     """Kill every descendant and wait for it. On Linux their orphans come to us, so none escape."""
     while reap():
-        if sys.platform == "linux":
-            for pid in _descendants():
-                try:
-                    os.kill(pid, signal.SIGKILL)
-                except ProcessLookupError:
-                    continue
+        if sys.platform == "linux" and not sum(map(_kill, descendants())):
+            return
         os.wait()
 
 
-def _descendants() -> list[int]:
+def _kill(pid: int) -> bool:
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except PermissionError:
+        # Unconfined, a command can start a process as another user.
+        return False
+    except ProcessLookupError:
+        pass
+    return True
+
+
+def descendants() -> list[int]:
     if os.getpid() == 1:
         # The first process of a namespace reaches all the others at once.
         return [-1]

@@ -8,7 +8,7 @@ from select import select
 from . import processes, server, wire
 
 if sys.platform == "linux":
-    from . import landlock, linux, renames
+    from . import landlock, linux, notices, renames, terminals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def main() -> None:
     try:
         wire.send(channel, "ended")
     finally:
+        # Exiting unmounts, which can take long, so the supervisor has been told already.
         os._exit(0)
 
 
@@ -60,11 +61,11 @@ def _guard(plan: "Plan", channel: socket, control: int, supervisor: list[int]) -
 
     processes.fork(serve)
     wire.close_all([far_link.detach(), control])
-    words, notices = wire.receive(link)
+    words, stops = wire.receive(link)
     if words[0] == "confined":
         wire.send(channel, "ready", str(proxy_port), fds=passed)
         wire.close_all(passed)
-        _watch([channel.fileno(), *supervisor], notices)
+        _watch([channel.fileno(), *supervisor], stops, plan)
     link.close()
 
 
@@ -76,29 +77,32 @@ def _listen(family: int, address: str | tuple[str, int]) -> socket:
 
 
 def _confine(plan: "Plan", proxy_port: int, link: socket) -> None:
-    notices = None
+    stops = []
     if sys.platform == "linux" and plan["isolation"] != "none":
         linux.drop_privileges()
         if plan["rules"]:
             landlock.restrict(plan["rules"], proxy_port)
+            stops = notices.watch(terminals.WATCHED)
         else:
             landlock.close_abstract_sockets()
-        notices = renames.watch() if plan["repair"] else None
-    fds = [] if notices is None else [notices]
-    wire.send(link, "confined", fds=fds)
-    wire.close_all(fds)
+            stops = notices.watch(renames.WATCHED)
+    wire.send(link, "confined", fds=stops)
+    wire.close_all(stops)
 
 
-def _watch(ends: list[int], notices: list[int]) -> None:
+def _watch(ends: list[int], stops: list[int], plan: "Plan") -> None:
     alarm = processes.child_alarm()
     while True:
-        ready = select([*ends, alarm, *notices], [], [])[0]
+        ready = select([*ends, alarm, *stops], [], [])[0]
         if any(end in ready for end in ends):
             return
         if alarm in ready:
             os.read(alarm, 4096)
             processes.reap()
-        notices = [fd for fd in notices if fd not in ready or renames.answer(fd)]
+        if stops and stops[0] in ready:
+            attend = terminals.attend if plan["rules"] else renames.attend
+            if not notices.answer(stops[0], attend):
+                stops = []
 
 
 def _remove(folder: str) -> None:
@@ -107,4 +111,9 @@ def _remove(folder: str) -> None:
     except OSError:
         from shutil import rmtree
 
+        # No process is left that could swap a folder for a link meanwhile.
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(path) and os.stat(path).st_uid == os.geteuid():
+                    os.chmod(path, 0o700)
         rmtree(folder, ignore_errors=True)

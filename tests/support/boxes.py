@@ -4,12 +4,15 @@ import os
 import shutil
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import anyio
 
 from cowtask.sandbox.confine.session import open_sandbox
 from cowtask.sandbox.spec import Command, Exit, Overlay, Spec
+from support.levels import need_level
 
 
 class Ran(NamedTuple):
@@ -21,11 +24,11 @@ class Box:
     """Fill `workspace` and `home`, then `run`. The copy is taken at the first run."""
 
     def __init__(self, top, level, workspace="home/project"):
-        self.top, self.level = top, level
+        self.top, self.level = top, need_level(level)
         self.home, self.workspace = top / "home", top / workspace
         self.state = self.home / ".local/share/cowtask"
         self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
-        self.frozen = self.state / "frozen, at 12:00"
+        self.frozen = self.state / ("frozen, at 12:00" if level.shadow == "overlay" else "clone")
         for folder in (self.workspace, self.state / "upper", self.state / "work"):
             folder.mkdir(parents=True)
 
@@ -70,3 +73,30 @@ def put(path, text="", mode=0o644):
     path.write_text(text)
     path.chmod(mode)
     return path
+
+
+def eventually(condition, what="the condition"):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"{what() if callable(what) else what} never came"
+        time.sleep(0.02)
+    return result
+
+
+def processes_named(mark):
+    """The ids of the processes that have `mark` as an argument."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/cmdline") as file:
+            found += [int(pid)] if mark in file.read().split("\0") else []
+    return found
+
+
+def long_sleep():
+    """An argument for `sleep` that no other process has."""
+    return f"300.{int.from_bytes(os.urandom(6))}"
+
+
+def program_folder(top, name, script):
+    """A folder for PATH that holds one shell script."""
+    return str(put(top / "programs" / name, f"#!/bin/sh\n{script}\n", 0o755).parent)

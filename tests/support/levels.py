@@ -4,11 +4,14 @@ import functools
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from cowtask.sandbox.confine import probe
 from support.needs import lacking
 
 LEVELS = probe.LEVELS
 CONFINED = LEVELS[:-1]
+OVERLAY, CLONE, LANDLOCK, UNCONFINED = LEVELS
 
 
 def level_id(level):
@@ -26,3 +29,8 @@ def need_level(level):
     if not found.works:
         lacking(f"{level_id(level)} does not work here: {found.why}")
     return level
+
+
+def at_levels(levels=LEVELS):
+    """Run a test once for each level, which it takes as `level`."""
+    return pytest.mark.parametrize("level", levels, ids=level_id)
