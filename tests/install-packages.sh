@@ -8,6 +8,10 @@ done <<LIST
 bwrap bubblewrap
 git git
 tmux tmux
+vim vim
+npm npm
+cargo cargo
+cc gcc
 LIST
 [ -n "$missing" ] || exit 0
 if [ "$(id -u)" = 0 ]; then as_root=""; elif sudo -n true 2>/dev/null; then as_root="sudo -n"; else as_root=no; fi
