@@ -20,6 +20,7 @@ from .sequences import Link, common, in_order
 
 # A shorter key or field, such as `enabled: true`, recurs by chance.
 _TELLING_BYTES = 16
+_WIDEST_INDENT = 200
 
 
 class Slot(NamedTuple):
@@ -64,10 +65,15 @@ class Pair:
 
     @cached_property
     def fingerprint(self) -> str:
-        text = squeeze(self.texts[self.new is not None])
-        if len(text) < _TELLING_BYTES and self.node.kind not in CALLABLES:
+        """The same for the same text at another indent or with other line ends."""
+        node, data = self.node, self.sources[self.new is not None].data
+        text = data[node.start : node.stop] + data[node.stop : node.end].removeprefix(b",")
+        if len(squeeze(text)) < _TELLING_BYTES and node.kind not in CALLABLES:
             return ""
-        return blake2b(text, digest_size=12).hexdigest()
+        before = data[max(node.start - _WIDEST_INDENT, 0) : node.start]
+        indent = before[len(before.rstrip(b" \t")) :]
+        lines = (line.removeprefix(indent) for line in text.splitlines())
+        return blake2b(b"\n".join(lines), digest_size=12).hexdigest()
 
     @cached_property
     def rows(self) -> tuple[list[Item], list[Item]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .comparison import Pair
-from .values import TOP_LEVEL, SymbolChange
+from .values import EDITED, SIGNATURE_CHANGED, TOP_LEVEL, SymbolChange
 
 if TYPE_CHECKING:
     from .marks import Marker
@@ -37,7 +37,10 @@ def _change(pair: Pair, marker: "Marker") -> SymbolChange:
         return SymbolChange(name, kind, change, fingerprint=pair.fingerprint)
     marks = marker.of_symbol(pair)
     if pair.old.label != pair.new.label:
+        marks = marks or ((EDITED,) if marker.is_edited(pair) else ())
         return SymbolChange(name, kind, "renamed", pair.old_name, marks=marks)
     if pair.reordered:
-        return SymbolChange(name, kind, "moved", marks=(*marks, "edited") if pair.edited else ())
+        # Order can matter, so even with the same tokens a move is more than formatting.
+        marks = marks if SIGNATURE_CHANGED in marks else (EDITED,) if pair.edited else ()
+        return SymbolChange(name, kind, "moved", marks=marks)
     return SymbolChange(name, kind, "modified", marks=marks)

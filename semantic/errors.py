@@ -14,7 +14,7 @@ class NoMatchError(SelectionError):
 
 
 class BrokenSelectionError(SelectionError):
-    """The result would not parse. `needs` holds the selectors that would mend it, if any do."""
+    """The result would be broken. `needs` holds the selectors that would mend it, if any do."""
 
     def __init__(self, message: str, needs: tuple[str, ...] = ()) -> None:
         super().__init__(message)

@@ -26,6 +26,7 @@ _DIRECTIVE = re.compile(
 _VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline")
 # Here a space between two tokens can be seen on the page, or splits a word.
 _SPACE_MATTERS = frozenset({"html", "markdown"})
+_CSS_WORD = re.compile(rb"[\w%#.+*/-]+")
 
 
 class Marker:
@@ -48,6 +49,14 @@ class Marker:
             return ()
         return marks
 
+    def is_edited(self, pair: Pair) -> bool:
+        """Whether more of its own text changed than its name and white space."""
+        old, new = (
+            version.words(_without(_own_spans(node), node.name)) if node else b""
+            for version, node in ((self._old, pair.old), (self._new, pair.new))
+        )
+        return old != new
+
     def _cosmetic(self, before: list[Span], after: list[Span]) -> tuple[str, ...]:
         old, new = self._old, self._new
         if not self._provable or old.code(before) != new.code(after):
@@ -66,6 +75,16 @@ def _own_spans(node: Node) -> list[Span]:
     return [*spans, (node.stop + node.listed, node.end)] if node.end > node.stop else spans
 
 
+def _without(spans: list[Span], hole: Span) -> list[Span]:
+    return [
+        part
+        for start, stop in spans
+        for part in (
+            [(start, hole[0]), (hole[1], stop)] if start <= hole[0] < stop else [(start, stop)]
+        )
+    ]
+
+
 def _order(pair: Pair, side: int) -> list[bytes]:
     """The container's own code, cut at each member that stays."""
     source = pair.sources[side]
@@ -80,7 +99,10 @@ def _order(pair: Pair, side: int) -> list[bytes]:
 
 
 def _code(source: Source, spans: list[Span]) -> bytes:
-    """The text without comments and white space."""
+    return squeeze(_uncommented(source, spans))
+
+
+def _uncommented(source: Source, spans: list[Span]) -> bytes:
     data, comments = source.data, source.parsed.comments
     parts = []
     for start, stop in spans:
@@ -92,7 +114,7 @@ def _code(source: Source, spans: list[Span]) -> bytes:
                 start = last
             index += 1
         parts.append(data[start:stop])
-    return squeeze(b"".join(parts).removeprefix(BOM))
+    return b" ".join(parts).removeprefix(BOM)
 
 
 class _Version:
@@ -106,32 +128,37 @@ class _Version:
         return squeeze(b"".join(self.data[start:stop] for start, stop in spans).removeprefix(BOM))
 
     def signature(self, node: Node) -> bytes:
-        start, stop = node.signature
-        first, last = node.name
-        spans = [(start, first), (last, stop)] if start <= first < stop else [(start, stop)]
-        return self.code(spans).replace(b",)", b")").replace(b"'", b'"')
+        return (
+            self.code(_without([node.signature], node.name))
+            .replace(b",)", b")")
+            .replace(b"'", b'"')
+        )
 
     def shape(self, spans: list[Span]) -> list[Hashable]:
-        """What the parser made of the text: equal shapes mean the same program."""
-        text = self.data.removeprefix(BOM)
+        """What a reader of the language makes of the text: equal shapes mean the same."""
+        language, text = self._language, self.data.removeprefix(BOM)
         shift = len(self.data) - len(text)
-        spans = [(max(start - shift, 0), stop - shift) for start, stop in spans]
-        # The kernel reads a carriage return as a part of the interpreter's name.
-        is_script = text.startswith(b"#!") or self._language.name == "bash"
+        # The kernel and the shell read a BOM or a carriage return as a part of a word.
+        is_script = text.startswith(b"#!") or language.name == "bash"
         shape: list[Hashable] = [is_script and (b"\r\n" in text, shift)]
-        if not self._language.grammar or self._language.name in _SPACE_MATTERS:
-            for start, stop in spans:
-                shape += filter(None, [self._lines(text[start:stop])])
-            return shape
-        for span in spans:
-            shape += self._tokens(text, *span)
+        if language.name == "css":  # The grammar reads `1 -2` and `1-2` alike.
+            shape += _CSS_WORD.findall(_uncommented(self._source, spans))
+        for start, stop in spans:
+            first, last = max(start - shift, 0), stop - shift
+            if not language.grammar:
+                shape += self._settings(start, stop)
+            elif language.name in _SPACE_MATTERS:
+                shape += text[first:last].strip(b"\r\n").splitlines()
+            else:
+                shape += self._tokens(text, first, last)
         return shape
 
-    def _lines(self, text: bytes) -> tuple[bytes, ...]:
-        lines = text.strip(b"\r\n").splitlines()
-        if self._language.grammar:
-            return tuple(lines)
-        return tuple(line for line in lines if line.strip()[:1] not in (b"", b"#", b";"))
+    def _settings(self, start: int, stop: int) -> Iterator[Hashable]:
+        """The lines that are neither blank nor comments, and each value whole."""
+        yield from filter(bytes.strip, _uncommented(self._source, [(start, stop)]).splitlines())
+        for node in self._source.parsed.root.walk():
+            if node.kind == "key" and start <= node.start < stop:
+                yield tuple(self.data[node.name[0] : node.stop].splitlines())
 
     @cached_property
     def _root(self) -> ts.Node:

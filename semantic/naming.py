@@ -57,14 +57,16 @@ def _suffixes(pairs: list["Pair"]) -> list[str]:
     counts = Counter(parameters)
     new_numbers = _numbers([pair.new.start for pair in pairs if pair.new])
     old_numbers = _numbers([pair.old.start for pair in pairs if pair.old])
-    return [
-        f"({qualifier})"
-        if qualifier and counts[qualifier] == 1
-        else f"[{new_numbers[pair.node.start]}]"
-        if pair.new
-        else f"[old {old_numbers[pair.node.start]}]"
-        for pair, qualifier in zip(pairs, parameters, strict=True)
-    ]
+    suffixes = []
+    for pair, qualifier in zip(pairs, parameters, strict=True):
+        number = (new_numbers if pair.new else old_numbers)[pair.node.start]
+        if qualifier and counts[qualifier] == 1:
+            suffixes.append(f"({qualifier})")
+        elif pair.new or number > len(new_numbers):
+            suffixes.append(f"[{number}]")
+        else:
+            suffixes.append(f"[old {number}]")
+    return suffixes
 
 
 def _numbers(starts: list[int]) -> dict[int, int]:

@@ -9,6 +9,7 @@ BOM = b"\xef\xbb\xbf"
 CALLABLES = frozenset({"function", "method", "constructor", "prototype"})
 
 Span = tuple[int, int]
+Layout = tuple[str, list["Layout"]]
 
 
 class Node(NamedTuple):
@@ -70,6 +71,11 @@ class Source(NamedTuple):
 
 def top_level(size: int, members: tuple[Node, ...] = ()) -> Node:
     return Node(TOP_LEVEL, "", 0, size, size, members)
+
+
+def layout(node: Node) -> Layout:
+    """Only the names, and what stands in what."""
+    return node.label, [layout(member) for member in node.members]
 
 
 def squeeze(text: bytes) -> bytes:

@@ -26,10 +26,11 @@ from importlib import import_module
 
 import tree_sitter as ts
 
-from .languages import Language
+from .languages import LARGE_FILE, Language
 from .nesting import Findings, Found, nest
 from .nodes import BOM, CALLABLES, Parsed, Span
 from .plain import read_plain
+from .recovery import attempts
 
 _DETAILS = frozenset({"name", "owner", "parameters", "body", "qualifier", "scope"})
 _NAME_LENGTH = 200
@@ -42,15 +43,33 @@ Captures = dict[str, list[ts.Node]]
 
 def parse(language: Language, data: bytes) -> Parsed:
     text = data.removeprefix(BOM)
-    findings = _query(language, text) if language.grammar else read_plain(language.name, text)
+    findings = _findings(language, text) if language.grammar else read_plain(language.name, text)
     return nest(findings, text, len(data) - len(text), language.depth)
 
 
-def syntax_tree(language: Language, text: bytes) -> ts.Tree:
+def syntax_tree(language: Language, text: bytes, span: Span | None = None) -> ts.Tree:
     if language.name == "jsonc":  # The grammar knows comments, but no comma after the last item.
         text = _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or b" ", text)
+    parser = ts.Parser(_grammar(language.grammar))
+    if span:
+        start, stop = span
+        parser.included_ranges = [ts.Range((0, 0), (stop, 0), start, stop + (stop == len(text)))]
     # Several grammars reject a last line that has no end.
-    return ts.Parser(_grammar(language.grammar)).parse(text + b"\n")
+    return parser.parse(text + b"\n")
+
+
+def _findings(language: Language, text: bytes) -> Findings:
+    root = syntax_tree(language, text).root_node
+    best = Findings(parses=not root.has_error)
+    _query(language, text, root, best)
+    if root.has_error and len(text) <= LARGE_FILE:
+        for pieces in attempts(root, text):
+            findings = Findings(parses=False)
+            for piece in pieces:
+                _query(language, text, syntax_tree(language, *piece).root_node, findings)
+            if len(findings.symbols) > len(best.symbols):
+                best = findings
+    return best
 
 
 @cache
@@ -70,10 +89,8 @@ def _compiled(grammar: str, files: str) -> tuple[ts.Query, list[dict[str, str | 
     return query, [query.pattern_settings(index) for index in range(query.pattern_count)]
 
 
-def _query(language: Language, text: bytes) -> Findings:
-    root = syntax_tree(language, text).root_node
+def _query(language: Language, text: bytes, root: ts.Node, findings: Findings) -> None:
     query, settings = _compiled(language.grammar, language.queries or language.name)
-    findings = Findings(parses=not root.has_error)
     wrappers: dict[int, ts.Node] = {}
     symbols: dict[int, tuple[int, str, Captures]] = {}
     for pattern, captures in ts.QueryCursor(query).matches(root):
@@ -98,7 +115,6 @@ def _query(language: Language, text: bytes) -> Findings:
         found = _found(language, text, kind, captures, settings[pattern], _span(text, outer))
         if found.label:
             findings.symbols.append(found)
-    return findings
 
 
 def _found(

@@ -16,13 +16,16 @@ _INI = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
+# The lines of a pasted key can end in "=", yet they are no names.
+_PEM = rb"-----BEGIN[\s\S]*?-----END"
 _ENV = re.compile(
     rb"""^(?P<indent>[ \t]*)(?:
         (?P<comment>\#.*)
       | (?:export[ \t]+)?(?P<key>[A-Za-z_\x80-\xff][\w.\x80-\xff-]*+)[ \t]*=[ \t]*
-        (?:"(?:[^"\\]|\\[\s\S])*+"|'[^']*+')?.*
-      | -----BEGIN[\s\S]*?-----END.*  # A pasted key's lines can end in "=", yet are no names.
-    )""",
+        (?:"(?:[^"\\]|\\[\s\S])*+"|'[^']*+'|%(pem)s)?.*
+      | %(pem)s
+    )"""
+    % {b"pem": _PEM},
     re.MULTILINE | re.VERBOSE,
 )
 

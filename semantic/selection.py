@@ -9,8 +9,9 @@ from .errors import BrokenSelectionError, NoMatchError, SelectionError
 from .languages import language_of
 from .line_merge import merge_lines
 from .lines import applied, split
+from .nodes import layout
 from .outlining import read
-from .rendering import render
+from .rendering import intended_layout, render
 from .selectors import find_hunk, find_pairs, is_hunk, spoken
 from .values import is_binary
 from .workers import OutlineError
@@ -39,10 +40,10 @@ def select(
         return before
     if result == file.after:
         return after
-    if file.is_broken(result):
+    if fault := file.fault(selectors, result):
         needs = file.needs(selectors)
         action = "leaving out" if invert else "taking only"
-        message = f"{path} would no longer parse after {action} {spoken(selectors)}"
+        message = f"{path} would {fault} after {action} {spoken(selectors)}"
         raise BrokenSelectionError(
             f"{message}; it also needs {spoken(needs)}" if needs else message, needs
         )
@@ -56,6 +57,7 @@ class _File:
         """The version that the selection departs from."""
         self.language = language_of(path, after, before)
         self.root: Pair | None = None
+        self._found: dict[str, set[Pair]] = {}
         self.reason = "cowtask does not know its language"
         if self.language:
             try:
@@ -77,16 +79,27 @@ class _File:
             )
         return both
 
-    def is_broken(self, result: bytes) -> bool:
+    def fault(self, selectors: Sequence[str], result: bytes) -> str | None:
+        """What is wrong with the result, if the version that it departs from was sound."""
         if not (self.language and self.root and self.root.sources[self.invert].parsed.parses):
-            return False
+            return None
         try:
-            return not read(self.language, result).parsed.parses
+            parsed = read(self.language, result).parsed
         except OutlineError:
-            return False
+            return None
+        if not parsed.parses:
+            return "no longer parse"
+        # Without brackets, a symbol can parse well and yet have become a part of its neighbour.
+        # A heading may: its text reads the same under any other.
+        can_tell = all(source.parsed.parses for source in self.root.sources)
+        if can_tell and self.language.name != "markdown" and not any(map(is_hunk, selectors)):
+            intended = intended_layout(self.root, self._chosen(self.root, selectors))
+            if layout(parsed.root) != intended:
+                return "have a symbol in the wrong place"
+        return None
 
     def needs(self, selectors: Sequence[str]) -> tuple[str, ...]:
-        """Further selectors with which the result parses, none of them spare."""
+        """Further selectors with which the result is sound, none of them spare."""
         assert self.root is not None
         if any(map(is_hunk, selectors)):
             count = len(hunk_edits(self.before, self.after))
@@ -97,7 +110,7 @@ class _File:
 
         def suffices(extra: list[str]) -> bool:
             try:
-                return not self.is_broken(self.take([*selectors, *extra]))
+                return not self.fault([*selectors, *extra], self.take([*selectors, *extra]))
             except SelectionError:
                 return False
 
@@ -128,11 +141,18 @@ class _File:
         return b"".join(applied(lines, edits, 0, len(lines)))
 
     def _take_symbols(self, names: list[str]) -> bytes:
-        if not (self.language and self.root):
-            if any(names):
-                raise NoMatchError(f"{self.path} has no symbols: {self.reason}", ("#1",))
-            return self.before if self.invert else self.after
-        chosen = {pair for name in names for pair in find_pairs(self.path, self.root, name)}
-        if self.language.framed and not self.start:
-            chosen.add(self.root)
-        return render(self.root, set(self.root.walk()) - chosen if self.invert else chosen)
+        if self.root:
+            return render(self.root, self._chosen(self.root, names))
+        if any(names):
+            raise NoMatchError(f"{self.path} has no symbols: {self.reason}", ("#1",))
+        return self.before if self.invert else self.after
+
+    def _chosen(self, root: Pair, names: Sequence[str]) -> set[Pair]:
+        """The pairs whose change the result has."""
+        for name in names:
+            if name not in self._found:
+                self._found[name] = find_pairs(self.path, root, name)
+        named = {pair for name in names for pair in self._found[name]}
+        if self.language and self.language.framed and not self.start:
+            named.add(root)
+        return set(root.walk()) - named if self.invert else named

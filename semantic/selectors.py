@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from .comparison import Pair
 from .describing import listed
 from .errors import NoMatchError
+from .nodes import CALLABLES
 
 _SHOWN = 5
+_DETACHED = CALLABLES | {"table", "entry"}
 _QUALIFIER = re.compile(r"(\(.*\)|\[(old )?\d+\])$")
 
 
@@ -46,7 +48,10 @@ def find_pairs(path: str, root: Pair, selector: str) -> set[Pair]:
     # Methods in Go and Rust, and subtables in TOML, stand outside what they belong to.
     prefixes = tuple(f"{name}." for name in wanted)
     outside = [
-        pair for pair in changed if pair.name.startswith(prefixes) or pair.node.scope in wanted
+        pair
+        for pair in changed
+        if pair.node.scope in wanted
+        or (pair.node.kind in _DETACHED and pair.name.startswith(prefixes))
     ]
     for test in tests:
         found = [pair for pair in changed if test(pair.name)]

@@ -6,7 +6,7 @@ Members, imports and one-line definitions do not, so edits that hold only those 
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from .comparison import Pair
@@ -15,7 +15,7 @@ from .line_merge import merge_lines
 from .lines import Edit, Region, regions
 from .nodes import Source, Span
 from .sequences import common
-from .weaving import Strand, weave
+from .weaving import Strand, followers, weave
 
 
 class ConflictError(Exception):
@@ -45,12 +45,19 @@ def merge_symbols(ours: Pair, theirs: Pair) -> bytes:
     (base, left), (_, right) = ours.texts, theirs.texts
     if left == base or right in (base, left):
         return right if left == base else left
-    if ours.members or theirs.members:
+    has_parts = ours.members or theirs.members or ours.container is None
+    # What one side adds at the old depth could end up in another block than it meant.
+    if has_parts and not (_reindents(ours) or _reindents(theirs)):
         return _Container(ours, theirs).merge()
     merged = merge_lines(base + b"\n", left + b"\n", right + b"\n").content
     if merged is None:
         raise ConflictError
     return merged.removesuffix(b"\n")
+
+
+def _reindents(pair: Pair) -> bool:
+    indents = ((old.indent, new.indent) for old, new, _ in pair.slots if old and new)
+    return any(old != new and None not in (old, new) for old, new in indents)
 
 
 class _Container:
@@ -59,6 +66,7 @@ class _Container:
         self.base, self.row = ours.sources[0], ours.rows[0]
         self.slots = [{s.old.place: s for s in side.slots if s.old} for side in self.sides]
         self.pairs = [{s.pair.old: s.pair for s in side.slots if s.pair} for side in self.sides]
+        self.unordered = [set(side.sources[1].parsed.unordered) for side in self.sides]
         self.imported: dict[tuple[bytes, ...], int] = {}
 
     def merge(self) -> bytes:
@@ -71,6 +79,9 @@ class _Container:
             strands += filter(None, map(self._strand, self._resolve(region)))
             position = region.stop
         strands += map(self._kept, self.row[position:])
+        for left, right in pairwise(strands):
+            if len({item.gap for item in followers(left, right) if item}) == 3:
+                raise ConflictError  # Both changed one gap, and blank lines can be content.
         return weave(strands, [self.row, *(side.rows[1] for side in self.sides)], changed=True)
 
     def _edits(self, side: int) -> Iterator[Edit[_Added]]:
@@ -107,7 +118,7 @@ class _Container:
         text = first.text
         if first.pair and first.pair.old:
             text = merge_symbols(*(pairs[first.pair.old] for pairs in self.pairs))
-        elif (first.item.start, first.item.stop) in first.source.parsed.unordered and (
+        elif (first.item.start, first.item.stop) in self.unordered[first.side - 1] and (
             self.imported.setdefault(first.content, first.side) != first.side
         ):
             return None  # The other side has added this import further up.
@@ -119,8 +130,9 @@ class _Container:
         ours, theirs = ([a for edit in side for a in edit.new] for side in region[2:])
         shared = common([added.content for added in ours], [added.content for added in theirs])
         if region.ours and region.theirs:
-            only_ours = [a for i, a in enumerate(ours) if i not in dict(shared)]
-            only_theirs = [a for j, a in enumerate(theirs) if j not in dict(shared).values()]
+            of_ours, of_theirs = {i for i, _ in shared}, {j for _, j in shared}
+            only_ours = [a for i, a in enumerate(ours) if i not in of_ours]
+            only_theirs = [a for j, a in enumerate(theirs) if j not in of_theirs]
             self._check_independent(region, only_ours, only_theirs)
         if not shared:
             edits = sorted((e for e in region.ours + region.theirs if e.new), key=_rank)
@@ -167,15 +179,14 @@ def _rank(edit: Edit[_Added]) -> tuple[int, ...]:
 
 def _are_free(added: list[_Added]) -> bool:
     """A comment that stands alone may go along with members, but is not free itself."""
-    code = [a for a in added if not _within(a.source.parsed.comments, a.item)]
+    code = [a for a in added if not _begins_in(a.source.parsed.comments, a.item)]
     return bool(code) == bool(added) and all(_is_free(a.source, a.item) for a in code)
 
 
 def _is_free(source: Source, item: Item) -> bool:
-    return item.node is not None or _within(source.parsed.unordered, item)
+    return item.node is not None or _begins_in(source.parsed.unordered, item)
 
 
-def _within(spans: Sequence[Span], item: Item) -> bool:
-    """Whether the item begins in one of the spans, and if it is a member, ends there."""
+def _begins_in(spans: Sequence[Span], item: Item) -> bool:
     index = bisect_right(spans, item.start, key=lambda span: span[0]) - 1
-    return index >= 0 and (item.stop if item.node else item.start + 1) <= spans[index][1]
+    return index >= 0 and not item.node and item.start < spans[index][1]

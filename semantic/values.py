@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # Raise this whenever the same two files could get other labels: callers cache them.
-LABELS_VERSION = 1
+LABELS_VERSION = 2
 
 TOP_LEVEL = "top-level"
 _KINDS = """
@@ -16,6 +16,7 @@ KINDS = tuple(_KINDS.split())
 FORMATTING_ONLY = "formatting only"
 COMMENTS_ONLY = "comments only"
 NO_LONGER_PARSES = "no longer parses"
+EDITED = "edited"
 SIGNATURE_CHANGED = "signature changed"
 
 

@@ -1,0 +1,114 @@
+"""Limits, and what happens when a parser fails."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from cowtask.semantic import label, label_many, merge, outline, select, workers
+
+
+def python(code, **options):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+
+def function(number):
+    return b"def f%d():\n    pass\n" % number
+
+
+def test_cached_labels_load_no_parser_and_no_git_library():
+    loaded = python(
+        "import sys, cowtask.semantic as s\n"
+        "s.link_moves({'a': s.Labels.loads(s.Labels().dumps())})\n"
+        "print(*sys.modules)"
+    )
+    assert not {"tree_sitter", "pygit2", "subprocess", "dataclasses"} & set(loaded.split())
+
+
+def test_the_worker_imports_nothing_from_the_current_folder(tmp_path):
+    for module in ("tree_sitter", "tree_sitter_python", "sitecustomize"):
+        (tmp_path / f"{module}.py").write_text("raise SystemExit")
+    code = (
+        "import cowtask.semantic as s; print(s.outline('a.py', b'class A: pass').symbols[0].name)"
+    )
+    assert python(code, cwd=tmp_path) == "A\n"
+
+
+def test_a_worker_ends_when_its_parent_is_gone():
+    worker = workers.Worker()
+    worker._requests.close()
+    assert worker._process.wait() == 0
+    worker.stop()
+
+
+def test_a_file_that_is_too_large_is_still_counted_selected_and_merged(monkeypatch):
+    monkeypatch.setattr(workers, "MAX_BYTES", 10)
+    base = b"large = 1\n\nb = 1\n"
+    ours, theirs = base.replace(b"large", b"huge"), base.replace(b"b =", b"c =")
+    labels = label("a.py", base, ours)
+    assert (labels.symbols, labels.added, labels.settled) == ((), 1, True)
+    assert labels.reason.startswith("too large")
+    assert select("a.py", base, ours, ["#1"]) == ours
+    assert merge("a.py", base, ours, theirs).content == b"huge = 1\n\nc = 1\n"
+
+
+def test_a_timeout_is_not_settled(monkeypatch):
+    monkeypatch.setattr(workers, "BASE_SECONDS", 0.001)
+    monkeypatch.setattr(workers, "SECONDS_PER_MEGABYTE", 0)
+    labels = label("a.py", None, b"".join(map(function, range(20_000))))
+    assert (labels.reason, labels.settled, labels.added) == ("parsing timed out", False, 40_000)
+
+
+def test_a_crash_costs_one_file_its_outline():
+    outline("a.py", b"started = 1\n")
+    worker = workers._idle[-1]._process
+    # Stopped, it takes the next file and cannot answer before the signal does its work.
+    worker.send_signal(signal.SIGSTOP)
+
+    def files():
+        yield "a.py", None, function(1)
+        worker.send_signal(signal.SIGSEGV)
+        worker.send_signal(signal.SIGCONT)
+        yield "b.py", None, function(2)
+
+    crashed, fine = label_many(files())
+    assert (crashed.reason, crashed.added) == ("the parser crashed", 2)
+    assert [symbol.name for symbol in fine.symbols] == ["f2"]
+
+
+def test_deep_nesting_gives_labels_or_a_reason():
+    for path, data in (
+        ("a.yaml", b"".join(b" " * depth + b"k:\n" for depth in range(300))),
+        ("a.py", b"".join(b" " * depth + b"if x:\n" for depth in range(600))),
+        ("a.json", b'{"k":' * 3000 + b"1" + b"}" * 3000),
+    ):
+        labels = label(path, None, data)
+        assert labels.symbols or labels.reason
+
+
+def test_a_batch_keeps_its_order_across_workers():
+    padding = b"x = '" + b"." * 20_000 + b"'\n"
+    found = label_many(("a.py", padding, padding + function(n)) for n in range(40))
+    assert [[s.name for s in labels.symbols] for labels in found] == [[f"f{n}"] for n in range(40)]
+
+
+def test_threads_do_not_share_a_worker():
+    with ThreadPoolExecutor(3) as pool:
+        found = pool.map(lambda n: label("a.py", None, function(n)).symbols[0].name, range(60))
+        assert list(found) == [f"f{n}" for n in range(60)]
+
+
+def test_a_lock_file_of_ten_megabytes():
+    packages = {
+        f"node_modules/p{n}": {"version": "1.0.0", "integrity": os.urandom(240).hex(), "dev": True}
+        for n in range(18_100)
+    }
+    before = json.dumps({"packages": packages}, indent=2).encode()
+    packages["node_modules/p7"]["version"] = "1.0.1"
+    after = json.dumps({"packages": packages}, indent=2).encode()
+    assert len(before) > 10 << 20
+    labels = label("package-lock.json", before, after)
+    assert [symbol.name for symbol in labels.symbols] == ["packages.node_modules/p7"]
