@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cowtask.sandbox.confine import helper
+from cowtask.sandbox.confine.environment import Surroundings
+from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine.isolation import Setup
 from cowtask.sandbox.confine.overlays import bubblewrap_arguments
-from cowtask.sandbox.confine.root import Root
+from cowtask.sandbox.confine.root import RUN, Root
+from cowtask.sandbox.confine.sight import Sight
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Step
-
-INSTALL = "install the package `bubblewrap`"
+from cowtask.sandbox.spec import Command, Spec
 
 _OPTIONS = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
@@ -19,11 +22,26 @@ _OPTIONS = (
 )
 
 
-def attempts(root: Root, runtime: Path, *, own_network: bool) -> Iterator[helper.Helper]:
+def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) -> Setup:
+    own_network = spec.network.mode != "host"
+    surroundings = Surroundings(
+        workspace=sight.workspace,
+        copy=sight.workspace,
+        home=sight.home,
+        temporary="/tmp",
+        run=RUN,
+        own_network=own_network,
+        mounted=True,
+    )
+    wardens = _attempts(Root(spec, sight, private), spec.runtime, own_network=own_network)
+    return Setup(surroundings, wardens, spec.network.local_ports())
+
+
+def _attempts(root: Root, runtime: Path, *, own_network: bool) -> Iterator[helper.Helper]:
     """Start bubblewrap in one way after another, for as long as the caller asks."""
     program = shutil.which("bwrap")
     if program is None:
-        raise SandboxError("bubblewrap is not installed", INSTALL)
+        raise SandboxError("bubblewrap is not installed", "install the package `bubblewrap`")
     head = [program, *_OPTIONS, *(["--unshare-net"] if own_network else [])]
     tail = [word for folder in root.sealed for word in ("--remount-ro", folder)]
     tail += ["--chdir", "/", *root.warden]

@@ -6,19 +6,43 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
+from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.dotfiles import without_secrets
+from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine.isolation import Setup
 from cowtask.sandbox.confine.paths import around, nearest, within
 from cowtask.sandbox.confine.sight import Sight, View
 from cowtask.sandbox.inside.plans import Rules
 from cowtask.sandbox.network.rules import Network
+from cowtask.sandbox.spec import Command, Overlay, Spec
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.
 _MAX_TEMPORARY = 50
 
 
-def make_scratch(sight: Sight) -> str:
+def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) -> Setup:
+    assert not isinstance(spec.copy, Overlay)
+    _link_toolchains(sight, private)
+    confined = spec.isolation == "landlock"
+    copy, home = os.path.realpath(spec.copy), os.path.realpath(private.files)
+    scratch = _make_scratch(sight)
+    surroundings = Surroundings(
+        workspace=sight.workspace,
+        copy=copy,
+        home=home,
+        temporary=scratch,
+        run=scratch,
+        own_network=confined and spec.network.mode != "host",
+        mounted=False,
+    )
+    rules = _rules(sight, [copy, home, scratch], command.stdio, spec.network) if confined else None
+    wardens = map(helper.Helper, [helper.command_line("warden")])
+    return Setup(surroundings, wardens, rules=rules, scratch=scratch)
+
+
+def _make_scratch(sight: Sight) -> str:
     """A temporary folder for one run, where no view of any sandbox leads."""
     shown = [sight.workspace, *(view.path for view in sight.views)]
     folder = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
@@ -27,7 +51,7 @@ def make_scratch(sight: Sight) -> str:
     return tempfile.mkdtemp(prefix="cowtask-", dir=folder)
 
 
-def link_toolchains(sight: Sight, private: PrivateHome) -> None:
+def _link_toolchains(sight: Sight, private: PrivateHome) -> None:
     """HOME is elsewhere, so links lead from it to what programs look for there."""
     links = {path: path for view in sight.views for path in _shown(view)}
     links.update({link: link for link in sight.links if os.path.realpath(link) in links})
@@ -36,7 +60,7 @@ def link_toolchains(sight: Sight, private: PrivateHome) -> None:
             private.link(os.path.relpath(path, sight.home), path)
 
 
-def rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], network: Network) -> Rules:
+def _rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], network: Network) -> Rules:
     """A rule covers all that lies beneath its path, so what is withheld is stepped around."""
     barriers = [sight.home, sight.workspace, sight.hidden]
     read, listed = ["/proc", *_settings_met_on_the_way_up(sight.home)], []

@@ -28,10 +28,10 @@ class Surroundings(NamedTuple):
     home: str
     temporary: str
     run: str
-    hook: str | None
     own_network: bool
     mounted: bool
     """Whether it has mounts of its own: the caches are then in place, and /dev/pts is new."""
+    hook: str | None = None
     proxy_port: int = 0
 
     def environment(self, given: Mapping[str, str], cwd: str) -> dict[str, str]:

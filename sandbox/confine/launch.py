@@ -4,15 +4,15 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
-from cowtask.sandbox.confine import control, helper
+from cowtask.sandbox.confine import control
 from cowtask.sandbox.confine.dotfiles import copy_settings
-from cowtask.sandbox.confine.environment import Surroundings
+from cowtask.sandbox.confine.helper import Helper
 from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine.isolation import Setup
 from cowtask.sandbox.confine.overlays import mount_error
-from cowtask.sandbox.confine.sight import Sight, survey
+from cowtask.sandbox.confine.sight import survey
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Plan
@@ -24,125 +24,105 @@ class Launch:
 
     def __init__(self, spec: Spec, command: Command, *, hooks: bool = False) -> None:
         _check(spec, command)
-        self._spec, self._command, self._hooks = spec, command, hooks
-        own_network = spec.network.mode != "host" and spec.isolation != "none"
-        self._plan = Plan(
-            isolation=spec.isolation,
-            key=os.urandom(16).hex(),
-            copy="",
-            scratch=None,
-            rules=None,
-            hook=None,
-            proxy=own_network and spec.network.mode != "none",
-            local_ports=[],
-        )
+        self._runtime = spec.runtime
         try:
-            sight, private = survey(spec, command), PrivateHome(spec.home)
-            private.create()
-            copy_settings(private, sight.home, spec.settings, command.env)
             with control.listen(spec.runtime) as listener:
-                prepare = self._with_mounts if spec.isolation == "bubblewrap" else self._direct
-                surroundings, attempts = prepare(sight, private, own_network)
-                private.save()
-                self._plan["copy"], self._plan["hook"] = surroundings.copy, surroundings.hook
-                self._warden, port, fds = self._start(attempts, listener)
+                setup = _prepare(spec, command)
+                plan = _plan(spec, setup, hooks)
+                self._warden, port, fds = _start(spec, setup, plan, listener)
         except OSError as error:
-            raise SandboxError(f"the sandbox could not be set up: {error}") from error
+            raise _not_set_up(error) from error
         listeners = [socket.socket(fileno=fd) for fd in fds]
-        self.listeners = tuple(listeners)
+        self._listeners = tuple(listeners)
         self.hook = listeners.pop() if hooks else None
-        self.proxy = listeners.pop() if self._plan["proxy"] else None
-        self.local = dict(zip(self._plan["local_ports"], listeners, strict=True))
+        self.proxy = listeners.pop() if plan["proxy"] else None
+        self.local = dict(zip(setup.local_ports, listeners, strict=True))
+        surroundings = setup.surroundings._replace(proxy_port=port, hook=plan["hook"])
         try:
-            control.announce(
-                spec.runtime, self._plan["key"], surroundings._replace(proxy_port=port)
-            )
+            control.announce(spec.runtime, plan["key"], surroundings)
         except OSError as error:
             self.end()
-            raise SandboxError(f"the sandbox could not be set up: {error}") from error
+            raise _not_set_up(error) from error
 
     def end(self) -> None:
         """Return once no process is left in the sandbox. Its mounts go later, unused."""
         with suppress(OSError):
-            control.withdraw(self._spec.runtime)
+            control.withdraw(self._runtime)
         self._warden.hang_up()
         self._warden.hear()
         self._warden.release()
-        for listener in self.listeners:
+        for listener in self._listeners:
             listener.close()
 
-    def _with_mounts(
-        self, sight: Sight, private: PrivateHome, own_network: bool
-    ) -> tuple[Surroundings, Iterator[helper.Helper]]:
-        from cowtask.sandbox.confine.bubblewrap import attempts
-        from cowtask.sandbox.confine.root import RUN, Root
 
-        self._plan["local_ports"] = list(self._spec.network.local_ports())
-        surroundings = Surroundings(
-            workspace=sight.workspace,
-            copy=sight.workspace,
-            home=sight.home,
-            temporary="/tmp",
-            run=RUN,
-            hook="/run/cowtask.sock" if self._hooks else None,
-            own_network=own_network,
-            mounted=True,
-        )
-        root = Root(self._spec, sight, private)
-        return surroundings, attempts(root, self._spec.runtime, own_network=own_network)
+def _prepare(spec: Spec, command: Command) -> Setup:
+    if spec.isolation == "bubblewrap":
+        from cowtask.sandbox.confine.bubblewrap import prepare
+    else:
+        from cowtask.sandbox.confine.direct import prepare
+    sight, private = survey(spec, command), PrivateHome(spec.home)
+    private.create()
+    try:
+        copy_settings(private, sight.home, spec.settings, command.env)
+        return prepare(spec, command, sight, private)
+    finally:
+        private.save()
 
-    def _direct(
-        self, sight: Sight, private: PrivateHome, own_network: bool
-    ) -> tuple[Surroundings, Iterator[helper.Helper]]:
-        from cowtask.sandbox.confine import direct
 
-        assert isinstance(self._spec.copy, Path)
-        direct.link_toolchains(sight, private)
-        copy, home = os.path.realpath(self._spec.copy), os.path.realpath(private.files)
-        scratch = self._plan["scratch"] = direct.make_scratch(sight)
-        if self._spec.isolation == "landlock":
-            writable, stdio = [copy, home, scratch], self._command.stdio
-            self._plan["rules"] = direct.rules(sight, writable, stdio, self._spec.network)
-        surroundings = Surroundings(
-            workspace=sight.workspace,
-            copy=copy,
-            home=home,
-            temporary=scratch,
-            run=scratch,
-            hook=f"{scratch}/cowtask.sock" if self._hooks else None,
-            own_network=own_network,
-            mounted=False,
-        )
-        return surroundings, map(helper.Helper, [helper.command_line("warden")])
+def _plan(spec: Spec, setup: Setup, hooks: bool) -> Plan:
+    surroundings = setup.surroundings
+    return Plan(
+        isolation=spec.isolation,
+        key=os.urandom(16).hex(),
+        copy=surroundings.copy,
+        scratch=setup.scratch,
+        rules=setup.rules,
+        hook=f"{surroundings.run}/cowtask.sock" if hooks else None,
+        proxy=surroundings.own_network and spec.network.mode != "none",
+        local_ports=list(setup.local_ports),
+    )
 
-    def _start(
-        self, attempts: Iterator[helper.Helper], listener: socket.socket
-    ) -> tuple[helper.Helper, int, list[int]]:
-        workspace, complaint = str(self._spec.workspace), ""
-        for warden in attempts:
-            with ExitStack() as cleanup:
-                fds = [listener.fileno()]
-                if sys.platform == "linux":
-                    # A process that we forked could keep the channel open after our death.
-                    with suppress(OSError, AttributeError):
-                        fds.append(os.pidfd_open(os.getpid()))
-                        cleanup.callback(os.close, fds[-1])
-                warden.tell("plan", wire.pack(self._plan), fds=tuple(fds))
-            (answer, *words), fds = warden.hear()
-            if answer == "ready":
-                return warden, int(words[0]), fds
-            complaint = warden.complaint()
-            warden.release()
-            if answer == "no-mount":
-                raise mount_error(workspace, words[0])
-            if answer == "no-port":
-                raise SandboxError(
-                    f"localhost:{words[0]} cannot be opened in the sandbox: {words[1]}",
-                    "a port below 1024 needs `--net host`",
-                )
-        if isinstance(self._spec.copy, Overlay) and "overlay" in complaint:
-            raise mount_error(workspace, complaint)
-        raise SandboxError(f"the sandbox could not start: {complaint}", "run `task doctor`")
+
+def _start(
+    spec: Spec, setup: Setup, plan: Plan, listener: socket.socket
+) -> tuple[Helper, int, list[int]]:
+    """The first warden that gets ready, its proxy's port, and its listeners."""
+    complaint = ""
+    for warden in setup.wardens:
+        with _own_pidfd() as ourselves:
+            warden.tell("plan", wire.pack(plan), fds=(listener.fileno(), *ourselves))
+        (answer, *words), fds = warden.hear()
+        if answer == "ready":
+            return warden, int(words[0]), fds
+        complaint = warden.complaint()
+        warden.release()
+        if answer == "no-mount":
+            raise mount_error(str(spec.workspace), words[0])
+        if answer == "no-port":
+            raise SandboxError(
+                f"localhost:{words[0]} cannot be opened in the sandbox: {words[1]}",
+                "a port below 1024 needs `--net host`",
+            )
+    if isinstance(spec.copy, Overlay) and "overlay" in complaint:
+        raise mount_error(str(spec.workspace), complaint)
+    raise SandboxError(f"the sandbox could not start: {complaint}", "run `task doctor`")
+
+
+@contextmanager
+def _own_pidfd() -> Iterator[list[int]]:
+    """Tells the warden of our death even if a process that we forked keeps its channel open."""
+    fds = []
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):
+            fds.append(os.pidfd_open(os.getpid()))
+    try:
+        yield fds
+    finally:
+        wire.close_all(fds)
+
+
+def _not_set_up(error: OSError) -> SandboxError:
+    return SandboxError(f"the sandbox could not be set up: {error}")
 
 
 def _check(spec: Spec, command: Command) -> None:

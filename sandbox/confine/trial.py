@@ -133,8 +133,7 @@ def landlock_limits(abi: int) -> tuple[str, ...]:
     ]
     if abi >= landlock.TCP:
         always.append(
-            "the network is limited by TCP port, not by host, and protocols such as MPTCP not at "
-            "all; to reach a server of its own, "
+            "TCP is limited by port, not by host; to reach a server of its own, "
             "the command needs `--allow-host localhost:PORT`"
         )
     return (*always, *(limit for version, limit in closed_by if abi < version))

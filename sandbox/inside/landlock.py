@@ -1,14 +1,16 @@
 """Confining this process and its children with Landlock, as far as the kernel's ABI goes."""
 
+import errno
 import os
 import stat
 from _struct import pack
 
-from . import linux
+from . import linux, seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .plans import Rules
+    from .seccomp import Match
 
 # The ABI that brought each right. Below TRUNCATION any file of the user's could be emptied.
 TRUNCATION, TCP, DEVICE_CONTROL, SCOPES, SOCKET_PATHS, UDP = 3, 4, 5, 6, 9, 10
@@ -23,6 +25,20 @@ _DEVICE = _READ_FILE | _READ_DIR | _WRITE_FILE | _TRUNCATE | _IOCTL_DEV
 _OF_FILES = _EXECUTE | _READ_FILE | _WRITE_FILE | _TRUNCATE | _IOCTL_DEV
 _CONNECT_TCP, _SEND_UDP = 2, 8
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
+
+# These reach a TCP server unseen by Landlock, or make sockets unseen by seccomp.
+_WHOLE, _FAST_OPEN = 0xFFFFFFFF, 0x20000000
+_AF_SMC, _IPPROTO_SMC, _IPPROTO_MPTCP = 43, 256, 262
+_DETOURS: "list[Match]" = [
+    ("socket", (0, _WHOLE, _AF_SMC)),
+    ("socket", (2, _WHOLE, _IPPROTO_SMC)),
+    ("socket", (2, _WHOLE, _IPPROTO_MPTCP)),
+    ("sendto", (3, _FAST_OPEN, _FAST_OPEN)),
+    ("sendmsg", (2, _FAST_OPEN, _FAST_OPEN)),
+    ("sendmmsg", (3, _FAST_OPEN, _FAST_OPEN)),
+    ("socketcall", None),
+    ("io_uring_setup", None),
+]
 
 
 def abi() -> int:
@@ -54,6 +70,7 @@ def restrict(rules: "Rules", proxy_port: int) -> None:
         for path in paths:
             _allow(ruleset, path, rights & files)
     if network:
+        seccomp.install(_DETOURS, seccomp.FAIL | errno.EPROTONOSUPPORT)
         for port in filter(None, [proxy_port, *(rules["ports"] or ())]):
             linux.call("syscall", _ADD_RULE, ruleset, _RULE_PORT, pack("QQ", _CONNECT_TCP, port), 0)
     _enforce(ruleset)

@@ -11,9 +11,9 @@ from .notices import Notice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .notices import Watched
+    from .seccomp import Match
 
-WATCHED: "Watched" = {"rename": None, "renameat": None, "renameat2": None}
+WATCHED: "list[Match]" = [("rename", None), ("renameat", None), ("renameat2", None)]
 
 _AT_FDCWD = 0xFFFFFF9C
 _RENAME_EXCHANGE = 2

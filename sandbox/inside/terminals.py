@@ -11,10 +11,10 @@ from .notices import Notice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .notices import Watched
+    from .seccomp import Match
 
 _FLAGS = (os.O_ACCMODE | os.O_NOCTTY, os.O_RDWR | os.O_NOCTTY)
-WATCHED: "Watched" = {"open": (1, *_FLAGS), "openat": (2, *_FLAGS)}
+WATCHED: "list[Match]" = [("open", (1, *_FLAGS)), ("openat", (2, *_FLAGS))]
 
 
 def attend(notice: Notice) -> None:

@@ -11,7 +11,7 @@ from support.boxes import Box, put
 from support.levels import OVERLAY
 from support.needs import need_program
 
-notices = pytest.importorskip("cowtask.sandbox.inside.notices")
+seccomp = pytest.importorskip("cowtask.sandbox.inside.seccomp")
 renames = pytest.importorskip("cowtask.sandbox.inside.renames")
 
 LISTING = "find . -mindepth 1 -printf '%p %y %m %l\\n' | sort; cat $(find . -type f | sort)"
@@ -80,7 +80,10 @@ def test_a_static_program_renames_a_folder(box):
 
 def verdict(architecture, number):
     """Run the filter as the kernel would."""
-    data, code = struct.pack("II", number, architecture), notices.program(renames.WATCHED)
+    data, code = (
+        struct.pack("II", number, architecture),
+        seccomp.program(renames.WATCHED, seccomp.NOTIFY),
+    )
     at = held = 0
     while True:
         operation, if_true, if_false, value = code[at]
@@ -88,6 +91,8 @@ def verdict(architecture, number):
             return value
         if operation == 0x20:
             held = struct.unpack_from("I", data, value)[0]
+        if operation == 0x54:
+            held &= value
         at += 1 + (if_true if held == value else if_false)
 
 
@@ -97,5 +102,6 @@ def verdict(architecture, number):
     ids=["x86-64", "arm64", "unknown"],
 )
 def test_the_filter_stops_renames_and_nothing_else(architecture, expected):
-    allow = 0x7FFF0000
-    assert [number for number in range(500) if verdict(architecture, number) != allow] == expected
+    assert [
+        number for number in range(500) if verdict(architecture, number) != seccomp.ALLOW
+    ] == expected

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 
-from cowtask.sandbox.confine import access, job, services
+from cowtask.sandbox.confine import access, helper, job, services
 from cowtask.sandbox.confine.session import join, open_sandbox
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.network.rules import Network
@@ -244,3 +244,18 @@ print([name for name in sys.modules if name.endswith(("inside.linux", "confine.r
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output == "[False, False, False, True]\nran\n[]\n"
+
+
+@pytest.mark.parametrize("abi", [3, 4, 6, 9])
+def test_the_rules_fit_older_versions_of_landlock(tmp_path, monkeypatch, abi):
+    box, real = Box(tmp_path, LANDLOCK), helper.command_line
+
+    def on_an_older_kernel(module):
+        *options, start, folder = real(module)
+        older = f"from inside import landlock as l; v = min(l.abi(), {abi}); l.abi = lambda: v; "
+        return [*options, start.removesuffix("main()") + older + "main()", folder]
+
+    monkeypatch.setattr(helper, "command_line", on_an_older_kernel)
+    outside = put(tmp_path / "outside", "text")
+    assert box.sh(f"mkdir a; : > b; mv b a; ls a; ! truncate -s0 {outside} 2>/dev/null") == "b\n"
+    assert outside.read_text() == "text"
