@@ -1,10 +1,12 @@
 """What a worker process can be asked to do."""
 
+from importlib import import_module
+
 from .comparison import compare
 from .describing import describe
-from .languages import LARGE_FILE, Language
+from .languages import Language
 from .marks import Marker
-from .nodes import BOM, Parsed, Source, top_level
+from .nodes import Parsed, Source, top_level
 from .parsing import parse
 from .values import NO_LONGER_PARSES, Labels
 
@@ -31,25 +33,23 @@ def label(language: Language, before: bytes | None, after: bytes | None) -> Labe
 
 def _parses(language: Language, source: Source) -> bool:
     """The grammar's verdict, corrected by the standard library where that knows better."""
-    if len(source.data) > LARGE_FILE:
-        return source.parsed.parses
-    if language.name == "python":
+    text = source.data.decode("utf-8-sig", errors="replace")
+    if language.name == "python" and not language.large:
         import symtable
 
         try:
             # This parses without making Python objects of the tree, in half of `ast`'s time.
-            symtable.symtable(source.data.removeprefix(BOM).decode(errors="replace"), "", "exec")
+            symtable.symtable(text, "", "exec")
         except IndentationError:  # The grammar lets these pass, an empty block among them.
             return False
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return source.parsed.parses  # The file may be for a newer Python than this one.
         return True
-    if language.name == "toml":
-        import tomllib
-
+    if language.name == "toml" or (language.name == "json" and language.large):
+        reader = import_module("tomllib" if language.name == "toml" else "json")
         try:
-            tomllib.loads(source.data.removeprefix(BOM).decode(errors="replace"))
-        except (tomllib.TOMLDecodeError, RecursionError):
+            reader.loads(text)
+        except (ValueError, RecursionError):
             return False
         return True
     return source.parsed.parses

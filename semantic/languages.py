@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from .nodes import BOM
 
-DEPTH = 8
-# Lock files hold hundreds of thousands of keys; two levels name each package.
 LARGE_FILE = 1 << 20
-LARGE_FILE_DEPTH = 2
+_LONG_YAML = 32_000  # lines; the grammar counts them in 16 bits
 
 
 class Language(NamedTuple):
@@ -26,7 +24,8 @@ class Language(NamedTuple):
     """Whether namesakes with other parameters are legal."""
     framed: bool = False
     """Whether a symbol is meaningless without the top level around it."""
-    depth: int = DEPTH
+    large: bool = False
+    """Whether some version of the file at hand is too large for the usual treatment."""
 
 
 _TYPESCRIPT = "typescript ecmascript"
@@ -93,8 +92,9 @@ def language_of(path: str, *versions: bytes) -> Language | None:
         language = _BY_NAME["jsonc"]
     if language.name == "yaml" and any(map(_has_several_documents, versions)):
         language = _BY_NAME["yaml-stream"]
-    if any(len(version) > LARGE_FILE for version in versions):
-        language = language._replace(depth=LARGE_FILE_DEPTH)
+    is_yaml = language.grammar == "yaml"
+    if any(len(v) > LARGE_FILE or (is_yaml and v.count(b"\n") > _LONG_YAML) for v in versions):
+        language = language._replace(large=True)
     return language
 
 

@@ -13,14 +13,15 @@ import tree_sitter as ts
 
 from .comparison import Pair
 from .languages import Language
-from .nodes import BOM, CALLABLES, Node, Source, Span, squeeze
+from .nodes import BOM, CALLABLES, LONE_CR, Node, Source, Span, squeeze
 from .parsing import syntax_tree
 from .values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
 
-# Comments that a compiler, the kernel or a database obeys.
+# Comments that a compiler, the kernel or a database obeys, and those with a hidden line end.
 _DIRECTIVE = re.compile(
     rb"#!|//go:|// \+build|//export |/// <reference|/\*[!+]|/\*\*? @jsx|<!--\[if"
     rb"|#.*(?:coding[:=]|frozen_string_literal)|(?s:.*)#(?:cgo|include)\b"
+    rb"|(?s:.*)(?:\xe2\x80[\xa8\xa9]|\xc2\x85|\\u+00[02])"
 )
 # White space inside these is content, whether or not the grammar gives it a node.
 _VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline")
@@ -32,7 +33,11 @@ _CSS_WORD = re.compile(rb"[\w%#.+*/-]+")
 class Marker:
     def __init__(self, language: Language, old: Source, new: Source) -> None:
         self._old, self._new = _Version(language, old), _Version(language, new)
-        self._provable = old.parsed.parses and new.parsed.parses and bool(old.data and new.data)
+        # A carriage return alone ends a comment in some languages and not in others.
+        self._provable = not language.large and all(
+            source.data and source.parsed.parses and not LONE_CR.search(source.data)
+            for source in (old, new)
+        )
 
     def of_file(self) -> tuple[str, ...]:
         return self._cosmetic([(0, len(self._old.data))], [(0, len(self._new.data))])

@@ -10,6 +10,8 @@ _LEAVES = CALLABLES | {"field", "property", "constant", "test", "hook", "macro",
 _TYPES = frozenset({"class", "struct", "interface", "enum", "record", "trait", "block", "object"})
 # These comments speak for the whole file, whichever symbol follows them.
 _FILE_COMMENTS = (b"#!", b"//!", b"/*!", b"# -*-", b"# frozen_string_literal")
+_DEPTH = 8
+_NAME_LENGTH = 200
 _BLANKS = re.compile(rb"[ \t]*")
 
 
@@ -39,10 +41,20 @@ class Findings:
         }
 
 
-def nest(findings: Findings, text: bytes, shift: int, depth: int) -> Parsed:
+def phrase(text: bytes) -> str:
+    """Text as a name: on one line, and out of its quotes or a heading's closing marks."""
+    words = " ".join(text.decode(errors="replace").split())
+    if (bare := words.rstrip("#")).endswith(" "):
+        words = bare.rstrip()
+    if len(words) > 2 and words[0] in "\"'`" and words.find(words[0], 1) == len(words) - 1:
+        words = words[1:-1]
+    return words[:_NAME_LENGTH]
+
+
+def nest(findings: Findings, text: bytes, shift: int) -> Parsed:
     """`shift` is the number of bytes that stand before `text` in the file."""
     builder = _Builder(findings, text, shift)
-    members = builder.members(None, 0, len(text), depth)
+    members = builder.members(None, 0, len(text), _DEPTH)
     one_liners = {(a, b) for a, b in findings.spans["definition"] if b"\n" not in text[a:b]}
     return Parsed(
         top_level(len(text) + shift, members),
@@ -73,7 +85,7 @@ class _Builder:
         self.comment_ends = dict(findings.spans["comment"])
         self.comment_starts = {end: start for start, end in findings.spans["comment"]}
         self.attached_starts = {end: start for start, end in findings.spans["attached"]}
-        self.pending = self._with_sections(_visible(findings))[::-1]
+        self.pending = self._with_subtables(self._with_sections(_visible(findings)))[::-1]
 
     def shifted(self, span: Span) -> Span:
         return span[0] + self.shift, span[1] + self.shift
@@ -121,6 +133,20 @@ class _Builder:
                 stop = self._back_over_space(min(ends, default=len(self.text)))
                 symbols[index] = found._replace(stop=stop)
                 next_heading[found.level] = found.start
+        return symbols
+
+    def _with_subtables(self, symbols: list[Found]) -> list[Found]:
+        """In TOML, `[a.b]` belongs to the `[[a]]` before it."""
+        entries: list[tuple[int, str]] = []
+        for index, found in enumerate(symbols):
+            if found.kind in ("table", "entry"):
+                while entries and not found.label.startswith(entries[-1][1]):
+                    entries.pop()
+                for outer, prefix in entries:
+                    symbols[outer] = symbols[outer]._replace(stop=found.stop)
+                    symbols[index] = found._replace(label=found.label.removeprefix(prefix))
+                if found.kind == "entry":
+                    entries.append((index, phrase(self.text[slice(*found.name)]) + "."))
         return symbols
 
     def _before_preamble(self, start: int, floor: int) -> int:

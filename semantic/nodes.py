@@ -1,11 +1,13 @@
 """A parsed file as plain values, which can leave the worker process."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .values import TOP_LEVEL
 
 BOM = b"\xef\xbb\xbf"
+LONE_CR = re.compile(rb"\r(?!\n)")
 CALLABLES = frozenset({"function", "method", "constructor", "prototype"})
 
 Span = tuple[int, int]

@@ -26,14 +26,14 @@ from importlib import import_module
 
 import tree_sitter as ts
 
-from .languages import LARGE_FILE, Language
-from .nesting import Findings, Found, nest
-from .nodes import BOM, CALLABLES, Parsed, Span
+from .languages import Language
+from .lock_files import read_lock_file
+from .nesting import Findings, Found, nest, phrase
+from .nodes import BOM, CALLABLES, LONE_CR, Parsed, Span
 from .plain import read_plain
 from .recovery import attempts
 
 _DETAILS = frozenset({"name", "owner", "parameters", "body", "qualifier", "scope"})
-_NAME_LENGTH = 200
 _STRING_OR_LAST_COMMA = re.compile(
     rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?:\s|//.*|/\*(?s:.*?)\*/)*+[\]}])'
 )
@@ -42,9 +42,13 @@ Captures = dict[str, list[ts.Node]]
 
 
 def parse(language: Language, data: bytes) -> Parsed:
-    text = data.removeprefix(BOM)
-    findings = _findings(language, text) if language.grammar else read_plain(language.name, text)
-    return nest(findings, text, len(data) - len(text), language.depth)
+    text = LONE_CR.sub(b"\n", data.removeprefix(BOM))
+    findings = read_lock_file(language.name, text) if language.large else None
+    if findings is None:
+        findings = (
+            _findings(language, text) if language.grammar else read_plain(language.name, text)
+        )
+    return nest(findings, text, len(data) - len(text))
 
 
 def syntax_tree(language: Language, text: bytes, span: Span | None = None) -> ts.Tree:
@@ -62,7 +66,7 @@ def _findings(language: Language, text: bytes) -> Findings:
     root = syntax_tree(language, text).root_node
     best = Findings(parses=not root.has_error)
     _query(language, text, root, best)
-    if root.has_error and len(text) <= LARGE_FILE:
+    if root.has_error and not language.large:
         for pieces in attempts(root, text):
             findings = Findings(parses=False)
             for piece in pieces:
@@ -140,7 +144,7 @@ def _found(
     if template := settings.get("label"):
         texts = {key: words(key) for key in captures if key not in (kind, "body")}
         if "body" in captures:
-            texts["head"] = _phrase(text[node.start_byte : captures["body"][0].start_byte])
+            texts["head"] = phrase(text[node.start_byte : captures["body"][0].start_byte])
         label = template.format_map(texts)
     if "owner" in captures:
         label = f"{words('owner')}.{label}"
@@ -197,14 +201,4 @@ def _span(text: bytes, node: ts.Node) -> Span:
 
 
 def _words(text: bytes, node: ts.Node) -> str:
-    return _phrase(text[node.start_byte : node.end_byte])
-
-
-def _phrase(text: bytes) -> str:
-    """Text as a name: on one line, and out of its quotes or a heading's closing marks."""
-    words = " ".join(text.decode(errors="replace").split())
-    if (bare := words.rstrip("#")).endswith(" "):
-        words = bare.rstrip()
-    if len(words) > 2 and words[0] in "\"'`" and words.find(words[0], 1) == len(words) - 1:
-        words = words[1:-1]
-    return words[:_NAME_LENGTH]
+    return phrase(text[node.start_byte : node.end_byte])

@@ -5,7 +5,7 @@
 
 import re
 
-from .nesting import Findings, Found
+from .nesting import Findings, Found, phrase
 
 _INI = re.compile(
     rb"""^(?P<indent>[ \t]*)(?:
@@ -40,6 +40,6 @@ def read_plain(language: str, text: bytes) -> Findings:
         elif kind in ("section", "key"):
             name = match[kind].rstrip()
             place = (match.start(kind), match.start(kind) + len(name))
-            label = " ".join(name.decode(errors="replace").split())
-            findings.symbols.append(Found(*span, kind, label, place, level=int(kind == "section")))
+            level = int(kind == "section")
+            findings.symbols.append(Found(*span, kind, phrase(name), place, level=level))
     return findings

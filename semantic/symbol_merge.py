@@ -15,7 +15,7 @@ from .line_merge import merge_lines
 from .lines import Edit, Region, regions
 from .nodes import Source, Span
 from .sequences import common
-from .weaving import Strand, followers, weave
+from .weaving import Strand, weave
 
 
 class ConflictError(Exception):
@@ -79,9 +79,7 @@ class _Container:
             strands += filter(None, map(self._strand, self._resolve(region)))
             position = region.stop
         strands += map(self._kept, self.row[position:])
-        for left, right in pairwise(strands):
-            if len({item.gap for item in followers(left, right) if item}) == 3:
-                raise ConflictError  # Both changed one gap, and blank lines can be content.
+        self._check_gaps()
         return weave(strands, [self.row, *(side.rows[1] for side in self.sides)], changed=True)
 
     def _edits(self, side: int) -> Iterator[Edit[_Added]]:
@@ -103,6 +101,16 @@ class _Container:
         else:
             text = self.base.data[item.start : item.stop]
         return Strand(text, (item, ours.new, theirs.new), changed=True)
+
+    def _check_gaps(self) -> None:
+        """Between a container's own lines, as in a string or a paragraph, a blank line is text."""
+        for left, right in pairwise(self.row):
+            slots = [(side[left.place].new, side[right.place].new) for side in self.slots]
+            gaps = {b.gap if a and b and a.place + 1 == b.place else None for a, b in slots}
+            if len(gaps - {right.gap}) == 2 and (
+                None not in gaps or not (_is_free(self.base, left) or _is_free(self.base, right))
+            ):
+                raise ConflictError
 
     def _check_removal(self, item: Item) -> None:
         """A member may be deleted only if the other side left it as it was."""

@@ -31,14 +31,6 @@ def weave(strands: Sequence[Strand], rows: Sequence[Sequence[Item]], changed: bo
     return b"".join(parts)
 
 
-def followers(left: Strand, right: Strand) -> list[Item | None]:
-    """The items of `right`, in those versions in which it comes straight after `left`."""
-    return [
-        b if a and b and a.place + 1 == b.place else None
-        for a, b in zip(left.items, right.items, strict=True)
-    ]
-
-
 def _choose(values: Sequence[T | None], changed: bool) -> T | None:
     """Of the versions that have a value: the base's, or else one that differs from it."""
     present = [value for value in values if value is not None]
@@ -62,12 +54,15 @@ def _has_comma(strand: Strand, rows: Sequence[Sequence[Item]], is_last: bool) ->
 
 def _space(left: Strand, right: Strand, rows: Sequence[Sequence[Item]], changed: bool) -> bytes:
     """Neighbours keep the gap that they had; strangers borrow one."""
-    known = followers(left, right)
-    gap = _choose([item and item.gap for item in known], changed)
+    followers = [
+        b if a and b and a.place + 1 == b.place else None
+        for a, b in zip(left.items, right.items, strict=True)
+    ]
+    gap = _choose([item and item.gap for item in followers], changed)
     if gap is None:
         model = next(_borrowed(left, right, rows), None)
     else:
-        model = next(item for item in known if item and item.gap == gap)
+        model = next(item for item in followers if item and item.gap == gap)
     if model is not None and model.indent is None:
         return model.gap
     gap = model.gap if model else next((i.gap for r in rows for i in r if b"\n" in i.gap), b"\n")

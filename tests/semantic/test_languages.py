@@ -49,6 +49,12 @@ def test_every_label_is_a_selector(name):
     assert select(name, data, None, names) is None
 
 
+@pytest.mark.parametrize("name", ["cart.py", "setup.cfg"])
+def test_old_mac_line_ends_give_the_same_names(name):
+    found = outline(name, (FIXTURES / name).read_bytes().replace(b"\n", b"\r")).symbols
+    assert [f"{s.kind} {s.name}" for s in found] == [s.partition(" ")[2] for s in EXPECTED[name]]
+
+
 def test_every_language_has_a_fixture():
     covered = {outline(name, (FIXTURES / name).read_bytes()).language for name in NAMES}
     assert covered == {language.name for language in LANGUAGES}

@@ -116,6 +116,7 @@ def test_merges_by_symbol(path, base, ours, theirs, expected):
         ("a.py", "a()\nb()\n", "if x:\n    a()\n    b()\n", "a()\nb()\nc()\n"),
         ("a.yaml", "a:\n    x: 1\n", "a:\n  x: 1\n", "a:\n    x: 1\n    y: 2\n"),
         ("a.md", "x\ny\n", "x  \ny\n", "x \ny\n"),
+        ("a.md", "x\ny\n", "x\n\ny\n", "x\nz\n"),
         ("a.yaml", "a:\n- 1\n", "a:\n- 1\n- 2\n", "a:\n- 1\n- 3\n"),
         ("a.md", "# A\n\nx\n", "# A\n\nx\ny\n", "# A\n\nx\nz\n"),
     ],
@@ -151,6 +152,11 @@ def test_a_clean_line_merge_may_not_define_a_name_twice(path, text, ours, theirs
     template = text.replace("{", "{{").replace("}", "}}").replace("@", "{}")
     versions = (template.format(*new) for new in (("", ""), (ours, ""), ("", theirs)))
     assert merged(path, *versions).conflicts == (f"both define {name}",)
+
+
+def test_each_entry_of_an_array_has_subtables_of_its_own():
+    a, b, c = (f'[[package]]\nname = "{n}"\n\n[package.source]\nurl = "{n}"\n\n' for n in "abc")
+    assert merged("uv.lock", b, a + b, b + c).content == (a + b + c).encode()
 
 
 def test_a_clean_line_merge_must_parse():

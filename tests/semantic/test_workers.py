@@ -1,7 +1,5 @@
 """Limits, and what happens when a parser fails."""
 
-import json
-import os
 import signal
 import subprocess
 import sys
@@ -99,16 +97,3 @@ def test_threads_do_not_share_a_worker():
     with ThreadPoolExecutor(3) as pool:
         found = pool.map(lambda n: label("a.py", None, function(n)).symbols[0].name, range(60))
         assert list(found) == [f"f{n}" for n in range(60)]
-
-
-def test_a_lock_file_of_ten_megabytes():
-    packages = {
-        f"node_modules/p{n}": {"version": "1.0.0", "integrity": os.urandom(240).hex(), "dev": True}
-        for n in range(18_100)
-    }
-    before = json.dumps({"packages": packages}, indent=2).encode()
-    packages["node_modules/p7"]["version"] = "1.0.1"
-    after = json.dumps({"packages": packages}, indent=2).encode()
-    assert len(before) > 10 << 20
-    labels = label("package-lock.json", before, after)
-    assert [symbol.name for symbol in labels.symbols] == ["packages.node_modules/p7"]
