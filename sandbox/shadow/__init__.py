@@ -1,0 +1,1 @@
+"""Freezing a workspace, and the two shadows that give a command its copy of it."""

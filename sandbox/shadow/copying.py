@@ -1,0 +1,135 @@
+"""Copying many paths at once, with their modes and times."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import Found, Tree
+
+Progress = Callable[[int, int], None]
+"""Told how much is done, of how much."""
+
+Items = Sequence[tuple[str, Found]]
+
+OPAQUE = "user.overlay.opaque"
+_BLOCK = 4096
+_BATCH = 200
+_RESERVE = 16 << 20
+
+
+def check_space(items: Items, target: Path) -> None:
+    """Refuse at once what would fill the disk half-way."""
+    needed = sum(found.stat.size + _BLOCK for _, found in items)
+    space = os.statvfs(target)
+    free = space.f_bavail * space.f_frsize
+    if needed + min(needed, _RESERVE) > free and not _reflinks(items, target):
+        sizes = f"it needs {needed / 2**20:,.0f} MiB, and {free / 2**20:,.0f} MiB are free"
+        raise OSError(
+            errno.ENOSPC, f"Not enough disk space to copy the workspace ({sizes})", target
+        )
+
+
+def _reflinks(items: Items, target: Path) -> bool:
+    import tempfile
+
+    for path, found in items:
+        if found.stat.is_file and found.stat.size:
+            with open(found.tree.open(path)) as source, tempfile.TemporaryFile(dir=target) as trial:
+                return disk.reflink(source.fileno(), trial.fileno())
+    return False
+
+
+def copy_items(
+    items: Items,
+    target: Path,
+    progress: Progress | None = None,
+    *,
+    also: Callable[[Tree], None] | None = None,
+    layer: bool = False,
+) -> None:
+    """Copy items, folders listed before what they hold, into a folder that exists.
+
+    `also` adds to the result while its folders are still writable. With `layer`, an overlay's
+    whiteouts and opaque folders are kept.
+    """
+    check_space(items, target)
+    folders = [item for item in items if item[1].stat.is_folder]
+    leaves = [item for item in items if not item[1].stat.is_folder]
+    with Tree(target) as tree:
+        for path, found in folders:
+            disk.make_folder(tree.place(path))
+            if layer and is_opaque(found.tree, path):
+                os.setxattr(tree.folder(path), OPAQUE, b"y")
+        batches = [leaves[start : start + _BATCH] for start in range(0, len(leaves), _BATCH)]
+        done = 0
+        for count in _on_threads(lambda batch: _copy_leaves(batch, tree, layer), batches):
+            done += count
+            if progress:
+                progress(done, len(leaves))
+        if also:
+            also(tree)
+        for path, found in reversed(folders):
+            fd = tree.folder(path)
+            if source := found.tree.lstat(path):
+                os.utime(fd, ns=(source.st_atime_ns, source.st_mtime_ns))
+            disk.set_mode(fd, _readable(found.stat.mode, 0o500))
+
+
+def is_opaque(tree: Tree, folder: str) -> bool:
+    try:
+        return os.getxattr(tree.folder(folder), OPAQUE) == b"y"
+    except OSError as error:
+        if error.errno in (errno.ENODATA, errno.ENOENT, errno.ENOTSUP):
+            return False
+        raise
+
+
+def _readable(mode: int, bits: int) -> int:
+    # The copy is ours, so what was readable as group or other must be readable as its owner.
+    return mode & 0o777 | bits
+
+
+def _on_threads(work: Callable[[Items], int], batches: Sequence[Items]) -> Iterable[int]:
+    if len(batches) < 2:
+        yield from map(work, batches)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        yield from pool.map(work, batches)
+
+
+def _copy_leaves(items: Items, target: Tree, layer: bool) -> int:
+    with ExitStack() as stack:
+        target = stack.enter_context(target.twin())
+        sources = {tree: stack.enter_context(tree.twin()) for tree in {f.tree for _, f in items}}
+        for path, found in items:
+            source = sources[found.tree]
+            # What was removed since the walk is left out; its stat will not match again.
+            with suppress(FileNotFoundError):
+                if found.stat.is_file:
+                    _copy_file(source, path, target)
+                elif found.stat.is_link:
+                    disk.make_link(target.place(path), source.link_target(path))
+                elif layer and stat.S_ISCHR(found.stat.mode):
+                    disk.make_whiteout(target.place(path))
+    return len(items)
+
+
+def _copy_file(source: Tree, path: str, target: Tree) -> None:
+    reading = source.open(path)
+    try:
+        writing = disk.create(target.place(path))
+        try:
+            original = os.fstat(reading)
+            disk.copy(reading, writing)
+            disk.set_mode(writing, _readable(original.st_mode, 0o400))
+            os.utime(writing, ns=(original.st_atime_ns, original.st_mtime_ns))
+        finally:
+            os.close(writing)
+    finally:
+        os.close(reading)

@@ -1,0 +1,179 @@
+"""Freezing: a shared mirror of the workspace, and a delta of what has changed since."""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from cowtask.sandbox import disk
+from cowtask.sandbox.shadow import index, trust
+from cowtask.sandbox.shadow.copying import Progress, copy_items
+from cowtask.sandbox.shadow.frozen import about
+from cowtask.sandbox.tree import Found, Stat, Tree, ancestors, base_name, remove_tree
+
+# An ignored path is large, and so stays live, from either of these.
+LARGE_BYTES = 8 << 20
+LARGE_COUNT = 500
+# A new mirror is made when a delta passes these, and a tenth of the mirror.
+DELTA_BYTES = 64 << 20
+DELTA_COUNT = 1000
+
+
+class Rules(Protocol):
+    def may_stay_live(self, path: str, is_folder: bool) -> bool: ...
+
+    def is_rewritten(self, name: str) -> bool:
+        """Whether files of this name stay out of the mirror, and go through `rewrite`."""
+
+    def rewrite(self, path: str) -> bytes: ...
+
+
+class Freeze(NamedTuple):
+    delta: Path
+    unreadable: list[str]
+
+
+class _Walk:
+    """One walk of the workspace, which sorts its paths into frozen, live and left out."""
+
+    def __init__(self, workspace: Path, old: index.Index, rules: Rules) -> None:
+        self._workspace, self._rules = workspace, rules
+        self.live: list[str] = []
+        self.unreadable: list[str] = []
+        self.rewritten: dict[str, Stat] = {}
+        self.rows, self.changed = index.survey(workspace, old, self._leave_out)
+        self.count = len(self.changed)
+        self.size = sum(found.size for found in self.changed.values() if found)
+
+    def _leave_out(self, path: str, found: Stat, mirrored: bool) -> bool:
+        if path == ".git" or found.is_special:
+            return True
+        needed = 0o555 if found.is_folder else 0o444
+        if found.mode & needed != needed and not os.access(self._workspace / path, needed & 0o7):
+            self.unreadable.append(path)
+        elif found.is_file and self._rules.is_rewritten(base_name(path)):
+            self.rewritten[path] = found
+        elif not mirrored and self._stays_live(path, found):
+            self.live.append(path)
+        else:
+            return False
+        return True
+
+    def _stays_live(self, path: str, found: Stat) -> bool:
+        if found.is_folder:
+            return self._rules.may_stay_live(path, True) and _is_large(self._workspace / path)
+        return found.size >= LARGE_BYTES and self._rules.may_stay_live(path, False)
+
+
+def _is_large(top: Path) -> bool:
+    count = size = 0
+    folders = [str(top)]
+    try:
+        while folders and count < LARGE_COUNT and size < LARGE_BYTES:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    count += 1
+                    size += entry.stat(follow_symlinks=False).st_size
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+    except OSError:
+        return True  # What cannot be read cannot be copied either.
+    return count >= LARGE_COUNT or size >= LARGE_BYTES
+
+
+def freeze(workspace: Path, layers: Path, rules: Rules, progress: Progress) -> Freeze:
+    """Freeze a workspace into the folder `layers`. The same state gives the same delta."""
+    mirror = newest_mirror(layers)
+    walk = None
+    if mirror and trust.is_sound(mirror, workspace):
+        walk = _Walk(workspace, index.load(mirror / "index"), rules)
+        facts = about(mirror)
+        if walk.count > max(DELTA_COUNT, facts["count"] / 10) or walk.size > max(
+            DELTA_BYTES, facts["size"] / 10
+        ):
+            walk = None
+    if mirror is None or walk is None:
+        number = int(mirror.name.removeprefix("mirror-")) + 1 if mirror else 1
+        mirror = layers / f"mirror-{number}"
+        walk = _Walk(workspace, {}, rules)
+        facts = {"count": walk.count, "size": walk.size}
+        _write_layer(mirror, workspace, walk, {}, facts, progress)
+        walk.rows, walk.changed = {}, {}
+
+    rewritten = {path: rules.rewrite(path) for path in sorted(walk.rewritten)}
+    facts = {"mirror": mirror.name, "live": sorted(walk.live), "rewritten": list(rewritten)}
+    modes = [walk.rewritten[path].mode for path in rewritten]
+    state = repr((facts, sorted(walk.rows.items()), rewritten, modes))
+    delta = layers / f"delta-{hashlib.sha256(state.encode()).hexdigest()[:20]}"
+    while delta.exists() and not trust.is_sound(delta, workspace):
+        # A task may still stand on the damaged one.
+        delta = delta.with_name(delta.name + "x")
+    if not delta.exists():
+        _write_layer(delta, workspace, walk, rewritten, facts, progress)
+    return Freeze(delta, walk.unreadable)
+
+
+def newest_mirror(layers: Path) -> Path | None:
+    mirrors = layers.glob("mirror-*")
+    return max(mirrors, key=lambda path: int(path.name.removeprefix("mirror-")), default=None)
+
+
+def sweep(layers: Path, deltas: Collection[str]) -> None:
+    """Remove the layers that neither these deltas nor the next freeze need."""
+    needed = {*deltas, *(about(layers / name)["mirror"] for name in deltas)}
+    newest = newest_mirror(layers)
+    for layer in list(layers.iterdir()):
+        if layer.name not in needed and layer != newest:
+            # A half-removed layer must not be found under its name.
+            remove_tree(layers / "unused")
+            if layer.name != "unused":
+                remove_tree(layer.rename(layers / "unused"))
+
+
+def _write_layer(
+    layer: Path,
+    workspace: Path,
+    walk: _Walk,
+    rewritten: dict[str, bytes],
+    facts: dict[str, object],
+    progress: Progress,
+) -> None:
+    def add_the_rest(files: Tree) -> None:
+        for path, found in walk.changed.items():
+            if found is None and path not in rewritten:
+                _hide(files, path)
+        for path, data in rewritten.items():
+            with open(disk.create(files.place(path)), "wb", buffering=0) as file:
+                disk.write(file.fileno(), data)
+                disk.set_mode(file.fileno(), walk.rewritten[path].mode & 0o777 | 0o400)
+                os.utime(file.fileno(), ns=(walk.rewritten[path].mtime,) * 2)
+
+    unfinished = layer.with_name("unfinished")
+    remove_tree(unfinished)
+    (unfinished / "files").mkdir(parents=True)
+    try:
+        with Tree(workspace) as source:
+            items = {path: Found(source, found) for path, found in walk.changed.items() if found}
+            for path in (*walk.changed, *rewritten):
+                for folder in ancestors(path):
+                    if folder in items:
+                        break
+                    items[folder] = source.find(folder) or Found(source, Stat(0, 0, 0, 0, 0o40755))
+            copy_items(sorted(items.items()), unfinished / "files", progress, also=add_the_rest)
+        index.save(walk.rows, unfinished / "index")
+        (unfinished / "about").write_text(json.dumps(facts))
+        trust.mark_unflushed(unfinished)
+    except BaseException:
+        remove_tree(unfinished)
+        raise
+    unfinished.rename(layer)
+
+
+def _hide(files: Tree, path: str) -> None:
+    try:
+        disk.make_whiteout(files.place(path))
+    except PermissionError:
+        # Where nobody may make whiteouts no overlay mounts, and any special file hides a path.
+        os.mkfifo(base_name(path), dir_fd=files.place(path)[0])

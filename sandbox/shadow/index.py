@@ -1,0 +1,115 @@
+"""An index of a tree's stats, and the walk that finds what has changed since."""
+
+import os
+import sqlite3
+import stat
+import struct
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from cowtask.sandbox.tree import Stat, Tree, join
+
+Row = bytes
+"""A folder's entries: their count, their packed stats, then their names with NULs between."""
+
+Index = dict[str, Row]
+LeaveOut = Callable[[str, Stat, bool], bool]
+"""Asked about each changed path, and told whether the old index has it."""
+
+_COUNT = struct.Struct("<I")
+_STAT = struct.Struct("<QQqqI")
+_LATEST = 2**63 - 1
+
+
+class Survey(NamedTuple):
+    rows: Index
+    """The rows that differ from the old index."""
+    changed: dict[str, Stat | None]
+    """Paths that are new or differ. A removed folder stands for all that it held."""
+
+
+def load(file: Path) -> Index:
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db:
+        return {os.fsdecode(path): row for path, row in db.execute("SELECT * FROM folders")}
+
+
+def save(index: Index, file: Path) -> None:
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute("CREATE TABLE folders (path BLOB, row BLOB)")
+        rows = ((os.fsencode(path), row) for path, row in index.items())
+        db.executemany("INSERT INTO folders VALUES (?, ?)", rows)
+
+
+def unpack(row: Row | None) -> dict[str, Stat]:
+    if row is None:
+        return {}
+    end = _COUNT.size + _COUNT.unpack_from(row)[0] * _STAT.size
+    stats = map(Stat._make, _STAT.iter_unpack(row[_COUNT.size : end]))
+    return dict(zip(os.fsdecode(row[end:]).split("\0"), stats, strict=False))
+
+
+def pack(entries: dict[str, Stat]) -> Row:
+    return _row([_STAT.pack(*entry) for entry in entries.values()], list(entries))
+
+
+def _row(stats: list[bytes], names: list[str]) -> Row:
+    return _COUNT.pack(len(names)) + b"".join(stats) + os.fsencode("\0".join(names))
+
+
+def read_folder(fd: int) -> tuple[Row, list[str]]:
+    """A folder's row and its subfolders. This loop is most of the time that a freeze takes."""
+    stats, names, folders = [], [], []
+    lstat, packed, is_folder = os.lstat, _STAT.pack, stat.S_ISDIR
+    for name in os.listdir(fd):
+        try:
+            s = lstat(name, dir_fd=fd)
+        except FileNotFoundError:
+            continue
+        names.append(name)
+        if is_folder(s.st_mode):
+            # A folder's times say nothing that its own row does not.
+            stats.append(packed(0, 0, 0, 0, s.st_mode))
+            folders.append(name)
+        else:
+            mtime = s.st_mtime_ns & _LATEST
+            stats.append(packed(s.st_ino, s.st_size, mtime, s.st_ctime_ns, s.st_mode))
+    return _row(stats, names), folders
+
+
+def survey(root: Path, old: Index, leave_out: LeaveOut) -> Survey:
+    """Walk a tree and compare it with an index. Only folders that differ are unpacked."""
+    result = Survey({}, {})
+    started = time.time_ns()
+    with Tree(root) as tree:
+        pending = [("", True)]
+        while pending:
+            folder, indexed = pending.pop()
+            old_row = old.get(folder) if indexed else None
+            try:
+                row, folders = read_folder(tree.folder(folder))
+            except (FileNotFoundError, NotADirectoryError):
+                row, folders = pack({}), []
+            if row == old_row:
+                pending += ((join(folder, name), True) for name in folders)
+                continue
+            was, kept = unpack(old_row), {}
+            for name, now in unpack(row).items():
+                path, before = join(folder, name), was.get(name)
+                known = before is not None and before.is_folder == now.is_folder
+                if now != before:
+                    if leave_out(path, now, known):
+                        continue
+                    result.changed[path] = now
+                # A stat that cannot be trusted yet is stored as one that nothing will match.
+                kept[name] = now if now.settled(started) else now._replace(ctime=-started)
+                if now.is_folder:
+                    pending.append((path, known))
+            result.changed.update({join(folder, name): None for name in was.keys() - kept.keys()})
+            if kept != was or old_row is None:
+                result.rows[folder] = pack(kept)
+    return result
