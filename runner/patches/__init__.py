@@ -1,0 +1,1 @@
+"""Entries, changes and patches, and ways to take a part of a patch."""

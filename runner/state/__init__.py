@@ -1,0 +1,1 @@
+"""What cowtask keeps about a workspace: the ledger, the store, the history and the locks."""

@@ -1,0 +1,131 @@
+"""Planning: what patches would make of a target as it is now. Nothing is written to it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+from unicodedata import normalize
+
+from cowtask.runner.apply.merging import Merged, Sides, merge
+from cowtask.runner.apply.reading import Target
+from cowtask.runner.errors import ConflictError
+from cowtask.runner.patches.entry import FOLDER, Change, Entry, Patch, depth_first, is_folder
+from cowtask.runner.state.state import State
+from cowtask.sandbox.tree import ancestors, base_name, join, parent
+
+Merge = Callable[[State, str, Change, Entry | None, Sides], Merged]
+
+_NAMED_CONFLICTS = 50
+
+
+class Plan(NamedTuple):
+    patch: dict[str, Change]
+    """From the target as it is to what it would become, without the paths in conflict."""
+    conflicts: dict[str, tuple[str, ...]]
+    merged: list[str]
+    """Files that would hold edits of both sides."""
+    marked: list[str]
+    """Files that would hold conflict markers."""
+    kept: list[str]
+    """Folders that stay though they were to go, since they hold something else."""
+
+    def refuse_conflicts(self, what: str, hint: str | None = None) -> None:
+        if self.conflicts:
+            paths = sorted(self.conflicts)
+            named = [f"{p} ({'; '.join(self.conflicts[p])})" for p in paths[:_NAMED_CONFLICTS]]
+            more = f" and {len(paths) - len(named)} more" if len(paths) > len(named) else ""
+            raise ConflictError(f"{what}, at: {', '.join(named)}{more}", hint=hint, paths=paths)
+
+
+def spelt_twice(paths: Iterable[str]) -> set[str]:
+    """The paths that a disk which ignores case takes for another of them."""
+    folded = {path: normalize("NFD", path).casefold() for path in paths}
+    counts = Counter(folded.values())
+    return {path for path, name in folded.items() if counts[name] > 1}
+
+
+def is_spelt_so(names: Callable[[str], list[str]], path: str) -> bool:
+    return all(base_name(part) in names(parent(part)) for part in (path, *ancestors(path)))
+
+
+class _Planner:
+    def __init__(self, target: Target, ambiguous: set[str], sides: Sides) -> None:
+        self._target, self._ambiguous, self._sides = target, ambiguous, sides
+        self.old: dict[str, Entry | None] = {}
+        self.new: dict[str, Entry | None] = {}
+        self.conflicts: dict[str, tuple[str, ...]] = {}
+        self.kept: set[str] = set()
+
+    def now(self, path: str) -> Entry | None:
+        if path not in self.old:
+            doubtful = self._ambiguous and not self._ambiguous.isdisjoint((path, *ancestors(path)))
+            absent = doubtful and not is_spelt_so(self._target.names, path)
+            self.old[path] = self.new[path] = None if absent else self._target.entry(path)
+        return self.new[path]
+
+    def keep_folders_in_use(self, was_folder: dict[str, Entry]) -> None:
+        holding = {parent(path) for path, entry in self.new.items() if entry}
+        for path in sorted(was_folder, key=depth_first, reverse=True):
+            names = self._target.names(path) if is_folder(self.old[path]) else []
+            if path in holding or any(join(path, name) not in self.new for name in names):
+                if self.new[path] is None:
+                    self.kept.add(path)
+                else:
+                    self.conflicts[path] = (f"the folder holds other files in {self._sides.ours}",)
+                self.new[path] = was_folder[path]
+                holding.add(parent(path))
+
+    def make_folders_for(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            for above in ancestors(path):
+                entry = self.now(above)
+                if is_folder(entry):
+                    break
+                if entry is not None:
+                    self.conflicts[path] = (f"{above} is not a folder in {self._sides.ours}",)
+                    self.new[path] = self.old[path]
+                    break
+                self.new[above] = Entry(FOLDER, 0o755)
+
+
+def plan(
+    state: State,
+    patches: Iterable[Patch],
+    target: Target,
+    sides: Sides,
+    *,
+    merge: Merge = merge,
+    markers: bool = False,
+) -> Plan:
+    """Merge patches, one after another, into a target."""
+    patches = list(patches)
+    planner = _Planner(target, spelt_twice({path for patch in patches for path in patch}), sides)
+    merged, marked = set(), set()
+    for patch in patches:
+        was_folder, written = {}, []
+        for path, change in patch.items():
+            ours = planner.now(path)
+            if change.before == change.after or path in planner.conflicts:
+                continue
+            result = merge(state, path, change, ours, sides)
+            if result.conflicts and not (markers and result.entry):
+                planner.conflicts[path] = result.conflicts
+                continue
+            if result.conflicts:
+                marked.add(path)
+            elif result.blended:
+                merged.add(path)
+            planner.new[path] = result.entry
+            if ours and is_folder(ours) and not is_folder(result.entry):
+                was_folder[path] = ours
+            if result.entry and not ours:
+                written.append(path)
+        if was_folder:
+            planner.keep_folders_in_use(was_folder)
+        planner.make_folders_for(written)
+    changes = {
+        path: Change(planner.old[path], new)
+        for path, new in planner.new.items()
+        if new != planner.old[path] and path not in planner.conflicts
+    }
+    kept = sorted(path for path in planner.kept if planner.new[path])
+    return Plan(changes, planner.conflicts, sorted(merged), sorted(marked), kept)

@@ -1,0 +1,133 @@
+"""Ending a journal: reverse it unless it reached the commit point, and sweep its spares.
+
+Every decision is made by hashing what is there, so this can be interrupted and run again.
+A file that matches neither side is somebody's work, and is kept.
+"""
+
+import errno
+from contextlib import suppress
+from itertools import count
+
+from cowtask.runner.apply import files, journal
+from cowtask.runner.apply.files import look, same_contents
+from cowtask.runner.apply.journal import Journal, Write
+from cowtask.runner.apply.plan import is_spelt_so, spelt_twice
+from cowtask.runner.patches.entry import Entry, is_folder, is_leaf
+from cowtask.runner.state.state import State
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import Tree, base_name, join, parent
+
+
+def settle(state: State, tree: Tree, entry: Journal) -> bool:
+    """Returns whether the journal's writes stand."""
+    stage = journal.stage_of(state.ledger, entry)
+    tree.forget()
+    if stage == journal.WRITING:
+        _Reversal(state, tree, entry.writes).run()
+        # From here on the spares are worthless, and must not be mistaken for displaced files.
+        journal.advance(state.ledger, entry, journal.INTENT)
+    for write in entry.writes:
+        _remove(tree, write.spare)
+    with disk.Flush() as flush:
+        files.flush_folders(tree, files.spare_folders(entry.writes), flush)
+    return stage == journal.DONE
+
+
+def _remove(tree: Tree, path: str) -> None:
+    if tree.find(path):
+        disk.remove(tree.place(path))
+
+
+class _Reversal:
+    def __init__(self, state: State, tree: Tree, writes: list[Write]) -> None:
+        self._state, self._tree, self._writes = state, tree, writes
+        self._ambiguous = spelt_twice(write.path for write in writes)
+
+    def run(self) -> None:
+        tree, writes = self._tree, self._writes
+        files.open_up(tree, writes)
+        for write in reversed(writes):
+            with files.naming(write.path):
+                self._take_away(write)
+        tree.forget()
+        for write in writes:
+            with files.naming(write.path):
+                self._put_back(write)
+        with disk.Flush() as flush:
+            files.flush_folders(tree, files.all_folders(writes), flush)
+            for write in reversed(writes):
+                if write.old and is_folder(write.old):
+                    now = look(tree, write.path)
+                    if is_folder(now) and now != write.old:
+                        files.set_folder_mode(tree, write.path, write.old)
+
+    def _there(self, path: str) -> bool:
+        if path in self._ambiguous and not is_spelt_so(self._tree.names, path):
+            return False
+        return self._tree.find(path) is not None
+
+    def _take_away(self, write: Write) -> None:
+        tree = self._tree
+        if not self._there(write.path):
+            return
+        if write.adds_folder and is_folder(look(tree, write.path)):
+            try:
+                disk.remove_folder(tree.place(write.path))
+            except OSError as error:
+                if error.errno != errno.ENOTEMPTY:
+                    raise
+        elif write.adds_leaf and same_contents(look(tree, write.path), write.new):
+            # While the spare is there this is someone else's file, unless it is a link to it.
+            spare, placed = tree.find(write.spare), tree.find(write.path)
+            if spare is None or (placed and spare.stat.inode == placed.stat.inode):
+                disk.remove(tree.place(write.path))
+
+    def _put_back(self, write: Write) -> None:
+        tree = self._tree
+        if write.drops_folder and not self._there(write.path):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                disk.make_folder(tree.place(write.path))
+        if not is_leaf(write.old):
+            return
+        if write.replaces:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                disk.settle_exchange(tree.place(write.spare), tree.place(write.path))
+        now = look(tree, write.path) if self._there(write.path) else None
+        spare = look(tree, write.spare)
+        if write.replaces and self._is_new(spare, write):
+            return  # It was never put in place, or is back already.
+        if now == write.old and (spare is None or same_contents(spare, now)):
+            return
+        if self._is_new(now, write) if write.replaces else now is None:
+            if spare is None:
+                self._restore_spare(write)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                move = disk.exchange if write.replaces else disk.rename_new
+                move(tree.place(write.spare), tree.place(write.path))
+                return
+        if tree.find(write.spare):
+            self._keep(write)
+
+    def _is_new(self, entry: Entry | None, write: Write) -> bool:
+        if same_contents(write.old, write.new):
+            return entry == write.new
+        return same_contents(entry, write.new)
+
+    def _restore_spare(self, write: Write) -> None:
+        """The spare is gone, as after `git clean`: take the old contents from the store."""
+        assert write.old is not None
+        tree, draft = self._tree, write.spare + "+"
+        _remove(tree, draft)
+        self._state.store.require(write.old, write.path)
+        with disk.Flush() as flush:
+            files.stage(self._state.store, tree, write, write.old, draft, flush)
+        disk.rename(tree.place(draft), tree.place(write.spare))
+
+    def _keep(self, write: Write) -> None:
+        """Someone's work is at the path, so the displaced file gets a name beside it."""
+        stem = join(parent(write.spare), base_name(write.path)[:60] + ".cowtask-kept")
+        names = (stem + (f"-{number}" if number else "") for number in count())
+        name = next(name for name in names if self._tree.find(name) is None)
+        disk.rename_new(self._tree.place(write.spare), self._tree.place(name))
+        notice = f"{write.path} was edited meanwhile and stays; its earlier version is {name}"
+        self._state.observer.notice(notice)

@@ -1,0 +1,105 @@
+"""Writing a plan, all or nothing.
+
+The order of the writes follows from these invariants:
+
+1. A spare is made only after the journal that names it is durable, so none is ever forgotten.
+2. Nothing is replaced before its old contents, every spare and the stage `writing` are durable.
+3. Nothing is overwritten or unlinked in place. It is renamed to its spare, and hashed there;
+   if someone has just edited it, everything is put back.
+4. The stage `done` is the commit point. It follows the flush of every rename, and shares one
+   transaction with all that the ledger learns.
+5. Spares are removed only once the stage is known, and the journal only after them.
+"""
+
+import errno
+from collections.abc import Callable
+
+from cowtask.runner.apply import files, journal
+from cowtask.runner.apply.journal import Journal, Write
+from cowtask.runner.errors import ConflictError
+from cowtask.runner.patches.entry import is_folder, is_leaf
+from cowtask.runner.state.state import State
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import Tree
+
+_RACES = {errno.EEXIST, errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR, errno.ELOOP}
+
+
+def check_blobs(state: State, writes: list[Write]) -> None:
+    for write in writes:
+        state.store.require(write.old, write.path)
+        state.store.require(write.new, write.path)
+
+
+def write(state: State, tree: Tree, entry: Journal, effects: Callable[[], None]) -> None:
+    """Carry a journal from its intent to the commit point. `settle` follows, come what may."""
+    writes = entry.writes
+    done, total = 0, 2 * len(writes) + 1
+
+    def advance() -> None:
+        nonlocal done
+        done += 1
+        state.observer.progress(entry.action, done, total)
+
+    with disk.Flush() as flush:
+        for each in writes:
+            if each.new and is_leaf(each.new):
+                with files.naming(each.path):
+                    files.stage(state.store, tree, each, each.new, each.spare, flush)
+            advance()
+        files.flush_folders(tree, files.spare_folders(writes), flush)
+        state.store.flush((side for each in writes for side in (each.old, each.new)), flush)
+    journal.advance(state.ledger, entry, journal.WRITING)
+
+    files.open_up(tree, writes)
+    for each in reversed(writes):
+        _unless_raced(_take_away, tree, each)
+    tree.forget()
+    for each in writes:
+        _unless_raced(_put_in_place, tree, each)
+        advance()
+    with disk.Flush() as flush:
+        files.flush_folders(tree, files.all_folders(writes), flush)
+        for each in reversed(writes):
+            if each.new and is_folder(each.new):
+                files.set_folder_mode(tree, each.path, each.new)
+    journal.advance(state.ledger, entry, journal.DONE, effects)
+    advance()
+
+
+def _take_away(tree: Tree, each: Write) -> None:
+    if each.drops_leaf:
+        disk.rename(tree.place(each.path), tree.place(each.spare))
+        _check_displaced(tree, each)
+    elif each.drops_folder:
+        disk.remove_folder(tree.place(each.path))
+
+
+def _put_in_place(tree: Tree, each: Write) -> None:
+    if each.replaces:
+        disk.exchange(tree.place(each.spare), tree.place(each.path))
+        _check_displaced(tree, each)
+    elif each.adds_leaf:
+        disk.rename_new(tree.place(each.spare), tree.place(each.path))
+    elif each.adds_folder:
+        disk.make_folder(tree.place(each.path))
+
+
+def _check_displaced(tree: Tree, each: Write) -> None:
+    if not files.same_contents(files.look(tree, each.spare), each.old):
+        raise _raced(each)
+
+
+def _unless_raced(step: Callable[[Tree, Write], None], tree: Tree, each: Write) -> None:
+    try:
+        with files.naming(each.path):
+            step(tree, each)
+    except OSError as error:
+        if error.errno in _RACES:
+            raise _raced(each) from None
+        raise
+
+
+def _raced(each: Write) -> ConflictError:
+    message = f"{each.path} changed just while it was being written"
+    return ConflictError(message, hint="nothing was changed; try again", paths=[each.path])

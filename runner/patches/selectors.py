@@ -1,0 +1,150 @@
+"""Selectors: a file, a folder or a glob, and after `::` a symbol or a hunk."""
+
+import glob
+import os
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from cowtask.runner.errors import UsageError
+from cowtask.runner.patches.entry import FILE, Change, Entry, Patch, is_file
+from cowtask.runner.patches.folders import needs
+from cowtask.runner.patches.moves import Item, listing
+from cowtask.runner.state.state import State
+from cowtask.sandbox.tree import ancestors, within
+
+
+class Choice(NamedTuple):
+    item: Item
+    symbols: tuple[str, ...] | None
+    """What follows `::` in its selectors; None for the whole file."""
+
+
+def workspace_path(state: State, text: str) -> str:
+    """A path as the user typed it, from the current folder, made relative to the workspace."""
+    path = os.path.relpath(state.root / state.subfolder / text, state.root)
+    if Path(path).parts[:1] == ("..",):
+        raise UsageError(f"{text} is outside the workspace {state.root}", paths=[text])
+    return "" if path == "." else path
+
+
+def may_reach(state: State, selectors: Sequence[str], top: str) -> bool:
+    """Whether any of these selectors could match at or under a path."""
+    for selector in selectors:
+        path = workspace_path(state, selector.partition("::")[0])
+        if glob.has_magic(path) or within(path, top) or within(top, path):
+            return True
+    return not selectors
+
+
+def choose(state: State, patch: Patch, selectors: Sequence[str]) -> list[Choice]:
+    """The items of a patch that selectors name; all of them when there is no selector."""
+    items = listing(state, patch).items
+    if not selectors:
+        return [Choice(item, None) for item in items]
+    by_path = {path: item for item in items for path in item.paths}
+    whole: set[Item] = set()
+    parts: dict[Item, list[str]] = {}
+    for selector in selectors:
+        paths, symbol = _match(state, selector, by_path)
+        matched = list(dict.fromkeys(by_path[path] for path in paths))
+        if symbol is None:
+            whole.update(matched)
+            continue
+        if len(matched) > 1:
+            matched = [item for item in matched if _has(state, item, symbol)] or matched[:1]
+        for item in matched:
+            parts.setdefault(item, []).append(symbol)
+    whole.update(by_path[other] for path, other in needs(patch) if {path, other} <= by_path.keys()
+                 and (by_path[path] in whole or by_path[path] in parts))  # fmt: skip
+    return [
+        Choice(item, None if item in whole else tuple(parts[item]))
+        for item in items
+        if item in whole or item in parts
+    ]
+
+
+def taken(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Change]:
+    """From the patch's old side to that side with only the chosen changes."""
+    part = {path: patch[path] for item, _ in choices for path in item.paths}
+    for item, symbols in choices:
+        if symbols is not None:
+            wanted = selected(state, item, symbols, invert=False)
+            part[item.path] = Change(patch[item.path].before, wanted)
+    return part
+
+
+def taken_back(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Change]:
+    """From the patch's new side to that side without the chosen changes."""
+    part = {}
+    for item, symbols in choices:
+        if symbols is None:
+            part.update({path: Change(*reversed(patch[path])) for path in item.paths})
+        else:
+            part[item.path] = Change(item.after, selected(state, item, symbols, invert=True))
+    return part
+
+
+def selected(state: State, item: Item, symbols: Sequence[str], *, invert: bool) -> Entry | None:
+    from cowtask import semantic
+
+    sides = (item.before, item.after)
+    if any(side and (not is_file(side) or not state.store.fits(side)) for side in sides):
+        message = f"{item.path} has no symbols or hunks to choose from"
+        raise UsageError(message, hint="select the whole path", paths=[item.path])
+    before, after = (side and state.store.read(side, item.path) for side in sides)
+    try:
+        data = semantic.select(item.path, before, after, symbols, invert=invert)
+    except semantic.SelectionError as error:
+        hint = None
+        if isinstance(error, semantic.NoMatchError) and error.near:
+            hint = "did you mean " + " or ".join(f"{item.path}::{name}" for name in error.near)
+        elif isinstance(error, semantic.BrokenSelectionError) and error.needs:
+            hint = "also select " + ", ".join(f"{item.path}::{name}" for name in error.needs)
+        raise UsageError(str(error), hint=hint, paths=[item.path]) from None
+    model = (item.after or item.before) if invert else (item.before or item.after)
+    assert model is not None
+    return None if data is None else Entry(FILE, model.mode, state.store.put(data), len(data))
+
+
+def _has(state: State, item: Item, symbol: str) -> bool:
+    try:
+        selected(state, item, [symbol], invert=False)
+    except UsageError:
+        return False
+    return True
+
+
+def _match(state: State, selector: str, paths: Collection[str]) -> tuple[list[str], str | None]:
+    # A name may itself hold `::` or a glob's signs, so the literal readings come first.
+    cuts = [at for at in range(len(selector)) if selector.startswith("::", at)]
+    for cut in (len(selector), *cuts):
+        symbol = selector[cut + 2 :] if cut < len(selector) else None
+        top = workspace_path(state, selector[:cut])
+        if top in paths and symbol is not None:
+            return [top], symbol
+        if found := [path for path in paths if within(path, top)]:
+            return found, symbol
+    text, separator, symbol = selector.partition("::")
+    pattern = workspace_path(state, text)
+    patterns = {pattern, pattern.replace("**/", "")} if glob.has_magic(text) else set()
+    found = [
+        path
+        for path in paths
+        if any(fnmatchcase(name, each) for name in (path, *ancestors(path)) for each in patterns)
+    ]
+    if not found:
+        raise UsageError(f"no change matches {selector}", hint=_near(state, pattern, paths))
+    return found, symbol if separator else None
+
+
+def _near(state: State, wanted: str, paths: Collection[str]) -> str:
+    import difflib
+
+    ending = [path for path in paths if path.endswith("/" + wanted)]
+    near = ending[:3] or difflib.get_close_matches(wanted, paths)
+    if not near:
+        return "`task status --selectors` lists what can be selected"
+    here = state.root / state.subfolder
+    return "did you mean " + " or ".join(os.path.relpath(state.root / p, here) for p in near)

@@ -1,0 +1,67 @@
+"""Remembered answers: digests by stat, labels, ignore rules, merges.
+
+Nothing here is needed. It is never flushed and speaks of blobs that may not be either, so each
+boot has a cache of its own.
+"""
+
+import marshal
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cowtask.sandbox import disk
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._file = folder / f"cache-{disk.boot_id()}"
+        self._new: dict[str, object] = {}
+        self._db: sqlite3.Connection | None = None
+
+    def _connection(self) -> sqlite3.Connection:
+        if self._db is None:
+            if not self._file.exists():
+                for old in self._folder.glob("cache-*"):
+                    if not old.name.startswith(self._file.name):
+                        old.unlink(missing_ok=True)
+            self._db = sqlite3.connect(self._file, timeout=2, check_same_thread=False)
+            self._db.execute("PRAGMA synchronous = OFF")
+            self._db.execute(
+                "CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, value BLOB)"
+            )
+        return self._db
+
+    def get(self, key: str) -> Any:
+        if key in self._new:
+            return self._new[key]
+        with suppress(sqlite3.Error, ValueError):
+            query = "SELECT value FROM answers WHERE key = ?"
+            for (value,) in self._connection().execute(query, (os.fsencode(key),)).fetchall():
+                return marshal.loads(value)
+        return None
+
+    def put(self, key: str, value: object) -> None:
+        """Takes plain values only: no named tuples."""
+        self._new[key] = value
+
+    def save(self) -> None:
+        rows = [(os.fsencode(key), marshal.dumps(value)) for key, value in self._new.items()]  # type: ignore[arg-type]
+        self._new.clear()
+        if rows:
+            with suppress(sqlite3.Error), self._connection() as db:
+                db.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
+
+    def clear(self) -> None:
+        """Forget everything. Nobody else may be using the cache."""
+        self._new.clear()
+        self.close()
+        self._file.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self.save()
+        if self._db:
+            self._db.close()
+            self._db = None

@@ -1,0 +1,213 @@
+"""The signed history: a hash chain of every commit, undo and redo in a workspace.
+
+A chain cannot show that its end was cut off. So the newest entry is also named, and signed, in
+a head file that lies outside the ledger, with the key.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cowtask.runner.errors import DamageError
+from cowtask.runner.patches.entry import Patch, dump
+from cowtask.runner.state.locks import Lock
+from cowtask.runner.state.places import write_durably
+from cowtask.runner.state.state import State
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import Tree
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+_START = "0" * 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryEntry:
+    """One commit, undo or redo. `body` is the signed text; the fields above are read from it."""
+
+    number: int
+    action: str
+    task: str
+    checkpoint: int | None
+    time: float
+    paths: tuple[str, ...]
+    approved: tuple[str, ...]
+    body: str
+    hash: str
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """A workspace's history, verified. `problem` says what is wrong at entry `first_bad`."""
+
+    entries: tuple[HistoryEntry, ...] = ()
+    public_key: str | None = None
+    head: Mapping[str, Any] | None = None
+    verified: bool = True
+    first_bad: int | None = None
+    problem: str | None = None
+
+
+def _key_file(state: State) -> Path:
+    return state.home / "keys" / "signing.key"
+
+
+def _head_file(state: State) -> Path:
+    return state.home / "keys" / f"{state.folder.name}.head"
+
+
+def signing_key(state: State) -> "Ed25519PrivateKey":
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    file = _key_file(state)
+    if not file.exists():
+        with Lock(state.home / "lock").take(), Tree(state.home) as home:
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            disk.flush(home.folder(""))
+            if not file.exists():
+                write_durably(file, Ed25519PrivateKey.generate().private_bytes_raw())
+    try:
+        return Ed25519PrivateKey.from_private_bytes(file.read_bytes())
+    except ValueError:
+        hint = "restore it, or remove it to sign from now on with a new key"
+        raise DamageError(f"the signing key {file} is damaged", hint=hint) from None
+
+
+def _read_head(state: State) -> dict[str, Any] | None:
+    try:
+        head = json.loads(_head_file(state).read_text())
+        return {name: kind(head[name]) for name, kind in _HEAD_FIELDS}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+_HEAD_FIELDS: tuple[tuple[str, type], ...] = (("number", int), ("hash", str), ("signature", str))
+
+
+def _head_text(state: State, number: int, digest: str) -> bytes:
+    return f"cowtask head {state.folder.name} {number} {digest}".encode()
+
+
+def _newest(state: State) -> tuple[int, str]:
+    """Follows the head if the ledger lags it, so that a new entry cannot hide a cut."""
+    rows = state.ledger.rows("SELECT number, hash FROM history ORDER BY number DESC LIMIT 1")
+    head = _read_head(state) or {"number": 0, "hash": _START}
+    return max([(head["number"], head["hash"]), *rows], key=lambda pair: pair[0])
+
+
+def append(state: State, action: str, task: str, patch: Patch, **facts: object) -> None:
+    """Add an entry, within the transaction of its commit point. `advance_head` follows."""
+    number, previous = _newest(state)
+    body = json.dumps(
+        {
+            "number": number + 1,
+            "previous": previous,
+            "workspace": state.folder.name,
+            "time": time.time(),
+            "action": action,
+            "task": task,
+            "changes": [[path, dump(old), dump(new)] for path, (old, new) in sorted(patch.items())],
+            **facts,
+        },
+        separators=(",", ":"),
+    )
+    digest = hashlib.sha256(body.encode()).hexdigest()
+    signature = signing_key(state).sign(body.encode()).hex()
+    state.ledger.run("INSERT INTO history VALUES (?, ?, ?, ?)", number + 1, body, digest, signature)
+
+
+def advance_head(state: State) -> None:
+    number, digest = _newest(state)
+    signature = signing_key(state).sign(_head_text(state, number, digest)).hex()
+    head = {"number": number, "hash": digest, "signature": signature}
+    write_durably(_head_file(state), json.dumps(head).encode())
+
+
+def read(state: State) -> History:
+    # The head is read first: it may lag a commit that is ending now, but must never lead.
+    writing = state.ledger.value("SELECT count(*) FROM journal")
+    head = _read_head(state)
+    rows = state.ledger.rows("SELECT * FROM history ORDER BY number")
+    if not rows and not _head_file(state).exists():
+        return History()
+    entries = tuple(_entry(*row) for row in rows)
+    if not _key_file(state).exists():
+        problem = f"it cannot be verified, since the key {_key_file(state)} is missing"
+        return History(entries=entries, verified=False, first_bad=1, problem=problem)
+    fault = _first_fault(state, entries, head, bool(writing))
+    return History(
+        entries=entries,
+        public_key=signing_key(state).public_key().public_bytes_raw().hex(),
+        head=head and {"workspace": state.folder.name, **head},
+        verified=fault is None,
+        first_bad=fault[0] if fault else None,
+        problem=fault[1] if fault else None,
+    )
+
+
+def _entry(number: int, body: str, digest: str, signature: str) -> HistoryEntry:
+    stored: dict[str, Any] = {
+        "number": number,
+        "body": body,
+        "hash": digest,
+        "signature": signature,
+    }
+    try:
+        facts = json.loads(body)
+        return HistoryEntry(
+            action=str(facts["action"]),
+            task=str(facts["task"]),
+            checkpoint=facts["checkpoint"],
+            time=float(facts["time"]),
+            paths=tuple(str(change[0]) for change in facts["changes"]),
+            approved=tuple(map(str, facts.get("approved", ()))),
+            **stored,
+        )
+    except (ValueError, LookupError, TypeError):
+        blank: dict[str, Any] = {"checkpoint": None, "time": 0.0, "paths": (), "approved": ()}
+        return HistoryEntry(action="unreadable", task="", **blank, **stored)
+
+
+def _first_fault(
+    state: State, entries: tuple[HistoryEntry, ...], head: dict[str, Any] | None, writing: bool
+) -> tuple[int, str] | None:
+    from cryptography.exceptions import InvalidSignature
+
+    key = signing_key(state).public_key()
+
+    def signed(text: bytes, signature: str) -> bool:
+        try:
+            key.verify(bytes.fromhex(signature), text)
+        except (InvalidSignature, ValueError, TypeError):
+            return False
+        return True
+
+    previous = _START
+    for number, entry in enumerate(entries, 1):
+        body = str(entry.body).encode(errors="replace")
+        if entry.number != number:
+            return number, "it was removed"
+        if not signed(body, entry.signature) or hashlib.sha256(body).hexdigest() != entry.hash:
+            return number, "it was changed"
+        facts = json.loads(body)
+        if facts["number"] != number:
+            return number, f"it was removed or reordered: entry {facts['number']} is in its place"
+        if (facts["previous"], facts["workspace"]) != (previous, state.folder.name):
+            return number, "it belongs to another history"
+        previous = entry.hash
+    if head is None and writing:
+        return None
+    after = len(entries) + 1
+    if not head or not signed(_head_text(state, head["number"], head["hash"]), head["signature"]):
+        return after, "it may have been cut off: the signed head is missing or was changed"
+    if head["number"] >= after:
+        return after, f"it was cut off: the signed head names entry {head['number']}"
+    if head["number"] and entries[head["number"] - 1].hash != head["hash"]:
+        return head["number"], "it is not the entry that the signed head names"
+    return None

@@ -1,0 +1,146 @@
+"""Which folder is the workspace, and where its state lives."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from cowtask.runner.errors import UsageError
+from cowtask.runner.git import locate
+from cowtask.runner.state.ledger import Ledger
+from cowtask.runner.state.locks import Lock
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import Tree, remove_tree
+
+_FS_IOC_GETVERSION = 0x80087601
+
+
+def state_home() -> Path:
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return Path(os.environ.get("COWTASK_HOME") or f"{data}/cowtask").expanduser().resolve()
+
+
+def find_root(start: Path, home: Path) -> Path:
+    """The workspace that a folder belongs to."""
+    too_wide = {Path.home().resolve(), Path("/")}
+    root = locate.top_level(start)
+    if root is None or root in too_wide or (root != start and _ignores(root, start, home)):
+        marked = (
+            folder
+            for folder in (start, *start.parents)
+            if folder not in too_wide and folder != root
+            if (folder / ".cowtask.toml").exists() or find_state(folder, home)
+        )
+        root = next(marked, start)
+    if root in too_wide:
+        raise UsageError(
+            f"{root} is too much to be a workspace",
+            hint="change to a project's folder, or name one with `task -C DIR`",
+        )
+    if home.is_relative_to(root) or root.is_relative_to(home):
+        raise UsageError(
+            f"the workspace {root} and the state folder {home} overlap",
+            hint="set COWTASK_HOME to a folder outside the workspace",
+        )
+    return root
+
+
+def _ignores(root: Path, folder: Path, home: Path) -> bool:
+    from cowtask.runner.state.cache import Cache
+    from cowtask.runner.tasks.ignoring import workspace_ignores
+
+    state = find_state(root, home)
+    cache = Cache(state) if state else None
+    try:
+        with Tree(root) as tree, workspace_ignores(root, tree, cache, "root") as ignores:
+            return ignores.ignored(str(folder.relative_to(root)), True)
+    finally:
+        if cache:
+            cache.close()
+
+
+def identity(folder: Path) -> str:
+    """Tells a folder from one that later takes its place, and stays when it is moved.
+
+    That needs the inode's generation. Where the filesystem has none, the path must do.
+    """
+    try:
+        with Tree(folder) as tree:
+            generation = fcntl.ioctl(tree.folder(""), _FS_IOC_GETVERSION, bytes(8))[:4]
+            facts = b"%d %s" % (os.fstat(tree.folder("")).st_ino, generation)
+    except OSError:
+        facts = os.fsencode(folder)
+    return hashlib.sha256(facts).hexdigest()[:12]
+
+
+def _candidates(root: Path, home: Path) -> Iterator[Path]:
+    # A snapshot of a disk has the same inodes, so several folders may share an identity.
+    key = identity(root)
+    return (home / "workspaces" / f"{key}-{number}" for number in count(1))
+
+
+def workspace_of(state: Path) -> Path:
+    return Path(os.fsdecode((state / "path").read_bytes()))
+
+
+def is_orphan(state: Path) -> bool:
+    """Whether the folder that this state belongs to is no longer where it was."""
+    root = workspace_of(state)
+    return not root.is_dir() or not state.name.startswith(identity(root))
+
+
+def find_state(root: Path, home: Path) -> Path | None:
+    others = []
+    for state in _candidates(root, home):
+        if not state.exists():
+            break
+        if workspace_of(state) == root:
+            return state
+        others.append(state)
+    for state in others:
+        if is_orphan(state):
+            _write_path(state, root)
+            return state
+        if workspace_of(state).samefile(root):
+            return state
+    return None
+
+
+def make_state(root: Path, home: Path) -> Path:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home / "workspaces").mkdir(mode=0o700, exist_ok=True)
+    with Lock(home / "lock").take():
+        if state := find_state(root, home):
+            return state
+        new = home / "workspaces" / "new"
+        remove_tree(new)
+        new.mkdir(mode=0o700)
+        for name in ("blobs", "incoming", "layers", "tasks"):
+            (new / name).mkdir()
+        Ledger.create(new / "ledger.db")
+        _write_path(new, root)
+        state = new.rename(next(path for path in _candidates(root, home) if not path.exists()))
+        with disk.Flush() as flush:
+            for folder in (state, state.parent, home):
+                with Tree(folder) as tree:
+                    flush.add(tree.folder(""))
+        return state
+
+
+def _write_path(state: Path, root: Path) -> None:
+    write_durably(state / "path", os.fsencode(root))
+
+
+def write_durably(file: Path, data: bytes) -> None:
+    """Replace a small file, all or nothing."""
+    with Tree(file.parent) as tree:
+        new = tree.place(f"{file.name}.new")
+        if disk.exists(new):
+            disk.remove(new)
+        with open(disk.create(new), "wb", buffering=0) as out:
+            disk.write(out.fileno(), data)
+            disk.flush(out.fileno())
+        disk.rename(new, tree.place(file.name))
+        disk.flush(tree.folder(""))

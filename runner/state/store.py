@@ -1,0 +1,140 @@
+"""The store: raw contents, each in a file named by its SHA-256."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cowtask.runner.errors import DamageError
+from cowtask.runner.patches.entry import UNKNOWN, Entry
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import Tree
+
+READ_LIMIT = 32 << 20
+"""Larger contents are only ever streamed: they are not labelled, shown or merged."""
+
+
+def measure(fd: int) -> tuple[str, int]:
+    """A file's digest and size, wherever its reading position is."""
+    digest, size = hashlib.sha256(), 0
+    while chunk := os.pread(fd, disk.CHUNK, size):
+        digest.update(chunk)
+        size += len(chunk)
+    return digest.hexdigest(), size
+
+
+class Store:
+    """Blobs are not flushed when they are put; apply checks and flushes those that it needs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._tree = Tree(folder)
+        self._whole: set[str] = set()
+        self.added_bytes = 0
+
+    def close(self) -> None:
+        self._tree.close()
+
+    def put(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        if not self.is_whole(digest):
+            with self._incoming() as (name, fd):
+                disk.write(fd, data)
+                self._keep(name, digest, len(data))
+        return digest
+
+    def put_file(self, source: int) -> tuple[str, int]:
+        if os.fstat(source).st_size < disk.CHUNK:
+            with open(source, "rb", closefd=False) as file:
+                data = file.read(disk.CHUNK)
+            if len(data) < disk.CHUNK:
+                return self.put(data), len(data)
+            os.lseek(source, 0, os.SEEK_SET)
+        digest, size = measure(source)
+        if self.is_whole(digest):
+            return digest, size
+        with self._incoming() as (name, fd):
+            disk.copy(source, fd)
+            # The source may be changing, so the name comes from what was really copied.
+            with open(self._tree.open(f"incoming/{name}"), "rb") as copied:
+                digest, size = measure(copied.fileno())
+            self._keep(name, digest, size)
+        return digest, size
+
+    def fits(self, entry: Entry) -> bool:
+        return entry.size <= READ_LIMIT and entry.digest != UNKNOWN
+
+    def read(self, entry: Entry, path: str) -> bytes:
+        with open(self.open(entry, path), "rb") as file:
+            data = file.read()
+        if entry.digest not in self._whole and hashlib.sha256(data).hexdigest() != entry.digest:
+            raise _damaged(path)
+        return data
+
+    def open(self, entry: Entry, path: str) -> int:
+        try:
+            return self._tree.open(f"blobs/{entry.digest}")
+        except FileNotFoundError:
+            raise _damaged(path) from None
+
+    def is_whole(self, digest: str) -> bool:
+        if digest not in self._whole:
+            with (
+                suppress(FileNotFoundError),
+                open(self._tree.open(f"blobs/{digest}"), "rb") as file,
+            ):
+                if measure(file.fileno())[0] == digest:
+                    self._whole.add(digest)
+        return digest in self._whole
+
+    def require(self, entry: Entry | None, path: str) -> None:
+        if entry and entry.digest and not self.is_whole(entry.digest):
+            raise _damaged(path)
+
+    def flush(self, entries: Iterable[Entry | None], flush: disk.Flush) -> None:
+        for digest in sorted({entry.digest for entry in entries if entry} - {"", UNKNOWN}):
+            with open(self._tree.open(f"blobs/{digest}"), "rb") as file:
+                flush.add(file.fileno())
+        flush.add(self._tree.folder("blobs"))
+
+    def sizes(self) -> dict[str, int]:
+        return {digest: found.size for digest, found in self._tree.listing("blobs").items()}
+
+    def drop(self, digest: str) -> None:
+        self._whole.discard(digest)
+        disk.remove(self._tree.place(f"blobs/{digest}"))
+
+    def leftovers(self) -> list[str]:
+        return self._tree.names("incoming")
+
+    def sweep(self) -> None:
+        """Remove half-written blobs. Nobody else may be using the store."""
+        for name in self.leftovers():
+            disk.remove(self._tree.place(f"incoming/{name}"))
+
+    @contextmanager
+    def _incoming(self) -> Iterator[tuple[str, int]]:
+        name = os.urandom(8).hex()
+        fd = disk.create(self._tree.place(f"incoming/{name}"))
+        try:
+            yield name, fd
+        except BaseException:
+            with suppress(OSError):
+                disk.remove(self._tree.place(f"incoming/{name}"))
+            raise
+        finally:
+            os.close(fd)
+
+    def _keep(self, name: str, digest: str, size: int) -> None:
+        if self.is_whole(digest):
+            # Another process was quicker, and may have flushed its blob already.
+            disk.remove(self._tree.place(f"incoming/{name}"))
+            return
+        disk.rename(self._tree.place(f"incoming/{name}"), self._tree.place(f"blobs/{digest}"))
+        self._whole.add(digest)
+        self.added_bytes += size
+
+
+def _damaged(path: str) -> DamageError:
+    message = f"the saved contents of {path} are missing or damaged"
+    return DamageError(message, hint="`task check` lists all that is damaged", paths=[path])
