@@ -1,0 +1,80 @@
+"""Run commands on a sandboxed copy of a folder; review, commit and undo what they change.
+
+The names in `__all__` are the public API. The modules beneath are not. Each name loads on first
+use, so that a command pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cowtask.runner.api.task import Task as Task
+    from cowtask.runner.api.workspace import Workspace as Workspace
+    from cowtask.runner.errors import BusyError as BusyError
+    from cowtask.runner.errors import ConflictError as ConflictError
+    from cowtask.runner.errors import DamageError as DamageError
+    from cowtask.runner.errors import SandboxError as SandboxError
+    from cowtask.runner.errors import SettingsError as SettingsError
+    from cowtask.runner.errors import StaleReviewError as StaleReviewError
+    from cowtask.runner.errors import TaskError as TaskError
+    from cowtask.runner.errors import UsageError as UsageError
+    from cowtask.runner.observer import Observer as Observer
+    from cowtask.runner.review.diff import FileDiff as FileDiff
+    from cowtask.runner.review.doctor import Diagnosis as Diagnosis
+    from cowtask.runner.review.doctor import LevelReport as LevelReport
+    from cowtask.runner.review.doctor import diagnose as diagnose
+    from cowtask.runner.review.overview import Overview as Overview
+    from cowtask.runner.review.overview import TaskSummary as TaskSummary
+    from cowtask.runner.review.status import Host as Host
+    from cowtask.runner.review.status import Status as Status
+    from cowtask.runner.review.timeline import Checkpoint as Checkpoint
+    from cowtask.runner.review.timeline import Step as Step
+    from cowtask.runner.review.timeline import StepFile as StepFile
+    from cowtask.runner.review.timeline import Timeline as Timeline
+    from cowtask.runner.review.timeline import Turn as Turn
+    from cowtask.runner.review.values import ChangedSymbol as ChangedSymbol
+    from cowtask.runner.review.values import FileChange as FileChange
+    from cowtask.runner.review.values import MovedFolder as MovedFolder
+    from cowtask.runner.state.history import History as History
+    from cowtask.runner.state.history import HistoryEntry as HistoryEntry
+    from cowtask.runner.tasks.checks import CheckResult as CheckResult
+    from cowtask.runner.tasks.commit import CommitResult as CommitResult
+    from cowtask.runner.tasks.gitwork import GitLine as GitLine
+    from cowtask.runner.tasks.launching import SandboxOptions as SandboxOptions
+    from cowtask.runner.tasks.outcome import Outcome as Outcome
+    from cowtask.runner.tasks.run import RunResult as RunResult
+    from cowtask.runner.tasks.run import RunStart as RunStart
+    from cowtask.runner.tasks.soundness import Checked as Checked
+    from cowtask.runner.tasks.upkeep import Collected as Collected
+
+_MODULES = {
+    "api.task": "Task",
+    "api.workspace": "Workspace",
+    "errors": "BusyError ConflictError DamageError SandboxError SettingsError StaleReviewError"
+    " TaskError UsageError",
+    "observer": "Observer",
+    "review.diff": "FileDiff",
+    "review.doctor": "Diagnosis LevelReport diagnose",
+    "review.overview": "Overview TaskSummary",
+    "review.status": "Host Status",
+    "review.timeline": "Checkpoint Step StepFile Timeline Turn",
+    "review.values": "ChangedSymbol FileChange MovedFolder",
+    "state.history": "History HistoryEntry",
+    "tasks.checks": "CheckResult",
+    "tasks.commit": "CommitResult",
+    "tasks.gitwork": "GitLine",
+    "tasks.launching": "SandboxOptions",
+    "tasks.outcome": "Outcome",
+    "tasks.run": "RunResult RunStart",
+    "tasks.soundness": "Checked",
+    "tasks.upkeep": "Collected",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+if not TYPE_CHECKING:  # A visible `__getattr__` would make type checkers accept any name.
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

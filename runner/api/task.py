@@ -1,0 +1,204 @@
+"""A task: a named base and copy, with steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
+
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.session import Site
+
+if TYPE_CHECKING:
+    from cowtask.runner.review.diff import FileDiff
+    from cowtask.runner.review.status import Status
+    from cowtask.runner.review.timeline import Timeline
+    from cowtask.runner.tasks.commit import CommitResult
+    from cowtask.runner.tasks.launching import SandboxOptions
+    from cowtask.runner.tasks.outcome import Outcome
+    from cowtask.runner.tasks.run import RunResult, RunStart
+
+
+def as_list(selectors: Sequence[str]) -> list[str]:
+    """One string is one selector, not one for each of its characters."""
+    return [selectors] if isinstance(selectors, str) else list(selectors)
+
+
+class RunArguments(TypedDict, total=False):
+    title: str | None
+    """Of the turn. By default the command line."""
+    sandbox: SandboxOptions
+    env: Mapping[str, str | None]
+    """Variables to set. None passes on the caller's, even if it looks like a secret."""
+    timeout: float | None
+    stdio: tuple[int, int, int]
+    """The descriptors of its input, output and errors. By default this process's."""
+    on_start: Callable[[RunStart], None] | None
+
+
+class ShiftArguments(TypedDict, total=False):
+    checkpoint: int | None
+    step: int | None
+    turn: int | None
+    only: Sequence[str]
+    dry_run: bool
+    force: bool
+
+
+class Task:
+    """Get one from `Workspace.task`.
+
+    Methods that write take `dry_run`, and `force` to go ahead during an open turn.
+    `only` takes selectors, as `--only` does.
+    """
+
+    def __init__(self, site: Site, name: str) -> None:
+        self._site, self._name = site, name
+
+    def __repr__(self) -> str:
+        return f"<Task {self._name} of {self._site.root}>"
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @contextmanager
+    def _reading(self) -> Iterator[OpenTask]:
+        with self._site.reading() as state:
+            yield OpenTask.named(state, self._name)
+
+    @contextmanager
+    def _writing(self, dry_run: bool = False) -> Iterator[OpenTask]:
+        with self._site.writing(trim=not dry_run) as state:
+            yield OpenTask.named(state, self._name)
+
+    def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
+        """Run a command in the copy, making the task if it is new or joining it if it runs."""
+        import anyio
+
+        return anyio.run(partial(self.run_async, command, **arguments))
+
+    async def run_async(
+        self, command: Sequence[str], **arguments: Unpack[RunArguments]
+    ) -> RunResult:
+        """`run`, under anyio. Cancelling it ends the command and keeps its changes."""
+        from cowtask.runner.tasks.run import Request, run
+
+        return await run(self._site, self._name, Request(command, **arguments))
+
+    def status(
+        self, *, step: int | None = None, turn: int | None = None, include_ignored: bool = False
+    ) -> Status:
+        """What a commit would apply; or what one step or turn did."""
+        from cowtask.runner.review.status import status
+
+        with self._reading() as task:
+            return status(task, step, turn, include_ignored)
+
+    def diff(
+        self,
+        *,
+        only: Sequence[str] = (),
+        step: int | None = None,
+        turn: int | None = None,
+        include_ignored: bool = False,
+    ) -> Iterator[FileDiff]:
+        """The same changes line by line, each file worked out as it is reached."""
+        from cowtask.runner.review.diff import diffs, task_patch
+
+        with self._reading() as task:
+            patch = task_patch(task, as_list(only), step, turn, include_ignored)
+            yield from diffs(task.state, patch, as_list(only))
+
+    def open(self, path: str, *, step: int | None = None) -> BinaryIO:
+        """Read a file of the copy: as it is, in the base (step 0), or as a step left it.
+
+        A symlink is never followed; reading one gives its target.
+        """
+        from cowtask.runner.tasks.contents import open_file
+
+        return open_file(self._site, self._name, path, step)
+
+    def timeline(self) -> Timeline:
+        """Its turns and steps."""
+        from cowtask.runner.review.timeline import timeline
+
+        with self._reading() as task:
+            return timeline(task)
+
+    def commit(
+        self,
+        *,
+        approve: bool = False,
+        reviewed: str | None = None,
+        only: Sequence[str] = (),
+        include_ignored: bool = False,
+        git: bool = True,
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> CommitResult:
+        """Apply what policy passes to the workspace, and with `approve` also what it asks about.
+
+        With `reviewed`, a status's digest, it refuses if the changes are no longer those.
+        """
+        from cowtask.runner.tasks.commit import Request, commit
+
+        request = Request(approve, reviewed, as_list(only), include_ignored, git, dry_run, force)
+        return commit(self._site, self._name, request)
+
+    def rollback(
+        self, *, only: Sequence[str] = (), dry_run: bool = False, force: bool = False
+    ) -> Outcome:
+        """Discard the copy's changes."""
+        from cowtask.runner.tasks.discard import rollback
+
+        with self._writing(dry_run) as task:
+            return rollback(task, as_list(only), dry_run=dry_run, force=force)
+
+    def undo(self, **arguments: Unpack[ShiftArguments]) -> Outcome:
+        """Take back a checkpoint, a step or a turn; by default the newest standing checkpoint."""
+        return self._shift("undo", arguments)
+
+    def redo(self, **arguments: Unpack[ShiftArguments]) -> Outcome:
+        """Put one back; by default, reverse the latest undo or rollback."""
+        return self._shift("redo", arguments)
+
+    def sync(self, *, markers: bool = False, dry_run: bool = False, force: bool = False) -> Outcome:
+        """Bring the workspace's edits into the copy. With `markers`, conflicts go in as text."""
+        from cowtask.runner.tasks.sync import sync
+
+        with self._writing(dry_run) as task:
+            return sync(task, markers=markers, dry_run=dry_run, force=force)
+
+    def back(self, step: int, *, dry_run: bool = False, force: bool = False) -> Outcome:
+        """Put the copy back as a step left it. That is itself a step."""
+        from cowtask.runner.tasks.discard import back
+
+        with self._writing(dry_run) as task:
+            return back(task, step, dry_run=dry_run, force=force)
+
+    def fork(
+        self, name: str, *, step: int | None = None, dry_run: bool = False, force: bool = False
+    ) -> Task:
+        """Start a new task from this one, as it is or as a step left it."""
+        from cowtask.runner.tasks.fork import fork
+
+        with self._writing(dry_run) as task:
+            fork(task, name, step, dry_run=dry_run, force=force)
+        return Task(self._site, name)
+
+    def remove(self, *, force: bool = False, dry_run: bool = False) -> None:
+        """Remove the task. Without `force`, it refuses if work would be lost."""
+        from cowtask.runner.tasks.removal import remove
+
+        with self._writing(dry_run) as task:
+            remove(task, force=force, dry_run=dry_run)
+
+    def _shift(self, action: str, arguments: ShiftArguments) -> Outcome:
+        from cowtask.runner.tasks.undo import Request, undo_or_redo
+
+        request = Request(action, **arguments)
+        request = request._replace(only=as_list(request.only))
+        with self._writing(request.dry_run) as task:
+            return undo_or_redo(task.state, task, request)

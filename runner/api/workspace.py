@@ -1,0 +1,149 @@
+"""A workspace: its tasks, its checkpoints and its history."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cowtask.runner.api.task import Task, as_list
+from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.observer import Observer
+from cowtask.runner.state import places
+from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.session import Site, clear_errors
+
+if TYPE_CHECKING:
+    from cowtask.runner.review.diff import FileDiff
+    from cowtask.runner.review.overview import Overview
+    from cowtask.runner.review.timeline import Checkpoint
+    from cowtask.runner.state.history import History
+    from cowtask.runner.tasks.outcome import Outcome
+    from cowtask.runner.tasks.soundness import Checked
+    from cowtask.runner.tasks.upkeep import Collected
+
+
+class Workspace:
+    """The real folder that `folder` belongs to.
+
+    Selectors and paths that are given to it start from `folder`, and commands start there too.
+    It holds nothing open, and threads may share it.
+    """
+
+    def __init__(self, folder: str | Path = ".", *, observer: Observer | None = None) -> None:
+        with clear_errors():
+            start, home = Path(folder).resolve(), places.state_home()
+            if not start.is_dir():
+                raise UsageError(f"{folder} is not a folder", paths=[str(folder)])
+            root = places.find_root(start, home)
+        subfolder = "" if start == root else str(start.relative_to(root))
+        self._site = Site(root, subfolder, home, observer or Observer())
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.root)!r})"
+
+    @property
+    def root(self) -> Path:
+        return self._site.root
+
+    def task_names(self) -> list[str]:
+        if not self._site.known:
+            return []
+        with self._site.reading() as state:
+            return rows.names(state.ledger)
+
+    def task(self, name: str | None = None, *, create: bool = False) -> Task:
+        """The named task; else that of $COWTASK_TASK; else the only one.
+
+        With `create` it need not exist yet: its first run or step makes it.
+        """
+        return Task(self._site, rows.choose_name(self.task_names(), name, create=create))
+
+    def overview(self) -> Overview:
+        """The tasks at a glance, and the disk that they use."""
+        from cowtask.runner.review.overview import Overview, overview
+
+        if not self._site.known:
+            return Overview(workspace=str(self.root))
+        with self._site.reading() as state:
+            return overview(state)
+
+    def checkpoints(self) -> tuple[Checkpoint, ...]:
+        from cowtask.runner.review.timeline import checkpoints
+
+        if not self._site.known:
+            return ()
+        with self._site.reading() as state:
+            return checkpoints(state)
+
+    def diff(self, checkpoint: int, *, only: Sequence[str] = ()) -> Iterator[FileDiff]:
+        """What a commit did to the workspace, with secrets masked."""
+        from cowtask.runner.review.diff import diffs
+        from cowtask.runner.tasks.timeline import checkpoint_patch
+
+        self._require_state()
+        with self._site.reading() as state:
+            yield from diffs(state, checkpoint_patch(state, checkpoint), as_list(only))
+
+    def undo(
+        self,
+        checkpoint: int | None = None,
+        *,
+        only: Sequence[str] = (),
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> Outcome:
+        """Take back a commit of any task, removed ones too; by default the newest that stands."""
+        return self._shift("undo", checkpoint, only, dry_run, force)
+
+    def redo(
+        self,
+        checkpoint: int | None = None,
+        *,
+        only: Sequence[str] = (),
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> Outcome:
+        """Put a commit back; by default the one that was undone last."""
+        return self._shift("redo", checkpoint, only, dry_run, force)
+
+    def history(self) -> History:
+        """Every commit, undo and redo, with the result of verifying them."""
+        from cowtask.runner.state import history
+
+        if not self._site.known:
+            return history.History()
+        with self._site.reading() as state:
+            return history.read(state)
+
+    def check(self) -> Checked:
+        """Verify the ledger, the history, the blobs and the mirror."""
+        from cowtask.runner.tasks.soundness import Checked, check
+
+        if not self._site.known:
+            return Checked()
+        with self._site.writing(trim=False) as state:
+            return check(state)
+
+    def gc(self, *, dry_run: bool = False) -> Collected:
+        """Drop what nothing refers to and, past the configured size, the oldest records."""
+        from cowtask.runner.tasks.upkeep import Collected, collect
+
+        if not self._site.known:
+            return Collected(dry_run=dry_run)
+        with self._site.writing(trim=False) as state:
+            return collect(state, dry_run=dry_run)
+
+    def _require_state(self) -> None:
+        if not self._site.known:
+            raise TaskError("nothing was ever committed in this workspace")
+
+    def _shift(
+        self, action: str, checkpoint: int | None, only: Sequence[str], dry_run: bool, force: bool
+    ) -> Outcome:
+        from cowtask.runner.tasks.undo import Request, undo_or_redo
+
+        self._require_state()
+        request = Request(action, checkpoint, None, None, as_list(only), dry_run, force)
+        with self._site.writing(trim=not dry_run) as state:
+            return undo_or_redo(state, None, request)

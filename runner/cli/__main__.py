@@ -1,0 +1,3 @@
+from cowtask.runner.cli import main
+
+main()

@@ -1,0 +1,107 @@
+"""The command group, and the one place that prints an error and picks the exit code."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from cowtask.runner.cli import terminal
+from cowtask.runner.errors import TaskError, UsageError
+
+# Each command's module loads only when it is called. The sections are those of `--help`.
+_SECTIONS = {
+    "Run": {"run": "running", "shell": "running"},
+    "Review": {"status": "status", "diff": "diff", "show": "diff", "steps": "steps"},
+    "Decide": {"commit": "commit", "rollback": "undoing", "undo": "undoing", "redo": "undoing"},
+    "Steer": {"sync": "undoing", "back": "undoing", "fork": "tasks"},
+    "Look after": {
+        "list": "tasks",
+        "rm": "tasks",
+        "history": "upkeep",
+        "check": "upkeep",
+        "gc": "upkeep",
+        "doctor": "upkeep",
+    },
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"cowtask.runner.cli.{_MODULES[cmd_name]}")
+        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                commands = {name: self.get_command(ctx, name) for name in names}
+                formatter.write_dl(
+                    [(name.ljust(8), c.get_short_help_str(70)) for name, c in commands.items() if c]
+                )
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="\b\nExample:\n  task run -- claude\n  task status\n  task commit",
+)
+@click.option(
+    "-C",
+    "folder",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="DIR",
+    help="Act as if started in DIR.",
+)
+@click.version_option(package_name="cowtask", message="cowtask %(version)s")
+def cli(folder: str | None) -> None:
+    """Run a command on a sandboxed copy of your folder; review, commit and undo its changes."""
+    if folder:
+        os.chdir(folder)
+
+
+def main() -> NoReturn:
+    terminal.set_up()
+    try:
+        code = cli.main(standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        terminal.tell(error.format_message())
+        code = UsageError.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "task"
+        message = error.format_message().rstrip(".")
+        code = _report(UsageError(message[0].lower() + message[1:], hint=f"see `{command} --help`"))
+    except TaskError as error:
+        code = _report(error)
+    except (click.Abort, KeyboardInterrupt):
+        terminal.tell("task: interrupted")
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    except Exception as error:
+        if os.environ.get("COWTASK_DEBUG"):
+            raise
+        hint = "this is a fault in cowtask; COWTASK_DEBUG=1 shows where"
+        code = _report(TaskError(f"{type(error).__name__}: {error}", hint=hint))
+    sys.exit(code)
+
+
+def _report(error: TaskError) -> int:
+    words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv
+    if "--json" in words:
+        facts = {"kind": error.kind, "message": error.message, "hint": error.hint}
+        terminal.print_json({"error": facts | {"paths": error.paths}})
+    else:
+        terminal.tell(f"{terminal.paint('task:', 'red', err=True)} {terminal.safe(error.message)}")
+        if error.hint:
+            terminal.tell(f"hint: {terminal.safe(error.hint)}")
+    return error.exit_code

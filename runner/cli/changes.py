@@ -1,0 +1,193 @@
+"""How a list of changes is written."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from cowtask.runner.cli.terminal import paint, safe
+from cowtask.runner.wording import counted, some
+
+if TYPE_CHECKING:
+    from cowtask.runner import ChangedSymbol, FileChange, GitLine, MovedFolder
+
+SIGNS = {"created": "+", "modified": "~", "deleted": "-", "moved": "»", "renamed": "»"}
+_COLOURS = {"+": "green", "~": "yellow", "-": "red", "»": "blue"}
+_VERDICTS = {"ask": ("asks", "yellow"), "deny": ("denied", "red")}
+
+# Without --all, a long list is folded by folder to about this many lines.
+_FOLD_ABOVE = 40
+_SYMBOLS_A_FILE = 12
+
+
+def sign(change: str) -> str:
+    return paint(SIGNS[change], _COLOURS[SIGNS[change]])
+
+
+def tally(changes: Iterable["FileChange"]) -> str:
+    counts = Counter(SIGNS[change.change] for change in changes)
+    return " ".join(f"{each}{counts[each]:,}" for each in _COLOURS if counts[each])
+
+
+def verdict_note(verdict: str, reasons: Sequence[str]) -> str:
+    word, colour = _VERDICTS[verdict]
+    return paint(f"{word}: {safe('; '.join(reasons))}", colour)
+
+
+def symbol_line(symbol: "ChangedSymbol") -> str:
+    name = safe(symbol.name)
+    text = "top level" if symbol.kind == "top-level" else f"{symbol.kind} {name}"
+    notes = list(symbol.marks)
+    if symbol.change == "renamed" and symbol.origin:
+        text = f"{symbol.kind} {safe(symbol.origin)} → {name}"
+    elif symbol.origin or symbol.destination:
+        notes.insert(0, f"from {symbol.origin}" if symbol.origin else f"to {symbol.destination}")
+    return f"{sign(symbol.change)} {text}{_aside(notes)}"
+
+
+def _aside(notes: Sequence[str]) -> str:
+    return paint(f"  ({safe(', '.join(notes))})", "dim") if notes else ""
+
+
+def file_name(change: "FileChange") -> str:
+    slash = "/" if (change.kind or change.old_kind) == "folder" else ""
+    name = safe(change.path) + slash
+    return f"{safe(change.origin)}{slash} → {name}" if change.origin else name
+
+
+def _facts(change: "FileChange") -> list[str]:
+    facts = []
+    if change.kind and change.old_kind and change.kind != change.old_kind:
+        facts.append(f"was a {change.old_kind}")
+    elif change.mode is not None and change.old_mode not in (None, change.mode):
+        facts.append(f"mode {change.old_mode:o} → {change.mode:o}")
+    if change.link is not None:
+        facts.append(f"symlink to {change.link}")
+    if change.origin and change.edited:
+        facts.append("edited")
+    facts += ["binary"] * change.binary + list(change.marks)
+    return [*facts, f"no symbols: {change.unlabelled}"] if change.unlabelled else facts
+
+
+def file_line(change: "FileChange", *, steps: bool = False) -> str:
+    facts = _facts(change)
+    if steps and change.steps:
+        numbers = change.steps
+        listed = (
+            ", ".join(map(str, numbers)) if len(numbers) < 6 else f"{numbers[0]} … {numbers[-1]}"
+        )
+        facts.append(f"step{'s' * (len(numbers) > 1)} {listed}")
+    warnings = []
+    if change.verdict != "pass":
+        warnings.append(verdict_note(change.verdict, change.reasons))
+    if change.conflicts:
+        warnings.append(paint(f"conflicts: {safe('; '.join(change.conflicts))}", "red"))
+    if change.merges:
+        warnings.append(paint("merges with your edits", "cyan"))
+    if change.other_tasks:
+        warnings.append(paint(f"also changed by {some(change.other_tasks)}", "cyan"))
+    return "  ".join([f"{sign(change.change)} {file_name(change)}{_aside(facts)}", *warnings])
+
+
+def git_lines(lines: Iterable["GitLine"]) -> Iterator[str]:
+    for line in lines:
+        where = f" in {line.repository}" if line.repository else ""
+        text = safe(
+            " ".join(filter(None, ("git", line.kind, line.name))) + f"{where}: {line.summary}"
+        )
+        yield (
+            text
+            if line.verdict == "pass"
+            else f"{text}  {verdict_note(line.verdict, line.reasons)}"
+        )
+        yield from (paint(f"      {safe(subject)}", "dim") for subject in line.commits[:10])
+        if len(line.commits) > 10:
+            yield paint(f"      … {len(line.commits) - 10:,} more", "dim")
+
+
+def _stands_out(change: "FileChange") -> bool:
+    """What is never folded away."""
+    return change.change == "deleted" or change.verdict != "pass" or bool(change.conflicts)
+
+
+def listing(
+    changes: Sequence["FileChange"], folders: Sequence["MovedFolder"], *, everything: bool
+) -> Iterator[str]:
+    steps = len({step for change in changes for step in change.steps}) > 1
+    rows: list[tuple[str, list[str]]] = []
+    if not everything:
+        moved = {folder.path: folder.origin for folder in folders}
+        rows += [
+            (f"{new}/", [f"{sign('moved')} {safe(old)}/ → {safe(new)}/"])
+            for new, old in moved.items()
+        ]
+        changes = [change for change in changes if not _goes_with_its_folder(change, moved)]
+        changes, folded = _fold(changes)
+        rows += folded
+    for change in changes:
+        # A text file's only label says nothing that its own line does not.
+        symbols = [s for s in change.symbols if s.name or s.marks or _has_symbols(change)]
+        lines = [file_line(change, steps=steps)]
+        shown = (
+            symbols
+            if everything or len(symbols) <= _SYMBOLS_A_FILE
+            else symbols[: _SYMBOLS_A_FILE - 2]
+        )
+        lines += (f"    {symbol_line(symbol)}" for symbol in shown)
+        if len(shown) < len(symbols):
+            lines.append(paint(f"    … {len(symbols) - len(shown):,} more", "dim"))
+        rows.append((change.path, lines))
+    # Files come before folders, as in most listings of a change.
+    rows.sort(
+        key=lambda row: (
+            [(1, part) for part in row[0].split("/")[:-1]] + [(0, row[0].split("/")[-1])]
+        )
+    )
+    return (f"  {line}" for _, lines in rows for line in lines)
+
+
+def _has_symbols(change: "FileChange") -> bool:
+    return (change.change != "created" and change.change != "deleted") or len(change.symbols) > 1
+
+
+def _goes_with_its_folder(change: "FileChange", moved: dict[str, str]) -> bool:
+    if (
+        change.origin is None
+        or change.edited
+        or change.mode != change.old_mode
+        or _stands_out(change)
+    ):
+        return False
+    parts = change.path.split("/")
+    for length in range(1, len(parts)):
+        if old := moved.get("/".join(parts[:length])):
+            return change.origin == "/".join((old, *parts[length:]))
+    return False
+
+
+def _fold(
+    changes: Sequence["FileChange"],
+) -> tuple[list["FileChange"], list[tuple[str, list[str]]]]:
+    """Group by folders as deep as leave few enough lines. Returns what is still listed too."""
+    ordinary = [change for change in changes if not _stands_out(change)]
+    if len(ordinary) <= _FOLD_ABOVE:
+        return list(changes), []
+    groups: dict[str, list[FileChange]] = {}
+    for depth in range(max(change.path.count("/") for change in ordinary), -1, -1):
+        groups = {}
+        for change in ordinary:
+            groups.setdefault("/".join(change.path.split("/")[:-1][: max(depth, 1)]), []).append(
+                change
+            )
+        if len(groups) <= _FOLD_ABOVE:
+            break
+    listed = [change for change in changes if _stands_out(change)]
+    rows = []
+    room = _FOLD_ABOVE - len(groups)
+    for folder, members in sorted(groups.items(), key=lambda group: len(group[1])):
+        if len(members) == 1 or len(members) <= min(room, 5):
+            listed += members
+            room -= len(members) - 1
+        else:
+            summary = paint(f"{counted(len(members), 'file')}: {tally(members)}", "dim")
+            rows.append((f"{folder}/" if folder else "", [f"… {safe(folder or '.')}/  {summary}"]))
+    return listed, rows

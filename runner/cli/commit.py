@@ -1,0 +1,83 @@
+"""`task commit`."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cowtask.runner.cli import changes, options
+from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.wording import counted, some
+
+if TYPE_CHECKING:
+    from cowtask.runner import CommitResult, Task
+
+HELD = 3
+
+
+@options.command("commit", "task commit --approve", "task commit --only cart.py::Cart.total")
+@options.task_name
+@click.option("--approve", is_flag=True, help="Also apply what policy asks about.")
+@click.option("--reviewed", metavar="DIGEST", help="Refuse unless status still has this digest.")
+@options.only
+@options.include_ignored
+@click.option("--git/--no-git", default=True, help="Bring the agent's git commits over, or not.")
+@options.writes
+def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
+    """Apply the changes to the real folder, all or nothing."""
+    task = options.open_task(name)
+    asks = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+    if asks and not (arguments["approve"] or arguments["dry_run"]):
+        arguments |= _ask(task, arguments)
+    result = task.commit(**arguments)
+    if as_json:
+        print_json(result)
+    else:
+        say(*_lines(result))
+    return HELD if result.held else 0
+
+
+def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
+    preview = task.commit(**dict[str, Any](arguments, dry_run=True))
+    asked = [change for change in preview.held if change.verdict == "ask"]
+    if not asked:
+        return {}
+    say(f"policy asks about {counted(len(asked), 'change')}:")
+    say(*(f"  {changes.file_line(change)}" for change in asked))
+    question = "[a]pprove, apply the [r]est, or [c]ancel"
+    answer = click.prompt(
+        question, type=click.Choice("arc", False), default="c", show_choices=False
+    )
+    if answer == "c":
+        say("cancelled; nothing changed")
+        raise click.exceptions.Exit(1)
+    # The answer holds only for what was just shown.
+    return {"approve": answer == "a", "reviewed": preview.digest}
+
+
+def _lines(result: "CommitResult") -> Iterator[str]:
+    for check in result.checks:
+        if not check.passed:
+            how = "timed out" if check.timed_out else f"failed with code {check.exit_code}"
+            yield paint(f"the check `{safe(check.command)}` {how}:", "red")
+            yield from (f"  {safe(line, keep=chr(9))}" for line in check.output.splitlines()[-20:])
+    count = counted(len(result.applied), "change")
+    if result.dry_run and result.applied:
+        yield f"would commit {count}:"
+        yield from changes.listing(result.applied, (), everything=False)
+    elif result.checkpoint:
+        yield f"committed {count} · checkpoint {result.checkpoint}"
+    elif result.applied:
+        yield f"the workspace has that already ({count}), so there is no checkpoint"
+    else:
+        yield "nothing was committed" if result.held else "nothing to commit"
+    if result.merged:
+        yield f"merged with your edits: {safe(some(result.merged))}"
+    yield from (f"note: {safe(note)}" for note in result.notes)
+    if result.held:
+        held = counted(len(result.held), "change")
+        yield f"policy {'would hold' if result.dry_run else 'held'} {held} back in the copy:"
+        yield from (f"  {changes.file_line(change)}" for change in result.held)
+        if any(change.verdict == "ask" for change in result.held):
+            yield f"hint: `task commit {result.task} --approve` applies what it asks about"

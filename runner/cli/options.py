@@ -1,0 +1,67 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from cowtask import runner
+from cowtask.runner.cli.terminal import Reporter
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def command(name: str, *examples: str, **settings: Any) -> Callable[[F], click.Command]:
+    """A command whose help ends with examples."""
+    epilog = "\b\nExample:\n" + "\n".join(f"  {line}" for line in examples)
+    return click.command(name, epilog=epilog, **settings)
+
+
+def open_workspace() -> "runner.Workspace":
+    reporter = Reporter()
+    click.get_current_context().call_on_close(reporter.close)
+    return runner.Workspace(observer=reporter)
+
+
+def open_task(name: str | None) -> "runner.Task":
+    return open_workspace().task(name)
+
+
+def _number(name: str, text: str, least: int = 1) -> Callable[[F], F]:
+    return click.option(name, type=click.IntRange(least, 2**31), metavar="N", help=text)
+
+
+task_name = click.argument("name", metavar="[TASK]", required=False)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
+force = click.option("--force", is_flag=True, help="Go ahead during an open turn.")
+only = click.option(
+    "--only",
+    multiple=True,
+    metavar="SEL",
+    help="A file, folder or glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
+)
+include_ignored = click.option(
+    "--include-ignored", is_flag=True, help="Take ignored files too, such as .env."
+)
+
+
+def step(function: F) -> F:
+    return _number("--step", "One step, as `task steps` numbers them.")(function)
+
+
+def turn(function: F) -> F:
+    return _number("--turn", "One turn, as `task steps` numbers them.")(function)
+
+
+def checkpoint(function: F) -> F:
+    return _number("--checkpoint", "One commit, as `task history` numbers them.")(function)
+
+
+def at_step(function: F) -> F:
+    return _number("--step", "As that step left it. Step 0 is the base.", least=0)(function)
+
+
+def writes(function: F) -> F:
+    """The options of every command that writes."""
+    return dry_run(force(as_json(function)))

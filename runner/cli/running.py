@@ -1,0 +1,153 @@
+"""`task run` and `task shell`."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from cowtask import runner
+from cowtask.runner import TaskError, UsageError
+from cowtask.runner.cli import options, status
+from cowtask.runner.cli.terminal import paint, safe, tell
+from cowtask.runner.wording import duration
+
+_OPTIONS = (
+    click.option("-m", "title", metavar="TEXT", help="The title of the turn."),
+    click.option("--shadow", type=click.Choice(["auto", "overlay", "clone"]), help="How to copy."),
+    click.option(
+        "--isolation", type=click.Choice(["auto", "bubblewrap", "landlock"]), help="How to confine."
+    ),
+    click.option("--no-sandbox", is_flag=True, help="Run in a copy, but unconfined."),
+    click.option(
+        "--net",
+        type=click.Choice(["public", "listed", "none", "host"]),
+        help="What the command may reach. The default is any public host.",
+    ),
+    click.option(
+        "--allow-host", "allow_hosts", multiple=True, metavar="HOST[:PORT]", help="Open this host."
+    ),
+    click.option(
+        "--publish", multiple=True, metavar="[HOSTPORT:]PORT", help="Reach a server that is inside."
+    ),
+    click.option("--read", multiple=True, metavar="PATH", help="Let the command read this path."),
+    click.option("--env", multiple=True, metavar="NAME[=VALUE]", help="Pass or set a variable."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="End the run after this long, and keep its changes.",
+    ),
+    click.option("--quiet", "-q", is_flag=True, help="Print no lines at the start and the end."),
+)
+
+
+def _run_options(function: Callable[..., int]) -> Callable[..., int]:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+class _WithCommand(click.Command):
+    """Takes all that follows `--` as the command to run."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"], own = args[split + 1 :], args[:split]
+        if not (ctx.meta["command"] or ctx.resilient_parsing or {"-h", "--help"} & set(own)):
+            meant = shlex.join(own) if own and not own[0].startswith("-") else "COMMAND"
+            raise UsageError("the command to run must follow `--`", hint=f"`task run -- {meant}`")
+        return super().parse_args(ctx, own)
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[TASK]", "[OPTIONS]", "--", "COMMAND..."]
+
+
+@options.command("run", "task run -- claude", "task run fix --net none -- pytest", cls=_WithCommand)
+@options.task_name
+@_run_options
+def run(name: str | None, **given: Any) -> int:
+    """Run a command in the task's copy, making the task if it is new.
+
+    The task remembers its sandbox and network options until they are given anew.
+    """
+    return _run(name, click.get_current_context().meta["command"], **given)
+
+
+@options.command("shell", "task shell fix")
+@options.task_name
+@_run_options
+def shell(name: str | None, **given: Any) -> int:
+    """Open your shell in the task's copy. It joins a running sandbox."""
+    return _run(name, [os.environ.get("SHELL") or "/bin/sh"], **given)
+
+
+def _run(
+    name: str | None,
+    command: Sequence[str],
+    *,
+    title: str | None,
+    env: Sequence[str],
+    timeout: float | None,
+    quiet: bool,
+    **sandbox: Any,
+) -> int:
+    task = options.open_workspace().task(name, create=True)
+    pairs = (text.partition("=") for text in env)
+    result = task.run(
+        command,
+        title=title,
+        sandbox=runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value}),
+        env={key: value if equals else None for key, equals, value in pairs},
+        timeout=timeout,
+        on_start=lambda start: _announce(start, quiet),
+    )
+    if result.error:
+        tell(f"task: {safe(result.error)}")
+    if result.hint:
+        tell(f"hint: {result.hint}")
+    if result.timed_out:
+        tell(f"task: timed out after {duration(timeout or 0)}; the changes so far are kept")
+    if not quiet:
+        try:
+            tell(_own(_summary(task.status(), result)))
+        except TaskError as error:
+            tell(f"task: {safe(error.message)}")
+    return result.exit_code
+
+
+def _own(text: str) -> str:
+    return paint(f"task: {text}", "dim", err=True)
+
+
+def _announce(start: "runner.RunStart", quiet: bool) -> None:
+    if not quiet:
+        age = "just now" if start.base_age < 60 else f"{duration(start.base_age)} ago"
+        level = "no sandbox" if start.isolation == "none" else start.isolation
+        facts = (f"{start.shadow} + {level}", f"network {start.network}", f"base frozen {age}")
+        tell(_own(" · ".join((f"{start.how} {start.task}", *facts))))
+    # A level that protects less says so even when quiet.
+    if start.isolation == "none":
+        tell(
+            paint("task: unconfined: the command can change anything that you can", "red", err=True)
+        )
+    elif start.isolation == "landlock":
+        warning = (
+            "task: Landlock protects less than bubblewrap; `task doctor` says what, and the fix"
+        )
+        tell(paint(warning, "yellow", err=True))
+
+
+def _summary(found: "runner.Status", result: "runner.RunResult") -> str:
+    parts = [duration(result.seconds), *[f"exit {result.exit_code}"] * bool(result.exit_code)]
+    parts.append(status.headline(found))
+    if refused := [host.target for host in found.hosts if not host.allowed]:
+        parts.append(safe(f"refused {refused[-1]} (see --allow-host)"))
+    if not found.changes and not found.git:
+        return " · ".join(parts)
+    added, removed = (sum(getattr(c, side) for c in found.changes) for side in ("added", "removed"))
+    parts += [f"lines +{added:,} -{removed:,}", f"policy {status.verdict(found)}"]
+    name = "" if found.task == "default" else f" {found.task}"
+    commit = f"task commit{name}{' --approve' * (found.verdict == 'ask')}"
+    return " · ".join(parts) + f"\nnext: task status{name}, then {commit} or task rollback{name}"

@@ -1,0 +1,127 @@
+"""`task status`."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from cowtask.runner.cli import changes, options
+from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.wording import counted, some
+
+if TYPE_CHECKING:
+    from cowtask.runner import Status
+
+_LEVELS = {"landlock": "Landlock, which protects less than bubblewrap", "none": "no sandbox"}
+
+
+@options.command("status", "task status", "task status fix --turn 2")
+@options.task_name
+@options.step
+@options.turn
+@click.option("--all", "everything", is_flag=True, help="List every file and symbol.")
+@click.option("--selectors", is_flag=True, help="Print what --only can take, quoted for a shell.")
+@options.include_ignored
+@options.as_json
+def status(
+    name: str | None,
+    step: int | None,
+    turn: int | None,
+    everything: bool,
+    selectors: bool,
+    include_ignored: bool,
+    as_json: bool,
+) -> None:
+    """Show what changed, by function, section or key."""
+    found = options.open_task(name).status(step=step, turn=turn, include_ignored=include_ignored)
+    if as_json:
+        print_json(found)
+    elif selectors:
+        say(*map(shell_word, selectors_of(found)))
+    else:
+        say(*_lines(found, everything))
+
+
+def selectors_of(found: "Status") -> Iterator[str]:
+    for change in found.changes:
+        path = os.path.relpath(os.path.join(found.workspace, change.path))
+        yield path
+        yield from (f"{path}::{symbol.name}" for symbol in change.symbols)
+
+
+def shell_word(text: str) -> str:
+    import shlex
+
+    if text.isprintable():
+        return shlex.quote(text)
+    plain = set(range(32, 127)) - set(b"\\'")
+    return "$'" + "".join(chr(c) if c in plain else f"\\x{c:02x}" for c in os.fsencode(text)) + "'"
+
+
+def headline(found: "Status") -> str:
+    if not found.changes:
+        return "no file changes" if found.git else "no changes"
+    return f"{counted(len(found.changes), 'file change')}: {changes.tally(found.changes)}"
+
+
+def verdict(found: "Status") -> str:
+    verdicts = [
+        *(change.verdict for change in found.changes),
+        *(line.verdict for line in found.git),
+    ]
+    parts = []
+    if asked := verdicts.count("ask"):
+        parts.append(f"asks about {counted(asked, 'change')}")
+    if denied := verdicts.count("deny"):
+        parts.append(f"denies {counted(denied, 'change')}")
+    return " and ".join(parts) or "passes on its own"
+
+
+def _lines(found: "Status", everything: bool) -> Iterator[str]:
+    whole = found.step is None and found.turn is None
+    pending = bool(found.changes or found.git)
+    if whole:
+        yield paint(headline(found), "bold") + (f" · digest {found.digest[:12]}" if pending else "")
+    else:
+        part = f"turn {found.turn}" if found.step is None else f"step {found.step}"
+        yield paint(f"{part}: {headline(found)}", "bold")
+    yield from changes.listing(found.changes, found.moved_folders, everything=everything)
+    yield from changes.git_lines(found.git)
+    yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
+    if conflicts := sum(bool(change.conflicts) for change in found.changes):
+        how = f"`task sync {found.task} --markers` lets the agent resolve them"
+        yield paint(f"{counted(conflicts, 'change')} in conflict with the workspace; {how}", "red")
+    if whole and pending:
+        approve = " (`task commit --approve` applies what it asks about)" * (found.verdict == "ask")
+        colour = {"pass": "green", "ask": "yellow", "deny": "red"}[found.verdict]
+        yield f"policy: {paint(verdict(found), colour)}{approve}"
+
+
+def _asides(found: "Status", most: int) -> Iterator[str]:
+    if found.ignored:
+        files = sum(not path.endswith("/") for path in found.ignored[: _first_folder(found)])
+        yield f"ignored, stays in the copy: {some(found.ignored, max(most, min(files + 3, 30)))}"
+    if found.special:
+        yield f"sockets, pipes or devices, never committed: {some(found.special, most)}"
+    if found.outside:
+        yield f"written outside the workspace, never committed: {some(found.outside, most)}"
+    if found.unmasked:
+        yield f"not masked, since git tracks it: {some(found.unmasked, most)}"
+    if reached := [host.target for host in found.hosts if host.allowed]:
+        yield f"network, reached: {some(reached, most)}"
+    if refused := [host.target for host in found.hosts if not host.allowed]:
+        yield f"network, refused: {some(refused, most)} (`--allow-host {refused[0]}` allows it)"
+    if found.isolation in _LEVELS:
+        yield f"ran with {_LEVELS[found.isolation]}; see `task doctor`"
+    if found.running:
+        doing = (
+            "is working, so this may change"
+            if found.activity == "working"
+            else "waits for a prompt"
+        )
+        yield f"the command {doing}"
+
+
+def _first_folder(found: "Status") -> int:
+    return next((at for at, path in enumerate(found.ignored) if path.endswith("/")), 0)

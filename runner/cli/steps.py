@@ -1,0 +1,90 @@
+"""`task steps`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from cowtask import runner
+from cowtask.runner.cli import options
+from cowtask.runner.cli.changes import sign
+from cowtask.runner.cli.diff import page
+from cowtask.runner.cli.terminal import one_line, paint, print_json, safe
+from cowtask.runner.wording import duration, some
+
+if TYPE_CHECKING:
+    from cowtask.runner import Step, StepFile, Timeline, Turn
+
+_FILES_A_STEP = 8
+
+
+@options.command("steps", "task steps", "task undo --step 3")
+@options.task_name
+@click.option("--all", "everything", is_flag=True, help="List every file of every step.")
+@options.as_json
+def steps(name: str | None, everything: bool, as_json: bool) -> None:
+    """Show each prompt and tool call, and what it changed."""
+    timeline = options.open_task(name).timeline()
+    if as_json:
+        print_json(timeline)
+    else:
+        page(_lines(timeline, everything) if timeline.turns or timeline.steps else ["no steps yet"])
+
+
+def _lines(timeline: "Timeline", everything: bool) -> Iterator[str]:
+    by_turn: dict[int | None, list[Step]] = {}
+    for step in timeline.steps:
+        by_turn.setdefault(step.turn, []).append(step)
+    events: list[tuple[float, Turn | Step]] = [(turn.started, turn) for turn in timeline.turns]
+    events += [(step.time, step) for step in by_turn.get(None, ())]
+    loose = False
+    for _, event in sorted(events, key=lambda pair: pair[0]):
+        if isinstance(event, runner.Turn):
+            yield from _turn(event, by_turn.get(event.turn, []), everything)
+        else:
+            if not loose:
+                yield paint("not tied to a turn", "bold")
+            yield from _step(event, False, everything)
+        loose = not isinstance(event, runner.Turn)
+
+
+def _turn(turn: "Turn", own: list["Step"], everything: bool) -> Iterator[str]:
+    facts = [turn.agent, "open" if turn.seconds is None else duration(turn.seconds)]
+    facts.append(f"committed in checkpoint {turn.checkpoint}" if turn.checkpoint else None)
+    about = paint(" · ".join(filter(None, facts)), "dim")
+    yield f"{paint(f'turn {turn.turn}', 'bold')}  {one_line(turn.title)}  {about}"
+    for step in own:
+        yield from _step(step, turn.agent is not None, everything)
+    if turn.reply:
+        yield paint(f"  reply: {one_line(turn.reply, 100)}", "dim")
+
+
+def _step(step: "Step", hooked: bool, everything: bool) -> Iterator[str]:
+    facts = ["overlapping calls share this step"] * step.overlapping
+    if not step.files:
+        facts.append("trimmed to save space" if step.trimmed else "no changes")
+    about = paint(f"  ({', '.join(facts)})", "dim") if facts else ""
+    yield f"  step {step.step}  {one_line(step.title)}{about}"
+    shown = (
+        step.files
+        if everything or len(step.files) <= _FILES_A_STEP
+        else step.files[: _FILES_A_STEP - 2]
+    )
+    yield from (f"      {_file(file, hooked)}" for file in shown)
+    if len(shown) < len(step.files):
+        yield paint(f"      … {len(step.files) - len(shown):,} more", "dim")
+
+
+def _file(file: "StepFile", hooked: bool) -> str:
+    parts = [
+        f"{sign(file.change)} {safe(f'{file.origin} → {file.path}' if file.origin else file.path)}"
+    ]
+    if file.added or file.removed:
+        parts.append(f"{paint(f'+{file.added}', 'green')} {paint(f'-{file.removed}', 'red')}")
+    if names := [symbol.name for symbol in file.symbols if symbol.name]:
+        parts.append(safe(some(names, 3)))
+    if hooked and not file.reported:
+        parts.append(paint("(detected)", "dim"))
+    if file.undone or file.partly_undone:
+        parts.append(paint("undone" if file.undone else "partly undone", "yellow"))
+    return "  ".join(parts)

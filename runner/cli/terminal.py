@@ -1,0 +1,121 @@
+"""Writing to a terminal or a pipe. Names and text from a task stay text."""
+
+import io
+import os
+import sys
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from cowtask.runner import Observer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
+_JSON_NAMES = {"origin": "from", "destination": "to"}
+_NAMED_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_BAR_AFTER_SECONDS = 1.0
+
+
+def set_up() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def safe(text: str, keep: str = "") -> str:
+    """Spell out whatever could move the cursor, hide or reorder text, or is not UTF-8."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else _escaped(c) for c in text)
+
+
+def _escaped(character: str) -> str:
+    code = ord(character)
+    if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
+        return _NAMED_ESCAPES.get(character) or f"\\x{code & 0xFF:02x}"
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
+
+
+def one_line(text: str, width: int = 70) -> str:
+    """A title or a reply, cut to fit."""
+    line = safe(" ".join(text.split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def has_colour(*, err: bool = False) -> bool:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return not plain and (sys.stderr if err else sys.stdout).isatty()
+
+
+def paint(text: str, style: str | None, *, err: bool = False) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and has_colour(err=err) else text
+
+
+def say(*lines: str) -> None:
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+
+
+def tell(line: str) -> None:
+    """A line of cowtask's own, on standard error."""
+    sys.stdout.flush()
+    sys.stderr.write(f"{line}\n")
+    sys.stderr.flush()
+
+
+def jsonable(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, bytes):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping):
+        return {_JSON_NAMES.get(key, key): jsonable(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return jsonable(value._asdict())
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    return jsonable(vars(value))
+
+
+def print_json(value: Any) -> None:
+    import json
+
+    say(json.dumps(jsonable(value)))
+
+
+class Reporter(Observer):
+    """Shows notices, and on a terminal a bar for work that takes more than a second."""
+
+    def __init__(self) -> None:
+        self._wanted = sys.stderr.isatty()
+        self._since: dict[str, float] = {}
+        self._bar: tuple[Progress, TaskID] | None = None
+
+    def notice(self, message: str) -> None:
+        self.close()
+        tell(f"task: {safe(message)}")
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        if not self._wanted:
+            return
+        if done >= total:
+            self._since.pop(activity, None)
+            self.close()
+        elif self._bar:
+            self._bar[0].update(self._bar[1], description=activity, completed=done, total=total)
+        elif (
+            time.monotonic() - self._since.setdefault(activity, time.monotonic())
+            > _BAR_AFTER_SECONDS
+        ):
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bar.start()
+            self._bar = bar, bar.add_task(activity, completed=done, total=total)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar[0].stop()
+            self._bar = None

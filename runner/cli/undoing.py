@@ -1,0 +1,130 @@
+"""`task rollback`, `undo`, `redo`, `back` and `sync`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cowtask.runner.cli import options
+from cowtask.runner.cli.status import shell_word
+from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.wording import counted, some
+
+if TYPE_CHECKING:
+    from cowtask.runner import Outcome
+
+# What was done, and what a dry run would do.
+_VERBS = {
+    "rollback": ("rolled back {count}", "would roll back {count}"),
+    "undo": ("undid {subject} ({count})", "would undo {subject} ({count})"),
+    "redo": ("redid {subject} ({count})", "would redo {subject} ({count})"),
+    "back": ("went back to {subject} ({count})", "would go back to {subject} ({count})"),
+    "sync": ("synced {count} from the workspace", "would sync {count} from the workspace"),
+}
+
+
+def _report(result: "Outcome", as_json: bool, only: Sequence[str] = ()) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        say(*_lines(result, only))
+
+
+def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
+    count = counted(len(result.paths), "change")
+    text = _VERBS[result.action][result.dry_run].format(subject=result.subject, count=count)
+    if result.subject == "the rollback":
+        text = f"{'would restore' if result.dry_run else 'restored'} {count} from the rollback"
+    yield "the copy has all of the workspace's edits" if _idle_sync(result) else text
+    if result.dry_run:
+        yield from (f"  {safe(path)}" for path in result.paths)
+    elif result.paths and result.action != "sync":
+        where = " and the ".join(result.targets)
+        yield paint(f"changed the {where}; `{_reverse(result, only)}` reverses this", "dim")
+    if result.marked:
+        yield f"conflict markers to resolve in: {safe(some(result.marked, 20))}"
+    yield from (f"note: {safe(note)}" for note in result.notes)
+
+
+def _idle_sync(result: "Outcome") -> bool:
+    return result.action == "sync" and not result.paths
+
+
+def _reverse(result: "Outcome", only: Sequence[str]) -> str:
+    kind, _, number = result.subject.partition(" ")
+    if result.action == "rollback":
+        return f"task redo {result.task}"
+    if result.action == "back" or result.subject == "the rollback":
+        return f"task undo {result.task} --step {result.step}"
+    words = ["task", "redo" if result.action == "undo" else "undo"]
+    words += [result.task] * (kind != "checkpoint") + [f"--{kind}", number]
+    return " ".join([*words, *(f"--only {shell_word(selector)}" for selector in only)])
+
+
+@options.command("rollback", "task rollback", "task rollback --only notes.md::Later")
+@options.task_name
+@options.only
+@options.writes
+def rollback(name: str | None, as_json: bool, **arguments: Any) -> None:
+    """Discard the copy's changes."""
+    _report(options.open_task(name).rollback(**arguments), as_json)
+
+
+def _shift(action: str, name: str | None, as_json: bool, arguments: dict[str, Any]) -> None:
+    workspace = options.open_workspace()
+    in_copy = arguments["step"] or arguments["turn"]
+    named = name or os.environ.get("COWTASK_TASK")
+    # Checkpoints belong to the workspace, and outlive their tasks.
+    if in_copy or (not arguments["checkpoint"] and (named or workspace.task_names())):
+        result = getattr(workspace.task(name), action)(**arguments)
+    else:
+        del arguments["step"], arguments["turn"]
+        result = getattr(workspace, action)(**arguments)
+    _report(result, as_json, arguments["only"])
+
+
+@options.command("undo", "task undo", "task undo --step 3 --only cart.py")
+@options.task_name
+@options.checkpoint
+@options.step
+@options.turn
+@options.only
+@options.writes
+def undo(name: str | None, as_json: bool, **arguments: Any) -> None:
+    """Take back the newest commit, or any commit, step or turn."""
+    _shift("undo", name, as_json, arguments)
+
+
+@options.command("redo", "task redo", "task redo --checkpoint 2")
+@options.task_name
+@options.checkpoint
+@options.step
+@options.turn
+@options.only
+@options.writes
+def redo(name: str | None, as_json: bool, **arguments: Any) -> None:
+    """Reverse the latest undo or rollback, or any undo."""
+    _shift("redo", name, as_json, arguments)
+
+
+@options.command("back", "task back --step 3")
+@options.task_name
+@click.option(
+    "--step", type=click.IntRange(0, 2**31), required=True, metavar="N", help="Step 0 is the base."
+)
+@options.writes
+def back(name: str | None, as_json: bool, **arguments: Any) -> None:
+    """Put the copy back as a step left it."""
+    _report(options.open_task(name).back(**arguments), as_json)
+
+
+@options.command("sync", "task sync", "task sync fix --markers")
+@options.task_name
+@click.option(
+    "--markers", is_flag=True, help="Write conflicts into the copy, to be resolved there."
+)
+@options.writes
+def sync(name: str | None, as_json: bool, **arguments: Any) -> None:
+    """Bring the workspace's edits into the copy."""
+    _report(options.open_task(name).sync(**arguments), as_json)

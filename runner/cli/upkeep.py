@@ -1,0 +1,103 @@
+"""`task history`, `check`, `gc` and `doctor`."""
+
+import time
+from collections.abc import Iterator
+
+from cowtask import runner
+from cowtask.runner.cli import options
+from cowtask.runner.cli.terminal import jsonable, paint, print_json, safe, say, tell
+from cowtask.runner.wording import counted, size, some
+
+
+@options.command("history", "task history", "task history --json")
+@options.task_name
+@options.as_json
+def history(name: str | None, as_json: bool) -> int:
+    """List every commit, undo and redo, and verify their signatures."""
+    workspace = options.open_workspace()
+    found = workspace.history()
+    entries = [entry for entry in found.entries if name in (None, entry.task)]
+    if name and not entries and found.verified:
+        workspace.task(name)
+    if as_json:
+        # Only the whole chain can be verified, so with a task its entries are named, not cut out.
+        print_json(jsonable(found) | {"selected": [entry.number for entry in entries]})
+        return 0 if found.verified else 1
+    for entry in entries:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(entry.time, 0), 2**33)))
+        what = f"{entry.action:<6}" + (
+            f" checkpoint {entry.checkpoint}" if entry.checkpoint else ""
+        )
+        line = f"{entry.number:>3}  {when}  {what} · task {entry.task} · {some(entry.paths, 3)}"
+        say(safe(line + (f" · approved: {some(entry.approved, 3)}" if entry.approved else "")))
+    if not found.verified:
+        tell(
+            f"task: history entry {found.first_bad} fails verification: {safe(found.problem or '')}"
+        )
+        return 1
+    total = len(found.entries)
+    verified = f"verified {total:,} {'entry' if total == 1 else 'entries'}"
+    say(paint(verified, "green") if total else "no history yet")
+    return 0
+
+
+@options.command("check", "task check")
+@options.as_json
+def check(as_json: bool) -> int:
+    """Verify the ledger, the saved contents and the mirror."""
+    found = options.open_workspace().check()
+    if as_json:
+        print_json(found)
+    elif found.sound:
+        parts = f"{counted(found.blobs, 'blob')} and {counted(found.layers, 'frozen layer')}"
+        say(f"sound: the ledger, the history, {parts}")
+    else:
+        say(*(f"{paint('damaged:', 'red')} {safe(problem)}" for problem in found.problems))
+    return 0 if found.sound else 1
+
+
+@options.command("gc", "task gc --dry-run")
+@options.dry_run
+@options.as_json
+def gc(dry_run: bool, as_json: bool) -> None:
+    """Free the space that nothing needs."""
+    result = options.open_workspace().gc(dry_run=dry_run)
+    if as_json:
+        print_json(result)
+        return
+    freed, kept = size(result.freed_bytes), size(result.kept_bytes)
+    say(f"{'would free' if dry_run else 'freed'} {freed}; {kept} of undo data stays")
+    if result.trimmed:
+        say(f"{'could' if dry_run else 'can'} no longer be undone: {some(result.trimmed, 20)}")
+
+
+@options.command("doctor", "task doctor")
+@options.as_json
+def doctor(as_json: bool) -> int:
+    """Say which sandbox works here, and how to get a better one."""
+    found = runner.diagnose()
+    if as_json:
+        print_json(found)
+    else:
+        say(*_diagnosis(found))
+    return 0 if found.isolation else 1
+
+
+def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
+    in_force = f"{found.shadow} + {found.isolation}" if found.isolation else None
+    yield paint(f"level in force: {in_force}" if in_force else "no sandbox works here", "bold")
+    for level in found.levels:
+        name = f"{level.shadow} + {level.isolation}"
+        if level.isolation == "none":
+            yield f"  {paint('·', 'dim')} clone, unconfined: only with --no-sandbox"
+        elif level.works:
+            yield f"  {paint('✓', 'green')} {name}"
+        else:
+            yield f"  {paint('✗', 'red')} {name}: {safe(level.why or '')}"
+            if level.fix:
+                yield f"      fix: {safe(level.fix)}"
+        if level.works and level.isolation != "none":
+            yield from (paint(f"      limit: {limit}", "dim") for limit in level.limits)
+    yield f"state: {safe(found.state_folder)}"
+    for folder, state in found.orphans:
+        yield safe(f"{folder} was moved or removed; if for good, its state can go too: {state}")

@@ -1,0 +1,67 @@
+"""What this machine can do: the levels of sandbox, found by trying each."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cowtask.runner.errors import UsageError
+from cowtask.runner.settings import load_settings
+from cowtask.runner.state import places
+from cowtask.runner.tasks.session import clear_errors
+from cowtask.sandbox.confine import probe
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelReport:
+    shadow: str
+    isolation: str
+    works: bool
+    why: str | None
+    """Why it does not work."""
+    fix: str | None
+    limits: tuple[str, ...]
+    """What it does not stop."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """`shadow` and `isolation` are the level in force, or None if no sandbox works."""
+
+    shadow: str | None
+    isolation: str | None
+    levels: tuple[LevelReport, ...]
+    state_folder: str
+    orphans: tuple[tuple[str, str], ...]
+    """Folders that are no longer where they were, each with the state that is kept for it."""
+
+
+def diagnose(folder: str | Path = ".") -> Diagnosis:
+    """Try every level. The settings that hold in `folder` choose among them."""
+    with clear_errors():
+        home, root = places.state_home(), Path(folder).resolve()
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(UsageError):  # The machine can be examined from anywhere.
+            root = places.find_root(root, home)
+        settings = load_settings(root)
+        levels = tuple(
+            LevelReport(shadow=level.shadow, isolation=level.isolation, **found._asdict())
+            for level, found in probe.levels(home, fresh=True).items()
+        )
+        usable = (
+            level
+            for level in levels
+            if level.works and level.isolation != "none"
+            if settings.shadow in ("auto", level.shadow)
+            if settings.isolation in ("auto", level.isolation)
+        )
+        best = next(usable, None)
+        states = sorted((home / "workspaces").glob("*-*"))
+        return Diagnosis(
+            shadow=best.shadow if best else None,
+            isolation=best.isolation if best else None,
+            levels=levels,
+            state_folder=str(home),
+            orphans=tuple(
+                (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)
+            ),
+        )

@@ -1,0 +1,115 @@
+"""What status and commit must agree on: the digest, the verdicts and the plan."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cowtask.runner import policy
+from cowtask.runner.apply.merging import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, markers
+from cowtask.runner.apply.plan import Plan, plan
+from cowtask.runner.apply.reading import Reader
+from cowtask.runner.git.work import GitWork
+from cowtask.runner.patches.entry import Change, Entry, Patch, dump, is_file
+from cowtask.runner.patches.folders import needs
+from cowtask.runner.patches.moves import listing
+from cowtask.runner.policy import Effect, Judgement
+from cowtask.runner.review.labels import Labelled, label
+from cowtask.runner.secrets.masks import DamagedMaskError, holds_secrets
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.masking import merge_unmasking
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.sandbox.tree import base_name
+
+
+class Judged(NamedTuple):
+    items: list[tuple[Labelled, Judgement]]
+    folders: dict[str, str]
+
+
+def digest(patch: Patch, git: GitWork) -> str:
+    lines = [(path, dump(old), dump(new)) for path, (old, new) in sorted(patch.items())]
+    return hashlib.sha256(ascii((lines, git.digest)).encode()).hexdigest()
+
+
+def effect(labelled: Labelled) -> Effect:
+    item, labels, findings, link = labelled
+    old, new = item.before, item.after
+    facts: dict[str, Any] = {"change": item.change, "kind": (new or old or Entry("file", 0)).kind}
+    return Effect(
+        path=item.path,
+        old_path=item.old_path,
+        old_kind=old and old.kind,
+        mode=new and new.mode,
+        old_mode=old and old.mode,
+        link=link,
+        symbols=labels.symbols,
+        marks=labels.marks,
+        findings=findings,
+        outlined=labels.reason is None and not labels.binary,
+        **facts,
+    )
+
+
+def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
+    """Label a patch and give each item its verdict. `asking` are reasons that hold for all."""
+    items, folders = listing(state, patch)
+    labelled = label(state, items)
+    given = policy.judge([effect(each) for each in labelled], state.settings, state.root)
+    verdicts = {item.path: verdict for item, verdict in zip(items, given, strict=True)}
+
+    def object_to(path: str, verdict: str, *reasons: str) -> None:
+        strictest = policy.strictest((verdicts[path].verdict, verdict))
+        verdicts[path] = Judgement(
+            strictest, tuple(dict.fromkeys(verdicts[path].reasons + reasons))
+        )
+
+    for item in items:
+        if asking:
+            object_to(item.path, "ask", *asking)
+        if damage := _mask_damage(state, item.path, patch[item.path]):
+            object_to(item.path, "deny", damage)
+    shown_as = {path: item.path for item in items for path in item.paths}
+    bound = [(shown_as[a], shown_as[b]) for a, b in needs(patch) if {a, b} <= shown_as.keys()]
+    # Twice, since one that is needed may itself need another.
+    for path, needed in bound * 2:
+        if verdicts[needed].verdict != "pass" and path != needed:
+            object_to(path, verdicts[needed].verdict, f"needs the change to {needed}")
+    return Judged([(each, verdicts[each.item.path]) for each in labelled], folders)
+
+
+def _mask_damage(state: State, path: str, change: Change) -> str | None:
+    if holds_secrets(base_name(path)):
+        real = Reader(state, state.workspace, quick=True).entry(path)
+        try:
+            merge_unmasking(state, path, change, real, COMMIT_SIDES)
+        except DamagedMaskError as error:
+            return error.message
+    return None
+
+
+def plan_commit(state: State, patch: Patch, *, forecast: bool = False) -> Plan:
+    """A forecast trusts stats, and takes trouble with one path for a conflict."""
+    workspace = Reader(state, state.workspace, exact=True, quick=forecast)
+    return plan(
+        state, [patch], workspace, COMMIT_SIDES, merge=_forgiving if forecast else merge_unmasking
+    )
+
+
+def _forgiving(state: State, path: str, change: Change, ours: Entry | None, sides: Sides) -> Merged:
+    try:
+        return merge_unmasking(state, path, change, ours, sides)
+    except DamagedMaskError:
+        return Merged(ours)  # Its verdict says so.
+
+
+def still_marked(task: OpenTask, patch: Patch) -> list[str]:
+    """The files in which conflict markers that a sync wrote remain."""
+    store, found = task.state.store, []
+    marked = set(task.row.facts.get("marked", ()))
+    # A marked file may have been moved, so while there are any, new files are searched too.
+    for path, (old, new) in patch.items() if marked else ():
+        if new and is_file(new) and store.fits(new) and (path in marked or old is None):
+            lines = store.read(new, path).splitlines()
+            if not set(markers(SYNC_SIDES)).isdisjoint(line.rstrip() for line in lines):
+                found.append(path)
+    return sorted(found)

@@ -1,0 +1,132 @@
+"""Labels for the items of a patch. They are remembered by digest, so that no parser need load."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cowtask import semantic
+from cowtask.runner.patches.entry import SYMLINK, UNKNOWN, Entry, is_file
+from cowtask.runner.patches.moves import Item
+from cowtask.runner.policy import SCAN_VERSION, scan_content
+from cowtask.runner.review.values import ChangedSymbol, FileChange
+from cowtask.runner.state.state import State
+from cowtask.runner.state.store import READ_LIMIT
+from cowtask.runner.wording import size
+from cowtask.semantic import Labels
+
+_HEAD = 1 << 20
+
+
+class Labelled(NamedTuple):
+    item: Item
+    labels: Labels
+    findings: tuple[str, ...]
+    """What policy found in the added text."""
+    link: str | None
+
+
+def _files(item: Item) -> tuple[Entry | None, Entry | None]:
+    """Its sides, as far as they are regular files."""
+    old, new = item.before, item.after
+    return old if is_file(old) else None, new if is_file(new) else None
+
+
+def _key(item: Item) -> str | None:
+    old, new = (side and side.digest for side in _files(item))
+    versions = f"{semantic.LABELS_VERSION}.{SCAN_VERSION}"
+    return None if old == new else f"labels {versions} {old} {new} {item.path}"
+
+
+def label(state: State, items: Sequence[Item]) -> list[Labelled]:
+    known: dict[str | None, tuple[Labels, tuple[str, ...]]] = {None: (Labels(), ())}
+    missing = {}
+    for item in items:
+        if (key := _key(item)) is not None:
+            if row := state.cache.get(key):
+                known[key] = Labels.loads(row[0]), row[1]
+            else:
+                missing[key] = item
+    for key, labels, findings in _work_out(state, missing):
+        known[key] = labels, findings
+        if labels.settled:
+            state.cache.put(key, (labels.dumps(), findings))
+    results = {item.path: known[_key(item)] for item in items}
+    linked = semantic.link_moves({path: labels for path, (labels, _) in results.items()})
+    return [
+        Labelled(item, linked[item.path], results[item.path][1], _link(state, item))
+        for item in items
+    ]
+
+
+def _work_out(
+    state: State, items: dict[str, Item]
+) -> Iterator[tuple[str, Labels, tuple[str, ...]]]:
+    store, findings, small = state.store, {}, []
+    for key, item in items.items():
+        old, new = _files(item)
+        if all(store.fits(side) for side in (old, new) if side):
+            small.append(key)
+            continue
+        head = b""
+        if new:
+            with open(store.open(new, item.path), "rb") as file:
+                head = file.read(_HEAD)
+        unknown = old is not None and old.digest == UNKNOWN
+        reason = "changed in the workspace too" if unknown else f"larger than {size(READ_LIMIT)}"
+        labels = Labels(binary=semantic.is_binary(head), reason=reason)
+        yield key, labels, scan_content(item.path, None, head)
+
+    def contents() -> Iterator[tuple[str, bytes | None, bytes | None]]:
+        for done, key in enumerate(small, 1):
+            path = items[key].path
+            old, new = (side and store.read(side, path) for side in _files(items[key]))
+            findings[key] = () if new is None else scan_content(path, old, new)
+            state.observer.progress("labelling", done, len(small))
+            yield path, old, new
+
+    if small:
+        for key, labels in zip(small, semantic.label_many(contents()), strict=True):
+            yield key, labels, findings[key]
+
+
+def _link(state: State, item: Item) -> str | None:
+    if item.after and item.after.kind == SYMLINK:
+        return os.fsdecode(state.store.read(item.after, item.path))
+    return None
+
+
+def described(labelled: Labelled, **more: object) -> FileChange:
+    item, labels, _, link = labelled
+    old, new = item.before, item.after
+    symbols = tuple(
+        ChangedSymbol(
+            name=symbol.name,
+            kind=symbol.kind,
+            change=symbol.change,
+            origin=symbol.old_path or symbol.old_name,
+            destination=symbol.new_path,
+            marks=symbol.marks,
+        )
+        for symbol in labels.symbols
+    )
+    return FileChange(
+        path=item.path,
+        change=item.change,
+        origin=item.old_path,
+        kind=new and new.kind,
+        old_kind=old and old.kind,
+        mode=new and new.mode,
+        old_mode=old and old.mode,
+        size=new.size if new else 0,
+        old_size=old.size if old else 0,
+        fingerprint="-".join(f"{e.digest[:16]}{e.mode:o}" if e else "" for e in (old, new)),
+        edited=(old and old.digest) != (new and new.digest),
+        link=link,
+        binary=labels.binary,
+        added=labels.added,
+        removed=labels.removed,
+        symbols=symbols,
+        marks=labels.marks,
+        unlabelled=labels.reason,
+        **more,  # type: ignore[arg-type]
+    )

@@ -1,0 +1,94 @@
+"""A workspace's tasks at a glance, and the disk that they use."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from cowtask.runner.errors import TaskError
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.opened import Activity, OpenTask
+from cowtask.runner.tasks.outcome import changed_paths
+from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.session import clear_errors
+from cowtask.sandbox.shadow.frozen import about
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSummary:
+    task: str
+    activity: Activity
+    running: bool
+    changes: int
+    turns: int
+    title: str | None
+    """That of its first turn."""
+    shadow: str | None
+    isolation: str | None
+    created: float
+    disk_bytes: int
+    """Its copy, its home and its delta."""
+    problem: str | None
+    """Why its changes could not be counted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    workspace: str
+    tasks: tuple[TaskSummary, ...] = ()
+    mirror_bytes: int = 0
+    store_bytes: int = 0
+    """What undo needs: the contents of steps and checkpoints."""
+
+
+def overview(state: State) -> Overview:
+    mirrors = (state.folder / "layers").glob("mirror-*")
+    return Overview(
+        workspace=str(state.root),
+        tasks=tuple(_summary(OpenTask.named(state, name)) for name in rows.names(state.ledger)),
+        mirror_bytes=sum(about(mirror)["size"] for mirror in mirrors),
+        store_bytes=state.stored_bytes(),
+    )
+
+
+def _summary(task: OpenTask) -> TaskSummary:
+    state, row, activity = task.state, task.row, task.activity
+    changes, problem = 0, None
+    try:
+        with clear_errors():
+            changes = len(changed_paths(state, scan(task).patch))
+    except TaskError as error:
+        problem = error.message
+    titles = state.ledger.rows("SELECT title FROM turns WHERE task = ? ORDER BY number", task.id)
+    delta = _disk_use(state.folder / "layers" / row.delta) if row.delta else 0
+    return TaskSummary(
+        task=task.name,
+        activity=activity,
+        running=activity != "idle",
+        changes=changes,
+        turns=len(titles),
+        title=titles[0][0] if titles else None,
+        shadow=row.shadow or None,
+        isolation=row.isolation or None,
+        created=row.created,
+        disk_bytes=_disk_use(task.folder) + delta,
+        problem=problem,
+    )
+
+
+def _disk_use(top: Path) -> int:
+    """Hard links share their blocks with a file that would be there anyway."""
+    total, folders = 0, [str(top)]
+    while folders:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    found = entry.stat(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif found.st_nlink > 1:
+                        continue
+                    total += found.st_blocks * 512
+        except OSError:
+            continue
+    return total

@@ -1,0 +1,167 @@
+"""A task's status: exactly what a commit would apply, and what would stay behind."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from cowtask.runner.patches.entry import Patch
+from cowtask.runner.policy import strictest
+from cowtask.runner.review import judging
+from cowtask.runner.review.labels import described
+from cowtask.runner.review.values import FileChange, MovedFolder, Verdict
+from cowtask.runner.secrets.masks import contains_mask, holds_secrets
+from cowtask.runner.state.records import CHECKPOINT, SYNC
+from cowtask.runner.tasks import gitwork
+from cowtask.runner.tasks.opened import Activity, OpenTask
+from cowtask.runner.tasks.scan import Scan, base_ignores, scan
+from cowtask.runner.tasks.timeline import patch_of
+from cowtask.sandbox.confine.home import written
+from cowtask.sandbox.network.rules import Visit
+from cowtask.sandbox.tree import ancestors, base_name, read_small
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """A host that a command asked for. `target` is what `--allow-host` takes."""
+
+    target: str
+    allowed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """What a task has changed; or, with `step` or `turn`, what that one did."""
+
+    task: str
+    workspace: str
+    shadow: str | None
+    isolation: str | None
+    running: bool
+    activity: Activity
+    digest: str
+    verdict: Verdict
+    changes: tuple[FileChange, ...]
+    moved_folders: tuple[MovedFolder, ...]
+    step: int | None = None
+    turn: int | None = None
+    git: tuple[gitwork.GitLine, ...] = ()
+    ignored: tuple[str, ...] = ()
+    """Ignored paths that were changed, and stay in the copy. A folder ends in a slash."""
+    special: tuple[str, ...] = ()
+    """Sockets, pipes and devices, which are never committed."""
+    outside: tuple[str, ...] = ()
+    """What was written in the task's home."""
+    hosts: tuple[Host, ...] = ()
+    unmasked: tuple[str, ...] = ()
+    """Files of secrets that the command sees as they are, since git tracks them."""
+
+
+def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: bool) -> Status:
+    whole = step is None and turn is None
+    found = scan(task, include=(lambda _: True) if include_ignored else None) if whole else None
+    patch = found.patch if found else patch_of(task, step, turn)
+    git = gitwork.compare(task, found) if found else gitwork.GitWork()
+    judged = judging.judge(task.state, patch)
+    outlook = _outlook(task, patch) if whole else {}
+    changes = tuple(
+        described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))
+        for each, (verdict, reasons) in judged.items
+    )
+    lines = gitwork.lines(task, git)
+    activity = task.activity
+    return Status(
+        task=task.name,
+        workspace=str(task.state.root),
+        shadow=task.row.shadow or None,
+        isolation=task.row.isolation or None,
+        running=activity != "idle",
+        activity=activity,
+        digest=judging.digest(patch, git),
+        verdict=strictest([*(c.verdict for c in changes), *(line.verdict for line in lines)]),
+        changes=changes,
+        moved_folders=tuple(
+            MovedFolder(path=new, origin=old) for new, old in judged.folders.items()
+        ),
+        step=step,
+        turn=turn,
+        git=lines,
+        **(_left_behind(task, found, include_ignored) if found else {}),
+    )
+
+
+Outlook = dict[str, dict[str, list[Any]]]
+"""By field of FileChange, and then by path."""
+
+
+def _outlook(task: OpenTask, patch: Patch) -> Outlook:
+    """How the changes stand to the workspace, to other tasks and to the steps."""
+    ledger = task.state.ledger
+    outlook: Outlook = {"merges": {}, "conflicts": {}, "other_tasks": {}, "steps": {}}
+    if not patch:
+        return outlook
+    # Commit will name an unreadable file of the user's; it must not hide the task's changes.
+    with suppress(PermissionError):
+        plan = judging.plan_commit(task.state, patch, forecast=True)
+        outlook["merges"] = {path: [True] for path in plan.merged}
+        outlook["conflicts"] = {path: list(why) for path, why in plan.conflicts.items()}
+    for path in judging.still_marked(task, patch):
+        outlook["conflicts"].setdefault(path, []).append("conflict markers remain")
+    for name, path in ledger.rows(
+        "SELECT name, recorded.path FROM tasks JOIN recorded ON recorded.task = id"
+        " LEFT JOIN overrides ON overrides.task = id AND overrides.path = recorded.path"
+        " WHERE id != ? AND name NOT LIKE '.%'"
+        " AND (overrides.path IS NULL OR overrides.entry IS NOT recorded.entry) ORDER BY name",
+        task.id,
+    ):
+        outlook["other_tasks"].setdefault(path, []).append(name)
+    for path in patch:
+        # Only those since the newest commit of this path.
+        steps = ledger.rows(
+            "SELECT number FROM changes CROSS JOIN records ON id = record"
+            " WHERE path = ?2 AND record >= ?3 AND task = ?1 AND kind NOT IN (?4, ?5) AND number >"
+            " coalesce((SELECT step FROM overrides WHERE task = ?1 AND path = ?2), 0)",
+            *(task.id, path, task.first_record, CHECKPOINT, SYNC),
+        )
+        outlook["steps"][path] = [number for (number,) in steps]
+    return outlook
+
+
+def _of_item(outlook: Outlook, paths: tuple[str, ...]) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        field: tuple(sorted({value for path in paths for value in by_path.get(path, ())}))
+        for field, by_path in outlook.items()
+    }
+    return fields | {"merges": bool(fields.get("merges"))}
+
+
+def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str, Any]:
+    visits = (Visit(*visit) for visit in task.row.facts.get("visits", ()))
+    return {
+        "ignored": () if include_ignored else _ignored(task, found),
+        "special": tuple(sorted(found.special)),
+        "outside": written(task.home),
+        "hosts": tuple(Host(target=visit.target, allowed=visit.allowed) for visit in visits),
+        "unmasked": _unmasked(task),
+    }
+
+
+def _ignored(task: OpenTask, found: Scan) -> tuple[str, ...]:
+    """First the files that people will look for: secrets, and those the agent said it edited."""
+    named = {path for path, folder in found.ignored.items() if not folder}
+    named = {path for path in named if holds_secrets(base_name(path))}
+    for path in task.row.facts.get("reported_ignored", ()):
+        if not found.ignored.keys().isdisjoint((path, *ancestors(path))):
+            named.add(path)
+    tops = set()
+    for path, folder in found.ignored.items():
+        hollow = [above for above in ancestors(path) if above in found.hollow]
+        tops.add(f"{hollow[-1]}/" if hollow else f"{path}/" if folder else path)
+    return (*sorted(named), *sorted(tops - named, key=lambda top: (not top.endswith("/"), top)))
+
+
+def _unmasked(task: OpenTask) -> tuple[str, ...]:
+    if not task.has_copy or not task.frozen.rewritten:
+        return ()
+    with base_ignores(task) as ignores:
+        tracked = [path for path in task.frozen.rewritten if ignores.tracks(path)]
+    return tuple(p for p in tracked if not contains_mask(read_small(task.frozen, p) or b""))

@@ -1,0 +1,215 @@
+"""Commit: base → copy, narrowed by selectors and policy, applied to the workspace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from cowtask.runner.apply.plan import Plan
+from cowtask.runner.errors import ConflictError, StaleReviewError, UsageError
+from cowtask.runner.patches import selectors
+from cowtask.runner.patches.entry import Change, Patch, is_file
+from cowtask.runner.patches.folders import with_folders
+from cowtask.runner.policy.names import rules_named_by
+from cowtask.runner.review import judging
+from cowtask.runner.review.labels import described
+from cowtask.runner.review.values import FileChange
+from cowtask.runner.state import history, records
+from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.scan import Scan, scan
+from cowtask.runner.tasks.session import Site
+from cowtask.runner.wording import counted, some
+
+if TYPE_CHECKING:
+    from cowtask.runner.tasks.checks import CheckResult
+
+_SHORTEST_DIGEST = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommitResult:
+    """What a commit applied and held back. With `dry_run`, what it would."""
+
+    task: str
+    checkpoint: int | None
+    """None if nothing in the workspace changed."""
+    digest: str
+    applied: tuple[FileChange, ...]
+    held: tuple[FileChange, ...]
+    """The chosen changes that policy kept in the copy."""
+    merged: tuple[str, ...]
+    """Files that now hold the user's edits as well as the task's."""
+    checks: "tuple[CheckResult, ...]"
+    notes: tuple[str, ...]
+    dry_run: bool
+
+
+class Request(NamedTuple):
+    approve: bool
+    reviewed: str | None
+    only: Sequence[str]
+    include_ignored: bool
+    git: bool
+    dry_run: bool
+    force: bool
+
+
+class Proposal(NamedTuple):
+    """A commit, worked out but not made."""
+
+    found: Scan
+    digest: str
+    applied: list[FileChange]
+    held: list[FileChange]
+    part: dict[str, Change]
+    """From the base to the base with what is applied."""
+    plan: Plan
+
+
+def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ()) -> Proposal:
+    state = task.state
+    task.refuse_open_turn(request.force or request.dry_run)
+    include = partial(selectors.may_reach, state, request.only) if request.include_ignored else None
+    found = scan(task, thorough=not request.dry_run, include=include)
+    digest = judging.digest(found.patch, gitwork.compare(task, found))
+    _check_reviewed(task, request.reviewed, digest)
+
+    whole = found.patch
+    chosen = whole
+    if request.only:
+        chosen = selectors.taken(state, whole, selectors.choose(state, whole, request.only))
+    # What is not chosen still counts, as in a rule about many deletions.
+    judged = judging.judge(state, whole | chosen, asking=failed_checks)
+    applied: list[FileChange] = []
+    held: list[FileChange] = []
+    for labelled, (verdict, reasons) in judged.items:
+        if labelled.item.path in chosen:
+            change = described(labelled, verdict=verdict, reasons=reasons)
+            passes = change.verdict == "pass" or (change.verdict == "ask" and request.approve)
+            (applied if passes else held).append(change)
+    taken = {path: chosen[path] for change in applied for path in change.paths if path in chosen}
+    part = with_folders(taken, whole)
+    _refuse_markers(task, part)
+    plan = judging.plan_commit(state, part)
+    plan.refuse_conflicts(
+        "the workspace changed since this task started",
+        f"`task sync {task.name} --markers` lets the agent resolve it;"
+        f" `task rollback {task.name}` discards the task's changes",
+    )
+    return Proposal(found, digest, applied, held, part, plan)
+
+
+def commit(site: Site, name: str, request: Request) -> CommitResult:
+    with site.reading() if request.dry_run else site.writing() as state:
+        task, wanted = OpenTask.named(state, name), state.settings.checks
+        proposal = propose(task, request) if wanted and not request.dry_run else None
+        if proposal is None or not proposal.plan.patch:
+            return _commit(task, request, ())
+        from cowtask.runner.tasks import checks
+
+        trial = checks.make_trial(task, proposal.part)
+    # The agent's code runs here, so it runs unconfined only where the agent itself did.
+    results = checks.run_checks(site, trial, wanted, no_sandbox=task.row.isolation == "none")
+    with site.writing() as state:
+        checked = request._replace(reviewed=proposal.digest)
+        return _commit(OpenTask.named(state, name), checked, results)
+
+
+def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]") -> CommitResult:
+    state, ledger = task.state, task.state.ledger
+    failed_checks = [f"the check `{each.command}` failed" for each in checks if not each.passed]
+    if not request.dry_run:
+        task.lock_steps()
+    found, digest, applied, held, part, plan = propose(task, request, failed_checks)
+    number = records.next_checkpoint(ledger) if plan.patch and not request.dry_run else None
+    notes = _notes(task, applied, plan)
+
+    def effects() -> None:
+        task.override({path: change.after for path, change in part.items()})
+        rows.tell(ledger, task.id, f"the user committed {some(c.path for c in applied)}")
+        if number is None:
+            return
+        title = ledger.value("SELECT title FROM turns WHERE task = ? ORDER BY number DESC", task.id)
+        records.add(ledger, records.CHECKPOINT, number, task.id, title or "", plan.patch)
+        pending = {path for path, change in found.patch.items() if part.get(path) != change}
+        _mark_turns(task, number, part, pending)
+        history.append(
+            *(state, "commit", task.name, plan.patch),
+            checkpoint=number,
+            digest=digest,
+            approved=[change.path for change in applied if change.verdict == "ask"],
+            reasons=sorted({why for change in applied for why in change.reasons}),
+        )
+
+    if part and not request.dry_run:
+        steps.catch_up(task, found)
+        writing.to_workspace(state, "commit", plan.patch, effects, saved=part)
+    return CommitResult(
+        task=task.name,
+        checkpoint=number,
+        digest=digest,
+        applied=tuple(applied),
+        held=tuple(held),
+        merged=tuple(plan.merged),
+        checks=checks,
+        notes=tuple(notes),
+        dry_run=request.dry_run,
+    )
+
+
+def _check_reviewed(task: OpenTask, reviewed: str | None, digest: str) -> None:
+    if reviewed is None:
+        return
+    if len(reviewed) < _SHORTEST_DIGEST:
+        raise UsageError(
+            f"a digest has at least {_SHORTEST_DIGEST} characters, as status prints it"
+        )
+    if not digest.startswith(reviewed.lower()):
+        raise StaleReviewError(
+            f"the changes of task {task.name} are no longer those that were reviewed",
+            hint=f"read them again with `task status {task.name}`",
+        )
+
+
+def _refuse_markers(task: OpenTask, part: Patch) -> None:
+    if paths := judging.still_marked(task, part):
+        raise ConflictError(
+            f"conflict markers from a sync remain in: {', '.join(paths)}",
+            hint=f"let the agent resolve them, or use `task edit {task.name} --file PATH`",
+            paths=paths,
+        )
+
+
+def _mark_turns(task: OpenTask, checkpoint: int, part: Patch, pending: set[str]) -> None:
+    """A turn is committed once some of its files are, and none is left pending."""
+    paths: dict[int, set[str]] = {}
+    for turn, path in task.state.ledger.rows(
+        "SELECT turns.number, path FROM turns"
+        " JOIN records ON records.task = turns.task AND turn = turns.number"
+        " JOIN changes ON record = records.id"
+        " WHERE turns.task = ? AND checkpoint IS NULL AND records.number >= ?"
+        " AND standing IS NOT before",
+        *(task.id, task.row.first_step),
+    ):
+        paths.setdefault(turn, set()).add(path)
+    task.state.ledger.run_many(
+        "UPDATE turns SET checkpoint = ? WHERE task = ? AND number = ?",
+        (
+            (checkpoint, task.id, turn)
+            for turn, own in paths.items()
+            if own.isdisjoint(pending) and not own.isdisjoint(part)
+        ),
+    )
+
+
+def _notes(task: OpenTask, applied: list[FileChange], plan: Plan) -> list[str]:
+    notes = [f"{path}/ stays, since it holds other files" for path in plan.kept]
+    workspace = task.state.workspace
+    for path, (old, new) in plan.patch.items():
+        if is_file(old) and new and (real := workspace.lstat(path)) and real.st_nlink > 1:
+            others = counted(real.st_nlink - 1, "other name")
+            notes.append(f"{path} was a hard link; the old contents stay under its {others}")
+    if any("dependencies" in rules_named_by(change.path) for change in applied):
+        notes.append("dependencies changed; the packages that were installed stayed in the copy")
+    return notes

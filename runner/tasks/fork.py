@@ -1,0 +1,91 @@
+"""Starting a task from another."""
+
+from functools import partial
+
+from cowtask.runner.state.records import BACK, OUTSIDE
+from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks.discard import plan_back
+from cowtask.runner.tasks.freezing import with_copy
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.removal import drop
+from cowtask.runner.tasks.timeline import steps_after
+from cowtask.sandbox.shadow.copying import copy_items
+from cowtask.sandbox.tree import Found, Tree, View, walk
+
+_INHERITED = ("options", "git", "carried", "marked")
+
+
+def fork(task: OpenTask, name: str, step: int | None, *, dry_run: bool, force: bool) -> None:
+    """The new task has the same base, and its own copy of the changes, `.git` and the home."""
+    state, ledger = task.state, task.state.ledger
+    rows.check_name(name)
+    rows.refuse_taken(ledger, name)
+    task.refuse_open_turn(force or dry_run)
+    steps_after(task, step or 0)
+    if dry_run:
+        return
+    task = with_copy(task)
+    steps.catch_up(task)
+    # It has a throwaway name until it is whole.
+    new = OpenTask.by_id(state, rows.add(ledger, rows.throwaway_name()))
+    assert new is not None
+    try:
+        new = _copy_task(task, new)
+        if step is not None:
+            patch = plan_back(new, step, task).patch
+            writing.to_copy(new, BACK, "", patch, lambda: None)
+        with ledger.transaction(durable=True):
+            ledger.run("DELETE FROM records WHERE task = ?", new.id)
+            ledger.run("DELETE FROM recorded WHERE task = ?", new.id)
+            rows.update(ledger, new.id, name=name, last_step=0)
+            at = "" if step is None else f" at step {step}"
+            new = OpenTask.named(state, name)
+            _record_start(new, f"forked from {task.name}{at}")
+    except BaseException:
+        drop(new)
+        raise
+
+
+def _record_start(task: OpenTask, title: str) -> None:
+    """The first step holds what the task starts with, apart from what its base has."""
+    task.state.ledger.run(
+        "INSERT INTO recorded SELECT task, path, entry FROM overrides WHERE task = ?", task.id
+    )
+    steps.record(task, OUTSIDE, title)
+
+
+def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
+    ledger, row = task.state.ledger, task.row
+    progress = partial(task.state.observer.progress, "forking")
+    folder = writing.next_copy(new)
+    task.shadow.fork(folder, progress)
+    gitwork.fork(task, folder)
+    if task.home.exists():
+        new.home.mkdir(mode=0o700)
+        with Tree(task.home) as home:
+            copy_items(list(walk(_Readable(home))), new.home, progress, layer=True)
+
+    def inherit() -> None:
+        columns = ("delta", "frozen_at", "shadow", "isolation")
+        rows.update(ledger, new.id, **{column: getattr(row, column) for column in columns})
+        rows.set_facts(ledger, new.id, **{k: v for k, v in row.facts.items() if k in _INHERITED})
+        new.override(task.overrides)
+
+    writing.swap_copy(new, "fork", (), inherit)
+    return new.again()
+
+
+class _Readable:
+    """A view without what is closed to its owner, as an overlay's work folder is."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def find(self, path: str) -> Found | None:
+        found = self._view.find(path)
+        needed = 0o500 if found and found.stat.is_folder else 0o400
+        usable = found and (found.stat.is_special or found.stat.mode & needed == needed)
+        return found if usable else None
+
+    def names(self, folder: str) -> list[str]:
+        return self._view.names(folder)

@@ -1,0 +1,150 @@
+"""Giving a task its copy: the first one, and a new one when it follows the workspace."""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+
+from cowtask.runner.errors import DamageError
+from cowtask.runner.patches.entry import Entry
+from cowtask.runner.secrets import masks
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import gitwork, rows, writing
+from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
+from cowtask.sandbox.shadow import freeze, handover, trust
+from cowtask.sandbox.shadow.frozen import Frozen
+from cowtask.sandbox.shadow.protocol import shadow_type
+from cowtask.sandbox.tree import Tree, ancestors, base_name, remove_tree
+
+
+class _Rules:
+    def __init__(self, state: State, workspace: Tree, ignores: Ignores) -> None:
+        self._workspace, self._ignores = workspace, ignores
+        self._live = not state.settings.freeze_all and not _holds_a_mount(state.root)
+
+    def may_stay_live(self, path: str, is_folder: bool) -> bool:
+        return self._live and self._ignores.ignored(path, is_folder)
+
+    def is_rewritten(self, name: str) -> bool:
+        return masks.holds_secrets(name)
+
+    def rewrite(self, path: str) -> bytes:
+        with open(self._workspace.open(path), "rb") as file:
+            return file.read() if self._ignores.tracks(path) else masks.mask(path, file.read())
+
+
+def _holds_a_mount(root: Path) -> bool:
+    """An overlay cannot have such a folder as a layer."""
+    table = Path("/proc/self/mounts")
+    prefix = b"".join(b"\\%03o" % c if c in b" \t\n\\" else bytes([c]) for c in os.fsencode(root))
+    return table.exists() and b" " + prefix + b"/" in table.read_bytes()
+
+
+def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
+    """Get a task ready for a run. One with nothing of its own follows the workspace."""
+    try:
+        found = scan(task)
+    except UnreadableError:
+        return task  # The run may well be the one that mends it.
+    throwaway = task.has_copy and task.name.startswith(rows.THROWAWAY)
+    if not throwaway and not found.patch and not gitwork.compare(task, found).own_work:
+        return _freeze(task, shadow, found)
+    layers = (task.frozen.mirror, task.frozen.delta)
+    if not all(trust.is_sound(layer, task.state.root) for layer in layers):
+        raise DamageError(
+            f"the base of task {task.name} is damaged, so a command would see wrong files",
+            hint="review its changes and commit them, or roll it back",
+        )
+    if shadow == "clone" and task.row.shadow != "clone":
+        return as_clone(task)
+    return task
+
+
+def with_copy(task: OpenTask) -> OpenTask:
+    """For an operation other than a run, which needs a copy where there may be none."""
+    if task.has_copy:
+        return task
+    from cowtask.runner.tasks.launching import choose_level
+
+    return _freeze(task, task.row.shadow or choose_level(task.state, {}).shadow, scan(task))
+
+
+def as_clone(task: OpenTask) -> OpenTask:
+    from cowtask.sandbox.shadow.clone import CloneShadow
+
+    state, new = task.state, writing.next_copy(task)
+    CloneShadow.replace(task.shadow, new, partial(state.observer.progress, "copying"))
+    writing.swap_copy(
+        task,
+        "change of shadow",
+        gitwork.PARTS,
+        lambda: rows.update(state.ledger, task.id, shadow="clone"),
+    )
+    return task.again()
+
+
+def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
+    state, row = task.state, task.row
+    ledger, workspace = state.ledger, state.workspace
+    now, git = time.time_ns(), gitwork.fingerprint(state)
+    with workspace_ignores(state.root, workspace, state.cache, "freeze") as ignores:
+        progress = partial(state.observer.progress, "freezing")
+        rules = _Rules(state, workspace, ignores)
+        delta, unreadable = freeze.freeze(state.root, state.folder / "layers", rules, progress)
+        frozen = state.enter_context(Frozen(delta, state.root))
+        lasting = [
+            path
+            for path, is_folder in found.ignored.items()
+            if frozen.find(path) is None or ignores.ignored(path, is_folder)
+        ]
+    if unreadable:
+        more = f" and {len(unreadable) - 3} more" if len(unreadable) > 3 else ""
+        state.observer.notice(f"unreadable, so not in the copy: {', '.join(unreadable[:3])}{more}")
+    if row.shadow == "clone" and lasting:
+        shadow = "clone"  # A clone's ignored folders are whole, and make no upper layer.
+    elif row.shadow != shadow and lasting:
+        return _freeze(as_clone(task), shadow, found)
+
+    earlier = row.facts.get("carried", {})
+    pinned = _secrets_as_seen(task, lasting)
+    carried = {
+        path: min([row.frozen_at, *(earlier[p] for p in (path, *ancestors(path)) if p in earlier)])
+        for path in lasting
+        if path not in pinned
+    }
+
+    def note() -> None:
+        rows.update(ledger, task.id, delta=delta.name, shadow=shadow, frozen_at=now)
+        rows.set_facts(ledger, task.id, carried=carried, git=git, marked=[])
+
+    same = (row.delta, row.shadow, row.facts.get("git")) == (delta.name, shadow, git)
+    # A clone holds its own copy of the live paths, which may have changed unseen.
+    if same and not task.overrides and not (shadow == "clone" and frozen.live and not lasting):
+        with ledger.transaction():
+            note()
+        return task.again()
+
+    new = writing.next_copy(task)
+    try:
+        shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
+        gitwork.make(state, new)
+        if lasting:
+            lasting = handover.prepare(task.copy_folder, new, frozen, lasting, shadow == "overlay")
+    except BaseException:
+        remove_tree(new)
+        raise
+
+    def start_anew() -> None:
+        writing.forget_base(task)
+        task.override(pinned)
+        note()
+
+    writing.swap_copy(task, "freeze", [f"files/{path}" for path in lasting], start_anew)
+    return task.again()
+
+
+def _secrets_as_seen(task: OpenTask, lasting: list[str]) -> dict[str, Entry | None]:
+    """An edited `.env` keeps its old base, so that it still merges with the user's edits."""
+    return {p: task.base().entry(p) for p in lasting if masks.holds_secrets(base_name(p))}

@@ -1,0 +1,65 @@
+"""Where masks meet patches: tasks see masked files, and only the workspace has the real ones."""
+
+from collections.abc import Callable
+
+from cowtask.runner.apply.merging import Merged, Sides, merge
+from cowtask.runner.patches.entry import Change, Entry, Patch, is_file, plain
+from cowtask.runner.secrets import masks
+from cowtask.runner.state.state import State
+from cowtask.sandbox.tree import base_name
+
+
+def _is_secret(state: State, path: str, entry: Entry | None) -> bool:
+    named = masks.holds_secrets(base_name(path))
+    return named and entry is not None and is_file(entry) and state.store.fits(entry)
+
+
+def _with_contents(state: State, entry: Entry, data: bytes) -> Entry:
+    return entry._replace(digest=state.store.put(data), size=len(data))
+
+
+def masked(state: State, path: str, entry: Entry | None) -> Entry | None:
+    if entry is None or not _is_secret(state, path, entry):
+        return entry
+    return _with_contents(state, entry, masks.mask(path, state.store.read(entry, path)))
+
+
+def masked_patch(
+    state: State, patch: Patch, tracks: Callable[[str], bool] = lambda path: False
+) -> dict[str, Change]:
+    """A patch of the workspace, fit to be shown or to enter a task. Tracked files stay plain."""
+
+    def fit(path: str, entry: Entry | None) -> Entry | None:
+        hide = _is_secret(state, path, entry) and not tracks(path)
+        return plain(masked(state, path, entry) if hide else entry)
+
+    return {path: Change(fit(path, old), fit(path, new)) for path, (old, new) in patch.items()}
+
+
+def merge_unmasking(
+    state: State, path: str, change: Change, ours: Entry | None, sides: Sides
+) -> Merged:
+    """Merge against the masked workspace file, and put its current values back last."""
+    if ours is None or not _is_secret(state, path, ours):
+        return merge(state, path, change, ours, sides)
+    old, new = (
+        state.store.read(side, path) if side and _is_secret(state, path, side) else b""
+        for side in change
+    )
+    if not masks.contains_mask(old) and not masks.contains_mask(new):
+        return merge(state, path, change, ours, sides)
+    real = state.store.read(ours, path)
+    # A secret that the task itself set and committed is not masked in its base.
+    view = old if _unmasks_to(path, old, real) else masks.mask(path, real)
+    result = merge(state, path, change, _with_contents(state, ours, view), sides)
+    if result.conflicts or result.entry is None or not is_file(result.entry):
+        return result
+    data = masks.unmask(path, state.store.read(result.entry, path), real)
+    return result._replace(entry=_with_contents(state, result.entry, data))
+
+
+def _unmasks_to(path: str, data: bytes, real: bytes) -> bool:
+    try:
+        return masks.unmask(path, data, real) == real
+    except masks.DamagedMaskError:
+        return False

@@ -1,0 +1,39 @@
+"""What an undo, redo, rollback, sync or going back did."""
+
+from dataclasses import dataclass, replace
+
+from cowtask.runner.patches.entry import Patch
+from cowtask.runner.patches.moves import listing
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.opened import OpenTask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What an operation changed. With `dry_run`, what it would."""
+
+    action: str
+    """undo, redo, rollback, back or sync."""
+    subject: str
+    """Such as "checkpoint 2" or "turn 1"; empty for a rollback or a sync."""
+    task: str
+    paths: tuple[str, ...]
+    """One for each change; a moved file has only its new one."""
+    targets: tuple[str, ...] = ("copy",)
+    """What was written: "workspace", "copy" or both."""
+    step: int | None = None
+    """The step that records it, for what was done to the copy alone."""
+    marked: tuple[str, ...] = ()
+    """Files in which a sync wrote conflict markers."""
+    notes: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+def changed_paths(state: State, patch: Patch) -> tuple[str, ...]:
+    return tuple(item.path for item in listing(state, patch).items)
+
+
+def with_step(task: OpenTask, result: Outcome) -> Outcome:
+    """After a write to the copy, which made the task's newest step."""
+    made = result.paths and not result.dry_run
+    return replace(result, step=task.again().row.last_step) if made else result

@@ -1,0 +1,44 @@
+"""Removing a task. Its checkpoints stay."""
+
+from cowtask.runner.errors import BusyError, TaskError
+from cowtask.runner.state.records import CHECKPOINT
+from cowtask.runner.tasks import gitwork, writing
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.outcome import changed_paths
+from cowtask.runner.tasks.scan import scan
+from cowtask.runner.wording import counted, some
+
+
+def remove(task: OpenTask, *, force: bool, dry_run: bool) -> None:
+    if task.running:
+        raise BusyError(
+            f"a command is running in task {task.name}, and would lose its copy",
+            hint="end that command first",
+        )
+    if not force:
+        _refuse_loss(task)
+    if not dry_run:
+        drop(task)
+
+
+def _refuse_loss(task: OpenTask) -> None:
+    found = scan(task)
+    paths, git = changed_paths(task.state, found.patch), gitwork.compare(task, found)
+    lost = [f"{counted(len(paths), 'uncommitted change')} ({some(paths)})"] if paths else []
+    if git.own_work:
+        lost.append(f"its git work ({some(f'{c.kind} {c.name}'.strip() for c in git.changes)})")
+    if lost:
+        raise TaskError(
+            f"removing task {task.name} would lose {' and '.join(lost)}",
+            hint=f"commit them first, or `task rm {task.name} --force`",
+            paths=paths,
+        )
+
+
+def drop(task: OpenTask) -> None:
+    state, ledger = task.state, task.state.ledger
+    alone = state.read_lock(alone=True).take(state.observer.notice)
+    with alone, ledger.transaction(durable=True):
+        ledger.run("DELETE FROM records WHERE task = ? AND kind != ?", task.id, CHECKPOINT)
+        ledger.run("DELETE FROM tasks WHERE id = ?", task.id)
+    writing.sweep_folders(state)

@@ -1,0 +1,236 @@
+"""Comparing a copy with its base. This alone decides what a task has changed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from cowtask.runner.apply.reading import saved_entry
+from cowtask.runner.errors import TaskError
+from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_file, is_leaf, plain
+from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.tasks.ignoring import Ignores, outer_rules
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.sandbox.tree import Found, Stat, ancestors, base_name, join, parent, read_small
+
+
+class Scan(NamedTuple):
+    patch: dict[str, Change]
+    """From the base to the copy."""
+    touched: dict[str, Change]
+    """From the frozen layers to the copy, for reviewed paths."""
+    ignored: dict[str, bool]
+    """The topmost ignored paths that were written or deleted, and whether each is a folder."""
+    hollow: set[str]
+    """Created and deleted folders that hold only ignored paths, and so count as ignored."""
+    special: list[str]
+    nested_git: list[str]
+
+
+class UnreadableError(TaskError):
+    """A path of the copy is closed to its owner."""
+
+
+def is_git(path: str) -> bool:
+    return base_name(path).lower() == ".git"
+
+
+def scan(
+    task: OpenTask, *, thorough: bool = False, include: Callable[[str], bool] | None = None
+) -> Scan:
+    """Scan a task, and save the contents of its changes in the store.
+
+    A `thorough` scan trusts no stat. `include` says which ignored tops to take as well.
+    """
+    if not task.has_copy:
+        return Scan({}, {}, {}, set(), [], [])
+    try:
+        with base_ignores(task) as before, _copy_ignores(task) as now:
+            return _Scanner(task, before, now, thorough, include).run()
+    except PermissionError as error:
+        raise UnreadableError(
+            f"cannot read {error.filename} in the copy of task {task.name}: {error.strerror}",
+            hint=f"make it readable: `task run {task.name} -- chmod -R u+rX .`",
+            paths=[str(error.filename)],
+        ) from None
+
+
+def base_ignores(task: OpenTask) -> Ignores:
+    def read(path: str) -> bytes | None:
+        if path not in task.overrides:
+            return read_small(task.frozen, path)
+        entry = task.overrides[path]
+        return task.state.store.read(entry, path) if entry and is_file(entry) else None
+
+    index, root = task.copy_folder / "git" / "index", task.state.root
+    return Ignores(read, lambda: outer_rules(root), index, task.state.cache, f"base {task.id}")
+
+
+@contextmanager
+def _copy_ignores(task: OpenTask) -> Iterator[Ignores]:
+    shadow = task.shadow
+    has_index = shadow.files.find(".git/index")  # Not if `.git` is a link.
+    index = task.copy_folder / ("files/.git/index" if has_index else "git/index")
+    with Ignores(
+        lambda path: read_small(shadow, path),
+        lambda: outer_rules(task.state.root, shadow.files),
+        index,
+        task.state.cache,
+        f"copy {task.id}",
+    ) as ignores:
+        yield ignores
+
+
+class _Scanner:
+    def __init__(
+        self,
+        task: OpenTask,
+        before: Ignores,
+        now: Ignores,
+        thorough: bool,
+        include: Callable[[str], bool] | None,
+    ) -> None:
+        self._task, self._before, self._now, self._include = task, before, now, include
+        self._store, self._files = task.state.store, task.shadow.files
+        self._key = f"scan {task.id} {task.row.delta}"
+        self._known: dict[str, Any] = {} if thorough else task.state.cache.get(self._key) or {}
+        self._seen: dict[str, Any] = {}
+        self._found = Scan({}, {}, {}, set(), [], [])
+        self._included: dict[str, Change] = {}
+
+    def run(self) -> Scan:
+        found, overrides = self._found, self._task.overrides
+        self._walk("", self._visit)
+        self._drop_hollow_folders()
+        for path, (frozen, entry) in (found.touched | self._included).items():
+            self._add(path, overrides.get(path, frozen), entry)
+        copy = self._task.copy(quick=True)
+        for path in overrides.keys() - found.touched.keys() - self._included.keys() - found.hollow:
+            base, now = overrides[path], self._task.shadow.find(path)
+            if base is None and now is None:
+                continue
+            folder = now.stat.is_folder if now else not is_leaf(base)
+            if not self._is_ignored(path, now is not None, folder) or self._wanted(path):
+                self._add(path, base, None if now and now.stat.is_special else copy.entry(path))
+        if self._seen != self._known:
+            self._task.state.cache.put(self._key, self._seen)
+        return found
+
+    def _add(self, path: str, before: Entry | None, after: Entry | None) -> None:
+        if before != after:
+            self._found.patch[path] = Change(before, after)
+
+    def _walk(self, top: str, visit: Callable[[str, Stat | None], bool]) -> None:
+        folders = [top]
+        while folders:
+            folder = folders.pop()
+            for name, stat in self._task.shadow.touched(folder).items():
+                if visit(path := join(folder, name), stat):
+                    folders.append(path)
+
+    def _visit(self, path: str, stat: Stat | None) -> bool:
+        """Look at one touched path, and say whether to look inside it."""
+        if is_git(path):
+            if path != ".git":
+                self._note_nested_git(path, stat)
+            return False
+        if stat and stat.is_special:
+            self._found.special.append(path)
+            stat = None
+        frozen = None if stat else self._task.frozen.find(path)
+        kind = stat or (frozen and frozen.stat)
+        if kind is None:
+            return False
+        if self._is_ignored(path, stat is not None, kind.is_folder):
+            self._note_ignored(path, stat, kind.is_folder)
+            return False
+        change = self._change(path, stat)
+        if change.before != change.after:
+            self._found.touched[path] = change
+        return kind.is_folder or (change.before is not None and not is_leaf(change.before))
+
+    def _is_ignored(self, path: str, present: bool, is_folder: bool) -> bool:
+        if present and not self._now.ignored(path, is_folder):
+            return False
+        overrides = self._task.overrides
+        if path in overrides:
+            base = overrides[path]
+            was_folder = base and not is_leaf(base)
+        else:
+            frozen = self._task.frozen.find(path)
+            was_folder = frozen and frozen.stat.is_folder
+        if was_folder is None and present:
+            return True
+        return self._before.ignored(path, is_folder if was_folder is None else was_folder)
+
+    def _change(self, path: str, stat: Stat | None) -> Change:
+        known = self._known.get(path)
+        if known and known[0] == stat:
+            self._seen[path] = known
+            return Change(known[1] and Entry(*known[1]), known[2] and Entry(*known[2]))
+        trusted = stat is None or stat.is_folder or stat.settled()
+        frozen = self._task.frozen.find(path)
+        try:
+            entry = stat and plain(saved_entry(self._store, path, Found(self._files, stat)))
+        except FileNotFoundError:
+            entry, trusted = None, False  # The running command removed it just now.
+        change = Change(frozen and self._frozen_entry(path, frozen, entry), entry)
+        if trusted and not (frozen and self._task.frozen.is_live(frozen)):
+            self._seen[path] = tuple(part and tuple(part) for part in (stat, *change))
+        return change
+
+    def _frozen_entry(self, path: str, frozen: Found, now: Entry | None) -> Entry | None:
+        """An ignored file is known only if the user has not changed it since the task saw it."""
+        row, real, since = self._task.row, None, None
+        if self._task.frozen.is_live(frozen):
+            real, since = frozen, row.frozen_at
+        if carried := row.facts.get("carried"):
+            top = next((top for top in (path, *ancestors(path)) if top in carried), None)
+            if top is not None:
+                real, since = self._task.frozen.real(path), carried[top]
+        entry = plain(saved_entry(self._store, path, frozen))
+        if entry and is_leaf(entry) and real and since and real.stat.ctime >= since:
+            return entry if entry == now else entry._replace(digest=UNKNOWN, size=0)
+        return entry
+
+    def _note_ignored(self, path: str, stat: Stat | None, is_folder: bool) -> None:
+        if not is_folder and holds_secrets(base_name(path)):
+            frozen, entry = self._change(path, stat)
+            if self._task.overrides.get(path, frozen) == entry:
+                return
+        self._found.ignored[path] = is_folder
+        if self._wanted(path) and self._take_ignored(path, stat):
+            self._walk(path, self._take_ignored)
+
+    def _wanted(self, path: str) -> bool:
+        return self._include is not None and self._include(path)
+
+    def _take_ignored(self, path: str, stat: Stat | None) -> bool:
+        if is_git(path) or (stat and stat.is_special):
+            return False
+        change = self._included[path] = self._change(path, stat)
+        return any(entry and not is_leaf(entry) for entry in change)
+
+    def _note_nested_git(self, top: str, stat: Stat | None) -> None:
+        def note(path: str, stat: Stat | None) -> bool:
+            if stat is None or not stat.is_folder:
+                self._found.nested_git.append(path)
+            return stat is not None and stat.is_folder and base_name(path) != "objects"
+
+        if note(top, stat):
+            self._walk(top, note)
+
+    def _drop_hollow_folders(self) -> None:
+        found = self._found
+        holding = {above for path in found.ignored for above in ancestors(path)}
+        candidates = [p for p in holding if p in found.touched and None in found.touched[p]]
+        if not candidates:
+            return
+        in_use = {parent(path) for path in found.touched.keys() - set(candidates)}
+        for path in sorted(candidates, key=len, reverse=True):
+            if path in in_use:
+                in_use.add(parent(path))
+            else:
+                change = found.touched.pop(path)
+                found.hollow.add(path)
+                if self._wanted(path):
+                    self._included[path] = change

@@ -1,0 +1,96 @@
+"""Starting an operation: open the state, take its lock, recover, and turn faults into errors."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from cowtask.runner import errors
+from cowtask.runner.observer import Observer
+from cowtask.runner.state import places
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.sandbox.errors import SandboxError
+
+_HINTS = {
+    errno.ENOSPC: "free some space and try again; `task gc` may help",
+    errno.EDQUOT: "free some space and try again; `task gc` may help",
+    errno.EACCES: "check the permissions of that path and its folder, and try again",
+    errno.EROFS: "make the filesystem writable and try again",
+}
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    try:
+        yield
+    except SandboxError as error:
+        raise errors.SandboxError(error.message, hint=error.hint) from error
+    except OSError as error:
+        paths = [str(error.filename)] if error.filename else []
+        message = ": ".join([*paths, error.strerror or str(error)])
+        raise errors.TaskError(message, hint=_HINTS.get(error.errno or 0), paths=paths) from error
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise errors.DamageError(f"the ledger is damaged: {error}") from error
+        hint = _HINTS[errno.ENOSPC] if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) else None
+        raise errors.TaskError(f"cannot use the ledger: {error}", hint=hint) from error
+
+
+class Site(NamedTuple):
+    """A workspace, as one caller has opened it. Holds nothing open, so threads may share it."""
+
+    root: Path
+    subfolder: str
+    home: Path
+    observer: Observer
+
+    @property
+    def known(self) -> bool:
+        with clear_errors():
+            return places.find_state(self.root, self.home) is not None
+
+    def open(self) -> State:
+        folder = places.find_state(self.root, self.home) or places.make_state(self.root, self.home)
+        return State(self.root, self.subfolder, folder, self.observer)
+
+    @contextmanager
+    def reading(self) -> Iterator[State]:
+        """Readers do not wait for writers."""
+        with clear_errors(), self.open() as state:
+            self._recover_if_free(state)
+            state.hold(state.read_lock())
+            yield state
+
+    @contextmanager
+    def recording(self, name: str) -> Iterator[OpenTask]:
+        """To record steps, which waits only for writers to that task."""
+        with clear_errors(), self.open() as state:
+            self._recover_if_free(state)
+            OpenTask.named(state, name).lock_steps()
+            state.hold(state.read_lock())
+            yield OpenTask.named(state, name)
+
+    @contextmanager
+    def writing(self, *, trim: bool = True) -> Iterator[State]:
+        from cowtask.runner.tasks import upkeep, writing
+
+        with clear_errors(), self.open() as state:
+            state.hold(state.write_lock())
+            writing.recover(state)
+            yield state
+            if trim:
+                upkeep.trim_if_large(state)
+
+    def _recover_if_free(self, state: State) -> None:
+        if state.ledger.value("SELECT 1 FROM journal") or state.store.leftovers():
+            from cowtask.runner.tasks import writing
+
+            # In a state of its own, which gives back the locks that recovery takes.
+            with self.open() as other, other.write_lock() as lock:
+                if lock.attempt():
+                    other.hold(lock)
+                    writing.recover(other)

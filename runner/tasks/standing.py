@@ -1,0 +1,87 @@
+"""How much of a checkpoint or a step should stand after an undo or a redo."""
+
+from collections.abc import Sequence
+
+from cowtask.runner.apply.merging import Sides, merge
+from cowtask.runner.errors import ConflictError
+from cowtask.runner.patches import selectors
+from cowtask.runner.patches.entry import Change, Entry, compose
+from cowtask.runner.patches.folders import with_folders
+from cowtask.runner.state import records
+from cowtask.runner.state.records import Record, Recorded, Standings
+from cowtask.runner.state.state import State
+
+Shifts = dict[int, dict[str, Change]]
+"""By record and in the order to apply them: from what stands now to what should."""
+
+_SIDES = Sides("what stands", "the selection")
+
+
+def shifts(state: State, chosen: Sequence[Record], only: Sequence[str], *, undo: bool) -> Shifts:
+    """For records given oldest first: undo or redo all of them, or what selectors name."""
+    changes = {record.id: records.changes(state.ledger, record) for record in chosen}
+    remaining = {
+        record: {
+            path: Change(each.standing, goal)
+            for path, each in own.items()
+            if (goal := each.before if undo else each.after) != each.standing
+        }
+        for record, own in changes.items()
+    }
+    if only:
+        remaining = _narrowed(state, changes, remaining, only, undo)
+    order = reversed(remaining) if undo else remaining
+    return {record: remaining[record] for record in order if remaining[record]}
+
+
+def _narrowed(
+    state: State,
+    changes: dict[int, dict[str, Recorded]],
+    remaining: Shifts,
+    only: Sequence[str],
+    undo: bool,
+) -> Shifts:
+    # Selectors name the changes as `task diff` shows them, whatever was undone since.
+    net = compose(
+        {p: Change(c.before, c.after) for p, c in own.items()} for own in changes.values()
+    )
+    parts: Shifts = {record: {} for record in changes}
+    for item, symbols in selectors.choose(state, net, only):
+        holders = [record for record, own in changes.items() if item.path in own]
+        if symbols is None:
+            for record, own in remaining.items():
+                parts[record].update({path: own[path] for path in item.paths if path in own})
+            continue
+        standing = changes[holders[-1]][item.path].standing
+        wanted = selectors.selected(state, item, symbols, invert=undo)
+        start = item.after if undo else item.before
+        result = merge(state, item.path, Change(start, wanted), standing, _SIDES)
+        if result.conflicts:
+            raise ConflictError(
+                f"that part of {item.path} overlaps one that was undone before",
+                hint="select the whole file",
+                paths=[item.path],
+            )
+        if result.entry != standing:
+            parts[holders[-1]][item.path] = Change(standing, result.entry)
+    return {record: with_folders(part, remaining[record]) for record, part in parts.items()}
+
+
+def shifts_to(state: State, standings: Standings) -> tuple[list[Record], Shifts]:
+    """What puts remembered standings back. Records that are gone are passed over."""
+    found, result = [], {}
+    for number in sorted(standings):
+        for record in records.find(state.ledger, "id = ? AND NOT trimmed", number):
+            now = records.changes(state.ledger, record)
+            shift = {p: Change(now[p].standing, entry) for p, entry in standings[number].items()}
+            if shift := {p: change for p, change in shift.items() if change.before != change.after}:
+                found.append(record)
+                result[number] = shift
+    return found, result
+
+
+def sides_of(shifts: Shifts, side: int) -> dict[int, dict[str, Entry | None]]:
+    return {
+        record: {path: change[side] for path, change in shift.items()}
+        for record, shift in shifts.items()
+    }

@@ -1,0 +1,102 @@
+"""Sync: base → workspace, applied to the copy."""
+
+import os
+
+from cowtask.runner.apply.merging import SYNC_SIDES
+from cowtask.runner.apply.plan import plan
+from cowtask.runner.apply.reading import Reader
+from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
+from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.state.records import SYNC
+from cowtask.runner.tasks import rows, steps, writing
+from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
+from cowtask.runner.tasks.masking import masked_patch
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.outcome import Outcome, changed_paths
+from cowtask.runner.tasks.scan import base_ignores, is_git
+from cowtask.runner.wording import some
+from cowtask.sandbox.shadow.index import survey
+from cowtask.sandbox.tree import Stat, ancestors, join
+
+
+def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcome:
+    state = task.state
+    task.refuse_open_turn(force or dry_run)
+    if not task.has_copy:
+        return Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=dry_run)
+    steps.catch_up(task)
+    with (
+        workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
+        base_ignores(task) as before,
+    ):
+        patch = _workspace_edits(task, now, before)
+    planned = plan(state, [patch], task.copy(), SYNC_SIDES, markers=markers)
+    planned.refuse_conflicts(
+        "the task and the workspace both changed",
+        f"`task rollback {task.name} --only PATH` gives up the task's side"
+        if markers
+        else f"`task sync {task.name} --markers` writes both sides into the copy, to be resolved",
+    )
+    paths = changed_paths(state, patch)
+
+    def effects() -> None:
+        # A folder that stays in the copy stays in the base, or it would be the task's change.
+        task.override({p: change.after for p, change in patch.items() if p not in planned.kept})
+        marked = sorted({*task.row.facts.get("marked", ()), *planned.marked})
+        rows.set_facts(state.ledger, task.id, marked=marked)
+        note = f"the user's own edits to {some(paths)} were brought in"
+        if planned.marked:
+            note += f", with conflict markers to resolve in {some(planned.marked)}"
+        rows.tell(state.ledger, task.id, note)
+
+    if patch and not dry_run:
+        writing.flush_blobs(state, patch)
+        writing.to_copy(task, SYNC, "sync", planned.patch, effects)
+    return Outcome(
+        action=SYNC,
+        subject="",
+        task=task.name,
+        paths=paths,
+        marked=tuple(planned.marked),
+        dry_run=dry_run,
+    )
+
+
+def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str, Change]:
+    state, frozen = task.state, task.frozen
+    workspace = state.workspace
+
+    def is_ignored(path: str, folder: bool) -> bool:
+        in_base = task.overrides[path] if path in task.overrides else frozen.find(path)
+        if workspace.find(path) and not now.ignored(path, folder):
+            return False
+        return not in_base or before.ignored(path, folder)
+
+    def leave_out(path: str, stat: Stat, known: bool) -> bool:
+        unreadable = not stat.is_link and not os.access(state.root / path, os.R_OK)
+        if unreadable and not known:
+            return True
+        return is_git(path) or stat.is_special or (not known and is_ignored(path, stat.is_folder))
+
+    changed = survey(state.root, frozen.index(), leave_out).changed
+    base, real = task.base(quick=True), Reader(state, workspace, quick=True)
+    pending = sorted({*changed, *task.overrides, *frozen.rewritten})
+    seen, patch = set(), {}
+    while pending:
+        path = pending.pop()
+        if path in seen or any(map(is_git, (path, *ancestors(path)))):
+            continue
+        seen.add(path)
+        found = workspace.find(path) or frozen.find(path)
+        if is_ignored(path, found.stat.is_folder if found else is_folder(base.entry(path))):
+            continue
+        old, new = base.entry(path), real.entry(path)
+        if new and new.kind == SPECIAL:
+            new = None
+        if holds_secrets(os.path.basename(path)) and old != new:
+            new = masked_patch(state, {path: Change(None, new)}, now.tracks)[path].after
+        if old != new:
+            patch[path] = Change(old, new)
+        if is_folder(old) and not is_folder(new):
+            pending += (join(path, name) for name in base.names(path))
+    return patch

@@ -1,0 +1,229 @@
+"""Carrying out a plan on the workspace or a copy, and finishing what a crash interrupted."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from cowtask.runner.apply import journal
+from cowtask.runner.apply.journal import Journal, Sequel
+from cowtask.runner.apply.reading import Reader
+from cowtask.runner.errors import TaskError
+from cowtask.runner.patches.entry import Change, Patch
+from cowtask.runner.secrets.masks import USUAL_NAMES
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.sandbox import disk
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.tree import Tree, remove_tree
+
+Effects = Callable[[], None]
+"""What the ledger learns at the commit point."""
+
+_TROUBLE = (OSError, sqlite3.Error, TaskError, SandboxError)
+
+
+def to_workspace(
+    state: State,
+    action: str,
+    patch: Patch,
+    effects: Effects,
+    sequels: Sequence[Sequel] = (),
+    *,
+    saved: Patch,
+) -> None:
+    """Write to the workspace. `saved` is what the effects add to a base, and must be durable."""
+    flush_blobs(
+        state, {path: change for path, change in saved.items() if patch.get(path) != change}
+    )
+    _apply(state, state.workspace, None, action, patch, effects, [("head", None), *sequels])
+
+
+def flush_blobs(state: State, patch: Patch) -> None:
+    if patch:
+        with disk.Flush() as flush:
+            state.store.flush((entry for change in patch.values() for entry in change), flush)
+
+
+def to_copy(task: OpenTask, action: str, title: str, patch: Patch, effects: Effects) -> None:
+    """Write to a copy, as a step of the kind `action`. Earlier changes are recorded already."""
+    step: Sequel = ("step", [task.id, action, title])
+    if not patch:
+        with task.state.ledger.transaction(durable=True):
+            effects()
+        return
+    with _copy_tree(task) as tree:
+        # A name that the user added during a run can show through, and must be covered.
+        shown = Reader(task.state, tree)
+        patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
+        _apply(task.state, tree, task.id, action, patch, effects, [step])
+
+
+def next_copy(task: OpenTask) -> Path:
+    """A free place to make the copy that `swap_copy` will put in use."""
+    task.folder.mkdir(exist_ok=True)
+    remove_tree(task.folder / "next")
+    return task.folder / "next"
+
+
+def swap_copy(task: OpenTask, action: str, moving: Sequence[str], effects: Effects) -> None:
+    """Put the next copy in use, or none if none was made. `moving` goes from the old to the new."""
+    state = task.state
+    sequel = ("swap", [task.id, (task.folder / "next").exists(), list(moving)])
+    with state.read_lock(alone=True).take(state.observer.notice):
+        with state.ledger.transaction(durable=task.has_copy):
+            entry = journal.begin(state.ledger, action, None, [], [sequel])
+            journal.advance(state.ledger, entry, journal.DONE, effects)
+        _swap(state, sequel[1])
+        journal.end(state.ledger, entry)
+    sweep_folders(state)
+
+
+def forget_base(task: OpenTask) -> None:
+    ledger = task.state.ledger
+    ledger.run("DELETE FROM overrides WHERE task = ?", task.id)
+    ledger.run("DELETE FROM recorded WHERE task = ?", task.id)
+    ledger.run("UPDATE tasks SET delta = NULL, first_step = last_step + 1 WHERE id = ?", task.id)
+
+
+def sweep_folders(state: State) -> None:
+    """Remove the copies and layers that no task uses. The write lock is held."""
+    from cowtask.sandbox.shadow import freeze
+
+    tasks = {str(row.id): row for row in rows.find(state.ledger)}
+    for folder in list((state.folder / "tasks").iterdir()):
+        remove_tree(folder / "old" if folder.name in tasks else folder)
+    freeze.sweep(state.folder / "layers", {row.delta for row in tasks.values() if row.delta})
+
+
+def recover(state: State) -> None:
+    """Finish or reverse what was interrupted. The write lock is held, so nobody is at it now."""
+    for entry in journal.unfinished(state.ledger):
+        task = None if entry.task is None else OpenTask.by_id(state, entry.task)
+        if task:
+            task.lock_steps()
+            with _copy_tree(task) as tree:
+                stands = _settle(state, tree, entry)
+        else:
+            stands = _settle(state, state.workspace if entry.task is None else None, entry)
+        state.observer.notice(
+            f"{'finished' if stands else 'reversed'} an interrupted {entry.action}"
+        )
+    if state.store.leftovers():
+        with state.read_lock(alone=True) as lock:
+            if lock.attempt():
+                state.store.sweep()
+
+
+def _apply(
+    state: State,
+    tree: Tree,
+    task: int | None,
+    action: str,
+    patch: Patch,
+    effects: Effects,
+    sequels: Sequence[Sequel],
+) -> None:
+    from cowtask.runner.apply.write import check_blobs, write
+
+    writes = journal.writes_of(patch)
+    check_blobs(state, writes)
+    entry = journal.begin(state.ledger, action, task, writes, sequels)
+    try:
+        write(state, tree, entry, effects)
+    except BaseException:
+        if not _try_to_settle(state, tree, entry):
+            raise
+    else:
+        _try_to_settle(state, tree, entry)
+
+
+def _try_to_settle(state: State, tree: Tree, entry: Journal) -> bool:
+    try:
+        return _settle(state, tree, entry)
+    except _TROUBLE as error:
+        stands = journal.stage_of(state.ledger, entry) == journal.DONE
+        state.observer.notice(
+            f"the next command will {'tidy up after' if stands else 'reverse'} this {entry.action}"
+            f" ({getattr(error, 'strerror', None) or error})"
+        )
+        return stands
+
+
+def _settle(state: State, tree: Tree | None, entry: Journal) -> bool:
+    from cowtask.runner.apply.settle import settle
+
+    stands = settle(state, tree, entry) if tree else False
+    for name, arguments in entry.sequels if stands else ():
+        _SEQUELS[name](state, arguments)
+    journal.end(state.ledger, entry)
+    return stands
+
+
+@contextmanager
+def _copy_tree(task: OpenTask) -> Iterator[Tree]:
+    """The copy as a command would see it. The write lock is held, so no run can start."""
+    if task.row.shadow != "overlay":
+        with Tree(task.copy_folder / "files") as tree:
+            yield tree
+        return
+    from cowtask.sandbox.confine import access
+
+    while task.mounted:
+        if (fd := access.running_copy(task.runtime)) is not None:
+            try:
+                with Tree(fd) as tree:
+                    yield tree
+            finally:
+                os.close(fd)
+            return
+        time.sleep(0.02)  # The sandbox is ending.
+    overlay = task.shadow.prepare(USUAL_NAMES)
+    assert not isinstance(overlay, Path)
+    with access.mounted(overlay, task.state.root) as fd, Tree(fd) as tree:
+        yield tree
+
+
+def _advance_head(state: State, _: Any) -> None:
+    from cowtask.runner.state import history
+
+    history.advance_head(state)
+
+
+def _record_step(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import steps
+
+    if task := OpenTask.by_id(state, arguments[0]):
+        steps.record(task, *arguments[1:])
+
+
+def _swap(state: State, arguments: Any) -> None:
+    from cowtask.sandbox.shadow import handover
+
+    number, has_next, moving = arguments
+    folder = state.folder / "tasks" / str(number)
+    old, current, new = folder / "old", folder / "copy", folder / "next"
+    if has_next and not new.exists():
+        return
+    if current.exists():
+        if has_next:
+            handover.move(current, new, moving)
+        remove_tree(old)
+        current.rename(old)
+    if has_next:
+        new.rename(current)
+    # The journal that says to do this must not end before the renames are safe.
+    if old.exists():
+        with Tree(folder) as tree:
+            disk.flush(tree.folder(""))
+
+
+_SEQUELS: dict[str, Callable[[State, Any], None]] = {
+    "head": _advance_head,
+    "step": _record_step,
+    "swap": _swap,
+}
