@@ -11,8 +11,8 @@ from .nesting import Findings, Found, phrase
 
 _INDENTED_JSON = re.compile(rb'\{(?=\r?\n[ \t]+")')
 _KEY = re.compile(
-    rb"""(?:[ \t\r]*\n|[ \t]*\#.*\n|---.*\n)*+
-    (?P<indent>[ \t]*)(?P<name>"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|(?!-\s)[^\s"'{\[].*?)
+    rb"""(?>(?:[ \t\r]*\n|[ \t]*\#.*\n|---.*\n)*)
+    (?P<indent>[ \t]*)(?P<name>"(?:[^"\\\n]|\\.)*"|'[^'\n]*+'|(?!-\s)[^\s"'{\[].*?)
     :(?=\s)(?P<opens>[ ]*\{?\r?\n)?""",
     re.VERBOSE,
 )

@@ -20,9 +20,11 @@ from .values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
 # Comments that a compiler, the kernel or a database obeys, and those with a hidden line end.
 _DIRECTIVE = re.compile(
     rb"#!|//go:|// \+build|//export |/// <reference|/\*[!+]|/\*\*? @jsx|<!--\[if"
-    rb"|#.*(?:coding[:=]|frozen_string_literal)|(?s:.*)#(?:cgo|include)\b"
+    rb"|#.*(?:coding[:=]|frozen_string_literal)"
     rb"|(?s:.*)(?:\xe2\x80[\xa8\xa9]|\xc2\x85|\\u+00[02])"
 )
+# Files with a script's dependencies, or with C for cgo, in comments that look like any other.
+_CODE_IN_COMMENTS = re.compile(rb'# /// script|import "C"')
 # White space inside these is content, whether or not the grammar gives it a node.
 _VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline")
 # Here a space between two tokens can be seen on the page, or splits a word.
@@ -68,7 +70,9 @@ class Marker:
             return ()
         if old.shape(before) != new.shape(after):
             return ()
-        return (FORMATTING_ONLY if old.words(before) == new.words(after) else COMMENTS_ONLY,)
+        if old.words(before) == new.words(after):
+            return (FORMATTING_ONLY,)
+        return () if _CODE_IN_COMMENTS.search(old.data + new.data) else (COMMENTS_ONLY,)
 
 
 def _own_spans(node: Node) -> list[Span]:
@@ -133,11 +137,9 @@ class _Version:
         return squeeze(b"".join(self.data[start:stop] for start, stop in spans).removeprefix(BOM))
 
     def signature(self, node: Node) -> bytes:
-        return (
-            self.code(_without([node.signature], node.name))
-            .replace(b",)", b")")
-            .replace(b"'", b'"')
-        )
+        """Without what formatters change: a comma after the last parameter, and quotes."""
+        code = self.code(_without([node.signature], node.name))
+        return code.replace(b",)", b")").replace(b"'", b'"')
 
     def shape(self, spans: list[Span]) -> list[Hashable]:
         """What a reader of the language makes of the text: equal shapes mean the same."""
@@ -148,14 +150,18 @@ class _Version:
         shape: list[Hashable] = [is_script and (b"\r\n" in text, shift)]
         if language.name == "css":  # The grammar reads `1 -2` and `1-2` alike.
             shape += _CSS_WORD.findall(_uncommented(self._source, spans))
+        if language.grammar == "yaml" and re.search(rb"[|>]\d?\+", text):
+            shape.append(text)  # Such a value keeps the blank lines after it.
         for start, stop in spans:
             first, last = max(start - shift, 0), stop - shift
-            if not language.grammar:
-                shape += self._settings(start, stop)
-            elif language.name in _SPACE_MATTERS:
+            if language.name in _SPACE_MATTERS:
                 shape += text[first:last].strip(b"\r\n").splitlines()
-            else:
-                shape += self._tokens(text, first, last)
+            elif text[first:last].strip():
+                shape += (
+                    self._tokens(text, first, last)
+                    if language.grammar
+                    else self._settings(start, stop)
+                )
         return shape
 
     def _settings(self, start: int, stop: int) -> Iterator[Hashable]:
@@ -171,8 +177,6 @@ class _Version:
 
     def _tokens(self, text: bytes, start: int, stop: int) -> Iterator[Hashable]:
         """Each node that begins in the span, with its depth; leaves also with their text."""
-        if start >= stop or text[start:stop].isspace():
-            return
         cursor, depth = self._root.walk(), 0
         while (node := cursor.node) and node.start_byte < stop:
             is_comment = "comment" in node.type

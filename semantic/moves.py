@@ -1,5 +1,6 @@
 """Moves between files: of symbols, and of whole files that were also edited."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
@@ -9,6 +10,8 @@ from .values import Labels, is_binary
 _LIKENESS = 0.5
 # A line that more files have, such as a licence's, says nothing about any of them.
 _COMMON_LINE = 8
+# Nor do the comments that a file begins with.
+_HEADER = re.compile(rb"\A(?:\s*(?:(?:#|//|--).*\n|/\*(?s:.*?)\*/))*")
 
 
 def link_moves(labels: Mapping[str, Labels]) -> dict[str, Labels]:
@@ -65,7 +68,7 @@ def _lines(data: bytes) -> dict[int, int]:
     """The bytes that each distinct line takes up, by its hash."""
     weights: dict[int, int] = defaultdict(int)
     if not is_binary(data):
-        for line in filter(None, map(bytes.strip, data.splitlines())):
+        for line in filter(None, map(bytes.strip, (_HEADER.sub(b"", data) or data).splitlines())):
             weights[hash(line)] += len(line)
     return weights
 

@@ -35,7 +35,7 @@ from .recovery import attempts
 
 _DETAILS = frozenset({"name", "owner", "parameters", "body", "qualifier", "scope"})
 _STRING_OR_LAST_COMMA = re.compile(
-    rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?:\s|//.*|/\*(?s:.*?)\*/)*+[\]}])'
+    rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?>(?:\s|//.*|/\*(?s:.*?)\*/)*)[\]}])'
 )
 
 Captures = dict[str, list[ts.Node]]

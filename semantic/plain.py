@@ -12,7 +12,7 @@ _INI = re.compile(
         (?P<comment>[#;].*)
       | \[(?P<section>[^\n]+?)\](?=[ \t]*(?:[#;].*)?\r?$)
       | (?P<key>[^\s=:][^\n=:]*+).*
-        (?:\n(?:[ \t\r]*\n)*+(?P=indent)[ \t]+\S.*)*  # A deeper line continues the value.
+        (?:\n(?:[ \t\r]*\n)*(?P=indent)[ \t]+\S.*)*  # A deeper line continues the value.
     )""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -22,7 +22,7 @@ _ENV = re.compile(
     rb"""^(?P<indent>[ \t]*)(?:
         (?P<comment>\#.*)
       | (?:export[ \t]+)?(?P<key>[A-Za-z_\x80-\xff][\w.\x80-\xff-]*+)[ \t]*=[ \t]*
-        (?:"(?:[^"\\]|\\[\s\S])*+"|'[^']*+'|%(pem)s)?.*
+        (?:"(?:[^"\\]|\\[\s\S])*"|'[^']*+'|%(pem)s)?.*
       | %(pem)s
     )"""
     % {b"pem": _PEM},

@@ -135,6 +135,8 @@ def test_a_second_yaml_document_leaves_the_first_unchanged():
         ("a.js", "// a\nx = 1\n", "// a\u2028run()\nx = 1\n", ()),
         ("A.java", "// a\nclass A {}\n", "// a \\u000a class B {}\nclass A {}\n", ()),
         ("a.c", "// a\nint x;\n", "// a \\\nint x;\n", ()),
+        ("a.py", "# /// script\n# a = []\n# ///\n", "# /// script\n# a = [1]\n# ///\n", ()),
+        ("a.yaml", "a: |+\n  x\nb: 1\n", "a: |+\n  x\n\nb: 1\n", ()),
         ("a.go", "package a\n", "//go:build linux\n\npackage a\n", ()),
         ("a.sh", "#!/bin/sh\nls\n", "#!/bin/bash\nls\n", ()),
         ("a.sh", "rm -r a/b\n", "rm -r a /b\n", ()),

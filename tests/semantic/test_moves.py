@@ -44,6 +44,11 @@ def test_a_shared_licence_is_no_move():
     assert pair_files(deleted, created) == {}
 
 
+def test_a_shared_header_is_no_move_even_between_two_files():
+    header = text(-1, 40).replace(b"line", b"// line")
+    assert pair_files({"a.go": header + text(1, 3)}, {"b.go": header + text(2, 3)}) == {}
+
+
 def test_a_tie_is_broken_by_the_name_or_not_at_all():
     deleted = {"a/x": text(1), "a/y": text(1)}
     assert pair_files(deleted, {"b/y": text(1, 11)}) == {"b/y": "a/y"}
