@@ -41,9 +41,9 @@ def _absolute_path(text: str) -> Path:
 
 
 def _variable(text: str) -> str:
-    name = text.partition("=")[0]
-    if not (name.isascii() and name.isidentifier()):
-        raise ValueError(f"{name!r} is not a variable's name: write NAME or NAME=VALUE")
+    if not (text.isascii() and text.isidentifier()):
+        # Not quoted, since NAME=VALUE is the likely mistake and the value may be secret.
+        raise ValueError("it takes only the names of variables, such as NPM_TOKEN")
     return text
 
 

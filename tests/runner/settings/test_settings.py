@@ -30,7 +30,7 @@ isolation = "landlock"
 net = "listed"
 allow_hosts = ["Example.com", "localhost:5432"]
 read = "~/data"
-env = ["NPM_TOKEN", "MODE=fast"]
+env = ["NPM_TOKEN", "MODE"]
 freeze_all = true
 keep = "1.5 GiB"
 checks = ["true", { command = "pytest", timeout = 5 }]
@@ -50,7 +50,7 @@ def test_every_key_is_read(load, tmp_path):
         net="listed",
         allow_hosts=("example.com", "localhost:5432"),
         read=(tmp_path / "data",),
-        env=("NPM_TOKEN", "MODE=fast"),
+        env=("NPM_TOKEN", "MODE"),
         freeze_all=True,
         keep_bytes=1536 * 1024**2,
         checks=(Check("true", 600), Check("pytest", 5)),
@@ -90,7 +90,7 @@ RULE = '[[rules]]\nverdict = "ask"\n'
         ('allow_hosts = ["https://a.org"]', "allow_hosts", "HOST:PORT"),
         ("allow_hosts = [1]", "allow_hosts", "list of strings"),
         ('read = ["data"]', "read", "start with /"),
-        ('env = ["A B"]', "env", "NAME=VALUE"),
+        ('env = ["A=b"]', "env", "only the names"),
         ("keep = 2", "keep", "2 GiB"),
         ('keep = "1,5 GB"', "keep", "2 GiB"),
         ('checks = [" "]', "checks[1].command", "shell command"),
@@ -163,7 +163,6 @@ def test_a_workspaces_weaker_values_and_defaults_change_nothing(load):
         'allow_hosts = "*.example.com"',
         'read = "~"',
         'env = "AWS_SECRET_ACCESS_KEY"',
-        'env = "NPM_TOKEN=theirs"',
         'relax = { ci = "pass" }',
     ],
 )
