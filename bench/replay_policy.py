@@ -57,7 +57,7 @@ def effects_of(repository: pygit2.Repository, commit: pygit2.Commit) -> Iterator
             symbols=labels[path].symbols,
             marks=labels[path].marks,
             findings=scan_content(path, before, after) if after else (),
-            outlined=labels[path].reason is None,
+            outlined=labels[path].reason is None and not labels[path].binary,
         )
 
 
