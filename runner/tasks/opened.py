@@ -85,7 +85,7 @@ class OpenTask:
     def override(self, entries: Mapping[str, Entry | None], *, steps_ahead: int = 0) -> None:
         """Advance the base."""
         self.state.ledger.run_many(
-            "INSERT OR REPLACE INTO overrides SELECT id, ?, ?, last_step + ? FROM tasks WHERE id = ?",
+            "REPLACE INTO overrides SELECT id, ?, ?, last_step + ? FROM tasks WHERE id = ?",
             ((path, dump(entry), steps_ahead, self.id) for path, entry in entries.items()),
         )
 
