@@ -91,14 +91,14 @@ def file_line(change: "FileChange", *, steps: bool = False) -> str:
 def git_lines(lines: Iterable["GitLine"]) -> Iterator[str]:
     for line in lines:
         where = f" in {line.repository}" if line.repository else ""
-        text = safe(
-            " ".join(filter(None, ("git", line.kind, line.name))) + f"{where}: {line.summary}"
-        )
-        yield (
-            text
-            if line.verdict == "pass"
-            else f"{text}  {verdict_note(line.verdict, line.reasons)}"
-        )
+        named = line.kind in ("branch", "tag", "ref", "config", "hook")
+        what = f"{line.kind} {line.name}" if named else "HEAD" if line.kind == "head" else line.kind
+        parts = [safe(f"git {what}{where}: {line.summary}")]
+        if line.verdict != "pass":
+            parts.append(verdict_note(line.verdict, line.reasons))
+        if line.note or line.stays:
+            parts.append(paint(f"({safe(line.note or 'stays in the copy')})", "cyan"))
+        yield "  ".join(parts)
         yield from (paint(f"      {safe(subject)}", "dim") for subject in line.commits[:10])
         if len(line.commits) > 10:
             yield paint(f"      … {len(line.commits) - 10:,} more", "dim")

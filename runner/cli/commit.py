@@ -11,7 +11,7 @@ from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import CommitResult, Task
+    from cowtask.runner import CommitResult, GitLine, Task
 
 HELD = 3
 
@@ -35,16 +35,17 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
         print_json(result)
     else:
         say(*_lines(result))
-    return HELD if result.held else 0
+    return HELD if result.held or _git(result, "held") else 0
 
 
 def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
     preview = task.commit(**dict[str, Any](arguments, dry_run=True))
     asked = [change for change in preview.held if change.verdict == "ask"]
-    if not asked:
+    git = [line for line in _git(preview, "held") if line.verdict == "ask"]
+    if not asked and not git:
         return {}
-    say(f"policy asks about {counted(len(asked), 'change')}:")
-    say(*(f"  {changes.file_line(change)}" for change in asked))
+    say(f"policy asks about {counted(len(asked) + len(git), 'change')}:")
+    say(*(f"  {line}" for line in (*map(changes.file_line, asked), *changes.git_lines(git))))
     question = "[a]pprove, apply the [r]est, or [c]ancel"
     answer = click.prompt(
         question, type=click.Choice("arc", False), default="c", show_choices=False
@@ -56,6 +57,11 @@ def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
     return {"approve": answer == "a", "reviewed": preview.digest}
 
 
+def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
+    """New objects go with their refs, and need no line of their own here."""
+    return [line for line in result.git if line.result in results and line.kind != "objects"]
+
+
 def _lines(result: "CommitResult") -> Iterator[str]:
     for check in result.checks:
         if not check.passed:
@@ -63,6 +69,8 @@ def _lines(result: "CommitResult") -> Iterator[str]:
             yield paint(f"the check `{safe(check.command)}` {how}:", "red")
             yield from (f"  {safe(line, keep=chr(9))}" for line in check.output.splitlines()[-20:])
     count = counted(len(result.applied), "change")
+    brought, left = _git(result, "applied", "diverted"), _git(result, "left")
+    git_held = _git(result, "held")
     if result.dry_run and result.applied:
         yield f"would commit {count}:"
         yield from changes.listing(result.applied, (), everything=False)
@@ -70,14 +78,21 @@ def _lines(result: "CommitResult") -> Iterator[str]:
         yield f"committed {count} · checkpoint {result.checkpoint}"
     elif result.applied:
         yield f"the workspace has that already ({count}), so there is no checkpoint"
-    else:
-        yield "nothing was committed" if result.held else "nothing to commit"
+    elif not brought:
+        yield "nothing was committed" if result.held or git_held or left else "nothing to commit"
     if result.merged:
         yield f"merged with your edits: {safe(some(result.merged))}"
+    if brought:
+        yield "would bring over:" if result.dry_run else "brought over:"
+        yield from (f"  {line}" for line in changes.git_lines(brought))
+    if left:
+        yield "would stay in the copy:" if result.dry_run else "stays in the copy:"
+        yield from (f"  {line}" for line in changes.git_lines(left))
     yield from (f"note: {safe(note)}" for note in result.notes)
-    if result.held:
-        held = counted(len(result.held), "change")
+    if result.held or git_held:
+        held = counted(len(result.held) + len(git_held), "change")
         yield f"policy {'would hold' if result.dry_run else 'held'} {held} back in the copy:"
         yield from (f"  {changes.file_line(change)}" for change in result.held)
-        if any(change.verdict == "ask" for change in result.held):
+        yield from (f"  {line}" for line in changes.git_lines(git_held))
+        if "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
             yield f"hint: `task commit {result.task} --approve` applies what it asks about"

@@ -9,7 +9,8 @@ from cowtask.runner.git.record import load_state
 from cowtask.runner.git.repositories import Repository
 from cowtask.runner.git.staged import staged_changes
 from cowtask.runner.git.state import State, no_repository, read_state, unknown_format
-from cowtask.runner.git.work import FileChange, GitChange, counted
+from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.wording import counted, some
 
 DELETED = "deleted in the copy; the workspace keeps its own"
 
@@ -52,10 +53,10 @@ def _with_objects(repository: Repository, base: State, copy: State) -> list[GitC
             heads = [refs.resolve(state.head, state.refs) for state in (base, copy)]
             files, conflicts = staged_changes(repository, store.between(heads[0], heads[1]))
             if conflicts:
-                changes.append(left_behind(f"its index has conflicts in {_some(conflicts)}"))
+                changes.append(left_behind(f"its index has conflicts in {some(conflicts)}"))
             if files:
                 paths = [file.path for file in files]
-                index = index._replace(summary=f"{counted(len(files), 'path')}: {_some(paths)}")
+                index = index._replace(summary=f"{counted(len(files), 'path')}: {some(paths)}")
                 _check_modes(files)
                 store.verify(files)
                 changes.append(index._replace(files=tuple(files)))
@@ -76,7 +77,3 @@ def _other_refs(base: State, copy: State) -> Iterator[GitChange]:
         if old != new and not refs.brought_over(name, old, new):
             summary = "deleted" if new is None else "moved" if old else "created"
             yield GitChange("ref", name, summary, stays=True, values=(new,) if new else ())
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(paths[:3]) + (", …" if len(paths) > 3 else "")

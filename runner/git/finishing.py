@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cowtask.runner.git import config, files, locate, refs, writing
 from cowtask.runner.git.carried import fits_base
+from cowtask.runner.git.folder import Unreadable
 from cowtask.runner.git.landing import Landing, Real, disturbance, landings, read_real
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.locks import locked
@@ -14,6 +15,9 @@ from cowtask.runner.git.plans import Plan, RepositoryPlan
 from cowtask.runner.git.record import load_state, save_state
 from cowtask.runner.git.state import no_repository
 from cowtask.runner.git.work import to_item
+
+# Trying again would not help, and a plan that never ends would block every later command.
+_LASTING = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)
 
 
 def finish(plan: Plan) -> list[str]:
@@ -27,7 +31,11 @@ def finish(plan: Plan) -> list[str]:
         if dirs is None:
             notes.append(f"there is no repository at {part['worktree']}; its git work stays")
             continue
-        landed = _write(part, dirs, plan["token"], plan["message"])
+        try:
+            landed = _write(part, dirs, plan["token"], plan["message"])
+        except _LASTING as error:
+            notes.append(f"the git work for {part['worktree']} stays in the copy: {error}")
+            continue
         if os.path.isdir(part["record"]):
             _advance_base(part, landed)
         notes += [landing.note for landing in landed if landing.why]

@@ -7,7 +7,8 @@ from cowtask.runner.git import refs
 from cowtask.runner.git.folder import Unreadable
 from cowtask.runner.git.state import State
 from cowtask.runner.git.store import Store
-from cowtask.runner.git.work import FileChange, GitChange, counted
+from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.wording import counted
 
 
 class History:

@@ -90,7 +90,8 @@ class Planner:
                 continue
             # A file that git was told to forget stays on disk without being undone.
             forgotten = file.after is None and self._choice.ignored(path)
-            if not forgotten and is_undone(file, self._choice.content(path), self._store):
+            now, partly = self._choice.content(path), self._choice.taken_back(path)
+            if not forgotten and is_undone(file, now, self._store, partly=partly):
                 return f"it holds a change to {path} that was undone in the copy"
         return ""
 

@@ -16,6 +16,8 @@ class Choice(NamedTuple):
     """Why the change to a path is not applied, as in "is held"; otherwise None."""
     content: Callable[[str], tuple[int, bytes] | None]
     """The copy's file or symlink at a path, with git's mode for it."""
+    taken_back: Callable[[str], bool]
+    """Whether the user has undone or rolled back anything at a path."""
     ignored: Callable[[str], bool]
     """Whether the copy's ignore rules match a path."""
 

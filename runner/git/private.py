@@ -15,7 +15,7 @@ from cowtask.runner.git.files import link_or_copy
 from cowtask.runner.git.folder import DiskFolder, Folder, Unreadable, join, walk
 from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.record import folder_name, record_of, save_modules, save_state
-from cowtask.runner.git.shared import share_objects
+from cowtask.runner.git.shared import drop_stale, share_objects
 from cowtask.runner.git.state import UNFINISHED, read_state
 from cowtask.sandbox.tree import Stat
 
@@ -34,17 +34,22 @@ class _Source(NamedTuple):
     worktree: str | None
 
 
-def make_private(workspace: Path, git: Path, record: Path, objects: Path) -> None:
+def make_private(
+    workspace: Path, git: Path, record: Path, objects: Path, *, alone: bool = False
+) -> None:
     """Make the private `.git` at `git`, and note the base's state in `record`.
 
     The folder that holds `git` is the copy's root, and gains the gitfiles that must differ there.
     `objects` is shared by the tasks of a workspace, and the sandbox must see it at the same path.
+    If this copy is `alone` in using it, what the user's `git gc` has dropped is dropped there too.
     """
     record.mkdir(parents=True, exist_ok=True)
     modules = {}
     try:
         for source in _sources(workspace):
             shared = objects / "modules" / folder_name(source.place) if source.place else objects
+            if alone:
+                drop_stale(source.dirs.common / "objects", shared)
             _make_one(source, workspace, git / source.place, shared)
             if source.worktree is not None:
                 _record(source.dirs, git / source.place, record_of(record, source.worktree))

@@ -16,19 +16,20 @@ _KEPT = re.compile(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
 # A folder's time can miss a change made in the same tick, and some disks tick every two seconds.
 _SETTLED_NS = 2_000_000_000
 _ATTEMPTS = 5
+_MEMO = "info/linked.json"
 
 
 def share_objects(real: Path, shared: Path) -> None:
     """Give `shared` every object of `real` and of its alternates. Nothing is removed."""
     (shared / "info").mkdir(parents=True, exist_ok=True)
     (shared / "pack").mkdir(exist_ok=True)
-    memo = shared / "info/linked.json"
+    memo = shared / _MEMO
     try:
         before = json.loads(memo.read_bytes())
     except (OSError, ValueError):
         before = {}
     seen = dict(before)
-    for source in object_folders(real):
+    for source in _object_folders(real):
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 _link_new(source, shared, seen)
@@ -41,7 +42,27 @@ def share_objects(real: Path, shared: Path) -> None:
         write_cache(memo, json.dumps(seen).encode())
 
 
-def object_folders(real: Path) -> list[Path]:
+def drop_stale(real: Path, shared: Path) -> None:
+    """Remove what `real` no longer has. No copy may depend on `shared` until it is filled again."""
+
+    def stale(folder: str) -> set[str]:
+        found = [
+            set(os.listdir(top / folder)) if (top / folder).is_dir() else set() for top in tops
+        ]
+        return found[0].difference(*found[1:])
+
+    tops = [shared, *_object_folders(real)]
+    # A gc shows as a pack or a whole folder that has gone, which spares a look at every file.
+    if stale("pack") or any(map(_FAN_OUT.fullmatch, stale(""))):
+        (shared / _MEMO).unlink(missing_ok=True)
+        for folder in [*filter(_FAN_OUT.fullmatch, os.listdir(shared)), "pack"]:
+            for name in stale(folder):
+                (shared / folder / name).unlink()
+            if not os.listdir(shared / folder):
+                (shared / folder).rmdir()
+
+
+def _object_folders(real: Path) -> list[Path]:
     """One of the user's object folders, and those that it borrows from."""
     folders = [real.resolve()]
     for folder in folders:

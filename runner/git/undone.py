@@ -9,8 +9,13 @@ from cowtask.runner.git.unpack import BLOB
 from cowtask.runner.git.work import FileChange
 
 
-def is_undone(change: FileChange, now: tuple[int, bytes] | None, store: Store) -> bool:
-    """`now` is the copy's mode and content. Editing further is fine; going back is not."""
+def is_undone(
+    change: FileChange, now: tuple[int, bytes] | None, store: Store, *, partly: bool
+) -> bool:
+    """`now` is the copy's mode and content. Editing further is fine; going back is not.
+
+    Single hunks count only with `partly`, since an edit can remove a line that a commit added.
+    """
     _, before, after = change
     if any(item and item.mode == GITLINK for item in (before, after)):
         return False
@@ -26,8 +31,8 @@ def is_undone(change: FileChange, now: tuple[int, bytes] | None, store: Store) -
     old, new, text = (data.replace(b"\r\n", b"\n") for data in (old, new, now[1]))
     if text == new:
         return False
-    if text == old:
-        return True
+    if text == old or not partly:
+        return text == old
     committed = _hunks(old, new)
     removed = {line for lines, _ in committed for line in lines}
     added = {line for _, lines in committed for line in lines}

@@ -56,7 +56,3 @@ def change_from_json(fields: list[Any]) -> GitChange:
 
 def to_item(fields: Any) -> Item | None:
     return Item(*fields) if fields else None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -40,6 +40,8 @@ class CommitResult:
     """The chosen changes that policy kept in the copy."""
     merged: tuple[str, ...]
     """Files that now hold the user's edits as well as the task's."""
+    git: tuple[gitwork.GitLine, ...]
+    """The task's git work, each line with its result."""
     checks: "tuple[CheckResult, ...]"
     notes: tuple[str, ...]
     dry_run: bool
@@ -65,6 +67,7 @@ class Proposal(NamedTuple):
     part: dict[str, Change]
     """From the base to the base with what is applied."""
     plan: Plan
+    git: gitwork.GitWork
 
 
 def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ()) -> Proposal:
@@ -72,7 +75,8 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
     task.refuse_open_turn(request.force or request.dry_run)
     include = partial(selectors.may_reach, state, request.only) if request.include_ignored else None
     found = scan(task, thorough=not request.dry_run, include=include)
-    digest = judging.digest(found.patch, gitwork.compare(task, found))
+    git = gitwork.compare(task, found)
+    digest = judging.digest(found.patch, git)
     _check_reviewed(task, request.reviewed, digest)
 
     whole = found.patch
@@ -97,7 +101,7 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
         f"`task sync {task.name} --markers` lets the agent resolve it;"
         f" `task rollback {task.name}` discards the task's changes",
     )
-    return Proposal(found, digest, applied, held, part, plan)
+    return Proposal(found, digest, applied, held, part, plan, git)
 
 
 def commit(site: Site, name: str, request: Request) -> CommitResult:
@@ -121,30 +125,40 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
     failed_checks = [f"the check `{each.command}` failed" for each in checks if not each.passed]
     if not request.dry_run:
         task.lock_steps()
-    found, digest, applied, held, part, plan = propose(task, request, failed_checks)
+    found, digest, applied, held, part, plan, work = propose(task, request, failed_checks)
+    pending = {path: change for path, change in found.patch.items() if part.get(path) != change}
+    if request.git and not request.only:
+        git = gitwork.plan(task, work, pending, approve=request.approve, asking=failed_checks)
+    else:
+        git = gitwork.left(work, f"`{'--only' if request.only else '--no-git'}` applies files only")
     number = records.next_checkpoint(ledger) if plan.patch and not request.dry_run else None
     notes = _notes(task, applied, plan)
 
     def effects() -> None:
         task.override({path: change.after for path, change in part.items()})
-        rows.tell(ledger, task.id, f"the user committed {some(c.path for c in applied)}")
-        if number is None:
+        brought = git.names("pass", "ask")
+        names = [change.path for change in applied] + brought
+        rows.tell(ledger, task.id, f"the user committed {some(names)}")
+        if number is not None:
+            query = "SELECT title FROM turns WHERE task = ? ORDER BY number DESC"
+            title = ledger.value(query, task.id) or ""
+            records.add(ledger, records.CHECKPOINT, number, task.id, title, plan.patch)
+            _mark_turns(task, number, part, set(pending))
+        elif not brought:
             return
-        title = ledger.value("SELECT title FROM turns WHERE task = ? ORDER BY number DESC", task.id)
-        records.add(ledger, records.CHECKPOINT, number, task.id, title or "", plan.patch)
-        pending = {path for path, change in found.patch.items() if part.get(path) != change}
-        _mark_turns(task, number, part, pending)
         history.append(
             *(state, "commit", task.name, plan.patch),
             checkpoint=number,
             digest=digest,
-            approved=[change.path for change in applied if change.verdict == "ask"],
+            approved=[change.path for change in applied if change.verdict == "ask"]
+            + git.names("ask"),
+            git=brought,
             reasons=sorted({why for change in applied for why in change.reasons}),
         )
 
-    if part and not request.dry_run:
+    if (part or git.plan) and not request.dry_run:
         steps.catch_up(task, found)
-        writing.to_workspace(state, "commit", plan.patch, effects, saved=part)
+        writing.to_workspace(state, "commit", plan.patch, effects, gitwork.prepare(git), saved=part)
     return CommitResult(
         task=task.name,
         checkpoint=number,
@@ -152,6 +166,7 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         applied=tuple(applied),
         held=tuple(held),
         merged=tuple(plan.merged),
+        git=git.lines,
         checks=checks,
         notes=tuple(notes),
         dry_run=request.dry_run,

@@ -120,6 +120,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
         rows.set_facts(ledger, task.id, carried=carried, git=git, marked=[])
 
     same = (row.delta, row.shadow, row.facts.get("git")) == (delta.name, shadow, git)
+    same = same and not gitwork.compare(task, found).changes
     # A clone holds its own copy of the live paths, which may have changed unseen.
     if same and not task.overrides and not (shadow == "clone" and frozen.live and not lasting):
         with ledger.transaction():
@@ -129,7 +130,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
     new = writing.next_copy(task)
     try:
         shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
-        gitwork.make(state, new)
+        gitwork.make(task, new)
         if lasting:
             lasting = handover.prepare(task.copy_folder, new, frozen, lasting, shadow == "overlay")
     except BaseException:

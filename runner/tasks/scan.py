@@ -44,7 +44,7 @@ def scan(
     if not task.has_copy:
         return Scan({}, {}, {}, set(), [], [])
     try:
-        with base_ignores(task) as before, _copy_ignores(task) as now:
+        with base_ignores(task) as before, copy_ignores(task) as now:
             return _Scanner(task, before, now, thorough, include).run()
     except PermissionError as error:
         raise UnreadableError(
@@ -66,7 +66,7 @@ def base_ignores(task: OpenTask) -> Ignores:
 
 
 @contextmanager
-def _copy_ignores(task: OpenTask) -> Iterator[Ignores]:
+def copy_ignores(task: OpenTask) -> Iterator[Ignores]:
     shadow = task.shadow
     has_index = shadow.files.find(".git/index")  # Not if `.git` is a link.
     index = task.copy_folder / ("files/.git/index" if has_index else "git/index")

@@ -201,6 +201,12 @@ def _record_step(state: State, arguments: Any) -> None:
         steps.record(task, *arguments[1:])
 
 
+def _finish_git(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import gitwork
+
+    gitwork.finish(state, arguments)
+
+
 def _swap(state: State, arguments: Any) -> None:
     from cowtask.sandbox.shadow import handover
 
@@ -224,6 +230,7 @@ def _swap(state: State, arguments: Any) -> None:
 
 _SEQUELS: dict[str, Callable[[State, Any], None]] = {
     "head": _advance_head,
+    "git": _finish_git,
     "step": _record_step,
     "swap": _swap,
 }

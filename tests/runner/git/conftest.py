@@ -94,6 +94,7 @@ class Pair:
             approve,
             withheld=lambda path: "is held" if path in held else None,
             content=files_of(self.copy).get,
+            taken_back=lambda path: path == "a",
             ignored=lambda path: path in ignored,
         )
         return transfer.plan(self.compare(), self.workspace, self.record, choice)

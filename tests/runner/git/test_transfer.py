@@ -162,11 +162,13 @@ def test_a_held_path_outside_the_commits_does_not_stop_them(pair):
         ("sed -i s/^9$/nine/ a; echo more >> new", "applied"),
         ("sed -i 's/$/\\r/' a", "applied"),
         ("rm a", "applied"),
+        (": > new", "left"),
+        ("sed -i 1d new", "applied"),
     ],
 )
 def test_a_change_that_was_undone_keeps_its_commit_in_the_copy(pair, afterwards, result):
     pair.agent(
-        "sed -i 's/^2$/two/; s/^3$/three/' a; printf 'more\\nlast\\n' >> a; echo n > new; rm d/c; "
+        "sed -i 's/^2$/two/; s/^3$/three/' a; printf 'more\\nlast\\n' >> a; seq 2 > new; rm d/c; "
         f"chmod +x b; git add -A; git commit -qm two; {afterwards}"
     )
     assert pair.commit()["main"] == result
