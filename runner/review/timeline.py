@@ -1,5 +1,6 @@
 """A task's turns and steps, and a workspace's checkpoints."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
@@ -59,6 +60,8 @@ class Turn:
     reply: str | None
     checkpoint: int | None
     """The checkpoint that committed it."""
+    resume: str | None
+    """The command line that continues its agent's session."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,12 +85,23 @@ class Checkpoint:
 
 def turns(task: OpenTask) -> tuple[Turn, ...]:
     rows = task.state.ledger.rows(
-        "SELECT number, title, agent, started, ended - started, reply, checkpoint FROM turns"
-        " WHERE task = ? ORDER BY number",
+        "SELECT number, title, agent, started, ended - started, reply, checkpoint, session"
+        " FROM turns WHERE task = ? ORDER BY number",
         task.id,
     )
     fields = ("turn", "title", "agent", "started", "seconds", "reply", "checkpoint")
-    return tuple(Turn(**dict(zip(fields, row, strict=True))) for row in rows)
+    return tuple(
+        Turn(**dict(zip(fields, row, strict=True)), resume=_resume(task.name, row[2], session))
+        for *row, session in rows
+    )
+
+
+def _resume(task: str, agent: str | None, session: str | None) -> str | None:
+    if agent is None:
+        return None
+    from cowtask.runner.agents.known import AGENTS
+
+    return shlex.join(("task", "run", task, "--", agent, *AGENTS[agent].resume(session)))
 
 
 def timeline(task: OpenTask) -> Timeline:

@@ -1,0 +1,1 @@
+"""The coding agents that cowtask knows: a module for each, behind the protocol in `protocol`."""

@@ -1,0 +1,97 @@
+"""Codex. It runs unasked only the hooks of the system's config, so that file is mounted."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cowtask.runner.agents import payloads
+from cowtask.runner.agents.protocol import Agent, Event, Injection, Kind, Login, Venue
+
+SYSTEM_CONFIG = Path("/etc/codex/config.toml")
+
+_KINDS: dict[str, Kind] = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before",
+    "PostToolUse": "after",
+    "Stop": "stop",
+    "Interrupt": "stop",
+    "SessionEnd": "end",
+}
+_PASSIVE = ("update_plan", "view_image", "web_search", "spawn_agent", "wait_agent", "close_agent")
+# It warns of a longer timeout for the hooks that hold up its leaving.
+_HURRIED = ("Interrupt", "SessionEnd")
+_HURRIED_SECONDS = 3
+
+
+class Codex(Agent):
+    name = "codex"
+    packages = ("@openai/codex",)
+    hosts = ("api.openai.com", "chatgpt.com", "auth.openai.com")
+    key_variables = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    settings = (
+        *(f".codex/{name}" for name in ("config.toml", "AGENTS.md", "prompts", "rules", "skills")),
+        ".agents/skills",
+    )
+    login = Login(
+        ".codex/auth.json",
+        ("tokens.id_token", "tokens.access_token", "tokens.refresh_token", "last_refresh"),
+    )
+    moved_by = ("CODEX_HOME", ".codex")
+    has_hooks = True
+    starts_late = True
+
+    def resume(self, session: str | None) -> tuple[str, ...]:
+        return ("resume", session or "--last")
+
+    def inject(self, venue: Venue) -> Injection:
+        # A new file in /etc takes a mount for each of its neighbours.
+        if not venue.expected:
+            return Injection()
+        # Its daemon would be copied into every private home.
+        no_daemon = ("-c", "features.daemon_auto_start=false")
+        if not venue.can_mount:
+            return Injection(arguments=no_daemon, lacking="its hooks need bubblewrap")
+        try:
+            config = _with_hooks(_system_config(), venue.client)
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            return Injection(arguments=no_daemon, lacking=f"cannot use {SYSTEM_CONFIG}: {error}")
+        lines = (f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items())
+        return Injection(
+            files={"config.toml": "".join(lines)},
+            mounts={str(SYSTEM_CONFIG): venue.folder / "config.toml"},
+        )
+
+    def event(self, payload: Mapping[str, Any]) -> Event | None:
+        if payload.get("source") == "compact":
+            return None
+        return payloads.read_event(payload, _KINDS, _PASSIVE)
+
+
+def _system_config() -> dict[str, Any]:
+    if not SYSTEM_CONFIG.exists():
+        return {}
+    import tomllib
+
+    return tomllib.loads(SYSTEM_CONFIG.read_text(encoding="utf-8"))
+
+
+def _with_hooks(config: dict[str, Any], client: str) -> dict[str, Any]:
+    config.setdefault("features", {})["daemon_auto_start"] = False
+    ours = payloads.hook_table(_KINDS, client, payloads.PATIENCE_SECONDS)
+    ours |= payloads.hook_table(_HURRIED, client, _HURRIED_SECONDS)
+    for event, groups in ours.items():
+        config.setdefault("hooks", {}).setdefault(event, []).extend(groups)
+    return config
+
+
+def _toml(value: object) -> str:
+    """A value on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(v)}" for key, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    if isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return str(value)
