@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
 
+from cowtask.runner.errors import UsageError
+from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 
 if TYPE_CHECKING:
     from cowtask.runner.review.diff import FileDiff
+    from cowtask.runner.review.sides import Side
     from cowtask.runner.review.status import Status
     from cowtask.runner.review.timeline import Timeline
+    from cowtask.runner.review.values import FileChange
     from cowtask.runner.tasks.commit import CommitResult
     from cowtask.runner.tasks.launching import SandboxOptions
     from cowtask.runner.tasks.outcome import Outcome
@@ -120,6 +124,30 @@ class Task:
 
         return open_file(self._site, self._name, path, step)
 
+    def contents(self, change: FileChange, side: Side) -> bytes | None:
+        """A file of a status, whole: "before" or "after" the change, or in the "workspace" now.
+
+        The first two stay as that status saw them, and cost no scan. Secrets are masked.
+        None stands for no file; a symlink gives its target.
+        """
+        from cowtask.runner.review.sides import contents
+
+        with self._reading() as task:
+            return contents(task.state, change, side)
+
+    def tell(self, note: str) -> None:
+        """Queue a note for the agent's next prompt."""
+        if not note.strip():
+            raise UsageError("the note is empty")
+        with self._reading() as task:
+            rows.tell(task.state.ledger, task.id, note)
+
+    def queued_notes(self) -> tuple[str, ...]:
+        """What the agent will be told with its next prompt, commits and undos included."""
+        with self._reading() as task:
+            query = "SELECT text FROM notes WHERE task = ? ORDER BY id"
+            return tuple(text for (text,) in task.state.ledger.rows(query, task.id))
+
     def timeline(self) -> Timeline:
         """Its turns and steps."""
         from cowtask.runner.review.timeline import timeline
@@ -148,13 +176,18 @@ class Task:
         return commit(self._site, self._name, request)
 
     def rollback(
-        self, *, only: Sequence[str] = (), dry_run: bool = False, force: bool = False
+        self,
+        *,
+        only: Sequence[str] = (),
+        reviewed: str | None = None,
+        dry_run: bool = False,
+        force: bool = False,
     ) -> Outcome:
-        """Discard the copy's changes."""
+        """Discard the copy's changes. `reviewed` is as for `commit`."""
         from cowtask.runner.tasks.discard import rollback
 
         with self._writing(dry_run) as task:
-            return rollback(task, as_list(only), dry_run=dry_run, force=force)
+            return rollback(task, as_list(only), reviewed=reviewed, dry_run=dry_run, force=force)
 
     def undo(self, **arguments: Unpack[ShiftArguments]) -> Outcome:
         """Take back a checkpoint, a step or a turn; by default the newest standing checkpoint."""

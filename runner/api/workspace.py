@@ -46,6 +46,23 @@ class Workspace:
     def root(self) -> Path:
         return self._site.root
 
+    @property
+    def state_home(self) -> Path:
+        """The folder of all workspaces' state. No sandbox sees it. It may not exist yet."""
+        return self._site.home
+
+    def revision(self) -> str:
+        """Changes when a task or the history does, or a file here that a task changed too.
+
+        It costs less than a status, so a caller can poll it to know when to read one again.
+        """
+        from cowtask.runner.review.revision import revision
+
+        if not self._site.known:
+            return ""
+        with self._site.reading() as state:
+            return revision(state)
+
     def task_names(self) -> list[str]:
         if not self._site.known:
             return []

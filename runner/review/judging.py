@@ -8,6 +8,7 @@ from cowtask.runner import policy
 from cowtask.runner.apply.merging import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, markers
 from cowtask.runner.apply.plan import Plan, plan
 from cowtask.runner.apply.reading import Reader
+from cowtask.runner.errors import StaleReviewError, UsageError
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.patches.entry import Change, Entry, Patch, dump, is_file
 from cowtask.runner.patches.folders import needs
@@ -20,6 +21,8 @@ from cowtask.runner.tasks.masking import merge_unmasking
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.tree import base_name
 
+_SHORTEST_DIGEST = 8
+
 
 class Judged(NamedTuple):
     items: list[tuple[Labelled, Judgement]]
@@ -29,6 +32,20 @@ class Judged(NamedTuple):
 def digest(patch: Patch, git: GitWork) -> str:
     lines = [(path, dump(old), dump(new)) for path, (old, new) in sorted(patch.items())]
     return hashlib.sha256(ascii((lines, git.digest)).encode()).hexdigest()
+
+
+def check_reviewed(task: OpenTask, reviewed: str | None, digest: str) -> None:
+    if reviewed is None:
+        return
+    if len(reviewed) < _SHORTEST_DIGEST:
+        raise UsageError(
+            f"a digest has at least {_SHORTEST_DIGEST} characters, as status prints it"
+        )
+    if not digest.startswith(reviewed.lower()):
+        raise StaleReviewError(
+            f"the changes of task {task.name} are no longer those that were reviewed",
+            hint=f"read them again with `task status {task.name}`",
+        )
 
 
 def effect(labelled: Labelled) -> Effect:

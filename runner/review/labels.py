@@ -119,6 +119,8 @@ def described(labelled: Labelled, **more: object) -> FileChange:
         old_mode=old and old.mode,
         size=new.size if new else 0,
         old_size=old.size if old else 0,
+        digest=(new and new.digest) or None,
+        old_digest=(old and old.digest) or None,
         fingerprint="-".join(f"{e.digest[:16]}{e.mode:o}" if e else "" for e in (old, new)),
         edited=(old and old.digest) != (new and new.digest),
         link=link,

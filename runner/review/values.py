@@ -37,6 +37,9 @@ class FileChange:
     old_mode: int | None
     size: int
     old_size: int
+    digest: str | None
+    """The SHA-256 of its contents, where it has any."""
+    old_digest: str | None
     fingerprint: str
     """Differs whenever this change does."""
     edited: bool

@@ -22,11 +22,18 @@ from cowtask.sandbox.tree import walk
 _SIDES = Sides("the copy", "the earlier state")
 
 
-def rollback(task: OpenTask, only: Sequence[str], *, dry_run: bool, force: bool) -> Outcome:
+def rollback(
+    task: OpenTask, only: Sequence[str], *, reviewed: str | None = None, dry_run: bool, force: bool
+) -> Outcome:
     state = task.state
     task.refuse_open_turn(force or dry_run)
     task.lock_steps()
     found = scan(task) if only or dry_run or task.running else _scan_anyhow(task)
+    if reviewed is not None:
+        from cowtask.runner.review import judging
+
+        digest = judging.digest(found.patch, gitwork.compare(task, found))
+        judging.check_reviewed(task, reviewed, digest)
     patch = reverse(found.patch)
     if only:
         part = selectors.taken_back(state, found.patch, selectors.choose(state, found.patch, only))
