@@ -44,10 +44,14 @@ def choose(state: State, patch: Patch, selectors: Sequence[str]) -> list[Choice]
     if not selectors:
         return [Choice(item, None) for item in items]
     by_path = {path: item for item in items for path in item.paths}
+    under: dict[str, list[str]] = {}
+    for path in by_path:
+        for top in (path, *ancestors(path), ""):
+            under.setdefault(top, []).append(path)
     whole: set[Item] = set()
     parts: dict[Item, list[str]] = {}
     for selector in selectors:
-        paths, symbol = _match(state, selector, by_path)
+        paths, symbol = _match(state, selector, by_path, under)
         matched = list(dict.fromkeys(by_path[path] for path in paths))
         if symbol is None:
             whole.update(matched)
@@ -116,7 +120,9 @@ def _has(state: State, item: Item, symbol: str) -> bool:
     return True
 
 
-def _match(state: State, selector: str, paths: Collection[str]) -> tuple[list[str], str | None]:
+def _match(
+    state: State, selector: str, paths: Collection[str], under: dict[str, list[str]]
+) -> tuple[list[str], str | None]:
     # A name may itself hold `::` or a glob's signs, so the literal readings come first.
     cuts = [at for at in range(len(selector)) if selector.startswith("::", at)]
     for cut in (len(selector), *cuts):
@@ -124,7 +130,7 @@ def _match(state: State, selector: str, paths: Collection[str]) -> tuple[list[st
         top = workspace_path(state, selector[:cut])
         if top in paths and symbol is not None:
             return [top], symbol
-        if found := [path for path in paths if within(path, top)]:
+        if found := under.get(top):
             return found, symbol
     text, separator, symbol = selector.partition("::")
     pattern = workspace_path(state, text)
