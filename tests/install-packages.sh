@@ -12,6 +12,7 @@ vim vim
 npm npm
 cargo cargo
 cc gcc
+chromium chromium
 LIST
 [ -n "$missing" ] || exit 0
 if [ "$(id -u)" = 0 ]; then as_root=""; elif sudo -n true 2>/dev/null; then as_root="sudo -n"; else as_root=no; fi

@@ -1,0 +1,1 @@
+"""The review page. It knows tasks only through the public API."""
