@@ -108,7 +108,9 @@ class _Job:
             return Exit(int(detail))
         if news == "not-started":
             missing = int(detail) == errno.ENOENT
-            return Exit(127 if missing else 126, not_found=missing, error=os.strerror(int(detail)))
+            reason = "command not found" if missing else os.strerror(int(detail))
+            error = f"{self._command.argv[0]}: {reason}"
+            return Exit(127 if missing else 126, not_found=missing, error=error)
         if news == "no-folder":
             raise SandboxError(
                 f"cannot enter {self._command.cwd} in the copy: {detail}",

@@ -54,6 +54,8 @@ class Root:
 
     def _add_private_folders(self) -> None:
         self._add("/proc", "--proc")
+        for path in _kernel_settings() if os.geteuid() == 0 else ():
+            self._add(path, "--ro-bind", path)
         self._add("/dev", "--dev")
         for folder in ("/tmp", "/var/tmp"):
             self._add(folder, "--perms", "1777", "--tmpfs")
@@ -192,6 +194,16 @@ def _whiteouts(layer: Path, view: View) -> str:
             whiteout.parent.mkdir(parents=True, exist_ok=True)
             os.mknod(whiteout, stat.S_IFCHR, 0)
     return str(layer.absolute())
+
+
+def _kernel_settings() -> list[str]:
+    """What root could write in /proc as its owner. Bubblewrap leaves some open, /proc/sys too."""
+    return [
+        path
+        for path in children("/proc")
+        if not os.path.basename(path).isdigit() and not os.path.islink(path)
+        if os.path.isdir(path) or os.stat(path).st_mode & stat.S_IWUSR
+    ]
 
 
 def _mount_points() -> list[str]:

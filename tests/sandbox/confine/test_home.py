@@ -14,6 +14,7 @@ from cowtask.sandbox.confine.dotfiles import without_secrets
 from cowtask.sandbox.errors import SandboxError
 from support.boxes import Box, put
 from support.levels import CLONE, CONFINED, LANDLOCK, OVERLAY, at_levels
+from support.needs import need_root
 
 HELLO = "#!/bin/sh\necho hello\n"
 
@@ -178,6 +179,22 @@ def test_a_home_and_a_workspace_behind_symlinks_work(tmp_path, level):
 def test_no_capability_is_kept(tmp_path, level):
     lines = Box(tmp_path, level).sh("grep -E '^Cap(Prm|Eff|Amb)' /proc/self/status").splitlines()
     assert [int(line.split()[1], 16) for line in lines] == [0, 0, 0]
+
+
+@at_levels(CONFINED)
+def test_root_cannot_use_what_it_owns(tmp_path, level):
+    need_root("own the kernel's settings")
+    # The files are only opened: nothing is read or written.
+    script = """
+import os
+for path, mode in ("/proc/sys/vm/swappiness", os.O_WRONLY), ("/etc/shadow", os.O_RDONLY):
+    try:
+        if os.fstat(os.open(path, mode)).st_size or mode:
+            print(path)
+    except OSError:
+        pass
+"""
+    assert Box(tmp_path, level).python(script) == ""
 
 
 def test_a_task_that_wrecks_its_python_still_starts(tmp_path):

@@ -49,8 +49,8 @@ def test_exit_codes_are_a_shells(tmp_path, level):
     assert anyio.run(supervise) == [
         Exit(7),
         Exit(143),
-        Exit(127, not_found=True, error="No such file or directory"),
-        Exit(126, error="Permission denied"),
+        Exit(127, not_found=True, error="nowhere: command not found"),
+        Exit(126, error="./data: Permission denied"),
         Exit(9),
     ]
 

@@ -19,8 +19,11 @@ import anyio, os, pickle, sys
 from cowtask.sandbox.confine.session import join, open_sandbox
 from cowtask.sandbox.spec import Command
 spec, env = pickle.load(open(os.environ["SPEC"], "rb"))
+command = Command(tuple(sys.argv[1:]), "", env)
 async def supervise():
-    async with open_sandbox(spec, Command(tuple(sys.argv[1:]), "", env)) as sandbox:
+    if "JOIN" in os.environ:
+        return await join(spec.runtime, command)
+    async with open_sandbox(spec, command) as sandbox:
         return await sandbox.run()
 sys.exit(anyio.run(supervise).code)
 """
@@ -144,3 +147,21 @@ def test_in_a_pipeline_the_keyboard_is_taken_only_when_it_is_wanted(shell):
     shell.type("bg; kill -INT %%; wait; echo OVER | tr A-Z a-z\n")
     shell.expect("over")
     assert processes_named(mark) == []
+
+
+@at_levels([OVERLAY, LANDLOCK])
+def test_a_joined_shell_has_job_control_while_the_first_run_is_in_the_background(shell):
+    script = 'echo UP | tr A-Z a-z; until [ -e "$TMPDIR/over" ]; do sleep 0.05; done; exit 7'
+    shell.type(f"box sh -c '{script}' &\n")
+    shell.expect("up\r")
+    shell.type("JOIN=1 box env PS1=$(echo IN | tr A-Z a-z)side: bash --norc\n")
+    shell.expect("inside:")
+    shell.type("sh -c 'echo ASLEEP | tr A-Z a-z; exec sleep 300'\r")
+    shell.expect("asleep")
+    shell.type("\x1a")
+    shell.expect("Stopped")
+    shell.expect("inside:")
+    shell.type(': > "$TMPDIR/over"\r')
+    shell.expect("ready> ")
+    shell.type("wait $!; echo code $?\n")
+    shell.expect("code 7")
