@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
     from cowtask.runner.tasks.checks import CheckResult as CheckResult
     from cowtask.runner.tasks.commit import CommitResult as CommitResult
+    from cowtask.runner.tasks.contents import FileInfo as FileInfo
     from cowtask.runner.tasks.gitwork import GitLine as GitLine
     from cowtask.runner.tasks.launching import SandboxOptions as SandboxOptions
     from cowtask.runner.tasks.outcome import Outcome as Outcome
@@ -62,6 +63,7 @@ _MODULES = {
     "state.history": "History HistoryEntry",
     "tasks.checks": "CheckResult",
     "tasks.commit": "CommitResult",
+    "tasks.contents": "FileInfo",
     "tasks.gitwork": "GitLine",
     "tasks.launching": "SandboxOptions",
     "tasks.outcome": "Outcome",

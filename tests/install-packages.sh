@@ -9,6 +9,8 @@ bwrap bubblewrap
 git git
 tmux tmux
 vim vim
+zsh zsh
+fish fish
 npm npm
 cargo cargo
 cc gcc

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from cowtask.runner.api.files import Files
 from cowtask.runner.errors import UsageError
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
@@ -50,7 +51,7 @@ class ShiftArguments(TypedDict, total=False):
     force: bool
 
 
-class Task:
+class Task(Files):
     """Get one from `Workspace.task`.
 
     Methods that write take `dry_run`, and `force` to go ahead during an open turn.
@@ -114,15 +115,6 @@ class Task:
         with self._reading() as task:
             patch = task_patch(task, as_list(only), step, turn, include_ignored)
             yield from diffs(task.state, patch, as_list(only))
-
-    def open(self, path: str, *, step: int | None = None) -> BinaryIO:
-        """Read a file of the copy: as it is, in the base (step 0), or as a step left it.
-
-        A symlink is never followed; reading one gives its target.
-        """
-        from cowtask.runner.tasks.contents import open_file
-
-        return open_file(self._site, self._name, path, step)
 
     def contents(self, change: FileChange, side: Side) -> bytes | None:
         """A file of a status, whole: "before" or "after" the change, or in the "workspace" now.

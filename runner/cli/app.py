@@ -7,15 +7,15 @@ from typing import NoReturn
 
 import click
 
+from cowtask.runner import TaskError, UsageError
 from cowtask.runner.cli import terminal
-from cowtask.runner.errors import TaskError, UsageError
 
 # Each command's module loads only when it is called. The sections are those of `--help`.
 _SECTIONS = {
     "Run": {"run": "running", "shell": "running"},
     "Review": {"status": "status", "diff": "diff", "show": "diff", "steps": "steps"},
     "Decide": {"commit": "commit", "rollback": "undoing", "undo": "undoing", "redo": "undoing"},
-    "Steer": {"sync": "undoing", "back": "undoing", "fork": "tasks"},
+    "Steer": {"sync": "undoing", "back": "undoing", "fork": "tasks", "edit": "edit"},
     "Look after": {
         "list": "tasks",
         "rm": "tasks",
@@ -23,6 +23,7 @@ _SECTIONS = {
         "check": "upkeep",
         "gc": "upkeep",
         "doctor": "upkeep",
+        "completion": "completion",
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
@@ -44,7 +45,7 @@ class _Commands(click.Group):
             with formatter.section(title):
                 commands = {name: self.get_command(ctx, name) for name in names}
                 formatter.write_dl(
-                    [(name.ljust(8), c.get_short_help_str(70)) for name, c in commands.items() if c]
+                    [(n.ljust(10), c.get_short_help_str(68)) for n, c in commands.items() if c]
                 )
 
 

@@ -91,7 +91,7 @@ def page(lines: Iterable[str]) -> None:
 
 @options.command("show", "task show --file cart.py", "task show --file cart.py --step 0")
 @options.task_name
-@click.option("--file", "path", required=True, metavar="PATH", help="The file to print.")
+@options.file("The file to print.")
 @options.at_step
 def show(name: str | None, path: str, step: int | None) -> None:
     """Print a file of the copy."""

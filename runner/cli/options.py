@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from cowtask import runner
+from cowtask.runner.cli import suggestions
 from cowtask.runner.cli.terminal import Reporter
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,7 +32,15 @@ def _number(name: str, text: str, least: int = 1) -> Callable[[F], F]:
     return click.option(name, type=click.IntRange(least, 2**31), metavar="N", help=text)
 
 
-task_name = click.argument("name", metavar="[TASK]", required=False)
+def file(text: str) -> Callable[[F], F]:
+    return click.option(
+        "--file", "path", required=True, metavar="PATH", help=text, shell_complete=suggestions.files
+    )
+
+
+task_name = click.argument(
+    "name", metavar="[TASK]", required=False, shell_complete=suggestions.tasks
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
 force = click.option("--force", is_flag=True, help="Go ahead during an open turn.")
@@ -39,6 +48,7 @@ only = click.option(
     "--only",
     multiple=True,
     metavar="SEL",
+    shell_complete=suggestions.selectors,
     help="A file, folder or glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
 )
 include_ignored = click.option(

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cowtask.runner.cli import options
+from cowtask.runner.cli import options, suggestions
 from cowtask.runner.cli.terminal import one_line, paint, print_json, safe, say
 from cowtask.runner.wording import duration, size
 
@@ -40,7 +40,7 @@ def list_tasks(as_json: bool) -> None:
 
 
 @options.command("rm", "task rm fix")
-@click.argument("name", metavar="TASK")
+@click.argument("name", metavar="TASK", shell_complete=suggestions.tasks)
 @click.option("--force", is_flag=True, help="Also if uncommitted work would be lost.")
 @options.dry_run
 @options.as_json

@@ -50,10 +50,15 @@ def check_object(oid: str, kind: int, data: bytes) -> None:
         raise Unreadable(f"{TYPE_NAMES[kind].decode()} {oid[:12]} is malformed")
 
 
+def reaches_git(path: str) -> bool:
+    """Whether some filesystem takes a part of this path for `.git`."""
+    return any(map(_DOT_GIT.fullmatch, _UNSEEN.sub("", path).split("/")))
+
+
 def check_entry(path: str, item: Item) -> None:
     """Refuse an entry of a tree or of the index that git could not safely check out."""
     names = _UNSEEN.sub("", path).split("/")
-    if any(name in ("", ".", "..") or _DOT_GIT.fullmatch(name) for name in names):
+    if reaches_git(path) or any(name in ("", ".", "..") for name in names):
         raise Unreadable(f"git does not allow the path {path}")
     special = _DOT_GITMODULES.fullmatch(names[-1]) and not stat.S_ISREG(item.mode)
     if special or item.mode not in (*_FILE_MODES, stat.S_IFDIR) or not item.oid.strip("0"):

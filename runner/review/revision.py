@@ -11,7 +11,7 @@ from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import scan
 
 _QUERIES = (
-    "SELECT max(id), count(*), sum(trimmed) FROM records",
+    "SELECT max(id), max(time), count(*), sum(trimmed) FROM records",
     "SELECT max(id), count(*) FROM notes",
     "SELECT count(*), count(ended), count(reply), count(checkpoint) FROM turns",
     "SELECT count(*) FROM overrides",

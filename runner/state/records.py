@@ -94,6 +94,17 @@ def add(
     return record
 
 
+def extend(ledger: Ledger, record: int, patch: Patch, reported: Collection[str]) -> None:
+    """Add later changes to a record that nothing has followed yet."""
+    ledger.run_many(
+        "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?4, ?5) ON CONFLICT (record, path)"
+        " DO UPDATE SET after = ?4, standing = ?4, reported = reported OR ?5",
+        ((record, p, dump(old), dump(new), p in reported) for p, (old, new) in patch.items()),
+    )
+    ledger.run("DELETE FROM changes WHERE record = ? AND before IS after", record)
+    ledger.run("UPDATE records SET time = ? WHERE id = ?", time.time(), record)
+
+
 def changes(ledger: Ledger, record: Record) -> dict[str, Recorded]:
     if record.trimmed:
         raise TaskError(

@@ -61,6 +61,16 @@ class Store:
             self._keep(name, digest, size)
         return digest, size
 
+    def put_chunks(self, chunks: Iterable[bytes]) -> tuple[str, int]:
+        digest, size = hashlib.sha256(), 0
+        with self._incoming() as (name, fd):
+            for chunk in chunks:
+                disk.write(fd, chunk)
+                digest.update(chunk)
+                size += len(chunk)
+            self._keep(name, digest.hexdigest(), size)
+        return digest.hexdigest(), size
+
     def fits(self, entry: Entry) -> bool:
         return entry.size <= READ_LIMIT and entry.digest != UNKNOWN
 

@@ -13,6 +13,7 @@ from cowtask.runner.tasks import gitwork, rows, writing
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
+from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.shadow import freeze, handover, trust
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import shadow_type
@@ -49,7 +50,9 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     except UnreadableError:
         return task  # The run may well be the one that mends it.
     throwaway = task.has_copy and task.name.startswith(rows.THROWAWAY)
-    if not throwaway and not found.patch and not gitwork.compare(task, found).own_work:
+    # A program with a step open may have read the base, and be about to write what it made of it.
+    pinned = throwaway or (task.has_copy and task.in_step)
+    if not pinned and not found.patch and not gitwork.compare(task, found).own_work:
         return _freeze(task, shadow, found)
     layers = (task.frozen.mirror, task.frozen.delta)
     if not all(trust.is_sound(layer, task.state.root) for layer in layers):
@@ -68,7 +71,11 @@ def with_copy(task: OpenTask) -> OpenTask:
         return task
     from cowtask.runner.tasks.launching import choose_level
 
-    return _freeze(task, task.row.shadow or choose_level(task.state, {}).shadow, scan(task))
+    try:
+        shadow = task.row.shadow or choose_level(task.state, {}).shadow
+    except SandboxError:
+        shadow = "clone"  # Nothing is run, so no sandbox is needed.
+    return _freeze(task, shadow, scan(task))
 
 
 def as_clone(task: OpenTask) -> OpenTask:

@@ -107,6 +107,10 @@ class OpenTask:
         """Held for as long as a sandbox has the copy. A second mount would corrupt the first."""
         return Lock(self._lock_file("mount"))
 
+    def turn_lock(self) -> Lock:
+        """Held while a program has a step open."""
+        return Lock(self._lock_file("turn"))
+
     def lock_steps(self) -> None:
         """Keep others from recording a step, until this operation ends."""
         self.state.hold(Lock(self._lock_file("steps")))
@@ -120,7 +124,13 @@ class OpenTask:
         return is_held(self.folder / "mount.lock")
 
     @property
+    def in_step(self) -> bool:
+        return is_held(self.folder / "turn.lock")
+
+    @property
     def activity(self) -> Activity:
+        if self.in_step:
+            return "working"
         if not self.running:
             return "idle"
         query = "SELECT 1 FROM turns WHERE task = ? AND ended IS NULL"

@@ -15,6 +15,8 @@ def remove(task: OpenTask, *, force: bool, dry_run: bool) -> None:
             f"a command is running in task {task.name}, and would lose its copy",
             hint="end that command first",
         )
+    if task.in_step:
+        raise BusyError(f"a program has a step open in task {task.name}", hint="let it end first")
     if not force:
         _refuse_loss(task)
     if not dry_run:

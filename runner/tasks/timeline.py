@@ -1,8 +1,7 @@
 """Finding steps, turns and checkpoints, and reading a copy as it was."""
 
-from cowtask.runner.apply.reading import Overridden, Reader, Target
 from cowtask.runner.errors import UsageError
-from cowtask.runner.patches.entry import Change, compose, load
+from cowtask.runner.patches.entry import Change, Entry, compose, load
 from cowtask.runner.state import records
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
@@ -46,16 +45,14 @@ def checkpoint_patch(state: State, number: int) -> dict[str, Change]:
     return masked_patch(state, records.patch(state.ledger, find_checkpoint(state, number)))
 
 
-def tree_at(task: OpenTask, step: int | None) -> Target:
-    """The copy now, its base (step 0), or the copy as a step left it. The task has a copy."""
-    if step is None:
-        return task.copy(quick=True)
+def entries_at(task: OpenTask, step: int) -> dict[str, Entry | None]:
+    """Where the base (step 0), or the copy as a step left it, differs from the frozen layers."""
     if step == 0:
-        return task.base(quick=True)
+        return task.overrides
     query = "SELECT path, entry FROM recorded WHERE task = ?"
     entries = {path: load(entry) for path, entry in task.state.ledger.rows(query, task.id)}
     for later in reversed(steps_after(task, step)):
         entries.update({p: c.before for p, c in records.patch(task.state.ledger, later).items()})
     # Its own changes are known even if the task was frozen anew since.
     entries.update({path: change.after for path, change in patch_of(task, step, None).items()})
-    return Overridden(Reader(task.state, task.frozen, quick=True), entries)
+    return entries

@@ -1,0 +1,1 @@
+"""A task as one file: export, and import into another checkout."""

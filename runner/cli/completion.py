@@ -1,0 +1,129 @@
+"""`task completion`.
+
+Click finds the words. The scripts are ours, since click's split a selector at its `::` in bash,
+and leave names from the copy unquoted.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+
+from cowtask.runner.cli import options
+from cowtask.runner.cli.terminal import say
+
+# Each script asks for a line that says "files" or "words", and then the words.
+_SCRIPTS = {
+    "bash": r"""
+_cowtask() {
+    local reply
+    mapfile -t reply < <(
+        cowtask completion bash --line="${COMP_LINE:0:COMP_POINT}" --word="$2" 2>/dev/null
+    )
+    COMPREPLY=("${reply[@]:1}")
+    if [[ ${reply[0]} == files ]]; then
+        compopt -o default
+    elif [[ ${COMPREPLY[0]} == */ ]]; then
+        compopt -o nospace
+    fi
+}
+complete -F _cowtask PROGRAMS
+""",
+    "zsh": r"""
+#compdef PROGRAMS
+_cowtask() {
+    local -a reply
+    local line="${(j: :)words[1,CURRENT-1]} $QIPREFIX$PREFIX"
+    reply=(${(f)"$(cowtask completion zsh --line="$line" 2>/dev/null)"})
+    if [[ $reply[1] == files ]]; then
+        _files
+        return
+    fi
+    shift reply
+    compadd -S '' -- ${(M)reply:#*/}
+    compadd -- ${reply:#*/}
+    (( $#reply ))
+}
+if [[ $zsh_eval_context[-1] == loadautofunc ]]; then _cowtask; else compdef _cowtask PROGRAMS; fi
+""",
+    "fish": r"""
+function __cowtask_words
+    set -l line (commandline --current-process --cut-at-cursor | string collect)
+    set -l reply (cowtask completion fish --line="$line" 2>/dev/null)
+    if test "$reply[1]" = files
+        __fish_complete_path (commandline --current-token)
+    else
+        string join \n -- $reply[2..-1]
+    end
+end
+for program in PROGRAMS
+    complete --erase --command $program
+    complete --command $program --no-files --arguments '(__cowtask_words)'
+end
+""",
+}
+
+
+@options.command(
+    "completion",
+    'eval "$(task completion bash)"    # in ~/.bashrc',
+    'eval "$(task completion zsh)"     # in ~/.zshrc, after compinit',
+    "task completion fish | source     # in ~/.config/fish/config.fish",
+)
+@click.argument("shell", type=click.Choice(list(_SCRIPTS)))
+@click.option("--line", hidden=True)
+@click.option("--word", hidden=True, default="")
+def completion(shell: str, line: str | None, word: str) -> None:
+    """Print the script that completes commands, task names and selectors."""
+    if line is None:
+        say(_SCRIPTS[shell].strip().replace("PROGRAMS", _programs()))
+        return
+    words = _offers(line)
+    if words and shell == "bash":
+        # Bash replaces only `word`: what follows the last colon, equals sign or open quote.
+        before, quote = _split(line.removesuffix(word))
+        words = [_quoted(each[len(before[-1]) :], quote) for each in words]
+    say(*(["files"] if words is None else ["words", *words]))
+
+
+def _programs() -> str:
+    """`task` is left alone where it is go-task or Taskwarrior."""
+    found = {Path(path).resolve().parent for path in map(shutil.which, ("task", "cowtask")) if path}
+    return "cowtask" if len(found) > 1 else "cowtask task"
+
+
+def _offers(line: str) -> list[str] | None:
+    """The words that could stand at the end of a line. None leaves it to the shell's files."""
+    from click.shell_completion import ShellComplete
+
+    *words, typed = _split(line)[0]
+    if "--" in words:
+        return None
+    # Click answers `--option=va` with bare values.
+    option = typed[: typed.find("=") + 1] if typed.startswith("-") else ""
+    root = click.get_current_context().find_root().command
+    items = ShellComplete(root, {}, "task", "").get_completions(words[1:], typed)
+    if any(item.type != "plain" for item in items):
+        return None
+    return [option + item.value for item in items if item.value.isprintable()]
+
+
+def _split(line: str) -> tuple[list[str], str]:
+    """The words of an unfinished line, the last perhaps empty, and the quote that is open."""
+    for quote in ("", "'", '"'):
+        try:
+            *words, last = shlex.split(f"{line}\0{quote}")
+        except ValueError:
+            continue
+        return [*words, last.removesuffix("\0")], quote
+    return [""], ""
+
+
+def _quoted(text: str, quote: str) -> str:
+    if quote == "'":
+        return text.replace("'", r"'\''")
+    if quote == '"':
+        return re.sub(r'[\\"$`]', r"\\\g<0>", text).replace("!", '"\\!"')
+    return re.sub(r"[^\w./:=+,@%\x80-\U0010ffff-]", r"\\\g<0>", text)

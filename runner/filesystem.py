@@ -1,0 +1,261 @@
+"""Tasks as an fsspec filesystem: `cowtask://TASK/path`."""
+
+import errno
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from fsspec import AbstractFileSystem
+
+from cowtask.runner import BusyError, ConflictError, FileInfo, Task, TaskError, Workspace
+
+_TYPES = {"file": "file", "folder": "directory", "symlink": "link", "special": "other"}
+_MOST_LINKS = 40
+
+
+def _error(code: int, path: str, why: str | None = None) -> OSError:
+    return OSError(code, why or os.strerror(code), path)
+
+
+@contextmanager
+def _as_os_errors(path: str) -> Iterator[None]:
+    """Callers of a filesystem catch OSError. The cause is the API's own error."""
+    try:
+        yield
+    except TaskError as error:
+        code = errno.EBUSY if isinstance(error, BusyError) else errno.EIO
+        code = errno.EACCES if error.kind == "usage" else code
+        why = f"{error.message} ({error.hint})" if error.hint else error.message
+        raise _error(code, path, why) from error
+
+
+class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
+    """The tasks of a workspace, each as a top folder.
+
+    With `step` it is read-only, and shows the base (0) or the copy as that step left it.
+    With `force` it writes during an open turn. A symlink is followed only within its copy.
+    """
+
+    protocol = "cowtask"
+    cachable = False  # The default workspace depends on the current folder.
+
+    def __init__(
+        self,
+        workspace: str | Path = ".",
+        step: int | None = None,
+        force: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        with _as_os_errors(str(workspace)):
+            self.workspace = Workspace(Workspace(workspace).root)
+        self.step, self.force = None if step is None else int(step), force
+        # These are what another process gets, and its current folder may differ.
+        self.storage_args = ()
+        self.storage_options = {"workspace": str(self.workspace.root), "step": step, "force": force}
+
+    @classmethod
+    def _strip_protocol(cls, path: Any) -> Any:
+        stripped = super()._strip_protocol(path)
+        return stripped.lstrip("/") if isinstance(stripped, str) else stripped
+
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        path = self._strip_protocol(path)
+        if not path:
+            return {"name": "", "type": "directory", "size": 0}
+        return _details(path, self._existing(path)[1])
+
+    def ls(self, path: str, detail: bool = True, **_: Any) -> list[Any]:
+        path = self._strip_protocol(path)
+        with _as_os_errors(path):
+            if path:
+                task, info = self._existing(path)
+                found = [_details(path, info)]
+                if info.kind == "folder":
+                    inside = task.listdir(info.path, step=self.step)
+                    found = [_details(f"{path}/{os.path.basename(e.path)}", e) for e in inside]
+            else:
+                names = self.workspace.task_names()
+                found = [{"name": name, "type": "directory", "size": 0} for name in names]
+        return found if detail else [each["name"] for each in found]
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(self._existing(path)[1].modified or 0, UTC)
+
+    def mkdir(self, path: str, create_parents: bool = True, **_: Any) -> None:
+        if not create_parents and not self.isdir(self._parent(path)):
+            raise _error(errno.ENOENT, self._parent(path))
+        self.makedirs(path)
+
+    def makedirs(self, path: str, exist_ok: bool = False) -> None:
+        task, inner, info = self._writable(path)
+        if info and not (exist_ok and info.kind == "folder"):
+            raise _error(errno.EEXIST, path)
+        if info is None:
+            with _as_os_errors(path):
+                task.mkdir(inner, force=self.force)
+
+    def rmdir(self, path: str) -> None:
+        if self._existing(path, follow=False)[1].kind != "folder":
+            raise _error(errno.ENOTDIR, path)
+        self.rm_file(path)
+
+    def rm_file(self, path: str, recursive: bool = False) -> None:
+        task, inner, info = self._writable(path, follow=False)
+        if info is None:
+            raise _error(errno.ENOENT, path)
+        with _as_os_errors(path):
+            if info.kind == "folder" and not recursive and task.listdir(inner):
+                raise _error(errno.ENOTEMPTY, path)
+            task.delete(inner, recursive=recursive, force=self.force)
+
+    def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
+        if maxdepth is not None:
+            super().rm(path, recursive, maxdepth)
+            return
+        # A folder goes in one write, and the links in it are not followed.
+        for each in reversed(self.expand_path(path)):
+            self.rm_file(each, recursive)
+
+    def cp_file(self, path1: str, path2: str, **_: Any) -> None:
+        source, info = self._existing(path1)
+        if info.kind == "folder":
+            self.makedirs(path2, exist_ok=True)
+            return
+        task, inner, _ = self._writable(path2)
+        with _as_os_errors(path2), source.open(info.path) as file:
+            task.write(inner, file, mode=info.mode, force=self.force)
+
+    def put_file(self, lpath: str, rpath: str, mode: str = "overwrite", **_: Any) -> None:
+        if os.path.isdir(lpath):
+            self.makedirs(rpath, exist_ok=True)
+            return
+        with open(lpath, "rb") as file:
+            self._store(rpath, file, exclusive=mode == "create")
+
+    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **_: Any) -> None:
+        with self.open(path, "xb" if mode == "create" else "wb") as file:
+            file.write(value)
+
+    def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **_: Any) -> IO[bytes]:
+        if mode == "rb":
+            task, found = self._existing(path)
+            if found.kind != "file":
+                raise _error(errno.EISDIR if found.kind == "folder" else errno.EINVAL, path)
+            with _as_os_errors(path):
+                file = task.open(found.path, step=self.step)
+            file.size = found.size  # type: ignore[attr-defined]
+            return file
+        if mode not in ("wb", "xb", "ab"):
+            raise ValueError(f"the mode {mode} is not supported")
+        task, inner, info = self._writable(path)
+        if info and (mode == "xb" or info.kind == "folder"):
+            raise _error(errno.EEXIST if mode == "xb" else errno.EISDIR, path)
+        if mode == "ab" and task.name not in self.workspace.task_names():
+            self.makedirs(task.name)  # Only now can it tell what there is to append to.
+            info = self._writable(path)[2]
+        spool = tempfile.TemporaryFile()  # noqa: SIM115
+        if mode == "ab" and info:
+            with self._open(path) as old:
+                shutil.copyfileobj(old, spool)
+            spool.flush()
+        return _Upload(spool, partial(self._store, path, exclusive=mode == "xb"), autocommit)
+
+    def _store(self, path: str, file: IO[bytes], *, exclusive: bool) -> None:
+        task, inner, _ = self._writable(path)
+        with _as_os_errors(path):
+            try:
+                task.write(inner, file, exclusive=exclusive, force=self.force)
+            except ConflictError as error:
+                there = exclusive and task.stat(inner)
+                raise _error(errno.EEXIST if there else errno.ENOTDIR, path) from error
+
+    def _existing(self, path: str, *, follow: bool = True) -> tuple[Task, FileInfo]:
+        task, _, info = self._find(path, follow)
+        if info is None:
+            raise _error(errno.ENOENT, path)
+        return task, info
+
+    def _writable(self, path: str, *, follow: bool = True) -> tuple[Task, str, FileInfo | None]:
+        if self.step is not None:
+            raise _error(errno.EROFS, path, "a step can only be read")
+        return self._find(path, follow)
+
+    def _find(self, path: str, follow: bool) -> tuple[Task, str, FileInfo | None]:
+        """The task, the path in it with its symlinks resolved, and what stands there."""
+        name, _, inner = self._strip_protocol(path).partition("/")
+        with _as_os_errors(path):
+            task, parts = self.workspace.task(name, create=True), inner.split("/")
+            if name not in self.workspace.task_names():
+                return task, inner.lstrip("/"), None
+            # Nothing is found beneath a symlink, so the usual path takes one look.
+            info = None if ".." in parts else task.stat(inner.lstrip("/"), step=self.step)
+            if info and not (follow and info.link):
+                return task, info.path, info
+            inner = self._resolve(task, parts, follow, path)
+            return task, inner, task.stat(inner, step=self.step)
+
+    def _resolve(self, task: Task, parts: list[str], follow: bool, path: str) -> str:
+        here: list[str] = []
+        links = 0
+        while parts:
+            part, *parts = parts
+            if part == ".." and not here:
+                raise _error(errno.EACCES, path, "the path leads out of the copy")
+            if part in ("", ".", ".."):
+                here = here[:-1] if part == ".." else here
+                continue
+            info = task.stat("/".join([*here, part]), step=self.step) if parts or follow else None
+            if info is None or info.link is None:
+                here.append(part)
+                continue
+            if (links := links + 1) > _MOST_LINKS:
+                raise _error(errno.ELOOP, path)
+            target = info.link
+            if target.startswith("/"):
+                here, target = [], os.path.relpath(target, self.workspace.root)
+            parts = [*target.split("/"), *parts]
+        return "/".join(here)
+
+
+def _details(name: str, info: FileInfo) -> dict[str, Any]:
+    facts = {"name": name, "type": _TYPES[info.kind], "size": info.size, "mode": info.mode}
+    return facts | {"mtime": info.modified, "islink": bool(info.link), "destination": info.link}
+
+
+class _Upload(io.BufferedRandom):
+    """A file that gathers on disk, and reaches the copy whole when it is closed."""
+
+    def __init__(
+        self, spool: IO[bytes], store: Callable[[IO[bytes]], None], autocommit: bool
+    ) -> None:
+        # A descriptor of its own, since in a transaction the spool outlives this file.
+        super().__init__(io.FileIO(os.dup(spool.fileno()), "r+"))
+        self._spool, self._store, self._autocommit = spool, store, autocommit
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            self.discard()
+        self.close()
+
+    def close(self) -> None:
+        super().close()
+        if self._autocommit:
+            self.commit()
+
+    def commit(self) -> None:
+        super().close()
+        if not self._spool.closed:
+            with self._spool, open(self._spool.fileno(), "rb", closefd=False) as whole:
+                whole.seek(0)
+                self._store(whole)
+
+    def discard(self) -> None:
+        self._spool.close()

@@ -1,0 +1,108 @@
+"""Writing and deleting single paths of a copy."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO
+
+from cowtask.runner.apply.merging import Sides
+from cowtask.runner.apply.plan import plan
+from cowtask.runner.errors import ConflictError, UsageError
+from cowtask.runner.git.fsck import reaches_git
+from cowtask.runner.patches.entry import FILE, FOLDER, Change, Entry, Patch, is_file, is_folder
+from cowtask.runner.patches.selectors import workspace_path
+from cowtask.runner.state.records import OUTSIDE
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import writing
+from cowtask.runner.tasks.open_step import writable_task
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.session import Site
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import walk
+
+FILE_MODE = 0o644
+SIDES = Sides("the copy", "the edit")
+
+
+def writable_path(state: State, typed: str) -> str:
+    if "\0" in typed:
+        raise UsageError("a path cannot hold a NUL character")
+    path = workspace_path(state, typed)
+    _refuse_git(path)
+    return path
+
+
+def require_file(entry: Entry | None, path: str) -> None:
+    """Nothing, or a plain file. Writing to a link would replace it, which nobody means."""
+    if entry and not is_file(entry):
+        raise UsageError(f"{path or '.'} is a {entry.kind}, not a file", paths=[path])
+
+
+def write_file(
+    site: Site,
+    name: str,
+    typed: str,
+    data: bytes | IO[bytes],
+    *,
+    mode: int | None,
+    exclusive: bool,
+    force: bool,
+) -> None:
+    if isinstance(data, str) or (hasattr(data, "read") and data.read(0) == ""):  # type: ignore[comparison-overlap]
+        raise UsageError("the contents must be bytes or a binary file", hint="encode text first")
+    if mode is not None and not (0 <= mode <= 0o777 and mode & 0o400):
+        raise UsageError(f"the mode {mode:o} must be at most 777, and let the owner read")
+    with _opened(site, name, typed, force) as (task, path):
+        old = task.copy().entry(path)
+        if old and exclusive:
+            raise ConflictError(f"{path} already exists in task {name}", paths=[path])
+        require_file(old, path)
+        chunks = iter(partial(data.read, disk.CHUNK), b"") if hasattr(data, "read") else [data]
+        contents = task.state.store.put_chunks(chunks)
+        new = Entry(FILE, mode or (old.mode if old else FILE_MODE), *contents)
+        _apply(task, f"write {path}", {path: Change(old, new)})
+
+
+def make_folder(site: Site, name: str, typed: str, *, force: bool) -> None:
+    with _opened(site, name, typed, force) as (task, path):
+        old = task.copy().entry(path)
+        if old is None:
+            _apply(task, f"make {path}/", {path: Change(None, Entry(FOLDER, 0o755))})
+        elif not is_folder(old):
+            raise ConflictError(f"{path} is a {old.kind} in task {name}", paths=[path])
+
+
+def delete(site: Site, name: str, typed: str, *, recursive: bool, force: bool) -> None:
+    with _opened(site, name, typed, force) as (task, path):
+        copy = task.copy()
+        if not path:
+            raise UsageError("the top of a copy cannot be deleted", hint="remove the task instead")
+        if task.shadow.find(path) is None:
+            raise UsageError(f"task {name} has no {path} in its copy", paths=[path])
+        if copy.names(path) and not recursive:
+            raise UsageError(f"the folder {path} is not empty", hint="pass `recursive`")
+        paths = [path, *(below for below, _ in walk(task.shadow, path))]
+        for each in paths:
+            _refuse_git(each)
+        _apply(task, f"delete {path}", {each: Change(copy.entry(each), None) for each in paths})
+
+
+@contextmanager
+def _opened(site: Site, name: str, typed: str, force: bool) -> Iterator[tuple[OpenTask, str]]:
+    with site.writing() as state:
+        path = writable_path(state, os.fspath(typed))
+        yield writable_task(state, name, force=force), path
+
+
+def _refuse_git(path: str) -> None:
+    if reaches_git(path):
+        hint = "run git in the task instead"
+        raise UsageError(f"{path} belongs to git, and cannot be written", hint=hint, paths=[path])
+
+
+def _apply(task: OpenTask, title: str, patch: Patch) -> None:
+    planned = plan(task.state, [patch], task.copy(), SIDES)
+    planned.refuse_conflicts(f"cannot {title}")
+    if planned.patch:
+        writing.to_copy(task, OUTSIDE, title, planned.patch, lambda: None)
