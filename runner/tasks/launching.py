@@ -119,11 +119,15 @@ def environment(
     state = task.state
     if bad := [name for name in given if not name or "=" in name or "\0" in name]:
         raise UsageError(f"{bad[0]!r} cannot name an environment variable")
-    files = (read_small(state.workspace, path) for path in task.frozen.rewritten)
-    secrets = {value for data in files if data for value in masks.secret_values(data)}
     kept = {*given, *state.settings.env, *keep}
-    variables, withheld = withhold(os.environ, keep=kept, values=secrets)
+    variables, withheld = withhold(os.environ, keep=kept, values=file_secrets(task))
     return variables | {name: v for name, v in given.items() if v is not None}, withheld
+
+
+def file_secrets(task: OpenTask) -> set[bytes]:
+    """The real values behind the task's masks."""
+    files = (read_small(task.state.workspace, path) for path in task.frozen.rewritten)
+    return {value for data in files if data for value in masks.secret_values(data)}
 
 
 def start_folder(task: OpenTask) -> str:

@@ -1,46 +1,218 @@
-"""Turning one run into turns and steps."""
+"""Turning one run into turns and steps.
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+A run is a turn with at least one step. Once an agent's hooks are heard, its prompts are the turns
+instead. A joined command's changes are tied to no turn.
+"""
 
+import json
+import os
+import shlex
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.to_thread import run_sync
+
+from cowtask.runner.agents import injecting, payloads
+from cowtask.runner.agents.known import AGENTS
+from cowtask.runner.agents.recognising import recognise
+from cowtask.runner.agents.redacting import Redactor
+from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.records import OUTSIDE, WORK
-from cowtask.runner.tasks import steps
+from cowtask.runner.tasks import launching, steps
+from cowtask.runner.tasks.hooked import LONGEST_TEXT, Conversation
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
+from cowtask.runner.tasks.watching import Watcher
 from cowtask.sandbox.spec import Command, Spec
+
+if TYPE_CHECKING:
+    from cowtask.runner.agents.logins import Carrier
 
 
 class Recorder:
-    """A run is a turn with at least one step. A joined command's changes are tied to no turn."""
-
-    key_variables: Sequence[str] = ()
-    listen: Callable[[bytes], Awaitable[bytes]] | None = None
-
     def __init__(
-        self, site: Site, name: str, title: str, argv: Sequence[str], *, joined: bool
+        self, site: Site, name: str, title: str | None, argv: Sequence[str], *, joined: bool
     ) -> None:
-        self._site, self._name, self._title, self._joined = site, name, title, joined
+        self._site, self._name, self._joined = site, name, joined
+        self._given_title, self._argv = title, argv
+        self._found = recognise(argv)
+        self._agent = agent = self._found.agent
+        self.key_variables: Sequence[str] = agent.key_variables if agent else ()
+        self._redact = Redactor()
+        self._conversation = Conversation(self._redact, self._compare)
+        self._watcher = Watcher(site, name, self._close_quiet_step)
+        self._login: Carrier | None = None
+        self._began = time.time()
         self._turn: int | None = None
+        """The run's own turn, while it is open."""
+        self._had_turn = self._heard = self._expects_hooks = False
+        self._complaints: set[str] = set()
 
-    def equip(self, task: OpenTask, spec: Spec, command: Command) -> tuple[Spec, Command]:
+    @cached_property
+    def _title(self) -> str:
+        # Quoting may split a secret, so each word is looked at first.
+        words = (self._redact(word, LONGEST_TEXT) for word in self._argv)
+        return self._redact(self._given_title or shlex.join(words), LONGEST_TEXT)
+
+    def equip(
+        self, task: OpenTask, spec: Spec, command: Command, given: Mapping[str, str | None]
+    ) -> tuple[Spec, Command]:
+        """Add hooks, and the agent's settings and login. `given` are the variables of `--env`."""
+        agent = self._agent
+        self._redact.learn(map(os.fsdecode, launching.file_secrets(task)))
+        self._redact.learn_variables(given)
+        spec, command, lacking = injecting.inject(spec, command, task.folder / "hooks", self._found)
+        if agent and lacking:
+            self._complain(f"{agent.name} gets no hooks, so this run is one turn: {lacking}")
+        self._expects_hooks = bool(agent and agent.has_hooks and not lacking)
+        if agent and agent.login:
+            from cowtask.runner.agents.logins import Carrier
+
+            self._login = Carrier(agent, agent.login, task.home)
+            self._carry(Carrier.carry_in)
         return spec, command
 
-    def begin(self, task: OpenTask) -> None:
+    def begin(self, task: OpenTask, held: ExitStack) -> None:
         if self._joined:
             steps.catch_up(task)
+            held.enter_context(Lock(task.folder / "joined.lock", shared=True).take())
 
     @asynccontextmanager
     async def recording(self) -> AsyncIterator[None]:
         """Entered once the sandbox has started, while the write lock is still held."""
+        # It stays open, since closing the ledger's last connection flushes it, at every hook.
         with self._site.open() as state:
-            self._turn = steps.begin_turn(OpenTask.named(state, self._name), self._title)
-        yield
+            waits = self._expects_hooks and self._agent and self._agent.starts_late
+            if not (waits and self._found.alone):
+                self._own_turn(OpenTask.named(state, self._name))
+            self._watcher.start()
+            try:
+                yield
+            finally:
+                self._watcher.stop()
+
+    async def listen(self, request: bytes) -> bytes:
+        """Answer a hook."""
+        return await run_sync(self._answer, request, limiter=self._one_at_a_time)
+
+    @cached_property
+    def _one_at_a_time(self) -> anyio.CapacityLimiter:
+        return anyio.CapacityLimiter(1)
+
+    def could_not_start(self) -> None:
+        self._expects_hooks = False
+
+    def settle(self) -> None:
+        """The command has ended. Comes before `finish`, with no lock held."""
+        self._watcher.wait()
+        if self._login:
+            self._carry(type(self._login).put_away)
 
     def finish(self, task: OpenTask) -> None:
         if self._joined:
             steps.record(task, OUTSIDE, self._title)
             return
+        if self._expects_hooks and self._agent and not self._heard:
+            self._complain(
+                f"no hook of {self._agent.name} was heard, so this run is one turn;"
+                " its settings may switch hooks off"
+            )
+        if self._had_turn or self._conversation.turn:
+            try:
+                steps.catch_up(task)
+            finally:
+                self._end_own_turn(task)
+                steps.end_turn(task)
+            return
         try:
-            steps.record(task, WORK, self._title, turn=self._turn, even_if_empty=True)
+            turn = self._own_turn(task)
+            first = not steps.has_steps(task, turn)
+            steps.record(task, WORK, self._title, turn=turn, even_if_empty=first)
         finally:
             steps.end_turn(task)
+
+    def _own_turn(self, task: OpenTask) -> int:
+        if self._turn is None:
+            agent = self._agent.name if self._agent and self._found.alone else None
+            self._turn = steps.begin_turn(task, self._title, agent)
+            if not (self._had_turn or self._conversation.turn):
+                query = "UPDATE turns SET started = ? WHERE task = ? AND number = ?"
+                task.state.ledger.run(query, self._began, task.id, self._turn)
+        return self._turn
+
+    def _end_own_turn(self, task: OpenTask) -> None:
+        """An agent takes over. A turn in which nothing happened until then is not worth listing."""
+        if self._turn is None:
+            return
+        if steps.has_steps(task, self._turn):
+            self._had_turn = True
+            steps.end_turn(task)
+        else:
+            query = "DELETE FROM turns WHERE task = ? AND number = ?"
+            task.state.ledger.run(query, task.id, self._turn)
+        self._turn = None
+
+    def _answer(self, request: bytes) -> bytes:
+        name, _, text = request.partition(b"\n")
+        try:
+            agent, payload = AGENTS[name.decode()], json.loads(text)
+        except (KeyError, ValueError, RecursionError):
+            return b""
+        event = agent.event(payload) if isinstance(payload, dict) else None
+        if event is None:
+            return b""
+        self._heard = True
+        self._watcher.stop()
+        if self._login and event.kind == "stop":
+            self._carry(type(self._login).carry_back)
+        with self._complaining("record a step"), self._site.recording(self._name) as task:
+            if self._conversation.is_nested(task, agent, event):
+                return b""
+            if self._turn is not None:
+                self._compare(task)
+                self._end_own_turn(task)
+            note = self._conversation.hear(task, agent, event)
+            if event.kind == "end" and not self._found.alone:
+                self._own_turn(task)
+            if note:
+                return payloads.context_reply(payload, note)
+        return b""
+
+    def _compare(self, task: OpenTask) -> None:
+        with self._complaining("record a step"):
+            steps.catch_up(task)
+
+    def _close_quiet_step(self) -> None:
+        with self._complaining("record a step"), self._site.recording(self._name) as task:
+            with Lock(task.folder / "joined.lock") as nobody_joined:
+                joined = not nobody_joined.attempt()
+            if joined:
+                steps.record(task, OUTSIDE, "changes made while a command had joined")
+            elif self._heard or self._turn is not None:
+                steps.catch_up(task)
+            elif not steps.is_caught_up(task):
+                self._own_turn(task)  # The hooks of an agent that starts late have failed.
+                steps.catch_up(task)
+
+    def _carry(self, action: Callable[["Carrier"], None]) -> None:
+        assert self._login
+        with self._complaining("carry the agent's login"):
+            self._redact.learn(self._login.tokens())
+            action(self._login)
+
+    @contextmanager
+    def _complaining(self, doing: str) -> Iterator[None]:
+        """Whatever goes wrong, the agent goes on. Its changes are then in a later step."""
+        try:
+            yield
+        except Exception as error:
+            self._complain(f"could not {doing}: {error}")
+
+    def _complain(self, message: str) -> None:
+        if message not in self._complaints and len(self._complaints) < 20:
+            self._complaints.add(message)
+            self._site.observer.notice(message)

@@ -1,6 +1,5 @@
 """Running a command in a task: get the copy ready, start or join its sandbox, record the steps."""
 
-import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, suppress
@@ -118,6 +117,8 @@ async def _run(site: Site, name: str, request: Request, shadow: str | None) -> R
                 else:
                     ended = await session.join(launch.spec.runtime, launch.command)
                 seconds = time.monotonic() - began
+                if ended.error:
+                    recorder.could_not_start()
         finally:
             starting.close()
             mounted.close()
@@ -153,8 +154,7 @@ def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: 
             rows.add(state.ledger, name)
         task = _take_over(OpenTask.named(state, name), level, options, held)
         level = Level(task.row.shadow, level.isolation)
-    title = request.title or shlex.join(request.argv)
-    recorder = Recorder(site, name, title, request.argv, joined=joined)
+    recorder = Recorder(site, name, request.title, request.argv, joined=joined)
     env, withheld = launching.environment(task, request.env, recorder.key_variables)
     folder = launching.start_folder(task)
     command = Command(tuple(request.argv), folder, env, request.timeout, request.stdio)
@@ -163,9 +163,8 @@ def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: 
             state.root, task.copy_folder, level.isolation, task.home, task.runtime, state.home
         )
     else:
-        spec, command = recorder.equip(
-            task, launching.spec(task, level.isolation, options), command
-        )
+        spec = launching.spec(task, level.isolation, options)
+    spec, command = recorder.equip(task, spec, command, request.env)
     start = RunStart(
         task=name,
         how="joined" if joined else "continued" if found else "made",
@@ -176,7 +175,7 @@ def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: 
         limits=() if level.isolation == "bubblewrap" else probe.levels(state.home)[level].limits,
         withheld=withheld,
     )
-    recorder.begin(task)
+    recorder.begin(task, held.running)
     return _Launch(start, command, spec, recorder)
 
 
@@ -207,6 +206,7 @@ def _joined_level(task: OpenTask, options: dict[str, Any], no_sandbox: bool) -> 
 
 
 def _finish(site: Site, launch: _Launch, traffic: Sequence[Any]) -> None:
+    launch.recorder.settle()
     with site.recording(launch.start.task) as task:
         if traffic:
             known = {

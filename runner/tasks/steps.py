@@ -1,13 +1,28 @@
 """Recording steps and turns."""
 
+import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.patches.entry import Change, dump, load
 from cowtask.runner.state import records
+from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, scan
+from cowtask.runner.wording import some
+
+
+class Call(NamedTuple):
+    """A tool call that has begun. The ledger holds these, so any command can label its changes."""
+
+    id: str
+    title: str
+    reported: Sequence[str]
+    turn: int | None
+    number: int
+    """Tells it from every other call in the task."""
 
 
 def record(
@@ -26,17 +41,8 @@ def record(
     A caller that passes its own scan took the steps lock before making it.
     """
     task.lock_steps()
-    ledger, touched = task.state.ledger, (found or scan(task)).touched
-    known = dict(ledger.rows("SELECT path, entry FROM recorded WHERE task = ?", task.id))
-    patch = {}
-    for path, (frozen, entry) in touched.items():
-        if path not in known:
-            patch[path] = Change(frozen, entry)
-        elif known[path] != dump(entry):
-            patch[path] = Change(load(known[path]), entry)
-    restored = known.keys() - touched.keys()
-    for path in restored:
-        patch[path] = Change(load(known[path]), Reader(task.state, task.frozen).entry(path))
+    ledger = task.state.ledger
+    patch, restored = _unrecorded(task, found or scan(task))
     if not patch and not even_if_empty:
         return None
     with ledger.transaction():
@@ -51,6 +57,25 @@ def record(
         return add(task, kind, title, patch, turn=turn, reported=reported, facts=facts)
 
 
+def _unrecorded(task: OpenTask, found: Scan) -> tuple[dict[str, Change], set[str]]:
+    """What changed since the last step, and which of those paths are as they were frozen again."""
+    known = dict(task.state.ledger.rows("SELECT path, entry FROM recorded WHERE task = ?", task.id))
+    patch = {}
+    for path, (frozen, entry) in found.touched.items():
+        if path not in known:
+            patch[path] = Change(frozen, entry)
+        elif known[path] != dump(entry):
+            patch[path] = Change(load(known[path]), entry)
+    restored = known.keys() - found.touched.keys()
+    for path in restored:
+        patch[path] = Change(load(known[path]), Reader(task.state, task.frozen).entry(path))
+    return patch, restored
+
+
+def is_caught_up(task: OpenTask) -> bool:
+    return not _unrecorded(task, scan(task))[0]
+
+
 def add(
     task: OpenTask,
     kind: str,
@@ -62,6 +87,14 @@ def add(
     facts: Mapping[str, object] | None = None,
 ) -> int:
     ledger = task.state.ledger
+    if kind in (records.WORK, records.OUTSIDE) and task.in_step:
+        kind, turn, facts = records.WORK, open_turn(task), None
+        query = "SELECT title FROM turns WHERE task = ? AND number = ?"
+        title = ledger.value(query, task.id, turn) or title
+        for newest in records.find(ledger, "task = ? ORDER BY id DESC LIMIT 1", task.id):
+            if (newest.kind, newest.turn) == (kind, turn):
+                records.extend(ledger, newest.id, patch, reported)
+                return newest.number
     ledger.run("UPDATE tasks SET last_step = last_step + 1 WHERE id = ?", task.id)
     number: int = ledger.value("SELECT last_step FROM tasks WHERE id = ?", task.id)
     step = records.add(
@@ -77,9 +110,60 @@ def add(
 def catch_up(task: OpenTask, found: Scan | None = None) -> None:
     """Record what no step holds yet, so that the next step is only its own."""
     task.lock_steps()
-    turn = open_turn(task) if task.running else None
-    kind = records.OUTSIDE if turn is None else records.WORK
-    record(task, kind, "changes that belong to no call", turn=turn, found=found)
+    query = "SELECT number, title FROM turns WHERE task = ? AND ended IS NULL AND session IS NULL"
+    if calls := running_calls(task):
+        _record_calls(task, calls, found or scan(task))
+    elif whole_run := task.state.ledger.rows(query, task.id):
+        turn, title = whole_run[0]
+        record(task, records.WORK, title, turn=turn, found=found)
+    else:
+        record(task, records.OUTSIDE, "changes that belong to no call", found=found)
+
+
+def _record_calls(task: OpenTask, calls: Sequence[Call], found: Scan) -> None:
+    ledger, turn = task.state.ledger, calls[-1].turn
+    numbers = [call.number for call in calls]
+    with ledger.transaction():
+        step = record(
+            task,
+            records.OUTSIDE if turn is None else records.WORK,
+            some((call.title for call in calls), 3),
+            turn=turn,
+            reported={path for call in calls for path in call.reported},
+            facts={"calls": numbers, "overlapping": len(calls) > 1},
+            found=found,
+        )
+        if step:
+            last_two = records.steps(ledger, task.id, "number >= ?", step - 1)
+            if set(numbers) <= set(last_two[0].facts.get("calls", ())) and len(last_two) == 2:
+                _fold(task, *last_two)
+
+
+def _fold(task: OpenTask, earlier: records.Record, new: records.Record) -> None:
+    """Make a step that was just recorded part of the one before it, which has the same calls."""
+    ledger = task.state.ledger
+    in_base = "SELECT 1 FROM overrides WHERE task = ? AND step >= ?"
+    if earlier.trimmed or ledger.value(in_base, task.id, earlier.number):
+        return
+    ledger.run(
+        "INSERT INTO changes SELECT ?, path, before, after, standing, reported FROM changes"
+        " WHERE record = ? ON CONFLICT DO UPDATE"
+        " SET after = excluded.after, standing = excluded.standing",
+        *(earlier.id, new.id),
+    )
+    ledger.run("DELETE FROM changes WHERE record = ? AND before IS after", earlier.id)
+    ledger.run("DELETE FROM records WHERE id = ?", new.id)
+    rows.update(ledger, task.id, last_step=earlier.number)
+
+
+def running_calls(task: OpenTask) -> list[Call]:
+    # Not from the task's row, which may have been read before the steps lock was taken.
+    facts = json.loads(task.state.ledger.value("SELECT facts FROM tasks WHERE id = ?", task.id))
+    return [Call(*fields) for fields in facts.get("calls", ())]
+
+
+def set_running_calls(task: OpenTask, calls: Sequence[Call]) -> None:
+    rows.set_facts(task.state.ledger, task.id, calls=calls)
 
 
 def open_turn(task: OpenTask) -> int | None:
@@ -91,8 +175,13 @@ def open_turn(task: OpenTask) -> int | None:
 def begin_turn(
     task: OpenTask, title: str, agent: str | None = None, session: str | None = None
 ) -> int:
-    """Open a turn. One that an interrupted agent or a killed run left open ends here."""
+    """Open a turn. One that an interrupted agent or a killed run left open ends here.
+
+    A turn without a session is a whole run, and owns whatever changes while it is open.
+    """
     ledger = task.state.ledger
+    if task.in_step and (held := open_turn(task)):
+        return held
     with ledger.transaction():
         end_turn(task)
         newest = ledger.value("SELECT max(number) FROM turns WHERE task = ?", task.id)
@@ -106,6 +195,17 @@ def begin_turn(
 
 
 def end_turn(task: OpenTask, reply: str | None = None) -> None:
+    if task.in_step:
+        return  # The program that holds the step ends its turn.
     with task.state.ledger.transaction():
-        query = "UPDATE turns SET ended = ?, reply = ? WHERE task = ? AND ended IS NULL"
-        task.state.ledger.run(query, time.time(), reply, task.id)
+        task.state.ledger.run(
+            "UPDATE turns SET ended = ?, reply = coalesce(?, reply)"
+            " WHERE task = ? AND ended IS NULL",
+            *(time.time(), reply, task.id),
+        )
+        if running_calls(task):
+            set_running_calls(task, ())
+
+
+def has_steps(task: OpenTask, turn: int) -> bool:
+    return bool(records.steps(task.state.ledger, task.id, "turn = ?", turn))

@@ -1,0 +1,136 @@
+"""Carrying an agent's login into the private home, and a refreshed token back out.
+
+A refresh token may work only once, so one that was renewed inside must reach the real file.
+This is the only write of a run to the real home: the token and expiry fields of the running
+agent, where the real file has them already and has not changed since it was carried in.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cowtask.runner.agents.protocol import Agent, Login
+from cowtask.sandbox.confine.home import place
+from cowtask.sandbox.tree import Tree, read_small
+
+_LARGEST_FILE = 1 << 20
+_LONGEST_TOKEN = 1 << 14
+
+
+class Carrier:
+    """One agent's login, between the real home and a task's."""
+
+    def __init__(self, agent: Agent, login: Login, home: Path) -> None:
+        self._login, self._home = login, home
+        self._real = Path.home() / login.file
+        if agent.moved_by and (moved := os.environ.get(agent.moved_by[0])):
+            self._real = Path(moved, os.path.relpath(login.file, agent.moved_by[1]))
+        # Out of the command's reach. It outlasts a killed run, whose token the next one rescues.
+        self._mark = home / f"{agent.name}.login"
+
+    def carry_in(self) -> None:
+        self.carry_back()
+        real = self._read_real()
+        if real is None:
+            return
+        with Tree(self._home) as tree:
+            own = tree.find(f"files/{self._login.file}")
+        if own is None or not (self._is_carried(real) or self._is_own_and_newer(own.stat.mtime)):
+            place(self._home, self._login.file, real)
+            self._mark.write_text(_digest(real))
+
+    def carry_back(self) -> None:
+        real = self._read_real()
+        if real is None or not self._is_carried(real):
+            return
+        document, own = _parsed(real), _parsed(self._read_own())
+        changed = False
+        for field in self._login.fields:
+            for theirs, ours, key in _places(document, own, field.split(".")):
+                if ours[key] != theirs[key] and _is_like(ours[key], theirs[key]):
+                    theirs[key], changed = ours[key], True
+        if changed:
+            self._replace_real(real, json.dumps(document, indent=2).encode())
+
+    def put_away(self) -> None:
+        """After a run. A copy that holds nothing new goes, so that other commands do not get it."""
+        self.carry_back()
+        real, own = self._read_real(), self._read_own()
+        if own is None or not self._mark.exists():
+            return
+        if self._is_carried(own) or (real and _parsed(own) == _parsed(real)):
+            with Tree(self._home) as tree:
+                folder, name = tree.place(f"files/{self._login.file}")
+                os.unlink(name, dir_fd=folder)
+            self._mark.unlink(missing_ok=True)
+
+    def tokens(self) -> Iterator[str]:
+        for document in map(_parsed, (self._read_real(), self._read_own())):
+            for field in self._login.fields:
+                for holder, _, key in _places(document, document, field.split(".")):
+                    if isinstance(holder[key], str):
+                        yield holder[key]
+
+    def _is_carried(self, data: bytes) -> bool:
+        return self._mark.exists() and self._mark.read_text() == _digest(data)
+
+    def _is_own_and_newer(self, mtime: int) -> bool:
+        """Whether the user logged in inside the task, and later than outside."""
+        return not self._mark.exists() and mtime > self._real.stat().st_mtime_ns
+
+    def _read_real(self) -> bytes | None:
+        return self._real.read_bytes() if self._real.is_file() else None
+
+    def _read_own(self) -> bytes | None:
+        with suppress(OSError), Tree(self._home) as tree:
+            return read_small(tree, f"files/{self._login.file}", _LARGEST_FILE)
+        return None
+
+    def _replace_real(self, old: bytes, new: bytes) -> None:
+        target = self._real.resolve()
+        fd, draft = tempfile.mkstemp(prefix=f"{target.name}.", dir=target.parent)
+        try:
+            with open(fd, "wb") as file:
+                os.fchmod(fd, target.stat().st_mode & 0o777)
+                file.write(new)
+                file.flush()
+                os.fsync(fd)
+            if self._read_real() == old:
+                os.replace(draft, target)
+                self._mark.write_text(_digest(new))
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _parsed(data: bytes | None) -> Any:
+    try:
+        return json.loads(data or b"")
+    except (ValueError, RecursionError):
+        return None
+
+
+def _places(first: Any, second: Any, keys: Sequence[str]) -> Iterator[tuple[Any, Any, str]]:
+    """The two objects and the key at each place where both documents have a field."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in first.keys() & (second.keys() if keys[0] == "*" else {keys[0]} & second.keys()):
+            if keys[1:]:
+                yield from _places(first[key], second[key], keys[1:])
+            else:
+                yield first, second, key
+
+
+def _is_like(new: object, old: object) -> bool:
+    """A token is replaced only by a token, and a time by a time."""
+    if isinstance(new, str):
+        return isinstance(old, str) and 0 < len(new) <= _LONGEST_TOKEN and new.isprintable()
+    numbers = (int, float)
+    return isinstance(new, numbers) and isinstance(old, numbers) and 0 < new < 1 << 53
