@@ -56,9 +56,10 @@ class Planner:
                 self._leave(self._index_lines, why)
             plan["checkout"] = [moves.of(ref) for ref in moves.checkout]
             plan["base_index"] = [(path, new) for path, _, new in (*self._committed, *self._staged)]
-        plan["moves"] = [
-            moves.of(ref) for ref, c in moves.lines.items() if c not in self._otherwise
-        ]
+        # Where two new names clash, the one that is checked out gets its way.
+        going = [ref for ref, change in moves.lines.items() if change not in self._otherwise]
+        going.sort(key=lambda ref: ref not in moves.checkout)
+        plan["moves"] = [moves.of(ref) for ref in going]
         if plan["moves"] or plan["base_index"]:
             self._land()
         if not plan["moves"]:
@@ -74,9 +75,17 @@ class Planner:
             if change in self._otherwise:
                 return f"it goes with {change.name}, which is held"
         try:
-            each = (file for change in lines for file in change.files)
-            why = self._missing_from_files(each, final=False)
-            return why or self._missing_from_files(self._committed, final=True)
+            incoming = [file for change in lines for file in change.files]
+            paths = {file.path for file in incoming}
+            # A reset moves HEAD away from files that stay as they are, and undoes nothing.
+            final = [
+                file
+                for file in self._committed
+                if file.path in paths
+                or self._choice.taken_back(join(self._plan["name"], file.path))
+            ]
+            why = self._missing_from_files([*incoming, *self._committed], final=False)
+            return why or self._missing_from_files(final, final=True)
         except Unreadable as error:
             return str(error)
 

@@ -71,6 +71,6 @@ def _denial(key: str, values: list[str]) -> str | None:
         _RUNS_A_PROGRAM.fullmatch(key) or any(map(_PROGRAM_VALUE.match, [key, *values]))
     ):
         return "names a program for git to run"
-    if not all(text.isprintable() for text in (key, *values)):
-        return "holds characters that cannot be shown"
+    if key.startswith(".") or not all(text.isprintable() for text in (key, *values)):
+        return "cannot be written as plain config"
     return None

@@ -50,7 +50,7 @@ def read_state(folder: Folder) -> State:
         stash=_stash(folder, found.pop(refs.STASH, None)),
         config=config.grouped(config.parse(read_text(folder, "config"))),
         hooks=_hooks(folder, top["hooks"].mode) if "hooks" in top else {},
-        shallow=read_text(folder, "shallow", LARGE).split(),
+        shallow=refs.read_shallow(folder),
         unfinished=unfinished(folder),
     )
 

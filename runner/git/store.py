@@ -38,7 +38,11 @@ class Commit(NamedTuple):
 
 class Store:
     def __init__(self, folder: Path, copy: CopyObjects | None) -> None:
-        self.repository = pygit2.Repository(str(folder), RepositoryOpenFlag.NO_SEARCH)
+        try:
+            self.repository = pygit2.Repository(str(folder), RepositoryOpenFlag.NO_SEARCH)
+        except pygit2.GitError as error:
+            # libgit2 reads the user's global config, which may be broken.
+            raise Unreadable(str(error)) from error
         self._folder = folder
         self._copy = copy
         self._shallow = set((folder / "shallow").read_text().split())

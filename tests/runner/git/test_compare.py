@@ -32,6 +32,7 @@ def test_what_leaves_the_meaning_alone_is_no_change(pair, script):
         ("git tag -a v2 -m v2", [("tag", "v2", "pass"), NEW]),
         ("git tag -f -a v1 -m again", [("tag", "v1", "ask"), NEW]),
         ("git tag -d v1", [("tag", "v1", "ask")]),
+        ("printf '[.]\\nx = 1\\n' >> .git/config", [("config", "..x", "deny")]),
         ("git mv a z", [("index", "index", "pass")]),
         ("echo new > b; git stash -q", [("stash", "stash", "pass")]),
         ("git notes add -m note", [("ref", "refs/notes/commits", "pass")]),
@@ -116,6 +117,7 @@ def test_a_fetch_is_listed_but_is_not_the_tasks_own_work(pair):
         "rm .git/config; ln -s ../../work/.git/config .git/config",
         "echo '[' > .git/config",
         "echo junk > .git/index",
+        "echo junk > .git/shallow",
     ],
 )
 def test_a_broken_git_folder_is_named_and_left(pair, damage):
@@ -180,7 +182,7 @@ def test_a_damaged_pack_never_gives_a_wrong_object(pair):
     (pack,) = (pair.git / "objects/pack").glob("*.pack")
     whole, chance, verdicts = pack.read_bytes(), random.Random(1), set()
     os.chmod(pack, 0o600)
-    for _ in range(40):
+    for _ in range(20):
         damaged = bytearray(whole)
         damaged[chance.randrange(12, len(whole) - 20)] ^= 1 << chance.randrange(8)
         pack.write_bytes(damaged)

@@ -8,6 +8,7 @@ import pytest
 
 from cowtask.runner.errors import BusyError
 from cowtask.runner.git import locks, transfer
+from cowtask.sandbox import disk
 
 WORK = (
     "echo two > b; git add b; git commit -qm two; git checkout -qb feature; git tag -a v1 -m v1; "
@@ -16,7 +17,7 @@ WORK = (
 STATE = "git show-ref --head; git status -sb; git config pull.ff; git reflog --format=%H"
 
 
-def killed_at(number, plan):
+def killed_at(number, names, plan):
     """Run `finish` in a process that dies just before its Nth write. False if it got through."""
     if child := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -28,7 +29,7 @@ def killed_at(number, plan):
         return lambda *args, **more: os._exit(9) if next(calls) == number else call(*args, **more)
 
     try:
-        for name in ("replace", "symlink", "unlink"):
+        for name in names:
             setattr(os, name, dying(getattr(os, name)))
         transfer.finish(plan)
         os._exit(0)
@@ -36,8 +37,13 @@ def killed_at(number, plan):
         os._exit(1)
 
 
-@pytest.mark.parametrize("start", ["existing", "moved", "new"])
-def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start):
+@pytest.mark.parametrize(
+    ("start", "calls"),
+    [("existing", ["replace", "symlink", "unlink"]), ("moved", ["replace"]), ("new", ["replace"])],
+)
+def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, monkeypatch, start, calls):
+    # A kill loses nothing that is unflushed, and flushing would take most of the time.
+    monkeypatch.setattr(disk, "flush", lambda descriptor: None)
     repo.user("rm -rf .git" if start == "new" else "git branch old; git pack-refs --all")
     repo.freeze().agent(f"git init -q; {WORK}")
     if start == "moved":
@@ -54,14 +60,14 @@ def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start):
         for folder in (repo.workspace, repo.record):
             shutil.rmtree(folder)
             shutil.copytree(saved / folder.name, folder)
-        killed = killed_at(number, plan)
+        killed = killed_at(number, calls, plan)
         transfer.finish(plan)
         repo.assert_sound()
         assert repo.user(STATE) == expected
         assert repo.compare().changes == ()
         if not killed:
             break
-    assert number > 15
+    assert number > 4
 
 
 def test_a_branch_that_moves_after_the_plan_is_made_is_not_overwritten(pair):

@@ -191,6 +191,28 @@ def test_rewritten_history_and_deletions_need_approval(repo):
     assert (repo.log(), repo.log("main@{1}")) == (["other"], ["one"])
 
 
+def test_a_reset_leaves_the_files_as_edits(repo):
+    repo.user("echo new > b; git commit -qam two")
+    repo.freeze().agent("git reset -q HEAD~")
+    assert repo.commit(approve=True) == {"main": "applied"}
+    assert (repo.log(), repo.status()) == (["one"], [" M b"])
+
+
+def test_names_that_are_not_utf8_arrive(pair):
+    pair.agent(
+        "name=$(printf 'caf\\351'); git checkout -qb $name; echo x > $name; git add .; "
+        "git -c i18n.commitEncoding=latin1 commit -qm $name"
+    )
+    pair.commit()
+    assert (pair.user("git branch --show-current"), pair.status()) == ("caf\udce9", [])
+
+
+def test_a_name_too_long_for_a_file_stays(pair):
+    name = "refs/heads/" + "x" * 300
+    pair.agent(f"echo $(git rev-parse HEAD) {name} >> .git/packed-refs")
+    assert pair.commit() == {name: "left"}
+
+
 def test_a_tag_or_a_deletion_yields_to_what_the_user_did(repo):
     repo.user("git branch old")
     repo.freeze().agent("git branch -qD old; git tag v1")
