@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -66,7 +67,7 @@ def test_the_copy_can_be_edited_with_no_sandbox(tmp_path, monkeypatch, python_ma
     box = Box(tmp_path, OVERLAY)
     put(box.workspace / "old", "text")
     if not python_may_unshare:
-        if "--overlay" not in box.sh("bwrap --help"):
+        if "--overlay" not in subprocess.check_output(["bwrap", "--help"], text=True):
             pytest.skip("this bubblewrap mounts no overlays")
         real = helper.command_line
 
