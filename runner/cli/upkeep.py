@@ -28,7 +28,8 @@ def history(name: str | None, as_json: bool) -> int:
         what = f"{entry.action:<6}" + (
             f" checkpoint {entry.checkpoint}" if entry.checkpoint else ""
         )
-        line = f"{entry.number:>3}  {when}  {what} · task {entry.task} · {some(entry.paths, 3)}"
+        paths = some(entry.paths, 3) or "no files"
+        line = f"{entry.number:>3}  {when}  {what} · task {entry.task} · {paths}"
         say(safe(line + (f" · approved: {some(entry.approved, 3)}" if entry.approved else "")))
     if not found.verified:
         tell(
