@@ -158,10 +158,10 @@ def exchange(spare: Place, target: Place) -> None:
     """Swap two names. If this is interrupted, `settle_exchange` must follow."""
     if _supported(rename_flagged, spare, target, _EXCHANGE):
         return
+    # The name is vacant for a moment. Renaming over it would lose a file that was just saved.
     aside = (spare[0], spare[1] + "~")
-    if not _supported(hard_link, target, aside):
-        rename(target, aside)
-    rename(spare, target)
+    rename(target, aside)
+    rename_new(spare, target)
     rename(aside, spare)
 
 
@@ -171,11 +171,15 @@ def settle_exchange(spare: Place, target: Place) -> None:
     if not exists(aside):
         return
     if not exists(target):
-        rename(aside, target)
-    elif not exists(spare):
-        rename(aside, spare)
-    else:
+        rename_new(aside, target)
+    elif _inode(aside) == _inode(target):
         remove(aside)
+    else:
+        rename(aside, spare)
+
+
+def _inode(place: Place) -> int:
+    return os.lstat(place[1], dir_fd=place[0]).st_ino
 
 
 def flush(fd: int) -> None:

@@ -17,6 +17,8 @@ from cowtask.runner.state.state import State
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree, base_name, join, parent
 
+_DRAFT = "+"
+
 
 def settle(state: State, tree: Tree, entry: Journal) -> bool:
     """Returns whether the journal's writes stand."""
@@ -27,7 +29,10 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
         # From here on the spares are worthless, and must not be mistaken for displaced files.
         journal.advance(state.ledger, entry, journal.INTENT)
     for write in entry.writes:
-        _remove(tree, write.spare)
+        with files.naming(write.path):
+            if stage == journal.DONE and _written_late(tree, write):
+                _keep(state, tree, write)
+            _remove(tree, write.spare)
     with disk.Flush() as flush:
         files.flush_folders(tree, files.spare_folders(entry.writes), flush)
     return stage == journal.DONE
@@ -36,6 +41,28 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
 def _remove(tree: Tree, path: str) -> None:
     if tree.find(path):
         disk.remove(tree.place(path))
+
+
+def _written_late(tree: Tree, write: Write) -> bool:
+    """Whether a program that had the old file open wrote to it after it was displaced."""
+    found = tree.find(write.spare)
+    # Displacing it set its ctime, so only a write since can have made the mtime as new.
+    if found is None or found.stat.mtime < found.stat.ctime:
+        return False
+    return _is_foreign(look(tree, write.spare), write)
+
+
+def _is_foreign(entry: Entry | None, write: Write) -> bool:
+    return entry is not None and not any(same_contents(entry, e) for e in (write.old, write.new))
+
+
+def _keep(state: State, tree: Tree, write: Write) -> None:
+    """Two versions are worth having, so the one at the spare gets a name beside the other."""
+    stem = join(parent(write.spare), base_name(write.path)[:56] + ".cowtask-kept")
+    names = (stem + (f"-{number}" if number else "") for number in count())
+    name = next(name for name in names if tree.find(name) is None)
+    disk.rename_new(tree.place(write.spare), tree.place(name))
+    state.observer.notice(f"{write.path} was edited meanwhile; its other version is kept as {name}")
 
 
 class _Reversal:
@@ -53,6 +80,9 @@ class _Reversal:
         for write in writes:
             with files.naming(write.path):
                 self._put_back(write)
+                # An edit may have come between looking at the file and moving it.
+                if _is_foreign(look(tree, write.spare), write):
+                    _keep(self._state, tree, write)
         with disk.Flush() as flush:
             files.flush_folders(tree, files.all_folders(writes), flush)
             for write in reversed(writes):
@@ -79,7 +109,9 @@ class _Reversal:
         elif write.adds_leaf and same_contents(look(tree, write.path), write.new):
             # While the spare is there this is someone else's file, unless it is a link to it.
             spare, placed = tree.find(write.spare), tree.find(write.path)
-            if spare is None or (placed and spare.stat.inode == placed.stat.inode):
+            if spare is None:
+                disk.rename(tree.place(write.path), tree.place(write.spare))
+            elif placed and spare.stat.inode == placed.stat.inode:
                 disk.remove(tree.place(write.path))
 
     def _put_back(self, write: Write) -> None:
@@ -89,6 +121,7 @@ class _Reversal:
                 disk.make_folder(tree.place(write.path))
         if not is_leaf(write.old):
             return
+        _remove(tree, write.spare + _DRAFT)
         if write.replaces:
             with suppress(FileNotFoundError, NotADirectoryError):
                 disk.settle_exchange(tree.place(write.spare), tree.place(write.path))
@@ -99,14 +132,14 @@ class _Reversal:
         if now == write.old and (spare is None or same_contents(spare, now)):
             return
         if self._is_new(now, write) if write.replaces else now is None:
-            if spare is None:
-                self._restore_spare(write)
             with suppress(FileNotFoundError, NotADirectoryError):
+                if spare is None:
+                    self._restore_spare(write)
                 move = disk.exchange if write.replaces else disk.rename_new
                 move(tree.place(write.spare), tree.place(write.path))
                 return
         if tree.find(write.spare):
-            self._keep(write)
+            _keep(self._state, tree, write)
 
     def _is_new(self, entry: Entry | None, write: Write) -> bool:
         if same_contents(write.old, write.new):
@@ -116,18 +149,11 @@ class _Reversal:
     def _restore_spare(self, write: Write) -> None:
         """The spare is gone, as after `git clean`: take the old contents from the store."""
         assert write.old is not None
-        tree, draft = self._tree, write.spare + "+"
-        _remove(tree, draft)
-        self._state.store.require(write.old, write.path)
+        tree, store, draft = self._tree, self._state.store, write.spare + _DRAFT
+        if not store.is_whole(write.old.digest):
+            # Refusing would stop every later command, and bring nothing back.
+            self._state.observer.notice(f"{write.path} cannot be put back: its copies are gone")
+            return
         with disk.Flush() as flush:
-            files.stage(self._state.store, tree, write, write.old, draft, flush)
+            files.stage(store, tree, write, write.old, draft, flush)
         disk.rename(tree.place(draft), tree.place(write.spare))
-
-    def _keep(self, write: Write) -> None:
-        """Someone's work is at the path, so the displaced file gets a name beside it."""
-        stem = join(parent(write.spare), base_name(write.path)[:60] + ".cowtask-kept")
-        names = (stem + (f"-{number}" if number else "") for number in count())
-        name = next(name for name in names if self._tree.find(name) is None)
-        disk.rename_new(self._tree.place(write.spare), self._tree.place(name))
-        notice = f"{write.path} was edited meanwhile and stays; its earlier version is {name}"
-        self._state.observer.notice(notice)

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from cowtask.runner.apply import files, journal
 from cowtask.runner.apply.journal import Journal, Write
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.patches.entry import is_folder, is_leaf
+from cowtask.runner.patches.entry import is_folder, is_leaf, plain
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree
@@ -86,7 +86,7 @@ def _put_in_place(tree: Tree, each: Write) -> None:
 
 
 def _check_displaced(tree: Tree, each: Write) -> None:
-    if not files.same_contents(files.look(tree, each.spare), each.old):
+    if plain(files.look(tree, each.spare)) != plain(each.old):
         raise _raced(each)
 
 

@@ -1,0 +1,148 @@
+"""The operations that the fault tests interrupt, each with every kind of change."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from cowtask.runner.errors import ConflictError
+from cowtask.runner.tasks import freezing, rows, steps, writing
+from cowtask.runner.tasks.opened import OpenTask
+from support.faults import intercepted
+
+LINES = "".join(f"line {number}\n" for number in range(9))
+START = f"""
+mkdir -p sub gone/deep empty to-file to-link private sealed
+for name in edited deleted moved mode sub/edited gone/deep/file to-file/in to-link/in \\
+    sealed/in file-to-folder file-to-link; do echo "old $name" > $name; done
+printf '{LINES}' > merged
+for name in link link-gone link-to-file link-to-folder; do ln -s sub $name; done
+chmod 555 sealed
+echo '*.log' > .gitignore
+"""
+EVERY_KIND = """
+echo new >> edited; echo new >> sub/edited; echo created > created; echo last > zz-last
+sed -i 's/line 0/task/' merged; rm deleted; mv moved sub/arrived; chmod 755 mode
+rm -r gone; rmdir empty; mkdir hollow; chmod 700 private
+ln -s edited link-new; ln -sfn edited link; rm link-gone
+mkdir -p made/locked; echo in > made/locked/in; chmod 555 made/locked
+chmod 755 sealed; rm -r sealed
+rm -r to-file to-link file-to-folder file-to-link link-to-file link-to-folder
+echo a > to-file; ln -s sub to-link; ln -s sub file-to-link; echo b > link-to-file
+mkdir file-to-folder link-to-folder; echo c > file-to-folder/in; echo d > link-to-folder/edited
+"""
+
+
+class Scene(NamedTuple):
+    prepare: Callable
+    act: Callable
+    reverse: Callable | None = None
+
+
+def as_user(project, script):
+    subprocess.run(["sh", "-ec", script], cwd=project.root, check=True)
+
+
+def in_task(project, script):
+    """Edit the copy as one turn. No sandbox is started, as it would hide /dev/shm."""
+    with project.workspace._site.writing() as state:
+        task = OpenTask.by_id(state, rows.add(state.ledger, "default"))
+        task = freezing.ready_copy(task, project.level.shadow)
+        turn = steps.begin_turn(task, "edits")
+        with writing._copy_tree(task) as tree:
+            folder = f"/proc/{os.getpid()}/fd/{tree.folder('')}"
+            subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
+        steps.record(task.again(), "work", "edits", turn=turn)
+        steps.end_turn(task)
+
+
+def _edited(project):
+    as_user(project, START)
+    in_task(project, EVERY_KIND)
+    project.write({"merged": LINES.replace("line 8", "user")})
+
+
+def _with_an_empty_store(project):
+    """Steps do not flush what they save, so after a reboot none of it need be there."""
+    _edited(project)
+    for blob in (project.state / "blobs").iterdir():
+        blob.unlink()
+
+
+def _commit(project):
+    assert not project.task().commit(approve=True).held
+
+
+def _refused_commit(project):
+    """The user saves the last file, with the task's very contents, as the commit reaches it."""
+
+    def save(name, arguments):
+        if name == "rename_flagged" and arguments[1][1] == "zz-last":
+            project.write({"zz-last": "last\n"})
+
+    with intercepted(save), suppress(ConflictError):
+        _commit(project)
+
+
+def _committed(project):
+    _edited(project)
+    _commit(project)
+
+
+def _undo(project):
+    project.task().undo(checkpoint=1)
+
+
+def _undone(project):
+    _committed(project)
+    _undo(project)
+
+
+def _redo(project):
+    project.task().redo()
+
+
+def _rollback(project):
+    project.task().rollback()
+
+
+def _rollback_part(project):
+    project.task().rollback(only=["edited", "gone", "made", "link"])
+
+
+def _outrun(project):
+    as_user(project, START)
+    in_task(project, "sed -i 's/line 8/task/' merged")
+    as_user(project, EVERY_KIND)
+
+
+def _sync(project):
+    project.task().sync()
+
+
+def _to_follow(project):
+    project.write({".gitignore": "*.log\n", "a": "old\n", "sub/b": "old\n", "c": "old\n"})
+    in_task(project, "echo task >> a; echo kept > top.log; echo kept > sub/deep.log")
+    _commit(project)
+    project.write({"a": "user\n", "sub/new": "user\n"})
+    os.unlink(project.root / "c")
+
+
+def _freeze(project):
+    """What a run does before its sandbox starts."""
+    with project.task()._writing() as task:
+        freezing.ready_copy(task, project.level.shadow)
+
+
+SCENES = {
+    "commit": Scene(_edited, _commit, _undo),
+    "undo": Scene(_committed, _undo, _redo),
+    "redo": Scene(_undone, _redo, _undo),
+    "rollback": Scene(_edited, _rollback, _redo),
+    "rollback-only": Scene(_edited, _rollback_part, _redo),
+    "sync": Scene(_outrun, _sync),
+    "freeze": Scene(_to_follow, _freeze),
+    "commit-after-reboot": Scene(_with_an_empty_store, _commit, _undo),
+}
+REFUSED = Scene(_with_an_empty_store, _refused_commit)
