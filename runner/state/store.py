@@ -105,6 +105,8 @@ class Store:
         for digest in sorted({entry.digest for entry in entries if entry} - {"", UNKNOWN}):
             with open(self._tree.open(f"blobs/{digest}"), "rb") as file:
                 flush.add(file.fileno())
+        # A blob was renamed from one of these into the other.
+        flush.add(self._tree.folder("incoming"))
         flush.add(self._tree.folder("blobs"))
 
     def sizes(self) -> dict[str, int]:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,14 +73,35 @@ def next_copy(task: OpenTask) -> Path:
 def swap_copy(task: OpenTask, action: str, moving: Sequence[str], effects: Effects) -> None:
     """Put the next copy in use, or none if none was made. `moving` goes from the old to the new."""
     state = task.state
-    sequel = ("swap", [task.id, (task.folder / "next").exists(), list(moving)])
+    has_next = (task.folder / "next").exists()
+    sequel = ("swap", [task.id, has_next, list(moving)])
+    if has_next and task.has_copy:
+        # The old copy and base are about to go, so the new ones must outlast a power cut.
+        _flush_state(state)
     with state.read_lock(alone=True).take(state.observer.notice):
         with state.ledger.transaction(durable=task.has_copy):
             entry = journal.begin(state.ledger, action, None, [], [sequel])
             journal.advance(state.ledger, entry, journal.DONE, effects)
-        _swap(state, sequel[1])
-        journal.end(state.ledger, entry)
-    sweep_folders(state)
+        try:
+            _swap(state, sequel[1])
+            journal.end(state.ledger, entry)
+        except _TROUBLE as error:
+            _put_off(state, "finish", action, error)
+            if has_next:
+                raise
+            return
+    with suppress(OSError):  # It has succeeded, and gc removes what is left.
+        sweep_folders(state)
+
+
+def _flush_state(state: State) -> None:
+    with Tree(state.folder) as tree:
+        disk.flush_filesystem(tree.folder(""))
+
+
+def _put_off(state: State, verb: str, action: str, error: Exception) -> None:
+    why = getattr(error, "strerror", None) or error
+    state.observer.notice(f"the next command will {verb} this {action} ({why})")
 
 
 def forget_base(task: OpenTask) -> None:
@@ -110,9 +131,10 @@ def recover(state: State) -> None:
                 stands = _settle(state, tree, entry)
         else:
             stands = _settle(state, state.workspace if entry.task is None else None, entry)
-        state.observer.notice(
-            f"{'finished' if stands else 'reversed'} an interrupted {entry.action}"
-        )
+        # An undo writes the workspace and then the copy, so it matters which was reversed.
+        where = f" in the copy of {task.name}" if task else ""
+        did = "finished" if stands else "reversed"
+        state.observer.notice(f"{did} an interrupted {entry.action}{where}")
     if state.store.leftovers():
         with state.read_lock(alone=True) as lock:
             if lock.attempt():
@@ -147,10 +169,7 @@ def _try_to_settle(state: State, tree: Tree, entry: Journal) -> bool:
         return _settle(state, tree, entry)
     except _TROUBLE as error:
         stands = journal.stage_of(state.ledger, entry) == journal.DONE
-        state.observer.notice(
-            f"the next command will {'tidy up after' if stands else 'reverse'} this {entry.action}"
-            f" ({getattr(error, 'strerror', None) or error})"
-        )
+        _put_off(state, "tidy up after" if stands else "reverse", entry.action, error)
         return stands
 
 
@@ -216,8 +235,9 @@ def _swap(state: State, arguments: Any) -> None:
     if has_next and not new.exists():
         return
     if current.exists():
-        if has_next:
+        if has_next and moving:
             handover.move(current, new, moving)
+            _flush_state(state)  # What was moved must not be found in the old copy, and swept.
         remove_tree(old)
         current.rename(old)
     if has_next:

@@ -1,0 +1,127 @@
+"""Fail call N, for every N: each time all is old or all is new."""
+
+import inspect
+from contextlib import suppress
+
+import pytest
+
+from cowtask.runner.errors import TaskError
+from cowtask.sandbox import disk
+from support import faults, faults_image
+from support.faults import filesystem_lacking, sample
+from support.faults_trial import Trial
+from support.levels import CLONE, OVERLAY
+
+WAYS = {
+    "error": Trial.fail_at,
+    "kill": Trial.kill_at,
+    "lasting-error": lambda trial, number: trial.fail_at(number, onwards=True),
+}
+each_way = pytest.mark.parametrize("way", ["error", "kill"])
+
+
+def outcomes(trial, way, numbers):
+    found = []
+    for number in numbers:
+        try:
+            found.append(WAYS[way](trial, number))
+        except BaseException as error:
+            error.add_note(f"{way} at call {number}, {trial.calls[number]}")
+            raise
+    return found
+
+
+def assert_one_commit_point(found):
+    assert set(found) == {"old", "new"}
+    assert found == sorted(found, reverse=True)
+
+
+def spread(trial, one_in):
+    return sorted({*sample(range(len(trial.calls)), one_in), len(trial.calls) - 1})
+
+
+@each_way
+@pytest.mark.parametrize("scene", ["commit", "undo"])
+def test_every_call(trial_of, scene, way):
+    trial = trial_of(scene)
+    assert_one_commit_point(outcomes(trial, way, range(len(trial.calls))))
+
+
+@each_way
+@pytest.mark.parametrize(
+    "scene", ["redo", "rollback", "rollback-only", "sync", "freeze", "commit-after-reboot"]
+)
+def test_the_other_operations(trial_of, scene, way):
+    trial = trial_of(scene)
+    assert_one_commit_point(outcomes(trial, way, spread(trial, len(trial.calls) // 10 + 1)))
+
+
+@each_way
+@pytest.mark.parametrize("scene", ["undo", "rollback", "sync", "freeze"])
+def test_through_the_overlay(trial_of, scene, way):
+    trial = trial_of(scene, OVERLAY)
+    assert_one_commit_point(outcomes(trial, way, spread(trial, len(trial.calls) // 4 + 1)))
+
+
+@pytest.mark.ordinary
+@pytest.mark.parametrize("scene", ["commit", "undo"])
+def test_a_disk_that_stays_broken_until_the_next_command(trial_of, scene):
+    trial = trial_of(scene, CLONE)
+    assert_one_commit_point(outcomes(trial, "lasting-error", spread(trial, 17)))
+
+
+@each_way
+@pytest.mark.parametrize("lacks", ["flags", "flags-and-links"])
+def test_the_fallbacks(trial_of, lacks, way):
+    with filesystem_lacking(lacks):
+        trial = trial_of("commit")
+        renaming = range(trial.calls.index("rename_flagged"), len(trial.calls))
+        # A call that the filesystem refuses changes nothing, and neither does a flush.
+        idle = () if faults.THOROUGH else (*faults.LACKS[lacks], "flush", "set_mode")
+        numbers = [number for number in renaming if trial.calls[number] not in idle]
+        assert_one_commit_point(outcomes(trial, way, sample(numbers, 2)))
+
+
+def crash_points(trial):
+    """Just before the commit point, when there is most to reverse, and just after it."""
+    point = [number for number, name in enumerate(trial.calls) if name == "commit"][2]
+    return range(len(trial.calls)) if faults.THOROUGH else (point, point + 1)
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("scene", "lacks", "one_in"),
+    [("commit", "nothing", 1), ("undo", "nothing", 11), ("commit", "flags", 11)],
+)
+def test_every_call_of_recovery(trial_of, scene, lacks, one_in, way):
+    with filesystem_lacking(lacks):
+        trial = trial_of(scene)
+        found = set()
+        for first in crash_points(trial):
+            trial.reset()
+            faults.killed_at(first, trial.act)
+            crashed = faults_image.take(trial.top)
+            calls = faults.calls_of(trial.next_command)
+            expected = trial.verdict()
+            for second in sample(range(len(calls)), one_in):
+                trial.reset(crashed)
+                if way == "kill":
+                    assert faults.killed_at(second, trial.next_command)
+                else:
+                    with faults.at_call(second, faults.fail), suppress(TaskError):
+                        trial.next_command()
+                assert trial.verdict() == expected, (first, second)
+                found.add(expected)
+        assert found == {"old", "new"}
+
+
+def test_the_seam_holds_every_call_that_the_disk_module_makes():
+    changing = ("os.open", "os.write", "os.f", "os.chmod", "link(", "os.mk", "os.r", "_call(")
+    functions = inspect.getmembers(disk, inspect.isfunction)
+    direct = {
+        name
+        for name, function in functions
+        if not name.startswith("_")
+        and any(word in inspect.getsource(function).replace("hard_link(", "") for word in changing)
+    }
+    assert direct == {*faults.CALLS, "reflink"}  # That one is a part of `copy`.
