@@ -13,9 +13,10 @@ from cowtask.runner.cli import terminal
 # Each command's module loads only when it is called. The sections are those of `--help`.
 _SECTIONS = {
     "Run": {"run": "running", "shell": "running"},
-    "Review": {"status": "status", "diff": "diff", "show": "diff", "steps": "steps"},
+    "Review": {"status": "status", "diff": "diff", "show": "diff", "steps": "steps", "ui": "ui"},
     "Decide": {"commit": "commit", "rollback": "undoing", "undo": "undoing", "redo": "undoing"},
     "Steer": {"sync": "undoing", "back": "undoing", "fork": "tasks", "edit": "edit"},
+    "Share": {"export": "bundles", "import": "bundles"},
     "Look after": {
         "list": "tasks",
         "rm": "tasks",

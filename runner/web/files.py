@@ -1,0 +1,94 @@
+"""One changed file, ready to be shown: as lines, as pictures, or as a reason why not."""
+
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from cowtask import semantic
+from cowtask.runner import FileChange, TaskError, UsageError, Workspace
+from cowtask.runner.web.colours import Highlighter
+from cowtask.runner.web.lines import blocks, texts_of, with_gaps
+from cowtask.runner.web.views import Views
+
+Shown = dict[str, Any]
+
+_PICTURES = {
+    b"\x89PNG\r\n\x1a\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
+}
+
+
+def picture_type(data: bytes | None) -> str | None:
+    """By its first bytes and never by its name. None of these formats can hold a script."""
+    if data and data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "image/webp"
+    return next(
+        (kind for start, kind in _PICTURES.items() if (data or b"").startswith(start)), None
+    )
+
+
+class Files:
+    def __init__(self, workspace: Workspace, views: Views) -> None:
+        self._workspace, self._views, self._highlighter = workspace, views, Highlighter()
+
+    async def of_task(self, task: str, key: str, whole: bool = False) -> Shown:
+        change = self._views.change(task, key)
+        shown = await self._compare(task, change, "after", whole)
+        if change.conflicts:
+            shown["workspace"] = await self._compare(task, change, "workspace", whole)
+        return shown
+
+    async def of_step(self, task: str, step: int, path: str) -> Shown:
+        change = await run_in_threadpool(self._views.step_change, task, step, path)
+        shown = await self._compare(task, change, "after", whole=False)
+        return {"omitted": "a picture"} if "pictures" in shown else shown
+
+    async def of_checkpoint(self, checkpoint: int, path: str) -> Shown:
+        diffs = await run_in_threadpool(list, self._workspace.diff(checkpoint, only=[path]))
+        for diff in diffs:
+            if path in (diff.path, diff.origin):
+                if diff.omitted:
+                    return {"omitted": diff.omitted}
+                return await self._lines(path, diff.hunks, diff.hunks)
+        return {"hunks": []}
+
+    def picture(self, request: Request) -> Response:
+        name, key, side = (request.path_params[part] for part in ("task", "key", "side"))
+        data = self._workspace.task(name).contents(self._views.change(name, key), side)
+        if kind := picture_type(data):
+            return Response(data, media_type=kind)
+        raise UsageError("that is not a PNG, JPEG, GIF or WebP picture")
+
+    async def _compare(self, name: str, change: FileChange, side: Any, whole: bool) -> Shown:
+        def read() -> tuple[bytes | None, bytes | None]:
+            task = self._workspace.task(name)
+            return task.contents(change, "before"), task.contents(change, side)
+
+        try:
+            before, after = await run_in_threadpool(read)
+        except TaskError as error:
+            return {"omitted": error.message}
+        sides = {"before": before, side: after}
+        if pictures := [each for each, data in sides.items() if picture_type(data)]:
+            present = [each for each, data in sides.items() if data is not None]
+            if pictures == present:
+                return {"pictures": pictures}
+        if any(data and semantic.is_binary(data) for data in sides.values()):
+            return {"omitted": "binary"}
+        hunks = await run_in_threadpool(semantic.hunks, change.path, before, after)
+        filled = with_gaps(hunks, before or b"")
+        shown = await self._lines(change.path, filled if whole else hunks, filled)
+        return shown | {"deleted": after is None}
+
+    async def _lines(
+        self, path: str, hunks: tuple[semantic.Hunk, ...], context: tuple[semantic.Hunk, ...]
+    ) -> Shown:
+        """Colours are better for knowing what came before a hunk, such as an open string."""
+        colours = await self._highlighter.colours(path, *texts_of(context))
+        if colours is None and len(context) > len(hunks):
+            colours = await self._highlighter.colours(path, *texts_of(hunks))
+        return {"hunks": await run_in_threadpool(blocks, hunks, colours or ({}, {}))}

@@ -1,0 +1,103 @@
+"""Hunks as rows of styled text. No markup is made here: the page sets each piece as text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
+from typing import Any, NamedTuple
+
+from cowtask.runner.web.colours import Colours, Lines, Spans
+from cowtask.runner.web.words import changed_words
+from cowtask.semantic import Hunk
+
+_GAP = 0
+"""The number of a hunk that holds only unchanged lines."""
+_MARKED_PAIRS = 2000
+_LONGEST_LINE = 10_000
+
+
+class Line(NamedTuple):
+    sign: str
+    old: int | None
+    new: int | None
+    text: str
+    ending: str
+
+
+def with_gaps(hunks: Sequence[Hunk], before: bytes) -> tuple[Hunk, ...]:
+    """The hunks, and between them the rest of the file."""
+    *ended, last = before.split(b"\n")
+    old = [b" %s\n" % line for line in ended] + [b" " + last] * bool(last)
+    filled, done, growth = [], 0, 0
+
+    def gap(stop: int) -> None:
+        if (count := stop - done) > 0:
+            lines = tuple(old[done:stop])
+            filled.append(Hunk(_GAP, done + 1, count, done + growth + 1, count, "", lines))
+
+    for hunk in hunks:
+        # An empty range is numbered by the line before it.
+        start = hunk.old_start - bool(hunk.old_count)
+        gap(start)
+        filled.append(hunk)
+        done, growth = start + hunk.old_count, growth + hunk.new_count - hunk.old_count
+    gap(len(old))
+    return tuple(filled)
+
+
+def _numbered(hunk: Hunk) -> Iterator[Line]:
+    old, new = hunk.old_start, hunk.new_start
+    for raw in hunk.lines:
+        sign, text = chr(raw[0]), raw[1:].decode(errors="surrogateescape")
+        ending = "\r\n" if text.endswith("\r\n") else "\n" if text.endswith("\n") else ""
+        numbers = None if sign == "+" else old, None if sign == "-" else new
+        yield Line(sign, *numbers, text.removesuffix(ending), ending)
+        old, new = old + (sign != "+"), new + (sign != "-")
+
+
+def texts_of(hunks: Sequence[Hunk]) -> tuple[Lines, Lines]:
+    lines = [line for hunk in hunks for line in _numbered(hunk)]
+    return (
+        {line.old: line.text for line in lines if line.old},
+        {line.new: line.text for line in lines if line.new},
+    )
+
+
+def blocks(hunks: Sequence[Hunk], colours: Colours) -> list[dict[str, Any]]:
+    """Each row is an old line and a new one; an unchanged line is given once."""
+    result, budget = [], _MARKED_PAIRS
+    for hunk in hunks:
+        lines = list(_numbered(hunk))
+        mixed = any(line.ending == "\n" for line in lines)
+        rows: list[list[Any]] = []
+        for unchanged, group in groupby(lines, lambda line: line.sign == " "):
+            run = list(group)
+            if unchanged:
+                rows += ([_cell(line, colours, [], mixed)] for line in run)
+                continue
+            sides = ([line for line in run if line.sign == sign] for sign in "-+")
+            for old, new in zip_longest(*sides):
+                budget -= bool(old and new)
+                marked = old and new and budget > 0
+                marks = changed_words(old.text, new.text) if marked else ([], [])
+                pairs = zip((old, new), marks, strict=True)
+                rows.append([line and _cell(line, colours, own, mixed) for line, own in pairs])
+        result.append({"number": hunk.number, "symbol": hunk.symbol, "rows": rows})
+    return result
+
+
+def _cell(line: Line, colours: Colours, marks: Spans, mixed: bool) -> list[Any]:
+    """Its old number, its new number, and its pieces: each a text and its styles."""
+    text = line.text
+    spans = [*(colours[1].get(line.new, ()) if line.new else colours[0].get(line.old or 0, ()))]
+    spans = marks if len(text) > _LONGEST_LINE else spans + marks
+    pieces = [(text, "")]
+    if spans:
+        styles = [""] * len(text)
+        for start, stop, style in spans:
+            styles[start:stop] = [f"{each} {style}".lstrip() for each in styles[start:stop]]
+        runs = groupby(zip(text, styles, strict=True), lambda pair: pair[1])
+        pieces = [("".join(letter for letter, _ in run), style) for style, run in runs]
+    if not line.ending:
+        pieces.append(("no newline at the end", "aside"))
+    elif mixed and line.ending == "\r\n":
+        pieces.append(("CRLF", "aside"))
+    return [line.old, line.new, pieces]

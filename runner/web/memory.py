@@ -1,0 +1,55 @@
+"""What the page remembers between starts. A browser could not: its storage goes by port."""
+
+import hashlib
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from cowtask.runner import Workspace
+
+
+def private_folder(workspace: Workspace) -> Path:
+    workspace.state_home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = workspace.state_home / "ui"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+class Memory:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._lock = workspace, threading.Lock()
+        self._marks = hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16]
+
+    def preferences(self) -> dict[str, Any]:
+        return self._read("preferences")
+
+    def prefer(self, choices: dict[str, Any]) -> None:
+        with self._lock:
+            self._write("preferences", self.preferences() | choices)
+
+    def reviewed(self, task: str) -> set[str]:
+        return set(self._read(self._marks).get(task, ()))
+
+    def mark(self, task: str, key: str, reviewed: bool, current: Collection[str]) -> None:
+        """Marks of changes and of tasks that no longer exist are dropped on the way."""
+        with self._lock:
+            keys = self.reviewed(task) | {key} if reviewed else self.reviewed(task) - {key}
+            marks = self._read(self._marks) | {task: sorted(keys.intersection(current))}
+            names = marks.keys() & self._workspace.task_names()
+            self._write(self._marks, {name: marks[name] for name in names})
+
+    def _read(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((private_folder(self._workspace) / f"{name}.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def _write(self, name: str, value: dict[str, Any]) -> None:
+        folder = private_folder(self._workspace)
+        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
+            json.dump(value, file)
+        os.replace(file.name, folder / f"{name}.json")

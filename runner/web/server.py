@@ -1,0 +1,74 @@
+"""Serving the page on loopback, and leading a browser to it."""
+
+import errno
+import os
+import secrets
+import socket
+import sys
+import tempfile
+import threading
+import webbrowser
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import quote
+
+import uvicorn
+
+from cowtask.runner import TaskError, Workspace
+from cowtask.runner.web.guard import Guard
+from cowtask.runner.web.memory import private_folder
+from cowtask.runner.web.routes import application
+
+
+class Server(ExitStack):
+    """Listens from the moment it is made, with a token of its own."""
+
+    def __init__(self, workspace: Workspace, port: int = 0) -> None:
+        super().__init__()
+        self._workspace, self._token = workspace, secrets.token_urlsafe(24)
+        self._socket = self.enter_context(_listen(port))
+        self._port: int = self._socket.getsockname()[1]
+        config = uvicorn.Config(
+            Guard(application(workspace, f"/{self._token}"), self._token, self._port),
+            # A log of requests would hold the token.
+            access_log=False,
+            log_level="critical",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+        )
+        self._server = uvicorn.Server(config)
+
+    def address(self, task: str | None = None) -> str:
+        place = f"#/tasks/{quote(task)}" if task else ""
+        return f"http://127.0.0.1:{self._port}/{self._token}/{place}"
+
+    def open_browser(self, task: str | None) -> None:
+        """By way of a file that no sandbox sees, since any process can read a command line."""
+        screens = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+        if sys.platform != "darwin" and not any(map(os.environ.get, screens)):
+            return
+        folder = private_folder(self._workspace)
+        file = self.enter_context(tempfile.NamedTemporaryFile("w", suffix=".html", dir=folder))  # noqa: SIM115
+        file.write(f'<meta http-equiv="refresh" content="0;url={self.address(task)}">')
+        file.flush()
+        address = Path(file.name).as_uri()
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    def serve(self) -> None:
+        """Until a signal or `stop`. An action that has begun is finished first."""
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        why = os.strerror(error.errno or errno.EINVAL).lower()
+        raise TaskError(
+            f"cannot listen on port {port}: {why}", hint="without `--port` a free one is taken"
+        ) from None

@@ -1,0 +1,56 @@
+// What a task did beside changing files: git, the network, and what stays in the copy.
+
+import { h } from "./dom.js";
+import { verdictBadge } from "./parts.js";
+import { some } from "./wording.js";
+
+const LEVELS = {
+  landlock: "Landlock, which protects less than bubblewrap",
+  none: "None: the command ran unconfined",
+};
+const MOST = 30;
+
+function gitLine({ kind, name, repository, summary, verdict, reasons, commits }) {
+  return h(
+    "div",
+    kind,
+    name && name !== kind && [" ", h("code", name)],
+    `${repository ? ` in ${repository}` : ""}: ${summary} `,
+    verdictBadge(verdict),
+    reasons.length > 0 && ` ${reasons.join("; ")}`,
+    commits.length > 0 &&
+      h(
+        "ul.dim",
+        commits.map((subject) => h("li", subject)),
+      ),
+  );
+}
+
+export function asides(task) {
+  const names = (list, after) =>
+    list.length > 0 && h("div", h("code", some(list, MOST)), h("span.dim", ` ${after}`));
+  const hosts = (allowed) =>
+    task.hosts.filter((host) => host.allowed === allowed).map((host) => host.target);
+  const rows = Object.entries({
+    Moved: [
+      names(
+        task.moved_folders.map(({ origin, path }) => `${origin}/ → ${path}/`),
+        "",
+      ),
+    ],
+    Git: task.git.map(gitLine),
+    Network: [names(hosts(true), "reached"), names(hosts(false), "refused")],
+    Ignored: [names(task.ignored, "stays in the copy")],
+    Special: [names(task.special, "sockets, pipes or devices, never committed")],
+    Outside: [names(task.outside, "written in the task's home, never committed")],
+    Unmasked: [names(task.unmasked, "seen as it is, since git tracks it")],
+    Sandbox: [LEVELS[task.isolation]],
+  }).filter(([, lines]) => lines.some(Boolean));
+  return (
+    rows.length > 0 &&
+    h(
+      "dl.asides",
+      rows.map(([title, lines]) => [h("dt", title), h("dd", lines)]),
+    )
+  );
+}

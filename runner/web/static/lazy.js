@@ -1,0 +1,24 @@
+// Putting off work until its place nears the screen, so that size costs little.
+
+const waiting = new WeakMap();
+const observer = new IntersectionObserver(
+  (entries) => entries.forEach((entry) => entry.isIntersecting && now(entry.target)),
+  { rootMargin: "800px 0px" },
+);
+
+/** The element holds about `height` pixels open until `work` has filled it. */
+export function whenNear(element, height, work) {
+  element.style.minHeight = `${height}px`;
+  waiting.set(element, work);
+  observer.observe(element);
+  return element;
+}
+
+export async function now(element) {
+  const work = waiting.get(element);
+  if (!work) return;
+  waiting.delete(element);
+  observer.unobserve(element);
+  await work();
+  element.style.minHeight = "";
+}

@@ -1,0 +1,38 @@
+// Keeping the page up to date: ask for the revision, and read again when it differs.
+
+import { call } from "./api.js";
+
+const PAUSE = 500;
+let read, seen;
+let queue = Promise.resolve();
+
+/** Readings take turns, so an older one never replaces a newer. */
+export function refresh({ always = true } = {}) {
+  queue = queue.then(async () => {
+    let failure;
+    try {
+      const revision = await call("revision").catch((error) => void (failure = error));
+      if (failure?.kind === "offline" || (revision === seen && !always)) return;
+      seen = revision;
+      await read();
+    } catch (error) {
+      reportError(error);
+    } finally {
+      document.getElementById("offline").hidden = failure?.kind !== "offline";
+    }
+  });
+  return queue;
+}
+
+export async function follow(reader) {
+  read = reader;
+  // Settings and git can change unnoticed while the user is elsewhere.
+  addEventListener("focus", () => refresh());
+  for (let always = true; ; always = false) {
+    const started = performance.now();
+    if (always || !document.hidden) await refresh({ always });
+    // A large task is asked less often, which leaves the processor to the agent.
+    const pause = Math.min(Math.max(PAUSE, 2 * (performance.now() - started)), 10 * PAUSE);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}

@@ -1,0 +1,47 @@
+// Choosing the page from the address.
+
+import { call } from "./api.js";
+import { arrange, fill, h, plain } from "./dom.js";
+import { listen, showKeys } from "./keys.js";
+import { follow, refresh } from "./live.js";
+import { trouble } from "./parts.js";
+import { adopt, prefer } from "./preferences.js";
+import { TaskPage, taskLink } from "./task.js";
+import { TasksPage } from "./tasks.js";
+
+const main = document.getElementById("page");
+const { workspace, preferences } = await call("start");
+const folder = workspace.split("/").at(-1);
+let page;
+
+/** Returns whether the page is a new one, which has yet to be read. */
+function route() {
+  const [, name, tab] = decodeURIComponent(location.hash).match(/^#\/tasks\/([^/]+)\/?(.*)/) ?? [];
+  const isNew = !page || page.name !== name;
+  if (isNew) {
+    page = name ? new TaskPage(name) : new TasksPage();
+    document.title = plain([name, folder, "cowtask"].filter(Boolean).join(" · "));
+    fill(
+      document.getElementById("trail"),
+      h("a", { href: "#/", title: workspace }, folder),
+      name && taskLink(name),
+    );
+    fill(main, h("p.remark", "Loading…"));
+  }
+  page.show?.(tab);
+  return isNew;
+}
+
+async function read() {
+  const reading = page;
+  const shown = await reading.read().then(() => reading.element, trouble);
+  if (reading === page) arrange(main, [shown]);
+}
+
+adopt(preferences);
+document.getElementById("theme").onchange = (event) => prefer({ theme: event.target.value });
+document.getElementById("keys").onclick = showKeys;
+addEventListener("hashchange", () => route() && refresh());
+listen(() => page);
+route();
+follow(read);

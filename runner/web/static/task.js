@@ -1,0 +1,165 @@
+// A task's page: where it stands, the actions on all of it, and its tabs.
+
+import * as actions from "./actions.js";
+import { call } from "./api.js";
+import { Checkpoints } from "./checkpoints.js";
+import { toast } from "./dialogs.js";
+import { arrange, fill, h } from "./dom.js";
+import { MOD } from "./keys.js";
+import { askForChanges, queuedNotes } from "./notes.js";
+import { button, facts, lineCounts, reply, standingBadge, total } from "./parts.js";
+import { Review } from "./review.js";
+import { Timeline } from "./timeline.js";
+import { counted, number, oneLine, some } from "./wording.js";
+
+export const taskLink = (name) => h("a", { href: `#/tasks/${encodeURIComponent(name)}` }, name);
+
+export class TaskPage {
+  #head = h("div.head");
+  #tabs = { review: new Review(), timeline: new Timeline(), checkpoints: new Checkpoints() };
+  element = h("div");
+
+  constructor(name) {
+    this.name = name;
+  }
+
+  get review() {
+    return this.tab === "review" ? this.#tabs.review : null;
+  }
+
+  async read() {
+    this.task = await call("task", { task: this.name });
+    await this.show(this.tab);
+  }
+
+  async show(tab) {
+    this.tab = Object.hasOwn(this.#tabs, tab) ? tab : "review";
+    if (!this.task) return;
+    const view = this.#tabs[this.tab];
+    fill(
+      this.#head,
+      this.#title(),
+      this.#banners(),
+      this.#lastReply(),
+      queuedNotes(this.task),
+      this.#nav(),
+    );
+    arrange(this.element, [this.#head, view.element]);
+    await view.update(this.task);
+  }
+
+  /** For the keys, which act on what is ticked if anything is. */
+  press(name) {
+    if (!this.task) return;
+    const { why, run } = this.#actions(this.review?.selection.picked)[name];
+    why ? toast(why) : run();
+  }
+
+  #actions(picked) {
+    const { task } = this;
+    const last = actions.lastDone(task);
+    const action = (label, why, key, run) => ({
+      label,
+      why,
+      run,
+      hint: key && `${MOD}+Shift+${key}`,
+    });
+    return {
+      note: action("Ask for changes", false, null, () => askForChanges(task)),
+      undo: action(`Undo ${last.name}`.trim(), last.why, "U", () =>
+        actions.shift("undo", last.target),
+      ),
+      rollback: action("Roll back", actions.whyNoRollback(task), "Backspace", () =>
+        actions.rollback(task, picked),
+      ),
+      commit: action(
+        actions.asking(task).length ? "Approve and commit" : "Commit all",
+        actions.whyNoCommit(task, picked?.changes),
+        "Enter",
+        () => actions.commit(task, picked),
+      ),
+    };
+  }
+
+  #title() {
+    const { turns, changes, standing, digest, task } = this.task;
+    const agents = [...new Set(turns.map((turn) => turn.agent).filter(Boolean))];
+    const sum = total(changes);
+    const buttons = Object.entries(this.#actions()).map(([name, { label, run, ...more }]) =>
+      button(label, run, { ...more, focus: name, style: name === "commit" && "primary" }),
+    );
+    const about = facts(
+      (agents.length ? `${some(agents)} in ` : "") + counted(turns.length, "turn"),
+      sum.added + sum.removed > 0 && lineCounts(sum),
+      changes.length > 0 && ["digest ", h("code", digest.slice(0, 12))],
+    );
+    const title = h("h1", oneLine(turns[0]?.title ?? task));
+    return h(
+      "div.title",
+      h("div", title, h("p.about", standingBadge(standing), about)),
+      h("div.buttons", buttons),
+    );
+  }
+
+  #banners() {
+    const { task } = this;
+    const count = (test) => [...task.changes, ...task.git].filter(test).length;
+    const conflicts = count((each) => each.conflicts?.length);
+    const [asked, denied] = ["ask", "deny"].map((verdict) =>
+      count((each) => each.verdict === verdict),
+    );
+    const others = [...new Set(task.changes.flatMap((change) => change.other_tasks))].sort();
+    const policy = [
+      asked && `asks about ${counted(asked, "change")}`,
+      denied && `denies ${counted(denied, "change")}`,
+    ];
+    const banner = (colour, text, action) => h(`p.banner.${colour}`, h("span", text), action);
+    const shown = [
+      actions.busy(task) &&
+        banner("blue", "A turn is under way. The page follows it; you can commit once it ends."),
+      conflicts > 0 &&
+        banner(
+          "red",
+          `${counted(conflicts, "change")} in conflict with your workspace. Both sides are shown below.`,
+          button("Sync with markers", () => actions.sync(task), {
+            why: actions.busy(task),
+            style: "link",
+          }),
+        ),
+      asked + denied > 0 &&
+        banner(denied ? "red" : "amber", `Policy ${policy.filter(Boolean).join(" and ")}.`),
+      others.length > 0 &&
+        banner("grey", [
+          "Some of these files are also changed by ",
+          others.map((name, at) => [at > 0 && ", ", taskLink(name)]),
+          ".",
+        ]),
+    ];
+    return shown.some(Boolean) && h("div.banners", shown);
+  }
+
+  #lastReply() {
+    const turn = this.task.turns.findLast((each) => each.reply);
+    if (!turn) return null;
+    return h(
+      "div.last-reply",
+      h("p.dim", `Last reply, in turn ${turn.turn}`),
+      reply(turn.reply, "last reply"),
+    );
+  }
+
+  #nav() {
+    const { changes, turns } = this.task;
+    const tab = (name, label, count) => {
+      const href = `#/tasks/${encodeURIComponent(this.name)}/${name}`;
+      const attributes = { href, "aria-current": name === this.tab && "page", "data-focus": name };
+      return h("a", attributes, label, count > 0 && h("span.count", number(count)));
+    };
+    const tabs = [
+      tab("review", "Review", changes.length),
+      tab("timeline", "Timeline", turns.length),
+      tab("checkpoints", "Checkpoints"),
+    ];
+    return h("nav.tabs", { "aria-label": "Views of this task" }, tabs);
+  }
+}

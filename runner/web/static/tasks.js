@@ -1,0 +1,44 @@
+// The workspace's page: its tasks, and its checkpoints, which outlive them.
+
+import { call } from "./api.js";
+import { Checkpoints } from "./checkpoints.js";
+import { fill, h } from "./dom.js";
+import { empty, facts, lineCounts, standingBadge } from "./parts.js";
+import { counted, moment, oneLine, some } from "./wording.js";
+
+function row(task) {
+  const about = facts(
+    h("code", task.task),
+    `started ${moment(task.created)}`,
+    counted(task.turns, "turn"),
+    task.problem ?? counted(task.changes, "change"),
+    task.other_tasks?.length && `shares files with ${some(task.other_tasks)}`,
+  );
+  const link = { href: `#/tasks/${encodeURIComponent(task.task)}`, "data-focus": task.task };
+  const words = h("div", h("h3", oneLine(task.title ?? task.task)), about);
+  return h("li", h("a", link, words, lineCounts(task), standingBadge(task.standing)));
+}
+
+export class TasksPage {
+  #list = h("div");
+  #checkpoints = new Checkpoints();
+  element = h(
+    "div.workspace",
+    h("h1", "Tasks"),
+    this.#list,
+    h("h2", "Checkpoints"),
+    this.#checkpoints.element,
+  );
+
+  async read() {
+    const { tasks } = await call("tasks");
+    const none = empty(
+      "No tasks yet",
+      "Start one with ",
+      h("code", "task run -- COMMAND"),
+      ", and it appears here.",
+    );
+    fill(this.#list, tasks.length ? h("ul.tasks.card", tasks.map(row)) : none);
+    await this.#checkpoints.update();
+  }
+}

@@ -1,0 +1,100 @@
+"""What the page is told about tasks and checkpoints."""
+
+import hashlib
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from cowtask.runner import (
+    FileChange,
+    StaleReviewError,
+    Status,
+    TaskError,
+    TaskSummary,
+    Workspace,
+)
+from cowtask.runner.web.memory import Memory
+
+
+def key_of(change: FileChange) -> str:
+    """Names one version of one change, so a mark or a tick ends when the file changes again."""
+    return hashlib.sha256(ascii((change.paths, change.fingerprint)).encode()).hexdigest()[:24]
+
+
+def standing(status: Status) -> str:
+    if status.activity == "working":
+        return "working"
+    if any(change.conflicts for change in status.changes):
+        return "conflict"
+    if status.verdict != "pass":
+        return "held"
+    if status.activity == "waiting":
+        return "waiting"
+    return "ready" if status.changes or status.git else "empty"
+
+
+class Views:
+    """Remembers the changes that it last showed. Only their files are served."""
+
+    def __init__(self, workspace: Workspace, memory: Memory) -> None:
+        self._workspace, self._memory = workspace, memory
+        self._shown: dict[str, dict[str, FileChange]] = {}
+        self._of_step = lru_cache(maxsize=4)(self._read_step)
+
+    def tasks(self) -> dict[str, Any]:
+        return {"tasks": [self._summary(each) for each in self._workspace.overview().tasks]}
+
+    def _summary(self, summary: TaskSummary) -> dict[str, Any]:
+        try:
+            status = self._workspace.task(summary.task).status()
+        except TaskError as error:
+            return vars(summary) | {"standing": "damaged", "problem": error.message}
+        return vars(summary) | {
+            "standing": standing(status),
+            "added": sum(change.added for change in status.changes),
+            "removed": sum(change.removed for change in status.changes),
+            "other_tasks": sorted({n for change in status.changes for n in change.other_tasks}),
+        }
+
+    def task(self, name: str) -> dict[str, Any]:
+        task = self._workspace.task(name)
+        status, timeline = task.status(), task.timeline()
+        shown = self._shown[name] = {key_of(change): change for change in status.changes}
+        return vars(status) | {
+            "changes": [self._described(key, change) for key, change in shown.items()],
+            "standing": standing(status),
+            "reviewed": sorted(self._memory.reviewed(name) & shown.keys()),
+            "turns": timeline.turns,
+            "steps": timeline.steps,
+            "notes": task.queued_notes(),
+            "checkpoints": [each for each in self._workspace.checkpoints() if each.task == name],
+        }
+
+    def _described(self, key: str, change: FileChange) -> dict[str, Any]:
+        # A conflict shows the user's side too, so it must be drawn anew when that is edited.
+        edits = []
+        for path in change.paths if change.conflicts else ():
+            with suppress(OSError):
+                edits.append((self._workspace.root / path).lstat().st_ctime)
+        return vars(change) | {"key": key, "edited_in_workspace": edits}
+
+    def history(self) -> dict[str, Any]:
+        history = self._workspace.history()
+        return vars(history) | {"checkpoints": self._workspace.checkpoints()}
+
+    def change(self, name: str, key: str) -> FileChange:
+        if change := self._shown.get(name, {}).get(key):
+            return change
+        raise StaleReviewError("this file has changed again", hint="the page is catching up")
+
+    def step_change(self, name: str, step: int, path: str) -> FileChange:
+        if change := self._of_step(name, step, self._workspace.revision()).get(path):
+            return change
+        raise TaskError(f"step {step} did not change {path}", paths=[path])
+
+    def _read_step(self, name: str, step: int, revision: str) -> dict[str, FileChange]:
+        return {each.path: each for each in self._workspace.task(name).status(step=step).changes}
+
+    def mark(self, name: str, key: str, reviewed: bool) -> None:
+        self.change(name, key)
+        self._memory.mark(name, key, reviewed, self._shown[name])
