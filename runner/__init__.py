@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cowtask.runner.api.task import Task as Task
     from cowtask.runner.api.workspace import Workspace as Workspace
+    from cowtask.runner.bundles.values import Transfer as Transfer
     from cowtask.runner.errors import BusyError as BusyError
     from cowtask.runner.errors import ConflictError as ConflictError
     from cowtask.runner.errors import DamageError as DamageError
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.task": "Task",
     "api.workspace": "Workspace",
+    "bundles.values": "Transfer",
     "errors": "BusyError ConflictError DamageError SandboxError SettingsError StaleReviewError"
     " TaskError UsageError",
     "observer": "Observer",

@@ -66,13 +66,13 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         stripped = super()._strip_protocol(path)
         return stripped.lstrip("/") if isinstance(stripped, str) else stripped
 
-    def info(self, path: str, **_: Any) -> dict[str, Any]:
+    def info(self, path: str, **kwargs: Any) -> dict[str, Any]:
         path = self._strip_protocol(path)
         if not path:
             return {"name": "", "type": "directory", "size": 0}
         return _details(path, self._existing(path)[1])
 
-    def ls(self, path: str, detail: bool = True, **_: Any) -> list[Any]:
+    def ls(self, path: str, detail: bool = True, **kwargs: Any) -> list[Any]:
         path = self._strip_protocol(path)
         with _as_os_errors(path):
             if path:
@@ -89,7 +89,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(self._existing(path)[1].modified or 0, UTC)
 
-    def mkdir(self, path: str, create_parents: bool = True, **_: Any) -> None:
+    def mkdir(self, path: str, create_parents: bool = True, **kwargs: Any) -> None:
         if not create_parents and not self.isdir(self._parent(path)):
             raise _error(errno.ENOENT, self._parent(path))
         self.makedirs(path)
@@ -124,7 +124,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         for each in reversed(self.expand_path(path)):
             self.rm_file(each, recursive)
 
-    def cp_file(self, path1: str, path2: str, **_: Any) -> None:
+    def cp_file(self, path1: str, path2: str, **kwargs: Any) -> None:
         source, info = self._existing(path1)
         if info.kind == "folder":
             self.makedirs(path2, exist_ok=True)
@@ -133,18 +133,20 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         with _as_os_errors(path2), source.open(info.path) as file:
             task.write(inner, file, mode=info.mode, force=self.force)
 
-    def put_file(self, lpath: str, rpath: str, mode: str = "overwrite", **_: Any) -> None:
+    def put_file(self, lpath: str, rpath: str, mode: str = "overwrite", **kwargs: Any) -> None:
         if os.path.isdir(lpath):
             self.makedirs(rpath, exist_ok=True)
             return
         with open(lpath, "rb") as file:
             self._store(rpath, file, exclusive=mode == "create")
 
-    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **_: Any) -> None:
+    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **kwargs: Any) -> None:
         with self.open(path, "xb" if mode == "create" else "wb") as file:
             file.write(value)
 
-    def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **_: Any) -> IO[bytes]:
+    def _open(
+        self, path: str, mode: str = "rb", autocommit: bool = True, **kwargs: Any
+    ) -> IO[bytes]:
         if mode == "rb":
             task, found = self._existing(path)
             if found.kind != "file":
@@ -155,7 +157,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
             return file
         if mode not in ("wb", "xb", "ab"):
             raise ValueError(f"the mode {mode} is not supported")
-        task, inner, info = self._writable(path)
+        task, _, info = self._writable(path)
         if info and (mode == "xb" or info.kind == "folder"):
             raise _error(errno.EEXIST if mode == "xb" else errno.EISDIR, path)
         if mode == "ab" and task.name not in self.workspace.task_names():

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cowtask.runner.api.files import Files
 from cowtask.runner.errors import UsageError
@@ -14,6 +15,7 @@ from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 
 if TYPE_CHECKING:
+    from cowtask.runner.bundles.values import Transfer
     from cowtask.runner.review.diff import FileDiff
     from cowtask.runner.review.sides import Side
     from cowtask.runner.review.status import Status
@@ -212,6 +214,19 @@ class Task(Files):
         with self._writing(dry_run) as task:
             fork(task, name, step, dry_run=dry_run, force=force)
         return Task(self._site, name)
+
+    def export(
+        self,
+        url: str | Path,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> Transfer:
+        """Write its changes, steps and turns as one file, to a path or any fsspec URL."""
+        from cowtask.runner.bundles.exporting import export
+
+        return export(self._site, self._name, str(url), storage_options, dry_run, force)
 
     def remove(self, *, force: bool = False, dry_run: bool = False) -> None:
         """Remove the task. Without `force`, it refuses if work would be lost."""

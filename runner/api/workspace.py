@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cowtask.runner.api.task import Task, as_list
 from cowtask.runner.errors import TaskError, UsageError
@@ -14,6 +14,7 @@ from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.session import Site, clear_errors
 
 if TYPE_CHECKING:
+    from cowtask.runner.bundles.values import Transfer
     from cowtask.runner.review.diff import FileDiff
     from cowtask.runner.review.overview import Overview
     from cowtask.runner.review.timeline import Checkpoint
@@ -75,6 +76,25 @@ class Workspace:
         With `create` it need not exist yet: its first run or step makes it.
         """
         return Task(self._site, rows.choose_name(self.task_names(), name, create=create))
+
+    def import_task(
+        self,
+        url: str | Path,
+        *,
+        name: str | None = None,
+        markers: bool = False,
+        max_bytes: int = 1 << 30,
+        storage_options: Mapping[str, Any] | None = None,
+        dry_run: bool = False,
+    ) -> Transfer:
+        """Make a task of an exported one, merging three ways with the workspace as it is.
+
+        It keeps its name unless given another. With `markers`, conflicts go in as text.
+        """
+        from cowtask.runner.bundles.importing import Request, import_task
+
+        request = Request(str(url), name, markers, max_bytes, storage_options, dry_run)
+        return import_task(self._site, request)
 
     def overview(self) -> Overview:
         """The tasks at a glance, and the disk that they use."""

@@ -76,7 +76,7 @@ end
 @click.option("--line", hidden=True)
 @click.option("--word", hidden=True, default="")
 def completion(shell: str, line: str | None, word: str) -> None:
-    """Print the script that completes commands, task names and selectors."""
+    """Print the script that completes task names and selectors."""
     if line is None:
         say(_SCRIPTS[shell].strip().replace("PROGRAMS", _programs()))
         return

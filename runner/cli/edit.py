@@ -7,8 +7,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-import click
-
 from cowtask.runner import TaskError
 from cowtask.runner.cli import options
 from cowtask.runner.cli.terminal import safe, say

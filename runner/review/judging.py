@@ -120,13 +120,14 @@ def _forgiving(state: State, path: str, change: Change, ours: Entry | None, side
 
 
 def still_marked(task: OpenTask, patch: Patch) -> list[str]:
-    """The files in which conflict markers that a sync wrote remain."""
+    """The files in which conflict markers that a sync or an import wrote remain."""
     store, found = task.state.store, []
     marked = set(task.row.facts.get("marked", ()))
+    signs = {*markers(SYNC_SIDES), *markers(COMMIT_SIDES)}
     # A marked file may have been moved, so while there are any, new files are searched too.
     for path, (old, new) in patch.items() if marked else ():
         if new and is_file(new) and store.fits(new) and (path in marked or old is None):
             lines = store.read(new, path).splitlines()
-            if not set(markers(SYNC_SIDES)).isdisjoint(line.rstrip() for line in lines):
+            if not signs.isdisjoint(line.rstrip() for line in lines):
                 found.append(path)
     return sorted(found)

@@ -101,6 +101,9 @@ def _resume(task: str, agent: str | None, session: str | None) -> str | None:
         return None
     from cowtask.runner.agents.known import AGENTS
 
+    # An imported turn has an empty session, since the agent's home did not come along.
+    if session == "" or agent not in AGENTS:
+        return None
     return shlex.join(("task", "run", task, "--", agent, *AGENTS[agent].resume(session)))
 
 

@@ -47,10 +47,10 @@ def _is_secret(name: str, value: bytes, secrets: Collection[bytes]) -> bool:
         or url_password(value) is not None
         or any(keys_in(value))
         or bool(_login().search(value))
-        or any(value == secret or (secret in value and _is_telling(secret)) for secret in secrets)
+        or any(value == secret or (secret in value and is_telling(secret)) for secret in secrets)
     )
 
 
-def _is_telling(secret: bytes) -> bool:
+def is_telling(secret: bytes) -> bool:
     """Whether finding `secret` inside another value can be no accident."""
     return len(secret) >= 12 or (len(secret) >= 6 and not (secret.isalpha() and is_plain(secret)))

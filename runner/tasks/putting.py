@@ -49,7 +49,7 @@ def write_file(
     exclusive: bool,
     force: bool,
 ) -> None:
-    if isinstance(data, str) or (hasattr(data, "read") and data.read(0) == ""):  # type: ignore[comparison-overlap]
+    if isinstance(data.read(0) if hasattr(data, "read") else data, str):
         raise UsageError("the contents must be bytes or a binary file", hint="encode text first")
     if mode is not None and not (0 <= mode <= 0o777 and mode & 0o400):
         raise UsageError(f"the mode {mode:o} must be at most 777, and let the owner read")

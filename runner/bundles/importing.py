@@ -1,0 +1,143 @@
+"""Import: a bundle's changes, applied to a fresh copy."""
+
+import tempfile
+from collections.abc import Mapping
+from typing import IO, Any, NamedTuple
+
+from cowtask.runner.apply.merging import COMMIT_SIDES
+from cowtask.runner.apply.plan import Plan, plan
+from cowtask.runner.bundles import container
+from cowtask.runner.bundles.manifest import Unfit
+from cowtask.runner.bundles.urls import Location
+from cowtask.runner.bundles.values import Manifest, Transfer
+from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.patches.entry import Change
+from cowtask.runner.state import records
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import rows, steps, writing
+from cowtask.runner.tasks.freezing import with_copy
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.outcome import changed_paths
+from cowtask.runner.tasks.removal import drop
+from cowtask.runner.tasks.session import Site, clear_errors
+from cowtask.sandbox import disk
+
+_HINTS = {
+    container.TooNew: "upgrade cowtask",
+    container.TooLarge: "if you trust it, raise the limit with `--max-size`",
+}
+
+
+class Request(NamedTuple):
+    url: str
+    name: str | None
+    markers: bool
+    max_bytes: int
+    options: Mapping[str, Any] | None
+    dry_run: bool
+
+
+def import_task(site: Site, request: Request) -> Transfer:
+    """All of the bundle is checked before the workspace is locked or anything is stored."""
+    if request.name is not None:
+        rows.check_name(request.name)
+    location = Location(request.url, site.root / site.subfolder, request.options)
+    with clear_errors():
+        site.open().close()  # Makes the state folder, on whose disk the blobs will end up.
+    with clear_errors(), tempfile.TemporaryFile(dir=site.home) as spool:
+        try:
+            with location.reading() as read:
+                manifest, size = container.unpack(read, spool, request.max_bytes, site.home)
+        except Unfit as why:
+            hint = _HINTS.get(type(why))
+            raise TaskError(f"cannot import {location.name}: {why}", hint=hint) from None
+        with site.writing(trim=not request.dry_run) as state:
+            name = _free_name(state, request.name or manifest.task)
+            _store_blobs(state, manifest, spool)
+            planned = _make_task(state, name, manifest, request)
+            paths = changed_paths(state, planned.patch)
+    return Transfer(
+        task=name,
+        url=location.name,
+        paths=paths,
+        turns=len(manifest.turns),
+        steps=len(manifest.steps),
+        size=size,
+        left_behind=tuple(manifest.left_behind),
+        merged=tuple(planned.merged),
+        marked=tuple(planned.marked),
+        dry_run=request.dry_run,
+    )
+
+
+def _free_name(state: State, name: str) -> str:
+    try:
+        rows.check_name(name[:100])
+        rows.refuse_taken(state.ledger, name)
+    except UsageError as error:
+        raise UsageError(error.message, hint="give it another name with `--as NEW`") from None
+    return name
+
+
+def _store_blobs(state: State, manifest: Manifest, spool: IO[bytes]) -> None:
+    spool.seek(0)
+    for _, size in manifest.blobs():
+        pieces = (min(disk.CHUNK, size - done) for done in range(0, size, disk.CHUNK))
+        state.store.put_chunks(map(spool.read, pieces))
+
+
+def _make_task(state: State, name: str, manifest: Manifest, request: Request) -> Plan:
+    # It has a throwaway name until it is whole.
+    task = OpenTask.by_id(state, rows.add(state.ledger, rows.throwaway_name()))
+    assert task is not None
+    try:
+        task = with_copy(task)
+        planned = plan(
+            state, [manifest.changes], task.copy(), COMMIT_SIDES, markers=request.markers
+        )
+        planned.refuse_conflicts(
+            "this workspace differs from the one that the task started in",
+            "check out what the task started from"
+            + ("" if request.markers else ", or pass `--markers` to resolve it in the copy"),
+        )
+        if not request.dry_run:
+            writing.flush_blobs(state, manifest.changes)
+            writing.to_copy(task, records.OUTSIDE, "import", planned.patch, lambda: None)
+            _adopt(task, name, manifest, planned)
+    except BaseException:
+        drop(task)
+        raise
+    if request.dry_run:
+        drop(task)
+    return planned
+
+
+def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None:
+    """Give the task its name, and the bundle's timeline in place of the step that wrote it."""
+    ledger = task.state.ledger
+    with disk.Flush() as flush:
+        entries = (e for step in manifest.steps for c in step.changes.values() for e in c[:3])
+        task.state.store.flush(entries, flush)
+    with ledger.transaction(durable=True):
+        ledger.run("DELETE FROM records WHERE task = ?", task.id)
+        last_step = max((step.number for step in manifest.steps), default=0)
+        rows.update(ledger, task.id, name=name, first_step=manifest.first_step, last_step=last_step)
+        rows.set_facts(ledger, task.id, marked=planned.marked)
+        ledger.run_many(
+            "INSERT INTO turns (task, number, title, agent, started, ended, reply, session)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, '')",
+            ((task.id, *turn) for turn in manifest.turns),
+        )
+        for step in manifest.steps:
+            record = records.add(
+                *(ledger, step.kind, step.number, task.id, step.title),
+                {path: Change(c.before, c.after) for path, c in step.changes.items()},
+                turn=step.turn,
+                reported={path for path, change in step.changes.items() if change.reported},
+                facts={"overlapping": step.overlapping},
+            )
+            records.set_standing(ledger, {record: {p: c.standing for p, c in step.changes.items()}})
+            query = "UPDATE records SET time = ?, trimmed = ? WHERE id = ?"
+            ledger.run(query, step.time, step.trimmed, record)
+        if planned.patch and not manifest.steps:
+            steps.add(task, records.OUTSIDE, "import", planned.patch)

@@ -1,0 +1,69 @@
+"""What a bundle holds, and what export and import report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cowtask.runner.patches.entry import Change
+from cowtask.runner.state.records import Recorded
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer:
+    """What an export or an import carried. With `dry_run`, what it would."""
+
+    task: str
+    url: str
+    paths: tuple[str, ...]
+    """One for each change; a moved file has only its new one."""
+    turns: int
+    steps: int
+    size: int
+    """Of the bundle, in bytes."""
+    left_behind: tuple[str, ...]
+    """What did not travel, such as ignored files and git commits, a line for each kind."""
+    merged: tuple[str, ...] = ()
+    """Files that hold this checkout's edits as well as the bundle's."""
+    marked: tuple[str, ...] = ()
+    """Files in which an import wrote conflict markers."""
+    dry_run: bool = False
+
+
+class PackedTurn(NamedTuple):
+    number: int
+    title: str
+    agent: str | None
+    started: float
+    ended: float
+    reply: str | None
+
+
+class PackedStep(NamedTuple):
+    number: int
+    turn: int | None
+    kind: str
+    title: str
+    time: float
+    overlapping: bool
+    trimmed: bool
+    changes: dict[str, Recorded]
+
+
+class Manifest(NamedTuple):
+    task: str
+    changes: dict[str, Change]
+    turns: list[PackedTurn]
+    steps: list[PackedStep]
+    first_step: int
+    """The first step since the task was last frozen."""
+    left_behind: list[str]
+
+    def contents(self) -> Iterator[tuple[str, str, int]]:
+        """Each use of a blob: the path, the digest and the size."""
+        for changes in (self.changes, *(step.changes for step in self.steps)):
+            for path, change in changes.items():
+                yield from ((path, e.digest, e.size) for e in change[:3] if e and e.digest)
+
+    def blobs(self) -> list[tuple[str, int]]:
+        """In the order in which their contents follow the manifest."""
+        return sorted({(digest, size) for _, digest, size in self.contents()})
