@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from cowtask import runner
-from cowtask.runner import TaskError, UsageError
+from cowtask.runner import SandboxError, TaskError, UsageError
 from cowtask.runner.cli import options, status
 from cowtask.runner.cli.terminal import paint, safe, tell
 from cowtask.runner.wording import duration
@@ -93,16 +93,22 @@ def _run(
     quiet: bool,
     **sandbox: Any,
 ) -> int:
-    task = options.open_workspace().task(name, create=True)
     pairs = (text.partition("=") for text in env)
-    result = task.run(
-        command,
-        title=title,
-        sandbox=runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value}),
-        env={key: value if equals else None for key, equals, value in pairs},
-        timeout=timeout,
-        on_start=lambda start: _announce(start, quiet),
-    )
+    given = runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value})
+    try:
+        task = options.open_workspace().task(name, create=True)
+        result = task.run(
+            command,
+            title=title,
+            sandbox=given,
+            env={key: value if equals else None for key, equals, value in pairs},
+            timeout=timeout,
+            on_start=lambda start: _announce(start, quiet),
+        )
+    except TaskError as error:
+        if error.exit_code == TaskError.exit_code:
+            error.exit_code = SandboxError.exit_code  # 1 would be taken for the command's own.
+        raise
     if result.error:
         tell(f"task: {safe(result.error)}")
     if result.hint:

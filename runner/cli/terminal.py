@@ -3,8 +3,8 @@
 import io
 import os
 import sys
-import time
 from collections.abc import Mapping
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from cowtask.runner import Observer
@@ -104,10 +104,7 @@ class Reporter(Observer):
             self.close()
         elif self._bar:
             self._bar[0].update(self._bar[1], description=activity, completed=done, total=total)
-        elif (
-            time.monotonic() - self._since.setdefault(activity, time.monotonic())
-            > _BAR_AFTER_SECONDS
-        ):
+        elif monotonic() - self._since.setdefault(activity, monotonic()) > _BAR_AFTER_SECONDS:
             from rich.console import Console
             from rich.progress import Progress
 

@@ -36,7 +36,7 @@ class FileDiff:
     hunks: tuple[Hunk, ...]
     """Numbered as selectors count them. Symlinks have theirs too, of their targets."""
     omitted: str | None
-    """Why there are no hunks though the contents differ: "binary" or "too large"."""
+    """Why there are no hunks though contents differ: binary, too large or secret values."""
     patch: bytes
     """This change for `git apply`. Empty for a folder, which a patch cannot hold."""
 
@@ -68,6 +68,8 @@ def diffs(state: State, patch: Patch, only: Sequence[str]) -> Iterator[FileDiff]
 def _diff(state: State, item: Item, whole: Item | None) -> FileDiff:
     old, new = (side if is_leaf(side) else None for side in (item.before, item.after))
     hunks, omitted = _hunks(state, item.path, old, new)
+    if item.before == item.after and not (item.old_path or whole):
+        omitted = "secret values"  # They differed before they were masked.
     if whole:
         hunks = _numbered_as(hunks, _hunks(state, item.path, old, whole.after)[0])
     if old and new and old.kind != new.kind:
@@ -149,7 +151,7 @@ def _text(
     names = (a if old else b"/dev/null", b if new else b"/dev/null")
     if omitted == "binary":
         lines += _binary(*(side and state.store.read(side, item.path) for side in (old, new)))
-    elif omitted:
+    elif omitted == "too large":
         lines.append(b"Binary files %s and %s differ" % names)
     elif hunks:
         # A tab ends a name that has a space in it.

@@ -94,6 +94,22 @@ def _head_text(state: State, number: int, digest: str) -> bytes:
     return f"cowtask head {state.folder.name} {number} {digest}".encode()
 
 
+def _is_signed(state: State, text: bytes, signature: str) -> bool:
+    from cryptography.exceptions import InvalidSignature
+
+    try:
+        signing_key(state).public_key().verify(bytes.fromhex(signature), text)
+    except (InvalidSignature, ValueError, TypeError):
+        return False
+    return True
+
+
+def _is_signed_head(state: State, head: dict[str, Any] | None) -> bool:
+    if head is None:
+        return False
+    return _is_signed(state, _head_text(state, head["number"], head["hash"]), head["signature"])
+
+
 def _newest(state: State) -> tuple[int, str]:
     """Follows the head if the ledger lags it, so that a new entry cannot hide a cut."""
     rows = state.ledger.rows("SELECT number, hash FROM history ORDER BY number DESC LIMIT 1")
@@ -123,7 +139,9 @@ def append(state: State, action: str, task: str, patch: Patch, **facts: object) 
 
 
 def advance_head(state: State) -> None:
-    number, digest = _newest(state)
+    (number, digest), old = _newest(state), _read_head(state)
+    if number > 1 and not _is_signed_head(state, old):
+        return  # A new head would vouch for whatever was cut off when the old one went.
     signature = signing_key(state).sign(_head_text(state, number, digest)).hex()
     head = {"number": number, "hash": digest, "signature": signature}
     write_durably(_head_file(state), json.dumps(head).encode())
@@ -177,23 +195,13 @@ def _entry(number: int, body: str, digest: str, signature: str) -> HistoryEntry:
 def _first_fault(
     state: State, entries: tuple[HistoryEntry, ...], head: dict[str, Any] | None, writing: bool
 ) -> tuple[int, str] | None:
-    from cryptography.exceptions import InvalidSignature
-
-    key = signing_key(state).public_key()
-
-    def signed(text: bytes, signature: str) -> bool:
-        try:
-            key.verify(bytes.fromhex(signature), text)
-        except (InvalidSignature, ValueError, TypeError):
-            return False
-        return True
-
     previous = _START
     for number, entry in enumerate(entries, 1):
         body = str(entry.body).encode(errors="replace")
         if entry.number != number:
             return number, "it was removed"
-        if not signed(body, entry.signature) or hashlib.sha256(body).hexdigest() != entry.hash:
+        whole = hashlib.sha256(body).hexdigest() == entry.hash
+        if not whole or not _is_signed(state, body, entry.signature):
             return number, "it was changed"
         facts = json.loads(body)
         if facts["number"] != number:
@@ -204,7 +212,7 @@ def _first_fault(
     if head is None and writing:
         return None
     after = len(entries) + 1
-    if not head or not signed(_head_text(state, head["number"], head["hash"]), head["signature"]):
+    if not head or not _is_signed_head(state, head):
         return after, "it may have been cut off: the signed head is missing or was changed"
     if head["number"] >= after:
         return after, f"it was cut off: the signed head names entry {head['number']}"

@@ -60,14 +60,14 @@ def collect(state: State, *, dry_run: bool = False) -> Collected:
 def trim_if_large(state: State) -> None:
     """After a write. It has succeeded, so trouble here must not fail it."""
     with suppress(TaskError, OSError), state.read_lock(alone=True) as lock:
-        stored = state.stored_bytes()
-        # When only the newest records are left there is nothing to gain until more is stored.
-        if stored <= max(state.settings.keep_bytes, state.cache.get("trimmed to") or 0):
+        stored, newest = state.stored_bytes(), records.next_checkpoint(state.ledger)
+        # When only the newest records are left, there is nothing to gain until there are newer.
+        if stored <= state.settings.keep_bytes or state.cache.get("trimmed") == (stored, newest):
             return
         if state.ledger.value("SELECT 1 FROM journal") or not lock.attempt():
             return
         result = _collect_blobs(state, dry_run=False)
-        state.cache.put("trimmed to", result.kept_bytes)
+        state.cache.put("trimmed", (result.kept_bytes, newest))
         if result.trimmed:
             limit = size(state.settings.keep_bytes)
             state.observer.notice(
@@ -89,16 +89,18 @@ def _collect_blobs(state: State, dry_run: bool) -> Collected:
             for digest in needed[record.id] & sizes.keys():
                 users[digest] -= 1
                 kept -= 0 if users[digest] else sizes[digest]
+    # A record whose contents all stay for others costs nothing to keep.
+    trimmed = [r for r in trimmed if not all(users[d] for d in needed[r.id] & sizes.keys())]
     if not dry_run:
         with ledger.transaction(durable=True):
             ids = [(record.id,) for record in trimmed]
             ledger.run_many("UPDATE records SET trimmed = 1 WHERE id = ?", ids)
             ledger.run_many("DELETE FROM changes WHERE record = ?", ids)
-        state.cache.clear()
         state.store.sweep()
-        for digest in sizes:
-            if not users[digest]:
-                state.store.drop(digest)
+        if unused := [digest for digest in sizes if not users[digest]]:
+            state.cache.clear()
+        for digest in unused:
+            state.store.drop(digest)
     names = (
         r.name if r.kind == records.CHECKPOINT else f"{r.name} of {r.task_name}" for r in trimmed
     )

@@ -19,3 +19,9 @@ def need_program(name):
 def need_root(purpose):
     if os.geteuid() != 0:
         pytest.skip(f"only root can {purpose}")
+
+
+def need_ordinary_user(purpose):
+    """Started as root, the suite runs such tests again as an ordinary user."""
+    if os.geteuid() == 0:
+        pytest.skip(f"only an ordinary user can {purpose}")

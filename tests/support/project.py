@@ -6,9 +6,11 @@ import stat
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from cowtask.runner import Observer, SandboxOptions, Workspace
+from cowtask.sandbox.tree import TICK_NS
 from support.needs import need_program
 
 TASK = str(Path(sys.executable).with_name("task"))
@@ -135,6 +137,19 @@ class Project:
         result = subprocess.run([TASK, *arguments], check=False, **more)
         assert result.returncode == code, f"{result.stdout}\n{result.stderr}"
         return result
+
+    def shell(self, line):
+        """Run a line of bash in the workspace, with `task` on the path."""
+        path = f"{Path(TASK).parent}{os.pathsep}{os.environ['PATH']}"
+        environment = os.environ | {"PATH": path}
+        subprocess.run(
+            [need_program("bash"), "-ec", line], cwd=self.root, env=environment, check=True
+        )
+
+    def settle(self):
+        """Let the clock tick, so that the stats of the files so far can be trusted."""
+        time.sleep(2 * TICK_NS / 1e9)
+        return self
 
     def json(self, *arguments, code=0):
         return json.loads(self.cli(*arguments, "--json", code=code).stdout)
