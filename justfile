@@ -14,6 +14,11 @@ test *args:
     pytest -n auto "$@"
     @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py pytest -n auto -m ordinary -p no:cacheprovider; fi
 
+# Drive every known agent, installed from its package, against a scripted model
+test-agents *args:
+    @sh tests/install-packages.sh
+    TEST_ALL_AGENTS=1 pytest tests/runner/agents/test_real_agents.py "$@"
+
 # Check style and types
 lint: types
     ruff check .
