@@ -46,6 +46,8 @@ def _lines(timeline: "Timeline", everything: bool) -> Iterator[str]:
                 yield paint("not tied to a turn", "bold")
             yield from _step(event, False, everything)
         loose = not isinstance(event, runner.Turn)
+    if resume := next((turn.resume for turn in reversed(timeline.turns) if turn.resume), None):
+        yield paint(f"to continue: {safe(resume)}", "dim")
 
 
 def _turn(turn: "Turn", own: list["Step"], everything: bool) -> Iterator[str]:

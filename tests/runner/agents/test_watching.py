@@ -1,0 +1,65 @@
+"""Steps in runs without hooks."""
+
+import os
+import subprocess
+import sys
+
+import watchfiles
+
+from cowtask.runner.tasks import watching
+from support.agents import listed, stand_in, stand_in_program, wait_until
+
+
+def test_a_step_closes_whenever_writing_goes_quiet(each_shadow):
+    project = each_shadow.write({".gitignore": "*.log\n", "src/old": ""})
+    command = [stand_in_program("build")]
+    with stand_in(project, "-m", "build", command=command, greets=False) as build:
+        build.sh("(while :; do echo line >> busy.log; sleep 0.1; done) >/dev/null 2>&1 &")
+        for number, script in enumerate(("mkdir -p src/a/b; touch src/a/b/c", "rm src/a/b/c"), 1):
+            build.sh(script)
+            wait_until(lambda number=number: len(listed(project)) >= number)
+    assert [step[:2] for step in listed(project)] == [(1, "build")] * 2
+    assert listed(project)[0][2] == ["src/a/b/c"]
+
+
+def test_ignored_folders_are_not_watched(project, monkeypatch):
+    project.sh("echo deps/ > .gitignore; mkdir -p deps/a/b src/c .git/d")
+    watched, real = [], watchfiles.watch
+
+    def watch(*paths, **options):
+        watched.append([path.partition("/files/")[2] for path in paths])
+        os.write(writing, b"\n")
+        return real(*paths, **options)
+
+    monkeypatch.setattr(watchfiles, "watch", watch)
+    monkeypatch.setattr(watching, "LONG_SECONDS", 0)
+    reading, writing = os.pipe()
+    with open(reading), open(writing), open(os.devnull, "w") as nothing:
+        project.sh("read line", stdio=(reading, nothing.fileno(), nothing.fileno()))
+    assert watched == [["", "src", "src/c"]]
+
+
+def test_a_watcher_that_fails_loses_nothing(project, monkeypatch):
+    reading, writing = os.pipe()
+
+    def refuse(*paths, **options):
+        os.write(writing, b"\n")
+        raise OSError("no watches are left")
+
+    monkeypatch.setattr(watchfiles, "watch", refuse)
+    monkeypatch.setattr(watching, "LONG_SECONDS", 0)
+    with open(reading), open(writing), open(os.devnull, "w") as nothing:
+        stdio = (reading, nothing.fileno(), nothing.fileno())
+        project.sh("touch a; read line; touch b", title="build", stdio=stdio)
+    assert listed(project) == [(1, "build", ["a", "b"])]
+    assert "no watches are left" in project.notices.messages[-1]
+
+
+def test_a_short_run_does_not_load_the_watcher_and_has_a_step(project):
+    script = (
+        "import sys; from cowtask.runner import Workspace; from cowtask.runner.tasks import watching;"
+        " watching.LONG_SECONDS = 600; Workspace('.').task(create=True).run(['true']);"
+        " print('watchfiles' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=project.root) == b"False\n"
+    assert listed(project) == [(1, "true", [])]

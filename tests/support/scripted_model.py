@@ -1,0 +1,155 @@
+"""A model server that follows a script, for as long as a command runs.
+
+Usage: scripted_model.py PORT SCRIPT RECEIVED COMMAND...
+
+SCRIPT is a JSON list of ["edit", PATH, OLD, NEW], ["shell", COMMAND] and ["say", TEXT].
+The requests are appended to the file RECEIVED.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def anthropic_moves(action, tools):
+    """The tool calls for one action: Claude Code's if those are offered, else opencode's."""
+    if action[0] == "shell":
+        name = "Bash" if "Bash" in tools else "bash"
+        return [(name, {"command": action[1], "description": "a command"})]
+    path, old, new = action[1:]
+    if "Edit" in tools:
+        edit = {"file_path": path, "old_string": old, "new_string": new}
+        return [("Read", {"file_path": path}), ("Edit", edit)]
+    edit = {"filePath": path, "oldString": old, "newString": new}
+    return [("read", {"filePath": path}), ("edit", edit)]
+
+
+def anthropic_events(name, value, call):
+    if name == "say":
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": value}
+    else:
+        block = {"type": "tool_use", "id": f"toolu_{call}", "name": name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(value)}
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{call}", "type": "message", "role": "assistant", "model": "scripted"}
+    stop = {"stop_reason": "end_turn" if name == "say" else "tool_use"}
+    return [
+        {"type": "message_start", "message": message | {"content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": stop, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def codex_moves(action, tools):
+    if action[0] == "shell":
+        return [("exec_command", {"cmd": action[1]})]
+    path, old, new = action[1:]
+    patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+    return [("apply_patch", patch)]
+
+
+def codex_events(name, value, call):
+    if name == "say":
+        content = [{"type": "output_text", "text": value}]
+        item = {"type": "message", "role": "assistant", "content": content}
+    elif name == "apply_patch":
+        item = {"type": "custom_tool_call", "call_id": call, "name": name, "input": value}
+    else:
+        arguments = json.dumps(value)
+        item = {"type": "function_call", "call_id": call, "name": name, "arguments": arguments}
+    return [
+        {"type": "response.created", "response": {"id": call}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": call}},
+    ]
+
+
+def gemini_moves(action, tools):
+    if action[0] == "shell":
+        return [("run_shell_command", {"command": action[1]})]
+    edit = dict(zip(("file_path", "old_string", "new_string"), action[1:], strict=True))
+    return [("replace", edit | {"instruction": "make the edit"})]
+
+
+def gemini_events(name, value, call):
+    part = {"text": value} if name == "say" else {"functionCall": {"name": name, "args": value}}
+    return [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+    ]
+
+
+def aider_answer(script):
+    """aider has no tools: it finds the edits in the text of one answer."""
+    blocks = [
+        f"{os.path.basename(path)}\n```\n{'<' * 7} SEARCH\n{old}\n{'=' * 7}\n{new}\n"
+        f"{'>' * 7} REPLACE\n```\n"
+        for path, old, new in (action[1:] for action in script if action[0] == "edit")
+    ]
+    message = {"role": "assistant", "content": "".join(blocks) or "Nothing to do."}
+    return {"id": "chat", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+
+
+DIALECTS = {
+    "/messages": (anthropic_moves, anthropic_events),
+    "/responses": (codex_moves, codex_events),
+    ":streamGenerateContent": (gemini_moves, gemini_events),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        with open(self.server.received, "ab") as file:
+            file.write(body + b"\n")
+        route = self.path.partition("?")[0]
+        if route.endswith("/chat/completions"):
+            return self.answer("application/json", json.dumps(aider_answer(self.server.script)))
+        for ending, (moves, events) in DIALECTS.items():
+            if route.endswith(ending):
+                move = self.next_move(moves, json.loads(body).get("tools"))
+                lines = (
+                    (f"event: {event['type']}\n" if "type" in event else "")
+                    + f"data: {json.dumps(event)}\n\n"
+                    for event in events(*move, os.urandom(8).hex())
+                )
+                return self.answer("text/event-stream", "".join(lines))
+        return self.send_error(404)
+
+    def next_move(self, moves, tools):
+        script, pending = self.server.script, self.server.pending
+        # A request without tools is on the side, such as one for a title.
+        if tools and script and not pending:
+            action = script.pop(0)
+            names = {tool.get("name") for tool in tools}
+            pending += [action] if action[0] == "say" else moves(action, names)
+        return pending.pop(0) if tools and pending else ("say", "Nothing more.")
+
+    def answer(self, kind, text):
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def main(port, script, received, *command):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("an agent is only started in a network namespace that has nothing but loopback")
+    server = ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
+    server.script, server.pending, server.received = json.loads(script), [], received
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return subprocess.call(command)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
