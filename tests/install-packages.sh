@@ -14,6 +14,11 @@ fish fish
 npm npm
 cargo cargo
 cc gcc
+mkfs.ext4 e2fsprogs
+mkfs.btrfs btrfs-progs
+mkfs.xfs xfsprogs
+mkfs.exfat exfatprogs
+mount.exfat-fuse exfat-fuse
 chromium chromium
 LIST
 [ -n "$missing" ] || exit 0

@@ -5,6 +5,7 @@ A file that matches neither side is somebody's work, and is kept.
 """
 
 import errno
+import sqlite3
 from contextlib import suppress
 from itertools import count
 
@@ -26,8 +27,7 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
     tree.forget()
     if stage == journal.WRITING:
         _Reversal(state, tree, entry.writes).run()
-        # From here on the spares are worthless, and must not be mistaken for displaced files.
-        journal.advance(state.ledger, entry, journal.INTENT)
+        _note_reversed(state, tree, entry)
     for write in entry.writes:
         with files.naming(write.path):
             if stage == journal.DONE and _written_late(tree, write):
@@ -36,6 +36,24 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
     with disk.Flush() as flush:
         files.flush_folders(tree, files.spare_folders(entry.writes), flush)
     return stage == journal.DONE
+
+
+def _note_reversed(state: State, tree: Tree, entry: Journal) -> None:
+    """Without its spare, a user's file with the new contents would pass for the journal's."""
+    try:
+        journal.advance(state.ledger, entry, journal.INTENT)
+    except sqlite3.Error:
+        # The disk may be full, even of these spares. All the others can go at once.
+        for write in entry.writes:
+            if not is_leaf(write.new) or not _is_new(look(tree, write.path), write):
+                _remove(tree, write.spare)
+        raise
+
+
+def _is_new(entry: Entry | None, write: Write) -> bool:
+    if same_contents(write.old, write.new):
+        return entry == write.new
+    return same_contents(entry, write.new)
 
 
 def _remove(tree: Tree, path: str) -> None:
@@ -127,11 +145,11 @@ class _Reversal:
                 disk.settle_exchange(tree.place(write.spare), tree.place(write.path))
         now = look(tree, write.path) if self._there(write.path) else None
         spare = look(tree, write.spare)
-        if write.replaces and self._is_new(spare, write):
+        if write.replaces and _is_new(spare, write):
             return  # It was never put in place, or is back already.
         if now == write.old and (spare is None or same_contents(spare, now)):
             return
-        if self._is_new(now, write) if write.replaces else now is None:
+        if _is_new(now, write) if write.replaces else now is None:
             with suppress(FileNotFoundError, NotADirectoryError):
                 if spare is None:
                     self._restore_spare(write)
@@ -140,11 +158,6 @@ class _Reversal:
                 return
         if tree.find(write.spare):
             _keep(self._state, tree, write)
-
-    def _is_new(self, entry: Entry | None, write: Write) -> bool:
-        if same_contents(write.old, write.new):
-            return entry == write.new
-        return same_contents(entry, write.new)
 
     def _restore_spare(self, write: Write) -> None:
         """The spare is gone, as after `git clean`: take the old contents from the store."""

@@ -3,13 +3,10 @@
 import os
 import subprocess
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
-from cowtask.runner.errors import ConflictError
 from cowtask.runner.tasks import freezing, rows, steps, writing
 from cowtask.runner.tasks.opened import OpenTask
-from support.faults import intercepted
 
 LINES = "".join(f"line {number}\n" for number in range(9))
 START = f"""
@@ -22,7 +19,7 @@ chmod 555 sealed
 echo '*.log' > .gitignore
 """
 EVERY_KIND = """
-echo new >> edited; echo new >> sub/edited; echo created > created; echo last > zz-last
+echo new >> edited; echo new >> sub/edited; echo created > created
 sed -i 's/line 0/task/' merged; rm deleted; mv moved sub/arrived; chmod 755 mode
 rm -r gone; rmdir empty; mkdir hollow; chmod 700 private
 ln -s edited link-new; ln -sfn edited link; rm link-gone
@@ -72,17 +69,6 @@ def _with_an_empty_store(project):
 
 def _commit(project):
     assert not project.task().commit(approve=True).held
-
-
-def _refused_commit(project):
-    """The user saves the last file, with the task's very contents, as the commit reaches it."""
-
-    def save(name, arguments):
-        if name == "rename_flagged" and arguments[1][1] == "zz-last":
-            project.write({"zz-last": "last\n"})
-
-    with intercepted(save), suppress(ConflictError):
-        _commit(project)
 
 
 def _committed(project):
@@ -145,4 +131,3 @@ SCENES = {
     "freeze": Scene(_to_follow, _freeze),
     "commit-after-reboot": Scene(_with_an_empty_store, _commit, _undo),
 }
-REFUSED = Scene(_with_an_empty_store, _refused_commit)

@@ -171,9 +171,11 @@ def test_a_change_of_mode_during_a_commit_stays(trial_of):
 def test_a_late_write_through_an_open_descriptor_is_kept(trial_of):
     trial = trial_of(SMALL)
     trial.reset()
-    with open(trial.project.root / "edited", "ab") as log:
-        with faults.at_call(writing_calls(trial)[-2], lambda _: os.write(log.fileno(), MINE)):
-            trial.act()
+    with (
+        open(trial.project.root / "edited", "ab") as log,
+        faults.at_call(writing_calls(trial)[-2], lambda _: os.write(log.fileno(), MINE)),
+    ):
+        trial.act()
     assert trial.project.read("edited") == "new\n"
     assert holders(trial.project) == ["edited.cowtask-kept"]
     assert "edited.cowtask-kept" in trial.project.notices.messages[0]
