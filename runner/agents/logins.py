@@ -8,18 +8,52 @@ agent, where the real file has them already and has not changed since it was car
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Login
+from cowtask.runner.agents.redacting import Redactor
 from cowtask.sandbox.confine.home import place
 from cowtask.sandbox.tree import Tree, read_small
 
 _LARGEST_FILE = 1 << 20
 _LONGEST_TOKEN = 1 << 14
+
+
+class RunLogins:
+    """When, in one run, each login is carried."""
+
+    def __init__(self, agent: Agent | None, redact: Redactor, *, joined: bool) -> None:
+        self._agent, self._redact, self._joined = agent, redact, joined
+        self._own: Carrier | None = None
+        self._others: list[Carrier] = []
+
+    def arrive(self, home: Path) -> None:
+        for agent in AGENTS.values():
+            if agent.login and agent is self._agent:
+                self._own = Carrier(agent, agent.login, home)
+            elif agent.login and not self._joined:
+                self._others.append(Carrier(agent, agent.login, home))
+        for other in self._others:
+            other.shut_out()
+        if self._own:
+            self._redact.learn(self._own.tokens())
+            self._own.carry_in()
+
+    def after_turn(self) -> None:
+        if self._own:
+            self._redact.learn(self._own.tokens())
+            self._own.carry_back()
+
+    def leave(self) -> None:
+        """A joined agent's login stays until the sandbox ends, since another may be using it."""
+        self.after_turn()
+        if not self._joined:
+            for carrier in filter(None, (self._own, *self._others)):
+                carrier.put_away()
 
 
 class Carrier:
@@ -59,15 +93,23 @@ class Carrier:
 
     def put_away(self) -> None:
         """After a run. A copy that holds nothing new goes, so that other commands do not get it."""
+        if not self._mark.exists():
+            return
         self.carry_back()
         real, own = self._read_real(), self._read_own()
-        if own is None or not self._mark.exists():
+        if own is None:
             return
         if self._is_carried(own) or (real and _parsed(own) == _parsed(real)):
             with Tree(self._home) as tree:
                 folder, name = tree.place(f"files/{self._login.file}")
                 os.unlink(name, dir_fd=folder)
             self._mark.unlink(missing_ok=True)
+
+    def shut_out(self) -> None:
+        """Before another command runs. Whatever that does to a copy that stayed never returns."""
+        self.put_away()
+        if self._mark.exists():
+            self._mark.write_text("")
 
     def tokens(self) -> Iterator[str]:
         for document in map(_parsed, (self._read_real(), self._read_own())):
@@ -92,6 +134,8 @@ class Carrier:
         return None
 
     def _replace_real(self, old: bytes, new: bytes) -> None:
+        import tempfile
+
         target = self._real.resolve()
         fd, draft = tempfile.mkstemp(prefix=f"{target.name}.", dir=target.parent)
         try:

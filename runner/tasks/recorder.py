@@ -8,16 +8,16 @@ import json
 import os
 import shlex
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import anyio
 from anyio.to_thread import run_sync
 
 from cowtask.runner.agents import injecting, payloads
 from cowtask.runner.agents.known import AGENTS
+from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.recognising import recognise
 from cowtask.runner.agents.redacting import Redactor
 from cowtask.runner.state.locks import Lock
@@ -29,8 +29,7 @@ from cowtask.runner.tasks.session import Site
 from cowtask.runner.tasks.watching import Watcher
 from cowtask.sandbox.spec import Command, Spec
 
-if TYPE_CHECKING:
-    from cowtask.runner.agents.logins import Carrier
+_RECORD, _CARRY = "record a step", "carry the agent's login"
 
 
 class Recorder:
@@ -45,7 +44,7 @@ class Recorder:
         self._redact = Redactor()
         self._conversation = Conversation(self._redact, self._compare)
         self._watcher = Watcher(site, name, self._close_quiet_step)
-        self._login: Carrier | None = None
+        self._logins = RunLogins(agent, self._redact, joined=joined)
         self._began = time.time()
         self._turn: int | None = None
         """The run's own turn, while it is open."""
@@ -69,11 +68,8 @@ class Recorder:
         if agent and lacking:
             self._complain(f"{agent.name} gets no hooks, so this run is one turn: {lacking}")
         self._expects_hooks = bool(agent and agent.has_hooks and not lacking)
-        if agent and agent.login:
-            from cowtask.runner.agents.logins import Carrier
-
-            self._login = Carrier(agent, agent.login, task.home)
-            self._carry(Carrier.carry_in)
+        with self._complaining(_CARRY):
+            self._logins.arrive(task.home)
         return spec, command
 
     def begin(self, task: OpenTask, held: ExitStack) -> None:
@@ -109,12 +105,16 @@ class Recorder:
     def settle(self) -> None:
         """The command has ended. Comes before `finish`, with no lock held."""
         self._watcher.wait()
-        if self._login:
-            self._carry(type(self._login).put_away)
+        with self._complaining(_CARRY):
+            self._logins.leave()
 
     def finish(self, task: OpenTask) -> None:
         if self._joined:
-            steps.record(task, OUTSIDE, self._title)
+            # Its hooks, if any, went to the run that it joined.
+            query = "SELECT 1 FROM turns WHERE task = ? AND started >= ? AND session IS NOT NULL"
+            heard = task.state.ledger.value(query, task.id, self._began)
+            if steps.record(task, OUTSIDE, self._title) and self._expects_hooks and not heard:
+                self._complain("no hook was heard, so the agent's changes are tied to no turn")
             return
         if self._expects_hooks and self._agent and not self._heard:
             self._complain(
@@ -167,9 +167,10 @@ class Recorder:
             return b""
         self._heard = True
         self._watcher.stop()
-        if self._login and event.kind == "stop":
-            self._carry(type(self._login).carry_back)
-        with self._complaining("record a step"), self._site.recording(self._name) as task:
+        if event.kind == "stop":
+            with self._complaining(_CARRY):
+                self._logins.after_turn()
+        with self._complaining(_RECORD), self._site.recording(self._name) as task:
             if self._conversation.is_nested(task, agent, event):
                 return b""
             if self._turn is not None:
@@ -183,11 +184,11 @@ class Recorder:
         return b""
 
     def _compare(self, task: OpenTask) -> None:
-        with self._complaining("record a step"):
+        with self._complaining(_RECORD):
             steps.catch_up(task)
 
     def _close_quiet_step(self) -> None:
-        with self._complaining("record a step"), self._site.recording(self._name) as task:
+        with self._complaining(_RECORD), self._site.recording(self._name) as task:
             with Lock(task.folder / "joined.lock") as nobody_joined:
                 joined = not nobody_joined.attempt()
             if joined:
@@ -197,12 +198,6 @@ class Recorder:
             elif not steps.is_caught_up(task):
                 self._own_turn(task)  # The hooks of an agent that starts late have failed.
                 steps.catch_up(task)
-
-    def _carry(self, action: Callable[["Carrier"], None]) -> None:
-        assert self._login
-        with self._complaining("carry the agent's login"):
-            self._redact.learn(self._login.tokens())
-            action(self._login)
 
     @contextmanager
     def _complaining(self, doing: str) -> Iterator[None]:

@@ -36,6 +36,7 @@ def places(tmp_path, scratch_home):
     return carrier, scratch_home / FILE, tmp_path / "files" / FILE
 
 
+@pytest.mark.ordinary
 def test_a_refresh_by_rename_reaches_the_real_home(each_level, scratch_home):
     put(scratch_home / FILE, login("old-token"))
     with stand_in(each_level) as agent:
@@ -102,6 +103,25 @@ def test_the_next_run_rescues_the_token_of_a_killed_one(places, tmp_path):
     put(own, login("renewed"))
     Carrier(AGENTS["claude"], AGENTS["claude"].login, tmp_path).carry_in()
     assert read(real) == read(own) == login("renewed")
+
+
+def test_what_another_command_does_to_a_login_never_returns(project, scratch_home):
+    put(scratch_home / FILE, login("old"))
+    with stand_in(project) as agent:
+        agent.sh(f"echo {shlex.quote(json.dumps(login('old', more=1)))} > ~/{FILE}")
+    project.sh(f"sed -i s/old/planted/g ~/{FILE}")
+    with stand_in(project) as agent:
+        assert json.loads(agent.sh(f"cat ~/{FILE}")) == login("old")
+    assert read(scratch_home / FILE) == login("old")
+
+
+def test_an_agent_that_joined_leaves_the_login_to_the_first(project, scratch_home):
+    put(scratch_home / FILE, login("old"))
+    with stand_in(project) as first:
+        with stand_in(project, greets=False) as second:
+            second.sh("touch a")
+        assert json.loads(first.sh(f"cat ~/{FILE}")) == login("old")
+    assert "no hook was heard" in second.said
 
 
 def test_a_login_that_was_made_inside_stays_inside(tmp_path, scratch_home):
