@@ -12,12 +12,12 @@ The order of the writes follows from these invariants:
 """
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from cowtask.runner.apply import files, journal
 from cowtask.runner.apply.journal import Journal, Write
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.patches.entry import is_folder, is_leaf, plain
+from cowtask.runner.patches.entry import Change, is_folder, is_leaf, plain
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree
@@ -31,8 +31,17 @@ def check_blobs(state: State, writes: list[Write]) -> None:
         state.store.require(write.new, write.path)
 
 
-def write(state: State, tree: Tree, entry: Journal, effects: Callable[[], None]) -> None:
-    """Carry a journal from its intent to the commit point. `settle` follows, come what may."""
+def write(
+    state: State,
+    tree: Tree,
+    entry: Journal,
+    effects: Callable[[], None],
+    saved: Iterable[Change] = (),
+) -> None:
+    """Carry a journal from its intent to the commit point. `settle` follows, come what may.
+
+    The contents of `saved` become durable along with those of the writes.
+    """
     writes = entry.writes
     done, total = 0, 2 * len(writes) + 1
 
@@ -48,7 +57,8 @@ def write(state: State, tree: Tree, entry: Journal, effects: Callable[[], None])
                     files.stage(state.store, tree, each, each.new, each.spare, flush)
             advance()
         files.flush_folders(tree, files.spare_folders(writes), flush)
-        state.store.flush((side for each in writes for side in (each.old, each.new)), flush)
+        changes = (*((each.old, each.new) for each in writes), *saved)
+        state.store.flush((side for change in changes for side in change), flush)
     journal.advance(state.ledger, entry, journal.WRITING)
 
     files.open_up(tree, writes)

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,8 @@ def to_workspace(
     saved: Patch,
 ) -> None:
     """Write to the workspace. `saved` is what the effects add to a base, and must be durable."""
-    flush_blobs(
-        state, {path: change for path, change in saved.items() if patch.get(path) != change}
-    )
-    _apply(state, state.workspace, None, action, patch, effects, [("head", None), *sequels])
+    sequels = [("head", None), *sequels]
+    _apply(state, state.workspace, None, action, patch, effects, sequels, saved.values())
 
 
 def flush_blobs(state: State, patch: Patch) -> None:
@@ -149,6 +147,7 @@ def _apply(
     patch: Patch,
     effects: Effects,
     sequels: Sequence[Sequel],
+    saved: Iterable[Change] = (),
 ) -> None:
     from cowtask.runner.apply.write import check_blobs, write
 
@@ -156,7 +155,7 @@ def _apply(
     check_blobs(state, writes)
     entry = journal.begin(state.ledger, action, task, writes, sequels)
     try:
-        write(state, tree, entry, effects)
+        write(state, tree, entry, effects, saved)
     except BaseException:
         if not _try_to_settle(state, tree, entry):
             raise
