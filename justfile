@@ -11,6 +11,7 @@ demo:
 # Run the tests; as root, run the main ones again as an ordinary user
 test *args:
     @sh tests/install-packages.sh
+    @python -m compileall -q runner sandbox semantic
     pytest -n auto "$@"
     @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py pytest -n auto -m ordinary -p no:cacheprovider; fi
 
@@ -34,3 +35,7 @@ types *args:
 format:
     ruff check --fix-only .
     ruff format .
+
+# Time whole commands beside their peers; see docs/performance.md
+bench *args:
+    python bench/speed.py "$@"

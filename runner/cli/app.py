@@ -1,5 +1,6 @@
 """The command group, and the one place that prints an error and picks the exit code."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -70,6 +71,7 @@ def cli(folder: str | None) -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Loading modules makes many objects and no garbage.
     terminal.set_up()
     try:
         code = cli.main(standalone_mode=False) or 0
@@ -94,6 +96,7 @@ def main() -> NoReturn:
             raise
         hint = "this is a fault in cowtask; COWTASK_DEBUG=1 shows where"
         code = _report(TaskError(f"{type(error).__name__}: {error}", hint=hint))
+    gc.freeze()  # Or the interpreter would go through all of them again as it ends.
     sys.exit(code)
 
 

@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cowtask.runner.git.describe import DELETED, describe, left_behind
 from cowtask.runner.git.files import write_cache
 from cowtask.runner.git.folder import DiskFolder, Unreadable, walk
 from cowtask.runner.git.repositories import Repository, Views, find_repository, worktrees
-from cowtask.runner.git.work import GitChange, GitWork, change_from_json
+from cowtask.runner.git.work import DELETED, GitChange, GitWork, change_from_json, left_behind
 from cowtask.sandbox.tree import Stat
 
 
@@ -54,6 +53,8 @@ def _remembered(repository: Repository) -> list[GitChange]:
         remembered_key, rows = json.loads(memo.read_bytes())
         if remembered_key == key:
             return [change_from_json(row) for row in rows]
+    from cowtask.runner.git.describe import describe
+
     changes = describe(repository)
     if watched and all(status.settled(started) for _, status in watched):
         # Only time is lost if this fails, and status must work on a full disk.

@@ -9,10 +9,8 @@ from cowtask.runner.git.record import load_state
 from cowtask.runner.git.repositories import Repository
 from cowtask.runner.git.staged import staged_changes
 from cowtask.runner.git.state import State, no_repository, read_state, unknown_format
-from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.git.work import DELETED, FileChange, GitChange, left_behind
 from cowtask.runner.wording import counted, some
-
-DELETED = "deleted in the copy; the workspace keeps its own"
 
 
 def describe(repository: Repository) -> list[GitChange]:
@@ -34,10 +32,6 @@ def describe(repository: Repository) -> list[GitChange]:
     if moved or any(staged_changes(repository, ())):
         changes += _with_objects(repository, base, copy)
     return [*changes, *_other_refs(base, copy), *settings, *hooks]
-
-
-def left_behind(summary: str) -> GitChange:
-    return GitChange("repository", ".git", summary, stays=True)
 
 
 def _with_objects(repository: Repository, base: State, copy: State) -> list[GitChange]:

@@ -9,6 +9,8 @@ Kind = Literal[
     "branch", "tag", "ref", "head", "objects", "index", "stash", "config", "hook", "repository"
 ]
 
+DELETED = "deleted in the copy; the workspace keeps its own"
+
 
 class FileChange(NamedTuple):
     """What a commit or the index does to a path of its repository."""
@@ -46,6 +48,10 @@ class GitWork(NamedTuple):
     changes: tuple[GitChange, ...] = ()
     own_work: bool = False
     digest: str = ""
+
+
+def left_behind(summary: str) -> GitChange:
+    return GitChange("repository", ".git", summary, stays=True)
 
 
 def change_from_json(fields: list[Any]) -> GitChange:

@@ -1,7 +1,6 @@
 """Built-in rules that go by a path alone: files that some tool runs or obeys later."""
 
-import re
-from fnmatch import translate
+from fnmatch import fnmatchcase
 from functools import cache
 from itertools import pairwise
 
@@ -62,8 +61,11 @@ def rules_named_by(path: str, *, symlink: bool = False) -> set[str]:
     parts = fold(path).split("/")
     pairs = map("/".join, pairwise(parts))
     rules = {exact[name] for name in (*parts, *pairs) if name in exact}
-    if match := wild.match(parts[-1]):
-        rules.add(str(match.lastgroup).replace("_", "-"))
+    # Compiling every pattern would cost more than a status may, so the literal ends go first.
+    name = parts[-1]
+    for start, end, pattern, rule in wild:
+        if name.endswith(end) and name.startswith(start) and fnmatchcase(name, pattern):
+            rules.add(rule)
     if symlink:
         rules |= leading.get(parts[-1], set())
     if "requirements" in parts[:-1] and parts[-1].endswith((".txt", ".in")):
@@ -74,17 +76,16 @@ def rules_named_by(path: str, *, symlink: bool = False) -> set[str]:
 
 
 @cache
-def _index() -> tuple[dict[str, str], re.Pattern[str], dict[str, set[str]]]:
-    """Rules by exact name, by the groups of one pattern, and by the folder that leads to a name."""
+def _index() -> tuple[dict[str, str], list[tuple[str, str, str, str]], dict[str, set[str]]]:
+    """Rules by exact name, by a pattern with its ends, and by the folder that leads to a name."""
     exact: dict[str, str] = {}
-    groups = []
+    wild = []
     leading: dict[str, set[str]] = {}
     for rule, listing in _NAMES.items():
         names = listing.split()
         exact |= {name: rule for name in names if "*" not in name}
-        if wild := [translate(name) for name in names if "*" in name]:
-            groups.append(f"(?P<{rule.replace('-', '_')}>{'|'.join(wild)})")
+        wild += [(n.partition("*")[0], n.rpartition("*")[2], n, rule) for n in names if "*" in n]
         for name in names:
             if "/" in name:
                 leading.setdefault(name.partition("/")[0], set()).add(rule)
-    return exact, re.compile("|".join(groups)), leading
+    return exact, wild, leading

@@ -9,7 +9,7 @@ from cowtask.runner.errors import DamageError
 from cowtask.runner.patches.entry import Entry
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, writing
+from cowtask.runner.tasks import gitwork, rows, steps, writing
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
@@ -45,10 +45,12 @@ def _holds_a_mount(root: Path) -> bool:
 
 def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     """Get a task ready for a run. One with nothing of its own follows the workspace."""
+    task.lock_steps()
     try:
         found = scan(task)
     except UnreadableError:
-        return task  # The run may well be the one that mends it.
+        return task  # The run may be the one that mends it; if not, its own step fails loudly.
+    steps.catch_up(task, found)
     throwaway = task.has_copy and task.name.startswith(rows.THROWAWAY)
     # A program with a step open may have read the base, and be about to write what it made of it.
     pinned = throwaway or (task.has_copy and task.in_step)

@@ -30,7 +30,6 @@ def writable_task(state: State, name: str, *, force: bool, follow: bool = False)
     if not task.has_copy:
         task = freezing.with_copy(task)
     elif follow and not task.running:
-        steps.catch_up(task)
         task = freezing.ready_copy(task, task.row.shadow)
     steps.catch_up(task)
     return task

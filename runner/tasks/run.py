@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -15,7 +15,6 @@ from cowtask.runner.tasks import freezing, launching, rows, steps, upkeep
 from cowtask.runner.tasks.launching import SandboxOptions
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.recorder import Recorder
-from cowtask.runner.tasks.scan import UnreadableError
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.confine import probe, session
 from cowtask.sandbox.errors import MountError
@@ -181,11 +180,8 @@ def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: 
 
 def _take_over(task: OpenTask, level: Level, options: dict[str, Any], held: _Held) -> OpenTask:
     ledger = task.state.ledger
-    # This run may be the one that mends an unreadable path; if not, its own step fails loudly.
-    with suppress(UnreadableError):
-        steps.catch_up(task)
-    steps.end_turn(task)
     task = freezing.ready_copy(task, level.shadow)
+    steps.end_turn(task)
     held.running.enter_context(task.run_lock().take())
     held.mounted.enter_context(task.mount_lock().take())
     with ledger.transaction():

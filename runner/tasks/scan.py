@@ -130,7 +130,10 @@ class _Scanner:
     def _visit(self, path: str, stat: Stat | None) -> bool:
         """Look at one touched path, and say whether to look inside it."""
         if is_git(path):
-            if path != ".git":
+            if base_name(path) != ".git":
+                # On a disk that ignores case this would be a repository, so it is never committed.
+                self._found.ignored[path] = stat is None or stat.is_folder
+            elif path != ".git":
                 self._note_nested_git(path, stat)
             return False
         if stat and stat.is_special:

@@ -93,4 +93,8 @@ class Site(NamedTuple):
             with self.open() as other, other.write_lock() as lock:
                 if lock.attempt():
                     other.hold(lock)
-                    writing.recover(other)
+                    try:
+                        writing.recover(other)
+                    except errors.BusyError as error:
+                        # Only git's refs are left to move, and reading need not wait for that.
+                        self.observer.notice(error.message)

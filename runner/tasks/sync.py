@@ -78,7 +78,7 @@ def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str,
             return True
         return is_git(path) or stat.is_special or (not known and is_ignored(path, stat.is_folder))
 
-    changed = survey(state.root, frozen.index(), leave_out).changed
+    changed = survey(state.root, frozen.index(), leave_out, trusted=True).changed
     base, real = task.base(quick=True), Reader(state, workspace, quick=True)
     pending = sorted({*changed, *task.overrides, *frozen.rewritten})
     seen, patch = set(), {}

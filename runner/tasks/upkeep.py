@@ -11,9 +11,10 @@ from cowtask.runner.state import records
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows, writing
+from cowtask.runner.tasks import gitwork, rows, writing
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.wording import size, some
+from cowtask.sandbox.tree import remove_tree
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,8 @@ def collect(state: State, *, dry_run: bool = False) -> Collected:
             if not (task := OpenTask(state, row)).running and time.time() - row.created > 3600:
                 drop(task)
         writing.sweep_folders(state)
+        if not rows.find(state.ledger, "delta IS NOT NULL"):
+            remove_tree(gitwork.objects_folder(state))
     with state.read_lock(alone=True).take(state.observer.notice):
         return _collect_blobs(state, dry_run)
 

@@ -43,7 +43,7 @@ class _Walk:
         self.live: list[str] = []
         self.unreadable: list[str] = []
         self.rewritten: dict[str, Stat] = {}
-        self.rows, self.changed = index.survey(workspace, old, self._leave_out)
+        self.rows, self.changed = index.survey(workspace, old, self._leave_out, trusted=True)
         self.count = len(self.changed)
         self.size = sum(found.size for found in self.changed.values() if found)
 

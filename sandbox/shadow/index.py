@@ -2,26 +2,18 @@
 
 import os
 import sqlite3
-import stat
-import struct
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from cowtask.sandbox.shadow.rows import COUNT, STAT, Row, read_ahead, read_folder, row_of
 from cowtask.sandbox.tree import Stat, Tree, join
-
-Row = bytes
-"""A folder's entries: their count, their packed stats, then their names with NULs between."""
 
 Index = dict[str, Row]
 LeaveOut = Callable[[str, Stat, bool], bool]
 """Asked about each changed path, and told whether the old index has it."""
-
-_COUNT = struct.Struct("<I")
-_STAT = struct.Struct("<QQqqI")
-_LATEST = 2**63 - 1
 
 
 class Survey(NamedTuple):
@@ -48,50 +40,30 @@ def save(index: Index, file: Path) -> None:
 def unpack(row: Row | None) -> dict[str, Stat]:
     if row is None:
         return {}
-    end = _COUNT.size + _COUNT.unpack_from(row)[0] * _STAT.size
-    stats = map(Stat._make, _STAT.iter_unpack(row[_COUNT.size : end]))
+    end = COUNT.size + COUNT.unpack_from(row)[0] * STAT.size
+    stats = map(Stat._make, STAT.iter_unpack(row[COUNT.size : end]))
     return dict(zip(os.fsdecode(row[end:]).split("\0"), stats, strict=False))
 
 
 def pack(entries: dict[str, Stat]) -> Row:
-    return _row([_STAT.pack(*entry) for entry in entries.values()], list(entries))
+    return row_of([STAT.pack(*entry) for entry in entries.values()], list(entries))
 
 
-def _row(stats: list[bytes], names: list[str]) -> Row:
-    return _COUNT.pack(len(names)) + b"".join(stats) + os.fsencode("\0".join(names))
+def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False) -> Survey:
+    """Walk a tree and compare it with an index. Only folders that differ are unpacked.
 
-
-def read_folder(fd: int) -> tuple[Row, list[str]]:
-    """A folder's row and its subfolders. This loop is most of the time that a freeze takes."""
-    stats, names, folders = [], [], []
-    lstat, packed, is_folder = os.lstat, _STAT.pack, stat.S_ISDIR
-    for name in os.listdir(fd):
-        try:
-            s = lstat(name, dir_fd=fd)
-        except FileNotFoundError:
-            continue
-        names.append(name)
-        if is_folder(s.st_mode):
-            # A folder's times say nothing that its own row does not.
-            stats.append(packed(0, 0, 0, 0, s.st_mode))
-            folders.append(name)
-        else:
-            mtime = s.st_mtime_ns & _LATEST
-            stats.append(packed(s.st_ino, s.st_size, mtime, s.st_ctime_ns, s.st_mode))
-    return _row(stats, names), folders
-
-
-def survey(root: Path, old: Index, leave_out: LeaveOut) -> Survey:
-    """Walk a tree and compare it with an index. Only folders that differ are unpacked."""
+    A `trusted` tree may be read by its paths, which is what lets all cores share the walk.
+    """
     result = Survey({}, {})
     started = time.time_ns()
+    ahead = read_ahead(str(root), list(old)) if trusted else {}
     with Tree(root) as tree:
         pending = [("", True)]
         while pending:
             folder, indexed = pending.pop()
             old_row = old.get(folder) if indexed else None
             try:
-                row, folders = read_folder(tree.folder(folder))
+                row, folders = ahead.get(folder) or read_folder(tree.folder(folder))
             except (FileNotFoundError, NotADirectoryError):
                 row, folders = pack({}), []
             if row == old_row:

@@ -102,6 +102,13 @@ def test_a_setting_freezes_everything(project):
     assert project.sh("cat web/node_modules/p0.js") == "old\n"
 
 
+def test_git_in_another_letter_case_is_named_and_never_committed(project):
+    project.sh("mkdir -p .GIT/hooks; touch .GIT/hooks/pre-commit")
+    assert project.task().status().ignored == (".GIT/",)
+    project.task().commit(approve=True, include_ignored=True)
+    assert project.snapshot() == {}
+
+
 def test_pipes_are_named_and_never_opened(each_shadow):
     os.mkfifo(each_shadow.root / "users-pipe")
     each_shadow.sh("test ! -e users-pipe; mkfifo pipe .gitignore; touch file")

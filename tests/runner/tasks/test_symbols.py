@@ -140,7 +140,8 @@ def test_the_piped_diff_is_a_patch_that_git_applies(project, tmp_path):
         "becomes-folder": "y\n",
     }
     project.write(files).sh(r"""
-        sed -i 's/return 1/return 4/' m.py; mv 'old name.py' 'new name.py'; echo '# x' >> 'new name.py'
+        sed -i 's/return 1/return 4/' m.py; mv 'old name.py' 'new name.py'
+        echo '# x' >> 'new name.py'
         printf 'c\r\n' >> crlf; printf ' still' >> last; printf '\0\7' >> image; printf '\0' > bin
         rm gone blank kind; ln -s m.py kind; touch other-blank; chmod +x script
         for name in odd*; do echo 2 > "$name"; done
@@ -157,7 +158,8 @@ def test_the_piped_diff_is_a_patch_that_git_applies(project, tmp_path):
 def test_thousands_of_changes_fold_but_deletions_and_held_changes_show(project):
     project.write({"docs/old.txt": "old\n"})
     project.sh("""
-        for d in a b c; do mkdir -p gen/$d; for n in $(seq 700); do echo $d$n > gen/$d/$n; done; done
+        mkdir -p gen/a gen/b gen/c
+        for d in a b c; do for n in $(seq 700); do echo $d$n > gen/$d/$n; done; done
         rm docs/old.txt; echo '{}' > gen/a/package.json
     """)
     lines = project.cli("status").stdout.splitlines()

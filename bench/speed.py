@@ -1,0 +1,189 @@
+"""Time cowtask, installed from its wheel, beside its peers. Prints medians and ratios."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import trees
+from timing import Bench, header, row
+
+ROOT = Path(__file__).resolve().parents[1]
+SLOW_RUNS = 3
+GIT_COMMIT = f"git {{0}} add -A; git {{0}} {' '.join(trees.AUTHOR)} -c gc.auto=0 commit -qm edits"
+BUILD = "make -s O=.build tinyconfig >/dev/null; make -s -j$(nproc) O=.build mm/; rm -r .build"
+
+
+def disk_use(folder):
+    """What is used for this folder alone: a hard link shares its blocks."""
+    find = ["find", folder, "(", "-type", "d", "-o", "-links", "1", ")", "-printf", "%b\n"]
+    return 512 * sum(map(int, subprocess.run(find, capture_output=True).stdout.split()))
+
+
+def start(bench):
+    tree, worktree = trees.get(bench.folder, "linux"), bench.folder / "worktree"
+
+    def first(_):
+        bench.shell(tree, f"rm -rf {worktree}; git worktree prune")
+        bench.fresh_state()
+        peer = bench.shell(tree, f"git worktree add -q --detach {worktree}")
+        os.sync()
+        return bench.cowtask(tree, "run", "first", "--", "true"), peer
+
+    ours, peer = bench.medians(first, SLOW_RUNS)
+    row("first `task run -- true`, Linux", ours, "`git worktree add`", peer, 0.35)
+    size, before = disk_use(worktree), disk_use(bench.folder / "state")
+    bench.shell(tree, f"rm -rf {worktree}; git worktree prune; sync")
+    (ours,) = bench.medians(lambda number: [bench.cowtask(tree, "run", f"t{number}", "--", "true")])
+    row("each further task, Linux", ours, "`git worktree add`", peer, 0.05)
+    each = (disk_use(bench.folder / "state") - before) / bench.runs
+    row("each further task, on disk", each, "the tree", size, 0.01, "MB")
+
+
+def edit(tree, count, mark):
+    """A script that changes one function in each of some files, spread over the tree."""
+    if tree.name == "linux":
+        paths = trees.git(tree, "grep", "-l", "^\treturn 0;$", "--", "fs/*.c", "net/*.c").split()
+        change = f"0,/^\\treturn 0;/s//\\treturn 0; \\/* {mark} *\\//"
+    else:
+        paths = trees.git(tree, "ls-files", "*.py", "*.ts").split()
+        change = f"0,/  return /s//  return {mark} + /"
+    (tree.parent / "paths").write_text("\n".join(paths[:: len(paths) // count][:count]))
+    return f"xargs sed -i '{change}' < {tree.parent}/paths"
+
+
+def change_in_task(bench, tree, name, script):
+    reading = ("--read", bench.folder / "paths")
+    return bench.cowtask(tree, "run", name, "--quiet", *reading, "--", "sh", "-ec", script)
+
+
+def review(bench):
+    statuses = {}
+    for name in ("small", "javascript", "linux"):
+        tree = trees.get(bench.folder, name)
+        change_in_task(bench, tree, "review", edit(tree, 10, 0))
+        bench.shell(tree, f"{bench.task} status review; git status; sync")
+
+        def next_run(_, tree=tree):
+            bare = bench.seconds([bench.python, "-c", "pass"], tree)
+            return bench.cowtask(tree, "run", "review", "--", "true"), bare
+
+        ours, bare = bench.medians(next_run)
+        row(f"next run of a task with changes, {name}", ours, "bare Python", bare, 15)
+        statuses[name] = tree
+
+    def status(_):
+        times = [bench.cowtask(statuses[name], "status", "review") for name in ("linux", "small")]
+        return *times, bench.seconds(["git", "status"], tree)
+
+    ours, small, peer = bench.medians(status)
+    row("`task status`, 10 files, Linux", ours, "`git status`", peer, 1)
+    row("the same", ours, "on 1,000 files", small, 1.2)
+
+    def commit(number):
+        script = edit(tree, 10, number + 1)
+        bench.cowtask(tree, "rollback", "review")
+        change_in_task(bench, tree, "review", script)
+        bench.shell(tree, f"{bench.task} status review; sync")
+        times = [bench.cowtask(tree, command, "review") for command in ("commit", "undo")]
+        bench.shell(tree, f"{script}; sync")
+        return *times, bench.shell(tree, GIT_COMMIT.format(""))
+
+    committed, undone, peer = bench.medians(commit)
+    row("`task commit` of those", committed, "`git add -A; git commit`", peer, 1.5)
+    row("`task undo` of those", undone, "`git add -A; git commit`", peer, 1.5)
+
+
+def many_files(bench):
+    def label_and_commit(tree, count, number):
+        script = edit(tree, count, number + 1)
+        change_in_task(bench, tree, f"many{number}", script)
+        os.sync()
+        ours = sum(bench.cowtask(tree, each, f"many{number}") for each in ("status", "commit"))
+        return ours, bench.shell(tree, GIT_COMMIT.format("-c core.fsync=all"))
+
+    small, large = (trees.get(bench.folder, name) for name in ("small", "large"))
+    ours, peer = bench.medians(lambda n: label_and_commit(small, 1_000, n), SLOW_RUNS)
+    row("labelling and committing 1,000 files", ours, "git, `core.fsync=all`", peer, 3)
+    tenfold, _ = bench.medians(lambda n: label_and_commit(large, 10_000, n), 1)
+    row("the same for 10,000 files", tenfold, "1,000 files", ours, 11)
+
+
+def long_history(bench):
+    """Two copies of a project get 100 and 1,000 steps and checkpoints, through the API."""
+    grow = """if True:
+        import sys
+        from cowtask.runner import Workspace
+        task = Workspace().task("long", create=True)
+        for number in range(int(sys.argv[1])):
+            task.write(f"log/{number % 10}.txt", b"%d\\n" % number)
+            task.commit()
+    """
+    small, copies = trees.get(bench.folder, "small"), {}
+    for count in (100, 1_000):
+        tree = copies[count] = bench.folder / f"history-{count}"
+        shutil.rmtree(tree, ignore_errors=True)
+        shutil.copytree(small, tree)
+        bench.seconds([bench.python, "-c", grow, str(count)], tree)
+        change_in_task(bench, tree, "long", edit(tree, 10, 1))
+        bench.cowtask(tree, "status", "long")
+    short, long = bench.medians(
+        lambda _: [bench.cowtask(tree, "status", "long") for tree in copies.values()]
+    )
+    row("status after 1,000 steps and checkpoints", long, "after 100", short, 1.5)
+
+
+def build(bench):
+    tree = trees.get(bench.folder, "linux")
+    bench.cowtask(tree, "run", "build", "--", "true")
+
+    def both(_):
+        return bench.cowtask(tree, "run", "build", "--", "sh", "-ec", BUILD), bench.shell(
+            tree, BUILD
+        )
+
+    ours, outside = bench.medians(both, SLOW_RUNS)
+    row("building the kernel's `mm/` in a task", ours, "outside", outside, 1.15)
+
+
+PARTS = {part.__name__: part for part in (start, review, many_files, long_history, build)}
+
+
+def install(folder):
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    shutil.rmtree(ROOT / "build/lib", ignore_errors=True)
+    subprocess.run([*uv, "build", "--wheel", "--clear", "-o", folder / "wheel", ROOT], check=True)
+    if not (folder / "venv").exists():
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder / "venv"], check=True)
+    (wheel,) = (folder / "wheel").glob("*.whl")
+    options = ["--python", folder / "venv", "--compile-bytecode", "--reinstall-package", "cowtask"]
+    subprocess.run([*uv, "pip", "install", *options, wheel], check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--runs", type=int, default=9, help="of each quick command")
+    parser.add_argument("--folder", type=Path, default=ROOT / "build/bench", help="needs 8 GB")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    folder = given.folder.resolve()
+    (folder / "home").mkdir(parents=True, exist_ok=True)
+    install(folder)
+    for name in trees.MAKERS:
+        trees.get(folder, name)
+    os.environ.update(COWTASK_HOME=str(folder / "state"), HOME=str(folder / "home"))
+    os.environ["PATH"] = os.defpath
+    bench = Bench(folder, given.runs)
+    bench.fresh_state()
+    header()
+    for name in given.parts or PARTS:
+        PARTS[name](bench)
+    row(f"peak memory ({bench.peak[1]})", bench.peak[0], "the limit", 300e6, 1, "MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""The stat walk that finds what changed since an index."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from cowtask.sandbox.shadow import index, rows
+from cowtask.sandbox.tree import TICK_NS
+
+
+def keep_all(path, stat, known):
+    return False
+
+
+@pytest.fixture
+def indexed(tmp_path):
+    for number in range(12):
+        (tmp_path / f"d{number}/é").mkdir(parents=True)
+        (tmp_path / f"d{number}/é/file").write_text("old")
+    time.sleep(2 * TICK_NS / 1e9)
+    return index.survey(tmp_path, {}, keep_all).rows
+
+
+@pytest.mark.parametrize("processes", [1, 3])
+def test_every_kind_of_change_is_found(tmp_path, indexed, processes, monkeypatch):
+    monkeypatch.setattr(rows, "_FOLDERS_A_PROCESS", 2)
+    monkeypatch.setattr(os, "cpu_count", lambda: processes)
+    assert len(rows.read_ahead(str(tmp_path), list(indexed))) == (25 if processes > 1 else 0)
+    assert index.survey(tmp_path, indexed, keep_all, trusted=True).changed == {}
+    times = (tmp_path / "d0/é/file").stat()
+    (tmp_path / "d0/é/file").write_text("new")
+    os.utime(tmp_path / "d0/é/file", ns=(times.st_atime_ns, times.st_mtime_ns))
+    (tmp_path / "d1/é").chmod(0o700)
+    shutil.rmtree(tmp_path / "d2")
+    (tmp_path / "d3").rename(tmp_path / "moved")
+    (tmp_path / "d3").symlink_to("moved")
+    changed = index.survey(tmp_path, indexed, keep_all, trusted=True).changed
+    assert set(changed) == {"d0/é/file", "d1/é", "d2", "d3", "moved", "moved/é", "moved/é/file"}
+    assert changed["d2"] is None
+
+
+def test_a_stat_as_young_as_the_index_is_not_trusted(tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("x")
+    monkeypatch.setattr(time, "time_ns", lambda: (tmp_path / "file").stat().st_ctime_ns)
+    known = index.survey(tmp_path, {}, keep_all).rows
+    assert list(index.survey(tmp_path, known, keep_all).changed) == ["file"]
