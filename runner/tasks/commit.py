@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.apply.plan import Plan
-from cowtask.runner.errors import ConflictError, StaleReviewError, UsageError
+from cowtask.runner.errors import ConflictError
 from cowtask.runner.patches import selectors
 from cowtask.runner.patches.entry import Change, Patch, is_file
 from cowtask.runner.patches.folders import with_folders
@@ -23,8 +23,6 @@ from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
     from cowtask.runner.tasks.checks import CheckResult
-
-_SHORTEST_DIGEST = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +75,7 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
     found = scan(task, thorough=not request.dry_run, include=include)
     git = gitwork.compare(task, found)
     digest = judging.digest(found.patch, git)
-    _check_reviewed(task, request.reviewed, digest)
+    judging.check_reviewed(task, request.reviewed, digest)
 
     whole = found.patch
     chosen = whole
@@ -171,20 +169,6 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         notes=tuple(notes),
         dry_run=request.dry_run,
     )
-
-
-def _check_reviewed(task: OpenTask, reviewed: str | None, digest: str) -> None:
-    if reviewed is None:
-        return
-    if len(reviewed) < _SHORTEST_DIGEST:
-        raise UsageError(
-            f"a digest has at least {_SHORTEST_DIGEST} characters, as status prints it"
-        )
-    if not digest.startswith(reviewed.lower()):
-        raise StaleReviewError(
-            f"the changes of task {task.name} are no longer those that were reviewed",
-            hint=f"read them again with `task status {task.name}`",
-        )
 
 
 def _refuse_markers(task: OpenTask, part: Patch) -> None:
