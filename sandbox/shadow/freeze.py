@@ -122,7 +122,13 @@ def newest_mirror(layers: Path) -> Path | None:
 
 def sweep(layers: Path, deltas: Collection[str]) -> None:
     """Remove the layers that neither these deltas nor the next freeze need."""
-    needed = {*deltas, *(about(layers / name)["mirror"] for name in deltas)}
+    needed = set(deltas)
+    for name in deltas:
+        try:
+            needed.add(about(layers / name)["mirror"])
+        except (FileNotFoundError, ValueError):
+            # One task's damaged base must not stop the others, and any mirror may be its own.
+            needed.update(mirror.name for mirror in layers.glob("mirror-*"))
     newest = newest_mirror(layers)
     for layer in list(layers.iterdir()):
         if layer.name not in needed and layer != newest:

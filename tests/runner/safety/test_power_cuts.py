@@ -2,6 +2,8 @@
 
 import pytest
 
+from cowtask.runner.errors import DamageError
+from cowtask.sandbox import disk
 from support.faults import filesystem_lacking
 from support.levels import CLONE, OVERLAY
 from support.powercut_trial import disks, rebooted, record
@@ -39,3 +41,24 @@ def test_the_fallbacks(trial_of, lacks):
 )
 def test_the_other_operations(trial_of, scene, level):
     survive_cuts(trial_of(scene, level), 41)
+
+
+def test_a_commit_so_large_that_it_flushes_the_whole_filesystem(trial_of, monkeypatch):
+    monkeypatch.setattr(disk.Flush, "FEW", 3)
+    trial = trial_of("commit-after-reboot")
+    assert "flush_filesystem" in trial.calls
+    survive_cuts(trial, 61)
+
+
+def test_a_first_freeze_that_never_reached_the_disk_harms_only_its_task(project):
+    project.write({"a": "old"}).sh("true", "cut")
+    (delta,) = (project.state / "layers").glob("delta-*")
+    (delta / "about").write_bytes(b"")
+    with rebooted():
+        project.sh("echo new > a", "other")
+        project.task("other").commit()
+        project.workspace.gc()
+        with pytest.raises(DamageError, match="the base of task cut"):
+            project.task("cut").status()
+        project.task("cut").remove(force=True)
+        assert project.sh("cat a", "cut") == "new\n"
