@@ -1,0 +1,192 @@
+"""A plain model of a workspace and its tasks. A tree is a dictionary, as `snapshot` gives it.
+
+Every file has the same lines, of which a few far apart take values. So a merge can go line by
+line, and shares no code with the real one.
+"""
+
+from dataclasses import dataclass, field
+
+
+class Conflict(Exception):
+    pass
+
+
+class NothingToDo(Exception):
+    pass
+
+
+def diff(old, new):
+    return {p: (old.get(p), new.get(p)) for p in old | new if old.get(p) != new.get(p)}
+
+
+def reverse(patch):
+    return {path: (after, before) for path, (before, after) in patch.items()}
+
+
+def under(top, patch):
+    return {path: change for path, change in patch.items() if f"{path}/".startswith(f"{top}/")}
+
+
+def overridden(tree, patch):
+    tree = tree | {path: after for path, (_, after) in patch.items()}
+    return {path: entry for path, entry in tree.items() if entry}
+
+
+def is_folder(entry):
+    return entry is not None and entry[0] == "folder"
+
+
+def _pick(base, ours, theirs):
+    if ours not in (base, theirs) and theirs != base:
+        raise Conflict
+    return theirs if ours == base else ours
+
+
+def _merge(base, ours, theirs):
+    sides = (base, ours, theirs)
+    kinds = {entry and entry[0] for entry in sides}
+    if kinds in ({"file"}, {"folder"}):
+        mode = sum(_pick(*(entry[1] & 1 << bit for entry in sides)) for bit in range(9))
+        if kinds == {"folder"}:
+            return ("folder", mode)
+        lines = map(_pick, *(entry[2].splitlines(keepends=True) for entry in sides))
+        return ("file", mode, b"".join(lines))
+    if kinds == {"folder", None} and ours != base:
+        return theirs and ours
+    if kinds == {"file", None} and not base and ours and theirs and ours[2] == theirs[2]:
+        return ("file", ours[1] | theirs[1] & 0o111, ours[2])
+    return _pick(*sides)
+
+
+def merged(target, patch):
+    """The target with as much of the patch as fits, and the paths that do not."""
+    result, conflicts = dict(target), set()
+    for path, (before, after) in patch.items():
+        try:
+            result = overridden(result, {path: (None, _merge(before, target.get(path), after))})
+        except Conflict:
+            conflicts.add(path)
+    for path in sorted(target, reverse=True):
+        holds = any(other.startswith(f"{path}/") for other in result)
+        if holds and is_folder(target[path]) and not is_folder(result.get(path)):
+            conflicts.update([path] if path in result else [])
+            result[path] = target[path]
+    for path in sorted(result.keys() - target.keys()):
+        parts = path.split("/")
+        for above in ("/".join(parts[:end]) for end in range(1, len(parts))):
+            if not is_folder(result.setdefault(above, ("folder", 0o755))):
+                conflicts.add(path)
+                del result[path]
+                break
+    return result, conflicts
+
+
+def applied(target, *patches):
+    for patch in patches:
+        target, conflicts = merged(target, patch)
+        if conflicts:
+            raise Conflict
+    return target
+
+
+@dataclass(eq=False)
+class Record:
+    """A checkpoint or a step."""
+
+    patch: dict
+    owner: "Task | None" = None
+    is_sync: bool = False
+    undone: bool = False
+
+    def shift(self, undo):
+        if self.undone == undo:
+            raise NothingToDo
+        return reverse(self.patch) if undo else self.patch
+
+
+@dataclass(eq=False)
+class Task:
+    base: dict | None = None
+    copy: dict | None = None
+    steps: list = field(default_factory=list)
+    built: bytes | None = None
+    """What the command wrote in the ignored folder."""
+
+    @property
+    def changes(self):
+        return diff(self.base or {}, self.copy or {})
+
+    def step_to(self, copy, *, is_sync=False):
+        if patch := diff(self.copy, copy):
+            self.steps.append(Record(patch, is_sync=is_sync))
+        self.copy = copy
+
+
+class Model:
+    def __init__(self, workspace):
+        self.workspace, self.tasks, self.checkpoints = workspace, {}, []
+        self.history = []
+
+    def with_copy(self, task):
+        if task.copy is None:
+            task.base = task.copy = self.workspace
+
+    def begin_run(self, name):
+        task = self.tasks.setdefault(name, Task())
+        if not task.changes:
+            task.base = task.copy = self.workspace
+        return task
+
+    def commit(self, task, part):
+        before, self.workspace = self.workspace, applied(self.workspace, part)
+        task.base = task.base and overridden(task.base, part)
+        if patch := diff(before, self.workspace):
+            self.checkpoints.append(Record(patch, task))
+            self.history.append("commit")
+
+    def rollback(self, task):
+        if task.copy is not None:
+            task.step_to(task.base)
+        task.base = task.copy = task.built = None
+
+    def rollback_part(self, task, part):
+        task.step_to(applied(task.copy, reverse(part)))
+
+    def sync(self, task):
+        if task.copy is not None:
+            patch = diff(task.base, self.workspace)
+            copy = applied(task.copy, patch)
+            # A folder that stays for the task's files is not the task's change.
+            stays = {p for p, (_, new) in patch.items() if not new and is_folder(copy.get(p))}
+            task.base = overridden(task.base, {p: patch[p] for p in patch.keys() - stays})
+            task.step_to(copy, is_sync=True)
+
+    def shift_checkpoint(self, record, undo):
+        before, self.workspace = self.workspace, applied(self.workspace, record.shift(undo))
+        record.undone, task = undo, record.owner
+        self.history.append("undo" if undo else "redo")
+        if task.copy is not None:
+            base, task.base = task.base, merged(task.base, diff(before, self.workspace))[0]
+            copy, conflicts = merged(task.copy, diff(base, task.base))
+            if not conflicts:
+                task.step_to(copy)
+
+    def shift_step(self, task, record, undo):
+        patch = record.shift(undo)
+        self.with_copy(task)
+        task.step_to(applied(task.copy, patch))
+        record.undone = undo
+
+    def as_at(self, task, kept):
+        """The copy with only the first `kept` steps, and all that was synced."""
+        self.with_copy(task)
+        if not kept:
+            return task.base
+        later = [reverse(step.patch) for step in task.steps[kept:] if not step.is_sync]
+        return applied(task.copy, *reversed(later))
+
+    def fork(self, task, name, kept):
+        self.with_copy(task)
+        copy = task.copy if kept is None else self.as_at(task, kept)
+        self.tasks[name] = new = Task(task.base, task.base, built=task.built)
+        new.step_to(copy)
