@@ -67,7 +67,7 @@ def _for_people(each: "FileDiff") -> Iterator[str]:
     for hunk in each.hunks:
         lines = f"@@ -{hunk.old_start},{hunk.old_count} +{hunk.new_start},{hunk.new_count} @@"
         number = paint(f"#{hunk.number}", "dim")
-        yield f"{paint(lines, 'cyan')} {number} {safe(hunk.symbol)}".rstrip()
+        yield " ".join(filter(None, (paint(lines, "cyan"), safe(hunk.symbol), number)))
         crlf = all(line.endswith(b"\r\n") or not line.endswith(b"\n") for line in hunk.lines)
         for line in hunk.lines:
             text = os.fsdecode(line.removesuffix(b"\r\n" if crlf else b"\n"))

@@ -162,7 +162,12 @@ def _text(
     if not lines:
         return b""  # Only permission bits changed that git does not know.
     header = b"\n".join([b"diff --git %s %s" % (a, b), *lines, b""])
-    return header + b"".join(hunk.patch() for hunk in hunks)
+    return header + b"".join(hunk._replace(symbol=_heading(hunk)).patch() for hunk in hunks)
+
+
+def _heading(hunk: Hunk) -> str:
+    """Its symbol, kept to one line, and the number that selects it."""
+    return " ".join((*hunk.symbol.split(), f"#{hunk.number}"))
 
 
 def _binary(before: bytes | None, after: bytes | None) -> list[bytes]:

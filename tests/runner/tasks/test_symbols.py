@@ -57,6 +57,7 @@ def test_symbols_of_a_commit_are_undone_and_redone_one_by_one(edited):
 def test_diff_shows_one_symbol_under_its_own_hunk_number(edited):
     (file,) = edited.task().diff(only=["src/m.py::third"])
     assert [(hunk.number, hunk.symbol) for hunk in file.hunks] == [(3, "third")]
+    assert b" @@ third #3\n" in file.patch
 
 
 @pytest.mark.parametrize(
