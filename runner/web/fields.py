@@ -34,7 +34,7 @@ def parse(body: bytes, needed: str, optional: str) -> dict[str, Any]:
 def _fits(value: Any, wanted: type) -> bool:
     if type(value) is not wanted:
         return False
-    if wanted is list:
+    if isinstance(value, list):
         # To the API, no selector means everything.
         return bool(value) and all(isinstance(each, str) and each for each in value)
-    return wanted is not int or 0 <= value < 2**31
+    return not isinstance(value, int) or 0 <= value < 2**31

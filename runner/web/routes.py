@@ -49,7 +49,7 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         _call("checkpoint-file", files.of_checkpoint, "checkpoint path"),
         _call("prefer", lambda **given: memory.prefer(given), "", "expanded theme"),
         _call("mark", lambda task, key, on: views.mark(task, key, on), "task key on"),
-        _call("commit", on_task("commit"), "task reviewed", "only approve"),
+        _call("commit", on_task("commit"), "task reviewed", "only approve dry_run"),
         _call("rollback", on_task("rollback"), "task reviewed", "only dry_run"),
         _call("undo", on_task("undo"), "task", "step turn only dry_run"),
         _call("redo", on_task("redo"), "task", "step turn only dry_run"),

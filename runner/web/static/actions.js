@@ -61,6 +61,15 @@ const withReasons = (each) => [
   h("span.dim", ` ${[...each.reasons, each.note].filter(Boolean).join("; ")}`),
 ];
 
+/** A change may need another, and a file can be named like another's symbol. */
+function unticked(paths, picked) {
+  const ticked = new Set(picked.changes.map((change) => change.path));
+  const extra = paths.filter((path) => !ticked.has(path));
+  return (
+    extra.length > 0 && [h("p", "You did not tick these, but they would go along:"), list(extra)]
+  );
+}
+
 /** `task` is as it was shown, and its digest goes along. Without `picked`, all of it is meant. */
 export const commit = (task, picked) =>
   act(async () => {
@@ -69,6 +78,14 @@ export const commit = (task, picked) =>
     const approve = asked.length > 0;
     if (approve && !(await ask("Approve and commit?", body, { yes: "Approve and commit" }))) return;
     const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors, approve };
+    if (picked) {
+      const { applied } = await send("commit", { ...fields, dry_run: true });
+      const extra = unticked(
+        applied.map((change) => change.path),
+        picked,
+      );
+      if (extra && !(await ask("Commit these too?", extra, { yes: "Commit" }))) return;
+    }
     return reportCommit(await send("commit", fields));
   });
 
@@ -106,11 +123,16 @@ export const rollback = (task, picked) =>
       : task.running
         ? "Your workspace stays as it is. So do the copy's ignored files and .git, since its sandbox runs."
         : "Your workspace and the task's home stay. The copy's ignored files and git work go for good.";
+    const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
+    const trial = picked && (await call("rollback", { ...fields, dry_run: true }));
     const paths = picked?.selectors ?? task.changes.map((change) => change.path);
-    const body = [list(paths), h("p", stays, " The timeline can bring these changes back.")];
+    const body = [
+      list(paths),
+      picked && unticked(trial.paths, picked),
+      h("p", stays, " The timeline can bring these changes back."),
+    ];
     const title = `${verb} ${picked?.summary ?? counted(paths.length, "change")}?`;
     if (!(await ask(title, body, { yes: verb, style: "danger" }))) return;
-    const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
     return `${past} ${counted((await send("rollback", fields)).paths.length, "change")}`;
   });
 

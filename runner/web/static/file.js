@@ -21,7 +21,7 @@ export function cardOf(slot) {
 /** A slot stays empty until it nears the screen. `review` is the view that holds it. */
 export function fileSlot(change, review) {
   const slot = h("section.file", { tabindex: -1, "aria-label": change.path });
-  const lines = review.isOpen(change) ? Math.min(change.added + change.removed + 7, 40) : 0;
+  const lines = review.isOpen(change) ? Math.min(change.added + change.removed + 3, 40) : 0;
   return whenNear(slot, 44 + 20 * lines, () => cards.set(slot, card(slot, change, review)));
 }
 

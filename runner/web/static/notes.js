@@ -7,6 +7,8 @@ import { refresh } from "./live.js";
 import { command } from "./parts.js";
 import { capital, counted } from "./wording.js";
 
+// Agents cut what a hook tells them.
+const LONGEST_NOTE = 7000;
 let open = false;
 
 function resuming(task) {
@@ -24,6 +26,7 @@ export async function askForChanges(task, { path, line, removed, text } = {}) {
   const note = h("textarea", {
     required: true,
     rows: 5,
+    maxlength: LONGEST_NOTE,
     "aria-label": "Note",
     placeholder: "What should change?",
   });
@@ -37,7 +40,7 @@ export async function askForChanges(task, { path, line, removed, text } = {}) {
     const place = path ? ` in ${path}${at}` : "";
     return call("tell", {
       task: task.task,
-      note: `the user asks for changes${place}: ${note.value.trim()}`,
+      note: `the user asked for changes${place}: ${note.value.trim()}`,
     });
   };
   const body = [

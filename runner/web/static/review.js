@@ -3,15 +3,16 @@
 import { asking, busy, commit, rollback, whyNoCommit } from "./actions.js";
 import { call } from "./api.js";
 import { asides } from "./asides.js";
+import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
-import { button, empty, lineCounts, sign } from "./parts.js";
+import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
 import { counted, number } from "./wording.js";
 
 const LARGE_DIFF = 1500;
-const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
+const FILES_A_GROUP = 100;
 const compare = (a, b) => (a > b) - (a < b);
 
 export class Review {
@@ -21,7 +22,7 @@ export class Review {
 
   #listed = [];
   #slots = keeper((change) => fileSlot(change, this));
-  #links = keeper((entry) => this.#link(entry));
+  #shown = [];
   #all = h("input", { type: "checkbox", "aria-label": "Select all" });
   #filter = h("input", {
     type: "search",
@@ -30,7 +31,7 @@ export class Review {
   });
   #summary = h("span.summary");
   #asides = h("div");
-  #index = h("nav.index", { "aria-label": "Changed files" });
+  #contents = new Contents((at) => this.#goTo(this.#shown[at]));
   #files = h("div.files");
   #nothing = h("div");
   #bar = h(
@@ -45,7 +46,7 @@ export class Review {
     "div.review",
     this.#asides,
     this.#bar,
-    h("div.columns", this.#index, this.#files),
+    h("div.columns", this.#contents.element, this.#files),
     this.#nothing,
   );
 
@@ -76,7 +77,7 @@ export class Review {
   mark(change, on) {
     on ? this.reviewed.add(change.key) : this.reviewed.delete(change.key);
     this.opened.delete(change.path);
-    this.#drawIndex();
+    this.#contents.update(this.#listed, this.reviewed);
     this.#drawBar();
     return call("mark", { task: this.task.task, key: change.key, on });
   }
@@ -96,10 +97,12 @@ export class Review {
   }
 
   move(forward) {
-    const slot = document.activeElement.closest(".file");
-    const inSight = () =>
-      [...this.#files.children].find((each) => each.getBoundingClientRect().bottom > 60);
-    this.#goTo(slot ? slot[forward ? "nextElementSibling" : "previousElementSibling"] : inSight());
+    const at = this.#shown.indexOf(document.activeElement.closest(".file"));
+    if (at >= 0) return this.#goTo(this.#shown[at + (forward ? 1 : -1)]);
+    const top = this.#bar.getBoundingClientRect().bottom;
+    const inSight = (parent) =>
+      [...(parent?.children ?? [])].find((each) => each.getBoundingClientRect().bottom > top);
+    this.#goTo(inSight(inSight(this.#files)));
   }
 
   #goTo(slot) {
@@ -117,46 +120,26 @@ export class Review {
       (a, b) => compare(folderOf(a.path), folderOf(b.path)) || compare(a.path, b.path),
     );
     // A card does not show its steps, and need not be drawn anew for them.
-    arrange(this.#files, this.#slots(this.#listed.map(({ steps, ...change }) => change)));
+    this.#shown = this.#slots(this.#listed.map(({ steps, ...change }) => change));
+    this.#group();
     this.#bar.hidden = !changes.length;
     const why = changes.length
       ? empty("No file matches", "Try a part of a file's path.")
       : empty("No file changes", "What the task changes appears here as it works.");
     fill(this.#nothing, !this.#listed.length && why);
-    this.#drawIndex();
+    this.#contents.update(this.#listed, this.reviewed);
     this.#drawBar();
   }
 
-  #drawIndex() {
-    const entries = this.#listed.flatMap(
-      ({ path, key, change, added, removed, verdict, conflicts }, at) => {
-        const state = conflicts.length ? "deny" : verdict;
-        const entry = { path, change, added, removed, state, seen: this.reviewed.has(key) };
-        const folder = folderOf(path);
-        return folder && folder !== folderOf(this.#listed[at - 1]?.path ?? "")
-          ? [{ folder }, entry]
-          : entry;
-      },
-    );
-    arrange(this.#index, this.#links(entries));
-  }
-
-  #link({ folder, path, state, seen, ...change }) {
-    if (folder) return h("p", folder);
-    const onclick = () =>
-      this.#goTo(this.#files.children[this.#listed.findIndex((each) => each.path === path)]);
-    const classes = [state, seen && "seen", path.includes("/") && "inner"]
-      .filter(Boolean)
-      .join(" ");
-    const name = h("span.name", path.slice(folderOf(path).length));
-    // Out of the tab order, which would else run through every file before the first diff.
-    return h(
-      "button",
-      { onclick, class: classes, title: path, tabindex: -1 },
-      sign(change.change),
-      name,
-      lineCounts(change),
-    );
+  /** The browser skips a whole group that is out of sight, which keeps each frame cheap. */
+  #group() {
+    const groups = [];
+    for (let at = 0; at < this.#shown.length; at += FILES_A_GROUP) {
+      const group = this.#files.children[groups.length] ?? h("div");
+      arrange(group, this.#shown.slice(at, at + FILES_A_GROUP));
+      groups.push(group);
+    }
+    arrange(this.#files, groups);
   }
 
   #drawBar() {

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from support.levels import LEVELS, need_level
+from support.levels import LANDLOCK, OVERLAY, need_level
+from support.needs import need_program
 from support.project import Project
 
 
@@ -84,9 +85,10 @@ def test_bad_requests_get_clear_errors_and_only_changed_files_are_served(project
     assert list(project.snapshot()) == ["same.txt"]
 
 
-@pytest.mark.parametrize("level", [LEVELS[0], LEVELS[2]], ids=lambda level: level.isolation)
+@pytest.mark.parametrize("level", [OVERLAY, LANDLOCK], ids=lambda level: level.isolation)
 def test_a_task_cannot_learn_the_token(project, serve, tmp_path, monkeypatch, level):
     need_level(level)
+    need_program("curl")
     browser, noted = tmp_path / "browser", tmp_path / "noted"
     browser.write_text(f'#!/bin/sh\necho "$@" > {noted}.new; mv {noted}.new {noted}\n')
     browser.chmod(0o755)

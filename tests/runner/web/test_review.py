@@ -153,7 +153,7 @@ def test_a_file_opens_whole_in_either_layout_and_takes_a_note(project, run, serv
     page.get_by_role("textbox", name="Note").fill("Use digits.")
     agree(page, "Queue note")
     expect(page.locator(".notes")).to_contain_text("task run default --")
-    note = "the user asks for changes in n.txt, line 20: Use digits."
+    note = "the user asked for changes in n.txt, line 20: Use digits."
     assert project.task().queued_notes() == (note,)
 
 
@@ -162,14 +162,18 @@ def test_five_thousand_files_and_a_long_diff_are_drawn_only_where_they_are_seen(
     asked = []
     page.on("request", lambda sent: sent.url.endswith("api/file") and asked.append(sent))
     page.goto(serve())
-    page.get_by_label("Select all").check()
-    expect(page.get_by_text("5,001 files selected")).to_be_visible()
-    file(page, "long.txt").get_by_role("button", expanded=False).click()
-    expect(file(page, "long.txt").locator("ins").first).to_have_text("1")
-    file(page, "long.txt").evaluate("card => card.scrollIntoView({block: 'end'})")
-    expect(file(page, "long.txt").locator("ins").last).to_have_text("20000")
-    page.locator(".index button").last.click()
-    expect(file(page, "many/4999").locator("ins")).to_have_text("5000")
-    expect(file(page, "many/4999")).to_be_in_viewport()
+    # Plain selectors, since finding by role visits every element.
+    page.locator(".bar [type=checkbox]").check()
+    expect(page.locator(".summary")).to_contain_text("5,001 files selected")
+    long, last = (page.locator(f'.file[aria-label="{path}"]') for path in ("long.txt", "many/4999"))
+    long.locator(".toggle").click()
+    expect(long.locator("ins").first).to_have_text("1")
+    long.evaluate("card => card.scrollIntoView({block: 'end'})")
+    expect(long.locator("ins").last).to_have_text("20000")
+    page.locator(".index").evaluate("list => list.scrollTo(0, list.scrollHeight)")
+    page.locator('.index [title="many/4999"]').click()
+    expect(last.locator("ins")).to_have_text("5000")
+    expect(last).to_be_in_viewport()
+    expect(page.locator(".bar")).to_be_in_viewport()
     assert len(asked) < 100
     assert page.locator(".row").count() < 1000
