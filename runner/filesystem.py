@@ -14,7 +14,15 @@ from typing import IO, Any
 
 from fsspec import AbstractFileSystem
 
-from cowtask.runner import BusyError, ConflictError, FileInfo, Task, TaskError, Workspace
+from cowtask.runner import (
+    BusyError,
+    ConflictError,
+    FileInfo,
+    Task,
+    TaskError,
+    UsageError,
+    Workspace,
+)
 
 _TYPES = {"file": "file", "folder": "directory", "symlink": "link", "special": "other"}
 _MOST_LINKS = 40
@@ -57,6 +65,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         with _as_os_errors(str(workspace)):
             self.workspace = Workspace(Workspace(workspace).root)
         self.step, self.force = None if step is None else int(step), force
+        self._tasks: dict[str, Task] = {}
         # These are what another process gets, and its current folder may differ.
         self.storage_args = ()
         self.storage_options = {"workspace": str(self.workspace.root), "step": step, "force": force}
@@ -133,12 +142,28 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         with _as_os_errors(path2), source.open(info.path) as file:
             task.write(inner, file, mode=info.mode, force=self.force)
 
+    def mv(
+        self, path1: Any, path2: Any, recursive: bool = False, maxdepth: Any = None, **kwargs: Any
+    ) -> None:
+        """Within a task one path is moved in one write, its symlinks as they are."""
+        if isinstance(path1, str) and isinstance(path2, str) and maxdepth is None:
+            task, inner, info = self._writable(path1, follow=False)
+            into = info and (path2.endswith("/") or self.isdir(path2))
+            whole = f"{path2.rstrip('/')}/{os.path.basename(inner)}" if into else path2
+            other, target, _ = self._writable(whole, follow=False)
+            if info and task is other and not (into and path1.endswith("/")):
+                with _as_os_errors(path2):
+                    if target != inner:
+                        task.move(inner, target, force=self.force)
+                return
+        super().mv(path1, path2, recursive, maxdepth, **kwargs)
+
     def put_file(self, lpath: str, rpath: str, mode: str = "overwrite", **kwargs: Any) -> None:
         if os.path.isdir(lpath):
             self.makedirs(rpath, exist_ok=True)
             return
         with open(lpath, "rb") as file:
-            self._store(rpath, file, exclusive=mode == "create")
+            self._store(rpath, *self._writable(rpath)[:2], mode == "create", file)
 
     def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **kwargs: Any) -> None:
         with self.open(path, "xb" if mode == "create" else "wb") as file:
@@ -157,7 +182,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
             return file
         if mode not in ("wb", "xb", "ab"):
             raise ValueError(f"the mode {mode} is not supported")
-        task, _, info = self._writable(path)
+        task, inner, info = self._writable(path)
         if info and (mode == "xb" or info.kind == "folder"):
             raise _error(errno.EEXIST if mode == "xb" else errno.EISDIR, path)
         if mode == "ab" and task.name not in self.workspace.task_names():
@@ -168,10 +193,9 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
             with self._open(path) as old:
                 shutil.copyfileobj(old, spool)
             spool.flush()
-        return _Upload(spool, partial(self._store, path, exclusive=mode == "xb"), autocommit)
+        return _Upload(spool, partial(self._store, path, task, inner, mode == "xb"), autocommit)
 
-    def _store(self, path: str, file: IO[bytes], *, exclusive: bool) -> None:
-        task, inner, _ = self._writable(path)
+    def _store(self, path: str, task: Task, inner: str, exclusive: bool, file: IO[bytes]) -> None:
         with _as_os_errors(path):
             try:
                 task.write(inner, file, exclusive=exclusive, force=self.force)
@@ -193,19 +217,27 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def _find(self, path: str, follow: bool) -> tuple[Task, str, FileInfo | None]:
         """The task, the path in it with its symlinks resolved, and what stands there."""
         name, _, inner = self._strip_protocol(path).partition("/")
+        parts = [part for part in inner.split("/") if part]
+        inner = "/".join(parts)
         with _as_os_errors(path):
-            task, parts = self.workspace.task(name, create=True), inner.split("/")
-            if name not in self.workspace.task_names():
-                return task, inner.lstrip("/"), None
-            # Nothing is found beneath a symlink, so the usual path takes one look.
-            info = None if ".." in parts else task.stat(inner.lstrip("/"), step=self.step)
-            if info and not (follow and info.link):
-                return task, info.path, info
-            inner = self._resolve(task, parts, follow, path)
-            return task, inner, task.stat(inner, step=self.step)
+            if name not in self._tasks:
+                self._tasks[name] = self.workspace.task(name, create=True)
+            task = self._tasks[name]
+            try:
+                # Nothing is found beneath a symlink, so the usual path takes one look.
+                info = None if ".." in parts else task.stat(inner, step=self.step)
+                if info and not (follow and info.link):
+                    return task, info.path, info
+                return task, *self._resolve(task, parts, follow, path)
+            except UsageError:
+                if name in self.workspace.task_names():
+                    raise
+                return task, inner, None
 
-    def _resolve(self, task: Task, parts: list[str], follow: bool, path: str) -> str:
-        here: list[str] = []
+    def _resolve(
+        self, task: Task, parts: list[str], follow: bool, path: str
+    ) -> tuple[str, FileInfo | None]:
+        here: list[FileInfo] = []
         links = 0
         while parts:
             part, *parts = parts
@@ -214,9 +246,13 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
             if part in ("", ".", ".."):
                 here = here[:-1] if part == ".." else here
                 continue
-            info = task.stat("/".join([*here, part]), step=self.step) if parts or follow else None
-            if info is None or info.link is None:
-                here.append(part)
+            inner = f"{here[-1].path}/{part}" if here else part
+            if (info := task.stat(inner, step=self.step)) is None:
+                if ".." in parts:
+                    raise _error(errno.ENOENT, path)
+                return "/".join([inner, *parts]), None
+            if info.link is None or not (parts or follow):
+                here.append(info)
                 continue
             if (links := links + 1) > _MOST_LINKS:
                 raise _error(errno.ELOOP, path)
@@ -224,7 +260,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
             if target.startswith("/"):
                 here, target = [], os.path.relpath(target, self.workspace.root)
             parts = [*target.split("/"), *parts]
-        return "/".join(here)
+        return (here[-1].path, here[-1]) if here else ("", task.stat("", step=self.step))
 
 
 def _details(name: str, info: FileInfo) -> dict[str, Any]:

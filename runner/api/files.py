@@ -68,6 +68,12 @@ class Files:
 
         delete(self._site, self._name, path, recursive=recursive, force=force)
 
+    def move(self, path: str, to: str, *, force: bool = False) -> None:
+        """Give a file, a symlink or a folder of the copy a new path. Only a file is replaced."""
+        from cowtask.runner.tasks.putting import move
+
+        move(self._site, self._name, path, to, force=force)
+
     def edit(self, path: str, *, force: bool = False) -> AbstractContextManager[Path]:
         """Lend a draft of a file, outside the copy, and merge it back when the block ends.
 

@@ -1,4 +1,4 @@
-"""Writing and deleting single paths of a copy."""
+"""Writing, moving and deleting single paths of a copy."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,16 @@ from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.errors import ConflictError, UsageError
 from cowtask.runner.git.fsck import reaches_git
-from cowtask.runner.patches.entry import FILE, FOLDER, Change, Entry, Patch, is_file, is_folder
+from cowtask.runner.patches.entry import (
+    FILE,
+    FOLDER,
+    SPECIAL,
+    Change,
+    Entry,
+    Patch,
+    is_file,
+    is_folder,
+)
 from cowtask.runner.patches.selectors import workspace_path
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.state import State
@@ -19,7 +28,7 @@ from cowtask.runner.tasks.open_step import writable_task
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import walk
+from cowtask.sandbox.tree import walk, within
 
 FILE_MODE = 0o644
 SIDES = Sides("the copy", "the edit")
@@ -78,14 +87,36 @@ def delete(site: Site, name: str, typed: str, *, recursive: bool, force: bool) -
         copy = task.copy()
         if not path:
             raise UsageError("the top of a copy cannot be deleted", hint="remove the task instead")
-        if task.shadow.find(path) is None:
-            raise UsageError(f"task {name} has no {path} in its copy", paths=[path])
         if copy.names(path) and not recursive:
             raise UsageError(f"the folder {path} is not empty", hint="pass `recursive`")
-        paths = [path, *(below for below, _ in walk(task.shadow, path))]
-        for each in paths:
-            _refuse_git(each)
+        paths = _all_under(task, path)
         _apply(task, f"delete {path}", {each: Change(copy.entry(each), None) for each in paths})
+
+
+def move(site: Site, name: str, typed: str, to: str, *, force: bool) -> None:
+    with _opened(site, name, typed, force) as (task, path):
+        copy, target = task.copy(), writable_path(task.state, os.fspath(to))
+        if within(target, path) or within(path, target):
+            raise UsageError(f"cannot move {path or '.'} to {target or '.'}: one holds the other")
+        old = {each: copy.entry(each) for each in _all_under(task, path)}
+        if special := [each for each, entry in old.items() if entry and entry.kind == SPECIAL]:
+            raise UsageError(f"{special[0]} is a socket, pipe or device", paths=special)
+        replaced = copy.entry(target)
+        if replaced and (is_folder(replaced) or is_folder(old[path])):
+            raise ConflictError(f"{target} already exists in task {name}", paths=[target])
+        patch = {each: Change(entry, None) for each, entry in old.items()}
+        patch |= {target + each[len(path) :]: Change(None, entry) for each, entry in old.items()}
+        patch[target] = Change(replaced, old[path])
+        _apply(task, f"move {path} to {target}", patch)
+
+
+def _all_under(task: OpenTask, path: str) -> list[str]:
+    if task.shadow.find(path) is None:
+        raise UsageError(f"task {task.name} has no {path} in its copy", paths=[path])
+    paths = [path, *(below for below, _ in walk(task.shadow, path))]
+    for each in paths:
+        _refuse_git(each)
+    return paths
 
 
 @contextmanager
