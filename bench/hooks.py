@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 _FOLDER = "hook-bench"
@@ -57,6 +58,10 @@ def _act_as_agent(steps, ignored, repeats, files):
     plugin = Path(os.environ["CLAUDE_CODE_PLUGIN_DIRS"].split(os.pathsep)[-1])
     hooks = json.loads((plugin / "hooks/hooks.json").read_text())["hooks"]
 
+    # What is installed beside cowtask may slow Python's start, which would flatter the hook.
+    bare = tempfile.mkdtemp()
+    venv.create(bare, symlinks=True)
+
     def hook(event, **fields):
         payload = json.dumps({"hook_event_name": event, "session_id": "bench", **fields})
         command = hooks[event][0]["hooks"][0]["command"]
@@ -72,7 +77,7 @@ def _act_as_agent(steps, ignored, repeats, files):
 
     def medians():
         # In turns, so that a busy moment weighs on both.
-        python = [sys.executable, "-c", "pass"]
+        python = [f"{bare}/bin/python", "-c", "pass"]
         rounds = [(_milliseconds(python), *call("measured.py")) for _ in range(repeats)]
         columns = map(statistics.median, zip(*rounds, strict=True))
         return dict(zip(("python", "before", "after"), columns, strict=True))
