@@ -73,8 +73,7 @@ class Claude(Agent):
         event = payloads.read_event(payload, _KINDS, _PASSIVE)
         if event and event.kind == "prompt" and event.text.startswith("<task-notification>"):
             return Event("wake", event.session)
-        # Compacting starts the session anew in the middle of a turn.
-        return None if payload.get("source") == "compact" else event
+        return event
 
     def first_files(self, home: Path, workspace: Path) -> dict[str, str]:
         try:

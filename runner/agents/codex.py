@@ -64,8 +64,6 @@ class Codex(Agent):
         )
 
     def event(self, payload: Mapping[str, Any]) -> Event | None:
-        if payload.get("source") == "compact":
-            return None
         return payloads.read_event(payload, _KINDS, _PASSIVE)
 
 

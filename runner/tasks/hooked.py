@@ -52,7 +52,8 @@ class Conversation:
             return self._prompt(task, agent, event)
         if event.kind == "wake":
             self._wake(task, agent, event)
-        else:
+        # A session can start anew in the middle of its turn, as when it is compacted.
+        elif event.kind != "start" or self._speaker != (agent.name, event.session):
             steps.end_turn(task, self._redact(event.text, LONGEST_TEXT) or None)
         return None
 

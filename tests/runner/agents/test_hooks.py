@@ -192,8 +192,7 @@ def test_an_agent_that_joins_has_hooks_too(project):
 def test_a_step_that_cannot_be_recorded_is_loud_and_blocks_nothing(project):
     with stand_in(project) as agent:
         agent.turn("first", "echo 1 > a")
-        folders = [path for path in project.state.iterdir() if path.name == "blobs"]
-        (blobs,) = folders
+        blobs = project.state / "blobs"
         blobs.rename(blobs.with_name("away"))
         blobs.touch()
         agent.turn("second", "echo 2 > b")
@@ -221,7 +220,7 @@ def test_odd_and_oversized_hooks_do_no_harm(project):
         agent.end(call)
     (turn,) = project.task().timeline().turns
     assert len(turn.title) == 8000
-    assert turn.resume == "task run default -- claude --continue"
+    assert turn.resume is None
     assert listed(project) == [(1, "Write: big", ["big"])]
     assert "could not" not in agent.said
 

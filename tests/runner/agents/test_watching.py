@@ -22,6 +22,16 @@ def test_a_step_closes_whenever_writing_goes_quiet(each_shadow):
     assert listed(project)[0][2] == ["src/a/b/c"]
 
 
+def test_codex_waits_for_its_first_prompt_unless_it_writes_unheard(project):
+    with stand_in(project, "-m", "run", command=[stand_in_program("codex")], greets=False) as codex:
+        assert project.task().status().activity == "waiting"
+        codex.sh("touch a")
+        wait_until(lambda: listed(project))
+        assert project.task().status().activity == "working"
+    assert listed(project) == [(1, "run", ["a"])]
+    assert "no hook of codex was heard" in codex.said
+
+
 def test_ignored_folders_are_not_watched(project, monkeypatch):
     project.sh("echo deps/ > .gitignore; mkdir -p deps/a/b src/c .git/d")
     watched, real = [], watchfiles.watch
@@ -57,9 +67,9 @@ def test_a_watcher_that_fails_loses_nothing(project, monkeypatch):
 
 def test_a_short_run_does_not_load_the_watcher_and_has_a_step(project):
     script = (
-        "import sys; from cowtask.runner import Workspace; from cowtask.runner.tasks import watching;"
-        " watching.LONG_SECONDS = 600; Workspace('.').task(create=True).run(['true']);"
-        " print('watchfiles' in sys.modules)"
+        "import sys; from cowtask.runner import Workspace;"
+        " from cowtask.runner.tasks import watching; watching.LONG_SECONDS = 600;"
+        " Workspace('.').task(create=True).run(['true']); print('watchfiles' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=project.root) == b"False\n"
     assert listed(project) == [(1, "true", [])]

@@ -1,5 +1,7 @@
 """What the user does from another terminal, while an agent's sandbox runs."""
 
+import pytest
+
 from cowtask.runner.agents import notes
 from cowtask.runner.tasks import rows
 from support.agents import listed, stand_in, wait_until
@@ -13,6 +15,7 @@ WRITERS = (
 )
 
 
+@pytest.mark.ordinary
 def test_a_waiting_agent_sees_each_result_and_is_told(each_level):
     project = each_level.write({"a": "old\n", "mine": "old\n"})
     task = project.task()
