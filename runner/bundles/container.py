@@ -76,7 +76,7 @@ def unpack(read: Read, spool: IO[bytes], most: int, disk_of: Path) -> tuple[Mani
 
 
 def _link_digests(manifest: Manifest) -> set[str]:
-    patches = (manifest.changes, *(step.changes for step in manifest.steps))
+    patches = manifest.patches()
     entries = (entry for patch in patches for change in patch.values() for entry in change[:3])
     return {entry.digest for entry in entries if entry and entry.kind == SYMLINK}
 

@@ -46,16 +46,7 @@ def export(
         if not dry_run:
             packed.seek(0)
             location.write(packed)
-    return Transfer(
-        task=name,
-        url=location.name,
-        paths=paths,
-        turns=len(manifest.turns),
-        steps=len(manifest.steps),
-        size=size,
-        left_behind=tuple(manifest.left_behind),
-        dry_run=dry_run,
-    )
+    return manifest.report(location.name, paths, size, dry_run)
 
 
 def _manifest(task: OpenTask, found: Scan) -> Manifest:
@@ -64,7 +55,8 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
     changes = dict(found.patch)
     _refuse_leaks(task, changes, secrecy)
     secret, unknown = set(), set()
-    for patch in (changes, *(step.changes for step in packed)):
+    patches: list[dict[str, Any]] = [changes, *(step.changes for step in packed)]
+    for patch in patches:
         for path, sides in list(patch.items()):
             if any(isinstance(side, Entry) and side.digest == UNKNOWN for side in sides):
                 unknown.add(path)
@@ -87,11 +79,11 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         "earlier versions that hold real secrets": secret - missing,
         "changes to files whose starting point is unknown": unknown & missing,
         "ignored files": [path + "/" * folder for path, folder in found.ignored.items()],
-        "git work": [f"{change.kind} {change.name}".strip() for change in git],
+        "git work": [" ".join(dict.fromkeys((c.kind, c.name))).strip() for c in git],
         "sockets, pipes or devices": found.special,
     }
     lines = [
-        secrecy.text(f"{what}: {some(sorted(names))}") for what, names in left.items() if names
+        f"{what}: {secrecy.text(some(sorted(these)))}" for what, these in left.items() if these
     ]
     return Manifest(task.name, changes, turns, packed, task.again().row.first_step, lines)
 

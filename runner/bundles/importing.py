@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from cowtask.runner.apply.merging import COMMIT_SIDES
@@ -56,18 +57,8 @@ def import_task(site: Site, request: Request) -> Transfer:
             _store_blobs(state, manifest, spool)
             planned = _make_task(state, name, manifest, request)
             paths = changed_paths(state, planned.patch)
-    return Transfer(
-        task=name,
-        url=location.name,
-        paths=paths,
-        turns=len(manifest.turns),
-        steps=len(manifest.steps),
-        size=size,
-        left_behind=tuple(manifest.left_behind),
-        merged=tuple(planned.merged),
-        marked=tuple(planned.marked),
-        dry_run=request.dry_run,
-    )
+    report = manifest.report(location.name, paths, size, request.dry_run)
+    return replace(report, task=name, merged=tuple(planned.merged), marked=tuple(planned.marked))
 
 
 def _free_name(state: State, name: str) -> str:

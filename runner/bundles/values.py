@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cowtask.runner.patches.entry import Change
 from cowtask.runner.state.records import Recorded
@@ -58,11 +58,27 @@ class Manifest(NamedTuple):
     """The first step since the task was last frozen."""
     left_behind: list[str]
 
+    def patches(self) -> list[dict[str, Any]]:
+        """Its changes, and then each step's."""
+        return [self.changes, *(step.changes for step in self.steps)]
+
     def contents(self) -> Iterator[tuple[str, str, int]]:
         """Each use of a blob: the path, the digest and the size."""
-        for changes in (self.changes, *(step.changes for step in self.steps)):
+        for changes in self.patches():
             for path, change in changes.items():
                 yield from ((path, e.digest, e.size) for e in change[:3] if e and e.digest)
+
+    def report(self, url: str, paths: tuple[str, ...], size: int, dry_run: bool) -> Transfer:
+        return Transfer(
+            task=self.task,
+            url=url,
+            paths=paths,
+            turns=len(self.turns),
+            steps=len(self.steps),
+            size=size,
+            left_behind=tuple(self.left_behind),
+            dry_run=dry_run,
+        )
 
     def blobs(self) -> list[tuple[str, int]]:
         """In the order in which their contents follow the manifest."""

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from cowtask.runner import Transfer
 
 
-@options.command("export", "task export fix --to ../fix.task", "task export --to s3://ci/fix.task")
+@options.command(
+    "export", "task export fix --to ../fix.task", "task export --to s3://jobs/fix.task"
+)
 @options.task_name
 @click.option(
     "--to",
@@ -34,7 +36,7 @@ def export(name: str | None, url: str, as_json: bool, **arguments: Any) -> None:
     _say_left_behind(done)
 
 
-@options.command("import", "task import ../fix.task", "task import s3://ci/fix.task --as from-ci")
+@options.command("import", "task import ../fix.task", "task import s3://jobs/fix.task --as from-ci")
 @click.argument("url", type=click.Path(), metavar="URL")
 @click.option("--as", "name", metavar="NEW", help="The task's name here. By default its own.")
 @click.option("--markers", is_flag=True, help="Write conflicts into the copy, to be resolved.")

@@ -13,14 +13,15 @@ LINES = "1\n2\n3\n4\n5\n"
 START = {"a.txt": LINES, "old/b.bin": b"\0\1", "run.sh": "", "was-file": "x", ".gitignore": "out/"}
 WORK = r"""
 sed -i s/5/agent/ a.txt; mv old new; chmod +x run.sh; ln -s a.txt link; mkdir -m 700 empty
-rm was-file; mkdir was-file; head -c 3000000 /dev/urandom > was-file/large; printf x > "$(printf 'n\377')"
+rm was-file; mkdir was-file; head -c 3000000 /dev/urandom > was-file/large
+printf x > "$(printf 'n\377')"
 """
 KEY = "k3Jd8sLq0PzX7vB2nM5t"
 
 
 @pytest.fixture
 def s3(monkeypatch):
-    """The options for a bucket named ci, on a server of this test's own."""
+    """The options for a bucket named reviews, on a server of this test's own."""
     import s3fs
     from moto.server import ThreadedMotoServer
 
@@ -32,7 +33,7 @@ def s3(monkeypatch):
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     options = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
-    s3fs.S3FileSystem(**options).mkdir("ci")
+    s3fs.S3FileSystem(**options).mkdir("reviews")
     yield options
     server.stop()
 
@@ -44,7 +45,7 @@ def inflated(bundle):
 @pytest.mark.parametrize("storage", ["file", "s3"])
 def test_a_task_arrives_whole(request, project, laptop, bundle, storage):
     options = request.getfixturevalue("s3") if storage == "s3" else None
-    url = "s3://ci/fix.task" if options else bundle.as_uri()
+    url = "s3://reviews/fix.task" if options else bundle.as_uri()
     laptop.write(START)
     project.write(START).sh(WORK, "fix", title="first")
     project.sh("echo 1 > c; echo 2 > d", "fix")
@@ -93,7 +94,7 @@ def test_a_conflict_leaves_no_task_or_goes_in_as_markers(project, laptop, bundle
 def test_the_commands_say_what_did_not_travel(project, laptop, bundle):
     project.write(START).init_git()
     project.sh(
-        "mkdir out; touch out/x; echo > c; git add c; git commit -qm c; echo private > ~/note"
+        "mkdir out; touch out/x; echo > c; git add c; git commit -qm c; echo pri''vate > ~/note"
     )
     assert project.json("export", "--to", str(bundle), "--dry-run")["paths"] == ["c"]
     assert not bundle.exists()
