@@ -147,6 +147,7 @@ def rename_new(source: Place, target: Place) -> None:
     if _supported(rename_flagged, source, target, _NOREPLACE):
         return
     if _supported(hard_link, source, target):
+        flush(target[0])  # Or a power cut could keep the removal and lose the link.
         remove(source)
     elif exists(target):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))

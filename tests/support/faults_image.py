@@ -26,6 +26,10 @@ def read_node(path, mode):
     return Node(mode, b"y" * (stat.S_ISDIR(mode) and OPAQUE in os.listxattr(path)))
 
 
+def can_have_twins(node):
+    return stat.S_ISREG(node.mode) or stat.S_ISLNK(node.mode)
+
+
 def entries(top):
     """Each path and its stat, a folder before what it holds. An overlay's scratch is left out."""
     for entry in sorted(os.scandir(top), key=lambda entry: entry.name):
@@ -39,7 +43,7 @@ def take(top):
     image, first = {}, {}
     for path, found in entries(top):
         image[path] = read_node(path, found.st_mode)
-        if stat.S_ISREG(found.st_mode) and first.setdefault(found.st_ino, path) != path:
+        if can_have_twins(image[path]) and first.setdefault(found.st_ino, path) != path:
             image[path] = image[path]._replace(twin=first[found.st_ino])
     return image
 
@@ -78,7 +82,7 @@ def restore(top, image):
 
 def _make(path, node):
     if node.twin:
-        os.link(node.twin, path)
+        os.link(node.twin, path, follow_symlinks=False)
     elif stat.S_ISDIR(node.mode):
         os.mkdir(path)
     elif stat.S_ISLNK(node.mode):

@@ -57,6 +57,8 @@ class Trial:
         self.start = faults_image.take(self.top)
         self.old = self.see()
         self.calls = faults.calls_of(self.act)
+        self.ledger_commits = [at for at, name in enumerate(self.calls) if name == "commit"]
+        """Those of a commit: the intent, the stage `writing`, the commit point, the end."""
         self.new = self.see()
         assert self.old != self.new
         self._followed = set()

@@ -20,7 +20,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from support.faults import FLUSHES, intercepted
-from support.faults_image import Node, entries, read_node
+from support.faults_image import Node, can_have_twins, entries, read_node
 
 
 class Effect(NamedTuple):
@@ -163,7 +163,7 @@ class Recording:
             for name, inode in folders.get(folder, ()):
                 below = f"{path}/{name}"
                 image[below] = nodes[inode]
-                if stat.S_ISREG(nodes[inode].mode) and first.setdefault(inode, below) != below:
+                if can_have_twins(nodes[inode]) and first.setdefault(inode, below) != below:
                     image[below] = nodes[inode]._replace(twin=first[inode])
                 fill(below, inode)
 

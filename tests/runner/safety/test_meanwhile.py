@@ -50,8 +50,8 @@ def rest(snapshot, path):
 
 
 def writing_calls(trial):
-    """From the last flush of the spares to the first of the renames, less the idle calls."""
-    first, last = [number for number, name in enumerate(trial.calls) if name == "commit"][1:3]
+    """From the stage `writing` to just after the commit point, less the idle calls."""
+    first, last = trial.ledger_commits[1:3]
     idle = ("flush", "set_mode")
     return [number for number in range(first, last + 2) if trial.calls[number] not in idle]
 

@@ -4,6 +4,7 @@ import pytest
 
 from cowtask.runner.errors import DamageError
 from cowtask.sandbox import disk
+from support import faults, faults_image
 from support.faults import filesystem_lacking
 from support.levels import CLONE, OVERLAY
 from support.powercut_trial import disks, rebooted, record
@@ -28,7 +29,7 @@ def test_commit_and_undo(trial_of, scene, one_in):
 @pytest.mark.parametrize("lacks", ["flags", "flags-and-links"])
 def test_the_fallbacks(trial_of, lacks):
     with filesystem_lacking(lacks):
-        survive_cuts(trial_of("commit"), 17)
+        survive_cuts(trial_of("commit"), 41)
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,18 @@ def test_the_fallbacks(trial_of, lacks):
 )
 def test_the_other_operations(trial_of, scene, level):
     survive_cuts(trial_of(scene, level), 41)
+
+
+@pytest.mark.parametrize("lacks", ["nothing", "flags"])
+def test_a_cut_during_recovery(trial_of, lacks):
+    with filesystem_lacking(lacks):
+        trial = trial_of("commit")
+        trial.reset()
+        faults.killed_at(trial.ledger_commits[2], trial.act)
+        recording = record(trial, trial.next_command, faults_image.take(trial.top))
+        for _, image in disks(recording, 23):
+            trial.reset(image)
+            assert trial.verdict() == "old"
 
 
 def test_a_commit_so_large_that_it_flushes_the_whole_filesystem(trial_of, monkeypatch):
