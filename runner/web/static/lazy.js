@@ -14,6 +14,19 @@ export function whenNear(element, height, work) {
   return element;
 }
 
+let held = null;
+const resizing = new ResizeObserver(() => held?.scrollIntoView());
+for (const type of ["wheel", "pointerdown", "keydown", "hashchange"]) {
+  addEventListener(type, () => (held = null), { capture: true, passive: true });
+}
+
+/** Scroll to an element and stay there while its neighbours fill, until the user moves on. */
+export function scrollAndHold(element) {
+  held = element;
+  resizing.observe(document.body);
+  element.scrollIntoView();
+}
+
 export async function now(element) {
   const work = waiting.get(element);
   if (!work) return;

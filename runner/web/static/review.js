@@ -6,6 +6,7 @@ import { asides } from "./asides.js";
 import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
+import { scrollAndHold } from "./lazy.js";
 import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
@@ -108,7 +109,7 @@ export class Review {
   #goTo(slot) {
     if (!slot) return;
     cardOf(slot);
-    slot.scrollIntoView();
+    scrollAndHold(slot);
     slot.focus({ preventScroll: true });
   }
 

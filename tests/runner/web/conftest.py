@@ -44,7 +44,7 @@ def run(project):
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=90_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=need_program("chromium"), args=_QUIET.split()
@@ -56,7 +56,7 @@ def page(browser):
     """No test may see a script fail, break the security policy or load from elsewhere."""
     faults = []
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-        context.set_default_timeout(90_000)
+        context.set_default_timeout(60_000)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
