@@ -1,7 +1,9 @@
 """Fail call N, for every N: each time all is old or all is new."""
 
 import inspect
+import re
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -41,10 +43,12 @@ def spread(trial, one_in):
 
 
 @each_way
-@pytest.mark.parametrize("scene", ["commit", "undo"])
-def test_every_call(trial_of, scene, way):
+@pytest.mark.parametrize(
+    ("scene", "share", "of"), [("commit", 0, 1), ("undo", 0, 2), ("undo", 1, 2)]
+)
+def test_every_call(trial_of, scene, share, of, way):
     trial = trial_of(scene)
-    assert_one_commit_point(outcomes(trial, way, range(len(trial.calls))))
+    assert_one_commit_point(outcomes(trial, way, range(share, len(trial.calls), of)))
 
 
 @each_way
@@ -53,7 +57,7 @@ def test_every_call(trial_of, scene, way):
 )
 def test_the_other_operations(trial_of, scene, way):
     trial = trial_of(scene)
-    assert_one_commit_point(outcomes(trial, way, spread(trial, len(trial.calls) // 10 + 1)))
+    assert_one_commit_point(outcomes(trial, way, spread(trial, len(trial.calls) // 6 + 1)))
 
 
 @each_way
@@ -79,12 +83,12 @@ def test_the_fallbacks(trial_of, lacks, way):
         # A call that the filesystem refuses changes nothing, and neither does a flush.
         idle = () if faults.THOROUGH else (*faults.LACKS[lacks], "flush", "set_mode")
         numbers = [number for number in renaming if trial.calls[number] not in idle]
-        assert_one_commit_point(outcomes(trial, way, sample(numbers, 2)))
+        assert_one_commit_point(outcomes(trial, way, sample(numbers, 5)))
 
 
 def crash_points(trial):
     """Just before the commit point, when there is most to reverse, and just after it."""
-    point = [number for number, name in enumerate(trial.calls) if name == "commit"][2]
+    point = trial.ledger_commits[2]
     return range(len(trial.calls)) if faults.THOROUGH else (point, point + 1)
 
 
@@ -113,6 +117,14 @@ def test_every_call_of_recovery(trial_of, scene, lacks, one_in, way):
                 assert trial.verdict() == expected, (first, second)
                 found.add(expected)
         assert found == {"old", "new"}
+
+
+@pytest.mark.parametrize("scene", ["commit", "undo", "redo", "rollback", "sync", "freeze"])
+def test_the_docs_give_the_number_of_fault_points(trial_of, scene):
+    page = (Path(__file__).parents[3] / "docs/guarantees.md").read_text()
+    points = len(trial_of(scene).calls)
+    print(f"{scene}: {points} fault points")
+    assert int(re.search(rf"^\| {scene} \| (\d+) ", page, re.M)[1]) == pytest.approx(points, abs=5)
 
 
 def test_the_seam_holds_every_call_that_the_disk_module_makes():

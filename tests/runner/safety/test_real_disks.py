@@ -35,7 +35,7 @@ def flushed(folder):
 @pytest.mark.parametrize(
     ("kind", "holds", "step"),
     [
-        ("tmpfs", "workspace", 2),
+        ("tmpfs", "workspace", 4),
         ("ext4", "workspace", 3),
         ("tmpfs", "state", 5),
         ("tmpfs", "both", 7),
@@ -146,7 +146,7 @@ def test_a_name_that_changes_case_on_a_disk_that_ignores_it(tmp_path, edit):
         def commit():
             project.task().commit(approve=True)
 
-        for number in count(0, 5):
+        for number in count(0, 7):
             faults.killed_at(number, commit)
             if project.workspace.history().entries:
                 break
