@@ -33,7 +33,10 @@ class Workspace:
 
     def __init__(self, folder: str | Path = ".", *, observer: Observer | None = None) -> None:
         with clear_errors():
-            start, home = Path(folder).resolve(), places.state_home()
+            try:
+                start, home = Path(folder).resolve(), places.state_home()
+            except FileNotFoundError:
+                raise UsageError("the current folder no longer exists", hint="leave it") from None
             if not start.is_dir():
                 raise UsageError(f"{folder} is not a folder", paths=[str(folder)])
             root = places.find_root(start, home)

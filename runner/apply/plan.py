@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -76,15 +78,20 @@ class _Planner:
 
     def make_folders_for(self, paths: Iterable[str]) -> None:
         for path in paths:
-            for above in ancestors(path):
-                entry = self.now(above)
-                if is_folder(entry):
-                    break
-                if entry is not None:
-                    self.conflicts[path] = (f"{above} is not a folder in {self._sides.ours}",)
-                    self.new[path] = self.old[path]
-                    break
-                self.new[above] = Entry(FOLDER, 0o755)
+            missing = list(takewhile(lambda above: self.now(above) is None, ancestors(path)))
+            nearest = parent((missing or [path])[-1])
+            entry = self.now(nearest) if nearest else Entry(FOLDER, 0o777)
+            if entry and is_folder(entry):
+                self.new.update(dict.fromkeys(missing, Entry(FOLDER, entry.mode & self._modes)))
+            else:
+                self.conflicts[path] = (f"{nearest} is not a folder in {self._sides.ours}",)
+                self.new[path] = self.old[path]
+
+    @cached_property
+    def _modes(self) -> int:
+        """A folder that must be made again is no more open than the one it is in."""
+        root = self._target.entry("")
+        return (root.mode if root else 0o755) & 0o755 | 0o700
 
 
 def plan(

@@ -113,7 +113,7 @@ def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None
         ledger.run("DELETE FROM records WHERE task = ?", task.id)
         last_step = max((step.number for step in manifest.steps), default=0)
         rows.update(ledger, task.id, name=name, first_step=manifest.first_step, last_step=last_step)
-        rows.set_facts(ledger, task.id, marked=planned.marked)
+        rows.set_facts(ledger, task.id, marked=bool(planned.marked))
         ledger.run_many(
             "INSERT INTO turns (task, number, title, agent, started, ended, reply, session)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, '')",

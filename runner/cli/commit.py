@@ -34,7 +34,7 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     if as_json:
         print_json(result)
     else:
-        say(*_lines(result))
+        say(*_lines(result, arguments))
     return HELD if result.held or _git(result, "held") else 0
 
 
@@ -62,7 +62,7 @@ def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
     return [line for line in result.git if line.result in results and line.kind != "objects"]
 
 
-def _lines(result: "CommitResult") -> Iterator[str]:
+def _lines(result: "CommitResult", arguments: dict[str, Any]) -> Iterator[str]:
     for check in result.checks:
         if not check.passed:
             how = "timed out" if check.timed_out else f"failed with code {check.exit_code}"
@@ -95,4 +95,6 @@ def _lines(result: "CommitResult") -> Iterator[str]:
         yield from (f"  {changes.file_line(change)}" for change in result.held)
         yield from (f"  {line}" for line in changes.git_lines(git_held))
         if "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
-            yield f"hint: `task commit {result.task} --approve` applies what it asks about"
+            narrowed = arguments["only"] or arguments["include_ignored"] or not arguments["git"]
+            how = "adding `--approve`" if narrowed else f"`task commit {result.task} --approve`"
+            yield f"hint: {how} applies what it asks about"

@@ -11,7 +11,7 @@ from cowtask import runner
 from cowtask.runner import SandboxError, TaskError, UsageError
 from cowtask.runner.cli import options, status
 from cowtask.runner.cli.terminal import paint, safe, tell
-from cowtask.runner.wording import duration
+from cowtask.runner.wording import duration, some
 
 _OPTIONS = (
     click.option("-m", "title", metavar="TEXT", help="The title of the turn."),
@@ -148,8 +148,8 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
 def _summary(found: "runner.Status", result: "runner.RunResult") -> str:
     parts = [duration(result.seconds), *[f"exit {result.exit_code}"] * bool(result.exit_code)]
     parts.append(status.headline(found))
-    if refused := [host.target for host in found.hosts if not host.allowed]:
-        parts.append(safe(f"refused {refused[-1]} (see --allow-host)"))
+    if result.refused:
+        parts.append(safe(f"refused {some(result.refused, 2)} (see --allow-host)"))
     if not found.changes and not found.git:
         return " · ".join(parts)
     added, removed = (sum(getattr(c, side) for c in found.changes) for side in ("added", "removed"))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cowtask.runner import UsageError
 from cowtask.runner.cli import options
 from cowtask.runner.cli.status import shell_word
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
@@ -36,7 +37,7 @@ def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
     text = _VERBS[result.action][result.dry_run].format(subject=result.subject, count=count)
     if result.subject == "the rollback":
         text = f"{'would restore' if result.dry_run else 'restored'} {count} from the rollback"
-    yield "the copy has all of the workspace's edits" if _idle_sync(result) else text
+    yield "nothing to sync" if _idle_sync(result) else text
     if result.dry_run:
         yield from (f"  {safe(path)}" for path in result.paths)
     elif result.paths and result.action != "sync":
@@ -79,6 +80,9 @@ def _shift(action: str, name: str | None, as_json: bool, arguments: dict[str, An
     if in_copy or (not arguments["checkpoint"] and (named or workspace.task_names())):
         result = getattr(workspace.task(name), action)(**arguments)
     else:
+        for each in workspace.checkpoints() if name else ():
+            if each.checkpoint == arguments["checkpoint"] and each.task != name:
+                raise UsageError(f"checkpoint {each.checkpoint} is of task {each.task}, not {name}")
         del arguments["step"], arguments["turn"]
         result = getattr(workspace, action)(**arguments)
     _report(result, as_json, arguments["only"])

@@ -81,7 +81,7 @@ def doctor(as_json: bool) -> int:
         print_json(found)
     else:
         say(*_diagnosis(found))
-    return 0 if found.isolation else 1
+    return 0 if found.isolation and not found.settings_problem else 1
 
 
 def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
@@ -99,6 +99,8 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
                 yield f"      fix: {safe(level.fix)}"
         if level.works and level.isolation != "none":
             yield from (paint(f"      limit: {limit}", "dim") for limit in level.limits)
+    if found.settings_problem:
+        yield f"{paint('settings:', 'red')} {safe(found.settings_problem)}"
     yield f"state: {safe(found.state_folder)}"
     for folder, state in found.orphans:
         yield safe(f"{folder} was moved or removed; if for good, its state can go too: {state}")

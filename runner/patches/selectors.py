@@ -24,6 +24,12 @@ class Choice(NamedTuple):
 def workspace_path(state: State, text: str) -> str:
     """A path as the user typed it, from the current folder, made relative to the workspace."""
     path = os.path.relpath(state.root / state.subfolder / text, state.root)
+    if Path(path).parts[:1] == ("..",) and os.path.isabs(text):
+        # The user's shell may know the workspace by a name that is a link.
+        for above in reversed((Path(text), *Path(text).parents)):
+            if above.resolve().is_relative_to(state.root):
+                path = os.path.relpath(above.resolve() / Path(text).relative_to(above), state.root)
+                break
     if Path(path).parts[:1] == ("..",):
         raise UsageError(f"{text} is outside the workspace {state.root}", paths=[text])
     return "" if path == "." else path
@@ -38,7 +44,9 @@ def may_reach(state: State, selectors: Sequence[str], top: str) -> bool:
     return not selectors
 
 
-def choose(state: State, patch: Patch, selectors: Sequence[str]) -> list[Choice]:
+def choose(
+    state: State, patch: Patch, selectors: Sequence[str], *, ignored: Collection[str] = ()
+) -> list[Choice]:
     """The items of a patch that selectors name; all of them when there is no selector."""
     items = listing(state, patch).items
     if not selectors:
@@ -52,6 +60,8 @@ def choose(state: State, patch: Patch, selectors: Sequence[str]) -> list[Choice]
     parts: dict[Item, list[str]] = {}
     for selector in selectors:
         paths, symbol = _match(state, selector, by_path, under)
+        if not paths:
+            raise _no_match(state, selector, by_path, ignored)
         matched = list(dict.fromkeys(by_path[path] for path in paths))
         if symbol is None:
             whole.update(matched)
@@ -60,12 +70,32 @@ def choose(state: State, patch: Patch, selectors: Sequence[str]) -> list[Choice]
             matched = [item for item in matched if _has(state, item, symbol)] or matched[:1]
         for item in matched:
             parts.setdefault(item, []).append(symbol)
-    whole.update(by_path[other] for path, other in needs(patch) if {path, other} <= by_path.keys()
-                 and (by_path[path] in whole or by_path[path] in parts))  # fmt: skip
+    for path, name in _other_ends(state, items, parts) if parts and len(items) > 1 else ():
+        parts.setdefault(by_path[path], []).append(name)
+    chosen = {path for item in (*whole, *parts) for path in item.paths}
+    whole.update(by_path[b] for a, b in needs(patch) if a in chosen and b in by_path)
     return [
         Choice(item, None if item in whole else tuple(parts[item]))
         for item in items
         if item in whole or item in parts
+    ]
+
+
+def _other_ends(
+    state: State, items: list[Item], parts: dict[Item, list[str]]
+) -> list[tuple[str, str]]:
+    """For each chosen symbol that moved between files, the other file and its name."""
+    from cowtask.runner.review.labels import label
+
+    return [
+        (other, symbol.name)
+        for item, labels, *_ in label(state, items)
+        for symbol in (labels.symbols if item in parts else ())
+        if (other := symbol.old_path or symbol.new_path)
+        if any(
+            f".{symbol.name}".replace(" › ", ".").endswith(f".{name}".replace(" › ", "."))
+            for name in parts[item]
+        )
     ]
 
 
@@ -101,11 +131,11 @@ def selected(state: State, item: Item, symbols: Sequence[str], *, invert: bool) 
     try:
         data = semantic.select(item.path, before, after, symbols, invert=invert)
     except semantic.SelectionError as error:
-        hint = None
+        hint, typed = None, _as_typed(state, item.path)
         if isinstance(error, semantic.NoMatchError) and error.near:
-            hint = "did you mean " + " or ".join(f"{item.path}::{name}" for name in error.near)
+            hint = "did you mean " + " or ".join(f"{typed}::{name}" for name in error.near)
         elif isinstance(error, semantic.BrokenSelectionError) and error.needs:
-            hint = "also select " + ", ".join(f"{item.path}::{name}" for name in error.needs)
+            hint = "also select " + ", ".join(f"{typed}::{name}" for name in error.needs)
         raise UsageError(str(error), hint=hint, paths=[item.path]) from None
     model = (item.after or item.before) if invert else (item.before or item.after)
     assert model is not None
@@ -140,9 +170,17 @@ def _match(
         for path in paths
         if any(fnmatchcase(name, each) for name in (path, *ancestors(path)) for each in patterns)
     ]
-    if not found:
-        raise UsageError(f"no change matches {selector}", hint=_near(state, pattern, paths))
     return found, symbol if separator else None
+
+
+def _no_match(
+    state: State, selector: str, paths: Collection[str], ignored: Collection[str]
+) -> UsageError:
+    wanted = workspace_path(state, selector.partition("::")[0])
+    hint = _near(state, wanted, paths)
+    if any(within(wanted, top) for top in ignored):
+        hint = "it is ignored, so pass `--include-ignored`"
+    return UsageError(f"no change matches {selector}", hint=hint)
 
 
 def _near(state: State, wanted: str, paths: Collection[str]) -> str:
@@ -152,5 +190,8 @@ def _near(state: State, wanted: str, paths: Collection[str]) -> str:
     near = ending[:3] or difflib.get_close_matches(wanted, paths)
     if not near:
         return "`task status --selectors` lists what can be selected"
-    here = state.root / state.subfolder
-    return "did you mean " + " or ".join(os.path.relpath(state.root / p, here) for p in near)
+    return "did you mean " + " or ".join(_as_typed(state, path) for path in near)
+
+
+def _as_typed(state: State, path: str) -> str:
+    return os.path.relpath(state.root / path, state.root / state.subfolder)

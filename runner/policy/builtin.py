@@ -27,7 +27,7 @@ REASONS = {
     "mass-deletion": f"more than {MASS_DELETION} files deleted",
     "syntax": NO_LONGER_PARSES,
     "deleted-test": "deletes a test",
-    "secrets-file": "removes a file of secrets",
+    "secrets-file": "removes or replaces secrets",
     "key": "text that looks like a key",
     "mask": "holds the mask of a secret",
     "invisible": "invisible or direction-changing characters",

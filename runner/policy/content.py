@@ -9,7 +9,7 @@ from cowtask.semantic import is_binary
 from ..secrets.lazy import lazy
 
 # Raise this with any change to what is found, since callers keep the answers.
-SCAN_VERSION = 1
+SCAN_VERSION = 2
 
 _SQLITE = b"SQLite format 3\0"
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".po", ".pot", ".xlf", ".arb", ".csv", ".tsv")
@@ -53,6 +53,8 @@ def scan_content(path: str, before: bytes | None, after: bytes) -> tuple[str, ..
         "key": adds(keys_in),
         # A file's own masks are turned back into their values.
         "mask": bool(foreign_masks(path, after)) if holds_secrets(name) else adds(masks_in),
+        "secrets-file": holds_secrets(name)
+        and not {*masks_in(before or b"")} <= {*masks_in(after)},
         "invisible": adds(lambda data: _lines_with_invisibles(name, data)),
         "database": after.startswith(_SQLITE),
     }

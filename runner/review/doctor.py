@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cowtask.runner.errors import UsageError
-from cowtask.runner.settings import load_settings
+from cowtask.runner.errors import SettingsError, UsageError
+from cowtask.runner.settings import Settings, load_settings
 from cowtask.runner.state import places
 from cowtask.runner.tasks.session import clear_errors
 from cowtask.sandbox.confine import probe
@@ -30,6 +30,7 @@ class Diagnosis:
     shadow: str | None
     isolation: str | None
     levels: tuple[LevelReport, ...]
+    settings_problem: str | None
     state_folder: str
     orphans: tuple[tuple[str, str], ...]
     """Folders that are no longer where they were, each with the state that is kept for it."""
@@ -42,7 +43,11 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(UsageError):  # The machine can be examined from anywhere.
             root = places.find_root(root, home)
-        settings = load_settings(root)
+        settings, problem = Settings(), None
+        try:
+            settings = load_settings(root)
+        except SettingsError as error:
+            problem = error.message
         levels = tuple(
             LevelReport(shadow=level.shadow, isolation=level.isolation, **found._asdict())
             for level, found in probe.levels(home, fresh=True).items()
@@ -60,6 +65,7 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             shadow=best.shadow if best else None,
             isolation=best.isolation if best else None,
             levels=levels,
+            settings_problem=problem,
             state_folder=str(home),
             orphans=tuple(
                 (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 from cowtask.runner import policy
 from cowtask.runner.apply.merging import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, markers
+from cowtask.runner.apply.moves import with_users_edits
 from cowtask.runner.apply.plan import Plan, plan
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.errors import StaleReviewError, UsageError
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.patches.entry import Change, Entry, Patch, dump, is_file
 from cowtask.runner.patches.folders import needs
-from cowtask.runner.patches.moves import listing
+from cowtask.runner.patches.moves import Item, listing
 from cowtask.runner.policy import Effect, Judgement
 from cowtask.runner.review.labels import Labelled, label
-from cowtask.runner.secrets.masks import DamagedMaskError, holds_secrets
+from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask, holds_secrets
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.masking import merge_unmasking
 from cowtask.runner.tasks.opened import OpenTask
@@ -44,7 +45,8 @@ def check_reviewed(task: OpenTask, reviewed: str | None, digest: str) -> None:
     if not digest.startswith(reviewed.lower()):
         raise StaleReviewError(
             f"the changes of task {task.name} are no longer those that were reviewed",
-            hint=f"read them again with `task status {task.name}`",
+            hint=f"read them again with `task status {task.name}`,"
+            " and `--include-ignored` if the commit has it",
         )
 
 
@@ -83,7 +85,7 @@ def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
     for item in items:
         if asking:
             object_to(item.path, "ask", *asking)
-        if damage := _mask_damage(state, item.path, patch[item.path]):
+        if damage := _mask_damage(state, item):
             object_to(item.path, "deny", damage)
     shown_as = {path: item.path for item in items for path in item.paths}
     bound = [(shown_as[a], shown_as[b]) for a, b in needs(patch) if {a, b} <= shown_as.keys()]
@@ -94,22 +96,32 @@ def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
     return Judged([(each, verdicts[each.item.path]) for each in labelled], folders)
 
 
-def _mask_damage(state: State, path: str, change: Change) -> str | None:
-    if holds_secrets(base_name(path)):
-        real = Reader(state, state.workspace, quick=True).entry(path)
-        try:
-            merge_unmasking(state, path, change, real, COMMIT_SIDES)
-        except DamagedMaskError as error:
-            return error.message
+def _mask_damage(state: State, item: Item) -> str | None:
+    """Why the real values cannot be put back. Those of a moved file come from its old path."""
+    source = item.old_path or item.path
+    if not holds_secrets(base_name(source)):
+        return None
+    real, new = Reader(state, state.workspace, quick=True).entry(source), item.after
+    readable = new and is_file(new) and state.store.fits(new)
+    if new and readable and contains_mask(state.store.read(new, item.path)):
+        if not holds_secrets(base_name(item.path)):
+            return "its secrets would no longer be masked under this name"
+        if item.before is None:
+            return "it holds the masks of another file"
+    try:
+        merge_unmasking(state, source, Change(item.before, new), real, COMMIT_SIDES)
+    except DamagedMaskError as error:
+        return error.message
     return None
 
 
 def plan_commit(state: State, patch: Patch, *, forecast: bool = False) -> Plan:
     """A forecast trusts stats, and takes trouble with one path for a conflict."""
     workspace = Reader(state, state.workspace, exact=True, quick=forecast)
-    return plan(
-        state, [patch], workspace, COMMIT_SIDES, merge=_forgiving if forecast else merge_unmasking
-    )
+    merge = _forgiving if forecast else merge_unmasking
+    patch, merged, conflicts = with_users_edits(state, patch, workspace, merge)
+    planned = plan(state, [patch], workspace, COMMIT_SIDES, merge=merge)
+    return planned._replace(merged=planned.merged + merged, conflicts=planned.conflicts | conflicts)
 
 
 def _forgiving(state: State, path: str, change: Change, ours: Entry | None, sides: Sides) -> Merged:
@@ -121,13 +133,13 @@ def _forgiving(state: State, path: str, change: Change, ours: Entry | None, side
 
 def still_marked(task: OpenTask, patch: Patch) -> list[str]:
     """The files in which conflict markers that a sync or an import wrote remain."""
-    store, found = task.state.store, []
-    marked = set(task.row.facts.get("marked", ()))
-    signs = {*markers(SYNC_SIDES), *markers(COMMIT_SIDES)}
-    # A marked file may have been moved, so while there are any, new files are searched too.
-    for path, (old, new) in patch.items() if marked else ():
-        if new and is_file(new) and store.fits(new) and (path in marked or old is None):
-            lines = store.read(new, path).splitlines()
-            if not signs.isdisjoint(line.rstrip() for line in lines):
-                found.append(path)
-    return sorted(found)
+    if not task.row.facts.get("marked"):
+        return []
+    store, signs = task.state.store, (*markers(SYNC_SIDES), *markers(COMMIT_SIDES))
+
+    def count(entry: Entry | None, path: str) -> int:
+        readable = entry and is_file(entry) and store.fits(entry)
+        return sum(map(store.read(entry, path).count, signs)) if entry and readable else 0
+
+    # Markers can be moved to another file, or come back by a redo, so all files are searched.
+    return sorted(path for path, (old, new) in patch.items() if count(new, path) > count(old, path))

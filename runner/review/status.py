@@ -9,15 +9,15 @@ from cowtask.runner.policy import strictest
 from cowtask.runner.review import judging
 from cowtask.runner.review.labels import described
 from cowtask.runner.review.values import FileChange, MovedFolder, Verdict
-from cowtask.runner.secrets.masks import contains_mask, holds_secrets
+from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.state.records import CHECKPOINT, SYNC
 from cowtask.runner.tasks import gitwork
 from cowtask.runner.tasks.opened import Activity, OpenTask
-from cowtask.runner.tasks.scan import Scan, base_ignores, scan
+from cowtask.runner.tasks.scan import Scan, base_ignores, edited_secrets, scan
 from cowtask.runner.tasks.timeline import patch_of
 from cowtask.sandbox.confine.home import written
-from cowtask.sandbox.network.rules import Visit
-from cowtask.sandbox.tree import ancestors, base_name, read_small
+from cowtask.sandbox.network.rules import Visit, parse_host
+from cowtask.sandbox.tree import ancestors, read_small
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,7 +135,9 @@ def _of_item(outlook: Outlook, paths: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str, Any]:
-    visits = (Visit(*visit) for visit in task.row.facts.get("visits", ()))
+    opened = [parse_host(text) for text in task.row.facts.get("options", {}).get("allow_hosts", ())]
+    visits = [Visit(*visit) for visit in task.row.facts.get("visits", ())]
+    visits = [v for v in visits if v.allowed or not any(p.matches(v.host, v.port) for p in opened)]
     return {
         "ignored": () if include_ignored else _ignored(task, found),
         "special": tuple(sorted(found.special)),
@@ -147,8 +149,7 @@ def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str
 
 def _ignored(task: OpenTask, found: Scan) -> tuple[str, ...]:
     """First the files that people will look for: secrets, and those the agent said it edited."""
-    named = {path for path, folder in found.ignored.items() if not folder}
-    named = {path for path in named if holds_secrets(base_name(path))}
+    named = set(edited_secrets(found))
     for path in task.row.facts.get("reported_ignored", ()):
         if not found.ignored.keys().isdisjoint((path, *ancestors(path))):
             named.add(path)

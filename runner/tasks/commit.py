@@ -17,7 +17,7 @@ from cowtask.runner.review.values import FileChange
 from cowtask.runner.state import history, records
 from cowtask.runner.tasks import gitwork, rows, steps, writing
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import Scan, scan
+from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
 from cowtask.runner.tasks.session import Site
 from cowtask.runner.wording import counted, some
 
@@ -80,7 +80,9 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
     whole = found.patch
     chosen = whole
     if request.only:
-        chosen = selectors.taken(state, whole, selectors.choose(state, whole, request.only))
+        choices = selectors.choose(state, whole, request.only, ignored=found.ignored)
+        chosen = selectors.taken(state, whole, choices)
+    _refuse_markers(task, chosen)
     # What is not chosen still counts, as in a rule about many deletions.
     judged = judging.judge(state, whole | chosen, asking=failed_checks)
     applied: list[FileChange] = []
@@ -92,7 +94,6 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
             (applied if passes else held).append(change)
     taken = {path: chosen[path] for change in applied for path in change.paths if path in chosen}
     part = with_folders(taken, whole)
-    _refuse_markers(task, part)
     plan = judging.plan_commit(state, part)
     plan.refuse_conflicts(
         "the workspace changed since this task started",
@@ -106,7 +107,8 @@ def commit(site: Site, name: str, request: Request) -> CommitResult:
     with site.reading() if request.dry_run else site.writing() as state:
         task, wanted = OpenTask.named(state, name), state.settings.checks
         proposal = propose(task, request) if wanted and not request.dry_run else None
-        if proposal is None or not proposal.plan.patch:
+        brings_git = proposal and proposal.git.own_work and request.git and not request.only
+        if proposal is None or not (proposal.plan.patch or brings_git):
             return _commit(task, request, ())
         from cowtask.runner.tasks import checks
 
@@ -131,6 +133,11 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         git = gitwork.left(work, f"`{'--only' if request.only else '--no-git'}` applies files only")
     number = records.next_checkpoint(ledger) if plan.patch and not request.dry_run else None
     notes = _notes(task, applied, plan)
+    if not request.only and not request.include_ignored and (left := edited_secrets(found)):
+        notes.append(f"the changes to {some(left)} stay in the copy without `--include-ignored`")
+    if request.dry_run and (part or git.plan) and state.settings.checks:
+        unrun = counted(len(state.settings.checks), "check")
+        notes.append(f"{unrun} would run first; a failure makes the whole commit ask")
 
     def effects() -> None:
         task.override({path: change.after for path, change in part.items()})

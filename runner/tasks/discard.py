@@ -59,7 +59,7 @@ def rollback(
         if patch:
             steps.add(task, ROLLBACK, "rollback", patch)
         writing.forget_base(task)
-        rows.set_facts(state.ledger, task.id, carried={}, marked=[], reported_ignored=[])
+        rows.set_facts(state.ledger, task.id, carried={}, reported_ignored=[])
         tell()
 
     gone = ["ignored files"] * bool(found.ignored)

@@ -6,18 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.patches.entry import Entry
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import gitwork, rows, steps, writing
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
+from cowtask.runner.tasks.lasting import what_lasts
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
+from cowtask.runner.wording import some
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.shadow import freeze, handover, trust
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import shadow_type
-from cowtask.sandbox.tree import Tree, ancestors, base_name, remove_tree
+from cowtask.sandbox.tree import Tree, remove_tree
 
 
 class _Rules:
@@ -103,35 +104,32 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
         rules = _Rules(state, workspace, ignores)
         delta, unreadable = freeze.freeze(state.root, state.folder / "layers", rules, progress)
         frozen = state.enter_context(Frozen(delta, state.root))
-        lasting = [
-            path
-            for path, is_folder in found.ignored.items()
-            if frozen.find(path) is None or ignores.ignored(path, is_folder)
-        ]
+        lasting, blocked, pinned, carried = what_lasts(task, found, frozen, ignores)
+    if blocked:
+        state.observer.notice(
+            f"task {task.name} keeps its old base, or it would lose the ignored {some(blocked)};"
+            " `task sync` brings your edits in, and `task rollback` starts anew"
+        )
+        return as_clone(task) if shadow == "clone" != row.shadow else task
     if unreadable:
-        more = f" and {len(unreadable) - 3} more" if len(unreadable) > 3 else ""
-        state.observer.notice(f"unreadable, so not in the copy: {', '.join(unreadable[:3])}{more}")
+        state.observer.notice(f"unreadable, so not in the copy: {some(unreadable, 3)}")
     if row.shadow == "clone" and lasting:
         shadow = "clone"  # A clone's ignored folders are whole, and make no upper layer.
     elif row.shadow != shadow and lasting:
         return _freeze(as_clone(task), shadow, found)
 
-    earlier = row.facts.get("carried", {})
-    pinned = _secrets_as_seen(task, lasting)
-    carried = {
-        path: min([row.frozen_at, *(earlier[p] for p in (path, *ancestors(path)) if p in earlier)])
-        for path in lasting
-        if path not in pinned
-    }
-
     def note() -> None:
         rows.update(ledger, task.id, delta=delta.name, shadow=shadow, frozen_at=now)
-        rows.set_facts(ledger, task.id, carried=carried, git=git, marked=[])
+        rows.set_facts(ledger, task.id, carried=carried, git=git)
 
     same = (row.delta, row.shadow, row.facts.get("git")) == (delta.name, shadow, git)
     same = same and not gitwork.compare(task, found).changes
     # A clone holds its own copy of the live paths, which may have changed unseen.
-    if same and not task.overrides and not (shadow == "clone" and frozen.live and not lasting):
+    if (
+        same
+        and task.overrides == pinned
+        and not (shadow == "clone" and frozen.live and not lasting)
+    ):
         with ledger.transaction():
             note()
         return task.again()
@@ -153,8 +151,3 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
 
     writing.swap_copy(task, "freeze", [f"files/{path}" for path in lasting], start_anew)
     return task.again()
-
-
-def _secrets_as_seen(task: OpenTask, lasting: list[str]) -> dict[str, Entry | None]:
-    """An edited `.env` keeps its old base, so that it still merges with the user's edits."""
-    return {p: task.base().entry(p) for p in lasting if masks.holds_secrets(base_name(p))}

@@ -67,6 +67,19 @@ def given_options(state: State, options: SandboxOptions) -> dict[str, Any]:
     return given
 
 
+def remembered_options(state: State, facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A task's options, less those whose setting has changed since they were given."""
+    then, now = facts.get("settings", {}), settings_in_force(state)
+    options = facts.get("options", {}).items()
+    return {
+        name: value for name, value in options if then.get(name, now.get(name)) == now.get(name)
+    }
+
+
+def settings_in_force(state: State) -> dict[str, str]:
+    return {name: getattr(state.settings, name) for name in _CHOICES}
+
+
 def _ports(text: str) -> list[int]:
     parts = text.split(":")
     if len(parts) > 2 or not all(part.isdecimal() and 0 < int(part) < 65536 for part in parts):
@@ -131,8 +144,11 @@ def file_secrets(task: OpenTask) -> set[bytes]:
 
 
 def start_folder(task: OpenTask) -> str:
-    """The user's subfolder, or the nearest one above it that the copy has."""
+    """The user's subfolder. A command that was meant for it must not run in another."""
     folder = task.state.subfolder
-    while folder and not ((found := task.shadow.find(folder)) and found.stat.is_folder):
-        folder = os.path.dirname(folder)
+    if folder and not ((found := task.shadow.find(folder)) and found.stat.is_folder):
+        raise UsageError(
+            f"the copy of task {task.name} has no folder {folder}",
+            hint="start from a folder that it has; `task sync` brings in those that you made since",
+        )
     return folder

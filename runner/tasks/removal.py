@@ -5,7 +5,7 @@ from cowtask.runner.state.records import CHECKPOINT
 from cowtask.runner.tasks import gitwork, writing
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.outcome import changed_paths
-from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.scan import edited_secrets, scan
 from cowtask.runner.wording import counted, some
 
 
@@ -27,12 +27,15 @@ def _refuse_loss(task: OpenTask) -> None:
     found = scan(task)
     paths, git = changed_paths(task.state, found.patch), gitwork.compare(task, found)
     lost = [f"{counted(len(paths), 'uncommitted change')} ({some(paths)})"] if paths else []
+    if secrets := edited_secrets(found):
+        lost.append(f"its edits of the ignored {some(secrets)}")
     if git.own_work:
-        lost.append(f"its git work ({some(f'{c.kind} {c.name}'.strip() for c in git.changes)})")
+        names = (" ".join(dict.fromkeys((c.kind, c.name))).strip() for c in git.changes)
+        lost.append(f"its git work ({some(names)})")
     if lost:
         raise TaskError(
             f"removing task {task.name} would lose {' and '.join(lost)}",
-            hint=f"commit them first, or `task rm {task.name} --force`",
+            hint=f"`task status {task.name}` shows it; `--force` removes it all the same",
             paths=paths,
         )
 

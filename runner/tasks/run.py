@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from cowtask.runner.tasks.recorder import Recorder
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.confine import probe, session
 from cowtask.sandbox.errors import MountError
+from cowtask.sandbox.network.rules import Visit
 from cowtask.sandbox.spec import Command, Exit, Level, Spec
 
 
@@ -49,6 +51,8 @@ class RunResult:
     error: str | None
     """Why the command could not be started, with the codes 126 and 127."""
     hint: str | None
+    refused: tuple[str, ...]
+    """The hosts that this run was refused, as `allow_hosts` takes them."""
 
 
 class Request(NamedTuple):
@@ -75,6 +79,8 @@ class _Launch(NamedTuple):
     command: Command
     spec: Spec
     recorder: Recorder
+    remember: Callable[[], None]
+    """Keeps the options for later runs, once they have proved to work."""
 
 
 async def run(site: Site, name: str, request: Request) -> RunResult:
@@ -95,7 +101,7 @@ async def _run(site: Site, name: str, request: Request, shadow: str | None) -> R
         held = _Held(starting, mounted, running)
         launch = await run_sync(_prepare, site, name, request, shadow, held)
         joined, recorder = launch.start.how == "joined", launch.recorder
-        traffic: Sequence[Any] = ()
+        traffic: Sequence[Visit] = ()
         began = None
         try:
             async with AsyncExitStack() as stack:
@@ -105,6 +111,7 @@ async def _run(site: Site, name: str, request: Request, shadow: str | None) -> R
                         launch.spec, launch.command, listen=recorder.listen
                     )
                     sandbox = await stack.enter_async_context(opening)
+                    launch.remember()
                     await stack.enter_async_context(recorder.recording())
                 starting.close()
                 if request.on_start:
@@ -131,6 +138,7 @@ async def _run(site: Site, name: str, request: Request, shadow: str | None) -> R
         timed_out=ended.timed_out,
         error=ended.error,
         hint=_hint(ended, launch),
+        refused=tuple(visit.target for visit in traffic if not visit.allowed),
     )
 
 
@@ -138,20 +146,20 @@ def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: 
     state = held.starting.enter_context(site.writing())
     given = launching.given_options(state, request.sandbox)
     found = rows.find(state.ledger, "name = ?", name)
-    options = (found[0].facts.get("options", {}) if found else {}) | given
+    options = (launching.remembered_options(state, found[0].facts) if found else {}) | given
     task = OpenTask(state, found[0]) if found else None
     if task and not task.mounted:
         task.run_lock().take().release()  # A run that has just ended is recording its last step.
     if joined := bool(task and task.running):
         assert task is not None
-        level = _joined_level(task, options, request.sandbox.no_sandbox)
+        level = _joined_level(task, given, request.sandbox.no_sandbox)
     else:
         level = Level("clone", "none")
         if not request.sandbox.no_sandbox:
             level = launching.choose_level(state, options | ({"shadow": shadow} if shadow else {}))
         if task is None:
             rows.add(state.ledger, name)
-        task = _take_over(OpenTask.named(state, name), level, options, held)
+        task = _take_over(OpenTask.named(state, name), level, held)
         level = Level(task.row.shadow, level.isolation)
     recorder = Recorder(site, name, request.title, request.argv, joined=joined)
     env, withheld = launching.environment(task, request.env, recorder.key_variables)
@@ -175,23 +183,22 @@ def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: 
         withheld=withheld,
     )
     recorder.begin(task, held.running)
-    return _Launch(start, command, spec, recorder)
+    facts = {"options": options, "settings": launching.settings_in_force(state)}
+    remember = partial(rows.set_facts, state.ledger, task.id, **facts)
+    return _Launch(start, command, spec, recorder, remember)
 
 
-def _take_over(task: OpenTask, level: Level, options: dict[str, Any], held: _Held) -> OpenTask:
-    ledger = task.state.ledger
+def _take_over(task: OpenTask, level: Level, held: _Held) -> OpenTask:
     task = freezing.ready_copy(task, level.shadow)
     steps.end_turn(task)
     held.running.enter_context(task.run_lock().take())
     held.mounted.enter_context(task.mount_lock().take())
-    with ledger.transaction():
-        rows.update(ledger, task.id, isolation=level.isolation)
-        rows.set_facts(ledger, task.id, options=options)
+    rows.update(task.state.ledger, task.id, isolation=level.isolation)
     return task.again()
 
 
-def _joined_level(task: OpenTask, options: dict[str, Any], no_sandbox: bool) -> Level:
-    if options != task.row.facts.get("options", {}):
+def _joined_level(task: OpenTask, given: dict[str, Any], no_sandbox: bool) -> Level:
+    if any(task.row.facts.get("options", {}).get(name) != value for name, value in given.items()):
         raise UsageError(
             f"task {task.name} is running, and its sandbox cannot take other options",
             hint="join it without them, or wait for it to end",
@@ -201,7 +208,7 @@ def _joined_level(task: OpenTask, options: dict[str, Any], no_sandbox: bool) -> 
     return Level(task.row.shadow, task.row.isolation)
 
 
-def _finish(site: Site, launch: _Launch, traffic: Sequence[Any]) -> None:
+def _finish(site: Site, launch: _Launch, traffic: Sequence[Visit]) -> None:
     launch.recorder.settle()
     with site.recording(launch.start.task) as task:
         if traffic:

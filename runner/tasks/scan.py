@@ -30,6 +30,12 @@ class UnreadableError(TaskError):
     """A path of the copy is closed to its owner."""
 
 
+def edited_secrets(found: Scan) -> list[str]:
+    """The changed `.env` files that are ignored. Unlike build output, they are somebody's work."""
+    files = (path for path, is_folder in found.ignored.items() if not is_folder)
+    return sorted(path for path in files if holds_secrets(base_name(path)))
+
+
 def is_git(path: str) -> bool:
     return base_name(path).lower() == ".git"
 
@@ -183,20 +189,26 @@ class _Scanner:
 
     def _frozen_entry(self, path: str, frozen: Found, now: Entry | None) -> Entry | None:
         """An ignored file is known only if the user has not changed it since the task saw it."""
-        row, real, since = self._task.row, None, None
-        if self._task.frozen.is_live(frozen):
-            real, since = frozen, row.frozen_at
-        if carried := row.facts.get("carried"):
-            top = next((top for top in (path, *ancestors(path)) if top in carried), None)
-            if top is not None:
-                real, since = self._task.frozen.real(path), carried[top]
+        layers, row = self._task.frozen, self._task.row
         entry = plain(saved_entry(self._store, path, frozen))
-        if entry and is_leaf(entry) and real and since and real.stat.ctime >= since:
-            return entry if entry == now else entry._replace(digest=UNKNOWN, size=0)
-        return entry
+        carried = row.facts.get("carried", {})
+        if entry is None or entry == now or not is_leaf(entry):
+            return entry
+        if not carried and not layers.is_live(frozen):
+            return entry
+        upwards = [path, *ancestors(path)]
+        top = next((p for p in upwards if p in carried), None)
+        top = top or next((p for p in upwards if p in layers.live), None)
+        if top is None:
+            return entry
+        # A folder that the user moved here has old files, which the task cannot have deleted.
+        doubtful = upwards[: upwards.index(top) + 1] if now is None else [path]
+        since = carried.get(top, row.frozen_at)
+        changed = any(real.stat.ctime >= since for real in map(layers.real, doubtful) if real)
+        return entry._replace(digest=UNKNOWN, size=0) if changed else entry
 
     def _note_ignored(self, path: str, stat: Stat | None, is_folder: bool) -> None:
-        if not is_folder and holds_secrets(base_name(path)):
+        if not is_folder and (path in self._task.overrides or holds_secrets(base_name(path))):
             frozen, entry = self._change(path, stat)
             if self._task.overrides.get(path, frozen) == entry:
                 return

@@ -62,8 +62,11 @@ def _narrowed(
                 hint="select the whole file",
                 paths=[item.path],
             )
-        if result.entry != standing:
-            parts[holders[-1]][item.path] = Change(standing, result.entry)
+        # With its last symbol, a file that the change made goes too.
+        goal = item.before if undo else item.after
+        entry = None if goal is None and result.entry and not result.entry.size else result.entry
+        if entry != standing:
+            parts[holders[-1]][item.path] = Change(standing, entry)
     return {record: with_folders(part, remaining[record]) for record, part in parts.items()}
 
 

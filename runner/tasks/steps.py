@@ -145,13 +145,8 @@ def _fold(task: OpenTask, earlier: records.Record, new: records.Record) -> None:
     in_base = "SELECT 1 FROM overrides WHERE task = ? AND step >= ?"
     if earlier.trimmed or ledger.value(in_base, task.id, earlier.number):
         return
-    ledger.run(
-        "INSERT INTO changes SELECT ?, path, before, after, standing, reported FROM changes"
-        " WHERE record = ? ON CONFLICT DO UPDATE"
-        " SET after = excluded.after, standing = excluded.standing",
-        *(earlier.id, new.id),
-    )
-    ledger.run("DELETE FROM changes WHERE record = ? AND before IS after", earlier.id)
+    reported = {path for path, each in records.changes(ledger, new).items() if each.reported}
+    records.extend(ledger, earlier.id, records.patch(ledger, new), reported)
     ledger.run("DELETE FROM records WHERE id = ?", new.id)
     rows.update(ledger, task.id, last_step=earlier.number)
 

@@ -3,6 +3,7 @@
 import os
 
 from cowtask.runner.apply.merging import SYNC_SIDES
+from cowtask.runner.apply.moves import along_moves
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
@@ -13,7 +14,7 @@ from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.masking import masked_patch
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.outcome import Outcome, changed_paths
-from cowtask.runner.tasks.scan import base_ignores, is_git
+from cowtask.runner.tasks.scan import base_ignores, is_git, scan
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow.index import survey
 from cowtask.sandbox.tree import Stat, ancestors, join
@@ -24,13 +25,16 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
     task.refuse_open_turn(force or dry_run)
     if not task.has_copy:
         return Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=dry_run)
-    steps.catch_up(task)
+    task.lock_steps()
+    found = scan(task)
+    steps.catch_up(task, found)
     with (
         workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
         base_ignores(task) as before,
     ):
         patch = _workspace_edits(task, now, before)
-    planned = plan(state, [patch], task.copy(), SYNC_SIDES, markers=markers)
+    in_copy = along_moves(state, patch, found.patch)
+    planned = plan(state, [in_copy], task.copy(), SYNC_SIDES, markers=markers)
     planned.refuse_conflicts(
         "the task and the workspace both changed",
         f"`task rollback {task.name} --only PATH` gives up the task's side"
@@ -42,10 +46,9 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
     def effects() -> None:
         # A folder that stays in the copy stays in the base, or it would be the task's change.
         task.override({p: change.after for p, change in patch.items() if p not in planned.kept})
-        marked = sorted({*task.row.facts.get("marked", ()), *planned.marked})
-        rows.set_facts(state.ledger, task.id, marked=marked)
         note = f"the user's own edits to {some(paths)} were brought in"
         if planned.marked:
+            rows.set_facts(state.ledger, task.id, marked=True)
             note += f", with conflict markers to resolve in {some(planned.marked)}"
         rows.tell(state.ledger, task.id, note)
 
@@ -67,6 +70,8 @@ def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str,
     workspace = state.workspace
 
     def is_ignored(path: str, folder: bool) -> bool:
+        if not folder and holds_secrets(os.path.basename(path)):
+            return False  # The command needs the user's settings, and gets them masked.
         in_base = task.overrides[path] if path in task.overrides else frozen.find(path)
         if workspace.find(path) and not now.ignored(path, folder):
             return False

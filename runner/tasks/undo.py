@@ -47,6 +47,12 @@ def undo_or_redo(state: State, task: OpenTask | None, request: Request) -> Outco
     elif any(number is not None for number in numbers):
         assert task is not None
         chosen = find_steps(task, request.step, request.turn)
+        if chosen and chosen[0].kind == records.SYNC:
+            raise UsageError(
+                f"step {request.step} is a sync; without it the task would revert your own edits",
+                hint=f"`task edit {task.name} --file PATH` resolves markers;"
+                f" `task rollback {task.name} --only PATH` gives up the task's side",
+            )
         title = f"turn {request.turn}" if request.step is None else f"step {request.step}"
     elif request.action == UNDO:
         chosen = [_newest_checkpoint(state, task, request)]
@@ -157,8 +163,9 @@ def _in_workspace(
         writing.to_workspace(state, request.action, planned.patch, all_effects, saved=in_base)
         if task and in_base:
             if why := _follow_in_copy(task.again(), request, record, in_base):
-                pending = "these changes are" if request.action == UNDO else "their reverse is"
-                notes.append(f"the copy of {task.name} {why}, so {pending} pending there again")
+                so = "these changes are pending there again"
+                so = so if request.action == UNDO else "it stays as it is; see `task status`"
+                notes.append(f"the copy of {task.name} {why}, so {so}")
             else:
                 targets.append("copy")
     return Outcome(
@@ -203,6 +210,8 @@ def _follow_in_copy(task: OpenTask, request: Request, record: Record, patch: Pat
             title = f"{request.action} {record.name}"
             # The step that this makes is in the base already, like one that was committed.
             after = {path: change.after for path, change in patch.items()}
+            # A folder that only ignored files keep in the copy is no change of the task's.
+            after |= {path: patch[path].before for path in planned.kept}
             effects = partial(task.override, after, steps_ahead=1 if planned.patch else 0)
             writing.to_copy(task, request.action, title, planned.patch, effects)
     except TaskError as error:

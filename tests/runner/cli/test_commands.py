@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import socket
 import subprocess
 import sys
 
@@ -220,3 +221,42 @@ def test_a_status_with_nothing_new_loads_no_parser_and_no_git_library(shop, argu
     loaded = set(re.findall(r"\| +(\w+)$", profile, re.MULTILINE))
     assert "sqlite3" in loaded or arguments == ["--help"]
     assert not loaded & {"tree_sitter", "pygit2", "dulwich", "rich", "anyio", "cryptography"}
+
+
+def test_a_command_never_runs_in_another_folder_than_it_was_meant_for(project):
+    project.sh("touch pending")
+    project.write({"later/": ""})
+    refusal = project.cli("run", "--", "touch", "x", cwd=project.root / "later", code=2)
+    assert "has no folder later" in refusal.stderr
+    assert project.changes() == {"pending": "created"}
+
+
+def test_a_checkpoint_is_not_undone_under_another_tasks_name(shop):
+    shop.cli("commit")
+    assert "of task default" in shop.cli("undo", "typo", "--checkpoint", "1", code=2).stderr
+
+
+def test_a_changed_setting_beats_a_remembered_option(project):
+    project.cli("run", "--net", "host", "--", "true")
+    project.write({".cowtask.toml": 'net = "none"\n'})
+    assert "network none" in project.cli("run", "--", "true").stderr
+
+
+def test_options_that_did_not_work_are_not_remembered(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        project.cli("run", "--publish", f"{taken.getsockname()[1]}:8000", "--", "true", code=125)
+        project.cli("run", "--", "true")
+
+
+def test_doctor_reports_the_level_despite_bad_settings(project):
+    report = project.write({".cowtask.toml": "nett = 1\n"}).cli("doctor", code=1).stdout
+    assert "level in force" in report
+    assert "nett" in report
+
+
+def test_checks_also_guard_a_commit_of_git_work_alone(project):
+    project.init_git().configure('checks = ["false"]\n')
+    project.sh("git commit -q --allow-empty -m work")
+    assert "1 check would run first" in project.cli("commit", "--dry-run").stdout
+    project.cli("commit", code=3)
+    assert project.git("log", "--format=%s") == "start\n"

@@ -141,3 +141,49 @@ def test_the_rules_agree_with_git(project):
             ignores = workspace_ignores(project.root, tree, None, "")
             ours = [path for path in paths if ignores.ignored(path, False)]
         assert ours == said.stdout.split("\0")[:-1], project.read(".gitignore")
+
+
+def test_ignored_files_last_when_their_folder_gets_a_tracked_file(each_shadow):
+    project = each_shadow.write({".gitignore": "data/\n"}).init_git()
+    project.sh("mkdir data; echo precious > data/model")
+    project.write({"data/.gitkeep": ""}).git("add", "-f", "data/.gitkeep")
+    assert project.sh("ls -A data; cat data/model") == ".gitkeep\nmodel\nprecious\n"
+
+
+def test_a_task_keeps_its_base_rather_than_lose_an_ignored_file(each_shadow):
+    project = each_shadow.write({".gitignore": "model\n"})
+    project.sh("echo precious > model")
+    project.write({".gitignore": "", "model": "the user's\n"})
+    assert project.sh("cat model") == "precious\n"
+    assert "keeps its old base" in project.notices.messages[-1]
+
+
+def test_ignored_files_can_be_committed_round_after_round(each_shadow):
+    project = each_shadow.write({".gitignore": "*.db\nout/\n", "a.db": "one\n"})
+    for word in ("two", "three"):
+        project.sh(f"mkdir -p out; echo {word} | tee a.db out/a")
+        project.task().commit(include_ignored=True)
+        assert project.read("a.db") == project.read("out/a") == f"{word}\n"
+    (project.root / "out/a").unlink()
+    project.sh("true")
+    assert project.task().commit(include_ignored=True).applied == ()
+
+
+def test_ignored_files_that_the_task_never_saw_are_not_deleted(each_shadow, tmp_path):
+    (tmp_path / "older").mkdir()
+    (tmp_path / "older/mine").write_text("mine\n")
+    project = each_shadow.write({".gitignore": "build/\n", "build/old": ""}).settle()
+    project.sh("rm -r build; mkdir build; touch build/new")
+    (tmp_path / "older").rename(project.root / "build/older")
+    project.sh("true")
+    with pytest.raises(ConflictError, match="build/older/mine"):
+        project.task().commit(include_ignored=True)
+
+
+def test_a_folder_that_only_ignored_files_keep_is_no_change_after_an_undo(each_shadow):
+    project = each_shadow.write({".gitignore": "*.db\n", "src/a": "a\n", "src/l.db": ""})
+    project.sh("mv src lib")
+    project.task().commit()
+    project.sh("true")
+    project.task().undo()
+    assert project.changes() == {}

@@ -169,3 +169,26 @@ def test_thousands_of_changes_fold_but_deletions_and_held_changes_show(project):
     assert "  … gen/b/  700 files: +700" in lines
     assert any(line.startswith("  + gen/a/package.json  asks:") for line in lines)
     assert len(project.cli("status", "--all").stdout.splitlines()) > 2100
+
+
+def test_a_symbol_that_moved_between_files_is_taken_at_both_ends(project):
+    helper = "def helper(items):\n    return sorted(set(items), key=len)\n"
+    project.write({"a.py": f"{helper}\n\nX = 1\n", "b.py": "Y = 1\n"})
+    project.sh(r"(printf '\n\n'; head -2 a.py) >> b.py; echo 'X = 1' > a.py")
+    project.task().commit(only=["a.py::helper"])
+    assert (project.read("a.py"), project.read("b.py")) == ("X = 1\n", f"Y = 1\n\n\n{helper}")
+
+
+def test_undoing_the_last_symbol_of_a_new_file_removes_it(project):
+    project.sh(r"printf 'def a():\n    pass\n\n\ndef b():\n    pass\n' > new.py")
+    project.task().commit()
+    for name in "ab":
+        project.task().undo(only=[f"new.py::{name}"])
+    assert project.snapshot() == {}
+
+
+def test_selectors_and_their_hints_start_from_where_the_user_is(edited, tmp_path):
+    refusal = edited.cli("diff", "--only", "m.py::secnod", cwd=edited.root / "src", code=2)
+    assert "did you mean m.py::second" in refusal.stderr
+    (tmp_path / "link").symlink_to(edited.root)
+    assert len(list(edited.task().diff(only=[f"{tmp_path}/link/other.txt"]))) == 1

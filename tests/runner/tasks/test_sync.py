@@ -83,3 +83,39 @@ def test_status_foresees_merges_conflicts_and_other_tasks(project):
     ]
     project.task("other").rollback()
     assert all(not change.other_tasks for change in project.task().status().changes)
+
+
+def test_markers_refuse_the_whole_commit_even_after_a_rollback_and_redo(project):
+    project.write({"a.py": "x = 1\n"}).sh("echo 'x = 2' > a.py; touch other")
+    project.write({"a.py": "x = 3\n"}).task().sync(markers=True)
+    assert "is a sync" in project.cli("undo", "--step", "2", code=2).stderr
+    project.task().rollback()
+    project.task().redo()
+    project.cli("commit", code=4)
+    assert sorted(project.snapshot()) == ["a.py"]
+
+
+@pytest.mark.parametrize("syncs", [False, True])
+def test_the_users_edit_follows_a_file_that_the_task_moved(each_shadow, syncs):
+    project = each_shadow.write({"src/story": LINES})
+    project.sh("mv src lib; sed -i 's/line 2$/task/' lib/story")
+    users = project.write({"src/story": LINES.replace("line 19", "user")}).snapshot()
+    if syncs:
+        project.task().sync()
+    assert project.changes() == {"lib/story": "moved"}
+    project.task().commit()
+    assert sorted(project.snapshot()) == ["lib", "lib/story"]
+    assert project.read("lib/story") == LINES.replace("line 2\n", "task\n").replace(
+        "line 19", "user"
+    )
+    project.task().undo()
+    assert project.snapshot() == users
+
+
+def test_a_conflict_in_a_moved_file_says_where_it_went(project):
+    project.write({"old": LINES}).sh("mv old new; sed -i 's/line 2$/task/' new")
+    project.write({"old": LINES.replace("line 2\n", "user\n")})
+    assert (
+        "old (both changed line 2; the task moved it to new)"
+        in project.cli("commit", code=4).stderr
+    )
