@@ -93,7 +93,14 @@ def git_lines(lines: Iterable["GitLine"]) -> Iterator[str]:
         where = f" in {line.repository}" if line.repository else ""
         named = line.kind in ("branch", "tag", "ref", "config", "hook")
         what = f"{line.kind} {line.name}" if named else "HEAD" if line.kind == "head" else line.kind
-        parts = [safe(f"git {what}{where}: {line.summary}")]
+        summary = line.summary
+        # A diverted line's own summary tells of a move that the workspace does not make.
+        if line.diverted_to:
+            taken = counted(len(line.commits), "commit") if line.commits else "the task's tip"
+            what, summary = f"branch {line.diverted_to}", f"takes {taken} in place of {line.name}"
+        elif line.result == "diverted":
+            summary = "not changed"
+        parts = [safe(f"git {what}{where}: {summary}")]
         if line.verdict != "pass":
             parts.append(verdict_note(line.verdict, line.reasons))
         if line.note or line.stays:

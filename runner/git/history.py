@@ -1,7 +1,6 @@
 """Lines for what needs objects read: moved branches and tags, HEAD, and the stash."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from cowtask.runner.git import refs
 from cowtask.runner.git.folder import Unreadable
@@ -60,6 +59,10 @@ class History:
                 raise Unreadable("it does not name a branch")
             if old and not refs.branch_of(old) and not self._still_reached(old):
                 return _asking(change, "leaves commits that are on no branch")
+            # A rebase or bisect detaches HEAD for a while, and keeps it in the copy meanwhile.
+            passing = self._copy.unfinished not in ("", self._base.unfinished)
+            if branch is None and (left := refs.branch_of(old)) and not passing:
+                return _asking(change, f"takes you off {refs.short(left)}, onto no branch")
         except Unreadable as error:
             return unverified(change, error)
         return change
@@ -88,14 +91,21 @@ class History:
     def _stash(self) -> GitChange:
         before, after = set(self._base.stash), set(self._copy.stash)
         added = [oid for oid in reversed(self._copy.stash) if oid not in before]
-        subjects = []
+        subjects, paths = [], set()
         for oid in added:
-            with suppress(Unreadable):
+            try:
                 subjects.append(self._store.commit(oid).subject)
+                paths |= self._stashed_paths(oid)
+            except Unreadable:
+                paths.add("")
         summary = f"{len(added)} added, {len(before - after)} dropped"
-        return GitChange(
-            "stash", "stash", summary, tuple(subjects), stays=True, values=tuple(added)
-        )
+        change = GitChange("stash", "stash", summary, tuple(subjects), stays=True)
+        return change._replace(values=tuple(added), stashed=tuple(sorted(paths)))
+
+    def _stashed_paths(self, oid: str) -> set[str]:
+        """A stash's further parents hold the index and the untracked files."""
+        parts = (oid, *self._store.commit(oid).parents[1:])
+        return {file.path for part in parts for file in self._store.changes_of(part)}
 
 
 def tips(state: State) -> set[str]:

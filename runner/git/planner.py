@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import locate, refs
 from cowtask.runner.git.carried import fits_base
 from cowtask.runner.git.folder import DiskFolder, Unreadable, join
 from cowtask.runner.git.follow import index_updates
@@ -180,4 +180,5 @@ def refusal(change: GitChange, approve: bool) -> Outcome | None:
 
 
 def diverted(change: GitChange, landing: Landing) -> Outcome:
-    return Outcome(change, "diverted" if landing.settled else "left", landing.note)
+    branch = refs.short(landing.ref) if landing.ref else ""
+    return Outcome(change, "diverted" if landing.settled else "left", landing.note, branch)

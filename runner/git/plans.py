@@ -62,3 +62,4 @@ class Outcome(NamedTuple):
     change: GitChange
     result: Literal["applied", "diverted", "held", "left"]
     note: str = ""
+    diverted_to: str = ""

@@ -2,6 +2,7 @@
 
 import hashlib
 import stat
+from collections.abc import Container
 from typing import NamedTuple
 
 from cowtask.runner.git import config, refs
@@ -16,6 +17,7 @@ UNFINISHED = {
     "rebase-apply": "rebase",
     "BISECT_LOG": "bisect",
 }
+_AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
 _HARMLESS_EXTENSIONS = {"noop", "partialclone", "preciousobjects", "worktreeconfig"}
 _USUAL_FORMATS = {("objectformat", "sha1"), ("refstorage", "files"), ("relativeworktrees", "true")}
 
@@ -47,7 +49,7 @@ def read_state(folder: Folder) -> State:
     return State(
         head=refs.read_head(folder),
         refs=found,
-        stash=_stash(folder, found.pop(refs.STASH, None)),
+        stash=_stash(folder, found.pop(refs.STASH, None)) + _autostashes(folder, top),
         config=config.grouped(config.parse(read_text(folder, "config"))),
         hooks=_hooks(folder, top["hooks"].mode) if "hooks" in top else {},
         shallow=refs.read_shallow(folder),
@@ -79,6 +81,12 @@ def _stash(folder: Folder, top: str | None) -> list[str]:
     lines = read_text(folder, f"logs/{refs.STASH}", LARGE).split("\n")
     logged = [line.split(" ")[1] for line in lines if " " in line]
     return logged if top in logged else [*logged, top]
+
+
+def _autostashes(folder: Folder, top: Container[str]) -> list[str]:
+    """What an unfinished merge or rebase has set aside, outside the stash's list."""
+    paths = (path for path in _AUTOSTASHES if path.partition("/")[0] in top)
+    return [oid for path in paths for oid in read_text(folder, path).split()[:1]]
 
 
 def _hooks(folder: Folder, mode: int) -> dict[str, str]:

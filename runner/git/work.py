@@ -40,6 +40,8 @@ class GitChange(NamedTuple):
     """The incoming commits."""
     files: tuple[FileChange, ...] = ()
     """What each incoming commit changes, or what is staged, for policy to judge."""
+    stashed: tuple[str, ...] = ()
+    """The paths whose edits the new stashes hold. An empty path stands for all."""
 
 
 class GitWork(NamedTuple):

@@ -1,7 +1,7 @@
 """Policy on what incoming git commits and staged changes do to each path."""
 
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,29 +15,53 @@ from cowtask.runner.policy import Judgement, strictest
 from cowtask.runner.review import judging
 from cowtask.runner.secrets.masks import contains_mask, holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import base_name
+from cowtask.sandbox.tree import ancestors, base_name
 
 if TYPE_CHECKING:
     from cowtask.runner.git.store import Store
 
 _MOST_REASONS = 8
+_STASHED = Judgement(
+    "ask", ("edits to it, maybe yours, are in a git stash that stays in the copy",)
+)
 
 
 def judged(state: State, record: Path, work: GitWork, asking: Sequence[str] = ()) -> GitWork:
     """`work` with policy's verdicts added to git's own. `asking` are reasons that hold for all."""
     with ExitStack() as closing:
         blobs = _Blobs(state, record, closing)
-        changes = []
+        changes, stashed = [], _stashed(work)
         for change in work.changes:
             found = [Judgement(change.verdict, change.reasons)]
             if asking and not change.stays and change.kind != "objects":
                 found.append(Judgement("ask", tuple(asking)))
+            if change.kind == "index":
+                paths = (join(change.repository, file.path) for file in change.files)
+                found += (_about(path, _STASHED) for path in paths if stashed(path))
             try:
                 found += _objections(state, change, blobs)
             except Unreadable as error:
                 found.append(Judgement("deny", (f"cannot be verified: {error}",)))
             changes.append(_with_verdict(change, found))
     return work._replace(changes=tuple(changes))
+
+
+def minding_stashes(files: judging.Judged, work: GitWork) -> judging.Judged:
+    """Ask about the files that a new stash holds: it takes the user's uncommitted edits too."""
+    stashed, items = _stashed(work), []
+    for labelled, judgement in files.items:
+        if any(map(stashed, labelled.item.paths)):
+            verdict = strictest((judgement.verdict, _STASHED.verdict))
+            judgement = Judgement(verdict, judgement.reasons + _STASHED.reasons)
+        items.append((labelled, judgement))
+    return files._replace(items=items)
+
+
+def _stashed(work: GitWork) -> Callable[[str], bool]:
+    """What lies above or beneath a stashed path counts too, since it cannot change alone."""
+    held = {join(c.repository, path).rstrip("/") for c in work.changes for path in c.stashed}
+    above = {folder for path in held for folder in ancestors(path)}
+    return lambda path: path in above or not held.isdisjoint(("", path, *ancestors(path)))
 
 
 def _with_verdict(change: GitChange, found: list[Judgement]) -> GitChange:
@@ -61,8 +85,12 @@ def _objections(state: State, change: GitChange, blobs: "_Blobs") -> Iterator[Ju
         if new and secret and contains_mask(state.store.read(new, path)):
             yield Judgement("deny", (f"{path}: holds masks in place of your secrets",))
     for patch in _patches(changes):
-        for labelled, (verdict, reasons) in judging.judge(state, patch).items:
-            yield Judgement(verdict, tuple(f"{labelled.item.path}: {why}" for why in reasons))
+        for labelled, judgement in judging.judge(state, patch).items:
+            yield _about(labelled.item.path, judgement)
+
+
+def _about(path: str, judgement: Judgement) -> Judgement:
+    return Judgement(judgement.verdict, tuple(f"{path}: {why}" for why in judgement.reasons))
 
 
 def _patches(changes: Iterable[tuple[str, Change]]) -> list[dict[str, Change]]:

@@ -18,6 +18,7 @@ from cowtask.sandbox.tree import read_small
 
 if TYPE_CHECKING:
     from cowtask.runner.git.plans import Plan
+    from cowtask.runner.review.judging import Judged
 
 PARTS = ("files/.git", "git")
 """The private `.git` and the record of its start, from a copy's folder."""
@@ -42,6 +43,8 @@ class GitLine:
     """In a commit: applied, diverted (to the task's branch), held (by policy) or left."""
     note: str = ""
     """Why it was diverted or left."""
+    diverted_to: str = ""
+    """The branch that takes the commits in place of `name`."""
 
 
 class Transfer(NamedTuple):
@@ -53,7 +56,9 @@ class Transfer(NamedTuple):
     def names(self, *verdicts: Verdict) -> list[str]:
         """The lines that are brought over and have one of these verdicts."""
         return [
-            f"git {line.kind} {line.name}" + (line.repository and f" in {line.repository}")
+            "git "
+            + (f"branch {line.diverted_to}" if line.diverted_to else f"{line.kind} {line.name}")
+            + (line.repository and f" in {line.repository}")
             for line in self.lines
             if line.result in ("applied", "diverted") and line.verdict in verdicts
         ]
@@ -102,6 +107,15 @@ def compare(task: OpenTask, found: Scan) -> GitWork:
 def lines(task: OpenTask, work: GitWork) -> tuple[GitLine, ...]:
     """The lines of status, with policy's verdict on what the commits change."""
     return tuple(map(_line, _judged(task, work).changes))
+
+
+def minding_stashes(files: "Judged", work: GitWork) -> "Judged":
+    """The verdicts on files, made to ask where a new stash holds edits to them."""
+    if not any(change.stashed for change in work.changes):
+        return files
+    from cowtask.runner.review import gitpolicy
+
+    return gitpolicy.minding_stashes(files, work)
 
 
 def left(work: GitWork, why: str) -> Transfer:
@@ -164,7 +178,7 @@ def _judged(task: OpenTask, work: GitWork, asking: Sequence[str] = ()) -> GitWor
     return judged(task.state, _places(task.copy_folder)[1], work, asking)
 
 
-def _line(change: GitChange, result: str | None = None, note: str = "") -> GitLine:
+def _line(change: GitChange, result: str | None = None, note: str = "", to: str = "") -> GitLine:
     return GitLine(
         kind=change.kind,
         name=change.name,
@@ -176,6 +190,7 @@ def _line(change: GitChange, result: str | None = None, note: str = "") -> GitLi
         stays=change.stays,
         result=result,
         note="" if result == "held" else note,
+        diverted_to=to,
     )
 
 

@@ -64,12 +64,39 @@ def test_the_command_line_says_what_happens(shop):
 
     shop.git("commit", "-qm", "mine", "--allow-empty")
     output = shop.cli("commit", code=3).stdout
-    assert (
-        f"{branch}  (main has moved in the workspace, so the commits are on task/default)" in output
-    )
+    assert "→" not in output
+    assert "git branch task/default: takes 1 commit in place of main  (main has moved" in output
     assert f"policy held 1 change back in the copy:\n  {hook}" in output
     assert seen(shop) == (["mine", "start"], [" M notes.txt"])
     assert seen(shop, ref="task/default")[0] == ["Add a note", "start"]
+
+
+def test_no_diverted_line_tells_of_a_move_that_was_not_made(shop):
+    shop.sh(f"git checkout -q --detach; {EDIT}; git branch side; git checkout -qb feature")
+    shop.sh("echo x > new; git add new")
+    shop.git("checkout", "-qb", "side")
+    lines = [line.split("  (")[0].strip() for line in shop.cli("commit").stdout.splitlines()]
+    assert [line for line in lines if line.startswith("git ")] == [
+        f"git branch feature: created at {shop.git('rev-parse', 'feature')[:7]}, 1 commit",
+        "git branch task/default-side: takes 1 commit in place of side",
+        "git HEAD: not changed",
+        "git index: not changed",
+    ]
+
+
+def test_detaching_head_asks(shop):
+    shop.sh(f"git checkout -q --detach; {EDIT}")
+    assert "asks: takes you off main, onto no branch" in shop.cli("commit", code=3).stdout
+    assert shop.git("branch", "--show-current") == "main\n"
+    shop.task().commit(approve=True)
+    assert (shop.git("branch", "--show-current"), seen(shop)[0]) == ("", ["Add a note", "start"])
+
+
+def test_unstaging_by_a_stash_asks(shop):
+    shop.write({"cart.py": "mine = 1\n"}).git("add", "cart.py")
+    shop.write({"cart.py": CART}).sh("git stash -q")
+    assert results(shop.task().commit()) == {"index": "held", "stash": "left"}
+    assert shop.git("show", ":cart.py") == "mine = 1\n"
 
 
 @pytest.mark.parametrize("first", [{"only": ["notes.txt"]}, {"git": False}])
