@@ -23,6 +23,14 @@ class Level(NamedTuple):
     isolation: str
 
 
+class Secrets(NamedTuple):
+    """Values to keep out of the usual settings that are copied into the home."""
+
+    anywhere: frozenset[bytes] = frozenset()
+    whole: frozenset[bytes] = frozenset()
+    """Too short or plain to search for: these count only as all of a shell variable's value."""
+
+
 class Spec(NamedTuple):
     """One sandbox."""
 
@@ -44,6 +52,7 @@ class Spec(NamedTuple):
     network: Network = Network()
     publish: tuple[tuple[int, int], ...] = ()
     """Pairs of a host port and a port inside."""
+    secrets: Secrets = Secrets()
 
 
 class Command(NamedTuple):
@@ -63,4 +72,4 @@ class Exit(NamedTuple):
     timed_out: bool = False
     not_found: bool = False
     error: str | None = None
-    """Why the command could not be started, with the codes 126 and 127."""
+    """Why the command could not be started (126, 127), or that its sandbox ended (137)."""

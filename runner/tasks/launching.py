@@ -10,7 +10,7 @@ from cowtask.runner.errors import UsageError
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork
+from cowtask.runner.tasks import gitwork, known_secrets
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.network.rules import MODES, Network, parse_host
@@ -122,6 +122,7 @@ def spec(task: OpenTask, isolation: str, options: Mapping[str, Any]) -> Spec:
         readable=tuple(Path(path) for path in readable if os.path.exists(path)),
         network=network(state, options),
         publish=tuple((outer, inner) for outer, inner in options.get("publish", ())),
+        secrets=known_secrets.of(task),
     )
 
 

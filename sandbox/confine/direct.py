@@ -14,8 +14,7 @@ from cowtask.sandbox.confine.isolation import Setup
 from cowtask.sandbox.confine.paths import around, nearest, within
 from cowtask.sandbox.confine.sight import Sight, View
 from cowtask.sandbox.inside.plans import Rules
-from cowtask.sandbox.network.rules import Network
-from cowtask.sandbox.spec import Command, Overlay, Spec
+from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.
@@ -37,7 +36,7 @@ def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) ->
         own_network=confined and spec.network.mode != "host",
         mounted=False,
     )
-    rules = _rules(sight, [copy, home, scratch], command.stdio, spec.network) if confined else None
+    rules = _rules(sight, [copy, home, scratch], command.stdio, spec) if confined else None
     wardens = map(helper.Helper, [helper.command_line("warden")])
     return Setup(surroundings, wardens, rules=rules, scratch=scratch)
 
@@ -60,10 +59,10 @@ def _link_toolchains(sight: Sight, private: PrivateHome) -> None:
             private.link(os.path.relpath(path, sight.home), path)
 
 
-def _rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], network: Network) -> Rules:
+def _rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], spec: Spec) -> Rules:
     """A rule covers all that lies beneath its path, so what is withheld is stepped around."""
-    barriers = [sight.home, sight.workspace, sight.hidden]
-    read, listed = ["/proc", *_settings_met_on_the_way_up(sight.home)], []
+    barriers, network = [sight.home, sight.workspace, sight.hidden], spec.network
+    read, listed = ["/proc", *_settings_met_on_the_way_up(sight.home, spec.secrets)], []
     for view in sight.views:
         for path in _shown(view):
             read += around(path, [*barriers, *view.withheld])
@@ -80,12 +79,12 @@ def _rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], network: N
     )
 
 
-def _settings_met_on_the_way_up(home: str) -> Iterator[str]:
+def _settings_met_on_the_way_up(home: str, secrets: Secrets) -> Iterator[str]:
     """Tools search the copy's parents, the real home among them, and stop at an unreadable file."""
     for name in (".cargo/config.toml", ".cargo/config", ".editorconfig"):
         with suppress(OSError), open(f"{home}/{name}", "rb") as file:
             data = file.read()
-            if without_secrets(name, data) == data:
+            if without_secrets(name, data, secrets) == data:
                 yield os.path.realpath(file.name)
 
 

@@ -3,10 +3,12 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.spec import Secrets
 
 USUAL = """
     .profile .bash_profile .bashrc .bash_aliases .zshenv .zprofile .zshrc .inputrc
@@ -30,15 +32,46 @@ _ASSIGNED = re.compile(rb"(?im)^[ \t]*" + _SECRET_NAME + rb"[ \t]*=.*\n?")
 _LOGIN_IN_URL = re.compile(rb"(https?://)[^/@\s]+@")
 # The keys stay outside, so a commit that must be signed would fail.
 _SIGNING = re.compile(rb"(?im)^[ \t]*gpgsign[ \t]*=.*\n?")
+_SHELL_FILE = r"(profile|shrc|shenv|aliases|\.fish)$"
+_WORD = rb"""(?:[^\s'"\\;&|()<>`]|\\.|'[^'\n]*'|"(?:[^"\\\n]|\\.)*")++"""
+_SHELL_VARIABLE = (
+    rb"(?m)^([ \t]*)(?:(?:(?:export|readonly|declare|typeset) +(?:-\w+ +)?)?(\w+)="
+    rb"|set +(?:-[\w-]+ +)*(\w+) +)(" + _WORD + rb")(?:[ \t]+#.*|[ \t]*)$"
+)
+# A password such as "postgres" is often one of these by chance.
+_NEEDED = (b"USER", b"LOGNAME", b"HOME", b"PATH", b"SHELL", b"TERM", b"LANG", b"TZ")
 
 
 def copy_settings(
-    private: PrivateHome, real_home: str, more: tuple[str, ...], env: Mapping[str, str]
+    private: PrivateHome, real_home: str, names: tuple[str, ...], env: Mapping[str, str]
 ) -> None:
-    """Copy the usual settings less their secrets, and those in `more` as they are."""
+    """Copy these settings as they are."""
+    _copy(private, real_home, names, env, None)
+
+
+def copy_usual(
+    private: PrivateHome,
+    real_home: str,
+    but: tuple[str, ...],
+    env: Mapping[str, str],
+    secrets: Secrets,
+) -> None:
+    """Copy the usual settings less their secrets."""
+    verbatim = set(map(os.path.normpath, but))
+    _copy(private, real_home, (top for top in USUAL if top not in verbatim), env, secrets)
+
+
+def _copy(
+    private: PrivateHome,
+    real_home: str,
+    tops: Iterable[str],
+    env: Mapping[str, str],
+    secrets: Secrets | None,
+) -> None:
     config = env.get("XDG_CONFIG_HOME") or f"{real_home}/.config"
-    verbatim = set(map(os.path.normpath, more))
-    for top in dict.fromkeys([*more, *USUAL]):
+    # A copy is also stale once there are other secrets to keep out of it.
+    edition = zlib.crc32(ascii([*map(sorted, secrets)]).encode()) if secrets is not None else 0
+    for top in tops:
         if os.path.isabs(top) or {"..", "."} & set(top.split("/")) or not top:
             raise SandboxError(f"cannot copy the setting {top!r}: it must lie beneath the home")
         top = os.path.normpath(top)
@@ -48,26 +81,45 @@ def copy_settings(
             else f"{real_home}/{top}"
         )
         for rest, status in _files(source):
-            name = top + rest
-            if not private.wants(name, status.st_mtime_ns):
+            name, origin = top + rest, status.st_mtime_ns ^ edition
+            if not private.wants(name, origin):
                 continue
             try:
                 with open(source + rest, "rb") as file:
                     data = file.read()
             except OSError:
                 continue
-            data = data if top in verbatim else without_secrets(name, data)
-            private.write(name, data, status.st_mode & 0o700 | 0o600, status.st_mtime_ns)
+            data = data if secrets is None else without_secrets(name, data, secrets)
+            private.write(name, data, status.st_mode & 0o700 | 0o600, origin)
 
 
-def without_secrets(name: str, data: bytes) -> bytes:
-    """Drop the lines that set a secret, and the logins in URLs."""
-    if name.startswith((".config/nvim/", ".terminfo/")):
+def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
+    """Drop the known values, the lines that set a secret, and the logins in URLs."""
+    if name.startswith(".terminfo/"):
+        return data
+    is_shell = re.search(_SHELL_FILE, name)
+    if is_shell and any(secrets):
+        # The line goes whole, or it would overwrite a variable that was passed in on purpose.
+        data = re.sub(_SHELL_VARIABLE, lambda line: _unless_secret(line, secrets), data)
+        for value in secrets.whole:
+            pattern = rb"""\b(\w+)=(["']?)%b\2(?![^\s;&|)])""" % re.escape(value)
+            data = re.sub(pattern, lambda m: m[0] if m[1] in _NEEDED else m[1] + b"=", data)
+    for value in sorted(secrets.anywhere, key=len, reverse=True):
+        # A word stands wherever a string can, but a number may have no quotes around it.
+        data = data.replace(value, b"0" if value.isdigit() else b"withheld")
+    if name.startswith(".config/nvim/"):
         return data
     data = _EXPORTED.sub(rb"\1true", data)
-    is_shell = re.search(r"(profile|shrc|shenv|aliases|\.fish)$", name)
     data = _ASSIGNED.sub(b"true\n" if is_shell else b"", data)
     return _LOGIN_IN_URL.sub(rb"\1", _SIGNING.sub(b"", data))
+
+
+def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:
+    import shlex
+
+    value = os.fsencode("".join(shlex.split(os.fsdecode(line[4]))))
+    secret = value in secrets.whole or any(known in value for known in secrets.anywhere)
+    return line[1] + b"true" if secret and (line[2] or line[3]) not in _NEEDED else line[0]
 
 
 def _files(top: str) -> Iterator[tuple[str, os.stat_result]]:

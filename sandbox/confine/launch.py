@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from cowtask.sandbox.confine import control
-from cowtask.sandbox.confine.dotfiles import copy_settings
+from cowtask.sandbox.confine.dotfiles import copy_settings, copy_usual
 from cowtask.sandbox.confine.helper import Helper
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.confine.isolation import Setup
@@ -64,6 +64,7 @@ def _prepare(spec: Spec, command: Command) -> Setup:
     private.create()
     try:
         copy_settings(private, sight.home, spec.settings, command.env)
+        copy_usual(private, sight.home, spec.settings, command.env, spec.secrets)
         return prepare(spec, command, sight, private)
     finally:
         private.save()

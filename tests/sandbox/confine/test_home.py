@@ -12,6 +12,7 @@ import pytest
 from cowtask.sandbox.confine import home
 from cowtask.sandbox.confine.dotfiles import without_secrets
 from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.spec import Secrets
 from support.boxes import Box, put
 from support.levels import CLONE, CONFINED, LANDLOCK, OVERLAY, at_levels
 from support.needs import need_root
@@ -210,10 +211,34 @@ def test_a_task_that_wrecks_its_python_still_starts(tmp_path):
 
 def test_copied_settings_lose_their_secrets():
     shell = b'if true; then\n  export MY_API_KEY="abc"\nfi\nGH_TOKEN=abc\nexport EDITOR=vi\n'
-    cleaned = without_secrets(".bashrc", shell)
+    cleaned = without_secrets(".bashrc", shell, Secrets())
     assert b"abc" not in cleaned
     assert subprocess.check_output(["sh", "-c", cleaned + b"echo $EDITOR"]) == b"vi\n"
     npm = b"registry=https://me:abc@npm.example/\n//npm.example/:_authToken=abc\n"
-    assert without_secrets(".npmrc", npm) == b"registry=https://npm.example/\n"
+    assert without_secrets(".npmrc", npm, Secrets()) == b"registry=https://npm.example/\n"
     git = b"[user]\n\tname = Me\n[commit]\n\tgpgsign = true\n[http]\n\textraheader = abc\n"
-    assert without_secrets(".gitconfig", git) == b"[user]\n\tname = Me\n[commit]\n[http]\n"
+    assert (
+        without_secrets(".gitconfig", git, Secrets()) == b"[user]\n\tname = Me\n[commit]\n[http]\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export A=k3Jd8sLq0PzX",
+        "A='x k3Jd8sLq0PzX' # a remark",
+        "export A=k3Jd8sLq0PzX B=fish; C='fish'",
+        "case x in x) A=k3Jd8sLq0PzX;; esac",
+        "case x in x)\nA=fish;;\nesac",
+        "export A='it'\\''s 4 me'",
+        'export A="one k3Jd\ntwo 8sLq"',
+        "pay() { curl -u 'k3Jd8sLq0PzX:' shop; }",
+    ],
+)
+def test_known_values_leave_a_shell_file_that_still_runs(line):
+    anywhere = frozenset((b"k3Jd8sLq0PzX", b"it's 4 me", b"one k3Jd\ntwo 8sLq"))
+    text = f"if true; then\n{line}\nfi\nUSER=fish\nPET=catfish\n".encode()
+    cleaned = without_secrets(".bashrc", text, Secrets(anywhere, frozenset([b"fish"])))
+    assert not any(part in cleaned for part in (b"k3Jd", b"8sLq", b"4 me"))
+    assert cleaned.count(b"fish") == 2
+    assert subprocess.check_output(["sh", "-c", cleaned + b"echo $USER $PET"]) == b"fish catfish\n"
