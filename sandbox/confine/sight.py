@@ -74,7 +74,7 @@ def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, s
     usual = list(toolchains.usual(sight.home, command.env))
     yield from usual
     for path in map(os.path.abspath, spec.readable):
-        _check_readable(path, sight.home)
+        _check_readable(path, sight)
         yield path, "read"
     for path in filter(os.path.isfile, (command.env.get(name, "") for name in _CERTIFICATES)):
         yield os.path.abspath(path), "read"
@@ -91,13 +91,16 @@ def _is_the_hosts(path: str, sight: Sight) -> bool:
     return os.path.isabs(path) and not any(within(p, sight.workspace) for p in (real, *links))
 
 
-def _check_readable(path: str, home: str) -> None:
+def _check_readable(path: str, sight: Sight) -> None:
     real = os.path.realpath(path)
     if not os.path.exists(real):
         raise SandboxError(f"{path} cannot be made readable: it does not exist")
     if is_socket(real):
         raise SandboxError(f"{path} cannot be made readable: a socket is a way out of the sandbox")
-    if real in ("/", "/tmp", "/run", home) or within(real, "/proc") or within(real, "/dev"):
+    # Unlike the rest of /dev, /dev/shm holds ordinary files, and so may the state folder.
+    ordinary = within(os.path.dirname(real), "/dev/shm") or within(real, sight.hidden)
+    special = within(real, "/proc") or (within(real, "/dev") and not ordinary)
+    if special or real in ("/", "/tmp", "/run", sight.home):
         raise SandboxError(
             f"{path} cannot be made readable: the sandbox has its own",
             "name the files or folders that the command needs",
