@@ -24,6 +24,9 @@ GRACE = 2.0
 _GLANCE = 0.25
 _TIMED_OUT = Exit(124, timed_out=True)
 _KILLED = Exit(128 + signal.SIGKILL)
+_CUT_OFF = _KILLED._replace(
+    error="the sandbox ended and took this command with it; it lasts as long as its first command"
+)
 
 
 async def run(runtime: Path, command: Command) -> Exit:
@@ -118,7 +121,7 @@ class _Job:
             )
         if news == "failed":
             raise SandboxError(f"the command could not be started: {detail}")
-        return _KILLED
+        return _KILLED if self._patience.cancelled_caught else _CUT_OFF
 
     def _stopped(self, reason: int) -> None:
         """Do for the stopped command what a shell's job control would."""

@@ -100,7 +100,8 @@ def test_joined_commands_share_the_sandbox_and_end_with_it(tmp_path, level):
             exits.append(await sandbox.run())
 
     anyio.run(supervise)
-    assert exits == [Exit(0), Exit(137)]
+    assert (exits[0], exits[1].code) == (Exit(0), 137)
+    assert exits[1].error.startswith("the sandbox ended")
     assert processes_named(mark) == []
     assert access.running_copy(spec.runtime) is None
     with pytest.raises(SandboxError, match="no longer running"):
