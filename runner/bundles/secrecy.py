@@ -21,6 +21,7 @@ _SETTING = re.compile(
 )
 _LOGIN = re.compile(rb"(?<=://)([^\s:/@]{0,200}:)\S{1,500}(?=@)|(\bBearer )[\w.~+/=-]{8,}")
 _PRIVATE_KEY = re.compile(rb"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)")
+_MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
 
 
 class Secrecy:
@@ -65,7 +66,10 @@ class Secrecy:
         files = [entry for entry in entries if isinstance(entry, Entry) and is_file(entry)]
         if not all(map(self._store.fits, files)):
             return True
-        return any(masks.mask(path, d) != d for d in (self._store.read(f, path) for f in files))
+        # A conflict's markers do not parse, so they would count as secrets. As comments they
+        # count only if their labels look like one.
+        texts = (_MARKER_LINE.sub(rb"# \g<0>", self._store.read(file, path)) for file in files)
+        return any(masks.mask(path, text) != text for text in texts)
 
     def is_held(self, path: str, entries: Iterable[object]) -> bool:
         """Whether any of these versions of a file holds a known value."""

@@ -125,6 +125,19 @@ def test_no_secret_travels(project, bundle, monkeypatch):
     assert [line.split(": ")[1] for line in sent.left_behind] == ["new.env", "log"]
 
 
+@pytest.mark.parametrize("own", ["", "TOKEN=set-by-the-task-1"])
+def test_conflict_markers_are_no_secrets(project, bundle, own):
+    project.write({"prod.env": f"API_KEY={KEY}\nPORT=1\n"}).sh("sed -i s/=1/=2/ prod.env")
+    project.write({"prod.env": f"API_KEY={KEY}\nPORT=3\n"})
+    assert project.task().sync(markers=True).marked == ("prod.env",)
+    project.sh(f"echo {own} >> prod.env")
+    project.sh("sed -i '/^[<=>]/d; /PORT=3/d; /TOKEN/d' prod.env", title="resolve")
+    sent = project.task().export(bundle)
+    assert sent.paths == ("prod.env",) and KEY.encode() not in inflated(bundle)
+    left = ["earlier versions that hold real secrets: prod.env"] if own else []
+    assert list(sent.left_behind) == left
+
+
 def test_a_masked_file_gets_the_values_of_the_other_checkout(project, laptop, bundle):
     project.write({".env": f"API_KEY={KEY}\n"}).sh("echo DEBUG=1 >> .env")
     project.task().export(bundle)
