@@ -1,19 +1,24 @@
 """What a worker process can be asked to do."""
 
+from functools import cache
 from importlib import import_module
 
 from .comparison import compare
 from .describing import describe
 from .languages import Language
 from .marks import Marker
-from .nodes import Parsed, Source, top_level
+from .nodes import Parsed, Source, squeeze, top_level
 from .parsing import parse
 from .values import NO_LONGER_PARSES, Labels
 
 
 def outline(language: Language, data: bytes) -> Parsed:
+    from .soundness import examined
+
     parsed = parse(language, data)
-    return parsed._replace(parses=_parses(language, Source(data, parsed)))
+    if (verdict := _verdict(language, data)) is not None:
+        parsed = parsed._replace(parses=verdict)
+    return parsed if language.large else examined(language, Source(data, parsed))
 
 
 def label(language: Language, before: bytes | None, after: bytes | None) -> Labels:
@@ -22,18 +27,30 @@ def label(language: Language, before: bytes | None, after: bytes | None) -> Labe
         Source(data, parse(language, data)) if data else Source(b"", Parsed(top_level(0)))
         for data in (before, after)
     )
-    marker = Marker(language, old, new)
+    verdict = cache(lambda data: _verdict(language, data))
+
+    def parses(source: Source) -> bool:
+        return source.parsed.parses if (known := verdict(source.data)) is None else known
+
+    def are_valid() -> bool:
+        return language.name not in ("python", "toml") or all(
+            verdict(source.data) for source in (new, old)
+        )
+
+    marker = Marker(language, old, new, are_valid)
     top = "created" if before is None else "deleted" if after is None else "modified"
     symbols = describe(compare(language, old, new), marker, top)
     if not before or not after:
         return Labels(symbols)
-    broke = not _parses(language, new) and _parses(language, old)
+    broke = not parses(new) and parses(old)
+    if verdict(after) is None and squeeze(before) == squeeze(after):
+        broke = broke or bool(verdict(before))  # White space alone brings no newer syntax.
     return Labels(symbols, marks=(NO_LONGER_PARSES,) if broke else marker.of_file())
 
 
-def _parses(language: Language, source: Source) -> bool:
-    """The grammar's verdict, corrected by the standard library where that knows better."""
-    text = source.data.decode("utf-8-sig", errors="replace")
+def _verdict(language: Language, data: bytes) -> bool | None:
+    """Whether the standard library can read it. None leaves that to the grammar."""
+    text = data.decode("utf-8-sig", errors="replace")
     if language.name == "python" and not language.large:
         import symtable
 
@@ -43,7 +60,7 @@ def _parses(language: Language, source: Source) -> bool:
         except IndentationError:  # The grammar lets these pass, an empty block among them.
             return False
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return source.parsed.parses  # The file may be for a newer Python than this one.
+            return None  # The file may be for a newer Python than this one.
         return True
     if language.name == "toml" or (language.name == "json" and language.large):
         reader = import_module("tomllib" if language.name == "toml" else "json")
@@ -52,4 +69,4 @@ def _parses(language: Language, source: Source) -> bool:
         except (ValueError, RecursionError):
             return False
         return True
-    return source.parsed.parses
+    return None

@@ -6,7 +6,7 @@ their syntax trees agree node for node. A quick look at the bytes rules out most
 
 import re
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 
 import tree_sitter as ts
@@ -33,7 +33,11 @@ _CSS_WORD = re.compile(rb"[\w%#.+*/-]+")
 
 
 class Marker:
-    def __init__(self, language: Language, old: Source, new: Source) -> None:
+    def __init__(
+        self, language: Language, old: Source, new: Source, are_valid: Callable[[], bool]
+    ) -> None:
+        """`are_valid` is a stricter judge than the grammar, and slow, so it is asked last."""
+        self._are_valid = are_valid
         self._old, self._new = _Version(language, old), _Version(language, new)
         # A carriage return alone ends a comment in some languages and not in others.
         self._provable = not language.large and all(
@@ -68,7 +72,7 @@ class Marker:
         old, new = self._old, self._new
         if not self._provable or old.code(before) != new.code(after):
             return ()
-        if old.shape(before) != new.shape(after):
+        if old.shape(before) != new.shape(after) or not self._are_valid():
             return ()
         if old.words(before) == new.words(after):
             return (FORMATTING_ONLY,)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 
 from .comparison import compare
 from .languages import Language, language_of
@@ -47,14 +48,29 @@ def merge(
 def _by_symbols(language: Language, sources: list[Source]) -> bytes:
     if not all(source.parsed.parses for source in sources):
         raise ConflictError  # Around a syntax error an outline is a guess.
-    base, ours, theirs = sources
-    content = merge_symbols(compare(language, base, ours), compare(language, base, theirs))
+    base, *sides = sources
+    ours, theirs = (compare(language, base, side) for side in sides)
+    content = merge_symbols(ours, theirs)
+    try:
+        return _checked(language, sources, content)
+    except ConflictError:
+        # Which side is called ours is chance, and what the other added may have to come first.
+        with suppress(ConflictError):
+            return _checked(language, sources, merge_symbols(theirs, ours))
+        raise
+
+
+def _checked(language: Language, sources: list[Source], content: bytes) -> bytes:
     try:
         merged = read(language, content)
     except OutlineError:
         raise ConflictError from None
-    if twice := _defined_twice(language, sources, merged):
-        raise ConflictError(*twice)
+    if faults := (
+        _defined_twice(language, sources, merged)
+        or _new_flaws(sources, merged)
+        or _renumbered(sources, merged)
+    ):
+        raise ConflictError(*faults)
     every = [*sources, merged]
     if not (
         merged.parsed.parses and _adds_up(*map(_lines, every)) and _adds_up(*map(_labels, every))
@@ -68,7 +84,20 @@ def _faults(language: Language, sources: list[Source], merged: Source) -> tuple[
     _, ours, theirs = sources
     broke = ours.parsed.parses and theirs.parsed.parses and not merged.parsed.parses
     unparsable = ("the merged file would not parse",) if broke else ()
-    return _defined_twice(language, sources, merged) or unparsable
+    return _defined_twice(language, sources, merged) or unparsable or _new_flaws(sources, merged)
+
+
+def _new_flaws(sources: list[Source], merged: Source) -> tuple[str, ...]:
+    flaws = merged.parsed.flaws_beyond(*(side.parsed for side in sources[1:]))
+    return tuple(f"the merged file would {flaw}" for flaw in flaws[:1])
+
+
+def _renumbered(sources: list[Source], merged: Source) -> tuple[str, ...]:
+    """A new enum member keeps the number that its side gave it, which may be stored somewhere."""
+    base, ours, theirs = (source.parsed.numbers for source in sources)
+    old, given = dict(base), {*ours, *theirs}
+    moved = (name for name, _ in sorted(set(merged.parsed.numbers) - given) if name not in old)
+    return tuple(f"the merged file would give {name} another number" for name in moved)
 
 
 def _defined_twice(language: Language, sources: list[Source], merged: Source) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from .values import TOP_LEVEL
 BOM = b"\xef\xbb\xbf"
 LONE_CR = re.compile(rb"\r(?!\n)")
 CALLABLES = frozenset({"function", "method", "constructor", "prototype"})
+NOT_PARSE = "not parse"
 
 Span = tuple[int, int]
 Layout = tuple[str, list["Layout"]]
@@ -52,6 +53,14 @@ class Parsed(NamedTuple):
     """Imports and one-line definitions: top-level text that a merge may interleave."""
     bindings: tuple[str, ...] = ()
     """The names that the top level defines without making them symbols."""
+    flaws: tuple[str, ...] = ()
+    """See `flaws.py`."""
+    numbers: tuple[tuple[str, tuple[str, int]], ...] = ()
+    """The enum members whose values come from their places."""
+
+    def flaws_beyond(self, *others: "Parsed") -> list[str]:
+        known = {flaw for other in others for flaw in other.flaws}
+        return [flaw for flaw in self.flaws if flaw not in known]
 
 
 class Source(NamedTuple):

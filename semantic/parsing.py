@@ -16,7 +16,8 @@ A capture in a query file names the kind of a symbol, unless it is one of these:
 
 A pattern can `#set!` a `label` (a format of the captures' texts and of `head`, the text before
 @body), `listed` (commas separate such symbols) and `level` (it is a heading). Of two patterns
-for one node, the first wins.
+for one node, the first wins. For @binds it can set `within` (a regular expression whose group
+is the name) and `scoped` (it may stand inside a symbol).
 """
 
 import os
@@ -105,7 +106,7 @@ def _query(language: Language, text: bytes, root: ts.Node, findings: Findings) -
             if capture == "wrapped":
                 wrappers[node.id] = captures["wrapper"][0]
             elif capture == "binds":
-                findings.bindings.extend(_words(text, each) for each in nodes)
+                findings.bindings.extend(_bound(text, each, settings[pattern]) for each in nodes)
             elif capture in findings.spans:
                 findings.spans[capture].add(_span(text, node))
             elif node.id not in symbols or pattern < symbols[node.id][0]:
@@ -165,6 +166,18 @@ def _found(
         "listed" in settings,
         int(settings.get("level") or 0),
     )
+
+
+def _bound(text: bytes, node: ts.Node, settings: dict[str, str | None]) -> str:
+    name = _words(text, node)
+    if (within := settings.get("within")) and (match := re.search(within, name)):
+        name = match[1]
+    outer = node.parent if "scoped" in settings else None
+    while outer:
+        if outer.child_by_field_name("body") and (scope := outer.child_by_field_name("name")):
+            name = f"{_words(text, scope)}.{name}"
+        outer = outer.parent
+    return name
 
 
 def _declared(node: ts.Node) -> tuple[ts.Node | None, ts.Node | None]:

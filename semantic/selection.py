@@ -9,7 +9,7 @@ from .errors import BrokenSelectionError, NoMatchError, SelectionError
 from .languages import language_of
 from .line_merge import merge_lines
 from .lines import applied, split
-from .nodes import layout
+from .nodes import NOT_PARSE, layout
 from .outlining import read
 from .rendering import intended_layout, render
 from .selectors import find_hunk, find_pairs, is_hunk, spoken
@@ -87,8 +87,11 @@ class _File:
             parsed = read(self.language, result).parsed
         except OutlineError:
             return None
-        if not parsed.parses:
+        flaws = parsed.flaws_beyond(*(source.parsed for source in self.root.sources))
+        if not parsed.parses or NOT_PARSE in flaws:
             return "no longer parse"
+        if flaws:
+            return flaws[0]
         # Without brackets, a symbol can parse well and yet have become a part of its neighbour.
         # A heading may: its text reads the same under any other.
         can_tell = all(source.parsed.parses for source in self.root.sources)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # Raise this whenever the same two files could get other labels: callers cache them.
-LABELS_VERSION = 4
+LABELS_VERSION = 5
 
 TOP_LEVEL = "top-level"
 _KINDS = """

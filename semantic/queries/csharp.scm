@@ -20,3 +20,4 @@
 
 [(comment) (documentation_comment)] @comment
 (using_directive) @import
+((using_directive name: (_) @binds) (#set! scoped))

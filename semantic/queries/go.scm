@@ -20,6 +20,10 @@
 (comment) @comment
 (import_declaration (import_spec)) @import
 (import_spec_list (import_spec) @import)
-(import_spec !name path: (_) @binds)
+; By custom a package is named after the end of its path, less a major version.
+((import_spec !name path: (_) @binds)
+  (#set! within "(?:go-)?([^/]+?)(?:-go|[.]v[0-9]+|/v[2-9]|/v[1-9][0-9])?$"))
+(import_spec name: (package_identifier) @binds)
+(source_file (var_declaration (var_spec_list (var_spec name: (_) @binds))))
 (source_file (const_declaration (const_spec name: (_) @binds)) @definition)
 (source_file (var_declaration (var_spec name: (_) @binds)) @definition)

@@ -18,3 +18,7 @@
 [(line_comment) (block_comment)] @comment
 (import) @import
 (source_file (property_declaration (variable_declaration (identifier) @binds)) @definition)
+; Functions of one name may come from several packages; types and aliases may not.
+((import) @binds
+  (#match? @binds "([.][A-Z]| as +)[A-Za-z0-9_]*;?$")
+  (#set! within "([A-Za-z0-9_]+);?$"))

@@ -12,3 +12,4 @@
 (namespace_use_declaration) @import
 (namespace_use_clause (qualified_name (name) @binds) !alias)
 (namespace_use_clause alias: (_) @binds)
+(namespace_use_clause . (name) @binds !alias)

@@ -19,6 +19,11 @@
 (attribute_item) @attached
 [(line_comment) (block_comment)] @comment
 [(use_declaration) (extern_crate_declaration) (mod_item !body)] @import
-(source_file (mod_item name: (_) @binds !body))
-(source_file (use_declaration argument: (scoped_identifier name: (_) @binds)))
-(source_file (use_declaration argument: (scoped_use_list list: (use_list (identifier) @binds))))
+((mod_item name: (_) @binds !body) (#set! scoped))
+((use_declaration argument: [(identifier) @binds (scoped_identifier name: (_) @binds)]) (#set! scoped))
+((use_list [(identifier) @binds (scoped_identifier name: (_) @binds)]) (#set! scoped))
+((scoped_use_list
+  path: [(identifier) @binds (scoped_identifier name: (_) @binds)]
+  list: (use_list (self))) (#set! scoped))
+((use_as_clause alias: (_) @binds) (#not-eq? @binds "_") (#set! scoped))
+((extern_crate_declaration alias: (_) @binds) (#not-eq? @binds "_") (#set! scoped))
