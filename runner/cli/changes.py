@@ -131,8 +131,7 @@ def listing(
         changes, folded = _fold(changes)
         rows += folded
     for change in changes:
-        # A text file's only label says nothing that its own line does not.
-        symbols = [s for s in change.symbols if s.name or s.marks or _has_symbols(change)]
+        symbols = [each for each in change.symbols if everything or _is_news(change, each)]
         lines = [file_line(change, steps=steps)]
         shown = (
             symbols
@@ -152,8 +151,11 @@ def listing(
     return (f"  {line}" for _, lines in rows for line in lines)
 
 
-def _has_symbols(change: "FileChange") -> bool:
-    return (change.change != "created" and change.change != "deleted") or len(change.symbols) > 1
+def _is_news(change: "FileChange", symbol: "ChangedSymbol") -> bool:
+    """A deleted file's symbols go without saying, and so does a new file's top level."""
+    if change.change == "deleted":
+        return symbol.destination is not None
+    return change.change != "created" or bool(symbol.name)
 
 
 def _goes_with_its_folder(change: "FileChange", moved: dict[str, str]) -> bool:
