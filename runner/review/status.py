@@ -61,7 +61,7 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
     found = scan(task, include=(lambda _: True) if include_ignored else None) if whole else None
     patch = found.patch if found else patch_of(task, step, turn)
     git = gitwork.compare(task, found) if found else gitwork.GitWork()
-    judged = judging.judge(task.state, patch)
+    judged = gitwork.minding_stashes(judging.judge(task.state, patch), git)
     outlook = _outlook(task, patch) if whole else {}
     changes = tuple(
         described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))

@@ -85,6 +85,7 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
     _refuse_markers(task, chosen)
     # What is not chosen still counts, as in a rule about many deletions.
     judged = judging.judge(state, whole | chosen, asking=failed_checks)
+    judged = gitwork.minding_stashes(judged, git)
     applied: list[FileChange] = []
     held: list[FileChange] = []
     for labelled, (verdict, reasons) in judged.items:

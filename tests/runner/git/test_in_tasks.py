@@ -92,6 +92,26 @@ def test_detaching_head_asks(shop):
     assert (shop.git("branch", "--show-current"), seen(shop)[0]) == ("", ["Add a note", "start"])
 
 
+@pytest.mark.parametrize(
+    ("script", "asked"),
+    [
+        (f"git stash -q; {EDIT}", ["cart.py"]),
+        (f"git stash -qu; {EDIT}", ["cart.py", "drafts/idea"]),
+        (f"git stash -q; {EDIT}; git stash pop -q; echo 'y = 2' >> cart.py", []),
+        ("git rebase -q --autostash -x false --root || true", ["cart.py"]),
+    ],
+)
+def test_a_stash_does_not_take_the_users_edits_unasked(shop, script, asked):
+    shop.write({"cart.py": CART + "mine = 1\n", "drafts/idea": "mine\n"})
+    shop.sh(script)
+    assert [c.path for c in shop.task().status().changes if c.verdict == "ask"] == asked
+    held = shop.task().commit().held
+    assert [change.path for change in held if "git stash" in change.reasons[0]] == asked
+    assert "mine = 1" in shop.read("cart.py") and shop.read("drafts/idea") == "mine\n"
+    shop.task().commit(approve=True)
+    assert ("mine = 1" in shop.read("cart.py")) == (not asked)
+
+
 def test_unstaging_by_a_stash_asks(shop):
     shop.write({"cart.py": "mine = 1\n"}).git("add", "cart.py")
     shop.write({"cart.py": CART}).sh("git stash -q")
