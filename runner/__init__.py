@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from cowtask.runner.errors import StaleReviewError as StaleReviewError
     from cowtask.runner.errors import TaskError as TaskError
     from cowtask.runner.errors import UsageError as UsageError
+    from cowtask.runner.files.contents import FileInfo as FileInfo
     from cowtask.runner.observer import Observer as Observer
+    from cowtask.runner.operations.commit import CommitResult as CommitResult
+    from cowtask.runner.operations.outcome import Outcome as Outcome
+    from cowtask.runner.operations.soundness import Checked as Checked
+    from cowtask.runner.operations.upkeep import Collected as Collected
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
     from cowtask.runner.review.doctor import LevelReport as LevelReport
@@ -36,18 +41,13 @@ if TYPE_CHECKING:
     from cowtask.runner.review.values import ChangedSymbol as ChangedSymbol
     from cowtask.runner.review.values import FileChange as FileChange
     from cowtask.runner.review.values import MovedFolder as MovedFolder
+    from cowtask.runner.runs.checks import CheckResult as CheckResult
+    from cowtask.runner.runs.launching import SandboxOptions as SandboxOptions
+    from cowtask.runner.runs.run import RunResult as RunResult
+    from cowtask.runner.runs.run import RunStart as RunStart
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
-    from cowtask.runner.tasks.checks import CheckResult as CheckResult
-    from cowtask.runner.tasks.commit import CommitResult as CommitResult
-    from cowtask.runner.tasks.contents import FileInfo as FileInfo
     from cowtask.runner.tasks.gitwork import GitLine as GitLine
-    from cowtask.runner.tasks.launching import SandboxOptions as SandboxOptions
-    from cowtask.runner.tasks.outcome import Outcome as Outcome
-    from cowtask.runner.tasks.run import RunResult as RunResult
-    from cowtask.runner.tasks.run import RunStart as RunStart
-    from cowtask.runner.tasks.soundness import Checked as Checked
-    from cowtask.runner.tasks.upkeep import Collected as Collected
 
 _MODULES = {
     "api.task": "Task",
@@ -63,15 +63,15 @@ _MODULES = {
     "review.timeline": "Checkpoint Step StepFile Timeline Turn",
     "review.values": "ChangedSymbol FileChange MovedFolder",
     "state.history": "History HistoryEntry",
-    "tasks.checks": "CheckResult",
-    "tasks.commit": "CommitResult",
-    "tasks.contents": "FileInfo",
+    "runs.checks": "CheckResult",
+    "operations.commit": "CommitResult",
+    "files.contents": "FileInfo",
     "tasks.gitwork": "GitLine",
-    "tasks.launching": "SandboxOptions",
-    "tasks.outcome": "Outcome",
-    "tasks.run": "RunResult RunStart",
-    "tasks.soundness": "Checked",
-    "tasks.upkeep": "Collected",
+    "runs.launching": "SandboxOptions",
+    "operations.outcome": "Outcome",
+    "runs.run": "RunResult RunStart",
+    "operations.soundness": "Checked",
+    "operations.upkeep": "Collected",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

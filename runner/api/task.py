@@ -16,15 +16,15 @@ from cowtask.runner.tasks.session import Site
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
+    from cowtask.runner.operations.commit import CommitResult
+    from cowtask.runner.operations.outcome import Outcome
     from cowtask.runner.review.diff import FileDiff
     from cowtask.runner.review.sides import Side
     from cowtask.runner.review.status import Status
     from cowtask.runner.review.timeline import Timeline
     from cowtask.runner.review.values import FileChange
-    from cowtask.runner.tasks.commit import CommitResult
-    from cowtask.runner.tasks.launching import SandboxOptions
-    from cowtask.runner.tasks.outcome import Outcome
-    from cowtask.runner.tasks.run import RunResult, RunStart
+    from cowtask.runner.runs.launching import SandboxOptions
+    from cowtask.runner.runs.run import RunResult, RunStart
 
 
 def as_list(selectors: Sequence[str]) -> list[str]:
@@ -90,7 +90,7 @@ class Task(Files):
         self, command: Sequence[str], **arguments: Unpack[RunArguments]
     ) -> RunResult:
         """`run`, under anyio. Cancelling it ends the command and keeps its changes."""
-        from cowtask.runner.tasks.run import Request, run
+        from cowtask.runner.runs.run import Request, run
 
         return await run(self._site, self._name, Request(command, **arguments))
 
@@ -164,7 +164,7 @@ class Task(Files):
 
         With `reviewed`, a status's digest, it refuses if the changes are no longer those.
         """
-        from cowtask.runner.tasks.commit import Request, commit
+        from cowtask.runner.operations.commit import Request, commit
 
         request = Request(approve, reviewed, as_list(only), include_ignored, git, dry_run, force)
         return commit(self._site, self._name, request)
@@ -178,7 +178,7 @@ class Task(Files):
         force: bool = False,
     ) -> Outcome:
         """Discard the copy's changes. `reviewed` is as for `commit`."""
-        from cowtask.runner.tasks.discard import rollback
+        from cowtask.runner.operations.discard import rollback
 
         with self._writing(dry_run) as task:
             return rollback(task, as_list(only), reviewed=reviewed, dry_run=dry_run, force=force)
@@ -193,14 +193,14 @@ class Task(Files):
 
     def sync(self, *, markers: bool = False, dry_run: bool = False, force: bool = False) -> Outcome:
         """Bring the workspace's edits into the copy. With `markers`, conflicts go in as text."""
-        from cowtask.runner.tasks.sync import sync
+        from cowtask.runner.operations.sync import sync
 
         with self._writing(dry_run) as task:
             return sync(task, markers=markers, dry_run=dry_run, force=force)
 
     def back(self, step: int, *, dry_run: bool = False, force: bool = False) -> Outcome:
         """Put the copy back as a step left it. That is itself a step."""
-        from cowtask.runner.tasks.discard import back
+        from cowtask.runner.operations.discard import back
 
         with self._writing(dry_run) as task:
             return back(task, step, dry_run=dry_run, force=force)
@@ -209,7 +209,7 @@ class Task(Files):
         self, name: str, *, step: int | None = None, dry_run: bool = False, force: bool = False
     ) -> Task:
         """Start a new task from this one, as it is or as a step left it."""
-        from cowtask.runner.tasks.fork import fork
+        from cowtask.runner.operations.fork import fork
 
         with self._writing(dry_run) as task:
             fork(task, name, step, dry_run=dry_run, force=force)
@@ -230,13 +230,13 @@ class Task(Files):
 
     def remove(self, *, force: bool = False, dry_run: bool = False) -> None:
         """Remove the task. Without `force`, it refuses if work would be lost."""
-        from cowtask.runner.tasks.removal import remove
+        from cowtask.runner.operations.removal import remove
 
         with self._writing(dry_run) as task:
             remove(task, force=force, dry_run=dry_run)
 
     def _shift(self, action: str, arguments: ShiftArguments) -> Outcome:
-        from cowtask.runner.tasks.undo import Request, undo_or_redo
+        from cowtask.runner.operations.undo import Request, undo_or_redo
 
         request = Request(action, **arguments)
         request = request._replace(only=as_list(request.only))

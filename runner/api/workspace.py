@@ -15,13 +15,13 @@ from cowtask.runner.tasks.session import Site, clear_errors
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
+    from cowtask.runner.operations.outcome import Outcome
+    from cowtask.runner.operations.soundness import Checked
+    from cowtask.runner.operations.upkeep import Collected
     from cowtask.runner.review.diff import FileDiff
     from cowtask.runner.review.overview import Overview
     from cowtask.runner.review.timeline import Checkpoint
     from cowtask.runner.state.history import History
-    from cowtask.runner.tasks.outcome import Outcome
-    from cowtask.runner.tasks.soundness import Checked
-    from cowtask.runner.tasks.upkeep import Collected
 
 
 class Workspace:
@@ -158,7 +158,7 @@ class Workspace:
 
     def check(self) -> Checked:
         """Verify the ledger, the history, the blobs and the mirror."""
-        from cowtask.runner.tasks.soundness import Checked, check
+        from cowtask.runner.operations.soundness import Checked, check
 
         if not self._site.known:
             return Checked()
@@ -167,7 +167,7 @@ class Workspace:
 
     def gc(self, *, dry_run: bool = False) -> Collected:
         """Drop what nothing refers to and, past the configured size, the oldest records."""
-        from cowtask.runner.tasks.upkeep import Collected, collect
+        from cowtask.runner.operations.upkeep import Collected, collect
 
         if not self._site.known:
             return Collected(dry_run=dry_run)
@@ -181,7 +181,7 @@ class Workspace:
     def _shift(
         self, action: str, checkpoint: int | None, only: Sequence[str], dry_run: bool, force: bool
     ) -> Outcome:
-        from cowtask.runner.tasks.undo import Request, undo_or_redo
+        from cowtask.runner.operations.undo import Request, undo_or_redo
 
         self._require_state()
         request = Request(action, checkpoint, None, None, as_list(only), dry_run, force)

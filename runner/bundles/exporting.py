@@ -10,13 +10,13 @@ from cowtask.runner.bundles.secrecy import Secrecy
 from cowtask.runner.bundles.urls import Location
 from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn, Transfer
 from cowtask.runner.errors import TaskError
+from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.patches.entry import UNKNOWN, Entry, Patch
 from cowtask.runner.secrets.masks import holds_secrets
 from cowtask.runner.state import records
 from cowtask.runner.tasks import gitwork, steps
 from cowtask.runner.tasks.freezing import with_copy
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.outcome import changed_paths
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.runner.wording import some

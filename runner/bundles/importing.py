@@ -12,14 +12,14 @@ from cowtask.runner.bundles.manifest import Unfit
 from cowtask.runner.bundles.urls import Location
 from cowtask.runner.bundles.values import Manifest, Transfer
 from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.operations.outcome import changed_paths
+from cowtask.runner.operations.removal import drop
 from cowtask.runner.patches.entry import Change
 from cowtask.runner.state import records
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows, steps, writing
 from cowtask.runner.tasks.freezing import with_copy
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.outcome import changed_paths
-from cowtask.runner.tasks.removal import drop
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox import disk
 

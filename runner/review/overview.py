@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cowtask.runner.errors import TaskError
+from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import Activity, OpenTask
-from cowtask.runner.tasks.outcome import changed_paths
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.session import clear_errors
 from cowtask.sandbox.shadow.frozen import about

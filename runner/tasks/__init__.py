@@ -1,1 +1,1 @@
-"""What can be done to a task: run, record, commit, undo, discard, sync, fork and remove."""
+"""What a task is: its row, base and copy; how it is frozen, scanned, recorded and written."""

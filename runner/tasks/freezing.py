@@ -72,7 +72,7 @@ def with_copy(task: OpenTask) -> OpenTask:
     """For an operation other than a run, which needs a copy where there may be none."""
     if task.has_copy:
         return task
-    from cowtask.runner.tasks.launching import choose_level
+    from cowtask.runner.runs.launching import choose_level
 
     try:
         shadow = task.row.shadow or choose_level(task.state, {}).shadow

@@ -76,7 +76,8 @@ class Site(NamedTuple):
 
     @contextmanager
     def writing(self, *, trim: bool = True) -> Iterator[State]:
-        from cowtask.runner.tasks import upkeep, writing
+        from cowtask.runner.operations import upkeep
+        from cowtask.runner.tasks import writing
 
         with clear_errors(), self.open() as state:
             state.hold(state.write_lock())

@@ -6,7 +6,7 @@ import sys
 
 import watchfiles
 
-from cowtask.runner.tasks import watching
+from cowtask.runner.runs import watching
 from support.agents import listed, stand_in, stand_in_program, wait_until
 
 

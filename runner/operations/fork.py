@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from cowtask.runner.operations.discard import plan_back
+from cowtask.runner.operations.removal import drop
 from cowtask.runner.state.records import BACK, OUTSIDE
 from cowtask.runner.tasks import gitwork, rows, steps, writing
-from cowtask.runner.tasks.discard import plan_back
 from cowtask.runner.tasks.freezing import with_copy
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.removal import drop
 from cowtask.runner.tasks.timeline import steps_after
 from cowtask.sandbox.shadow.copying import copy_items
 from cowtask.sandbox.tree import Found, Tree, View, walk

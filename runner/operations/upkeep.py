@@ -46,7 +46,7 @@ def references(ledger: Ledger) -> dict[int, set[str]]:
 
 def collect(state: State, *, dry_run: bool = False) -> Collected:
     """Collect garbage. The write lock is held."""
-    from cowtask.runner.tasks.removal import drop
+    from cowtask.runner.operations.removal import drop
 
     if not dry_run:
         for row in rows.find(state.ledger, "name LIKE ?", rows.THROWAWAY + "%"):

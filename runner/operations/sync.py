@@ -6,6 +6,7 @@ from cowtask.runner.apply.merging import SYNC_SIDES
 from cowtask.runner.apply.moves import along_moves
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.apply.reading import Reader
+from cowtask.runner.operations.outcome import Outcome, changed_paths
 from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
 from cowtask.runner.secrets.masks import holds_secrets
 from cowtask.runner.state.records import SYNC
@@ -13,7 +14,6 @@ from cowtask.runner.tasks import rows, steps, writing
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.masking import masked_patch
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.outcome import Outcome, changed_paths
 from cowtask.runner.tasks.scan import base_ignores, is_git, scan
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow.index import survey

@@ -9,6 +9,7 @@ from typing import IO
 from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.errors import ConflictError, UsageError
+from cowtask.runner.files.open_step import writable_task
 from cowtask.runner.git.fsck import reaches_git
 from cowtask.runner.patches.entry import (
     FILE,
@@ -24,7 +25,6 @@ from cowtask.runner.patches.selectors import workspace_path
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import writing
-from cowtask.runner.tasks.open_step import writable_task
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 from cowtask.sandbox import disk

@@ -1,10 +1,10 @@
 """Removing a task. Its checkpoints stay."""
 
 from cowtask.runner.errors import BusyError, TaskError
+from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.state.records import CHECKPOINT
 from cowtask.runner.tasks import gitwork, writing
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.outcome import changed_paths
 from cowtask.runner.tasks.scan import edited_secrets, scan
 from cowtask.runner.wording import counted, some
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from cowtask.runner.operations.upkeep import references
 from cowtask.runner.patches.entry import UNKNOWN
 from cowtask.runner.state import history, records
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.upkeep import references
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow import trust
 

@@ -22,7 +22,7 @@ from cowtask.runner.tasks.session import Site
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner.tasks.checks import CheckResult
+    from cowtask.runner.runs.checks import CheckResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +111,7 @@ def commit(site: Site, name: str, request: Request) -> CommitResult:
         brings_git = proposal and proposal.git.own_work and request.git and not request.only
         if proposal is None or not (proposal.plan.patch or brings_git):
             return _commit(task, request, ())
-        from cowtask.runner.tasks import checks
+        from cowtask.runner.runs import checks
 
         trial = checks.make_trial(task, proposal.part)
     # The agent's code runs here, so it runs unconfined only where the agent itself did.

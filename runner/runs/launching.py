@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import UsageError
+from cowtask.runner.runs import known_secrets
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, known_secrets
+from cowtask.runner.tasks import gitwork
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.network.rules import MODES, Network, parse_host

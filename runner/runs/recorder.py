@@ -20,13 +20,14 @@ from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.recognising import recognise
 from cowtask.runner.agents.redacting import Redactor
+from cowtask.runner.runs import launching
+from cowtask.runner.runs.hooked import LONGEST_TEXT, Conversation
+from cowtask.runner.runs.watching import Watcher
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.records import OUTSIDE, WORK
-from cowtask.runner.tasks import launching, steps
-from cowtask.runner.tasks.hooked import LONGEST_TEXT, Conversation
+from cowtask.runner.tasks import steps
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
-from cowtask.runner.tasks.watching import Watcher
 from cowtask.sandbox.spec import Command, Spec
 
 _RECORD, _CARRY = "record a step", "carry the agent's login"

@@ -7,11 +7,12 @@ from functools import partial
 
 from cowtask.runner.apply.merging import SYNC_SIDES
 from cowtask.runner.apply.plan import plan
+from cowtask.runner.operations import removal
 from cowtask.runner.patches.entry import Patch
+from cowtask.runner.runs.launching import SandboxOptions
 from cowtask.runner.settings.model import Check
 from cowtask.runner.state.records import OUTSIDE
-from cowtask.runner.tasks import freezing, removal, rows, writing
-from cowtask.runner.tasks.launching import SandboxOptions
+from cowtask.runner.tasks import freezing, rows, writing
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 
@@ -60,7 +61,7 @@ def run_checks(
 def _run(site: Site, trial: str, check: Check, no_sandbox: bool) -> CheckResult:
     import anyio
 
-    from cowtask.runner.tasks.run import Request, run
+    from cowtask.runner.runs.run import Request, run
 
     site.observer.notice(f"checking: {check.command}")
     with tempfile.TemporaryFile() as log, open(os.devnull) as nothing:

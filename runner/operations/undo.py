@@ -8,17 +8,18 @@ from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import Plan, plan
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.operations import standing
+from cowtask.runner.operations.outcome import Outcome, changed_paths, with_step
+from cowtask.runner.operations.standing import Shifts
 from cowtask.runner.patches.entry import Patch
 from cowtask.runner.state import history, records
 from cowtask.runner.state.records import CHECKPOINT, REDO, UNDO, Record
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows, standing, steps, writing
+from cowtask.runner.tasks import rows, steps, writing
 from cowtask.runner.tasks.ignoring import workspace_ignores
 from cowtask.runner.tasks.masking import masked_patch
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.outcome import Outcome, changed_paths, with_step
 from cowtask.runner.tasks.scan import scan
-from cowtask.runner.tasks.standing import Shifts
 from cowtask.runner.tasks.timeline import find_checkpoint, find_steps
 from cowtask.runner.wording import some
 

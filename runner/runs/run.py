@@ -12,10 +12,12 @@ from anyio import CancelScope
 from anyio.to_thread import run_sync
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.tasks import freezing, launching, rows, steps, upkeep
-from cowtask.runner.tasks.launching import SandboxOptions
+from cowtask.runner.operations import upkeep
+from cowtask.runner.runs import launching
+from cowtask.runner.runs.launching import SandboxOptions
+from cowtask.runner.runs.recorder import Recorder
+from cowtask.runner.tasks import freezing, rows, steps
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.recorder import Recorder
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.confine import probe, session
 from cowtask.sandbox.errors import MountError

@@ -10,11 +10,12 @@ from typing import IO
 
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.files import putting
+from cowtask.runner.files.open_step import writable_task
 from cowtask.runner.patches.entry import FILE, Change, Entry
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.store import measure
-from cowtask.runner.tasks import putting, rows, writing
-from cowtask.runner.tasks.open_step import writable_task
+from cowtask.runner.tasks import rows, writing
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.tree import base_name, remove_tree

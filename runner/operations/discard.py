@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import Plan, plan
+from cowtask.runner.operations.outcome import Outcome, changed_paths, with_step
 from cowtask.runner.patches import selectors
 from cowtask.runner.patches.entry import reverse
 from cowtask.runner.patches.folders import with_folders
@@ -12,7 +13,6 @@ from cowtask.runner.state import records
 from cowtask.runner.state.records import BACK, ROLLBACK
 from cowtask.runner.tasks import gitwork, rows, steps, writing
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.outcome import Outcome, changed_paths, with_step
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
 from cowtask.runner.tasks.timeline import steps_after
 from cowtask.runner.wording import some
@@ -84,7 +84,7 @@ def _scan_anyhow(task: OpenTask) -> Scan:
 
 
 def _follow_workspace(task: OpenTask) -> str:
-    from cowtask.runner.tasks.sync import sync
+    from cowtask.runner.operations.sync import sync
 
     sync(task, markers=False, dry_run=False, force=True)
     return "the sandbox is running, so ignored files and .git stay as they are"

@@ -1,0 +1,1 @@
+"""Single files of a copy, for programs and editors."""
