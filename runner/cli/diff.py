@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import TYPE_CHECKING
 
 import click
@@ -16,8 +16,7 @@ from cowtask.runner.cli.terminal import has_colour, jsonable, paint, print_json,
 
 if TYPE_CHECKING:
     from cowtask.runner import FileDiff
-
-_LINE_STYLES = {"+": "green", "-": "red"}
+    from cowtask.runner.cli.highlighting import Palette
 
 
 @options.command("diff", "task diff --only cart.py::Cart.total", "task diff > fix.patch")
@@ -49,12 +48,24 @@ def diff(
         print_json({"files": [jsonable(each) for each in diffs]})
     elif sys.stdout.isatty():
         # All is read first, so that an open pager keeps no writer waiting.
-        page(line for each in list(diffs) for line in _for_people(each))
+        page(_for_people(list(diffs)))
     else:
         sys.stdout.buffer.writelines(each.patch for each in diffs)
 
 
-def _for_people(each: "FileDiff") -> Iterator[str]:
+def _for_people(diffs: list["FileDiff"]) -> Iterator[str]:
+    palette = None
+    if has_colour() and any(each.hunks for each in diffs):
+        from cowtask.runner.cli.highlighting import Palette
+
+        palette = Palette()
+    for each in diffs:
+        yield from _heading(each)
+        yield from _hunks(each, palette)
+        yield ""
+
+
+def _heading(each: "FileDiff") -> Iterator[str]:
     slash = "/" if (each.kind or each.old_kind) == "folder" else ""
     name = f"{each.origin} → {each.path}" if each.origin else each.path
     yield f"{sign(each.change)} {paint(safe(name + slash), 'bold')}"
@@ -64,17 +75,22 @@ def _for_people(each: "FileDiff") -> Iterator[str]:
         yield paint(f"mode {each.old_mode:o} → {each.mode:o}", "dim")
     if each.omitted:
         yield paint(f"not shown: {each.omitted}", "dim")
+
+
+def _hunks(each: "FileDiff", palette: "Palette | None") -> Iterator[str]:
+    spans = palette.spans(each.path, each.hunks) if palette else {}
     for hunk in each.hunks:
+        new_lines = count(hunk.new_start)
         lines = f"@@ -{hunk.old_start},{hunk.old_count} +{hunk.new_start},{hunk.new_count} @@"
         number = paint(f"#{hunk.number}", "dim")
         yield " ".join(filter(None, (paint(lines, "cyan"), safe(hunk.symbol), number)))
         crlf = all(line.endswith(b"\r\n") or not line.endswith(b"\n") for line in hunk.lines)
         for line in hunk.lines:
             text = os.fsdecode(line.removesuffix(b"\r\n" if crlf else b"\n"))
-            yield paint(safe(text, keep="\t"), _LINE_STYLES.get(text[:1]))
+            own = [] if text.startswith("-") else spans.get(next(new_lines), [])
+            yield palette.line(text, own) if palette else safe(text, keep="\t")
             if not line.endswith(b"\n"):
                 yield paint("\\ No newline at end of file", "dim")
-    yield ""
 
 
 def page(lines: Iterable[str]) -> None:
