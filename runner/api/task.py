@@ -82,9 +82,9 @@ class Task(Files):
 
     def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
         """Run a command in the copy, making the task if it is new or joining it if it runs."""
-        import anyio
+        from cowtask.runner.runs.blocking import wait_for
 
-        return anyio.run(partial(self.run_async, command, **arguments))
+        return wait_for(partial(self.run_async, command, **arguments))
 
     async def run_async(
         self, command: Sequence[str], **arguments: Unpack[RunArguments]

@@ -56,7 +56,9 @@ def _reverse(result: "Outcome", only: Sequence[str]) -> str:
     kind, _, number = result.subject.partition(" ")
     if result.action == "rollback":
         return f"task redo {result.task}"
-    if result.action == "back" or result.subject == "the rollback":
+    if result.subject.startswith("a part of checkpoint"):
+        return f"task undo --checkpoint {result.subject.split()[-1]} --only …"
+    if result.action == "back" or result.subject.startswith(("the rollback", "a part of")):
         return f"task undo {result.task} --step {result.step}"
     words = ["task", "redo" if result.action == "undo" else "undo"]
     words += [result.task] * (kind != "checkpoint") + [f"--{kind}", number]

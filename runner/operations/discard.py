@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import Plan, plan
+from cowtask.runner.operations import standing
 from cowtask.runner.operations.outcome import Outcome, changed_paths, with_step
+from cowtask.runner.operations.standing import Shifts
 from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import reverse
+from cowtask.runner.patches.entry import Change, Patch, reverse
 from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.state import records
 from cowtask.runner.state.records import BACK, ROLLBACK
@@ -106,6 +108,21 @@ def plan_back(task: OpenTask, step: int, source: OpenTask) -> Plan:
     return planned
 
 
+def _left_behind(task: OpenTask, step: int, patch: Patch) -> Shifts:
+    """The changes that going back undoes, newest first. The base keeps what was committed."""
+    ledger, shifts = task.state.ledger, {}
+    query = "SELECT path, step FROM overrides WHERE task = ?"
+    committed = {} if step else dict(ledger.rows(query, task.id))
+    for later in reversed(steps_after(task, step or task.row.first_step - 1)):
+        if later.kind != records.SYNC and not later.trimmed:
+            shifts[later.id] = {
+                path: Change(each.standing, each.before)
+                for path, each in records.changes(ledger, later).items()
+                if path in patch and later.number > committed.get(path, 0)
+            }
+    return shifts
+
+
 def back(task: OpenTask, step: int, *, dry_run: bool, force: bool) -> Outcome:
     from cowtask.runner.tasks.freezing import with_copy
 
@@ -115,12 +132,17 @@ def back(task: OpenTask, step: int, *, dry_run: bool, force: bool) -> Outcome:
     patch = plan_back(task, step, task).patch
     paths = changed_paths(task.state, patch)
 
+    marks = standing.with_consequences(task.state, _left_behind(task, step, patch))
+
     def tell() -> None:
+        records.set_standing(task.state.ledger, standing.sides_of(marks, 1))
         note = f"the user put the files back as they were at step {step} ({some(paths)})"
         rows.tell(task.state.ledger, task.id, note)
 
     if patch and not dry_run:
-        writing.to_copy(task, BACK, f"back to step {step}", patch, tell)
+        writing.to_copy(
+            task, BACK, f"back to step {step}", patch, tell, marked=standing.as_facts(marks)
+        )
     notes = ("ignored files and .git stay as they are",)
     result = Outcome(
         action=BACK,

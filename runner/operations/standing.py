@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cowtask.runner.apply.merging import Sides, merge
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import Change, Entry, compose
+from cowtask.runner.patches.entry import Change, Entry, compose, dump, load
 from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.state import records
 from cowtask.runner.state.records import Record, Recorded, Standings
@@ -88,3 +88,34 @@ def sides_of(shifts: Shifts, side: int) -> dict[int, dict[str, Entry | None]]:
         record: {path: change[side] for path, change in shift.items()}
         for record, shift in shifts.items()
     }
+
+
+def with_consequences(state: State, shifts: Shifts) -> Shifts:
+    """An undo, redo or going back is a step too. Taking one back restores what it had marked."""
+    result: Shifts = {}
+
+    def note(record: int, path: str, change: Change) -> None:
+        own = result.setdefault(record, {})
+        own[path] = Change(own.get(path, change).before, change.after)
+
+    for number, shift in shifts.items():
+        for path, change in shift.items():
+            note(number, path, change)
+        for record in records.find(state.ledger, "id = ?", number):
+            marked = record.facts.get("marked", ())
+            changes = records.changes(state.ledger, record) if marked else {}
+            for other, path, old, new in marked:
+                if path in shift and shift[path].after == changes[path].before:
+                    note(other, path, Change(load(new), load(old)))
+                elif path in shift and shift[path].after == changes[path].after:
+                    note(other, path, Change(load(old), load(new)))
+    return result
+
+
+def as_facts(shifts: Shifts) -> list[tuple[int, str, str | None, str | None]]:
+    """For the step that makes these shifts to remember, as its fact `marked`."""
+    return [
+        (record, path, dump(old), dump(new))
+        for record, shift in shifts.items()
+        for path, (old, new) in shift.items()
+    ]

@@ -1,6 +1,6 @@
 """Undo and redo of checkpoints, steps, turns and rollbacks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -119,18 +119,23 @@ def _shift(
     title: str,
     shifts: Shifts,
 ) -> Outcome:
-    def effects() -> None:
-        records.set_standing(state.ledger, standing.sides_of(shifts, 1))
-        if request.action == UNDO:
-            records.add_reversal(state.ledger, chosen[0].task, title, standing.sides_of(shifts, 0))
-        paths = sorted({path for shift in shifts.values() for path in shift})
-        did = "undid" if request.action == UNDO else "restored"
-        rows.tell(state.ledger, chosen[0].task, f"the user {did} {title} ({some(paths)})")
-
     if chosen[0].kind == CHECKPOINT:
+        effects = partial(_note, state, request, chosen[0], title, shifts)
         return _in_workspace(state, request, chosen[0], shifts[chosen[0].id], effects)
     assert task is not None
-    return _in_copy(task, request, chosen, title, shifts, effects)
+    return _in_copy(task, request, chosen, title, shifts)
+
+
+def _note(state: State, request: Request, record: Record, title: str, shifts: Shifts) -> None:
+    """What the ledger learns from an undo or a redo."""
+    marks = standing.with_consequences(state, shifts)
+    records.set_standing(state.ledger, standing.sides_of(marks, 1))
+    title = f"a part of {title}" if request.only else title
+    if request.action == UNDO:
+        records.add_reversal(state.ledger, record.task, title, standing.sides_of(shifts, 0))
+    if paths := sorted({path for shift in shifts.values() for path in shift}):
+        did = "undid" if request.action == UNDO else "restored"
+        rows.tell(state.ledger, record.task, f"the user {did} {title} ({some(paths)})")
 
 
 def _in_workspace(
@@ -226,16 +231,18 @@ def _in_copy(
     chosen: Sequence[Record],
     title: str,
     shifts: Shifts,
-    effects: writing.Effects,
 ) -> Outcome:
     from cowtask.runner.tasks.freezing import with_copy
 
     task.refuse_open_turn(request.force or request.dry_run)
     task = with_copy(task)
     steps.catch_up(task)
-    planned = plan(task.state, shifts.values(), task.copy(), Sides("the copy", title))
+    planned = plan(
+        task.state, shifts.values(), task.copy(), Sides("the copy", f"the {request.action}")
+    )
+    state, all_steps = task.state, records.steps(task.state.ledger, task.id)
     if planned.conflicts:
-        later = _in_the_way(task.state, records.steps(task.state.ledger, task.id), chosen, planned)
+        later = _in_the_way(state, all_steps, chosen, planned.conflicts)
         planned.refuse_conflicts(
             f"cannot {request.action} {title}: "
             + (f"{some(r.name for r in later)} changed the same" if later else "the copy changed"),
@@ -243,16 +250,26 @@ def _in_copy(
             if later
             else "`--only` can leave those files out",
         )
+    notes = [_STAYS] * (request.action == UNDO)
+    # What a later step has already deleted, moved or put back is that step's to undo.
+    idle = {path for shift in shifts.values() for path in shift} - planned.patch.keys()
+    if idle := {path for path in idle if _in_the_way(state, all_steps, chosen, [path])}:
+        later = _in_the_way(state, all_steps, chosen, idle)
+        notes.insert(0, f"{some(sorted(idle))}: left as {some(r.name for r in later)} had it")
+        shifts = {r: {p: c for p, c in own.items() if p not in idle} for r, own in shifts.items()}
     result = Outcome(
         action=request.action,
         subject=title,
         task=task.name,
         paths=changed_paths(task.state, planned.patch),
-        notes=(_STAYS,) if request.action == UNDO else (),
+        notes=tuple(notes),
         dry_run=request.dry_run,
     )
     if not request.dry_run:
-        writing.to_copy(task, request.action, f"{request.action} {title}", planned.patch, effects)
+        effects = partial(_note, state, request, chosen[0], title, shifts)
+        marked = standing.as_facts(standing.with_consequences(state, shifts))
+        step_title = f"{request.action} {title}"
+        writing.to_copy(task, request.action, step_title, planned.patch, effects, marked=marked)
     return with_step(task, result)
 
 
@@ -260,20 +277,18 @@ def _later_checkpoints(state: State, record: Record, planned: Plan) -> str | Non
     if not planned.conflicts:
         return None
     later = records.checkpoints(state.ledger, "number > ?", record.number)
-    if found := _in_the_way(state, later, [record], planned):
+    if found := _in_the_way(state, later, [record], planned.conflicts):
         return f"{found[0].name} changed the same; `task undo --checkpoint {found[0].number}` first"
     return None
 
 
 def _in_the_way(
-    state: State, candidates: Sequence[Record], chosen: Sequence[Record], planned: Plan
+    state: State, candidates: Sequence[Record], chosen: Sequence[Record], paths: Iterable[str]
 ) -> list[Record]:
-    """The later records that still stand at a path in conflict, newest first."""
+    """The later records that still stand at one of these paths, newest first."""
     query = "SELECT record FROM changes WHERE path = ? AND record > ? AND standing IS NOT before"
     standing_there = {
-        record
-        for path in planned.conflicts
-        for (record,) in state.ledger.rows(query, path, chosen[0].id)
+        record for path in paths for (record,) in state.ledger.rows(query, path, chosen[0].id)
     }
     standing_there -= {record.id for record in chosen}
     return [

@@ -59,8 +59,7 @@ def run_checks(
 
 
 def _run(site: Site, trial: str, check: Check, no_sandbox: bool) -> CheckResult:
-    import anyio
-
+    from cowtask.runner.runs.blocking import wait_for
     from cowtask.runner.runs.run import Request, run
 
     site.observer.notice(f"checking: {check.command}")
@@ -71,7 +70,7 @@ def _run(site: Site, trial: str, check: Check, no_sandbox: bool) -> CheckResult:
             timeout=check.timeout,
             stdio=(nothing.fileno(), log.fileno(), log.fileno()),
         )
-        result = anyio.run(partial(run, site, trial, request))
+        result = wait_for(partial(run, site, trial, request))
         log.seek(max(0, os.fstat(log.fileno()).st_size - _OUTPUT_BYTES))
         return CheckResult(
             command=check.command,

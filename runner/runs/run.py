@@ -51,7 +51,7 @@ class RunResult:
     seconds: float
     timed_out: bool
     error: str | None
-    """Why the command could not be started, with the codes 126 and 127."""
+    """Why the command could not be started, or that its sandbox ended under it."""
     hint: str | None
     refused: tuple[str, ...]
     """The hosts that this run was refused, as `allow_hosts` takes them."""

@@ -47,9 +47,11 @@ def flush_blobs(state: State, patch: Patch) -> None:
             state.store.flush((entry for change in patch.values() for entry in change), flush)
 
 
-def to_copy(task: OpenTask, action: str, title: str, patch: Patch, effects: Effects) -> None:
+def to_copy(
+    task: OpenTask, action: str, title: str, patch: Patch, effects: Effects, **facts: object
+) -> None:
     """Write to a copy, as a step of the kind `action`. Earlier changes are recorded already."""
-    step: Sequel = ("step", [task.id, action, title])
+    step: Sequel = ("step", [task.id, action, title, facts])
     if not patch:
         with task.state.ledger.transaction(durable=True):
             effects()
@@ -216,7 +218,7 @@ def _record_step(state: State, arguments: Any) -> None:
     from cowtask.runner.tasks import steps
 
     if task := OpenTask.by_id(state, arguments[0]):
-        steps.record(task, *arguments[1:])
+        steps.record(task, *arguments[1:3], facts=arguments[3])
 
 
 def _finish_git(state: State, arguments: Any) -> None:

@@ -171,11 +171,13 @@ class Model:
             if not conflicts:
                 task.step_to(copy)
 
-    def shift_step(self, task, record, undo):
-        patch = record.shift(undo)
+    def shift_step(self, task, record, undo, paths=None):
+        """`paths` are those that the timeline marks as standing, or for a redo as undone."""
+        patch = {path: record.patch[path] for path in (record.patch if paths is None else paths)}
+        if not patch or record.is_sync:
+            raise NothingToDo
         self.with_copy(task)
-        task.step_to(applied(task.copy, patch))
-        record.undone = undo
+        task.step_to(applied(task.copy, reverse(patch) if undo else patch))
 
     def as_at(self, task, kept):
         """The copy with only the first `kept` steps, and all that was synced."""

@@ -98,7 +98,7 @@ class Machine(RuleBasedStateMachine):
             with pytest.raises(ConflictError):
                 do()
         except plain.NothingToDo:
-            with pytest.raises(TaskError, match=r"is already undone|is not undone"):
+            with pytest.raises(TaskError, match=r"is already undone|is not undone|is a sync"):
                 do()
         else:
             do()
@@ -116,6 +116,14 @@ class Machine(RuleBasedStateMachine):
                 " WHERE task = ? AND kind != 'checkpoint' ORDER BY number"
             )
             return [number for (number,) in task.state.ledger.rows(query, task.id)]
+
+    def undone_paths(self, name, number):
+        with self.workspace.task(name)._reading() as task:
+            query = (
+                "SELECT path FROM records JOIN changes ON record = id"
+                " WHERE task = ? AND kind != 'checkpoint' AND number = ? AND standing IS before"
+            )
+            return {path for (path,) in task.state.ledger.rows(query, task.id, number)}
 
     def a_part(self, task, pick):
         """The changes under one top name, unless a move might tie them to others."""
@@ -212,12 +220,14 @@ class Machine(RuleBasedStateMachine):
     def undo_or_redo_a_step(self, name, pick, undo):
         task, real = self.both(name)
         steps = list(zip(self.step_numbers(name), task.steps, strict=True))[::-1]
-        if steps := [each for each in steps if undo or each[1].undone] or steps:
+        undone = {number: self.undone_paths(name, number) for number, _ in steps}
+        if steps := [each for each in steps if undo or undone[each[0]]] or steps:
             number, record = steps[pick % len(steps)]
-            undo = undo or not record.undone
+            undo = undo or not undone[number]
             shift = real.undo if undo else real.redo
+            paths = record.patch.keys() - undone[number] if undo else undone[number]
             self.agree(
-                lambda: self.model.shift_step(task, record, undo), lambda: shift(step=number)
+                lambda: self.model.shift_step(task, record, undo, paths), lambda: shift(step=number)
             )
 
     @rule(name=names, pick=picks)

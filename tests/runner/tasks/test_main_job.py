@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import threading
 
+import anyio
 import pytest
 
 from cowtask.runner import ConflictError
@@ -241,3 +242,13 @@ def test_reviewed_refuses_other_changes(project):
         project.task().commit(reviewed=digest[:12])
     assert project.snapshot() == {}
     assert project.task().commit(reviewed=project.task().status().digest[:12]).checkpoint == 1
+
+
+def test_blocking_calls_work_under_an_event_loop(project):
+    project.configure('checks = ["test -f a"]\n')
+
+    async def program():
+        project.sh("touch a")
+        return project.task().commit()
+
+    assert [check.passed for check in anyio.run(program).checks] == [True]
