@@ -1,5 +1,8 @@
 set positional-arguments
 
+# Many tests wait for the disk or a sandbox, so one worker more than there are cores pays.
+pytest := "pytest --dist worksteal -n $(($(getconf _NPROCESSORS_ONLN) + 1))"
+
 # List the recipes
 default:
     @just --list --unsorted
@@ -12,8 +15,8 @@ demo:
 test *args:
     @sh tests/install-packages.sh
     @python -m compileall -q runner sandbox semantic
-    pytest -n auto "$@"
-    @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py pytest -n auto -m ordinary -p no:cacheprovider; fi
+    {{ pytest }} "$@"
+    @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py {{ pytest }} -m ordinary -p no:cacheprovider; fi
 
 # Drive every known agent, installed from its package, against a scripted model
 test-agents *args:

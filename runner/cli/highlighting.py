@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from time import process_time
 
 from cowtask.runner.cli.terminal import safe
-from cowtask.runner.web.colours import Spans, _both
+from cowtask.runner.web.colours import Spans, colours_of
 from cowtask.runner.web.lines import texts_of
 from cowtask.semantic import Hunk
 
@@ -43,7 +43,7 @@ class Palette:
             # One at a time, so that a string that a hunk cuts off does not swallow the next hunk.
             for hunk in hunks:
                 if hunk.new_count and sum(map(len, hunk.lines)) <= _MOST_BYTES_A_HUNK:
-                    found |= _both(path, {}, texts_of([hunk])[1])[1]
+                    found |= colours_of(path, {}, texts_of([hunk])[1])[1]
         self._seconds -= process_time() - start
         return found
 

@@ -44,11 +44,11 @@ class Highlighter:
             return None
         async with self._turn:
             with anyio.move_on_after(_DEADLINE_SECONDS), suppress(anyio.BrokenWorkerProcess):
-                return await anyio.to_process.run_sync(_both, path, old, new, cancellable=True)
+                return await anyio.to_process.run_sync(colours_of, path, old, new, cancellable=True)
         return {}, {}
 
 
-def _both(path: str, old: Lines, new: Lines) -> Colours:
+def colours_of(path: str, old: Lines, new: Lines) -> Colours:
     try:
         return _spans(path, old), _spans(path, new)
     except Exception:  # No lexer knows the name, or one failed; the text is shown all the same.

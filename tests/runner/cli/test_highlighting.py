@@ -43,7 +43,7 @@ def test_slow_lexers_are_cut_short_and_then_left_out(monkeypatch):
         calls.append(path)
         re.match(r"(a+)+b", "a" * 30)
 
-    monkeypatch.setattr(highlighting, "_both", endless)
+    monkeypatch.setattr(highlighting, "colours_of", endless)
     monkeypatch.setattr(highlighting, "_SECONDS_A_FILE", 0.1)
     monkeypatch.setattr(highlighting, "_SECONDS_IN_ALL", 0.05)
     palette, changes, start = highlighting.Palette(), hunks("a.py", OLD, NEW), process_time()
