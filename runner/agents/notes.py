@@ -6,24 +6,35 @@ from cowtask.runner.state.ledger import Ledger
 _MOST = 8000
 
 
+def _is_about_files(note: str) -> bool:
+    """cowtask's own notes say what the user did. The rest are the user's words."""
+    return note.startswith(("the user ", "the user's ")) and not note.startswith("the user asked ")
+
+
 def take(ledger: Ledger, task: int) -> str | None:
-    """The queued notes as one line. Those that do not fit stay for the prompt after."""
-    taken: list[str] = []
-    room, more = _MOST, ""
+    """One line about files, then the user's words. What does not fit waits for the next prompt."""
+    about_files: list[str] = []
+    paragraphs: list[str] = []
+    room, more = _MOST, False
     with ledger.transaction():
         query = "SELECT id, text FROM notes WHERE task = ? ORDER BY id LIMIT 500"
         for number, text in ledger.rows(query, task):
-            # Names come from the copy, and may hold anything.
-            line = "".join(c if c.isprintable() else " " for c in text[:_MOST])
-            if len(line) > room:
-                more = " More follows with the next prompt."
+            if _is_about_files(text):
+                # Names come from the copy, and may hold anything.
+                taken, kept = about_files, ""
+            else:
+                taken, kept = paragraphs, "\n\t"
+                text = "cowtask: " + "\n".join(text.splitlines())
+            note = "".join(c if c.isprintable() or c in kept else " " for c in text[:_MOST])
+            if more := len(note) > room:
                 break
-            taken.append(line)
-            room -= len(line) + 2
+            taken.append(note)
+            room -= len(note) + 2
             ledger.run("DELETE FROM notes WHERE id = ?", number)
-    if not taken:
-        return None
-    return (
-        f"cowtask: since your last turn {'; '.join(taken)}."
-        f" Read those files again before you rely on them.{more}"
-    )
+    between = "\n\n" if paragraphs else " "
+    if about_files:
+        news = f"cowtask: since your last turn {'; '.join(about_files)}."
+        paragraphs.insert(0, f"{news} Read those files again before you rely on them.")
+    if more:
+        paragraphs.append("More follows with the next prompt.")
+    return between.join(paragraphs) or None

@@ -37,7 +37,8 @@ export async function askForChanges(task, { path, line, removed, text } = {}) {
   const submit = () => {
     if (!note.value.trim()) throw new Error("the note is empty");
     const at = number?.value ? `, ${removed ? "removed " : ""}line ${number.value}` : "";
-    const place = path ? ` in ${path}${at}` : "";
+    // The note keeps its lines, but a file's name must not add any.
+    const place = path ? ` in ${path.replace(/[\p{Cc}\u2028\u2029]/gu, " ")}${at}` : "";
     return call("tell", {
       task: task.task,
       note: `the user asked for changes${place}: ${note.value.trim()}`,

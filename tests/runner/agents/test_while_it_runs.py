@@ -101,7 +101,11 @@ def test_notes_are_one_bounded_line_and_none_is_lost(project):
     project.sh("true")
     with project.workspace._site.open() as state:
         for number in range(300):
-            rows.tell(state.ledger, 1, f"note {number} on a\nname\x1b with " + "words " * 10)
+            rows.tell(
+                state.ledger,
+                1,
+                f"the user edited note {number} on a\nname\x1b with " + "words " * 10,
+            )
         lines = list(iter(lambda: notes.take(state.ledger, 1), None))
     assert len(lines) > 1
     assert all(len(line) < 10_000 and line.isprintable() for line in lines)
