@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fsspec import AbstractFileSystem
+from fsspec.utils import isfilelike
 
 from cowtask.runner import (
     BusyError,
@@ -26,6 +28,7 @@ from cowtask.runner import (
 
 _TYPES = {"file": "file", "folder": "directory", "symlink": "link", "special": "other"}
 _MOST_LINKS = 40
+_DEAD_LINK = "the symlink leads to nothing in the copy"
 
 
 def _error(code: int, path: str, why: str | None = None) -> OSError:
@@ -79,7 +82,10 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         path = self._strip_protocol(path)
         if not path:
             return {"name": "", "type": "directory", "size": 0}
-        return _details(path, self._existing(path)[1])
+        info = self._existing(path, follow=False)[1]
+        if info.link and not self._is_dead_link(path):
+            info = self._existing(path)[1]
+        return _details(path, info)
 
     def ls(self, path: str, detail: bool = True, **kwargs: Any) -> list[Any]:
         path = self._strip_protocol(path)
@@ -133,7 +139,17 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         for each in reversed(self.expand_path(path)):
             self.rm_file(each, recursive)
 
+    def get_file(self, rpath: str, lpath: Any = None, *args: Any, **kwargs: Any) -> None:
+        to_path = lpath is not None and not isfilelike(lpath) and not kwargs.get("outfile")
+        if to_path and self._is_dead_link(rpath):
+            # Made anew outside the copy, it would lead later reads and writes anywhere.
+            warnings.warn(f"skipped {rpath}: {_DEAD_LINK}", stacklevel=2)
+            return
+        super().get_file(rpath, lpath, *args, **kwargs)
+
     def cp_file(self, path1: str, path2: str, **kwargs: Any) -> None:
+        if self._is_dead_link(path1):
+            raise _error(errno.ENOENT, path1, _DEAD_LINK)  # A recursive copy goes on after this.
         source, info = self._existing(path1)
         if info.kind == "folder":
             self.makedirs(path2, exist_ok=True)
@@ -203,6 +219,18 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
                 there = exclusive and task.stat(inner)
                 raise _error(errno.EEXIST if there else errno.ENOTDIR, path) from error
 
+    def _is_dead_link(self, path: str) -> bool:
+        """Whether it is a symlink that dangles, loops or leads out."""
+        if not self._strip_protocol(path) or not self._existing(path, follow=False)[1].link:
+            return False
+        try:
+            self._existing(path)
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.EACCES, errno.ELOOP):
+                return True
+            raise
+        return False
+
     def _existing(self, path: str, *, follow: bool = True) -> tuple[Task, FileInfo]:
         task, _, info = self._find(path, follow)
         if info is None:
@@ -230,9 +258,13 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
                     return task, info.path, info
                 return task, *self._resolve(task, parts, follow, path)
             except UsageError:
-                if name in self.workspace.task_names():
-                    raise
-                return task, inner, None
+                if name not in self.workspace.task_names():
+                    return task, inner, None
+                try:
+                    task.stat("", step=self.step)
+                except UsageError as error:  # Every step has a root, so there is no such step.
+                    raise _error(errno.ENOENT, path, error.message) from error
+                raise
 
     def _resolve(
         self, task: Task, parts: list[str], follow: bool, path: str

@@ -1,6 +1,7 @@
 """`cowtask://TASK/path`."""
 
 import errno
+import io
 import pickle
 import subprocess
 import sys
@@ -114,3 +115,29 @@ def test_a_move_keeps_modes_and_symlinks(project, fs):
     assert project.sh("test -x lib/a.py; readlink lib/link lib/far; ls", "t").split() == [
         *("a.py", "/nowhere", "data.csv", "lib")
     ]
+
+
+@pytest.mark.parametrize("target", ["gone", "../mine", "/usr/bin/env", "bad"])
+def test_a_symlink_to_nothing_in_the_copy_stops_no_whole_tree_call(project, fs, tmp_path, target):
+    (tmp_path / "mine").write_text("mine")
+    project.sh(f"ln -s {target} bad; ln -s data.csv good", "t")
+    info = fs.info("t/bad")
+    assert (info["type"], info["destination"]) == ("link", target)
+    assert fs.du("t") == 4 + 4 + 1 + len(target)
+    with pytest.warns(UserWarning, match="skipped t/bad"):
+        fs.get("t", str(tmp_path / "got"), recursive=True)
+    got = sorted(path.name for path in (tmp_path / "got").rglob("*"))
+    assert got == ["a.py", "data.csv", "good", "src"]
+    fs.copy("t/", "t/twin", recursive=True)
+    assert fs.cat_file("t/twin/src/a.py") == b"a"
+    for read in (fs.cat_file, lambda path: fs.get_file(path, io.BytesIO())):
+        with pytest.raises(OSError):
+            read("t/bad")
+
+
+def test_a_step_that_never_was_is_not_found(project, fs):
+    fs.pipe("t/a", b"a")
+    later = fsspec.filesystem("cowtask", workspace=project.root, step=99)
+    for use in (later.cat_file, later.info, later.ls):
+        with pytest.raises(FileNotFoundError, match="no step 99"):
+            use("t/a")
