@@ -10,7 +10,7 @@ from cowtask import semantic
 from cowtask.runner import FileChange, TaskError, UsageError, Workspace
 from cowtask.runner.web.colours import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of, with_gaps
-from cowtask.runner.web.views import Views
+from cowtask.runner.web.views import Views, clashes
 
 Shown = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Files:
     async def of_task(self, task: str, key: str, whole: bool = False) -> Shown:
         change = self._views.change(task, key)
         shown = await self._compare(task, change, "after", whole)
-        if change.conflicts:
+        if clashes(change):
             shown["workspace"] = await self._compare(task, change, "workspace", whole)
         return shown
 

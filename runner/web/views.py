@@ -15,10 +15,17 @@ from cowtask.runner import (
 )
 from cowtask.runner.web.memory import Memory
 
+_MARKED = "conflict markers remain"
+
 
 def key_of(change: FileChange) -> str:
     """Names one version of one change, so a mark or a tick ends when the file changes again."""
     return hashlib.sha256(ascii((change.paths, change.fingerprint)).encode()).hexdigest()[:24]
+
+
+def clashes(change: FileChange) -> bool:
+    """Whether it conflicts with the workspace. Markers alone do not: they hold both sides."""
+    return any(why != _MARKED for why in change.conflicts)
 
 
 def standing(status: Status) -> str:
@@ -73,10 +80,15 @@ class Views:
     def _described(self, key: str, change: FileChange) -> dict[str, Any]:
         # A conflict shows the user's side too, so it must be drawn anew when that is edited.
         edits = []
-        for path in change.paths if change.conflicts else ():
+        for path in change.paths if clashes(change) else ():
             with suppress(OSError):
                 edits.append((self._workspace.root / path).lstat().st_ctime)
-        return vars(change) | {"key": key, "edited_in_workspace": edits}
+        return vars(change) | {
+            "key": key,
+            "clashes": clashes(change),
+            "marked": _MARKED in change.conflicts,
+            "edited_in_workspace": edits,
+        }
 
     def history(self) -> dict[str, Any]:
         history = self._workspace.history()

@@ -30,19 +30,25 @@ function send(name, fields) {
   return call(name, fields);
 }
 
+// An agent does not report an interruption, so the page cannot tell one from work.
+export const IF_INTERRUPTED =
+  "If it was interrupted, send the next prompt, or use --force on the command line.";
+
 export const busy = (task) =>
-  task.activity === "working" && "The agent is in the middle of a turn. Wait for it to end.";
+  task.activity === "working" &&
+  `The agent is in the middle of a turn. Wait for it to end. ${IF_INTERRUPTED}`;
 
 export function whyNoCommit(task, chosen) {
   const all = chosen ?? [...task.changes, ...task.git.filter((line) => !line.stays)];
   const conflicts = all.filter((each) => each.conflicts?.length && !each.partly);
   if (busy(task)) return busy(task);
   if (!all.length) return "There is nothing to commit.";
-  if (conflicts.length)
-    return `In conflict: ${some(
-      conflicts.map((each) => each.path),
-      3,
-    )}.`;
+  if (conflicts.length) {
+    const clash = conflicts.some((each) => each.clashes);
+    const what = clash ? "In conflict:" : "Conflict markers remain in";
+    const paths = conflicts.map((each) => each.path);
+    return `${what} ${some(paths, 3)}.`;
+  }
   return all.every((each) => each.verdict === "deny") && "Policy denies these changes.";
 }
 

@@ -104,7 +104,8 @@ export class TaskPage {
   #banners() {
     const { task } = this;
     const count = (test) => [...task.changes, ...task.git].filter(test).length;
-    const conflicts = count((each) => each.conflicts?.length);
+    const conflicts = count((each) => each.clashes);
+    const marked = count((each) => each.marked);
     const [asked, denied] = ["ask", "deny"].map((verdict) =>
       count((each) => each.verdict === verdict),
     );
@@ -116,7 +117,10 @@ export class TaskPage {
     const banner = (colour, text, action) => h(`p.banner.${colour}`, h("span", text), action);
     const shown = [
       actions.busy(task) &&
-        banner("blue", "A turn is under way. The page follows it; you can commit once it ends."),
+        banner("blue", [
+          "A turn is under way. The page follows it; you can commit once it ends. ",
+          actions.IF_INTERRUPTED,
+        ]),
       conflicts > 0 &&
         banner(
           "red",
@@ -126,6 +130,12 @@ export class TaskPage {
             style: "link",
           }),
         ),
+      marked > 0 &&
+        banner("red", [
+          `Conflict markers remain in ${counted(marked, "file")}. Ask the agent to resolve them, or use `,
+          h("code", `task edit ${task.task} --file PATH`),
+          ".",
+        ]),
       asked + denied > 0 &&
         banner(denied ? "red" : "amber", `Policy ${policy.filter(Boolean).join(" and ")}.`),
       others.length > 0 &&

@@ -7,6 +7,7 @@ import { badge, button, empty, facts, fileName, lineCounts, reply, sign, total }
 import { counted, duration, moment, oneLine, some } from "./wording.js";
 
 const LONGEST_TITLE = 160;
+const SYNC_STAYS = "A sync stays: without it the task would revert your own edits.";
 const isUndone = (files) => files.length > 0 && files.every((file) => file.undone);
 const hasUndone = (files) => files.some((file) => file.undone || file.partly_undone);
 const undoneBadge = (files) =>
@@ -25,9 +26,11 @@ export class Timeline {
   element = h("div.timeline");
   #folds = new Folds();
   #task;
+  #syncs;
 
   update(task) {
     this.#task = task;
+    this.#syncs = new Set(task.steps.filter(({ kind }) => kind === "sync").map(({ step }) => step));
     const items = entries(task).map(({ turn, steps, step }) =>
       turn ? this.#turn(turn, steps) : h("li.entry.loose", h("div.card", this.#step(step))),
     );
@@ -38,7 +41,10 @@ export class Timeline {
   }
 
   #shifts(name, target, files, style = "quiet") {
-    const why = busy(this.#task) || (!files.length && "It changed no file that can be undone.");
+    const why =
+      (this.#syncs.has(target.step) && SYNC_STAYS) ||
+      busy(this.#task) ||
+      (!files.length && "It changed no file that can be undone.");
     const one = (label, action) => {
       const run = () => shift(action, { task: this.#task.task, ...target });
       const element = button(label, run, { why, style, focus: name });

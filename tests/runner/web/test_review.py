@@ -94,6 +94,8 @@ def test_the_page_follows_a_running_command(project, serve, page):
         commit = page.get_by_role("button", name="Commit all")
         expect(commit).to_be_disabled()
         assert "middle of a turn" in commit.get_attribute("title")
+        for advice in (commit.get_attribute("title"), page.locator(".banner").inner_text()):
+            assert "next prompt, or use --force" in advice
         agent.stdin.write(b"\n")
         expect(file(page, "b.txt").locator("ins")).to_have_text("two")
         expect(page.locator(".standing")).to_have_text("Working")
@@ -119,6 +121,10 @@ def test_a_conflict_shows_both_sides(project, run, serve, page):
     press(page, "Sync with markers")
     agree(page, "Sync")
     expect(file(page, "a.txt")).to_contain_text("Conflict markers remain")
+    expect(page.locator(".banner")).to_contain_text(["Conflict markers remain in 1 file"])
+    expect(file(page, "a.txt")).to_contain_text("<<<<<<<")
+    for stale in ("in conflict with your workspace", "Sync with markers", "In your workspace"):
+        expect(page.get_by_text(stale)).to_have_count(0)
     assert project.read("a.txt") == "mine again\n"
 
 

@@ -52,3 +52,26 @@ def test_checkpoints_outlive_their_task_and_are_verified(project, run, serve, pa
     with closing(sqlite3.connect(project.state / "ledger.db")) as ledger, ledger:
         ledger.execute("DELETE FROM history WHERE number = 2")
     expect(page.get_by_text("The history does not verify")).to_be_visible()
+
+
+def test_a_sync_cannot_be_undone(project, run, serve, page):
+    run("echo a > a.txt")
+    project.write({"b.txt": "b\n", "c.txt": "c\n"})
+    project.cli("sync")
+    page.goto(serve())
+    page.get_by_role("link", name="Timeline").click()
+    expect(page.get_by_role("button", name="Undo step 1")).to_be_enabled()
+    for name in ("Undo step 2", "Undo b.txt of step 2"):
+        undo = page.get_by_role("button", name=name)
+        expect(undo).to_be_disabled()
+        assert "revert your own edits" in undo.get_attribute("title")
+
+
+def test_a_turn_that_going_back_took_away_is_not_offered_for_undo(project, run, serve, page):
+    run("echo one > a.txt")
+    run("echo two > a.txt")
+    page.goto(serve())
+    page.get_by_role("link", name="Timeline").click()
+    confirm(page, "Go back here", "Go back", "Went back to step 1 (1 change)")
+    offered = page.get_by_role("button", name="Undo turn").all_inner_texts()
+    assert offered == ["Undo turn 1", "Undo"]
