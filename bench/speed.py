@@ -28,14 +28,17 @@ def start(bench):
     def first(_):
         bench.shell(tree, f"rm -rf {worktree}; git worktree prune")
         bench.fresh_state()
+        # Each reads its source from the page cache.
+        bench.shell(tree, "cat .git/objects/pack/* >/dev/null")
         peer = bench.shell(tree, f"git worktree add -q --detach {worktree}")
-        os.sync()
+        bench.shell(tree, "sync; find . -name .git -prune -o -type f -exec cat {} + >/dev/null")
         return bench.cowtask(tree, "run", "first", "--", "true"), peer
 
     ours, peer = bench.medians(first, SLOW_RUNS)
     row("first `task run -- true`, Linux", ours, "`git worktree add`", peer, 0.35)
     size, before = disk_use(worktree), disk_use(bench.folder / "state")
     bench.shell(tree, f"rm -rf {worktree}; git worktree prune; sync")
+    bench.shell(tree, "git status")
     (ours,) = bench.medians(lambda number: [bench.cowtask(tree, "run", f"t{number}", "--", "true")])
     row("each further task, Linux", ours, "`git worktree add`", peer, 0.05)
     each = (disk_use(bench.folder / "state") - before) / bench.runs

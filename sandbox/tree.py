@@ -134,10 +134,6 @@ class Tree:
         while self._open:
             os.close(self._open.popitem()[1])
 
-    def twin(self) -> "Tree":
-        """The same folder, for another thread."""
-        return Tree(self._root)
-
     def folder(self, path: str) -> int:
         """A folder's descriptor, which stays valid for the next few calls."""
         if not path:
@@ -187,7 +183,7 @@ class Tree:
 
     def names(self, folder: str) -> list[str]:
         try:
-            # A descriptor of its own, since twins and duplicates share a reading position.
+            # A descriptor of its own, since duplicates share a reading position.
             fd = os.open(".", _FOLDER, dir_fd=self.folder(folder))
         except OSError as error:
             if error.errno in _ABSENT:

@@ -27,7 +27,9 @@ class _Rules:
         self._live = not state.settings.freeze_all and not _holds_a_mount(state.root)
 
     def may_stay_live(self, path: str, is_folder: bool) -> bool:
-        return self._live and self._ignores.ignored(path, is_folder)
+        # Most folders are tracked, which is far quicker to find out than what the rules say.
+        ignores = self._ignores
+        return self._live and not ignores.tracks(path) and ignores.ignored(path, is_folder)
 
     def is_rewritten(self, name: str) -> bool:
         return masks.holds_secrets(name)

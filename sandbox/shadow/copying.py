@@ -3,8 +3,8 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from cowtask.sandbox import disk
@@ -56,6 +56,8 @@ def copy_items(
     `also` adds to the result while its folders are still writable. With `layer`, an overlay's
     whiteouts and opaque folders are kept.
     """
+    from cowtask.sandbox.shadow.sharing import on_all_cores
+
     check_space(items, target)
     folders = [item for item in items if item[1].stat.is_folder]
     leaves = [item for item in items if not item[1].stat.is_folder]
@@ -65,11 +67,11 @@ def copy_items(
             if layer and is_opaque(found.tree, path):
                 os.setxattr(tree.folder(path), OPAQUE, b"y")
         batches = [leaves[start : start + _BATCH] for start in range(0, len(leaves), _BATCH)]
-        done = 0
-        for count in _on_threads(lambda batch: _copy_leaves(batch, tree, layer), batches):
-            done += count
-            if progress:
-                progress(done, len(leaves))
+        copied = on_all_cores(lambda batch: _copy_leaves(batch, tree, layer), batches)
+        with closing(copied):
+            for done, _ in enumerate(copied, 1):
+                if progress:
+                    progress(done, len(batches))
         if also:
             also(tree)
         for path, found in reversed(folders):
@@ -93,31 +95,16 @@ def _readable(mode: int, bits: int) -> int:
     return mode & 0o777 | bits
 
 
-def _on_threads(work: Callable[[Items], int], batches: Sequence[Items]) -> Iterable[int]:
-    if len(batches) < 2:
-        yield from map(work, batches)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        yield from pool.map(work, batches)
-
-
-def _copy_leaves(items: Items, target: Tree, layer: bool) -> int:
-    with ExitStack() as stack:
-        target = stack.enter_context(target.twin())
-        sources = {tree: stack.enter_context(tree.twin()) for tree in {f.tree for _, f in items}}
-        for path, found in items:
-            source = sources[found.tree]
-            # What was removed since the walk is left out; its stat will not match again.
-            with suppress(FileNotFoundError):
-                if found.stat.is_file:
-                    _copy_file(source, path, target)
-                elif found.stat.is_link:
-                    disk.make_link(target.place(path), source.link_target(path))
-                elif layer and stat.S_ISCHR(found.stat.mode):
-                    disk.make_whiteout(target.place(path))
-    return len(items)
+def _copy_leaves(items: Items, target: Tree, layer: bool) -> None:
+    for path, (source, found) in items:
+        # What was removed since the walk is left out; its stat will not match again.
+        with suppress(FileNotFoundError):
+            if found.is_file:
+                _copy_file(source, path, target)
+            elif found.is_link:
+                disk.make_link(target.place(path), source.link_target(path))
+            elif layer and stat.S_ISCHR(found.mode):
+                disk.make_whiteout(target.place(path))
 
 
 def _copy_file(source: Tree, path: str, target: Tree) -> None:

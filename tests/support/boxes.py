@@ -87,7 +87,7 @@ def processes_named(mark):
     """The ids of the processes that have `mark` as an argument."""
     found = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError), open(f"/proc/{pid}/cmdline") as file:
+        with suppress(OSError), open(f"/proc/{pid}/cmdline", errors="replace") as file:
             found += [int(pid)] if mark in file.read().split("\0") else []
     return found
 

@@ -129,7 +129,7 @@ def test_rm_says_what_would_be_lost_and_refuses(user):
         run.stdout.readline()
         assert "running" in refusal()
         run.communicate(b"\n")
-    assert "commit" in refusal()
+    assert "git work (branch" in refusal()
     user.run("echo b > b.txt")
     assert "change" in refusal()
     assert user.changes() == {"b.txt": "created"}

@@ -1,0 +1,38 @@
+"""Sharing a job among processes."""
+
+import errno
+import os
+
+import pytest
+
+from cowtask.sandbox.shadow.sharing import on_all_cores
+
+
+@pytest.fixture(autouse=True)
+def three_cores(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+
+
+def test_every_batch_is_done_once_in_other_processes(tmp_path):
+    def work(number):
+        with open(tmp_path / str(number), "x") as file:
+            file.write(str(os.getpid()))
+
+    assert len(list(on_all_cores(work, range(30)))) == 30
+    pids = [file.read_text() for file in tmp_path.iterdir()]
+    assert (len(pids), len(set(pids) - {str(os.getpid())})) == (30, 3)
+
+
+def test_an_error_arrives_with_its_path():
+    def work(number):
+        if number == 17:
+            raise OSError(errno.ENOSPC, "No space left on device", "some/file")
+
+    with pytest.raises(OSError, match="some/file") as failure:
+        list(on_all_cores(work, range(30)))
+    assert failure.value.errno == errno.ENOSPC
+
+
+def test_a_process_that_dies_is_no_success():
+    with pytest.raises(ChildProcessError):
+        list(on_all_cores(lambda number: number == 17 and os._exit(9), range(30)))
