@@ -1,6 +1,6 @@
 """Whether a layer can be trusted.
 
-Flushing a new mirror would double the time of a first freeze. So a layer notes the boot that
+Flushing a new mirror would make a first freeze wait for the disk. So a layer notes the boot that
 wrote it; if that boot ended before the layer was known to be flushed, it is checked.
 """
 

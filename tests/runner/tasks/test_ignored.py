@@ -11,8 +11,6 @@ from cowtask.runner.tasks.ignoring import workspace_ignores
 from cowtask.sandbox.shadow.freeze import LARGE_COUNT
 from cowtask.sandbox.tree import Tree
 
-pytestmark = pytest.mark.ordinary
-
 PACKAGES = {f"web/node_modules/p{number}.js": "old\n" for number in range(LARGE_COUNT)}
 
 
@@ -69,6 +67,7 @@ def test_the_repositorys_and_the_users_own_rules_hold(project, scratch_home):
     assert project.changes() == {"a.txt": "created"}
 
 
+@pytest.mark.ordinary
 def test_a_large_ignored_folder_is_usable_without_being_mirrored(each_shadow):
     project = each_shadow.write({".gitignore": "node_modules\n", "web/app.js": "1\n", **PACKAGES})
     project.sh("echo new > web/node_modules/p0.js; rm web/node_modules/p1.js; touch mine")

@@ -6,11 +6,10 @@ import pytest
 
 from cowtask.runner import ConflictError
 
-pytestmark = pytest.mark.ordinary
-
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
 
+@pytest.mark.ordinary
 def test_sync_brings_every_kind_of_edit_and_keeps_the_tasks(each_level):
     project = each_level.write({"story": LINES, "d/a": "a\n", "f": "f\n", ".gitignore": "*.log\n"})
     project.sh("sed -i 's/line 2$/task/' story; echo kept > own.log")

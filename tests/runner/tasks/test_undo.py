@@ -8,8 +8,6 @@ import pytest
 from cowtask.runner import ConflictError, DamageError, TaskError
 from support.needs import need_ordinary_user
 
-pytestmark = pytest.mark.ordinary
-
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
 
@@ -53,6 +51,7 @@ def test_a_200_mb_file_gets_its_old_bytes_back(project):
     (project.root / "big.bin").unlink()
 
 
+@pytest.mark.ordinary
 @pytest.mark.parametrize("path", ["d/secret", "d"])
 def test_an_unreadable_path_fails_loudly(each_shadow, path):
     need_ordinary_user("be kept from reading a file")
@@ -67,6 +66,7 @@ def test_an_unreadable_path_fails_loudly(each_shadow, path):
     assert project.in_copy("d/secret", step=2) == "new\n"
 
 
+@pytest.mark.ordinary
 def test_rollback_works_despite_an_unreadable_path(each_shadow):
     need_ordinary_user("be kept from reading a file")
     each_shadow.cli(
@@ -201,6 +201,7 @@ def test_with_newer_turns_a_bare_undo_asks_which(project):
     assert project.read("a") == "2\n"
 
 
+@pytest.mark.ordinary
 def test_setuid_never_arrives_from_the_copy_and_returns_with_undo(project):
     project.write({"tool": "old\n"})
     (project.root / "tool").chmod(0o4755)
