@@ -169,7 +169,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--runs", type=int, default=9, help="of each quick command")
-    parser.add_argument("--folder", type=Path, default=ROOT / "build/bench", help="needs 8 GB")
+    parser.add_argument(
+        "--folder", type=Path, default=ROOT / "build/bench", help="needs several GB"
+    )
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
