@@ -43,4 +43,6 @@ def main(count, agent, tests):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 4:
+        sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -5,6 +5,7 @@
 #
 # Then, in any other checkout: task import s3://reviews/build-17.task
 set -u
+[ $# -ge 2 ] || { echo "usage: $0 URL COMMAND..." >&2; exit 2; }
 url=$1
 shift
 

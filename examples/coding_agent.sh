@@ -3,12 +3,13 @@
 #
 #   coding_agent.sh claude -p "Add discounts" --dangerously-skip-permissions
 set -eu
+[ $# -ge 1 ] || { echo "usage: $0 COMMAND..." >&2; exit 2; }
 
 task run agent -- "$@"
 digest=$(task status agent --json | python3 -c 'import json, sys; print(json.load(sys.stdin)["digest"])')
 task status agent
 
-printf 'Commit? [y/N] '
+printf 'Commit? Anything but y discards the work. [y/N] '
 read -r answer
 if [ "$answer" = y ]; then
     task commit agent --approve --reviewed "$digest"
