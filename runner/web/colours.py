@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from importlib import import_module
 
 import anyio
 import anyio.to_process
@@ -15,6 +16,7 @@ Colours = tuple[dict[int, Spans], dict[int, Spans]]
 
 _MOST_CHARACTERS = 300_000
 _DEADLINE_SECONDS = 5.0
+_START_SECONDS = 60.0
 _STYLES = {
     "Comment.Preproc": "keyword",
     "Comment": "comment",
@@ -43,9 +45,16 @@ class Highlighter:
         if sum(len(line) for side in (old, new) for line in side.values()) > _MOST_CHARACTERS:
             return None
         async with self._turn:
-            with anyio.move_on_after(_DEADLINE_SECONDS), suppress(anyio.BrokenWorkerProcess):
+            with anyio.move_on_after(_START_SECONDS) as limit, suppress(anyio.BrokenWorkerProcess):
+                # A busy machine is slow to start the process, which is not the lexer's fault.
+                await anyio.to_process.run_sync(_start, cancellable=True)
+                limit.deadline = anyio.current_time() + _DEADLINE_SECONDS
                 return await anyio.to_process.run_sync(colours_of, path, old, new, cancellable=True)
         return {}, {}
+
+
+def _start() -> None:
+    import_module("pygments.lexers")
 
 
 def colours_of(path: str, old: Lines, new: Lines) -> Colours:
