@@ -42,19 +42,19 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         _call("start", start),
         _call("revision", workspace.revision),
         _call("tasks", views.tasks),
-        _call("task", lambda task: views.task(task), "task"),
+        _call("task", views.task, "task"),
         _call("history", views.history),
         _call("file", files.of_task, "task key", "whole"),
         _call("step-file", files.of_step, "task step path"),
         _call("checkpoint-file", files.of_checkpoint, "checkpoint path"),
         _call("prefer", lambda **given: memory.prefer(given), "", "expanded theme"),
-        _call("mark", lambda task, key, on: views.mark(task, key, on), "task key on"),
+        _call("mark", views.mark, "task key on"),
         _call("commit", on_task("commit"), "task reviewed", "only approve dry_run"),
         _call("rollback", on_task("rollback"), "task reviewed", "only dry_run"),
         _call("undo", on_task("undo"), "task", "step turn only dry_run"),
         _call("redo", on_task("redo"), "task", "step turn only dry_run"),
-        _call("undo-checkpoint", workspace.undo, "checkpoint", "only dry_run"),
-        _call("redo-checkpoint", workspace.redo, "checkpoint", "only dry_run"),
+        _call("undo-checkpoint", workspace.undo, "checkpoint", "dry_run"),
+        _call("redo-checkpoint", workspace.redo, "checkpoint", "dry_run"),
         _call("back", on_task("back"), "task step", "dry_run"),
         _call("sync", on_task("sync"), "task", "markers dry_run"),
         _call("tell", on_task("tell"), "task note"),
@@ -91,4 +91,4 @@ def _refused(_: Request, error: Exception) -> Response:
     if not isinstance(error, TaskError):
         error = TaskError(f"{type(error).__name__}: {error}", hint="this is a fault in cowtask")
     facts = {"kind": error.kind, "message": error.message, "hint": error.hint}
-    return _json({"error": facts | {"paths": error.paths}}, _STATUS.get(error.kind, 500))
+    return _json({"error": facts}, _STATUS.get(error.kind, 500))

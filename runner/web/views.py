@@ -63,18 +63,18 @@ class Views:
             "other_tasks": sorted({n for change in status.changes for n in change.other_tasks}),
         }
 
-    def task(self, name: str) -> dict[str, Any]:
-        task = self._workspace.task(name)
-        status, timeline = task.status(), task.timeline()
-        shown = self._shown[name] = {key_of(change): change for change in status.changes}
+    def task(self, task: str) -> dict[str, Any]:
+        opened = self._workspace.task(task)
+        status, timeline = opened.status(), opened.timeline()
+        shown = self._shown[task] = {key_of(change): change for change in status.changes}
         return vars(status) | {
             "changes": [self._described(key, change) for key, change in shown.items()],
             "standing": standing(status),
-            "reviewed": sorted(self._memory.reviewed(name) & shown.keys()),
+            "reviewed": sorted(self._memory.reviewed(task) & shown.keys()),
             "turns": timeline.turns,
             "steps": timeline.steps,
-            "notes": task.queued_notes(),
-            "checkpoints": [each for each in self._workspace.checkpoints() if each.task == name],
+            "notes": opened.queued_notes(),
+            "checkpoints": [each for each in self._workspace.checkpoints() if each.task == task],
         }
 
     def _described(self, key: str, change: FileChange) -> dict[str, Any]:
@@ -107,6 +107,6 @@ class Views:
     def _read_step(self, name: str, step: int, revision: str) -> dict[str, FileChange]:
         return {each.path: each for each in self._workspace.task(name).status(step=step).changes}
 
-    def mark(self, name: str, key: str, reviewed: bool) -> None:
-        self.change(name, key)
-        self._memory.mark(name, key, reviewed, self._shown[name])
+    def mark(self, task: str, key: str, on: bool) -> None:
+        self.change(task, key)
+        self._memory.mark(task, key, on, self._shown[task])
