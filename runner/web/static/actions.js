@@ -1,66 +1,14 @@
-// What the user can do, what each asks first, and why one may not be possible now.
+// What the user can do, what each action asks first, and what it reports.
 
+import { act, send, tryOut } from "./acting.js";
 import { call } from "./api.js";
-import { ask, list, sentence, showError, toast } from "./dialogs.js";
+import { ask, list, sentence } from "./dialogs.js";
 import { h, prose } from "./dom.js";
-import { refresh } from "./live.js";
+import { asking } from "./offers.js";
+import { taskAddress } from "./parts.js";
 import { capital, counted, some } from "./wording.js";
 
 const PAST = { undo: "Undid", redo: "Redid", back: "Went back to" };
-let acting = false;
-
-/** One at a time, so that a double click does nothing twice. */
-async function act(work) {
-  if (acting) return;
-  acting = true;
-  let [message, failure] = [];
-  try {
-    message = await work();
-  } catch (error) {
-    failure = error;
-  }
-  await refresh();
-  acting = false;
-  toast(message);
-  if (failure) showError(failure);
-}
-
-function send(name, fields) {
-  toast("Working…", { lasting: true });
-  return call(name, fields);
-}
-
-// An agent does not report an interruption, so the page cannot tell one from work.
-export const IF_INTERRUPTED =
-  "If it was interrupted, send the next prompt, or use --force on the command line.";
-
-export const busy = (task) =>
-  task.activity === "working" &&
-  `The agent is in the middle of a turn. Wait for it to end. ${IF_INTERRUPTED}`;
-
-export function whyNoCommit(task, chosen) {
-  const all = chosen ?? [...task.changes, ...task.git.filter((line) => !line.stays)];
-  const conflicts = all.filter((each) => each.conflicts?.length && !each.partly);
-  if (busy(task)) return busy(task);
-  if (!all.length) return "There is nothing to commit.";
-  if (conflicts.length) {
-    const clash = conflicts.some((each) => each.clashes);
-    const what = clash ? "In conflict:" : "Conflict markers remain in";
-    const paths = conflicts.map((each) => each.path);
-    return `${what} ${some(paths, 3)}.`;
-  }
-  return all.every((each) => each.verdict === "deny") && "Policy denies these changes.";
-}
-
-export const whyNoRollback = (task) =>
-  busy(task) ||
-  (!task.changes.length &&
-    !task.git.length &&
-    !task.ignored.length &&
-    "There is nothing to roll back.");
-
-export const asking = (task, chosen) =>
-  (chosen ?? [...task.changes, ...task.git]).filter((each) => each.verdict === "ask");
 
 const withReasons = (each) => [
   each.path ?? `git ${each.kind} ${each.name}`,
@@ -85,7 +33,7 @@ export const commit = (task, picked) =>
     if (approve && !(await ask("Approve and commit?", body, { yes: "Approve and commit" }))) return;
     const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors, approve };
     if (picked) {
-      const { applied } = await send("commit", { ...fields, dry_run: true });
+      const { applied } = await tryOut("commit", fields);
       const extra = unticked(
         applied.map((change) => change.path),
         picked,
@@ -117,8 +65,7 @@ function reportCommit({ applied, held, git, checkpoint, checks, merged, notes })
     merged.length && sentence(`merged with your edits: ${some(merged)}`),
     ...notes.map(sentence),
   ].filter(Boolean);
-  if (details.length) ask(headline, details);
-  return headline;
+  return { headline, details };
 }
 
 export const rollback = (task, picked) =>
@@ -130,7 +77,7 @@ export const rollback = (task, picked) =>
         ? "Your workspace stays as it is. So do the copy's ignored files and .git, since its sandbox runs."
         : "Your workspace and the task's home stay. The copy's ignored files and git work go for good.";
     const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
-    const trial = picked && (await call("rollback", { ...fields, dry_run: true }));
+    const trial = picked && (await tryOut("rollback", fields));
     const paths = picked?.selectors ?? task.changes.map((change) => change.path);
     const body = [
       list(paths),
@@ -139,14 +86,15 @@ export const rollback = (task, picked) =>
     ];
     const title = `${verb} ${picked?.summary ?? counted(paths.length, "change")}?`;
     if (!(await ask(title, body, { yes: verb, style: "danger" }))) return;
-    return `${past} ${counted((await send("rollback", fields)).paths.length, "change")}`;
+    const done = await send("rollback", fields);
+    return { headline: `${past} ${counted(done.paths.length, "change")}` };
   });
 
 /** Undo, redo or go back. `target` names a task's turn or step, or a checkpoint. */
 export const shift = (action, target) =>
   act(async () => {
     const name = target.checkpoint ? `${action}-checkpoint` : action;
-    const trial = await call(name, { ...target, dry_run: true });
+    const trial = await tryOut(name, target);
     const verb = action === "back" ? "Go back" : capital(action);
     const where = target.checkpoint
       ? "This changes your workspace, and the task's copy if it can. Your later edits stay."
@@ -158,38 +106,19 @@ export const shift = (action, target) =>
     const { paths, notes } = await send(name, target);
     const headline = `${PAST[action]} ${subject} (${counted(paths.length, "change")})`;
     const news = notes.filter((note) => !trial.notes.includes(note));
-    if (news.length) ask(headline, news.map(sentence));
-    return headline;
+    return { headline, details: news.map(sentence) };
   });
-
-/** The newest thing that still stands: a turn that is not committed, or a checkpoint. */
-export function lastDone(task) {
-  const pending = new Set(task.changes.map((change) => change.path));
-  const stands = (file) => !file.undone && pending.has(file.path);
-  const step = task.steps.findLast((each) => each.turn && each.files.some(stands));
-  const saved = task.checkpoints.findLast((each) =>
-    ["standing", "partly undone"].includes(each.state),
-  );
-  if (step && step.time > (saved?.time ?? 0)) {
-    return {
-      name: `turn ${step.turn}`,
-      target: { task: task.task, turn: step.turn },
-      why: busy(task),
-    };
-  }
-  if (!saved) return { name: "", why: "There is nothing to undo." };
-  return { name: `checkpoint ${saved.checkpoint}`, target: { checkpoint: saved.checkpoint } };
-}
 
 export const sync = (task) =>
   act(async () => {
     const fields = { task: task.task, markers: true };
-    const { paths } = await call("sync", { ...fields, dry_run: true });
+    const { paths } = await tryOut("sync", fields);
     const how =
       "Where both sides changed the same lines, the copy gets conflict markers for the agent to resolve.";
     const body = [list(paths), h("p", how, " Your workspace stays as it is.")];
     if (!(await ask("Bring your edits into the copy?", body, { yes: "Sync" }))) return;
-    return `Synced ${counted((await send("sync", fields)).paths.length, "change")} from the workspace`;
+    const done = await send("sync", fields);
+    return { headline: `Synced ${counted(done.paths.length, "change")} from the workspace` };
   });
 
 export async function fork(task, step) {
@@ -200,6 +129,6 @@ export async function fork(task, step) {
   ];
   const submit = () => call("fork", { task: task.task, name: name.value, step });
   if (await ask(`Fork from step ${step}`, body, { yes: "Fork", submit })) {
-    location.hash = `#/tasks/${encodeURIComponent(name.value)}`;
+    location.hash = taskAddress(name.value);
   }
 }

@@ -23,9 +23,13 @@ function verification({ verified, entries, first_bad, problem }) {
 export class Checkpoints {
   element = h("div.timeline");
   #folds = new Folds();
+  #newest;
 
   async update() {
-    const history = await call("history");
+    const answer = (this.#newest = call("history"));
+    const history = await answer;
+    // Opening the tab reads too, so an older answer can come after a newer.
+    if (answer !== this.#newest) return this.#newest;
     const items = history.checkpoints
       .toReversed()
       .map((each) => this.#checkpoint(each, history.entries));
@@ -43,12 +47,8 @@ export class Checkpoints {
         state === "trimmed"
           ? "Its changes were dropped to save space."
           : state === done && `It is ${done}.`;
-      const element = button(capital(action), () => shift(action, { checkpoint }), {
-        why,
-        focus: `${action} ${name}`,
-      });
-      element.ariaLabel = `${capital(action)} ${name}`;
-      return element;
+      const run = () => shift(action, { checkpoint });
+      return button(capital(action), run, { why, name: `${capital(action)} ${name}` });
     };
     const about = facts(capital(name), `task ${task}`, moment(time), counted(paths.length, "path"));
     const header = h(

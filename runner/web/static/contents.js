@@ -1,6 +1,6 @@
 // The list of files beside the review. Only the rows in sight exist, since there may be thousands.
 
-import { fill, h } from "./dom.js";
+import { arrange, h, keeper } from "./dom.js";
 import { lineCounts, sign } from "./parts.js";
 
 const ROW_HEIGHT = 26;
@@ -11,6 +11,7 @@ export const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
 export class Contents {
   #entries = [];
   #rows = h("div");
+  #kept = keeper((entry) => this.#row(entry));
   element = h(
     "nav.index",
     { "aria-label": "Changed files", onscroll: () => this.#draw() },
@@ -39,10 +40,7 @@ export class Contents {
     const start = Math.min(first, Math.max(this.#entries.length - count, 0));
     this.#rows.style.height = `${this.#entries.length * ROW_HEIGHT}px`;
     this.#rows.style.paddingTop = `${start * ROW_HEIGHT}px`;
-    fill(
-      this.#rows,
-      this.#entries.slice(start, start + count).map((entry) => this.#row(entry)),
-    );
+    arrange(this.#rows, this.#kept(this.#entries.slice(start, start + count)));
   }
 
   #row({ folder, change, at, seen }) {

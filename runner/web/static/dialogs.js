@@ -7,9 +7,10 @@ const LISTED = 200;
 let timer;
 
 export function toast(text, { lasting = false } = {}) {
-  const place = fill(document.getElementById("toast"), text && h("p", text));
+  const message = text && h("p", text);
+  fill(document.getElementById("toast"), message);
   clearTimeout(timer);
-  if (!lasting) timer = setTimeout(() => fill(place), 6000);
+  if (message && !lasting) timer = setTimeout(() => (message.hidden = true), 6000);
 }
 
 /**
@@ -17,35 +18,38 @@ export function toast(text, { lasting = false } = {}) {
  * and stays, with what was typed.
  */
 export function ask(title, body, { yes, style = "primary", submit } = {}) {
+  const { promise, resolve } = Promise.withResolvers();
+  // The `close` event comes a frame late, and a key pressed before it must find the dialog gone.
+  const finish = (agreed) => {
+    dialog.close();
+    dialog.remove();
+    resolve(agreed);
+  };
   const problem = h("p.problem", { role: "alert" });
-  const cancel = h(
-    "button",
-    { type: "button", onclick: () => dialog.close() },
-    yes ? "Cancel" : "Close",
-  );
+  const onclick = () => finish(false);
+  const cancel = h("button", { type: "button", onclick }, yes ? "Cancel" : "Close");
   const agree = yes && h("button", { class: style }, yes);
   const onsubmit = async (event) => {
     event.preventDefault();
-    agree.disabled = true;
+    if (agree.disabled) return;
+    agree.disabled = cancel.disabled = true;
     try {
       await submit?.();
-      dialog.close("yes");
+      finish(true);
     } catch (error) {
       fill(problem, capital(error.message), error.hint && `: ${error.hint}`);
-      agree.disabled = false;
+      agree.disabled = cancel.disabled = false;
     }
   };
+  // What was sent cannot be cancelled. Escape can close the dialog regardless, so it reopens.
+  const oncancel = (event) => (cancel.disabled ? event.preventDefault() : finish(false));
+  const onclose = () => (cancel.disabled && dialog.isConnected ? dialog.showModal() : onclick());
   const form = h("form", { onsubmit }, h("h2", title), body, problem, h("footer", cancel, agree));
-  const dialog = h("dialog", { "aria-label": title }, form);
+  const dialog = h("dialog", { "aria-label": title, oncancel, onclose }, form);
   document.body.append(dialog);
   dialog.showModal();
   (dialog.querySelector("textarea, input") || agree || cancel).focus();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-  });
+  return promise;
 }
 
 export function list(items) {
@@ -61,8 +65,7 @@ export function list(items) {
 }
 
 /** Messages quote commands in backticks. */
-export const quoting = (text) =>
-  text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+const quoting = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const sentence = (text) => h("p", quoting(`${capital(text)}.`));
 

@@ -2,6 +2,7 @@
 
 import { fill, h, visible } from "./dom.js";
 import { now, whenNear } from "./lazy.js";
+import { remark } from "./parts.js";
 import { capital } from "./wording.js";
 
 const ROWS_AT_ONCE = 150;
@@ -9,10 +10,9 @@ const ROW_HEIGHT = 20;
 const LONGEST_PIECE = 20_000;
 const wide = matchMedia("(min-width: 1024px)");
 const drawings = new WeakMap();
+const newest = new WeakMap();
 
 wide.onchange = () => document.querySelectorAll(".diff").forEach((each) => drawings.get(each)());
-
-export const remark = (text) => h("p.remark", text);
 
 /** `tick(hunk)` gives a hunk's checkbox, and `onLine` makes line numbers buttons. */
 export function diff(shown, { tick, onLine } = {}) {
@@ -107,9 +107,15 @@ function piece([text, style]) {
   return [piece([text.slice(0, LONGEST_PIECE), style]), more];
 }
 
-/** Fill `place` with what `draw` makes of an answer, or with why there is none. */
+/**
+ * Fill `place` with what `draw` makes of an answer, or with why there is none, unless a newer
+ * one was asked for meanwhile. Resolves to false if it is worth asking again.
+ */
 export async function load(place, answer, draw = diff) {
+  newest.set(place, answer);
   if (!place.children.length) fill(place, remark("Loading…"));
+  await answer.catch(() => {});
+  if (newest.get(place) !== answer) return true;
   try {
     fill(place, draw(await answer));
     return true;

@@ -1,12 +1,12 @@
 // One changed file in the review: its facts, its symbols and, once opened, its diff.
 
 import { call } from "./api.js";
-import { diff, load, remark } from "./diff.js";
+import { diff, load } from "./diff.js";
 import { showError } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { now, whenNear } from "./lazy.js";
 import { askForChanges } from "./notes.js";
-import { badge, button, facts, fileName, lineCounts, sign, verdictBadge } from "./parts.js";
+import { badge, button, facts, fileName, lineCounts, remark, sign, verdictBadge } from "./parts.js";
 import { capital, number, size, some } from "./wording.js";
 
 const SYMBOLS_AT_FIRST = 12;
@@ -31,7 +31,7 @@ function card(slot, change, review) {
   const read = async () => {
     const answer = call("file", { task: review.task.task, key: change.key, whole });
     loaded = true;
-    loaded = await load(body, answer, (shown) => contents(shown, change, review));
+    if (!(await load(body, answer, (shown) => contents(shown, change, review)))) loaded = false;
   };
   const open = (on = body.hidden) => {
     review.opened.set(change.path, on);

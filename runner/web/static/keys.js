@@ -1,29 +1,37 @@
 // The keyboard.
 
-import { ask } from "./dialogs.js";
+import { ask, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { preferences } from "./preferences.js";
 
 export const MOD = /Mac|iP/.test(navigator.platform) ? "⌘" : "Ctrl";
 
+// A key that has nothing to act on says so.
+const onTask = (run) => (page) => {
+  if (page?.task) return run(page);
+  toast(page && !page.name ? "Open a task first." : "The task is not loaded yet.");
+};
+const onReview = (run) =>
+  onTask(({ review }) => (review ? run(review) : toast("This key is for the Review tab.")));
+const onFile = (action) =>
+  onReview(({ current }) => (current ? current[action]() : toast("Go to a file first, with j.")));
+const press = (name) => onTask((page) => page.press(name));
+
 const KEYS = {
-  "Mod+Shift+Enter": ["Commit what is ticked, or all", (page) => page.press?.("commit")],
-  "Mod+Shift+Backspace": [
-    "Discard what is ticked, or roll back",
-    (page) => page.press?.("rollback"),
-  ],
-  "Mod+Shift+U": ["Undo the newest turn or checkpoint", (page) => page.press?.("undo")],
-  j: ["Next file", (page) => page.review?.move(true)],
-  k: ["Previous file", (page) => page.review?.move(false)],
-  o: ["Open or close the file", (page) => page.review?.current?.open()],
-  x: ["Tick the file", (page) => page.review?.current?.tick()],
-  r: ["Mark the file reviewed", (page) => page.review?.current?.review()],
+  "Mod+Shift+Enter": ["Commit what is ticked, or all", press("commit")],
+  "Mod+Shift+Backspace": ["Discard what is ticked, or roll back", press("rollback")],
+  "Mod+Shift+U": ["Undo the newest turn or checkpoint", press("undo")],
+  j: ["Next file", onReview((review) => review.move(true))],
+  k: ["Previous file", onReview((review) => review.move(false))],
+  o: ["Open or close the file", onFile("open")],
+  x: ["Tick the file", onFile("tick")],
+  r: ["Mark the file reviewed", onFile("review")],
   n: [
     "Ask for changes in the file, or the task",
-    (page) => (page.review?.current?.note ?? (() => page.press?.("note")))(),
+    onTask((page) => (page.review?.current ? page.review.current.note() : page.press("note"))),
   ],
-  e: ["Expand or collapse all", (page) => page.review?.expandAll(!preferences.expanded)],
-  "/": ["Filter files", (page) => page.review?.focusFilter()],
+  e: ["Expand or collapse all", onReview((review) => review.expandAll(!preferences.expanded))],
+  "/": ["Filter files", onReview((review) => review.focusFilter())],
   "?": ["Show these keys", showKeys],
 };
 

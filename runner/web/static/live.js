@@ -13,8 +13,7 @@ export function refresh({ always = true } = {}) {
     try {
       const revision = await call("revision").catch((error) => void (failure = error));
       if (failure?.kind === "offline" || (revision === seen && !always)) return;
-      seen = revision;
-      await read();
+      seen = (await read()) ? revision : null;
     } catch (error) {
       reportError(error);
     } finally {
@@ -24,6 +23,7 @@ export function refresh({ always = true } = {}) {
   return queue;
 }
 
+/** `reader` resolves to whether it succeeded. If not, it is tried again. */
 export async function follow(reader) {
   read = reader;
   // Settings and git can change unnoticed while the user is elsewhere.

@@ -1,18 +1,21 @@
 // Choosing the page from the address.
 
 import { call } from "./api.js";
+import { showError } from "./dialogs.js";
 import { arrange, fill, h, plain } from "./dom.js";
 import { listen, showKeys } from "./keys.js";
 import { follow, refresh } from "./live.js";
-import { trouble } from "./parts.js";
+import { remark, taskLink, trouble } from "./parts.js";
 import { adopt, prefer } from "./preferences.js";
-import { TaskPage, taskLink } from "./task.js";
+import { TaskPage } from "./task.js";
 import { TasksPage } from "./tasks.js";
 
 const main = document.getElementById("page");
+let page;
+listen(() => page);
+document.getElementById("keys").onclick = showKeys;
 const { workspace, preferences } = await call("start");
 const folder = workspace.split("/").at(-1);
-let page;
 
 /** Returns whether the page is a new one, which has yet to be read. */
 function route() {
@@ -26,9 +29,9 @@ function route() {
       h("a", { href: "#/", title: workspace }, folder),
       name && taskLink(name),
     );
-    fill(main, h("p.remark", "Loading…"));
+    fill(main, remark("Loading…"));
   }
-  page.show?.(tab);
+  page.show?.(tab).catch(showError);
   return isNew;
 }
 
@@ -36,12 +39,13 @@ async function read() {
   const reading = page;
   const shown = await reading.read().then(() => reading.element, trouble);
   if (reading === page) arrange(main, [shown]);
+  return shown === reading.element;
 }
 
 adopt(preferences);
-document.getElementById("theme").onchange = (event) => prefer({ theme: event.target.value });
-document.getElementById("keys").onclick = showKeys;
+const theme = document.getElementById("theme");
+theme.onchange = () => prefer({ theme: theme.value });
+theme.disabled = false;
 addEventListener("hashchange", () => route() && refresh());
-listen(() => page);
 route();
 follow(read);

@@ -1,7 +1,7 @@
 // Small elements that several views share.
 
 import { h, prose } from "./dom.js";
-import { toast } from "./dialogs.js";
+import { showError, toast } from "./dialogs.js";
 import { capital, number } from "./wording.js";
 
 const SIGNS = { created: "+", modified: "~", deleted: "−", moved: "»", renamed: "»" };
@@ -14,6 +14,12 @@ const STANDINGS = {
   damaged: ["Cannot be read", "red"],
   empty: ["No changes", "grey"],
 };
+
+export const taskAddress = (name) => `#/tasks/${encodeURIComponent(name)}`;
+
+export const taskLink = (name) => h("a", { href: taskAddress(name) }, name);
+
+export const remark = (text) => h("p.remark", text);
 
 export const badge = (text, colour = "grey") => h(`span.badge.${colour}`, text);
 
@@ -33,10 +39,12 @@ export const lineCounts = ({ added, removed }) =>
     removed > 0 && h("span.deleted", `−${number(removed)}`),
   );
 
-export const total = (files) => ({
-  added: files.reduce((sum, file) => sum + file.added, 0),
-  removed: files.reduce((sum, file) => sum + file.removed, 0),
-});
+/** Of all these files together, or nothing if no line changed. */
+export function totalCounts(files) {
+  const sum = (side) => files.reduce((count, file) => count + file[side], 0);
+  const [added, removed] = [sum("added"), sum("removed")];
+  return added + removed > 0 && lineCounts({ added, removed });
+}
 
 export const facts = (...parts) =>
   h(
@@ -52,11 +60,12 @@ export function fileName({ path, origin, kind, old_kind }) {
 }
 
 /** With `why`, it is disabled, yet can be focused and pressed to hear the reason. */
-export function button(label, run, { why, style, hint, focus = label } = {}) {
+export function button(label, run, { why, style, hint, name, focus = name ?? label } = {}) {
   const attributes = {
     type: "button",
     class: style,
     title: why || hint,
+    "aria-label": name,
     "aria-disabled": why ? "true" : null,
     "data-focus": focus,
     onclick: () => (why ? toast(why) : run()),
@@ -85,6 +94,6 @@ export function reply(text, key) {
 }
 
 export function command(text) {
-  const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied"));
+  const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied"), showError);
   return h("div.command", h("code", text), button("Copy", copy, { style: "quiet" }));
 }

@@ -1,6 +1,6 @@
 // Choices that outlast the page. The server keeps them.
 
-import { call } from "./api.js";
+import { save } from "./api.js";
 import { showError } from "./dialogs.js";
 
 export const preferences = { expanded: true, theme: "system" };
@@ -13,5 +13,5 @@ export function adopt(choices) {
 
 export function prefer(choices) {
   adopt(choices);
-  call("prefer", choices).catch(showError);
+  save("prefer", choices).catch(showError);
 }

@@ -1,12 +1,13 @@
 // The review: every changed file, and the bar that acts on those that are ticked.
 
-import { asking, busy, commit, rollback, whyNoCommit } from "./actions.js";
-import { call } from "./api.js";
+import { commit, rollback } from "./actions.js";
+import { save } from "./api.js";
 import { asides } from "./asides.js";
 import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
 import { scrollAndHold } from "./lazy.js";
+import { asking, busy, whyNoCommit } from "./offers.js";
 import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
@@ -21,6 +22,7 @@ export class Review {
   reviewed = new Set();
   selection = new Selection(() => this.#drawBar());
 
+  #marksMadeHere = new Map();
   #listed = [];
   #slots = keeper((change) => fileSlot(change, this));
   #shown = [];
@@ -58,7 +60,10 @@ export class Review {
 
   update(task) {
     this.task = task;
-    this.reviewed = new Set(task.reviewed);
+    // A reading may be older than a mark.
+    const saved = new Set(task.reviewed);
+    const keys = task.changes.map((change) => change.key);
+    this.reviewed = new Set(keys.filter((key) => this.#marksMadeHere.get(key) ?? saved.has(key)));
     this.selection.follow(task.changes);
     fill(this.#asides, asides(task));
     this.#drawFiles();
@@ -77,10 +82,11 @@ export class Review {
 
   mark(change, on) {
     on ? this.reviewed.add(change.key) : this.reviewed.delete(change.key);
+    this.#marksMadeHere.set(change.key, on);
     this.opened.delete(change.path);
     this.#contents.update(this.#listed, this.reviewed);
     this.#drawBar();
-    return call("mark", { task: this.task.task, key: change.key, on });
+    return save("mark", { task: this.task.task, key: change.key, on });
   }
 
   expandAll(expanded) {
@@ -122,7 +128,13 @@ export class Review {
     );
     // A card does not show its steps, and need not be drawn anew for them.
     this.#shown = this.#slots(this.#listed.map(({ steps, ...change }) => change));
+    const focused = document.activeElement.closest(".file");
     this.#group();
+    // The keys stay on a file whose card was drawn anew.
+    if (focused && !focused.contains(document.activeElement)) {
+      const again = this.#shown.find((slot) => slot.ariaLabel === focused.ariaLabel);
+      again?.focus({ preventScroll: true });
+    }
     this.#bar.hidden = !changes.length;
     const why = changes.length
       ? empty("No file matches", "Try a part of a file's path.")

@@ -7,12 +7,19 @@ import { toast } from "./dialogs.js";
 import { arrange, fill, h } from "./dom.js";
 import { MOD } from "./keys.js";
 import { askForChanges, queuedNotes } from "./notes.js";
-import { button, facts, lineCounts, reply, standingBadge, total } from "./parts.js";
+import * as offers from "./offers.js";
+import {
+  button,
+  facts,
+  reply,
+  standingBadge,
+  taskAddress,
+  taskLink,
+  totalCounts,
+} from "./parts.js";
 import { Review } from "./review.js";
 import { Timeline } from "./timeline.js";
 import { counted, number, oneLine, some } from "./wording.js";
-
-export const taskLink = (name) => h("a", { href: `#/tasks/${encodeURIComponent(name)}` }, name);
 
 export class TaskPage {
   #head = h("div.head");
@@ -50,14 +57,13 @@ export class TaskPage {
 
   /** For the keys, which act on what is ticked if anything is. */
   press(name) {
-    if (!this.task) return;
     const { why, run } = this.#actions(this.review?.selection.picked)[name];
     why ? toast(why) : run();
   }
 
   #actions(picked) {
     const { task } = this;
-    const last = actions.lastDone(task);
+    const last = offers.lastDone(task);
     const action = (label, why, key, run) => ({
       label,
       why,
@@ -69,12 +75,12 @@ export class TaskPage {
       undo: action(`Undo ${last.name}`.trim(), last.why, "U", () =>
         actions.shift("undo", last.target),
       ),
-      rollback: action("Roll back", actions.whyNoRollback(task), "Backspace", () =>
+      rollback: action("Roll back", offers.whyNoRollback(task), "Backspace", () =>
         actions.rollback(task, picked),
       ),
       commit: action(
-        actions.asking(task).length ? "Approve and commit" : "Commit all",
-        actions.whyNoCommit(task, picked?.changes),
+        offers.asking(task).length ? "Approve and commit" : "Commit all",
+        offers.whyNoCommit(task, picked?.changes),
         "Enter",
         () => actions.commit(task, picked),
       ),
@@ -84,13 +90,12 @@ export class TaskPage {
   #title() {
     const { turns, changes, standing, digest, task } = this.task;
     const agents = [...new Set(turns.map((turn) => turn.agent).filter(Boolean))];
-    const sum = total(changes);
     const buttons = Object.entries(this.#actions()).map(([name, { label, run, ...more }]) =>
       button(label, run, { ...more, focus: name, style: name === "commit" && "primary" }),
     );
     const about = facts(
       (agents.length ? `${some(agents)} in ` : "") + counted(turns.length, "turn"),
-      sum.added + sum.removed > 0 && lineCounts(sum),
+      totalCounts(changes),
       changes.length > 0 && ["digest ", h("code", digest.slice(0, 12))],
     );
     const title = h("h1", oneLine(turns[0]?.title ?? task));
@@ -116,17 +121,17 @@ export class TaskPage {
     ];
     const banner = (colour, text, action) => h(`p.banner.${colour}`, h("span", text), action);
     const shown = [
-      actions.busy(task) &&
+      offers.busy(task) &&
         banner("blue", [
           "A turn is under way. The page follows it; you can commit once it ends. ",
-          actions.IF_INTERRUPTED,
+          offers.IF_INTERRUPTED,
         ]),
       conflicts > 0 &&
         banner(
           "red",
           `${counted(conflicts, "change")} in conflict with your workspace. Both sides are shown below.`,
           button("Sync with markers", () => actions.sync(task), {
-            why: actions.busy(task),
+            why: offers.busy(task),
             style: "link",
           }),
         ),
@@ -161,7 +166,7 @@ export class TaskPage {
   #nav() {
     const { changes, turns } = this.task;
     const tab = (name, label, count) => {
-      const href = `#/tasks/${encodeURIComponent(this.name)}/${name}`;
+      const href = `${taskAddress(this.name)}/${name}`;
       const attributes = { href, "aria-current": name === this.tab && "page", "data-focus": name };
       return h("a", attributes, label, count > 0 && h("span.count", number(count)));
     };

@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { Checkpoints } from "./checkpoints.js";
 import { fill, h } from "./dom.js";
-import { empty, facts, lineCounts, standingBadge } from "./parts.js";
+import { empty, facts, lineCounts, standingBadge, taskAddress } from "./parts.js";
 import { counted, moment, oneLine, some } from "./wording.js";
 
 function row(task) {
@@ -14,7 +14,7 @@ function row(task) {
     task.problem ?? counted(task.changes, "change"),
     task.other_tasks?.length && `shares files with ${some(task.other_tasks)}`,
   );
-  const link = { href: `#/tasks/${encodeURIComponent(task.task)}`, "data-focus": task.task };
+  const link = { href: taskAddress(task.task), "data-focus": task.task };
   const words = h("div", h("h3", oneLine(task.title ?? task.task)), about);
   return h("li", h("a", link, words, lineCounts(task), standingBadge(task.standing)));
 }

@@ -1,9 +1,20 @@
 // The timeline: turns, their steps, and the files of each step.
 
-import { busy, fork, shift } from "./actions.js";
+import { fork, shift } from "./actions.js";
 import { fill, h, prose } from "./dom.js";
 import { Folds } from "./folds.js";
-import { badge, button, empty, facts, fileName, lineCounts, reply, sign, total } from "./parts.js";
+import { busy } from "./offers.js";
+import {
+  badge,
+  button,
+  empty,
+  facts,
+  fileName,
+  lineCounts,
+  reply,
+  sign,
+  totalCounts,
+} from "./parts.js";
 import { counted, duration, moment, oneLine, some } from "./wording.js";
 
 const LONGEST_TITLE = 160;
@@ -47,16 +58,13 @@ export class Timeline {
       (!files.length && "It changed no file that can be undone.");
     const one = (label, action) => {
       const run = () => shift(action, { task: this.#task.task, ...target });
-      const element = button(label, run, { why, style, focus: name });
-      element.ariaLabel = `${label} ${name}`;
-      return element;
+      return button(label, run, { why, style, name: `${label} ${name}`, focus: name });
     };
     return [!isUndone(files) && one("Undo", "undo"), hasUndone(files) && one("Redo", "redo")];
   }
 
   #turn(turn, steps) {
     const files = steps.flatMap((step) => step.files);
-    const sum = total(files);
     const open = turn.seconds === null;
     const about = facts(
       `Turn ${turn.turn}`,
@@ -65,7 +73,7 @@ export class Timeline {
       !open && duration(turn.seconds),
       counted(steps.length, "step"),
       counted(new Set(files.map((file) => file.path)).size, "file"),
-      sum.added + sum.removed > 0 && lineCounts(sum),
+      totalCounts(files),
     );
     const header = h(
       "header",
