@@ -1,7 +1,9 @@
 """The real `task ui`, and a real browser on it."""
 
+import os
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -53,10 +55,16 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """No test may see a script fail, break the security policy or load from elsewhere."""
+    """No test may see a script fail, break the security policy or load from elsewhere.
+
+    TEST_WEB_DELAY=500 delays each request and each answer by up to so many milliseconds.
+    """
+    network = Path(__file__).with_name("network.js").read_text()
+    delay = int(os.environ.get("TEST_WEB_DELAY", 0))
     faults = []
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         context.set_default_timeout(60_000)
+        context.add_init_script(f"{network}network.mostDelay = {delay};")
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))

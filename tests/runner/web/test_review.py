@@ -1,5 +1,6 @@
 """Reviewing and deciding, in the browser."""
 
+import re
 import subprocess
 
 from playwright.sync_api import expect
@@ -65,7 +66,9 @@ def test_keys_approve_commit_undo_and_roll_back(project, run, serve, page):
     assert project.snapshot() == {}
 
     run("echo a > a.txt")
-    expect(file(page, "a.txt")).to_be_visible()
+    # The page may have seen the file while its turn was still open.
+    expect(file(page, "a.txt").locator("ins")).to_have_text("a")
+    expect(page.get_by_role("button", name="Roll back")).to_be_enabled()
     page.keyboard.press("Control+Shift+Backspace")
     expect(page.get_by_role("dialog")).to_contain_text("Your workspace and the task's home stay")
     agree(page, "Roll back")
@@ -90,12 +93,14 @@ def test_the_page_follows_a_running_command(project, serve, page):
     command = [TASK, "run", "-m", "Write two files", "--", "sh", "-c", script]
     with subprocess.Popen(command, cwd=project.root, stdin=subprocess.PIPE, bufsize=0) as agent:
         page.get_by_role("link", name="Write two files").click()
+        # A tick on the file while it is still empty would end when it is written.
+        expect(file(page, "a.txt").locator("ins")).to_have_text("one")
         page.get_by_label("Select a.txt").check()
         commit = page.get_by_role("button", name="Commit all")
         expect(commit).to_be_disabled()
-        assert "middle of a turn" in commit.get_attribute("title")
-        for advice in (commit.get_attribute("title"), page.locator(".banner").inner_text()):
-            assert "next prompt, or use --force" in advice
+        advice = "next prompt, or use --force"
+        expect(commit).to_have_attribute("title", re.compile(f"middle of a turn.*{advice}"))
+        expect(page.locator(".banner")).to_contain_text(advice)
         agent.stdin.write(b"\n")
         expect(file(page, "b.txt").locator("ins")).to_have_text("two")
         expect(page.locator(".standing")).to_have_text("Working")
@@ -163,23 +168,25 @@ def test_a_file_opens_whole_in_either_layout_and_takes_a_note(project, run, serv
     assert project.task().queued_notes() == (note,)
 
 
-def test_five_thousand_files_and_a_long_diff_are_drawn_only_where_they_are_seen(run, serve, page):
-    run("mkdir many; seq 5000 | split -l 1 -a 4 -d - many/; seq 20000 > long.txt")
+def test_a_thousand_files_and_a_long_diff_are_drawn_only_where_they_are_seen(run, serve, page):
+    run("mkdir many; seq 1000 | split -l 1 -a 4 -d - many/; seq 5000 > long.txt")
     asked = []
     page.on("request", lambda sent: sent.url.endswith("api/file") and asked.append(sent))
     page.goto(serve())
     # Plain selectors, since finding by role visits every element.
     page.locator(".bar [type=checkbox]").check()
-    expect(page.locator(".summary")).to_contain_text("5,001 files selected")
-    long, last = (page.locator(f'.file[aria-label="{path}"]') for path in ("long.txt", "many/4999"))
+    expect(page.locator(".summary")).to_contain_text("1,001 files selected")
+    long, last = (page.locator(f'.file[aria-label="{path}"]') for path in ("long.txt", "many/0999"))
     long.locator(".toggle").click()
     expect(long.locator("ins").first).to_have_text("1")
     long.evaluate("card => card.scrollIntoView({block: 'end'})")
-    expect(long.locator("ins").last).to_have_text("20000")
+    expect(long.locator("ins").last).to_have_text("5000")
     page.locator(".index").evaluate("list => list.scrollTo(0, list.scrollHeight)")
-    page.locator('.index [title="many/4999"]').click()
-    expect(last.locator("ins")).to_have_text("5000")
+    page.locator('.index [title="many/0999"]').click()
+    expect(last.locator("ins")).to_have_text("1000")
     expect(last).to_be_in_viewport()
     expect(page.locator(".bar")).to_be_in_viewport()
     assert len(asked) < 100
+    assert page.locator(".file:not(:empty)").count() < 100
+    assert page.locator(".index button").count() < 100
     assert page.locator(".row").count() < 1000

@@ -49,7 +49,7 @@ def test_checkpoints_outlive_their_task_and_are_verified(project, run, serve, pa
     confirm(page, "Redo checkpoint 1", "Redo", "Redid checkpoint 1 (1 change)")
     assert project.read("a.txt") == "a\n"
 
-    with closing(sqlite3.connect(project.state / "ledger.db")) as ledger, ledger:
+    with closing(sqlite3.connect(project.state / "ledger.db", timeout=60)) as ledger, ledger:
         ledger.execute("DELETE FROM history WHERE number = 2")
     expect(page.get_by_text("The history does not verify")).to_be_visible()
 
@@ -73,5 +73,4 @@ def test_a_turn_that_going_back_took_away_is_not_offered_for_undo(project, run, 
     page.goto(serve())
     page.get_by_role("link", name="Timeline").click()
     confirm(page, "Go back here", "Go back", "Went back to step 1 (1 change)")
-    offered = page.get_by_role("button", name="Undo turn").all_inner_texts()
-    assert offered == ["Undo turn 1", "Undo"]
+    expect(page.get_by_role("button", name="Undo turn")).to_have_text(["Undo turn 1", "Undo"])

@@ -26,8 +26,9 @@ def test_hostile_names_and_text_are_shown_and_committed_as_they_are(project, run
 
     page.get_by_label("Select all").check()
     page.get_by_label("Select b.png").uncheck()
+    asks = project.task().status().verdict == "ask"
     page.get_by_role("button", name="commit selected").click()
-    if project.task().status().verdict == "ask":
+    if asks:
         page.get_by_role("dialog").get_by_role("button", name="Approve").click()
     expect(page.get_by_role("status")).to_contain_text("Committed 6 changes")
     assert set(project.snapshot()) == set(names[:-1])
@@ -60,10 +61,8 @@ def test_secrets_stay_masked_on_the_users_side_of_a_conflict(project, run, serve
     project.write({".env": f"{secret}MODE=old\n"})
     run("sed -i s/old/theirs/ .env")
     project.write({".env": f"{secret.replace('9f', '7e')}MODE=mine\n"})
-    answers = []
-    page.on("requestfinished", lambda sent: answers.append(sent.response().text()))
     page.goto(serve())
     expect(page.locator("ins")).to_contain_text(["MODE=mine", "MODE=theirs"])
-    page.goto("about:blank")
+    answers = page.evaluate("network.answers")
     assert any("API_TOKEN" in answer for answer in answers)
     assert not any("kQ7zLm2" in answer for answer in answers)
