@@ -42,9 +42,9 @@ if TYPE_CHECKING:
     from cowtask.runner.review.values import FileChange as FileChange
     from cowtask.runner.review.values import MovedFolder as MovedFolder
     from cowtask.runner.runs.checks import CheckResult as CheckResult
-    from cowtask.runner.runs.launching import SandboxOptions as SandboxOptions
+    from cowtask.runner.runs.options import SandboxOptions as SandboxOptions
+    from cowtask.runner.runs.preparing import RunStart as RunStart
     from cowtask.runner.runs.run import RunResult as RunResult
-    from cowtask.runner.runs.run import RunStart as RunStart
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
     from cowtask.runner.tasks.gitwork import GitLine as GitLine
@@ -67,9 +67,10 @@ _MODULES = {
     "operations.commit": "CommitResult",
     "files.contents": "FileInfo",
     "tasks.gitwork": "GitLine",
-    "runs.launching": "SandboxOptions",
+    "runs.options": "SandboxOptions",
     "operations.outcome": "Outcome",
-    "runs.run": "RunResult RunStart",
+    "runs.preparing": "RunStart",
+    "runs.run": "RunResult",
     "operations.soundness": "Checked",
     "operations.upkeep": "Collected",
 }

@@ -45,8 +45,6 @@ class Spec(NamedTuple):
     hidden: Path
     """The state folder. Nothing of it is visible but the `readable` paths in it."""
     readable: tuple[Path, ...] = ()
-    settings: tuple[str, ...] = ()
-    """More files and folders to copy from the real home, relative to it."""
     mounts: Mapping[str, Path] = MappingProxyType({})
     """Read-only host files or folders, by their path inside. Needs bubblewrap."""
     network: Network = Network()

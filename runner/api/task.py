@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -23,8 +22,9 @@ if TYPE_CHECKING:
     from cowtask.runner.review.status import Status
     from cowtask.runner.review.timeline import Timeline
     from cowtask.runner.review.values import FileChange
-    from cowtask.runner.runs.launching import SandboxOptions
-    from cowtask.runner.runs.run import RunResult, RunStart
+    from cowtask.runner.runs.options import SandboxOptions
+    from cowtask.runner.runs.preparing import RunStart
+    from cowtask.runner.runs.run import RunResult
 
 
 def as_list(selectors: Sequence[str]) -> list[str]:
@@ -82,17 +82,19 @@ class Task(Files):
 
     def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
         """Run a command in the copy, making the task if it is new or joining it if it runs."""
-        from cowtask.runner.runs.blocking import wait_for
+        from cowtask.runner.runs.preparing import Request
+        from cowtask.runner.runs.run import run
 
-        return wait_for(partial(self.run_async, command, **arguments))
+        return run(self._site, self._name, Request(command, **arguments))
 
     async def run_async(
         self, command: Sequence[str], **arguments: Unpack[RunArguments]
     ) -> RunResult:
         """`run`, under anyio. Cancelling it ends the command and keeps its changes."""
-        from cowtask.runner.runs.run import Request, run
+        from cowtask.runner.runs.preparing import Request
+        from cowtask.runner.runs.run import run_async
 
-        return await run(self._site, self._name, Request(command, **arguments))
+        return await run_async(self._site, self._name, Request(command, **arguments))
 
     def status(
         self, *, step: int | None = None, turn: int | None = None, include_ignored: bool = False

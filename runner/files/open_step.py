@@ -24,8 +24,7 @@ def writable_task(state: State, name: str, *, force: bool, follow: bool = False)
     if not rows.find(state.ledger, "name = ?", name):
         rows.add(state.ledger, name)
     task = OpenTask.named(state, name)
-    if not task.mounted:
-        task.run_lock().take().release()  # A run that has just ended is recording its last step.
+    task.let_run_finish()
     task.refuse_open_turn(force or task.folder in _held_here)
     if not task.has_copy:
         task = freezing.with_copy(task)

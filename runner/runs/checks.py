@@ -3,13 +3,14 @@
 import os
 import tempfile
 from dataclasses import dataclass
-from functools import partial
 
 from cowtask.runner.apply.merging import SYNC_SIDES
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.operations import removal
 from cowtask.runner.patches.entry import Patch
-from cowtask.runner.runs.launching import SandboxOptions
+from cowtask.runner.runs.options import SandboxOptions
+from cowtask.runner.runs.preparing import Request
+from cowtask.runner.runs.run import run
 from cowtask.runner.settings.model import Check
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.tasks import freezing, rows, writing
@@ -59,9 +60,6 @@ def run_checks(
 
 
 def _run(site: Site, trial: str, check: Check, no_sandbox: bool) -> CheckResult:
-    from cowtask.runner.runs.blocking import wait_for
-    from cowtask.runner.runs.run import Request, run
-
     site.observer.notice(f"checking: {check.command}")
     with tempfile.TemporaryFile() as log, open(os.devnull) as nothing:
         request = Request(
@@ -70,7 +68,7 @@ def _run(site: Site, trial: str, check: Check, no_sandbox: bool) -> CheckResult:
             timeout=check.timeout,
             stdio=(nothing.fileno(), log.fileno(), log.fileno()),
         )
-        result = wait_for(partial(run, site, trial, request))
+        result = run(site, trial, request)
         log.seek(max(0, os.fstat(log.fileno()).st_size - _OUTPUT_BYTES))
         return CheckResult(
             command=check.command,

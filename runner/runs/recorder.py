@@ -8,12 +8,9 @@ import json
 import os
 import shlex
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
-
-import anyio
-from anyio.to_thread import run_sync
 
 from cowtask.runner.agents import injecting, payloads
 from cowtask.runner.agents.known import AGENTS
@@ -78,27 +75,17 @@ class Recorder:
             steps.catch_up(task)
             held.enter_context(Lock(task.folder / "joined.lock", shared=True).take())
 
-    @asynccontextmanager
-    async def recording(self) -> AsyncIterator[None]:
+    @contextmanager
+    def recording(self, task: OpenTask) -> Iterator[None]:
         """Entered once the sandbox has started, while the write lock is still held."""
-        # It stays open, since closing the ledger's last connection flushes it, at every hook.
-        with self._site.open() as state:
-            waits = self._expects_hooks and self._agent and self._agent.starts_late
-            if not (waits and self._found.alone):
-                self._own_turn(OpenTask.named(state, self._name))
-            self._watcher.start()
-            try:
-                yield
-            finally:
-                self._watcher.stop()
-
-    async def listen(self, request: bytes) -> bytes:
-        """Answer a hook."""
-        return await run_sync(self._answer, request, limiter=self._one_at_a_time)
-
-    @cached_property
-    def _one_at_a_time(self) -> anyio.CapacityLimiter:
-        return anyio.CapacityLimiter(1)
+        waits = self._expects_hooks and self._agent and self._agent.starts_late
+        if not (waits and self._found.alone):
+            self._own_turn(task)
+        self._watcher.start()
+        try:
+            yield
+        finally:
+            self._watcher.stop()
 
     def could_not_start(self) -> None:
         self._expects_hooks = False
@@ -157,7 +144,8 @@ class Recorder:
             task.state.ledger.run(query, task.id, self._turn)
         self._turn = None
 
-    def _answer(self, request: bytes) -> bytes:
+    def answer(self, request: bytes) -> bytes:
+        """Answer a hook."""
         name, _, text = request.partition(b"\n")
         try:
             agent, payload = AGENTS[name.decode()], json.loads(text)

@@ -1,45 +1,21 @@
-"""Running a command in a task: get the copy ready, start or join its sandbox, record the steps."""
+"""Running a command in a task: start or join its sandbox, and record what it did."""
 
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
-from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
-
-from anyio import CancelScope
-from anyio.to_thread import run_sync
+from importlib import import_module
 
 from cowtask.runner.errors import UsageError
 from cowtask.runner.operations import upkeep
-from cowtask.runner.runs import launching
-from cowtask.runner.runs.launching import SandboxOptions
-from cowtask.runner.runs.recorder import Recorder
-from cowtask.runner.tasks import freezing, rows, steps
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.runs.preparing import Request, RunStart, prepare
+from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.session import Site, clear_errors
-from cowtask.sandbox.confine import probe, session
 from cowtask.sandbox.errors import MountError
-from cowtask.sandbox.network.rules import Visit
-from cowtask.sandbox.spec import Command, Exit, Level, Spec
+from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise.session import Sandbox
 
-
-@dataclass(frozen=True, kw_only=True)
-class RunStart:
-    """How a run begins."""
-
-    task: str
-    how: Literal["made", "continued", "joined"]
-    shadow: str
-    isolation: str
-    network: str
-    base_age: float
-    """Seconds since the task's base was frozen."""
-    limits: tuple[str, ...]
-    """What this level does not stop, if it is not the best."""
-    withheld: tuple[str, ...]
-    """The environment variables that the command does not get."""
+_NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,175 +33,112 @@ class RunResult:
     """The hosts that this run was refused, as `allow_hosts` takes them."""
 
 
-class Request(NamedTuple):
-    argv: Sequence[str]
-    title: str | None = None
-    sandbox: SandboxOptions = SandboxOptions()
-    env: Mapping[str, str | None] = MappingProxyType({})
-    timeout: float | None = None
-    stdio: tuple[int, int, int] = (0, 1, 2)
-    on_start: Callable[[RunStart], None] | None = None
+def run(site: Site, name: str, request: Request) -> RunResult:
+    with clear_errors(), closing(_Run(site, name, request)) as this:
+        this.begin()
+        return this.result(this.announced().run())
 
 
-class _Held(NamedTuple):
-    """Locks, by how long they are kept."""
+async def run_async(site: Site, name: str, request: Request) -> RunResult:
+    from anyio import CancelScope
+    from anyio.to_thread import run_sync
 
-    starting: ExitStack
-    """The write lock, until the sandbox can be joined."""
-    mounted: ExitStack
-    running: ExitStack
-
-
-class _Launch(NamedTuple):
-    start: RunStart
-    command: Command
-    spec: Spec
-    recorder: Recorder
-    remember: Callable[[], None]
-    """Keeps the options for later runs, once they have proved to work."""
-
-
-async def run(site: Site, name: str, request: Request) -> RunResult:
-    if not request.argv or isinstance(request.argv, str):
-        raise UsageError("give the command as a list of its words")
     with clear_errors():
+        this = _Run(site, name, request)
         try:
-            return await _run(site, name, request, None)
-        except MountError as error:
-            if request.sandbox.shadow == "overlay":
-                raise
-            site.observer.notice(f"{error.message}; using a clone instead")
-            return await _run(site, name, request, "clone")
-
-
-async def _run(site: Site, name: str, request: Request, shadow: str | None) -> RunResult:
-    with ExitStack() as running, ExitStack() as mounted, ExitStack() as starting:
-        held = _Held(starting, mounted, running)
-        launch = await run_sync(_prepare, site, name, request, shadow, held)
-        joined, recorder = launch.start.how == "joined", launch.recorder
-        traffic: Sequence[Visit] = ()
-        began = None
-        try:
-            async with AsyncExitStack() as stack:
-                sandbox = None
-                if not joined:
-                    opening = session.open_sandbox(
-                        launch.spec, launch.command, listen=recorder.listen
-                    )
-                    sandbox = await stack.enter_async_context(opening)
-                    launch.remember()
-                    await stack.enter_async_context(recorder.recording())
-                starting.close()
-                if request.on_start:
-                    request.on_start(launch.start)
-                began = time.monotonic()
-                if sandbox:
-                    ended = await sandbox.run()
-                    traffic = sandbox.traffic
-                else:
-                    ended = await session.join(launch.spec.runtime, launch.command)
-                seconds = time.monotonic() - began
-                if ended.error:
-                    recorder.could_not_start()
+            await run_sync(this.begin)
+            return this.result(await this.announced().run_async())
         finally:
-            starting.close()
-            mounted.close()
-            if began is not None:
-                with CancelScope(shield=True):
-                    await run_sync(_finish, site, launch, traffic)
-    return RunResult(
-        start=launch.start,
-        exit_code=ended.code,
-        seconds=seconds,
-        timed_out=ended.timed_out,
-        error=ended.error,
-        hint=_hint(ended, launch),
-        refused=tuple(visit.target for visit in traffic if not visit.allowed),
-    )
+            with CancelScope(shield=True):
+                await run_sync(this.close)
 
 
-def _prepare(site: Site, name: str, request: Request, shadow: str | None, held: _Held) -> _Launch:
-    state = held.starting.enter_context(site.writing())
-    given = launching.given_options(state, request.sandbox)
-    found = rows.find(state.ledger, "name = ?", name)
-    options = (launching.remembered_options(state, found[0].facts) if found else {}) | given
-    task = OpenTask(state, found[0]) if found else None
-    if task and not task.mounted:
-        task.run_lock().take().release()  # A run that has just ended is recording its last step.
-    if joined := bool(task and task.running):
-        assert task is not None
-        level = _joined_level(task, given, request.sandbox.no_sandbox)
-    else:
-        level = Level("clone", "none")
-        if not request.sandbox.no_sandbox:
-            level = launching.choose_level(state, options | ({"shadow": shadow} if shadow else {}))
-        if task is None:
-            rows.add(state.ledger, name)
-        task = _take_over(OpenTask.named(state, name), level, held)
-        level = Level(task.row.shadow, level.isolation)
-    recorder = Recorder(site, name, request.title, request.argv, joined=joined)
-    env, withheld = launching.environment(task, request.env, recorder.key_variables)
-    folder = launching.start_folder(task)
-    command = Command(tuple(request.argv), folder, env, request.timeout, request.stdio)
-    if joined:
-        spec = Spec(
-            state.root, task.copy_folder, level.isolation, task.home, task.runtime, state.home
+class _Run:
+    """All of a run that blocks: what comes before its command, and what comes after."""
+
+    def __init__(self, site: Site, name: str, request: Request) -> None:
+        if not request.argv or isinstance(request.argv, str):
+            raise UsageError("give the command as a list of its words")
+        self._site, self._name, self._request = site, name, request
+        self._held = ExitStack()
+        # asyncio can cancel the wait for a thread, which then goes on.
+        self._in_turn = threading.Lock()
+        self._began: float | None = None
+
+    def begin(self) -> None:
+        with self._in_turn:
+            try:
+                self._begin(None)
+            except MountError as error:
+                if self._request.sandbox.shadow == "overlay":
+                    raise
+                self._held.close()
+                self._site.observer.notice(f"{error.message}; using a clone instead")
+                self._begin("clone")
+
+    def _begin(self, shadow: str | None) -> None:
+        # It stays open, since closing the ledger's last connection flushes it, as at every hook.
+        self._held.enter_context(self._site.open())
+        running = self._held.enter_context(ExitStack())
+        self._held.callback(self._finish)
+        # The write lock is held until the sandbox can be joined.
+        with self._site.writing() as state:
+            launch = prepare(state, self._site, self._name, self._request, shadow, running)
+            self._start, self._recorder = launch.start, launch.recorder
+            if launch.start.how == "joined":
+                self._sandbox = Sandbox(launch.spec.runtime, launch.command)
+                return
+            self._held.enter_context(launch.task.mount_lock().take())
+            self._sandbox = self._held.enter_context(
+                Sandbox.start(
+                    launch.spec, launch.command, listen=launch.recorder.answer, meanwhile=_load_next
+                )
+            )
+            # Options are remembered once they have proved to work.
+            rows.set_facts(state.ledger, launch.task.id, **launch.facts)
+            self._held.enter_context(launch.recorder.recording(launch.task))
+
+    def announced(self) -> Sandbox:
+        if self._request.on_start:
+            self._request.on_start(self._start)
+        self._began = time.monotonic()
+        return self._sandbox
+
+    def result(self, ended: Exit) -> RunResult:
+        assert self._began is not None
+        if ended.error:
+            self._recorder.could_not_start()
+        confined = self._start.isolation != "none"
+        return RunResult(
+            start=self._start,
+            exit_code=ended.code,
+            seconds=time.monotonic() - self._began,
+            timed_out=ended.timed_out,
+            error=ended.error,
+            hint=_NOT_FOUND if ended.not_found and confined else None,
+            refused=tuple(visit.target for visit in self._sandbox.traffic if not visit.allowed),
         )
-    else:
-        spec = launching.spec(task, level.isolation, options)
-    spec, command = recorder.equip(task, spec, command, request.env)
-    start = RunStart(
-        task=name,
-        how="joined" if joined else "continued" if found else "made",
-        shadow=level.shadow,
-        isolation=level.isolation,
-        network="host" if level.isolation == "none" else launching.network(state, options).mode,
-        base_age=max(0.0, time.time() - task.row.frozen_at / 1e9),
-        limits=() if level.isolation == "bubblewrap" else probe.levels(state.home)[level].limits,
-        withheld=withheld,
-    )
-    recorder.begin(task, held.running)
-    facts = {"options": options, "settings": launching.settings_in_force(state)}
-    remember = partial(rows.set_facts, state.ledger, task.id, **facts)
-    return _Launch(start, command, spec, recorder, remember)
+
+    def close(self) -> None:
+        with self._in_turn:
+            self._held.close()
+
+    def _finish(self) -> None:
+        if self._began is None:
+            return
+        self._recorder.settle()
+        with self._site.recording(self._name) as task:
+            if traffic := self._sandbox.traffic:
+                visits = (*task.row.facts.get("visits", ()), *traffic)
+                known = {tuple(visit[:2]): visit for visit in visits}
+                rows.set_facts(task.state.ledger, task.id, visits=list(known.values())[-500:])
+            self._recorder.finish(task)
+        with self._site.open() as state, state.write_lock() as lock:
+            if lock.attempt():
+                state.hold(lock)
+                upkeep.trim_if_large(state)
 
 
-def _take_over(task: OpenTask, level: Level, held: _Held) -> OpenTask:
-    task = freezing.ready_copy(task, level.shadow)
-    steps.end_turn(task)
-    held.running.enter_context(task.run_lock().take())
-    held.mounted.enter_context(task.mount_lock().take())
-    rows.update(task.state.ledger, task.id, isolation=level.isolation)
-    return task.again()
-
-
-def _joined_level(task: OpenTask, given: dict[str, Any], no_sandbox: bool) -> Level:
-    if any(task.row.facts.get("options", {}).get(name) != value for name, value in given.items()):
-        raise UsageError(
-            f"task {task.name} is running, and its sandbox cannot take other options",
-            hint="join it without them, or wait for it to end",
-        )
-    if task.row.isolation == "none" and not no_sandbox:
-        raise UsageError(f"task {task.name} runs unconfined", hint="join it with `--no-sandbox`")
-    return Level(task.row.shadow, task.row.isolation)
-
-
-def _finish(site: Site, launch: _Launch, traffic: Sequence[Visit]) -> None:
-    launch.recorder.settle()
-    with site.recording(launch.start.task) as task:
-        if traffic:
-            known = {
-                tuple(visit[:2]): visit for visit in (*task.row.facts.get("visits", ()), *traffic)
-            }
-            rows.set_facts(task.state.ledger, task.id, visits=list(known.values())[-500:])
-        launch.recorder.finish(task)
-    with site.open() as state, state.write_lock() as lock:
-        if lock.attempt():
-            state.hold(lock)
-            upkeep.trim_if_large(state)
-
-
-def _hint(ended: Exit, launch: _Launch) -> str | None:
-    if ended.not_found and launch.start.isolation != "none":
-        return "if it is installed outside the usual places, show it to the task with `--read PATH`"
-    return None
+def _load_next() -> None:
+    """Nearly every run is followed by a status, and waiting for the sandbox leaves time."""
+    import_module("cowtask.runner.review.status")

@@ -10,6 +10,8 @@ Verdict = Literal["pass", "ask", "deny"]
 Shadow = Literal["auto", "overlay", "clone"]
 Isolation = Literal["auto", "bubblewrap", "landlock"]
 
+SHADOWS: tuple[Shadow, ...] = ("auto", "overlay", "clone")
+ISOLATIONS: tuple[Isolation, ...] = ("auto", "bubblewrap", "landlock")
 WORKSPACE_FILE = ".cowtask.toml"
 
 KEYS = (

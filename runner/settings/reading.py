@@ -6,12 +6,10 @@ from pathlib import Path
 
 from cowtask.sandbox.network.rules import MODES, parse_host
 
-from .model import KEYS, Check, Isolation, Settings, Shadow
+from .model import ISOLATIONS, KEYS, SHADOWS, Check, Settings
 from .rules import read_relaxations, read_rule
 from .table import Table
 
-_SHADOWS: tuple[Shadow, ...] = ("auto", "overlay", "clone")
-_ISOLATIONS: tuple[Isolation, ...] = ("auto", "bubblewrap", "landlock")
 _DEFAULTS = Settings()
 
 
@@ -19,8 +17,8 @@ def read_settings(table: Table) -> Settings:
     """The settings that one file gives, with defaults for the rest."""
     table.allow_only(KEYS)
     return Settings(
-        shadow=table.choice("shadow", _SHADOWS, _DEFAULTS.shadow),
-        isolation=table.choice("isolation", _ISOLATIONS, _DEFAULTS.isolation),
+        shadow=table.choice("shadow", SHADOWS, _DEFAULTS.shadow),
+        isolation=table.choice("isolation", ISOLATIONS, _DEFAULTS.isolation),
         net=table.choice("net", MODES, _DEFAULTS.net),
         allow_hosts=table.each("allow_hosts", lambda text: str(parse_host(text))),
         read=table.each("read", _absolute_path),

@@ -111,6 +111,11 @@ class OpenTask:
         """Held while a program has a step open."""
         return Lock(self._lock_file("turn"))
 
+    def let_run_finish(self) -> None:
+        """Wait for a run whose sandbox has ended, and that is recording its last step."""
+        if not self.mounted:
+            self.run_lock().take().release()
+
     def lock_steps(self) -> None:
         """Keep others from recording a step, until this operation ends."""
         self.state.hold(Lock(self._lock_file("steps")))

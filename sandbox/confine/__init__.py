@@ -1,0 +1,1 @@
+"""Building a sandbox at each level, and finding out which levels work."""

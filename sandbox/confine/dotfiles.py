@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 
 from cowtask.sandbox.confine.home import PrivateHome
-from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.spec import Secrets
 
 USUAL = """
@@ -50,15 +49,10 @@ def copy_settings(
 
 
 def copy_usual(
-    private: PrivateHome,
-    real_home: str,
-    but: tuple[str, ...],
-    env: Mapping[str, str],
-    secrets: Secrets,
+    private: PrivateHome, real_home: str, env: Mapping[str, str], secrets: Secrets
 ) -> None:
     """Copy the usual settings less their secrets."""
-    verbatim = set(map(os.path.normpath, but))
-    _copy(private, real_home, (top for top in USUAL if top not in verbatim), env, secrets)
+    _copy(private, real_home, USUAL, env, secrets)
 
 
 def _copy(
@@ -72,9 +66,6 @@ def _copy(
     # A copy is also stale once there are other secrets to keep out of it.
     edition = zlib.crc32(ascii([*map(sorted, secrets)]).encode()) if secrets is not None else 0
     for top in tops:
-        if os.path.isabs(top) or {"..", "."} & set(top.split("/")) or not top:
-            raise SandboxError(f"cannot copy the setting {top!r}: it must lie beneath the home")
-        top = os.path.normpath(top)
         source = (
             config + top.removeprefix(".config")
             if top.startswith(".config/")

@@ -3,11 +3,11 @@
 import os
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from cowtask.sandbox.confine import control
-from cowtask.sandbox.confine.dotfiles import copy_settings, copy_usual
+from cowtask.sandbox.confine.dotfiles import copy_usual
 from cowtask.sandbox.confine.helper import Helper
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.confine.isolation import Setup
@@ -22,14 +22,21 @@ from cowtask.sandbox.spec import Command, Overlay, Spec
 class Launch:
     """A running sandbox with no command yet, and the listeners that its warden made inside."""
 
-    def __init__(self, spec: Spec, command: Command, *, hooks: bool = False) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        command: Command,
+        *,
+        hooks: bool = False,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> None:
         _check(spec, command)
         self._runtime = spec.runtime
         try:
             with control.listen(spec.runtime) as listener:
                 setup = _prepare(spec, command)
                 plan = _plan(spec, setup, hooks)
-                self._warden, port, fds = _start(spec, setup, plan, listener)
+                self._warden, port, fds = _start(spec, setup, plan, listener, meanwhile)
         except OSError as error:
             raise _not_set_up(error) from error
         listeners = [socket.socket(fileno=fd) for fd in fds]
@@ -63,8 +70,7 @@ def _prepare(spec: Spec, command: Command) -> Setup:
     sight, private = survey(spec, command), PrivateHome(spec.home)
     private.create()
     try:
-        copy_settings(private, sight.home, spec.settings, command.env)
-        copy_usual(private, sight.home, spec.settings, command.env, spec.secrets)
+        copy_usual(private, sight.home, command.env, spec.secrets)
         return prepare(spec, command, sight, private)
     finally:
         private.save()
@@ -85,14 +91,24 @@ def _plan(spec: Spec, setup: Setup, hooks: bool) -> Plan:
 
 
 def _start(
-    spec: Spec, setup: Setup, plan: Plan, listener: socket.socket
+    spec: Spec,
+    setup: Setup,
+    plan: Plan,
+    listener: socket.socket,
+    meanwhile: Callable[[], object] | None,
 ) -> tuple[Helper, int, list[int]]:
     """The first warden that gets ready, its proxy's port, and its listeners."""
     complaint = ""
     for warden in setup.wardens:
         with _own_pidfd() as ourselves:
             warden.tell("plan", wire.pack(plan), fds=(listener.fileno(), *ourselves))
-        (answer, *words), fds = warden.hear()
+        try:
+            if meanwhile:
+                meanwhile()
+            (answer, *words), fds = warden.hear()
+        except BaseException:
+            warden.release()
+            raise
         if answer == "ready":
             return warden, int(words[0]), fds
         complaint = warden.complaint()

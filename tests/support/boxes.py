@@ -8,10 +8,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-import anyio
-
-from cowtask.sandbox.confine.session import open_sandbox
 from cowtask.sandbox.spec import Command, Exit, Overlay, Spec
+from cowtask.sandbox.supervise.session import Sandbox
 from support.levels import need_level
 
 
@@ -46,13 +44,11 @@ class Box:
         return Command(argv, cwd, self.env, timeout, (out if stdin is None else stdin, out, out))
 
     def run(self, *argv, listen=None, cwd="", timeout=60, **options):
-        async def supervise(command):
-            async with open_sandbox(self.spec(**options), command, listen=listen) as sandbox:
-                return await sandbox.run()
-
         with tempfile.TemporaryFile() as out, open(os.devnull) as nothing:
             streams = {"out": out.fileno(), "stdin": nothing.fileno()}
-            exit = anyio.run(supervise, self.command(*argv, cwd=cwd, timeout=timeout, **streams))
+            command = self.command(*argv, cwd=cwd, timeout=timeout, **streams)
+            with Sandbox.start(self.spec(**options), command, listen=listen) as sandbox:
+                exit = sandbox.run()
             out.seek(0)
             return Ran(exit, out.read().decode())
 

@@ -34,11 +34,10 @@ def test_the_home_has_the_settings_and_lasts(tmp_path, level):
     box = Box(tmp_path, level)
     put(box.home / ".vimrc", "first\n")
     put(box.home / ".inputrc", "first\n")
-    put(box.home / ".agent/login.json", '{"token": "kept"}')
     put(box.home / "notes.txt")
     home.place(box.state / "home", ".agent/hooks/hooks.json", b"{}")
-    script = "cd; test ! -e notes.txt; cat .agent/login.json .agent/hooks/hooks.json"
-    assert box.sh(script, settings=(".agent",)) == '{"token": "kept"}{}'
+    script = "cd; test ! -e notes.txt; cat .agent/hooks/hooks.json"
+    assert box.sh(script) == "{}"
     assert home.written(box.state / "home") == ()
 
     box.sh("cd; echo mine > .inputrc; mkdir -p .cache/pip/a .cache/none; : > .cache/pip/a/b")
@@ -120,7 +119,7 @@ def test_a_socket_made_later_in_a_readable_folder_does_not_connect(tmp_path, lev
     box = Box(tmp_path, level)
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
 
-        async def plant(_):
+        def plant(_):
             server.bind(f"{folder}/socket")
             server.listen()
             return b"planted"

@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 
-from cowtask.sandbox.confine import access, helper, job, services
-from cowtask.sandbox.confine.session import join, open_sandbox
+from cowtask.sandbox.confine import access, helper
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise import following, services
+from cowtask.sandbox.supervise.session import Sandbox
 from support.boxes import Box, long_sleep, processes_named, put
 from support.levels import CONFINED, LANDLOCK, OVERLAY, at_levels
 
@@ -38,15 +39,15 @@ def test_exit_codes_are_a_shells(tmp_path, level):
     put(box.workspace / "data")
     put(box.workspace / "no-shebang", "exit 9", 0o755)
 
-    async def supervise():
-        async with open_sandbox(box.spec(), box.command("sh", "-c", "exit 7")) as sandbox:
-            others = [["sh", "-c", "kill -TERM $$"], ["nowhere"], ["./data"], ["./no-shebang"]]
-            exits = [await join(box.spec().runtime, box.command(*argv)) for argv in others]
+    with Sandbox.start(box.spec(), box.command("sh", "-c", "exit 7")) as sandbox:
+        others = [["sh", "-c", "kill -TERM $$"], ["nowhere"], ["./data"], ["./no-shebang"]]
+        exits = [Sandbox(box.spec().runtime, box.command(*argv)).run() for argv in others]
+        for wait in (Sandbox.run, lambda joined: anyio.run(joined.run_async)):
             with pytest.raises(SandboxError, match="cannot enter gone in the copy"):
-                await join(box.spec().runtime, box.command("true", cwd="gone"))
-            return [await sandbox.run(), *exits]
+                wait(Sandbox(box.spec().runtime, box.command("true", cwd="gone")))
+        first = sandbox.run()
 
-    assert anyio.run(supervise) == [
+    assert [first, *exits] == [
         Exit(7),
         Exit(143),
         Exit(127, not_found=True, error="nowhere: command not found"),
@@ -64,14 +65,11 @@ def test_pipes_pass_untouched_and_nothing_else_is_inherited(tmp_path, level):
     os.write(feed, data)
     os.close(feed)
 
-    async def supervise(command):
-        async with open_sandbox(box.spec(), command) as sandbox:
-            return await sandbox.run()
-
     with open(tmp_path / "out", "wb") as out, open(tmp_path / "err", "ab") as err:
         streams = (source, out.fileno(), err.fileno())
         command = box.command("bash", "-c", script + "; true")._replace(stdio=streams)
-        assert anyio.run(supervise, command) == Exit(0)
+        with Sandbox.start(box.spec(), command) as sandbox:
+            assert sandbox.run() == Exit(0)
     os.close(source)
     assert (tmp_path / "out").read_bytes() == data
     *fds, _, blocked, _, ignored = (tmp_path / "err").read_text().split()
@@ -84,33 +82,28 @@ def test_pipes_pass_untouched_and_nothing_else_is_inherited(tmp_path, level):
 @at_levels()
 def test_joined_commands_share_the_sandbox_and_end_with_it(tmp_path, level):
     box, mark = Box(tmp_path, level), long_sleep()
-    spec, exits = box.spec(), []
+    spec = box.spec()
     first = box.command("sh", "-c", 'until [ -e "$TMPDIR/joined" ]; do sleep 0.02; done; cat given')
     second = box.command("sh", "-c", f'setsid sleep {mark} & : > "$TMPDIR/joined"; sleep {mark}')
 
-    async def joiner():
-        exits.append(await join(spec.runtime, second))
+    with ThreadPoolExecutor(1) as pool, Sandbox.start(spec, first) as sandbox:
+        copy = access.running_copy(spec.runtime)
+        os.close(os.open("given", os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=copy))
+        os.close(copy)
+        joined = pool.submit(Sandbox(spec.runtime, second).run)
+        assert sandbox.run() == Exit(0)
 
-    async def supervise():
-        async with anyio.create_task_group() as group, open_sandbox(spec, first) as sandbox:
-            copy = access.running_copy(spec.runtime)
-            os.close(os.open("given", os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=copy))
-            os.close(copy)
-            group.start_soon(joiner)
-            exits.append(await sandbox.run())
-
-    anyio.run(supervise)
-    assert (exits[0], exits[1].code) == (Exit(0), 137)
-    assert exits[1].error.startswith("the sandbox ended")
+    assert joined.result().code == 137
+    assert joined.result().error.startswith("the sandbox ended")
     assert processes_named(mark) == []
     assert access.running_copy(spec.runtime) is None
     with pytest.raises(SandboxError, match="no longer running"):
-        anyio.run(join, spec.runtime, second)
+        Sandbox(spec.runtime, second).run()
 
 
 @at_levels([OVERLAY, LANDLOCK])
 def test_a_timeout_ends_even_a_deaf_command_and_keeps_its_work(tmp_path, level, monkeypatch):
-    monkeypatch.setattr(job, "GRACE", 0.1)
+    monkeypatch.setattr(following, "GRACE", 0.1)
     box, mark = Box(tmp_path, level), long_sleep()
     ran = box.run("sh", "-c", f"trap '' TERM; echo kept > work; sleep {mark}", timeout=1)
     assert ran.exit == Exit(124, timed_out=True)
@@ -120,11 +113,11 @@ def test_a_timeout_ends_even_a_deaf_command_and_keeps_its_work(tmp_path, level, 
 
 @at_levels()
 def test_hooks_get_a_reply_unless_they_are_too_long(tmp_path, level):
-    async def listen(request):
-        return request.upper()
-
     script = f"print(ask(b'hello'), ask(bytes({services.MAX_REQUEST + 1})), ask(b'again'))"
-    assert Box(tmp_path, level).python(CLIENT + script, listen=listen) == "b'HELLO' b'' b'AGAIN'\n"
+    assert (
+        Box(tmp_path, level).python(CLIENT + script, listen=bytes.upper)
+        == "b'HELLO' b'' b'AGAIN'\n"
+    )
 
 
 def test_eight_sandboxes_run_at_once_from_threads(tmp_path):
@@ -137,12 +130,8 @@ def test_eight_sandboxes_run_at_once_from_threads(tmp_path):
 def test_the_callers_error_comes_out_as_it_is(tmp_path):
     box = Box(tmp_path, OVERLAY)
 
-    async def supervise():
-        async with open_sandbox(box.spec(), box.command("true")):
-            raise KeyError("mine")
-
-    with pytest.raises(KeyError, match="mine"):
-        anyio.run(supervise)
+    with pytest.raises(KeyError, match="mine"), Sandbox.start(box.spec(), box.command("true")):
+        raise KeyError("mine")
     assert access.running_copy(box.spec().runtime) is None
 
 
@@ -150,13 +139,10 @@ def test_the_control_socket_ignores_a_client_without_the_key(tmp_path):
     box = Box(tmp_path, LANDLOCK)
     spec = box.spec()
 
-    async def supervise():
-        async with open_sandbox(spec, box.command("true")):
-            card = spec.runtime / "card.json"
-            card.write_text('["0' + card.read_text()[2:])
-            return access.running_copy(spec.runtime)
-
-    assert anyio.run(supervise) is None
+    with Sandbox.start(spec, box.command("true")):
+        card = spec.runtime / "card.json"
+        card.write_text('["0' + card.read_text()[2:])
+        assert access.running_copy(spec.runtime) is None
 
 
 @at_levels(CONFINED)
@@ -181,9 +167,10 @@ print(proxy.makefile("rb").read()[-5:])
                     client.sendall(b"hello")
 
         async def supervise():
-            async with anyio.create_task_group() as group, open_sandbox(spec, command) as sandbox:
+            async with anyio.create_task_group() as group:
                 group.start_soon(greet)
-                await sandbox.run()
+                with Sandbox.start(spec, command) as sandbox:
+                    await sandbox.run_async()
                 group.cancel_scope.cancel()
             return sandbox.traffic
 
@@ -208,15 +195,12 @@ server.accept()[0].sendall(b"from inside")
     listening, out = os.pipe()
     command = box.command(sys.executable, "-Sc", script, out=out)
 
-    async def supervise():
-        spec = box.spec(publish=((outer, inner),))
-        async with open_sandbox(spec, command) as sandbox, anyio.create_task_group() as group:
-            group.start_soon(sandbox.run)
-            await anyio.wait_readable(listening)
-            async with await anyio.connect_tcp("127.0.0.1", outer) as browser:
-                return await browser.receive()
-
-    assert anyio.run(supervise) == b"from inside"
+    spec = box.spec(publish=((outer, inner),))
+    with Sandbox.start(spec, command) as sandbox, ThreadPoolExecutor(1) as pool:
+        pool.submit(sandbox.run)
+        os.read(listening, 1)
+        with socket.create_connection(("127.0.0.1", outer)) as browser:
+            assert browser.recv(64) == b"from inside"
     os.close(listening)
     os.close(out)
 
@@ -227,20 +211,19 @@ import sys
 from pathlib import Path
 import anyio, subprocess
 from cowtask.sandbox.spec import *
-from cowtask.sandbox.confine import helper, probe, session
+from cowtask.sandbox.confine import helper, probe
+from cowtask.sandbox.supervise.session import Sandbox
 real = helper.command_line
 def as_on_macos(module):
     argv = real(module)
     argv[-2] = "import sys; sys.platform = 'darwin'; sys.modules['ctypes'] = None;" + argv[-2]
     return argv
 helper.command_line = as_on_macos
-async def supervise(top):
-    sys.platform = "darwin"
-    print([found.works for found in probe.levels(top).values()], flush=True)
-    spec = Spec(top / "workspace", top, "none", top / "home", top / "run", top)
-    async with session.open_sandbox(spec, Command(("echo", "ran"), "", {{}})) as sandbox:
-        await sandbox.run()
-anyio.run(supervise, Path({str(tmp_path)!r}))
+top, sys.platform = Path({str(tmp_path)!r}), "darwin"
+print([found.works for found in probe.levels(top).values()], flush=True)
+spec = Spec(top / "workspace", top, "none", top / "home", top / "run", top)
+with Sandbox.start(spec, Command(("echo", "ran"), "", {{}})) as sandbox:
+    sandbox.run()
 print([name for name in sys.modules if name.endswith(("inside.linux", "confine.root"))])
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -15,17 +15,14 @@ from support.boxes import Box, eventually, long_sleep, processes_named, program_
 from support.levels import LANDLOCK, OVERLAY, at_levels
 
 SUPERVISOR = """
-import anyio, os, pickle, sys
-from cowtask.sandbox.confine.session import join, open_sandbox
+import os, pickle, sys
+from cowtask.sandbox.supervise.session import Sandbox
 from cowtask.sandbox.spec import Command
 spec, env = pickle.load(open(os.environ["SPEC"], "rb"))
 command = Command(tuple(sys.argv[1:]), "", env)
-async def supervise():
-    if "JOIN" in os.environ:
-        return await join(spec.runtime, command)
-    async with open_sandbox(spec, command) as sandbox:
-        return await sandbox.run()
-sys.exit(anyio.run(supervise).code)
+joins = "JOIN" in os.environ
+with Sandbox(spec.runtime, command) if joins else Sandbox.start(spec, command) as box:
+    sys.exit(box.run().code)
 """
 
 

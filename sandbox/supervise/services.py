@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,10 +18,9 @@ MAX_REQUEST = 8 << 20
 _PATIENCE = 30
 
 
-async def answer_hooks(
-    listener: socket.socket, listen: Callable[[bytes], Awaitable[bytes]]
-) -> None:
+async def answer_hooks(listen: Callable[[bytes], bytes], listener: socket.socket) -> None:
     """One request and one reply a connection. One that is too long or too slow gets none."""
+    in_turn = anyio.CapacityLimiter(1)
 
     async def attend(stream: ByteStream) -> None:
         request = bytearray()
@@ -30,7 +29,7 @@ async def answer_hooks(
                 request += chunk
                 if len(request) > MAX_REQUEST:
                     return
-        await stream.send(await listen(bytes(request)))
+        await stream.send(await anyio.to_thread.run_sync(listen, bytes(request), limiter=in_turn))
 
     await accept_each(listener, attend)
 
@@ -47,7 +46,7 @@ def open_port(port: int) -> socket.socket:
         ) from None
 
 
-async def publish(listener: socket.socket, port: int, runtime: Path | None) -> None:
+async def publish(port: int, runtime: Path | None, listener: socket.socket) -> None:
     """Carry connections to `port`: in the sandbox at `runtime`, or else on our own loopback."""
 
     async def attend(client: ByteStream) -> None:

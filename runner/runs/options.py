@@ -1,0 +1,94 @@
+"""A run's sandbox options: checking those that are given, and remembering them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cowtask.runner.errors import UsageError
+from cowtask.runner.settings.model import ISOLATIONS, SHADOWS
+from cowtask.runner.state.state import State
+from cowtask.sandbox.network.rules import MODES, parse_host
+
+_CHOICES = {
+    "shadow": SHADOWS,
+    "isolation": ISOLATIONS,
+    "net": MODES,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxOptions:
+    """How a task is confined. It remembers each of these until it is given anew.
+
+    None stands for what the task remembers, or else for what the settings say.
+    """
+
+    shadow: str | None = None
+    """auto, overlay or clone."""
+    isolation: str | None = None
+    """auto, bubblewrap or landlock."""
+    net: str | None = None
+    """public, listed, none or host."""
+    allow_hosts: Sequence[str] | None = None
+    publish: Sequence[str] | None = None
+    """Each `PORT` or `HOSTPORT:PORT`."""
+    read: Sequence[str | Path] | None = None
+    no_sandbox: bool = False
+    """Run unconfined. This one is never remembered."""
+
+
+def given(state: State, options: SandboxOptions) -> dict[str, Any]:
+    """The options that were given, checked, and in the form in which they are remembered."""
+    checked: dict[str, Any] = {}
+    for name, choices in _CHOICES.items():
+        if (value := getattr(options, name)) is not None:
+            if value not in choices:
+                raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            checked[name] = value
+    if options.allow_hosts is not None:
+        try:
+            checked["allow_hosts"] = [str(parse_host(host)) for host in options.allow_hosts if host]
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+    if options.publish is not None:
+        checked["publish"] = [_ports(str(text)) for text in options.publish if text]
+    if options.read is not None:
+        checked["read"] = [_readable(state, path) for path in options.read if path]
+    if options.no_sandbox and (checked.get("shadow") == "overlay" or "isolation" in checked):
+        raise UsageError("--no-sandbox goes with neither --isolation nor --shadow overlay")
+    return checked
+
+
+def remembered(state: State, facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A task's options, less those whose setting has changed since they were given."""
+    then, now = facts.get("settings", {}), _in_force(state)
+    options = facts.get("options", {}).items()
+    return {
+        name: value for name, value in options if then.get(name, now.get(name)) == now.get(name)
+    }
+
+
+def as_facts(state: State, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {"options": options, "settings": _in_force(state)}
+
+
+def _in_force(state: State) -> dict[str, str]:
+    return {name: getattr(state.settings, name) for name in _CHOICES}
+
+
+def _ports(text: str) -> list[int]:
+    parts = text.split(":")
+    if len(parts) > 2 or not all(part.isdecimal() and 0 < int(part) < 65536 for part in parts):
+        raise UsageError(f"cannot publish {text!r}", hint="write PORT or HOSTPORT:PORT")
+    return [int(parts[0]), int(parts[-1])]
+
+
+def _readable(state: State, given: str | Path) -> str:
+    path = Path(os.path.abspath(state.root / state.subfolder / Path(given).expanduser()))
+    if not path.exists():
+        raise UsageError(f"--read {given}: there is no such file or folder")
+    if path.resolve().is_relative_to(state.home):
+        raise UsageError(f"--read {given}: the state folder is hidden from every sandbox")
+    return str(path)

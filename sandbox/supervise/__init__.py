@@ -1,0 +1,1 @@
+"""Running commands in a sandbox, and serving it while they run."""

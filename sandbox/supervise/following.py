@@ -1,0 +1,126 @@
+"""Following a command that takes its time: its signals, its terminal and its sandbox's services."""
+
+import asyncio
+import signal
+import time
+from concurrent import futures
+from contextlib import suppress
+from socket import socket
+
+import anyio
+
+from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise.job import KILLED, TIMED_OUT, Job
+from cowtask.sandbox.supervise.session import Services
+from cowtask.sandbox.supervise.terminal import Terminal
+
+# Seconds between asking a command to end and ending it.
+GRACE = 2.0
+_GLANCE = 0.25
+
+
+def follow_blocking(job: Job, services: Services) -> Exit:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        # A thread has one event loop, and this one's is the caller's, as in a notebook.
+        with futures.ThreadPoolExecutor(1) as pool:
+            return pool.submit(anyio.run, follow, job, services).result()
+    return anyio.run(follow, job, services)
+
+
+async def follow(job: Job, services: Services) -> Exit:
+    try:
+        return await _Follower(job, services).run()
+    except BaseExceptionGroup as errors:
+        error: BaseException = errors
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        raise error from error.__cause__
+
+
+class _Follower:
+    def __init__(self, job: Job, services: Services) -> None:
+        self._job, self._services = job, services
+        self._timed_out = False
+        self._patience = anyio.CancelScope()
+
+    async def run(self) -> Exit:
+        job, ended = self._job, None
+        async with anyio.create_task_group() as group:
+            for listener in self._services:
+                group.start_soon(self._serve, listener)
+            group.start_soon(self._pass_signals)
+            if job.deadline is not None:
+                group.start_soon(self._time_out, job.deadline)
+            if job.terminal:
+                group.start_soon(_relay_keys, job.terminal)
+                group.start_soon(_relay_output, job.terminal)
+                group.start_soon(self._watch, job.terminal)
+            with self._patience:
+                while ended is None:
+                    await anyio.wait_readable(job.connection)
+                    ended = job.hear()
+            group.cancel_scope.cancel()
+        return TIMED_OUT if self._timed_out else ended or KILLED
+
+    async def _serve(self, listener: socket) -> None:
+        await anyio.wait_readable(listener)
+        await self._services[listener](listener)
+
+    async def _pass_signals(self) -> None:
+        while True:
+            await anyio.wait_readable(self._job.signals)
+            for number in self._job.signals.recv(64):
+                if number in (signal.SIGTERM, signal.SIGHUP):
+                    self._end(number)
+                else:
+                    self._job.pass_on(number)
+
+    async def _watch(self, terminal: Terminal) -> None:
+        """Look for what no signal tells: a resize off the main thread, a poll for keys."""
+        while True:
+            waited = terminal.line_waits
+            await anyio.sleep(_GLANCE)
+            terminal.resize()
+            if waited and terminal.line_waits:
+                self._job.resume_with_keys(terminal, insist=False)
+
+    async def _time_out(self, deadline: float) -> None:
+        await anyio.sleep(deadline - time.monotonic())
+        # It may have ended in time, while the event loop was loading.
+        self._timed_out = not self._job.has_news()
+        self._end(signal.SIGTERM.value)
+
+    def _end(self, number: int) -> None:
+        """Ask the command to end. When we hang up after the grace, its keeper kills it."""
+        self._job.pass_on(number)
+        self._job.send_signal(signal.SIGCONT.value)
+        self._patience.deadline = min(self._patience.deadline, anyio.current_time() + GRACE)
+
+
+async def _relay_keys(terminal: Terminal) -> None:
+    with suppress(OSError):
+        while True:
+            if not terminal.taken:
+                taken = anyio.Event()
+                terminal.when_taken = taken.set
+                await taken.wait()
+            await anyio.wait_readable(terminal.input)
+            if not terminal.taken:
+                continue
+            if not (keys := terminal.read_keys()):
+                return
+            while keys:
+                await anyio.wait_writable(terminal.master)
+                keys = terminal.type(keys)
+
+
+async def _relay_output(terminal: Terminal) -> None:
+    while True:
+        await anyio.wait_readable(terminal.master)
+        while terminal.has_output():
+            await anyio.wait_writable(terminal.output)
+            terminal.show()
