@@ -11,6 +11,7 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 Place = tuple[int, str]
@@ -48,6 +49,20 @@ def write(fd: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(fd, rest) :]
+
+
+def save(file: Path, data: bytes) -> None:
+    """Replace a small private file whole, unflushed: for what can be made again."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # Two commands may be at it at once.
+    draft = file.with_name(f"{file.name}.{os.urandom(4).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+            out.write(data)
+        draft.replace(file)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def reflink(source: int, target: int) -> bool:

@@ -24,7 +24,7 @@ class Level(NamedTuple):
 
 
 class Secrets(NamedTuple):
-    """Values to keep out of the usual settings that are copied into the home."""
+    """Values to keep out of text, such as the settings that are copied into the home."""
 
     anywhere: frozenset[bytes] = frozenset()
     whole: frozenset[bytes] = frozenset()

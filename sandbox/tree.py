@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.disk import Place
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -69,7 +70,7 @@ class View(Protocol):
 
 
 def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
+    return f"{folder}/{name}" if folder and name else folder or name
 
 
 def parent(path: str) -> str:
@@ -87,7 +88,7 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def within(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(folder + "/")
+    return not folder or path == folder or path.startswith(folder.removesuffix("/") + "/")
 
 
 def walk(view: View, top: str = "") -> Iterator[tuple[str, Found]]:
@@ -226,8 +227,6 @@ class Tree:
 
 def remove_tree(top: Path) -> None:
     """Remove a folder, however deep it is and whatever modes it holds."""
-    from cowtask.sandbox import disk
-
     if not top.parent.is_dir():
         return
     with Tree(top.parent) as tree:

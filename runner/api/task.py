@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cowtask.runner.api.files import Files
 from cowtask.runner.errors import UsageError
-from cowtask.runner.tasks import rows
+from cowtask.runner.tasks import notes
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 
@@ -136,13 +136,12 @@ class Task(Files):
         if not note.strip():
             raise UsageError("the note is empty")
         with self._reading() as task:
-            rows.tell(task.state.ledger, task.id, note)
+            notes.tell(task.state.ledger, task.id, note, users_words=True)
 
     def queued_notes(self) -> tuple[str, ...]:
         """What the agent will be told with its next prompt, commits and undos included."""
         with self._reading() as task:
-            query = "SELECT text FROM notes WHERE task = ? ORDER BY id"
-            return tuple(text for (text,) in task.state.ledger.rows(query, task.id))
+            return notes.queued(task.state.ledger, task.id)
 
     def timeline(self) -> Timeline:
         """Its turns and steps."""
@@ -238,7 +237,8 @@ class Task(Files):
             remove(task, force=force, dry_run=dry_run)
 
     def _shift(self, action: str, arguments: ShiftArguments) -> Outcome:
-        from cowtask.runner.operations.undo import Request, undo_or_redo
+        from cowtask.runner.operations.shifting import Request
+        from cowtask.runner.operations.undo import undo_or_redo
 
         request = Request(action, **arguments)
         request = request._replace(only=as_list(request.only))

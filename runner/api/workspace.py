@@ -181,7 +181,8 @@ class Workspace:
     def _shift(
         self, action: str, checkpoint: int | None, only: Sequence[str], dry_run: bool, force: bool
     ) -> Outcome:
-        from cowtask.runner.operations.undo import Request, undo_or_redo
+        from cowtask.runner.operations.shifting import Request
+        from cowtask.runner.operations.undo import undo_or_redo
 
         self._require_state()
         request = Request(action, checkpoint, None, None, as_list(only), dry_run, force)

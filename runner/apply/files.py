@@ -1,14 +1,14 @@
 """The file operations that writing and reversing share."""
 
-import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from cowtask.runner.apply.journal import Write
-from cowtask.runner.patches.entry import FILE, FOLDER, SPECIAL, SYMLINK, Entry, is_folder
-from cowtask.runner.state.store import Store, measure
+from cowtask.runner.apply.reading import entry_at
+from cowtask.runner.patches.entry import SYMLINK, Entry, is_folder
+from cowtask.runner.state.store import Store
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree, parent
 
@@ -28,16 +28,7 @@ def naming(path: str) -> Iterator[None]:
 def look(tree: Tree, path: str) -> Entry | None:
     """The entry at a path, by hashing. Its contents are not saved."""
     found = tree.find(path)
-    if found is None:
-        return None
-    mode = found.stat.mode & 0o7777
-    if found.stat.is_link:
-        target = tree.link_target(path)
-        return Entry(SYMLINK, 0o777, hashlib.sha256(target).hexdigest(), len(target))
-    if not found.stat.is_file:
-        return Entry(FOLDER if found.stat.is_folder else SPECIAL, mode)
-    with open(tree.open(path), "rb") as file:
-        return Entry(FILE, mode, *measure(file.fileno()))
+    return found and entry_at(path, found, None)
 
 
 def same_contents(one: Entry | None, other: Entry | None) -> bool:

@@ -30,6 +30,9 @@ class Plan(NamedTuple):
     kept: list[str]
     """Folders that stay though they were to go, since they hold something else."""
 
+    def notes(self) -> list[str]:
+        return [f"{path}/ stays, since it holds other files" for path in self.kept]
+
     def refuse_conflicts(self, what: str, hint: str | None = None) -> None:
         if self.conflicts:
             paths = sorted(self.conflicts)

@@ -1,5 +1,6 @@
 """Reading the entries of a folder, a copy or a base, with their contents saved in the store."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Protocol
 
 from cowtask.runner.patches.entry import FILE, FOLDER, SPECIAL, SYMLINK, Entry, plain
 from cowtask.runner.state.state import State
-from cowtask.runner.state.store import Store
+from cowtask.runner.state.store import Store, measure
 from cowtask.sandbox.tree import Found, View, base_name, join, parent
 
 
@@ -19,18 +20,20 @@ class Target(Protocol):
     def names(self, folder: str) -> list[str]: ...
 
 
-def saved_entry(store: Store, path: str, found: Found) -> Entry:
+def entry_at(path: str, found: Found, store: Store | None) -> Entry:
+    """With a store, its contents are saved there."""
     mode = found.stat.mode & 0o7777
     if found.stat.is_folder:
         return Entry(FOLDER, mode)
     if found.stat.is_link:
         target = found.tree.link_target(path)
-        return Entry(SYMLINK, 0o777, store.put(target), len(target))
+        digest = store.put(target) if store else hashlib.sha256(target).hexdigest()
+        return Entry(SYMLINK, 0o777, digest, len(target))
     if found.stat.is_special:
         return Entry(SPECIAL, mode)
     fd = found.tree.open(path)
     try:
-        return Entry(FILE, mode, *store.put_file(fd))
+        return Entry(FILE, mode, *(store.put_file(fd) if store else measure(fd)))
     finally:
         os.close(fd)
 
@@ -50,12 +53,12 @@ class Reader:
         if found is None:
             return None
         if not self._quick or found.stat.is_folder:
-            entry = saved_entry(self._state.store, path, found)
+            entry = entry_at(path, found, self._state.store)
         elif known := self._state.cache.get(key := f"entry {tuple(found.stat)}"):
             entry = Entry(*known)
         else:
             settled = found.stat.settled()
-            entry = saved_entry(self._state.store, path, found)
+            entry = entry_at(path, found, self._state.store)
             if settled:
                 self._state.cache.put(key, tuple(entry))
         return entry if self._exact else plain(entry)

@@ -73,13 +73,12 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         for n, title, agent, began, ended, said in ledger.rows(f"{query} ORDER BY number", task.id)
     ]
     missing = found.patch.keys() - changes.keys()
-    git = gitwork.compare(task, found).changes
     left = {
         "changes to .env files that hold real secrets": secret & missing,
         "earlier versions that hold real secrets": secret - missing,
         "changes to files whose starting point is unknown": unknown & missing,
         "ignored files": [path + "/" * folder for path, folder in found.ignored.items()],
-        "git work": [" ".join(dict.fromkeys((c.kind, c.name))).strip() for c in git],
+        "git work": gitwork.compare(task, found).names(),
         "sockets, pipes or devices": found.special,
     }
     lines = [

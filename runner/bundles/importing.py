@@ -13,7 +13,7 @@ from cowtask.runner.bundles.urls import Location
 from cowtask.runner.bundles.values import Manifest, Transfer
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations.outcome import changed_paths
-from cowtask.runner.operations.removal import drop
+from cowtask.runner.operations.removal import drop, throwaway
 from cowtask.runner.patches.entry import Change
 from cowtask.runner.state import records
 from cowtask.runner.state.state import State
@@ -78,10 +78,7 @@ def _store_blobs(state: State, manifest: Manifest, spool: IO[bytes]) -> None:
 
 
 def _make_task(state: State, name: str, manifest: Manifest, request: Request) -> Plan:
-    # It has a throwaway name until it is whole.
-    task = OpenTask.by_id(state, rows.add(state.ledger, rows.throwaway_name()))
-    assert task is not None
-    try:
+    with throwaway(state) as task:
         task = with_copy(task)
         planned = plan(
             state, [manifest.changes], task.copy(), COMMIT_SIDES, markers=request.markers
@@ -95,9 +92,6 @@ def _make_task(state: State, name: str, manifest: Manifest, request: Request) ->
             writing.flush_blobs(state, manifest.changes)
             writing.to_copy(task, records.OUTSIDE, "import", planned.patch, lambda: None)
             _adopt(task, name, manifest, planned)
-    except BaseException:
-        drop(task)
-        raise
     if request.dry_run:
         drop(task)
     return planned

@@ -6,21 +6,13 @@ from collections.abc import Iterable
 from functools import cache
 
 from cowtask.runner.patches.entry import UNKNOWN, Entry, is_file
-from cowtask.runner.secrets import guess, masks
-from cowtask.runner.secrets.environment import is_telling, withhold
-from cowtask.runner.secrets.finding import find_secrets
-from cowtask.runner.secrets.shapes import keys_in
+from cowtask.runner.secrets import masks
+from cowtask.runner.secrets.redacting import Redactor
+from cowtask.runner.tasks import known_secrets
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import base_name, read_small
+from cowtask.sandbox.tree import base_name
 
-HIDDEN = b"[secret]"
-
-_SETTING = re.compile(
-    rb"""(?<![\w-])([\w-]{1,80})(?:=|["']?: ?)(?:(?:Bearer|Basic) )?("[^"]*"|'[^']*'|[^\s"']+)"""
-)
-_LOGIN = re.compile(rb"(?<=://)([^\s:/@]{0,200}:)\S{1,500}(?=@)|(\bBearer )[\w.~+/=-]{8,}")
-_PRIVATE_KEY = re.compile(rb"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)")
 _MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
 
 
@@ -29,35 +21,12 @@ class Secrecy:
 
     def __init__(self, task: OpenTask) -> None:
         self._store = task.state.store
-        named = set()
-        for path in task.frozen.rewritten:
-            data = read_small(task.state.workspace, path) or b""
-            secrets = (each for each in find_secrets(path, data) if each.span.kind == "value")
-            named |= {(each.span.name, data[each.start : each.end]) for each in secrets}
-        withheld = withhold(os.environ, keep=(), values={value for _, value in named})[1]
-        named |= {(name, os.environb[name]) for name in map(os.fsencode, withheld)}
-        # Much is masked only to be safe, such as a database's name, and code may well hold that.
-        self._in_files = {
-            value
-            for name, value in named
-            if is_telling(value)
-            and not value.startswith(b"/")
-            and (guess.is_secret_name(name) or not guess.is_plain(value))
-        }
-        self._in_text = sorted({v for _, v in named if len(v) >= 4}, key=len, reverse=True)
+        known = known_secrets.of(task)
+        self._in_files = known.anywhere
         self._held = cache(self._values_in)
-
-    def text(self, text: str) -> str:
-        """A title or a reply, without what is known to be a secret or looks like one."""
-        data = _PRIVATE_KEY.sub(HIDDEN, text.encode(errors="surrogatepass"))
-        for value in (*self._in_text, *keys_in(data)):
-            data = data.replace(value, HIDDEN)
-        data = _LOGIN.sub(lambda login: (login[1] or login[2]) + HIDDEN, data)
-        data = _SETTING.sub(_without_value, data)
-        try:
-            return data.decode(errors="surrogatepass")
-        except UnicodeDecodeError:
-            return data.decode(errors="replace")
+        self.text = Redactor(wary=True)
+        """Gives a title or a reply without what is known to be a secret or looks like one."""
+        self.text.learn(map(os.fsdecode, known.anywhere | known.whole))
 
     def is_unmasked(self, path: str, entries: Iterable[object]) -> bool:
         """Whether a `.env` file has real values: git tracks it, or the task set them."""
@@ -85,10 +54,3 @@ class Secrecy:
                 if any(value in data for value in self._in_files):
                     return True
         return False
-
-
-def _without_value(setting: re.Match[bytes]) -> bytes:
-    name, value = setting.groups()
-    if guess.is_secret_name(name) and not guess.is_harmless(name, value.strip(b"\"'")):
-        return setting[0].removesuffix(value) + HIDDEN
-    return setting[0].removesuffix(value) + _SETTING.sub(_without_value, value[:200]) + value[200:]

@@ -10,8 +10,8 @@ from cowtask.runner.apply.reading import Overridden, Reader
 from cowtask.runner.errors import UsageError
 from cowtask.runner.patches.entry import FILE, FOLDER, SPECIAL, SYMLINK, Entry
 from cowtask.runner.patches.selectors import workspace_path
+from cowtask.runner.tasks.counting import is_git
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import is_git
 from cowtask.runner.tasks.session import Site
 from cowtask.runner.tasks.timeline import entries_at
 from cowtask.sandbox.tree import View, join
@@ -106,8 +106,6 @@ def listing(site: Site, name: str, typed: str, step: int | None) -> tuple[FileIn
 
 @contextmanager
 def _looking(site: Site, name: str, typed: str, step: int | None) -> Iterator[tuple[_Version, str]]:
-    if "\0" in os.fspath(typed):
-        raise UsageError("a path cannot hold a NUL character")
     while True:
         with site.reading() as state:
             task, path = OpenTask.named(state, name), workspace_path(state, typed)

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +17,7 @@ from cowtask.runner.patches.entry import FILE, Change, Entry
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.store import measure
 from cowtask.runner.tasks import rows, writing
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.tree import base_name, remove_tree
 
@@ -79,8 +80,5 @@ def _merge_back(
             "the copy changed while you were editing",
             "edit the file again, and bring your changes over",
         )
-        writing.to_copy(task, OUTSIDE, f"edit {path}", planned.patch, lambda: _tell(task, path))
-
-
-def _tell(task: OpenTask, path: str) -> None:
-    rows.tell(task.state.ledger, task.id, f"the user edited {path}")
+        effects = partial(tell, state.ledger, task.id, f"the user edited {path}")
+        writing.to_copy(task, OUTSIDE, f"edit {path}", planned.patch, effects)

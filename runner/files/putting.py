@@ -10,7 +10,7 @@ from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import plan
 from cowtask.runner.errors import ConflictError, UsageError
 from cowtask.runner.files.open_step import writable_task
-from cowtask.runner.git.fsck import reaches_git
+from cowtask.runner.git.formats.fsck import reaches_git
 from cowtask.runner.patches.entry import (
     FILE,
     FOLDER,
@@ -35,8 +35,6 @@ SIDES = Sides("the copy", "the edit")
 
 
 def writable_path(state: State, typed: str) -> str:
-    if "\0" in typed:
-        raise UsageError("a path cannot hold a NUL character")
     path = workspace_path(state, typed)
     _refuse_git(path)
     return path

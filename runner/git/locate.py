@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git import config
-from cowtask.runner.git.config import Setting
-from cowtask.runner.git.folder import Unreadable
+from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats.config import Setting
+from cowtask.runner.git.formats.folder import Unreadable
 
 _INCLUDE_DEPTH = 10
 

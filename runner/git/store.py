@@ -15,13 +15,14 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
 
-from cowtask.runner.git import fsck
-from cowtask.runner.git.files import write_cache
-from cowtask.runner.git.folder import Folder, Unreadable, join
-from cowtask.runner.git.index import GITLINK, Item
+from cowtask.runner.git.formats import fsck
+from cowtask.runner.git.formats.folder import Folder, Unreadable
+from cowtask.runner.git.formats.index import GITLINK, Item
+from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TAG, TREE, TYPE_NAMES, CopyObjects
 from cowtask.runner.git.locate import GitDirs
-from cowtask.runner.git.unpack import BLOB, COMMIT, TAG, TREE, TYPE_NAMES, CopyObjects
 from cowtask.runner.git.work import FileChange
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import join
 
 MOST_COMMITS = 5_000
 # A few small trees that name each other can spell billions of paths.
@@ -179,9 +180,9 @@ def create_store(record: Path, trusted: Iterable[Path], shallow: Iterable[str]) 
     for name in ("objects/info", "objects/pack", "refs"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     borrowed = "".join(f"{path}\n" for path in trusted if path.is_dir())
-    write_cache(folder / "objects/info/alternates", os.fsencode(borrowed))
-    write_cache(folder / "shallow", "".join(f"{oid}\n" for oid in shallow).encode())
-    write_cache(folder / "HEAD", b"ref: refs/heads/none\n")
+    disk.save(folder / "objects/info/alternates", os.fsencode(borrowed))
+    disk.save(folder / "shallow", "".join(f"{oid}\n" for oid in shallow).encode())
+    disk.save(folder / "HEAD", b"ref: refs/heads/none\n")
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, NamedTuple
 
-from cowtask.runner.git.index import Item
+from cowtask.runner.git.formats.index import Item
+from cowtask.runner.settings.model import Verdict
 
-Verdict = Literal["pass", "ask", "deny"]
 Kind = Literal[
     "branch", "tag", "ref", "head", "objects", "index", "stash", "config", "hook", "repository"
 ]
@@ -50,6 +50,10 @@ class GitWork(NamedTuple):
     changes: tuple[GitChange, ...] = ()
     own_work: bool = False
     digest: str = ""
+
+    def names(self) -> list[str]:
+        """A few words for each change, such as "branch fix" or "index"."""
+        return [" ".join(dict.fromkeys((c.kind, c.name))).strip() for c in self.changes]
 
 
 def left_behind(summary: str) -> GitChange:

@@ -15,7 +15,8 @@ from cowtask.runner.review import judging
 from cowtask.runner.review.labels import described
 from cowtask.runner.review.values import FileChange
 from cowtask.runner.state import history, records
-from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks import gitwork, steps, writing
+from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
 from cowtask.runner.tasks.session import Site
@@ -144,7 +145,7 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         task.override({path: change.after for path, change in part.items()})
         brought = git.names("pass", "ask")
         names = [change.path for change in applied] + brought
-        rows.tell(ledger, task.id, f"the user committed {some(names)}")
+        tell(ledger, task.id, f"the user committed {some(names)}")
         if number is not None:
             query = "SELECT title FROM turns WHERE task = ? ORDER BY number DESC"
             title = ledger.value(query, task.id) or ""
@@ -211,7 +212,7 @@ def _mark_turns(task: OpenTask, checkpoint: int, part: Patch, pending: set[str])
 
 
 def _notes(task: OpenTask, applied: list[FileChange], plan: Plan) -> list[str]:
-    notes = [f"{path}/ stays, since it holds other files" for path in plan.kept]
+    notes = plan.notes()
     workspace = task.state.workspace
     for path, (old, new) in plan.patch.items():
         if is_file(old) and new and (real := workspace.lstat(path)) and real.st_nlink > 1:

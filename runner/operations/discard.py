@@ -14,6 +14,7 @@ from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.state import records
 from cowtask.runner.state.records import BACK, ROLLBACK
 from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
 from cowtask.runner.tasks.timeline import steps_after
@@ -46,14 +47,14 @@ def rollback(
         return result
     steps.catch_up(task, found)
 
-    def tell() -> None:
+    def effects() -> None:
         if paths:
-            rows.tell(state.ledger, task.id, f"the user discarded the changes to {some(paths)}")
+            tell(state.ledger, task.id, f"the user discarded the changes to {some(paths)}")
 
     if only or task.running:
         planned = plan(state, [patch], task.copy(), _SIDES)
         planned.refuse_conflicts("cannot roll that back without other changes")
-        writing.to_copy(task, ROLLBACK, " ".join(("rollback", *only)), planned.patch, tell)
+        writing.to_copy(task, ROLLBACK, " ".join(("rollback", *only)), planned.patch, effects)
         result = with_step(task, result)
         return result if only else replace(result, notes=(_follow_workspace(task.again()),))
 
@@ -62,7 +63,7 @@ def rollback(
             steps.add(task, ROLLBACK, "rollback", patch)
         writing.forget_base(task)
         rows.set_facts(state.ledger, task.id, carried={}, reported_ignored=[])
-        tell()
+        effects()
 
     gone = ["ignored files"] * bool(found.ignored)
     gone += ["git work"] * gitwork.compare(task, found).own_work
@@ -134,14 +135,14 @@ def back(task: OpenTask, step: int, *, dry_run: bool, force: bool) -> Outcome:
 
     marks = standing.with_consequences(task.state, _left_behind(task, step, patch))
 
-    def tell() -> None:
+    def effects() -> None:
         records.set_standing(task.state.ledger, standing.sides_of(marks, 1))
         note = f"the user put the files back as they were at step {step} ({some(paths)})"
-        rows.tell(task.state.ledger, task.id, note)
+        tell(task.state.ledger, task.id, note)
 
     if patch and not dry_run:
         writing.to_copy(
-            task, BACK, f"back to step {step}", patch, tell, marked=standing.as_facts(marks)
+            task, BACK, f"back to step {step}", patch, effects, marked=standing.as_facts(marks)
         )
     notes = ("ignored files and .git stay as they are",)
     result = Outcome(

@@ -3,7 +3,7 @@
 from functools import partial
 
 from cowtask.runner.operations.discard import plan_back
-from cowtask.runner.operations.removal import drop
+from cowtask.runner.operations.removal import throwaway
 from cowtask.runner.state.records import BACK, OUTSIDE
 from cowtask.runner.tasks import gitwork, rows, steps, writing
 from cowtask.runner.tasks.freezing import with_copy
@@ -26,10 +26,7 @@ def fork(task: OpenTask, name: str, step: int | None, *, dry_run: bool, force: b
         return
     task = with_copy(task)
     steps.catch_up(task)
-    # It has a throwaway name until it is whole.
-    new = OpenTask.by_id(state, rows.add(ledger, rows.throwaway_name()))
-    assert new is not None
-    try:
+    with throwaway(state) as new:
         new = _copy_task(task, new)
         if step is not None:
             patch = plan_back(new, step, task).patch
@@ -41,9 +38,6 @@ def fork(task: OpenTask, name: str, step: int | None, *, dry_run: bool, force: b
             at = "" if step is None else f" at step {step}"
             new = OpenTask.named(state, name)
             _record_start(new, f"forked from {task.name}{at}")
-    except BaseException:
-        drop(new)
-        raise
 
 
 def _record_start(task: OpenTask, title: str) -> None:

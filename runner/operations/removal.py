@@ -1,9 +1,14 @@
 """Removing a task. Its checkpoints stay."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from cowtask.runner.errors import BusyError, TaskError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.state.records import CHECKPOINT
-from cowtask.runner.tasks import gitwork, writing
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import gitwork, rows, writing
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import edited_secrets, scan
 from cowtask.runner.wording import counted, some
@@ -30,8 +35,7 @@ def _refuse_loss(task: OpenTask) -> None:
     if secrets := edited_secrets(found):
         lost.append(f"its edits of the ignored {some(secrets)}")
     if git.own_work:
-        names = (" ".join(dict.fromkeys((c.kind, c.name))).strip() for c in git.changes)
-        lost.append(f"its git work ({some(names)})")
+        lost.append(f"its git work ({some(git.names())})")
     if lost:
         raise TaskError(
             f"removing task {task.name} would lose {' and '.join(lost)}",
@@ -47,3 +51,16 @@ def drop(task: OpenTask) -> None:
         ledger.run("DELETE FROM records WHERE task = ? AND kind != ?", task.id, CHECKPOINT)
         ledger.run("DELETE FROM tasks WHERE id = ?", task.id)
     writing.sweep_folders(state)
+
+
+@contextmanager
+def throwaway(state: State) -> Iterator[OpenTask]:
+    """A new task that is listed nowhere until it is renamed, and goes if the block fails."""
+    name = rows.THROWAWAY + os.urandom(6).hex()
+    rows.add(state.ledger, name)
+    task = OpenTask.named(state, name)
+    try:
+        yield task
+    except BaseException:
+        drop(task)
+        raise

@@ -11,13 +11,15 @@ from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
 from cowtask.runner.secrets.masks import holds_secrets
 from cowtask.runner.state.records import SYNC
 from cowtask.runner.tasks import rows, steps, writing
+from cowtask.runner.tasks.counting import base_ignores, is_git, is_ignored
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.masking import masked_patch
+from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import base_ignores, is_git, scan
+from cowtask.runner.tasks.scan import scan
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow.index import survey
-from cowtask.sandbox.tree import Stat, ancestors, join
+from cowtask.sandbox.tree import Stat, ancestors, base_name, join
 
 
 def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcome:
@@ -50,7 +52,7 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
         if planned.marked:
             rows.set_facts(state.ledger, task.id, marked=True)
             note += f", with conflict markers to resolve in {some(planned.marked)}"
-        rows.tell(state.ledger, task.id, note)
+        tell(state.ledger, task.id, note)
 
     if patch and not dry_run:
         writing.flush_blobs(state, patch)
@@ -69,19 +71,16 @@ def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str,
     state, frozen = task.state, task.frozen
     workspace = state.workspace
 
-    def is_ignored(path: str, folder: bool) -> bool:
-        if not folder and holds_secrets(os.path.basename(path)):
+    def stays_out(path: str, folder: bool) -> bool:
+        if not folder and holds_secrets(base_name(path)):
             return False  # The command needs the user's settings, and gets them masked.
-        in_base = task.overrides[path] if path in task.overrides else frozen.find(path)
-        if workspace.find(path) and not now.ignored(path, folder):
-            return False
-        return not in_base or before.ignored(path, folder)
+        return is_ignored(task, before, now, path, bool(workspace.find(path)), folder)
 
     def leave_out(path: str, stat: Stat, known: bool) -> bool:
         unreadable = not stat.is_link and not os.access(state.root / path, os.R_OK)
         if unreadable and not known:
             return True
-        return is_git(path) or stat.is_special or (not known and is_ignored(path, stat.is_folder))
+        return is_git(path) or stat.is_special or (not known and stays_out(path, stat.is_folder))
 
     changed = survey(state.root, frozen.index(), leave_out, trusted=True).changed
     base, real = task.base(quick=True), Reader(state, workspace, quick=True)
@@ -93,12 +92,12 @@ def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str,
             continue
         seen.add(path)
         found = workspace.find(path) or frozen.find(path)
-        if is_ignored(path, found.stat.is_folder if found else is_folder(base.entry(path))):
+        if stays_out(path, found.stat.is_folder if found else is_folder(base.entry(path))):
             continue
         old, new = base.entry(path), real.entry(path)
         if new and new.kind == SPECIAL:
             new = None
-        if holds_secrets(os.path.basename(path)) and old != new:
+        if holds_secrets(base_name(path)) and old != new:
             new = masked_patch(state, {path: Change(None, new)}, now.tracks)[path].after
         if old != new:
             patch[path] = Change(old, new)

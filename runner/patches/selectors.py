@@ -23,6 +23,8 @@ class Choice(NamedTuple):
 
 def workspace_path(state: State, text: str) -> str:
     """A path as the user typed it, from the current folder, made relative to the workspace."""
+    if "\0" in os.fspath(text):
+        raise UsageError("a path cannot hold a NUL character")
     path = os.path.relpath(state.root / state.subfolder / text, state.root)
     if Path(path).parts[:1] == ("..",) and os.path.isabs(text):
         # The user's shell may know the workspace by a name that is a link.

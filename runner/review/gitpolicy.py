@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cowtask.runner.git.folder import Unreadable, join
-from cowtask.runner.git.index import Item
-from cowtask.runner.git.record import record_of
+from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.private.record import record_of
 from cowtask.runner.git.work import GitChange, GitWork
 from cowtask.runner.patches.entry import FILE, SYMLINK, Change, Entry
 from cowtask.runner.policy import Judgement, strictest
 from cowtask.runner.review import judging
 from cowtask.runner.secrets.masks import contains_mask, holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import ancestors, base_name
+from cowtask.sandbox.tree import ancestors, base_name, join
 
 if TYPE_CHECKING:
     from cowtask.runner.git.store import Store

@@ -8,12 +8,14 @@ from cowtask.runner.patches.entry import Patch
 from cowtask.runner.policy import strictest
 from cowtask.runner.review import judging
 from cowtask.runner.review.labels import described
-from cowtask.runner.review.values import FileChange, MovedFolder, Verdict
+from cowtask.runner.review.values import FileChange, MovedFolder
 from cowtask.runner.secrets.masks import contains_mask
+from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state.records import CHECKPOINT, SYNC
 from cowtask.runner.tasks import gitwork
+from cowtask.runner.tasks.counting import base_ignores
 from cowtask.runner.tasks.opened import Activity, OpenTask
-from cowtask.runner.tasks.scan import Scan, base_ignores, edited_secrets, scan
+from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
 from cowtask.runner.tasks.timeline import patch_of
 from cowtask.sandbox.confine.home import written
 from cowtask.sandbox.network.rules import Visit, parse_host

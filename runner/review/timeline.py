@@ -1,6 +1,7 @@
 """A task's turns and steps, and a workspace's checkpoints."""
 
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,7 @@ from cowtask.runner.patches.moves import listing
 from cowtask.runner.review.labels import described, label
 from cowtask.runner.review.values import ChangedSymbol
 from cowtask.runner.state import records
-from cowtask.runner.state.records import Record
+from cowtask.runner.state.records import Record, Recorded
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.opened import OpenTask
 
@@ -119,7 +120,7 @@ def _step(state: State, record: Record) -> Step:
     for labelled in label(state, listing(state, patch).items):
         change = described(labelled)
         own = [changes[path] for path in change.paths]
-        undone = all(each.standing == each.before for each in own)
+        stands = _how_it_stands(own)
         files.append(
             StepFile(
                 path=change.path,
@@ -129,8 +130,8 @@ def _step(state: State, record: Record) -> Step:
                 removed=change.removed,
                 symbols=change.symbols,
                 reported=any(each.reported for each in own),
-                undone=undone,
-                partly_undone=not undone and any(each.standing != each.after for each in own),
+                undone=stands == "undone",
+                partly_undone=stands == "partly undone",
             )
         )
     return Step(
@@ -151,21 +152,17 @@ def checkpoints(state: State) -> tuple[Checkpoint, ...]:
 
 def _checkpoint(state: State, record: Record) -> Checkpoint:
     changes = {} if record.trimmed else records.changes(state.ledger, record)
-    whole = all(each.standing == each.after for each in changes.values())
-    undone = all(each.standing == each.before for each in changes.values())
     return Checkpoint(
         checkpoint=record.number,
         task=record.task_name,
         title=record.title,
         time=record.time,
         paths=tuple(sorted(changes)),
-        state=(
-            "trimmed"
-            if record.trimmed
-            else "standing"
-            if whole
-            else "undone"
-            if undone
-            else "partly undone"
-        ),
+        state="trimmed" if record.trimmed else _how_it_stands(changes.values()),
     )
+
+
+def _how_it_stands(changes: Collection[Recorded]) -> Literal["standing", "partly undone", "undone"]:
+    if all(each.standing == each.after for each in changes):
+        return "standing"
+    return "undone" if all(each.standing == each.before for each in changes) else "partly undone"

@@ -1,9 +1,8 @@
 """The values in which changes are described."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Verdict = Literal["pass", "ask", "deny"]
+from cowtask.runner.settings.model import Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

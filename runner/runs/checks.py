@@ -32,19 +32,14 @@ class CheckResult:
 
 def make_trial(task: OpenTask, part: Patch) -> str:
     """A throwaway task: the workspace as it is now, with `part` merged in. Returns its name."""
-    state, name = task.state, rows.throwaway_name()
-    options = task.row.facts.get("options", {})
-    rows.set_facts(state.ledger, rows.add(state.ledger, name), options=options | {"publish": []})
-    trial = OpenTask.named(state, name)
-    try:
-        trial = freezing.ready_copy(trial, task.row.shadow)
+    state, options = task.state, task.row.facts.get("options", {})
+    with removal.throwaway(state) as trial:
+        rows.set_facts(state.ledger, trial.id, options=options | {"publish": []})
+        trial = freezing.ready_copy(trial.again(), task.row.shadow)
         planned = plan(state, [part], trial.copy(), SYNC_SIDES)
         planned.refuse_conflicts("the workspace changed while the checks were being prepared")
         writing.to_copy(trial, OUTSIDE, "the commit", planned.patch, lambda: None)
-    except BaseException:
-        removal.drop(trial)
-        raise
-    return name
+    return trial.name
 
 
 def run_checks(

@@ -8,15 +8,13 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from cowtask.runner.agents import notes
 from cowtask.runner.agents.protocol import Agent, Event
-from cowtask.runner.agents.redacting import Redactor
-from cowtask.runner.tasks import rows, steps
+from cowtask.runner.secrets.redacting import Redactor
+from cowtask.runner.tasks import notes, rows, steps
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.steps import Call
 from cowtask.runner.wording import some
 
-LONGEST_TEXT = 8000
 _LONGEST_TITLE = 300
 _MOST_CALLS = 32
 _MOST_IGNORED = 100
@@ -54,11 +52,11 @@ class Conversation:
             self._wake(task, agent, event)
         # A session can start anew in the middle of its turn, as when it is compacted.
         elif event.kind != "start" or self._speaker != (agent.name, event.session):
-            steps.end_turn(task, self._redact(event.text, LONGEST_TEXT) or None)
+            steps.end_turn(task, self._redact(event.text) or None)
         return None
 
     def _prompt(self, task: OpenTask, agent: Agent, event: Event) -> str | None:
-        title = self._redact(event.text, LONGEST_TEXT).strip() or "(no text)"
+        title = self._redact(event.text).strip() or "(no text)"
         with task.state.ledger.transaction():
             self.turn = steps.begin_turn(task, title, agent.name, event.session)
             self._speaker = (agent.name, event.session)

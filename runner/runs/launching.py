@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.runs import known_secrets
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork
+from cowtask.runner.tasks import gitwork, known_secrets
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Level, Spec
-from cowtask.sandbox.tree import read_small
 
 
 def choose_level(state: State, options: Mapping[str, Any]) -> Level:
@@ -56,14 +54,8 @@ def environment(
     if bad := [name for name in given if not name or "=" in name or "\0" in name]:
         raise UsageError(f"{bad[0]!r} cannot name an environment variable")
     kept = {*given, *state.settings.env, *keep}
-    variables, withheld = withhold(os.environ, keep=kept, values=file_secrets(task))
+    variables, withheld = withhold(os.environ, keep=kept, values=known_secrets.masked(task))
     return variables | {name: v for name, v in given.items() if v is not None}, withheld
-
-
-def file_secrets(task: OpenTask) -> set[bytes]:
-    """The real values behind the task's masks."""
-    files = (read_small(task.state.workspace, path) for path in task.frozen.rewritten)
-    return {value for data in files if data for value in masks.secret_values(data)}
 
 
 def start_folder(task: OpenTask) -> str:

@@ -16,13 +16,12 @@ from cowtask.runner.agents import injecting, payloads
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.recognising import recognise
-from cowtask.runner.agents.redacting import Redactor
-from cowtask.runner.runs import launching
-from cowtask.runner.runs.hooked import LONGEST_TEXT, Conversation
+from cowtask.runner.runs.hooked import Conversation
 from cowtask.runner.runs.watching import Watcher
+from cowtask.runner.secrets.redacting import Redactor
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.records import OUTSIDE, WORK
-from cowtask.runner.tasks import steps
+from cowtask.runner.tasks import known_secrets, steps
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 from cowtask.sandbox.spec import Command, Spec
@@ -52,15 +51,15 @@ class Recorder:
     @cached_property
     def _title(self) -> str:
         # Quoting may split a secret, so each word is looked at first.
-        words = (self._redact(word, LONGEST_TEXT) for word in self._argv)
-        return self._redact(self._given_title or shlex.join(words), LONGEST_TEXT)
+        words = (self._redact(word) for word in self._argv)
+        return self._redact(self._given_title or shlex.join(words))
 
     def equip(
         self, task: OpenTask, spec: Spec, command: Command, given: Mapping[str, str | None]
     ) -> tuple[Spec, Command]:
         """Add hooks, and the agent's settings and login. `given` are the variables of `--env`."""
         agent = self._agent
-        self._redact.learn(map(os.fsdecode, launching.file_secrets(task)))
+        self._redact.learn(map(os.fsdecode, known_secrets.masked(task)))
         self._redact.learn_variables(given)
         spec, command, lacking = injecting.inject(spec, command, task.folder / "hooks", self._found)
         if agent and lacking:

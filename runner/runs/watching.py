@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
+from cowtask.runner.tasks.counting import copy_ignores, is_git
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import copy_ignores, is_git
 from cowtask.runner.tasks.session import Site
 from cowtask.sandbox.tree import join
 

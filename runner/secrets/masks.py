@@ -56,9 +56,10 @@ def contains_mask(data: bytes) -> bool:
     return bool(masks_in(data))
 
 
-def secret_values(data: bytes) -> frozenset[bytes]:
-    """The values that are masked in a `.env` file, also as a loader would export them."""
+def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
+    """The names and values that are masked in a file, also as a loader would export them."""
     from .finding import find_secrets
 
-    written = {data[s.start : s.end] for s in find_secrets(".env", data) if s.span.kind == "value"}
-    return frozenset(written | {value.replace(b"\\n", b"\n") for value in written})
+    found = (each for each in find_secrets(path, data) if each.span.kind == "value")
+    written = {(each.span.name, data[each.start : each.end]) for each in found}
+    return written | {(name, value.replace(b"\\n", b"\n")) for name, value in written}

@@ -83,7 +83,8 @@ CREATE TABLE reversals (
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
-    text NOT NULL
+    text NOT NULL,
+    users_words INTEGER NOT NULL             -- else it says what the user did to files
 );
 
 CREATE TABLE history (

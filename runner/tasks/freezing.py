@@ -1,9 +1,7 @@
 """Giving a task its copy: the first one, and a new one when it follows the workspace."""
 
-import os
 import time
 from functools import partial
-from pathlib import Path
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.secrets import masks
@@ -14,6 +12,7 @@ from cowtask.runner.tasks.lasting import what_lasts
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
 from cowtask.runner.wording import some
+from cowtask.sandbox.confine.paths import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.shadow import freeze, handover, trust
 from cowtask.sandbox.shadow.frozen import Frozen
@@ -24,7 +23,9 @@ from cowtask.sandbox.tree import Tree, remove_tree
 class _Rules:
     def __init__(self, state: State, workspace: Tree, ignores: Ignores) -> None:
         self._workspace, self._ignores = workspace, ignores
-        self._live = not state.settings.freeze_all and not _holds_a_mount(state.root)
+        self._live = not state.settings.freeze_all and not holds_mount(
+            str(state.root), mount_points()
+        )
 
     def may_stay_live(self, path: str, is_folder: bool) -> bool:
         # Most folders are tracked, which is far quicker to find out than what the rules say.
@@ -37,13 +38,6 @@ class _Rules:
     def rewrite(self, path: str) -> bytes:
         with open(self._workspace.open(path), "rb") as file:
             return file.read() if self._ignores.tracks(path) else masks.mask(path, file.read())
-
-
-def _holds_a_mount(root: Path) -> bool:
-    """An overlay cannot have such a folder as a layer."""
-    table = Path("/proc/self/mounts")
-    prefix = b"".join(b"\\%03o" % c if c in b" \t\n\\" else bytes([c]) for c in os.fsencode(root))
-    return table.exists() and b" " + prefix + b"/" in table.read_bytes()
 
 
 def ready_copy(task: OpenTask, shadow: str) -> OpenTask:

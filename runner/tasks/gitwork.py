@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cowtask.runner.apply.journal import Sequel
-from cowtask.runner.git.work import GitChange, Verdict
+from cowtask.runner.git.work import GitChange
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.patches.entry import Patch
+from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state.records import BACK, ROLLBACK, UNDO
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.counting import copy_ignores
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import Scan, copy_ignores
+from cowtask.runner.tasks.scan import Scan
 from cowtask.sandbox.tree import read_small
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.plans import Plan
+    from cowtask.runner.git.transfer.plans import Plan
     from cowtask.runner.review.judging import Judged
 
 PARTS = ("files/.git", "git")
@@ -73,32 +75,32 @@ def _places(copy: Path) -> tuple[Path, Path]:
 
 
 def fingerprint(state: State) -> str:
-    from cowtask.runner.git import private
+    from cowtask.runner.git.private import making
 
-    return private.fingerprint(state.root)
+    return making.fingerprint(state.root)
 
 
 def make(task: OpenTask, copy: Path) -> None:
     """Give a task's next copy its `.git`. The task has no git work of its own."""
-    from cowtask.runner.git import private
+    from cowtask.runner.git.private import making
 
     state = task.state
     others = state.ledger.value("SELECT 1 FROM tasks WHERE delta IS NOT NULL AND id != ?", task.id)
-    private.make_private(state.root, *_places(copy), objects_folder(state), alone=not others)
+    making.make_private(state.root, *_places(copy), objects_folder(state), alone=not others)
 
 
 def fork(task: OpenTask, copy: Path) -> None:
-    from cowtask.runner.git import private
+    from cowtask.runner.git.private import making
 
-    private.fork_private(*_places(task.copy_folder), *_places(copy))
+    making.fork_private(*_places(task.copy_folder), *_places(copy))
 
 
 def compare(task: OpenTask, found: Scan) -> GitWork:
     if not task.has_copy:
         return GitWork()
-    from cowtask.runner.git.compare import compare
-    from cowtask.runner.git.folder import ViewFolder
-    from cowtask.runner.git.repositories import Views
+    from cowtask.runner.git.formats.folder import ViewFolder
+    from cowtask.runner.git.reading.compare import compare
+    from cowtask.runner.git.reading.repositories import Views
 
     views = Views(task.state.root, ViewFolder(task.shadow), ViewFolder(task.frozen))
     return compare(*_places(task.copy_folder), objects_folder(task.state), found.nested_git, views)
@@ -129,8 +131,8 @@ def plan(
     """For a full commit, which leaves the changes in `pending` in the copy."""
     if not work.changes:
         return Transfer()
-    from cowtask.runner.git import transfer
-    from cowtask.runner.git.plans import Choice
+    from cowtask.runner.git.transfer import bringing
+    from cowtask.runner.git.transfer.plans import Choice
 
     with copy_ignores(task) as ignores:
         choice = Choice(
@@ -142,7 +144,7 @@ def plan(
             ignored=lambda path: ignores.ignored(path, False),
         )
         record = _places(task.copy_folder)[1]
-        made, outcomes = transfer.plan(_judged(task, work, asking), task.state.root, record, choice)
+        made, outcomes = bringing.plan(_judged(task, work, asking), task.state.root, record, choice)
     return Transfer(
         tuple(_line(*each) for each in outcomes), made if made["repositories"] else None
     )
@@ -152,14 +154,14 @@ def prepare(transfer: Transfer) -> list[Sequel]:
     """Add the objects. What is returned moves the refs, once the commit point is passed."""
     if transfer.plan is None:
         return []
-    from cowtask.runner.git.transfer import prepare
+    from cowtask.runner.git.transfer.bringing import prepare
 
     prepare(transfer.plan)
     return [("git", [transfer.plan, [line.note for line in transfer.lines]])]
 
 
 def finish(state: State, arguments: Any) -> None:
-    from cowtask.runner.git.finishing import finish
+    from cowtask.runner.git.transfer.finishing import finish
 
     made, foreseen = arguments
     for part in made["repositories"]:

@@ -15,7 +15,7 @@ from cowtask.sandbox.tree import Tree, View, ancestors, join, parent, read_small
 if TYPE_CHECKING:
     from dulwich.ignore import Pattern
 
-    from cowtask.runner.git.tracked import Tracked
+    from cowtask.runner.git.formats.tracked import Tracked
 
 
 class _Rules(NamedTuple):
@@ -118,7 +118,7 @@ class Ignores:
 
     @cached_property
     def _tracked(self) -> "Tracked":
-        from cowtask.runner.git.tracked import Tracked
+        from cowtask.runner.git.formats.tracked import Tracked
 
         return Tracked(self._index)
 

@@ -71,10 +71,6 @@ def no_such_task(name: str, existing: list[str]) -> UsageError:
     return UsageError(f"there is no task {name}", hint=hint)
 
 
-def throwaway_name() -> str:
-    return THROWAWAY + os.urandom(6).hex()
-
-
 def refuse_taken(ledger: Ledger, name: str) -> None:
     if find(ledger, "name = ?", name):
         raise UsageError(f"there is already a task {name}", hint="choose another name")
@@ -96,11 +92,3 @@ def set_facts(ledger: Ledger, task: int, **facts: object) -> None:
     with ledger.transaction():
         known = json.loads(ledger.value("SELECT facts FROM tasks WHERE id = ?", task))
         update(ledger, task, facts=json.dumps(known | facts))
-
-
-def tell(ledger: Ledger, task: int, note: str) -> None:
-    """Queue a note for the agent's next prompt. A task that was removed is told nothing."""
-    with ledger.transaction():
-        ledger.run(
-            "INSERT INTO notes (task, text) SELECT id, ? FROM tasks WHERE id = ?", note, task
-        )

@@ -1,16 +1,16 @@
 """Comparing a copy with its base. This alone decides what a task has changed."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
-from cowtask.runner.apply.reading import saved_entry
+from cowtask.runner.apply.reading import entry_at
 from cowtask.runner.errors import TaskError
-from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_file, is_leaf, plain
+from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_leaf, plain
 from cowtask.runner.secrets.masks import holds_secrets
-from cowtask.runner.tasks.ignoring import Ignores, outer_rules
+from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.sandbox.tree import Found, Stat, ancestors, base_name, join, parent, read_small
+from cowtask.sandbox.tree import Found, Stat, ancestors, base_name, join, parent
 
 
 class Scan(NamedTuple):
@@ -36,10 +36,6 @@ def edited_secrets(found: Scan) -> list[str]:
     return sorted(path for path in files if holds_secrets(base_name(path)))
 
 
-def is_git(path: str) -> bool:
-    return base_name(path).lower() == ".git"
-
-
 def scan(
     task: OpenTask, *, thorough: bool = False, include: Callable[[str], bool] | None = None
 ) -> Scan:
@@ -51,7 +47,7 @@ def scan(
         return Scan({}, {}, {}, set(), [], [])
     try:
         with base_ignores(task) as before, copy_ignores(task) as now:
-            return _Scanner(task, before, now, thorough, include).run()
+            return _Scanner(task, partial(is_ignored, task, before, now), thorough, include).run()
     except PermissionError as error:
         raise UnreadableError(
             f"cannot read {error.filename} in the copy of task {task.name}: {error.strerror}",
@@ -60,42 +56,15 @@ def scan(
         ) from None
 
 
-def base_ignores(task: OpenTask) -> Ignores:
-    def read(path: str) -> bytes | None:
-        if path not in task.overrides:
-            return read_small(task.frozen, path)
-        entry = task.overrides[path]
-        return task.state.store.read(entry, path) if entry and is_file(entry) else None
-
-    index, root = task.copy_folder / "git" / "index", task.state.root
-    return Ignores(read, lambda: outer_rules(root), index, task.state.cache, f"base {task.id}")
-
-
-@contextmanager
-def copy_ignores(task: OpenTask) -> Iterator[Ignores]:
-    shadow = task.shadow
-    has_index = shadow.files.find(".git/index")  # Not if `.git` is a link.
-    index = task.copy_folder / ("files/.git/index" if has_index else "git/index")
-    with Ignores(
-        lambda path: read_small(shadow, path),
-        lambda: outer_rules(task.state.root, shadow.files),
-        index,
-        task.state.cache,
-        f"copy {task.id}",
-    ) as ignores:
-        yield ignores
-
-
 class _Scanner:
     def __init__(
         self,
         task: OpenTask,
-        before: Ignores,
-        now: Ignores,
+        is_ignored: Callable[[str, bool, bool], bool],
         thorough: bool,
         include: Callable[[str], bool] | None,
     ) -> None:
-        self._task, self._before, self._now, self._include = task, before, now, include
+        self._task, self._is_ignored, self._include = task, is_ignored, include
         self._store, self._files = task.state.store, task.shadow.files
         self._key = f"scan {task.id} {task.row.delta}"
         self._known: dict[str, Any] = {} if thorough else task.state.cache.get(self._key) or {}
@@ -157,20 +126,6 @@ class _Scanner:
             self._found.touched[path] = change
         return kind.is_folder or (change.before is not None and not is_leaf(change.before))
 
-    def _is_ignored(self, path: str, present: bool, is_folder: bool) -> bool:
-        if present and not self._now.ignored(path, is_folder):
-            return False
-        overrides = self._task.overrides
-        if path in overrides:
-            base = overrides[path]
-            was_folder = base and not is_leaf(base)
-        else:
-            frozen = self._task.frozen.find(path)
-            was_folder = frozen and frozen.stat.is_folder
-        if was_folder is None and present:
-            return True
-        return self._before.ignored(path, is_folder if was_folder is None else was_folder)
-
     def _change(self, path: str, stat: Stat | None) -> Change:
         known = self._known.get(path)
         if known and known[0] == stat:
@@ -179,7 +134,7 @@ class _Scanner:
         trusted = stat is None or stat.is_folder or stat.settled()
         frozen = self._task.frozen.find(path)
         try:
-            entry = stat and plain(saved_entry(self._store, path, Found(self._files, stat)))
+            entry = stat and plain(entry_at(path, Found(self._files, stat), self._store))
         except FileNotFoundError:
             entry, trusted = None, False  # The running command removed it just now.
         change = Change(frozen and self._frozen_entry(path, frozen, entry), entry)
@@ -190,7 +145,7 @@ class _Scanner:
     def _frozen_entry(self, path: str, frozen: Found, now: Entry | None) -> Entry | None:
         """An ignored file is known only if the user has not changed it since the task saw it."""
         layers, row = self._task.frozen, self._task.row
-        entry = plain(saved_entry(self._store, path, frozen))
+        entry = plain(entry_at(path, frozen, self._store))
         carried = row.facts.get("carried", {})
         if entry is None or entry == now or not is_leaf(entry):
             return entry

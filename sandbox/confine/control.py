@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 
@@ -27,10 +28,7 @@ def listen(runtime: Path) -> socket.socket:
 
 def announce(runtime: Path, key: str, surroundings: tuple[object, ...]) -> None:
     """Leave beside the socket what a client needs. From now on the sandbox can be joined."""
-    draft = runtime / f"{_CARD}.new"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        json.dump([key, surroundings], file)
-    draft.replace(runtime / _CARD)
+    disk.save(runtime / _CARD, json.dumps([key, surroundings]).encode())
 
 
 def withdraw(runtime: Path) -> None:

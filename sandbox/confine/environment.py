@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cowtask.sandbox.confine.paths import within
 from cowtask.sandbox.confine.toolchains import CACHE_VARIABLES
+from cowtask.sandbox.tree import within
 
 # They name sockets, sessions and folders of the host that are out of reach.
 _DEAD = (

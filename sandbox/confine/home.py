@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.spec import Overlay
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Many programs share these, so the next name down says who wrote.
-_SHARED = (".cache", ".config", ".local", ".local/share", ".local/state")
+SHARED = (".cache", ".config", ".local", ".local/share", ".local/state")
 
 
 class PrivateHome:
@@ -30,9 +31,7 @@ class PrivateHome:
 
     def save(self) -> None:
         if self._placed != self._saved:
-            draft = self._home / "placed.new"
-            draft.write_text(json.dumps(self._placed))
-            draft.replace(self._home / "placed.json")
+            disk.save(self._home / "placed.json", json.dumps(self._placed).encode())
 
     def write(self, name: str, data: bytes, mode: int = 0o600, origin: int = 0) -> None:
         """Put a file at `name`. `origin` marks the version of what it was copied from."""
@@ -131,7 +130,7 @@ def written(home: Path) -> tuple[str, ...]:
 
 def _owners(files: Path, prefix: str) -> Iterator[str]:
     for name in _names(str(files / prefix)):
-        if prefix + name in _SHARED and _is_folder(str(files / prefix / name)):
+        if prefix + name in SHARED and _is_folder(str(files / prefix / name)):
             yield from _owners(files, f"{prefix}{name}/")
         else:
             yield prefix + name

@@ -1,15 +1,14 @@
 """Questions about absolute paths. They are strings here, since `pathlib` is slow at start-up."""
 
 import os
+import re
 import stat
+import sys
 from collections.abc import Iterable
 
+from cowtask.sandbox.tree import within
+
 _MAX_LINKS = 40
-
-
-def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies beneath it."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def nearest(path: str, folders: Iterable[str]) -> str | None:
@@ -56,3 +55,19 @@ def around(path: str, excluded: Iterable[str]) -> list[str]:
     if path in beneath:
         return []
     return [part for child in children(path) for part in around(child, beneath)]
+
+
+def mount_points() -> list[str]:
+    if sys.platform != "linux":
+        return []
+    with open("/proc/self/mountinfo", "rb") as file:
+        escaped = [line.split(b" ")[4] for line in file]
+    return [
+        os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point))
+        for point in escaped
+    ]
+
+
+def holds_mount(folder: str, points: Iterable[str]) -> bool:
+    """Such a folder cannot be a layer: an overlay may not uncover what a mount in it hides."""
+    return any(point != folder and within(point, folder) for point in points)

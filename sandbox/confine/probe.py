@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.spec import Level
 
@@ -72,10 +73,8 @@ def _probe(state: Path, level: Level, *, fresh: bool) -> Probe:
     from cowtask.sandbox.confine.trial import try_level
 
     probe = known[name] = Probe(*try_level(state, level))
-    draft = state / f"{_CACHE}.{os.urandom(4).hex()}"
     with suppress(OSError):
-        draft.write_text(json.dumps({"machine": machine, "levels": known}))
-        draft.replace(state / _CACHE)
+        disk.save(state / _CACHE, json.dumps({"machine": machine, "levels": known}).encode())
     return probe
 
 
@@ -83,7 +82,7 @@ def _machine() -> list[object]:
     """What the answers depend on. A container and its host may share a state folder."""
     facts: list[object] = [os.uname().release, os.geteuid(), sys.base_prefix]
     with suppress(OSError):
-        facts.append(Path("/proc/sys/kernel/random/boot_id").read_text())
+        facts.append(disk.boot_id())
         facts.append(os.readlink("/proc/self/ns/user"))
     for folder in os.get_exec_path():
         with suppress(OSError):

@@ -10,10 +10,11 @@ from pathlib import Path
 from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.confine.overlays import layers_of
-from cowtask.sandbox.confine.paths import children, is_socket, nearest, within
+from cowtask.sandbox.confine.paths import children, holds_mount, is_socket, mount_points, nearest
 from cowtask.sandbox.confine.sight import Sight, View
 from cowtask.sandbox.inside.plans import Layers, Step
 from cowtask.sandbox.spec import Overlay, Spec
+from cowtask.sandbox.tree import within
 
 RUN = f"/run/user/{os.getuid()}"
 _OWN = "/.cowtask"
@@ -30,7 +31,7 @@ class Root:
         self._steps: list[Step] = []
         # To be made read-only once all that is in them is mounted.
         self.sealed = ["/"]
-        self._mount_points = _mount_points()
+        self._mount_points = mount_points()
         self._sockets = _bound_sockets()
         self._empty = str(spec.runtime.absolute() / "empty")
         Path(self._empty).touch()
@@ -86,7 +87,12 @@ class Root:
         if path == "/usr" and os.path.isdir("/usr/local") and not os.path.islink("/usr/local"):
             # Unlike the rest of /usr, it is a place where servers keep their sockets.
             self._steps.append(self._read_only(View("/usr/local", "system")))
-        if not folder or self._has_mounts(path) or within(path, sight.hidden) or path in _BOUND:
+        if (
+            not folder
+            or holds_mount(path, self._mount_points)
+            or within(path, sight.hidden)
+            or path in _BOUND
+        ):
             step = Step(layers=None, target=path, otherwise=self._bind(view))
         elif view.kind in ("system", "read") or self._holds_barrier(path):
             step = self._read_only(view)
@@ -105,7 +111,7 @@ class Root:
             self._add(secret, *self._cover(secret))
         layers = Layers(lowers=[view.path], upper=None, work=None)
         bind = self._bind(view._replace(kind="read", withheld=()))
-        possible = not self._has_mounts(view.path)
+        possible = not holds_mount(view.path, self._mount_points)
         return Step(layers=layers if possible else None, target=view.path, otherwise=bind)
 
     def _writable(self, view: View) -> Step:
@@ -177,10 +183,6 @@ class Root:
         if within(target, home) and target != home:
             self._private.mount_point(os.path.relpath(target, home), folder=folder)
 
-    def _has_mounts(self, path: str) -> bool:
-        """An unprivileged overlay may not uncover what a mount beneath the folder hides."""
-        return any(point != path and within(point, path) for point in self._mount_points)
-
     def _holds_barrier(self, path: str) -> bool:
         return within(self._sight.hidden, path) or within(self._sight.workspace, path)
 
@@ -203,15 +205,6 @@ def _kernel_settings() -> list[str]:
         for path in children("/proc")
         if not os.path.basename(path).isdigit() and not os.path.islink(path)
         if os.path.isdir(path) or os.stat(path).st_mode & stat.S_IWUSR
-    ]
-
-
-def _mount_points() -> list[str]:
-    with open("/proc/self/mountinfo", "rb") as file:
-        escaped = [line.split(b" ")[4] for line in file]
-    return [
-        os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point))
-        for point in escaped
     ]
 
 

@@ -6,7 +6,9 @@ import stat
 import sys
 from collections.abc import Iterator, Mapping
 
-from cowtask.sandbox.confine.paths import children, trace, within
+from cowtask.sandbox.confine.home import SHARED
+from cowtask.sandbox.confine.paths import children, trace
+from cowtask.sandbox.tree import within
 
 # Beneath the home. Without an overlay, a toolchain is read-only and a cache starts empty.
 TOOLCHAINS = """
@@ -28,7 +30,6 @@ CACHE_VARIABLES = (
 
 # Folders of the home that PATH may name, but that no program's place is worth showing.
 _KEY_FOLDERS = (".aws", ".azure", ".docker", ".gnupg", ".kube", ".password-store", ".ssh")
-_SHARED_FOLDERS = (".cache", ".config", ".local", ".local/share", ".local/state")
 _TOKEN_NAME = re.compile(
     r"\.?(credentials?|secrets?|tokens?|auth)(\.(toml|json|ya?ml|txt))?|.*\.(pem|key|p12|env)"
     r"|id_(rsa|dsa|ecdsa|ed25519).*|\.env\..*|\.envrc|\.(git-credentials|netrc|npmrc|pypirc|git)"
@@ -55,7 +56,7 @@ def too_wide(folder: str, home: str) -> bool:
     """Whether showing the folder as a toolchain would show much else, or keys."""
     return (
         within(home, folder)
-        or folder in ("/tmp", "/var", "/var/tmp", "/run", *(f"{home}/{n}" for n in _SHARED_FOLDERS))
+        or folder in ("/tmp", "/var", "/var/tmp", "/run", *(f"{home}/{n}" for n in SHARED))
         or any(within(folder, top) for top in ("/proc", "/dev"))
         or any(part in _KEY_FOLDERS for part in folder.split("/"))
     )

@@ -2,7 +2,7 @@
 
 from support.agents import stand_in
 
-NOTE = "the user asked for changes: Please use:\nif x:\n    a()\n\tb()"
+NOTE = "the user edited nothing. Please use:\nif x:\n    a()\n\tb()"
 
 
 def test_the_words_of_the_user_keep_their_lines_and_file_names_do_not(project):

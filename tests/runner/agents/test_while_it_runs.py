@@ -2,8 +2,7 @@
 
 import pytest
 
-from cowtask.runner.agents import notes
-from cowtask.runner.tasks import rows
+from cowtask.runner.tasks import notes
 from support.agents import listed, stand_in, wait_until
 
 WRITERS = (
@@ -101,7 +100,7 @@ def test_notes_are_one_bounded_line_and_none_is_lost(project):
     project.sh("true")
     with project.workspace._site.open() as state:
         for number in range(300):
-            rows.tell(
+            notes.tell(
                 state.ledger,
                 1,
                 f"the user edited note {number} on a\nname\x1b with " + "words " * 10,

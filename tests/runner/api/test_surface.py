@@ -55,7 +55,7 @@ def imports(file):
 
 @pytest.mark.parametrize(
     ("files", "own"),
-    [("cli/*.py", ("cli", "web")), ("web/*.py", ("web",)), ("filesystem.py", ())],
+    [("cli/*.py", ("cli", "web")), ("web/*.py", ("web",)), ("filesystem/*.py", ("filesystem",))],
 )
 def test_the_thin_callers_use_only_the_public_api(files, own):
     public = {f"{p.__name__}.{name}" for p in (runner, semantic) for name in p.__all__}

@@ -8,12 +8,12 @@ import subprocess
 
 import pytest
 
-from cowtask.runner.git import transfer
-from cowtask.runner.git.compare import compare
-from cowtask.runner.git.folder import DiskFolder
-from cowtask.runner.git.plans import Choice
-from cowtask.runner.git.private import make_private
-from cowtask.runner.git.repositories import Views
+from cowtask.runner.git.formats.folder import DiskFolder
+from cowtask.runner.git.private.making import make_private
+from cowtask.runner.git.reading.compare import compare
+from cowtask.runner.git.reading.repositories import Views
+from cowtask.runner.git.transfer import bringing, finishing
+from cowtask.runner.git.transfer.plans import Choice
 from support.needs import need_program
 
 IDENTITY = """\
@@ -97,11 +97,11 @@ class Pair:
             taken_back=lambda path: path == "a",
             ignored=lambda path: path in ignored,
         )
-        return transfer.plan(self.compare(), self.workspace, self.record, choice)
+        return bringing.plan(self.compare(), self.workspace, self.record, choice)
 
     def up_to_commit_point(self, approve=False, held=(), ignored=()):
         plan, self.outcomes = self.plan(approve, held, ignored)
-        transfer.prepare(plan)
+        bringing.prepare(plan)
         now = files_of(self.copy)
         for name in sorted({name for name, _ in now.items() ^ self.applied.items()} - set(held)):
             (self.workspace / name).unlink(missing_ok=True)
@@ -114,7 +114,7 @@ class Pair:
 
     def commit(self, **choice):
         """Returns what became of each line, by name."""
-        transfer.finish(self.up_to_commit_point(**choice))
+        finishing.finish(self.up_to_commit_point(**choice))
         if (self.workspace / ".git").exists():
             self.assert_sound()
         return {outcome.change.name: outcome.result for outcome in self.outcomes}

@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from cowtask.runner.errors import BusyError
-from cowtask.runner.git import locks, transfer
+from cowtask.runner.git.formats import locks
+from cowtask.runner.git.transfer import finishing
 from cowtask.sandbox import disk
 
 WORK = (
@@ -31,7 +32,7 @@ def killed_at(number, names, plan):
     try:
         for name in names:
             setattr(os, name, dying(getattr(os, name)))
-        transfer.finish(plan)
+        finishing.finish(plan)
         os._exit(0)
     finally:
         os._exit(1)
@@ -52,7 +53,7 @@ def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, monkeypatch, st
     saved = repo.root.with_name("saved")
     for folder in (repo.workspace, repo.record):
         shutil.copytree(folder, saved / folder.name)
-    transfer.finish(plan)
+    finishing.finish(plan)
     expected = repo.user(STATE)
     assert repo.log("feature")[:2] == ["three", "two"]
 
@@ -61,7 +62,7 @@ def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, monkeypatch, st
             shutil.rmtree(folder)
             shutil.copytree(saved / folder.name, folder)
         killed = killed_at(number, calls, plan)
-        transfer.finish(plan)
+        finishing.finish(plan)
         repo.assert_sound()
         assert repo.user(STATE) == expected
         assert repo.compare().changes == ()
@@ -74,7 +75,7 @@ def test_a_branch_that_moves_after_the_plan_is_made_is_not_overwritten(pair):
     pair.agent("echo two > b; git commit -qam two")
     plan = pair.up_to_commit_point()
     pair.user("git commit -q --allow-empty -m mine")
-    assert transfer.finish(plan) == [
+    assert finishing.finish(plan) == [
         "main has moved in the workspace, so the commits are on task/fix"
     ]
     assert (pair.log(), pair.log("task/fix")) == (["mine", "one"], ["two", "one"])
@@ -92,10 +93,10 @@ def test_the_lock_of_a_running_git_is_respected(pair, monkeypatch):
     plan = pair.up_to_commit_point()
     lock.touch()
     with pytest.raises(BusyError):
-        transfer.finish(plan)
+        finishing.finish(plan)
     assert (list(pair.root.rglob("*.lock")), pair.log()) == ([lock], ["one"])
     lock.unlink()
-    transfer.finish(plan)
+    finishing.finish(plan)
     assert (pair.log(), pair.status()) == (["two", "one"], [])
 
 

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from cowtask.runner.git import config
-from cowtask.runner.git.folder import DiskFolder, Unreadable
-from cowtask.runner.git.index import Item, item, read_index, updated
-from cowtask.runner.git.tracked import Tracked
+from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
+from cowtask.runner.git.formats.index import Item, item, read_index, updated
+from cowtask.runner.git.formats.tracked import Tracked
 
 CONFIG = r"""
 # comment

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from cowtask.runner import BusyError, StaleReviewError, TaskError
-from cowtask.runner.git import locks
+from cowtask.runner.git.formats import locks
 
 CART = "def total():\n    return 1\n"
 EDIT = "echo more >> notes.txt; git commit -qam 'Add a note'"
@@ -291,9 +291,9 @@ Workspace(".").task("default").commit()
     [
         ("sandbox.disk.exchange", False),
         ("runner.state.history.append", False),
-        ("runner.git.writing.set_ref", True),
-        ("runner.git.writing.update_index", True),
-        ("runner.git.record.save_state", True),
+        ("runner.git.transfer.writing.set_ref", True),
+        ("runner.git.transfer.writing.update_index", True),
+        ("runner.git.private.record.save_state", True),
     ],
 )
 def test_after_a_kill_files_and_git_are_wholly_old_or_wholly_new(shop, call, stands):

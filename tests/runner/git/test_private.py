@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.compare import compare
-from cowtask.runner.git.private import fingerprint, fork_private, make_private
+from cowtask.runner.git.private.making import fingerprint, fork_private, make_private
+from cowtask.runner.git.reading.compare import compare
 
 SHOW = "git for-each-ref; git log --oneline; git status -sb; git stash list"
 

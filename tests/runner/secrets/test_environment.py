@@ -1,7 +1,6 @@
 import pytest
 
 from cowtask.runner.secrets.environment import withhold
-from cowtask.runner.secrets.masks import secret_values
 
 
 @pytest.mark.parametrize(
@@ -44,7 +43,7 @@ def test_ordinary_variables_stay():
 
 
 def test_a_value_from_a_dotenv_file_is_withheld_under_any_name():
-    values = secret_values(b"A_TOKEN=t0k3n-42\nDB_PASSWORD=postgres\n")
+    values = {b"t0k3n-42", b"postgres"}
     stays = {"PATH": "/opt/t0k3n-42/bin", "PGDATA": "/var/lib/postgres"}
     environ = {"SAME": "t0k3n-42", "INSIDE": "--login t0k3n-42", **stays}
     assert withhold(environ, keep=(), values=values) == (stays, ("INSIDE", "SAME"))

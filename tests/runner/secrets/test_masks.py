@@ -8,7 +8,7 @@ from cowtask.runner.secrets.masks import (
     contains_mask,
     holds_secrets,
     mask,
-    secret_values,
+    secrets_in,
     unmask,
 )
 from cowtask.runner.secrets.tags import masks_in
@@ -195,9 +195,9 @@ def test_a_value_of_several_lines_cannot_be_commented_out():
         unmask(".env", b"# " + mask(".env", real), real)
 
 
-def test_secret_values_are_those_that_a_loader_would_export():
+def test_secrets_are_those_that_a_loader_would_export():
     real = b'PORT=80\nA_KEY="a\\nb"\nURL=redis://:%b@localhost\n' % S
-    assert secret_values(real) == {b"a\\nb", b"a\nb", S}
+    assert secrets_in(".env", real) == {(b"A_KEY", b"a\\nb"), (b"A_KEY", b"a\nb"), (b"URL", S)}
 
 
 @pytest.mark.parametrize("name", [*USUAL_NAMES, "prod.env", ".ENV", ".env.bak", "latest.env"])

@@ -1,0 +1,1 @@
+"""Git's own files, read and written without its program and mostly without a library."""

@@ -1,0 +1,57 @@
+"""The base's git state, kept where no sandbox can reach it.
+
+state.json   the base's HEAD, refs, config and hooks
+index        the base's index
+store/       the copy's objects that were verified so far
+inner/ID/    the same three for each submodule and nested repository
+modules.json where each submodule's git folder lies in the private `.git`
+"""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from cowtask.runner.errors import DamageError
+from cowtask.runner.git.formats import files
+from cowtask.runner.git.formats.state import State
+
+
+def record_of(record: Path, worktree: str) -> Path:
+    """The record of the repository whose work tree is at this path in the workspace."""
+    return record / "inner" / folder_name(worktree) if worktree else record
+
+
+def folder_name(path: str) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def load_state(record: Path) -> State | None:
+    try:
+        return State(**json.loads((record / "state.json").read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError) as error:
+        raise DamageError(
+            "the task's record of git is damaged",
+            hint="`task commit --no-git` applies the files; `task rollback` starts afresh",
+        ) from error
+
+
+def save_state(record: Path, state: State) -> None:
+    record.mkdir(parents=True, exist_ok=True)
+    files.replace(record / "state.json", json.dumps(state._asdict()).encode())
+
+
+def load_modules(record: Path) -> dict[str, str]:
+    """Each submodule's work tree, and the path of its git folder within the private `.git`."""
+    try:
+        modules: dict[str, str] = json.loads((record / "modules.json").read_bytes())
+    except FileNotFoundError:
+        return {}
+    return modules
+
+
+def save_modules(record: Path, modules: dict[str, str]) -> None:
+    if modules:
+        files.replace(record / "modules.json", json.dumps(modules).encode())

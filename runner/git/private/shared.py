@@ -1,0 +1,113 @@
+"""The folder of hard links that keeps the base's objects alive through the user's `git gc`."""
+
+import json
+import os
+import re
+import shutil
+import time
+from pathlib import Path
+
+from cowtask.runner.git.locate import text_of
+from cowtask.sandbox import disk
+
+_FAN_OUT = re.compile(r"[0-9a-f]{2}")
+_KEPT = re.compile(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
+# A folder's time can miss a change made in the same tick, and some disks tick every two seconds.
+_SETTLED_NS = 2_000_000_000
+_ATTEMPTS = 5
+_MEMO = "info/linked.json"
+
+
+def share_objects(real: Path, shared: Path) -> None:
+    """Give `shared` every object of `real` and of its alternates. Nothing is removed."""
+    (shared / "info").mkdir(parents=True, exist_ok=True)
+    (shared / "pack").mkdir(exist_ok=True)
+    memo = shared / _MEMO
+    try:
+        before = json.loads(memo.read_bytes())
+    except (OSError, ValueError):
+        before = {}
+    seen = dict(before)
+    for source in _object_folders(real):
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                _link_new(source, shared, seen)
+                break
+            except FileNotFoundError:
+                # A repack is under way: what vanished is in a new pack by now.
+                if not attempts_left:
+                    raise
+    if seen != before:
+        disk.save(memo, json.dumps(seen).encode())
+
+
+def drop_stale(real: Path, shared: Path) -> None:
+    """Remove what `real` no longer has. No copy may depend on `shared` until it is filled again."""
+
+    def stale(folder: str) -> set[str]:
+        found = [
+            set(os.listdir(top / folder)) if (top / folder).is_dir() else set() for top in tops
+        ]
+        return found[0].difference(*found[1:])
+
+    tops = [shared, *_object_folders(real)]
+    # A gc shows as a pack or a whole folder that has gone, which spares a look at every file.
+    if stale("pack") or any(map(_FAN_OUT.fullmatch, stale(""))):
+        (shared / _MEMO).unlink(missing_ok=True)
+        for folder in [*filter(_FAN_OUT.fullmatch, os.listdir(shared)), "pack"]:
+            for name in stale(folder):
+                (shared / folder / name).unlink()
+            if not os.listdir(shared / folder):
+                (shared / folder).rmdir()
+
+
+def _object_folders(real: Path) -> list[Path]:
+    """One of the user's object folders, and those that it borrows from."""
+    folders = [real.resolve()]
+    for folder in folders:
+        for line in text_of(folder / "info/alternates").splitlines():
+            other = (folder / line).resolve()
+            if not line.startswith("#") and other not in folders and other.is_dir():
+                folders.append(other)
+    return folders
+
+
+def _link_new(source: Path, shared: Path, seen: dict[str, int]) -> None:
+    settled = time.time_ns() - _SETTLED_NS
+    linked, copies = {}, []
+    # Packs come last, since objects move from loose files into packs.
+    for name in [*filter(_FAN_OUT.fullmatch, os.listdir(source)), "pack"]:
+        origin, target = f"{source}/{name}", f"{shared}/{name}"
+        if not os.path.isdir(origin) or seen.get(origin) == (time_ := os.stat(origin).st_mtime_ns):
+            continue
+        os.makedirs(target, exist_ok=True)
+        missing = filter(_KEPT.fullmatch, set(os.listdir(origin)) - set(os.listdir(target)))
+        # Git finds a pack by its index, so that must appear last.
+        for file in sorted(missing, key=lambda file: file.endswith(".idx")):
+            try:
+                os.link(f"{origin}/{file}", f"{target}/{file}")
+            except FileExistsError:
+                continue
+            except OSError:
+                copies.append((f"{origin}/{file}", f"{target}/{file}"))
+        if time_ < settled:
+            linked[origin] = time_
+    _copy(copies, shared / f"info/copying-{os.getpid()}")
+    seen.update(linked)
+
+
+def _copy(copies: list[tuple[str, str]], staging: Path) -> None:
+    """A copy gets its name only once it is on disk, because a name is never looked at again."""
+    if not copies:
+        return
+    staging.mkdir(exist_ok=True)
+    try:
+        with disk.Flush() as flush:
+            for number, (origin, _) in enumerate(copies):
+                with open(origin, "rb") as source, (staging / str(number)).open("wb") as copy:
+                    disk.copy(source.fileno(), copy.fileno())
+                    flush.add(copy.fileno())
+        for number, (_, target) in enumerate(copies):
+            os.replace(staging / str(number), target)
+    finally:
+        shutil.rmtree(staging)

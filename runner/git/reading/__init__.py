@@ -1,0 +1,1 @@
+"""What the command did in git, compared with the base by meaning."""

@@ -1,0 +1,1 @@
+"""Bringing git work over to the user's repository with a commit."""

@@ -1,0 +1,143 @@
+"""Carrying out a plan after the commit point. Every step can be done again after a kill."""
+
+import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+from cowtask.runner.git import locate
+from cowtask.runner.git.formats import config, files, refs
+from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.formats.locks import locked
+from cowtask.runner.git.formats.state import no_repository
+from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.private.carried import fits_base
+from cowtask.runner.git.private.record import load_state, save_state
+from cowtask.runner.git.transfer import writing
+from cowtask.runner.git.transfer.landing import Landing, Real, disturbance, landings, read_real
+from cowtask.runner.git.transfer.plans import Plan, RepositoryPlan
+from cowtask.runner.git.work import to_item
+
+# Trying again would not help, and a plan that never ends would block every later command.
+_LASTING = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)
+
+
+def finish(plan: Plan) -> list[str]:
+    """Move the refs, update the index and advance the base.
+
+    Returns a note for each ref that could not land where it was meant to, as things stand now.
+    """
+    notes = []
+    for part in plan["repositories"]:
+        dirs = _created(part) if part["create"] else locate.git_dirs(Path(part["worktree"]))
+        if dirs is None:
+            notes.append(f"there is no repository at {part['worktree']}; its git work stays")
+            continue
+        try:
+            landed = _write(part, dirs, plan["token"], plan["message"])
+        except _LASTING as error:
+            notes.append(f"the git work for {part['worktree']} stays in the copy: {error}")
+            continue
+        if os.path.isdir(part["record"]):
+            _advance_base(part, landed)
+        notes += [landing.note for landing in landed if landing.why]
+    return notes
+
+
+def files_to_lock(part: RepositoryPlan, dirs: GitDirs) -> list[Path]:
+    """The index comes first, as in git's own commands."""
+    paths = []
+    if part["moves"] or part["index"]:
+        paths += [dirs.git / "index", dirs.git / "HEAD"]
+    if any(move["new"] is None for move in part["moves"]):
+        paths.append(dirs.common / "packed-refs")
+    if part["config"]:
+        paths.append((dirs.common / "config").resolve())
+    return paths
+
+
+def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> list[Landing]:
+    with ExitStack() as stack:
+        stack.enter_context(locked(files_to_lock(part, dirs), token))
+        held = {"HEAD"}
+        # Which refs to lock depends on their values, which only a lock makes certain.
+        while True:
+            real = read_real(dirs)
+            disturbed = part["disturbed"] or disturbance(part["checkout"], real, resumed=True)
+            landed = landings(part, real, disturbed)
+            wanted = {landing.ref for landing in landed if landing.ref} - held
+            if not wanted:
+                break
+            paths = [writing.ref_file(dirs, ref) for ref in sorted(wanted)]
+            stack.enter_context(locked(paths, token))
+            held |= wanted
+        _move_refs(dirs, real, landed, message)
+        if part["index"] and not disturbed:
+            updates = ((path, to_item(old), to_item(new)) for path, old, new in part["index"])
+            writing.update_index(dirs.git, updates)
+        settings = {key: new for key, old, new in part["config"] if fits_base(dirs, key, old, new)}
+        if settings:
+            writing.set_config(dirs, settings)
+    return landed
+
+
+def _move_refs(dirs: GitDirs, real: Real, landed: list[Landing], message: str) -> None:
+    """HEAD moves after its new branch is there, and before its old one goes."""
+    due = {ref: move["new"] for move, ref, _ in landed if ref and real.refs.get(ref) != move["new"]}
+    after = real.refs | {ref: value or "" for ref, value in due.items()}
+    heads = [refs.resolve(values["HEAD"], values) for values in (real.refs, after)]
+    if heads[1] and (heads[0] != heads[1] or "HEAD" in due):
+        writing.log_move(dirs, "HEAD", heads[0], heads[1], message)
+    for ref in sorted(due, key=lambda ref: (due[ref] is None, ref == "HEAD")):
+        if (value := due[ref]) is None:
+            writing.delete_ref(dirs, ref)
+            continue
+        if ref.startswith(refs.BRANCHES):
+            writing.log_move(dirs, ref, refs.resolve(real.refs.get(ref), real.refs), value, message)
+        writing.set_ref(dirs, ref, value)
+
+
+def _created(part: RepositoryPlan) -> GitDirs | None:
+    """Make a repository that the command made. It is none to git until HEAD is written, last."""
+    from cowtask.runner.git.transfer.packing import install_pack
+
+    worktree = Path(part["worktree"])
+    git = worktree / ".git"
+    if git.resolve() != git and not locate.git_dirs(worktree):
+        return None
+    if not locate.git_dirs(worktree):
+        for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "hooks", "info"):
+            (git / name).mkdir(parents=True, exist_ok=True)
+        core = {"repositoryformatversion": "0", "bare": "false", "logallrefupdates": "true"}
+        settings = ((f"core.{name}", value) for name, value in core.items())
+        files.replace(git / "config", config.render(settings).encode())
+        if shallow := Path(part["record"], "store/shallow").read_bytes():
+            files.replace(git / "shallow", shallow)
+        install_pack(part, GitDirs(git, git))
+        files.replace(git / "HEAD", os.fsencode(f"{part['checkout'][0]['new']}\n"))
+        files.flush_path(worktree)
+    if dirs := locate.git_dirs(worktree):
+        # The user may have made a repository here since the plan was made.
+        install_pack(part, dirs)
+    return dirs
+
+
+def _advance_base(part: RepositoryPlan, landed: list[Landing]) -> None:
+    record = Path(part["record"])
+    writing.set_index_entries(record, {path: to_item(new) for path, new in part["base_index"]})
+    base = load_state(record)
+    if base is None:
+        base = no_repository()._replace(shallow=locate.text_of(record / "store/shallow").split())
+    values = {"HEAD": base.head, **base.refs}
+    values |= {
+        landing.move["ref"]: landing.move["new"] or "" for landing in landed if landing.settled
+    }
+    settings = base.config | {key: new for key, _, new in part["config"]}
+    head = values.pop("HEAD")
+    state = base._replace(
+        head=head,
+        refs={ref: value for ref, value in values.items() if value},
+        config={key: new for key, new in settings.items() if new},
+    )
+    save_state(record, state)
+    shutil.rmtree(record / "outgoing", ignore_errors=True)

@@ -1,0 +1,72 @@
+"""Adding the objects that a plan needs to the user's repository, as one pack."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import pygit2
+
+from cowtask.runner.git.formats import files, refs
+from cowtask.runner.git.formats.index import GITLINK
+from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.private.record import folder_name
+from cowtask.runner.git.store import Store
+from cowtask.runner.git.transfer.plans import RepositoryPlan
+
+
+def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: Store) -> None:
+    """Pack what the user's repository lacks, into the record."""
+    outgoing = _outgoing(plan)
+    shutil.rmtree(outgoing, ignore_errors=True)
+    outgoing.mkdir()
+    real = pygit2.Odb(str(dirs.common / "objects")) if dirs else pygit2.Odb()
+    known = set()
+    if dirs:
+        # Going by the user's refs as they are now also restores what their `git gc` has dropped.
+        known = {value for value in refs.real_refs(dirs).values() if not refs.branch_of(value)}
+    builder = pygit2.PackBuilder(store.repository)
+    for oid in dict.fromkeys(_needed(plan, known, store)):
+        if not real.exists(oid):
+            builder.add(pygit2.Oid(hex=oid))
+    if len(builder):
+        builder.write(outgoing)
+    for path in (*outgoing.iterdir(), outgoing, outgoing.parent):
+        files.flush_path(path)
+
+
+def install_pack(plan: RepositoryPlan, dirs: GitDirs) -> None:
+    folder = dirs.common / "objects/pack"
+    folder.mkdir(exist_ok=True)
+    # Git's own gc sweeps up names that begin like this.
+    staged = folder / f"tmp_pack_{folder_name(plan['record'])}"
+    # Git finds a pack by its index, so that must appear last.
+    for source in sorted(_outgoing(plan).glob("pack-*"), key=lambda path: path.suffix == ".idx"):
+        try:
+            staged.unlink(missing_ok=True)
+            if not (folder / source.name).exists():
+                files.link_or_copy(source, staged)
+                files.flush_path(staged)
+                os.replace(staged, folder / source.name)
+        finally:
+            staged.unlink(missing_ok=True)
+    files.flush_path(folder)
+
+
+def _outgoing(plan: RepositoryPlan) -> Path:
+    return Path(plan["record"], "outgoing")
+
+
+def _needed(plan: RepositoryPlan, known: set[str], store: Store) -> Iterator[str]:
+    for move in plan["moves"]:
+        if move["new"] is None or refs.branch_of(move["new"]):
+            continue
+        *annotations, tip = store.peel(move["new"])
+        yield from annotations
+        for commit in store.commits(tip, known):
+            trees: set[str] = set()
+            changes = store.changes_of(commit, trees)
+            yield from (commit, *trees)
+            yield from (new.oid for _, _, new in changes if new and new.mode != GITLINK)
+        known = known | {tip}
+    yield from (new[1] for _, _, new in plan["index"] if new and new[0] != GITLINK)

@@ -1,0 +1,186 @@
+"""Deciding what a commit does with the git work of one repository. Nothing is written here."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from cowtask.runner.git import locate
+from cowtask.runner.git.formats import refs
+from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
+from cowtask.runner.git.formats.index import Index, read_index
+from cowtask.runner.git.formats.state import State
+from cowtask.runner.git.private.carried import fits_base
+from cowtask.runner.git.reading.staged import sparse_folders
+from cowtask.runner.git.store import Store
+from cowtask.runner.git.transfer.follow import index_updates
+from cowtask.runner.git.transfer.landing import Landing, Real, disturbance, landings, read_real
+from cowtask.runner.git.transfer.moves import Moves
+from cowtask.runner.git.transfer.plans import Choice, Outcome, RepositoryPlan
+from cowtask.runner.git.transfer.undone import is_undone
+from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.sandbox.tree import join
+
+
+class Planner:
+    """Fills in `plan`. A line that gains no outcome in `_otherwise` is applied as it stands."""
+
+    def __init__(
+        self,
+        plan: RepositoryPlan,
+        changes: list[GitChange],
+        base: State,
+        choice: Choice,
+        store: Store,
+    ) -> None:
+        self._plan = plan
+        self._changes = changes
+        self._base = base
+        self._choice = choice
+        self._store = store
+        self._dirs = locate.git_dirs(Path(plan["worktree"]))
+        self._moves = Moves(base, changes, choice.task)
+        self._index_lines = [change for change in changes if change.kind == "index"]
+        self._otherwise = {c: no for c in changes if (no := refusal(c, choice.approve))}
+
+    def decide(self) -> list[Outcome]:
+        plan, moves = self._plan, self._moves
+        lines = [moves.lines[ref] for ref in moves.checkout if ref in moves.lines]
+        # HEAD, its branches and the index describe the files, so they go with them or not at all.
+        if why := self._why_checkout_stays(lines):
+            self._leave(self._changes if plan["create"] else lines + self._index_lines, why)
+            left = {oid for change in lines for oid in change.oids}
+            leading_there = (c for c in moves.lines.values() if left.intersection(c.oids))
+            self._leave(leading_there, "it leads to commits that stay in the copy")
+            plan["create"] = False
+        else:
+            if why := self._missing_from_files(self._staged, final=True):
+                self._leave(self._index_lines, why)
+            plan["checkout"] = [moves.of(ref) for ref in moves.checkout]
+            plan["base_index"] = [(path, new) for path, _, new in (*self._committed, *self._staged)]
+        # Where two new names clash, the one that is checked out gets its way.
+        going = [ref for ref, change in moves.lines.items() if change not in self._otherwise]
+        going.sort(key=lambda ref: ref not in moves.checkout)
+        plan["moves"] = [moves.of(ref) for ref in going]
+        if plan["moves"] or plan["base_index"]:
+            self._land()
+        if not plan["moves"]:
+            self._leave((c for c in self._changes if c.kind == "objects"), "no ref moves")
+        self._decide_config()
+        return [self._otherwise.get(change, Outcome(change, "applied")) for change in self._changes]
+
+    def _why_checkout_stays(self, lines: list[GitChange]) -> str:
+        for change in self._changes:
+            if change.kind == "repository" and change.stays:
+                return f"in the copy, {change.summary}"
+        for change in lines:
+            if change in self._otherwise:
+                return f"it goes with {change.name}, which is held"
+        try:
+            incoming = [file for change in lines for file in change.files]
+            paths = {file.path for file in incoming}
+            # A reset moves HEAD away from files that stay as they are, and undoes nothing.
+            final = [
+                file
+                for file in self._committed
+                if file.path in paths
+                or self._choice.taken_back(join(self._plan["name"], file.path))
+            ]
+            why = self._missing_from_files([*incoming, *self._committed], final=False)
+            return why or self._missing_from_files(final, final=True)
+        except Unreadable as error:
+            return str(error)
+
+    def _missing_from_files(self, files: Iterable[FileChange], *, final: bool) -> str:
+        """Only a `final` change, one that no later commit alters, must show in the copy's file."""
+        for file in files:
+            path = join(self._plan["name"], file.path)
+            if why := self._choice.withheld(path):
+                return f"it changes {path}, which {why}"
+            if not final or os.fsencode(file.path) in self._not_checked_out:
+                continue
+            # A file that git was told to forget stays on disk without being undone.
+            forgotten = file.after is None and self._choice.ignored(path)
+            now, partly = self._choice.content(path), self._choice.taken_back(path)
+            if not forgotten and is_undone(file, now, self._store, partly=partly):
+                return f"it holds a change to {path} that was undone in the copy"
+        return ""
+
+    def _land(self) -> None:
+        plan = self._plan
+        if self._dirs:
+            real = read_real(self._dirs)
+        else:
+            head = plan["checkout"][0]
+            head["old"] = head["new"]
+            real = Real({"HEAD": head["new"] or ""})
+        why = disturbance(plan["checkout"], real, resumed=False) or self._index_in_the_way()
+        plan["disturbed"] = why
+        if why:
+            note = f"your index is left as it is, because {why}"
+            for change in self._index_lines:
+                self._otherwise.setdefault(change, Outcome(change, "diverted", note))
+        elif plan["base_index"]:
+            base = read_index(DiskFolder(Path(plan["record"])))
+            plan["index"] = index_updates(
+                self._user_index,
+                base,
+                self._committed,
+                self._staged,
+                self._moves.old_tip,
+                self._store,
+            )
+        for landing in landings(plan, real, why):
+            if landing.why:
+                change = self._moves.lines[landing.move["ref"]]
+                self._otherwise[change] = diverted(change, landing)
+
+    def _index_in_the_way(self) -> str:
+        if not self._plan["base_index"]:
+            return ""
+        if self._user_index.unmerged():
+            return "your index has conflicts"
+        collapsed = sparse_folders(self._user_index)
+        if any(os.fsencode(path).startswith(collapsed) for path, _ in self._plan["base_index"]):
+            return "the commits reach outside your sparse checkout"
+        return ""
+
+    def _decide_config(self) -> None:
+        for change in self._changes:
+            if change.kind == "config" and change not in self._otherwise:
+                old, new = self._base.config.get(change.name, []), list(change.values)
+                if self._dirs is None or fits_base(self._dirs, change.name, old, new):
+                    self._plan["config"].append((change.name, old, new))
+                else:
+                    self._leave([change], "the workspace has a value that the task did not see")
+
+    def _leave(self, changes: Iterable[GitChange], why: str) -> None:
+        for change in changes:
+            self._otherwise.setdefault(change, Outcome(change, "left", why))
+
+    @property
+    def _staged(self) -> Sequence[FileChange]:
+        return [file for c in self._index_lines if c not in self._otherwise for file in c.files]
+
+    @cached_property
+    def _committed(self) -> list[FileChange]:
+        return self._store.between(self._moves.old_tip, self._moves.new_tip)
+
+    @cached_property
+    def _user_index(self) -> Index:
+        return read_index(DiskFolder(self._dirs.git, trusted=True)) if self._dirs else Index([])
+
+    @cached_property
+    def _not_checked_out(self) -> set[bytes]:
+        return self._user_index.skipped()
+
+
+def refusal(change: GitChange, approve: bool) -> Outcome | None:
+    if change.verdict == "deny" or (change.verdict == "ask" and not approve):
+        return Outcome(change, "held", "; ".join(change.reasons))
+    return Outcome(change, "left", "commit does not bring this over") if change.stays else None
+
+
+def diverted(change: GitChange, landing: Landing) -> Outcome:
+    branch = refs.short(landing.ref) if landing.ref else ""
+    return Outcome(change, "diverted" if landing.settled else "left", landing.note, branch)

@@ -1,0 +1,73 @@
+"""Keeping secrets out of titles and replies, which are stored, shown and exported."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from cowtask.runner.secrets.environment import withhold
+from cowtask.runner.secrets.guess import is_harmless, is_plain, is_secret_name, url_password
+from cowtask.runner.secrets.shapes import keys_in
+
+HIDDEN = "[secret]"
+LONGEST_TEXT = 8000
+
+_SHORTEST = 4
+_TELLING = 8
+"""From this length a value is no accident, even inside a word."""
+_SLACK = 1 << 14
+_PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{1,40}-----|\Z)"
+_BEARER = r"(?i)(\b(?:bearer|authorization: basic) )[\w.~+/=-]{8,}"
+_VALUE = r"""("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"'&;|$-][^\s"'&;|]*)"""
+_OPTION = r"--[\w-]{1,60} |[\w-]{1,60}="
+_FIELD = r"""[\w-]{1,60}["']?: ?(?:(?:Bearer|Basic) )?"""
+
+
+class Redactor:
+    """Hides the values that it was told of, and what looks like a secret.
+
+    A `wary` one, for text that leaves the machine, also reads `NAME: VALUE`, which may be prose.
+    """
+
+    def __init__(self, *, wary: bool = False) -> None:
+        names = f"{_OPTION}|{_FIELD}" if wary else _OPTION
+        self._setting = rf"(?<![\w-])({names})(?={_VALUE})"
+        self._values: set[str] = set()
+
+    def learn(self, values: Iterable[str]) -> None:
+        self._values.update(value for value in values if len(value) >= _SHORTEST)
+
+    def learn_variables(self, given: Mapping[str, str | None]) -> None:
+        """Those of the caller that look secret, and any named for the run that may be."""
+        named = {k: os.environ.get(k, "") if v is None else v for k, v in given.items()}
+        for variables in (os.environ, named):
+            self.learn(variables[name] for name in withhold(variables, keep=())[1])
+        for name, value in named.items():
+            data = os.fsencode(value)
+            if not is_plain(data) and not is_harmless(os.fsencode(name), data):
+                self.learn([value])
+
+    def __call__(self, text: str, most: int = LONGEST_TEXT) -> str:
+        """At most `most` characters. It is cut last, so that no secret is left in part."""
+        text = text[: most + _SLACK].encode(errors="replace").decode()
+        if "PRIVATE KEY" in text:
+            text = re.sub(_PRIVATE_KEY, HIDDEN, text)
+        for value in sorted({*self._values, *_evident(text, self._setting)}, key=len, reverse=True):
+            if len(value) >= _TELLING:
+                text = text.replace(value, HIDDEN)
+            elif value in text:
+                text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", HIDDEN, text)
+        if " " in text:
+            text = re.sub(_BEARER, rf"\1{HIDDEN}", text)
+        return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _evident(text: str, pattern: str) -> set[str]:
+    """Keys of a known shape, passwords in URLs, and the values of options with secret names."""
+    data = text.encode()
+    found = {*keys_in(data), *(url_password(word) for word in data.split() if b"://" in word)}
+    if any(sign in text for sign in ("=", "--", ":")):
+        for setting in re.finditer(pattern, text):
+            name, value = setting[1].encode(), setting[2].strip("\"'").encode()
+            if is_secret_name(name) and not is_harmless(name, value):
+                found.add(value)
+    return {value.decode(errors="replace") for value in found if value and len(value) >= _SHORTEST}
