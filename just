@@ -3,6 +3,7 @@
 set -eu
 cd "$(dirname "$0")"
 if ! cmp -s pyproject.toml .venv/installed.toml; then
+    echo "Installing cowtask and its development tools into .venv" >&2
     "${PYTHON:-python3}" -m venv .venv
     .venv/bin/python -m pip install --quiet --editable '.[dev]'
     cp pyproject.toml .venv/installed.toml

@@ -42,6 +42,17 @@ class _Commands(click.Group):
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
         return next(command for command in commands if command.name == cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and args[0][:1].isalpha() and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = " or ".join(f"`task {name}`" for name in get_close_matches(args[0], _MODULES, 2))
+            hint = f"did you mean {near}?" if near else "see `task --help`"
+            raise UsageError(f"there is no command {args[0]}", hint=hint)
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():
             with formatter.section(title):

@@ -42,6 +42,7 @@ def export(name: str | None, url: str, as_json: bool, **arguments: Any) -> None:
 @click.option("--markers", is_flag=True, help="Write conflicts into the copy, to be resolved.")
 @click.option(
     "--max-size",
+    cls=options.Number,
     type=click.IntRange(1),
     default=1024,
     show_default=True,

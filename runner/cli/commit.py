@@ -1,13 +1,12 @@
 """`task commit`."""
 
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cowtask.runner.cli import changes, options
-from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
@@ -27,8 +26,7 @@ HELD = 3
 def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     """Apply the changes to the real folder, all or nothing."""
     task = options.open_task(name)
-    asks = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
-    if asks and not (arguments["approve"] or arguments["dry_run"]):
+    if can_ask() and not (as_json or arguments["approve"] or arguments["dry_run"]):
         arguments |= _ask(task, arguments)
     result = task.commit(**arguments)
     if as_json:
@@ -47,14 +45,11 @@ def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
     say(f"policy asks about {counted(len(asked) + len(git), 'change')}:")
     say(*(f"  {line}" for line in (*map(changes.file_line, asked), *changes.git_lines(git))))
     question = "[a]pprove, apply the [r]est, or [c]ancel"
-    answer = click.prompt(
-        question, type=click.Choice("arc", False), default="c", show_choices=False
-    )
-    if answer == "c":
-        say("cancelled; nothing changed")
-        raise click.exceptions.Exit(1)
+    answer = click.prompt(question, default="c").strip().lower()
+    if answer not in ("a", "approve", "r", "rest"):
+        cancel()
     # The answer holds only for what was just shown.
-    return {"approve": answer == "a", "reviewed": preview.digest}
+    return {"approve": answer[0] == "a", "reviewed": preview.digest}
 
 
 def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
@@ -66,14 +61,15 @@ def _lines(result: "CommitResult", arguments: dict[str, Any]) -> Iterator[str]:
     for check in result.checks:
         if not check.passed:
             how = "timed out" if check.timed_out else f"failed with code {check.exit_code}"
-            yield paint(f"the check `{safe(check.command)}` {how}:", "red")
+            how += ":" if check.output else ""
+            yield paint(f"the check `{safe(check.command)}` {how}", "red")
             yield from (f"  {safe(line, keep=chr(9))}" for line in check.output.splitlines()[-20:])
     count = counted(len(result.applied), "change")
     brought, left = _git(result, "applied", "diverted"), _git(result, "left")
     git_held = _git(result, "held")
     if result.dry_run and result.applied:
         yield f"would commit {count}:"
-        yield from changes.listing(result.applied, (), everything=False)
+        yield from changes.listing(result.applied, result.moved_folders, everything=False)
     elif result.checkpoint:
         yield f"committed {count} · checkpoint {result.checkpoint}"
     elif result.applied:
@@ -85,6 +81,11 @@ def _lines(result: "CommitResult", arguments: dict[str, Any]) -> Iterator[str]:
     if brought:
         yield "would bring over:" if result.dry_run else "brought over:"
         yield from (f"  {line}" for line in changes.git_lines(brought))
+    own = f"task/{result.task}"
+    if not result.dry_run and any(line.diverted_to == own for line in brought):
+        # A plain merge would refuse, since the files are here already.
+        join = f"`git merge -s ours --no-commit {own}`, then `git add` the files and `git commit`"
+        yield f"hint: to join those commits with yours: {join}"
     if left:
         yield "would stay in the copy:" if result.dry_run else "stays in the copy:"
         yield from (f"  {line}" for line in changes.git_lines(left))

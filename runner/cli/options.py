@@ -28,8 +28,18 @@ def open_task(name: str | None) -> "runner.Task":
     return open_workspace().task(name)
 
 
-def _number(name: str, text: str, least: int = 1) -> Callable[[F], F]:
-    return click.option(name, type=click.IntRange(least, 2**31), metavar="N", help=text)
+class Number(click.Option):
+    """One whose range goes without saying in the help."""
+
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
+def _number(name: str, text: str, least: int = 1, **more: Any) -> Callable[[F], F]:
+    numbers = click.IntRange(least, 2**31)
+    return click.option(name, cls=Number, type=numbers, metavar="N", help=text, **more)
 
 
 def file(text: str) -> Callable[[F], F]:
@@ -70,6 +80,10 @@ def checkpoint(function: F) -> F:
 
 def at_step(function: F) -> F:
     return _number("--step", "As that step left it. Step 0 is the base.", least=0)(function)
+
+
+def to_step(function: F) -> F:
+    return _number("--step", "Step 0 is the base.", least=0, required=True)(function)
 
 
 def writes(function: F) -> F:

@@ -36,6 +36,7 @@ _OPTIONS = (
     click.option(
         "--timeout",
         type=click.FloatRange(0, min_open=True),
+        cls=options.Number,
         metavar="SECONDS",
         help="End the run after this long, and keep its changes.",
     ),
@@ -56,8 +57,11 @@ class _WithCommand(click.Command):
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"], own = args[split + 1 :], args[:split]
         if not (ctx.meta["command"] or ctx.resilient_parsing or {"-h", "--help"} & set(own)):
-            meant = shlex.join(own) if own and not own[0].startswith("-") else "COMMAND"
-            raise UsageError("the command to run must follow `--`", hint=f"`task run -- {meant}`")
+            meant = ["--", *own]
+            if "--" in args or not own or own[0].startswith("-"):
+                meant = [*own, "--", "COMMAND"]
+            hint = f"`task run {shlex.join(meant)}`"
+            raise UsageError("the command to run must follow `--`", hint=hint)
         return super().parse_args(ctx, own)
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:

@@ -75,6 +75,8 @@ def verdict(found: "Status") -> str:
         parts.append(f"asks about {counted(asked, 'change')}")
     if denied := verdicts.count("deny"):
         parts.append(f"denies {counted(denied, 'change')}")
+    if found.checks and not parts:
+        return f"passes so far; commit will run {counted(len(found.checks), 'check')}"
     return " and ".join(parts) or "passes on its own"
 
 
@@ -89,7 +91,12 @@ def _lines(found: "Status", everything: bool) -> Iterator[str]:
     yield from changes.listing(found.changes, found.moved_folders, everything=everything)
     yield from changes.git_lines(found.git)
     yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
-    if conflicts := sum(bool(change.conflicts) for change in found.changes):
+    if found.marked:
+        how = f"the agent or `task edit {found.task} --file PATH` can resolve them"
+        yield paint(
+            f"conflict markers remain in {counted(len(found.marked), 'file')}; {how}", "red"
+        )
+    if conflicts := sum(bool(c.conflicts) and c.path not in found.marked for c in found.changes):
         how = f"`task sync {found.task} --markers` lets the agent resolve them"
         yield paint(f"{counted(conflicts, 'change')} in conflict with the workspace; {how}", "red")
     if whole and pending:

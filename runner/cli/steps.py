@@ -70,11 +70,15 @@ def _step(step: "Step", hooked: bool, everything: bool) -> Iterator[str]:
     shown = (
         step.files
         if everything or len(step.files) <= _FILES_A_STEP
-        else step.files[: _FILES_A_STEP - 2]
+        else sorted(step.files, key=_only_moved)[: _FILES_A_STEP - 2]
     )
     yield from (f"      {_file(file, hooked)}" for file in shown)
     if len(shown) < len(step.files):
         yield paint(f"      … {len(step.files) - len(shown):,} more", "dim")
+
+
+def _only_moved(file: "StepFile") -> bool:
+    return file.change == "moved" and not (file.added or file.removed)
 
 
 def _file(file: "StepFile", hooked: bool) -> str:

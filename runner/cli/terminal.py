@@ -5,7 +5,9 @@ import os
 import sys
 from collections.abc import Mapping
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
 
 from cowtask.runner import Observer
 
@@ -62,6 +64,15 @@ def tell(line: str) -> None:
     sys.stdout.flush()
     sys.stderr.write(f"{line}\n")
     sys.stderr.flush()
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def cancel() -> NoReturn:
+    say("cancelled; nothing changed")
+    raise click.exceptions.Exit(1)
 
 
 def jsonable(value: Any) -> Any:

@@ -13,7 +13,11 @@ from cowtask.runner.cli.terminal import say, tell
 @options.command("ui", "task ui", "task ui fix --port 8765 --no-open")
 @options.task_name
 @click.option(
-    "--port", type=click.IntRange(1, 65535), metavar="N", help="By default, any free one."
+    "--port",
+    cls=options.Number,
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="By default, any free one.",
 )
 @click.option("--no-open", is_flag=True, help="Print the address, and start no browser.")
 def ui(name: str | None, port: int | None, no_open: bool) -> None:

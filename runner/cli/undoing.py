@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cowtask.runner import UsageError
+from cowtask.runner import TaskError, UsageError
 from cowtask.runner.cli import options
 from cowtask.runner.cli.status import shell_word
-from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import Outcome
+    from cowtask.runner import Outcome, Task
 
 # What was done, and what a dry run would do.
 _VERBS = {
@@ -45,6 +45,9 @@ def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
         yield paint(f"changed the {where}; `{_reverse(result, only)}` reverses this", "dim")
     if result.marked:
         yield f"conflict markers to resolve in: {safe(some(result.marked, 20))}"
+    if result.lost:
+        went = "would go" if result.dry_run else "went"
+        yield f"note: its {' and '.join(result.lost)} {went} too, which redo does not bring back"
     yield from (f"note: {safe(note)}" for note in result.notes)
 
 
@@ -71,7 +74,20 @@ def _reverse(result: "Outcome", only: Sequence[str]) -> str:
 @options.writes
 def rollback(name: str | None, as_json: bool, **arguments: Any) -> None:
     """Discard the copy's changes."""
-    _report(options.open_task(name).rollback(**arguments), as_json)
+    task = options.open_task(name)
+    if can_ask() and not (as_json or arguments["only"] or arguments["dry_run"]):
+        _ask_about_git_work(task)
+    _report(task.rollback(**arguments), as_json)
+
+
+def _ask_about_git_work(task: "Task") -> None:
+    try:
+        lost = task.rollback(dry_run=True).lost
+    except TaskError:
+        return  # The rollback itself gets past some of these, and reports the others.
+    question = f"the git work of task {task.name} would be lost for good. Roll back?"
+    if "git work" in lost and not click.confirm(question):
+        cancel()
 
 
 def _shift(action: str, name: str | None, as_json: bool, arguments: dict[str, Any]) -> None:
@@ -116,9 +132,7 @@ def redo(name: str | None, as_json: bool, **arguments: Any) -> None:
 
 @options.command("back", "task back --step 3")
 @options.task_name
-@click.option(
-    "--step", type=click.IntRange(0, 2**31), required=True, metavar="N", help="Step 0 is the base."
-)
+@options.to_step
 @options.writes
 def back(name: str | None, as_json: bool, **arguments: Any) -> None:
     """Put the copy back as a step left it."""

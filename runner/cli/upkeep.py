@@ -1,5 +1,6 @@
 """`task history`, `check`, `gc` and `doctor`."""
 
+import os
 import time
 from collections.abc import Iterator
 
@@ -28,7 +29,9 @@ def history(name: str | None, as_json: bool) -> int:
         what = f"{entry.action:<6}" + (
             f" checkpoint {entry.checkpoint}" if entry.checkpoint else ""
         )
-        paths = some(entry.paths, 3) or "no files"
+        # Folders go without saying, as in status.
+        folders = {os.path.dirname(path) for path in entry.paths}
+        paths = some((path for path in entry.paths if path not in folders), 3) or "no files"
         line = f"{entry.number:>3}  {when}  {what} · task {entry.task} · {paths}"
         say(safe(line + (f" · approved: {some(entry.approved, 3)}" if entry.approved else "")))
     if not found.verified:
@@ -36,6 +39,8 @@ def history(name: str | None, as_json: bool) -> int:
             f"task: history entry {found.first_bad} fails verification: {safe(found.problem or '')}"
         )
         return 1
+    if name and found.entries and not entries:
+        say(f"task {name} has committed nothing")
     total = len(found.entries)
     verified = f"verified {total:,} {'entry' if total == 1 else 'entries'}"
     say(paint(verified, "green") if total else "no history yet")

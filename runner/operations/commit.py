@@ -13,7 +13,7 @@ from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.policy.names import rules_named_by
 from cowtask.runner.review import judging
 from cowtask.runner.review.labels import described
-from cowtask.runner.review.values import FileChange
+from cowtask.runner.review.values import FileChange, MovedFolder
 from cowtask.runner.state import history, records
 from cowtask.runner.tasks import gitwork, steps, writing
 from cowtask.runner.tasks.notes import tell
@@ -35,6 +35,8 @@ class CommitResult:
     """None if nothing in the workspace changed."""
     digest: str
     applied: tuple[FileChange, ...]
+    moved_folders: tuple[MovedFolder, ...]
+    """The folders all of whose moves are applied."""
     held: tuple[FileChange, ...]
     """The chosen changes that policy kept in the copy."""
     merged: tuple[str, ...]
@@ -62,6 +64,7 @@ class Proposal(NamedTuple):
     found: Scan
     digest: str
     applied: list[FileChange]
+    moved_folders: tuple[MovedFolder, ...]
     held: list[FileChange]
     part: dict[str, Change]
     """From the base to the base with what is applied."""
@@ -102,7 +105,10 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
         f"`task sync {task.name} --markers` lets the agent resolve it;"
         f" `task rollback {task.name}` discards the task's changes",
     )
-    return Proposal(found, digest, applied, held, part, plan, git)
+    # The old folder goes only with the last of what it held.
+    moves = judged.folders.items()
+    folders = tuple(MovedFolder(path=new, origin=old) for new, old in moves if old in part)
+    return Proposal(found, digest, applied, folders, held, part, plan, git)
 
 
 def commit(site: Site, name: str, request: Request) -> CommitResult:
@@ -127,7 +133,7 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
     failed_checks = [f"the check `{each.command}` failed" for each in checks if not each.passed]
     if not request.dry_run:
         task.lock_steps()
-    found, digest, applied, held, part, plan, work = propose(task, request, failed_checks)
+    found, digest, applied, folders, held, part, plan, work = propose(task, request, failed_checks)
     pending = {path: change for path, change in found.patch.items() if part.get(path) != change}
     if request.git and not request.only:
         git = gitwork.plan(task, work, pending, approve=request.approve, asking=failed_checks)
@@ -171,6 +177,7 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         checkpoint=number,
         digest=digest,
         applied=tuple(applied),
+        moved_folders=folders,
         held=tuple(held),
         merged=tuple(plan.merged),
         git=git.lines,

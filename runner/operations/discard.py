@@ -42,7 +42,10 @@ def rollback(
         part = selectors.taken_back(state, found.patch, selectors.choose(state, found.patch, only))
         patch = with_folders(part, patch)
     paths = changed_paths(state, patch)
-    result = Outcome(action=ROLLBACK, subject="", task=task.name, paths=paths, dry_run=dry_run)
+    lost = () if only or task.running else _lost_with_the_copy(task, found)
+    result = Outcome(
+        action=ROLLBACK, subject="", task=task.name, paths=paths, lost=lost, dry_run=dry_run
+    )
     if dry_run or not task.has_copy:
         return result
     steps.catch_up(task, found)
@@ -65,13 +68,15 @@ def rollback(
         rows.set_facts(state.ledger, task.id, carried={}, reported_ignored=[])
         effects()
 
-    gone = ["ignored files"] * bool(found.ignored)
-    gone += ["git work"] * gitwork.compare(task, found).own_work
     writing.flush_blobs(state, patch)
     writing.next_copy(task)
     writing.swap_copy(task, ROLLBACK, (), forget)
-    notes = (f"its {' and '.join(gone)} went too, which redo does not bring back",) if gone else ()
-    return replace(with_step(task, result), notes=notes)
+    return with_step(task, result)
+
+
+def _lost_with_the_copy(task: OpenTask, found: Scan) -> tuple[str, ...]:
+    has = {"ignored files": found.ignored, "git work": gitwork.compare(task, found).own_work}
+    return tuple(what for what, any_there in has.items() if any_there)
 
 
 def _scan_anyhow(task: OpenTask) -> Scan:

@@ -25,6 +25,8 @@ class Outcome:
     """The step that records it, for what was done to the copy alone."""
     marked: tuple[str, ...] = ()
     """Files in which a sync wrote conflict markers."""
+    lost: tuple[str, ...] = ()
+    """What a rollback removes that no redo brings back: "ignored files", "git work" or both."""
     notes: tuple[str, ...] = ()
     dry_run: bool = False
 

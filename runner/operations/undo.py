@@ -59,7 +59,9 @@ def _newest_checkpoint(state: State, task: OpenTask | None, request: Request) ->
                 " takes back the commit, in the workspace",
             )
     if record is None:
-        raise TaskError("there is no commit to undo", hint="`task history` lists the earlier ones")
+        earlier = records.next_checkpoint(state.ledger) > 1
+        hint = "`task history` lists the earlier ones" if earlier else None
+        raise TaskError("there is no commit to undo", hint=hint)
     return record
 
 

@@ -56,6 +56,10 @@ class Status:
     hosts: tuple[Host, ...] = ()
     unmasked: tuple[str, ...] = ()
     """Files of secrets that the command sees as they are, since git tracks them."""
+    checks: tuple[str, ...] = ()
+    """The commands that a commit would run first. If one fails, all that passes here asks."""
+    marked: tuple[str, ...] = ()
+    """Files in which the conflict markers of a sync or an import remain."""
 
 
 def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: bool) -> Status:
@@ -64,7 +68,8 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
     patch = found.patch if found else patch_of(task, step, turn)
     git = gitwork.compare(task, found) if found else gitwork.GitWork()
     judged = gitwork.minding_stashes(judging.judge(task.state, patch), git)
-    outlook = _outlook(task, patch) if whole else {}
+    marked = judging.still_marked(task, patch) if whole else []
+    outlook = _outlook(task, patch, marked) if whole else {}
     changes = tuple(
         described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))
         for each, (verdict, reasons) in judged.items
@@ -87,6 +92,8 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         step=step,
         turn=turn,
         git=lines,
+        checks=tuple(check.command for check in task.state.settings.checks if whole),
+        marked=tuple(marked),
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
 
@@ -95,7 +102,7 @@ Outlook = dict[str, dict[str, list[Any]]]
 """By field of FileChange, and then by path."""
 
 
-def _outlook(task: OpenTask, patch: Patch) -> Outlook:
+def _outlook(task: OpenTask, patch: Patch, marked: list[str]) -> Outlook:
     """How the changes stand to the workspace, to other tasks and to the steps."""
     ledger = task.state.ledger
     outlook: Outlook = {"merges": {}, "conflicts": {}, "other_tasks": {}, "steps": {}}
@@ -106,7 +113,7 @@ def _outlook(task: OpenTask, patch: Patch) -> Outlook:
         plan = judging.plan_commit(task.state, patch, forecast=True)
         outlook["merges"] = {path: [True] for path in plan.merged}
         outlook["conflicts"] = {path: list(why) for path, why in plan.conflicts.items()}
-    for path in judging.still_marked(task, patch):
+    for path in marked:
         outlook["conflicts"].setdefault(path, []).append("conflict markers remain")
     for name, path in ledger.rows(
         "SELECT name, recorded.path FROM tasks JOIN recorded ON recorded.task = id"

@@ -9,7 +9,7 @@ from cowtask.runner.errors import UsageError
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, known_secrets
+from cowtask.runner.tasks import gitwork, known_secrets, rows
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.network.rules import Network
@@ -55,6 +55,7 @@ def environment(
         raise UsageError(f"{bad[0]!r} cannot name an environment variable")
     kept = {*given, *state.settings.env, *keep}
     variables, withheld = withhold(os.environ, keep=kept, values=known_secrets.masked(task))
+    variables[rows.INSIDE] = task.name
     return variables | {name: v for name, v in given.items() if v is not None}, withheld
 
 

@@ -10,6 +10,8 @@ from cowtask.runner.errors import UsageError
 from cowtask.runner.state.ledger import Ledger
 
 DEFAULT = "default"
+INSIDE = "COWTASK_INSIDE"
+"""The variable that tells a command which task it runs in."""
 THROWAWAY = "."
 """Starts the name of a task that cowtask made for itself, which is never listed."""
 
@@ -48,6 +50,9 @@ def choose_name(existing: list[str], name: str | None, *, create: bool) -> str:
             hint="name one, or set COWTASK_TASK",
         )
     if name is None and not existing and not create:
+        if inside := os.environ.get(INSIDE):
+            message = f"this is the copy of task {inside}, from where no task can be seen"
+            raise UsageError(message, hint="leave it with `exit`, or use another terminal")
         raise UsageError("this workspace has no task", hint="start one: `task run -- COMMAND`")
     name = (existing or [DEFAULT])[0] if name is None else name
     if name not in existing:

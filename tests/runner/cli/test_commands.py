@@ -159,7 +159,8 @@ def test_which_task_is_meant(project, monkeypatch):
         (["run", "../x", "--", "true"], "cannot name a task"),
         (["run", "--publish", "http", "--", "true"], "HOSTPORT:PORT"),
         (["run", "--read", "missing", "--", "true"], "no such file"),
-        (["stauts"], "stauts"),
+        (["stauts"], "did you mean `task status`"),
+        (["run", "fix", "--"], "`task run fix -- COMMAND`"),
         (["undo", "--step", "0"], "--step"),
     ],
 )
@@ -180,13 +181,56 @@ def test_rm_says_what_would_be_lost(project):
 
 @pytest.mark.parametrize(
     ("answer", "code", "files"),
-    [(b"a\n", 0, ["a", "package.json"]), (b"r\n", 3, ["a"]), (b"c\n", 1, [])],
+    [(b"a\n", 0, ["a", "package.json"]), (b"r\n", 3, ["a"]), (b"no\n", 1, [])],
 )
 def test_on_a_terminal_commit_offers_a_choice(project, answer, code, files):
     project.sh("touch a; echo '{}' > package.json")
     exit_code, output = on_terminal(project, "commit", typed=answer)
     assert "[a]pprove, apply the [r]est, or [c]ancel" in output
     assert (exit_code, sorted(project.snapshot())) == (code, files)
+
+
+def test_rollback_warns_of_what_no_redo_brings_back(project):
+    project.write({".gitignore": "out\n"}).init_git()
+    project.sh("touch a out; git add a; git commit -qm work")
+    warning = "its ignored files and git work would go too"
+    assert warning in project.cli("rollback", "--dry-run").stdout
+    code, output = on_terminal(project, "rollback", typed=b"\n")
+    assert (code, "lost for good" in output, project.changes()) == (1, True, {"a": "created"})
+    assert on_terminal(project, "rollback", typed=b"y\n")[0] == 0
+    assert project.changes() == {}
+
+
+def test_moves_do_not_crowd_out_the_edits(shop):
+    assert "~ cart.py" in shop.cli("steps").stdout
+    assert "  » photos/ → 2026/\n" in shop.cli("commit", "--dry-run").stdout
+    part = shop.cli("commit", "--dry-run", "--only", "2026/1.jpg").stdout
+    assert part == "would commit 1 change:\n  » photos/1.jpg → 2026/1.jpg\n"
+
+
+def test_status_says_what_stands_between_it_and_a_commit(project):
+    project.write({"a": "1\n"}).sh("echo 2 > a")
+    project.configure('checks = ["true"]')
+    assert "policy: passes so far; commit will run 1 check\n" in project.cli("status").stdout
+    assert "--markers" in project.write({"a": "3\n"}).cli("status").stdout
+    project.task().sync(markers=True)
+    status = project.cli("status").stdout
+    assert "markers remain in 1 file" in status and "--markers" not in status
+
+
+def test_the_hint_for_diverted_commits_works(project):
+    project.init_git().sh("echo 1 > a; git add a; git commit -qm theirs")
+    project.git("commit", "-qm", "mine", "--allow-empty")
+    merge = re.search(r"`(git merge .*?)`", project.cli("commit").stdout)[1]
+    project.shell(f"{merge}; git add a; git commit -qm both")
+    assert project.git("status", "--short") == ""
+    assert {"mine", "theirs"} < set(project.git("log", "--format=%s").split())
+
+
+def test_inside_a_task_the_command_says_so(project):
+    inside = os.environ | {"COWTASK_INSIDE": "fix"}
+    assert "the copy of task fix" in project.cli("status", code=2, env=inside).stderr
+    assert project.sh("echo $COWTASK_INSIDE", "fix") == "fix\n"
 
 
 def test_colour_is_for_terminals_and_the_copys_text_stays_text(project):
