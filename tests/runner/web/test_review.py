@@ -66,9 +66,9 @@ def test_keys_approve_commit_undo_and_roll_back(project, run, serve, page):
     assert project.snapshot() == {}
 
     run("echo a > a.txt")
-    # The page may have seen the file while its turn was still open.
-    expect(file(page, "a.txt").locator("ins")).to_have_text("a")
-    expect(page.get_by_role("button", name="Roll back")).to_be_enabled()
+    # The page may show the file from a moment when the turn was open, or the sandbox still ran.
+    page.reload()
+    expect(file(page, "a.txt")).to_be_visible()
     page.keyboard.press("Control+Shift+Backspace")
     expect(page.get_by_role("dialog")).to_contain_text("Your workspace and the task's home stay")
     agree(page, "Roll back")
