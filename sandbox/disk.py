@@ -236,13 +236,17 @@ class Flush:
         elif (device := os.fstat(fd).st_dev) not in self._filesystems:
             self._filesystems[device] = os.dup(fd)
 
+    def covers(self, fd: int) -> bool:
+        """Whether all of its filesystem is to be flushed anyway."""
+        return bool(self._filesystems) and os.fstat(fd).st_dev in self._filesystems
+
     def __exit__(self, error: object, *_: object) -> None:
         try:
             if error is None:
                 for fd in self._filesystems.values():
                     flush_filesystem(fd)
                 for fd in self._each:
-                    if os.fstat(fd).st_dev not in self._filesystems:
+                    if not self.covers(fd):
                         flush(fd)
         finally:
             for fd in (*self._each, *self._filesystems.values()):

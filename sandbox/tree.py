@@ -113,6 +113,16 @@ def read_small(view: View, path: str, limit: int = 16 << 20) -> bytes | None:
         return file.read(limit)
 
 
+class Descriptor(int):
+    """One that a `with` block closes."""
+
+    def __enter__(self) -> int:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self)
+
+
 class Tree:
     """A real folder. Paths are relative to it, with "" for the folder itself."""
 
@@ -207,7 +217,7 @@ class Tree:
                     continue
         return found
 
-    def open(self, path: str) -> int:
+    def open(self, path: str) -> Descriptor:
         """Open a regular file for reading."""
         try:
             folder, name = self.place(path)
@@ -218,7 +228,7 @@ class Tree:
         if not stat.S_ISREG(os.fstat(fd).st_mode):
             os.close(fd)
             raise FileNotFoundError(errno.ENOENT, "No longer a regular file", path)
-        return fd
+        return Descriptor(fd)
 
     def link_target(self, path: str) -> bytes:
         folder, name = self.place(path)

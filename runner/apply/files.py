@@ -10,7 +10,7 @@ from cowtask.runner.apply.reading import entry_at
 from cowtask.runner.patches.entry import SYMLINK, Entry, is_folder
 from cowtask.runner.state.store import Store
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Tree, parent
+from cowtask.sandbox.tree import Descriptor, Tree, parent
 
 _OPEN_TO_OWNER = 0o700
 
@@ -42,19 +42,15 @@ def stage(store: Store, tree: Tree, write: Write, entry: Entry, at: str, flush: 
     if entry.kind == SYMLINK:
         disk.make_link(tree.place(at), store.read(entry, write.path))
         return
-    with open(store.open(entry, write.path), "rb") as source:
-        fd = disk.create(tree.place(at))
-        try:
-            disk.copy(source.fileno(), fd)
-            if write.replaces and (found := tree.find(write.path)) and found.stat.is_file:
-                with open(tree.open(write.path), "rb") as old:
-                    disk.inherit(old.fileno(), fd)
-            # The file is ours, so only a filesystem that has no modes refuses.
-            with suppress(PermissionError):
-                disk.set_mode(fd, entry.mode)
-            flush.add(fd)
-        finally:
-            os.close(fd)
+    with store.open(entry, write.path) as source, Descriptor(disk.create(tree.place(at))) as fd:
+        disk.copy(source, fd)
+        if write.replaces and (found := tree.find(write.path)) and found.stat.is_file:
+            with tree.open(write.path) as old:
+                disk.inherit(old, fd)
+        # The file is ours, so only a filesystem that has no modes refuses.
+        with suppress(PermissionError):
+            disk.set_mode(fd, entry.mode)
+        flush.add(fd)
 
 
 def open_up(tree: Tree, writes: Iterable[Write]) -> None:

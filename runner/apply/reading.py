@@ -1,7 +1,6 @@
 """Reading the entries of a folder, a copy or a base, with their contents saved in the store."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
@@ -31,11 +30,8 @@ def entry_at(path: str, found: Found, store: Store | None) -> Entry:
         return Entry(SYMLINK, 0o777, digest, len(target))
     if found.stat.is_special:
         return Entry(SPECIAL, mode)
-    fd = found.tree.open(path)
-    try:
+    with found.tree.open(path) as fd:
         return Entry(FILE, mode, *(store.put_file(fd) if store else measure(fd)))
-    finally:
-        os.close(fd)
 
 
 class Reader:

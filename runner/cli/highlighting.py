@@ -3,14 +3,14 @@
 Red and green are kept for the change itself: the sign, and all that has no other colour.
 """
 
+import os
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import process_time
 
 from cowtask.runner.cli.terminal import safe
-from cowtask.runner.web.colours import Spans, colours_of
-from cowtask.runner.web.lines import texts_of
+from cowtask.runner.colours import Spans, colours_of
 from cowtask.semantic import Hunk
 
 # Processor time, since the pager reads at the user's pace. What is not done by then stays plain.
@@ -43,7 +43,12 @@ class Palette:
             # One at a time, so that a string that a hunk cuts off does not swallow the next hunk.
             for hunk in hunks:
                 if hunk.new_count and sum(map(len, hunk.lines)) <= _MOST_BYTES_A_HUNK:
-                    found |= colours_of(path, {}, texts_of([hunk])[1])[1]
+                    new = (
+                        os.fsdecode(line[1:].rstrip(b"\r\n"))
+                        for line in hunk.lines
+                        if line[:1] != b"-"
+                    )
+                    found |= colours_of(path, {}, dict(enumerate(new, hunk.new_start)))[1]
         self._seconds -= process_time() - start
         return found
 

@@ -9,16 +9,18 @@ from pathlib import Path
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patches.entry import UNKNOWN, Entry
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Tree
+from cowtask.sandbox.tree import Descriptor, Tree
 
 READ_LIMIT = 32 << 20
 """Larger contents are only ever streamed: they are not labelled, shown or merged."""
+_SMALL = 1 << 16
 
 
 def measure(fd: int) -> tuple[str, int]:
     """A file's digest and size, wherever its reading position is."""
     digest, size = hashlib.sha256(), 0
-    while chunk := os.pread(fd, disk.CHUNK, size):
+    # Most files are small, and a large buffer costs more to get than they do to read.
+    while chunk := os.pread(fd, disk.CHUNK if size >= _SMALL else _SMALL, size):
         digest.update(chunk)
         size += len(chunk)
     return digest.hexdigest(), size
@@ -44,20 +46,17 @@ class Store:
         return digest
 
     def put_file(self, source: int) -> tuple[str, int]:
-        if os.fstat(source).st_size < disk.CHUNK:
-            with open(source, "rb", closefd=False) as file:
-                data = file.read(disk.CHUNK)
-            if len(data) < disk.CHUNK:
-                return self.put(data), len(data)
-            os.lseek(source, 0, os.SEEK_SET)
+        head = os.pread(source, _SMALL, 0)
+        if not os.pread(source, 1, len(head)):
+            return self.put(head), len(head)
         digest, size = measure(source)
         if self.is_whole(digest):
             return digest, size
         with self._incoming() as (name, fd):
             disk.copy(source, fd)
             # The source may be changing, so the name comes from what was really copied.
-            with open(self._tree.open(f"incoming/{name}"), "rb") as copied:
-                digest, size = measure(copied.fileno())
+            with self._tree.open(f"incoming/{name}") as copied:
+                digest, size = measure(copied)
             self._keep(name, digest, size)
         return digest, size
 
@@ -75,13 +74,13 @@ class Store:
         return entry.size <= READ_LIMIT and entry.digest != UNKNOWN
 
     def read(self, entry: Entry, path: str) -> bytes:
-        with open(self.open(entry, path), "rb") as file:
+        with open(self.open(entry, path), "rb", buffering=0) as file:
             data = file.read()
         if entry.digest not in self._whole and hashlib.sha256(data).hexdigest() != entry.digest:
             raise _damaged(path)
         return data
 
-    def open(self, entry: Entry, path: str) -> int:
+    def open(self, entry: Entry, path: str) -> Descriptor:
         try:
             return self._tree.open(f"blobs/{entry.digest}")
         except FileNotFoundError:
@@ -89,11 +88,8 @@ class Store:
 
     def is_whole(self, digest: str) -> bool:
         if digest not in self._whole:
-            with (
-                suppress(FileNotFoundError),
-                open(self._tree.open(f"blobs/{digest}"), "rb") as file,
-            ):
-                if measure(file.fileno())[0] == digest:
+            with suppress(FileNotFoundError), self._tree.open(f"blobs/{digest}") as blob:
+                if measure(blob)[0] == digest:
                     self._whole.add(digest)
         return digest in self._whole
 
@@ -103,8 +99,10 @@ class Store:
 
     def flush(self, entries: Iterable[Entry | None], flush: disk.Flush) -> None:
         for digest in sorted({entry.digest for entry in entries if entry} - {"", UNKNOWN}):
-            with open(self._tree.open(f"blobs/{digest}"), "rb") as file:
-                flush.add(file.fileno())
+            if flush.covers(self._tree.folder("blobs")):
+                break
+            with self._tree.open(f"blobs/{digest}") as blob:
+                flush.add(blob)
         # A blob was renamed from one of these into the other.
         flush.add(self._tree.folder("incoming"))
         flush.add(self._tree.folder("blobs"))

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from cowtask import semantic
 from cowtask.runner import FileChange, TaskError, UsageError, Workspace
-from cowtask.runner.web.colours import Highlighter
+from cowtask.runner.web.highlighter import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of, with_gaps
 from cowtask.runner.web.views import Views, clashes
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
-from cowtask.runner.web.colours import Colours, Lines, Spans
+from cowtask.runner.colours import Colours, Lines, Spans
 from cowtask.runner.web.words import changed_words
 from cowtask.semantic import Hunk
 

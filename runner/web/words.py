@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from cowtask.runner.web.colours import Spans
+from cowtask.runner.colours import Spans
 
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 _MOST_WORDS = 200

@@ -11,6 +11,7 @@ from cowtask.sandbox.shadow import index
 from cowtask.sandbox.shadow.copying import Items, Progress, copy_items
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow
+from cowtask.sandbox.shadow.rows import pack, unpack
 from cowtask.sandbox.tree import (
     TICK_NS,
     Found,
@@ -95,11 +96,11 @@ def _fill(folder: Path, items: Items, changed: Collection[str], progress: Progre
     for path in changed:
         if (above := parent(path)) in rows:
             if above not in edited:
-                edited[above] = index.unpack(rows[above])
+                edited[above] = unpack(rows[above])
             # A folder stays known, or all that it holds would count as touched.
             known = edited[above].get(base_name(path), _NEVER)
             edited[above][base_name(path)] = known._replace(ctime=_NEVER.ctime)
-    index.save(rows | {path: index.pack(row) for path, row in edited.items()}, folder / "index")
+    index.save(rows | {path: pack(row) for path, row in edited.items()}, folder / "index")
     # A file that a power cut emptied would look like the task's change.
     with Tree(folder) as tree:
         disk.flush_filesystem(tree.folder(""))

@@ -8,7 +8,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Found, Tree
+from cowtask.sandbox.shadow.sharing import in_batches, on_all_cores
+from cowtask.sandbox.tree import Descriptor, Found, Tree
 
 Progress = Callable[[int, int], None]
 """Told how much is done, of how much."""
@@ -56,8 +57,6 @@ def copy_items(
     `also` adds to the result while its folders are still writable. With `layer`, an overlay's
     whiteouts and opaque folders are kept.
     """
-    from cowtask.sandbox.shadow.sharing import on_all_cores
-
     check_space(items, target)
     folders = [item for item in items if item[1].stat.is_folder]
     leaves = [item for item in items if not item[1].stat.is_folder]
@@ -66,7 +65,7 @@ def copy_items(
             disk.make_folder(tree.place(path))
             if layer and is_opaque(found.tree, path):
                 os.setxattr(tree.folder(path), OPAQUE, b"y")
-        batches = [leaves[start : start + _BATCH] for start in range(0, len(leaves), _BATCH)]
+        batches = in_batches(leaves, _BATCH)
         copied = on_all_cores(lambda batch: _copy_leaves(batch, tree, layer), batches)
         with closing(copied):
             for done, _ in enumerate(copied, 1):
@@ -108,15 +107,8 @@ def _copy_leaves(items: Items, target: Tree, layer: bool) -> None:
 
 
 def _copy_file(source: Tree, path: str, target: Tree) -> None:
-    reading = source.open(path)
-    try:
-        writing = disk.create(target.place(path))
-        try:
-            original = os.fstat(reading)
-            disk.copy(reading, writing)
-            disk.set_mode(writing, _readable(original.st_mode, 0o400))
-            os.utime(writing, ns=(original.st_atime_ns, original.st_mtime_ns))
-        finally:
-            os.close(writing)
-    finally:
-        os.close(reading)
+    with source.open(path) as reading, Descriptor(disk.create(target.place(path))) as writing:
+        original = os.fstat(reading)
+        disk.copy(reading, writing)
+        disk.set_mode(writing, _readable(original.st_mode, 0o400))
+        os.utime(writing, ns=(original.st_atime_ns, original.st_mtime_ns))

@@ -3,13 +3,16 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.sandbox.shadow.rows import COUNT, STAT, Row, read_ahead, read_folder, row_of
+from cowtask.sandbox.shadow.rows import Read, Row, pack, read_folder, unpack
+from cowtask.sandbox.shadow.sharing import in_batches, on_all_cores
 from cowtask.sandbox.tree import Stat, Tree, join
+
+_BATCH = 100
 
 Index = dict[str, Row]
 LeaveOut = Callable[[str, Stat, bool], bool]
@@ -37,18 +40,6 @@ def save(index: Index, file: Path) -> None:
         db.executemany("INSERT INTO folders VALUES (?, ?)", rows)
 
 
-def unpack(row: Row | None) -> dict[str, Stat]:
-    if row is None:
-        return {}
-    end = COUNT.size + COUNT.unpack_from(row)[0] * STAT.size
-    stats = map(Stat._make, STAT.iter_unpack(row[COUNT.size : end]))
-    return dict(zip(os.fsdecode(row[end:]).split("\0"), stats, strict=False))
-
-
-def pack(entries: dict[str, Stat]) -> Row:
-    return row_of([STAT.pack(*entry) for entry in entries.values()], list(entries))
-
-
 def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False) -> Survey:
     """Walk a tree and compare it with an index. Only folders that differ are unpacked.
 
@@ -56,7 +47,7 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
     """
     result = Survey({}, {})
     started = time.time_ns()
-    ahead = read_ahead(str(root), list(old)) if trusted else {}
+    ahead = _read_ahead(root, old) if trusted else {}
     with Tree(root) as tree:
         pending = [("", True)]
         while pending:
@@ -64,6 +55,7 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
             old_row = old.get(folder) if indexed else None
             try:
                 row, folders = ahead.get(folder) or read_folder(tree.folder(folder))
+                row = row or old[folder]
             except (FileNotFoundError, NotADirectoryError):
                 row, folders = pack({}), []
             if row == old_row:
@@ -85,3 +77,25 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
             if kept != was or old_row is None:
                 result.rows[folder] = pack(kept)
     return result
+
+
+def _read_ahead(root: Path, old: Index) -> dict[str, Read]:
+    """Read the known folders on all cores. A row that is as before comes back empty."""
+
+    def read(folders: Sequence[str]) -> dict[str, Read]:
+        found = {}
+        for folder in folders:
+            # Whatever is left out, the walk reads by itself.
+            with suppress(OSError):
+                fd = os.open(f"{root}/{folder}", os.O_DIRECTORY | os.O_NOFOLLOW)
+                try:
+                    row, inside = read_folder(fd)
+                finally:
+                    os.close(fd)
+                found[folder] = b"" if row == old[folder] else row, inside
+        return found
+
+    ahead: dict[str, Read] = {}
+    for part in on_all_cores(read, in_batches(list(old), _BATCH)):
+        ahead |= part
+    return ahead

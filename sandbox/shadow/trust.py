@@ -12,6 +12,7 @@ from pathlib import Path
 from cowtask.sandbox import disk
 from cowtask.sandbox.shadow import index
 from cowtask.sandbox.shadow.frozen import about
+from cowtask.sandbox.shadow.rows import unpack
 from cowtask.sandbox.tree import Stat, Tree, join
 
 _WRITTEN_BACK_SECONDS = 120
@@ -56,8 +57,8 @@ def damaged_paths(layer: Path, workspace: Path) -> list[str]:
     damaged = []
     with files, Tree(workspace) as source:
         for folder, row in rows.items():
-            mirrored = index.unpack(below.get(folder))
-            for name, frozen in index.unpack(row).items():
+            mirrored = unpack(below.get(folder))
+            for name, frozen in unpack(row).items():
                 path = join(folder, name)
                 if frozen != mirrored.get(name) and not _is_whole(path, frozen, files, source):
                     damaged.append(path)

@@ -55,12 +55,16 @@ def imports(file):
 
 @pytest.mark.parametrize(
     ("files", "own"),
-    [("cli/*.py", ("cli", "web")), ("web/*.py", ("web",)), ("filesystem/*.py", ("filesystem",))],
+    [
+        ("cli/*.py", ("cli", "web.server")),
+        ("web/*.py", ("web",)),
+        ("filesystem/*.py", ("filesystem",)),
+    ],
 )
 def test_the_thin_callers_use_only_the_public_api(files, own):
     public = {f"{p.__name__}.{name}" for p in (runner, semantic) for name in p.__all__}
     public |= {runner.__name__, semantic.__name__}
-    folders = tuple(f"cowtask.runner.{folder}." for folder in (*own, "wording"))
+    folders = tuple(f"cowtask.runner.{folder}." for folder in (*own, "colours", "wording"))
     used = {(file.name, name) for file in (TOP / "runner").glob(files) for name in imports(file)}
     ours = {(file, name) for file, name in used if name.startswith("cowtask")}
     assert ours

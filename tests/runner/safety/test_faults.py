@@ -136,4 +136,5 @@ def test_the_seam_holds_every_call_that_the_disk_module_makes():
         if not name.startswith("_")
         and any(word in inspect.getsource(function).replace("hard_link(", "") for word in changing)
     }
-    assert direct == {*faults.CALLS, "reflink"}  # That one is a part of `copy`.
+    # The one is a part of `copy`; the other writes only what can be made again.
+    assert direct == {*faults.CALLS, "reflink", "save"}

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cowtask import semantic
-from cowtask.runner.web import colours
+from cowtask.runner.web import highlighter
 from cowtask.runner.web.lines import blocks, with_gaps
 
 FILES = st.lists(st.sampled_from([b"a\n", b"a\n", b"a b\n", b"\xff\r\n", b"\n", b"c"]), max_size=40)
@@ -34,9 +34,9 @@ def test_a_changed_line_end_is_spelled_out():
 
 def test_text_stays_plain_when_its_lexer_runs_out_of_time(monkeypatch):
     async def colour():
-        return await colours.Highlighter().colours("a.py", {}, {7: "pass"})
+        return await highlighter.Highlighter().colours("a.py", {}, {7: "pass"})
 
-    monkeypatch.setattr(colours, "_DEADLINE_SECONDS", 60)
+    monkeypatch.setattr(highlighter, "_DEADLINE_SECONDS", 60)
     assert anyio.run(colour) == ({}, {7: [(0, 4, "keyword")]})
-    monkeypatch.setattr(colours, "_DEADLINE_SECONDS", 0)
+    monkeypatch.setattr(highlighter, "_DEADLINE_SECONDS", 0)
     assert anyio.run(colour) == ({}, {})

@@ -168,22 +168,22 @@ def test_a_file_opens_whole_in_either_layout_and_takes_a_note(project, run, serv
     assert project.task().queued_notes() == (note,)
 
 
-def test_a_thousand_files_and_a_long_diff_are_drawn_only_where_they_are_seen(run, serve, page):
-    run("mkdir many; seq 1000 | split -l 1 -a 4 -d - many/; seq 5000 > long.txt")
+def test_5000_files_and_a_long_diff_are_drawn_only_where_they_are_seen(run, serve, page):
+    run("mkdir many; seq 5000 | split -l 1 -a 4 -d - many/; seq 20000 > long.txt")
     asked = []
     page.on("request", lambda sent: sent.url.endswith("api/file") and asked.append(sent))
     page.goto(serve())
     # Plain selectors, since finding by role visits every element.
     page.locator(".bar [type=checkbox]").check()
-    expect(page.locator(".summary")).to_contain_text("1,001 files selected")
-    long, last = (page.locator(f'.file[aria-label="{path}"]') for path in ("long.txt", "many/0999"))
+    expect(page.locator(".summary")).to_contain_text("5,001 files selected")
+    long, last = (page.locator(f'.file[aria-label="{path}"]') for path in ("long.txt", "many/4999"))
     long.locator(".toggle").click()
     expect(long.locator("ins").first).to_have_text("1")
     long.evaluate("card => card.scrollIntoView({block: 'end'})")
-    expect(long.locator("ins").last).to_have_text("5000")
+    expect(long.locator("ins").last).to_have_text("20000")
     page.locator(".index").evaluate("list => list.scrollTo(0, list.scrollHeight)")
-    page.locator('.index [title="many/0999"]').click()
-    expect(last.locator("ins")).to_have_text("1000")
+    page.locator('.index [title="many/4999"]').click()
+    expect(last.locator("ins")).to_have_text("5000")
     expect(last).to_be_in_viewport()
     expect(page.locator(".bar")).to_be_in_viewport()
     assert len(asked) < 100

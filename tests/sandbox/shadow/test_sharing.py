@@ -13,14 +13,10 @@ def three_cores(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 3)
 
 
-def test_every_batch_is_done_once_in_other_processes(tmp_path):
-    def work(number):
-        with open(tmp_path / str(number), "x") as file:
-            file.write(str(os.getpid()))
-
-    assert len(list(on_all_cores(work, range(30)))) == 30
-    pids = [file.read_text() for file in tmp_path.iterdir()]
-    assert (len(pids), len(set(pids) - {str(os.getpid())})) == (30, 3)
+def test_every_batch_is_done_once_in_other_processes():
+    results = list(on_all_cores(lambda n: (n, os.getpid(), bytes(10_000 * n)), range(30)))
+    assert sorted((n, len(data)) for n, _, data in results) == [(n, 10_000 * n) for n in range(30)]
+    assert len({pid for _, pid, _ in results} - {os.getpid()}) == 3
 
 
 def test_an_error_arrives_with_its_path():

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from cowtask.sandbox.shadow import index, rows
+from cowtask.sandbox.shadow import index
 from cowtask.sandbox.tree import TICK_NS
 
 
@@ -25,9 +25,8 @@ def indexed(tmp_path):
 
 @pytest.mark.parametrize("processes", [1, 3])
 def test_every_kind_of_change_is_found(tmp_path, indexed, processes, monkeypatch):
-    monkeypatch.setattr(rows, "_FOLDERS_A_PROCESS", 2)
+    monkeypatch.setattr(index, "_BATCH", 1)
     monkeypatch.setattr(os, "cpu_count", lambda: processes)
-    assert len(rows.read_ahead(str(tmp_path), list(indexed))) == (25 if processes > 1 else 0)
     assert index.survey(tmp_path, indexed, keep_all, trusted=True).changed == {}
     times = (tmp_path / "d0/é/file").stat()
     (tmp_path / "d0/é/file").write_text("new")
