@@ -2,6 +2,9 @@
 
 Paths are `str`, contents are `bytes`, and `None` stands for no file. Nothing here reads the
 workspace or prints. Each function loads on first use, so importing the package costs no parser.
+
+`comparison/` pairs the symbols of two versions. `parsing/` and `soundness/` run only in a worker
+process, whose inside is `worker/`.
 """
 
 from importlib import import_module

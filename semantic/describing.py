@@ -7,7 +7,7 @@ from .comparison import Pair
 from .values import EDITED, SIGNATURE_CHANGED, TOP_LEVEL, SymbolChange
 
 if TYPE_CHECKING:
-    from .marks import Marker
+    from .worker.marks import Marker
 
 
 def listed(pair: Pair) -> Iterator[Pair]:

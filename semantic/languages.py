@@ -14,7 +14,7 @@ class Language(NamedTuple):
     files: str
     """Suffixes (with their dot) and whole file names, in lower case."""
     grammar: str = ""
-    """`MODULE[.FUNCTION]` after `tree_sitter_`. Without one, `plain.py` reads the file."""
+    """`MODULE[.FUNCTION]` after `tree_sitter_`. Without one, `parsing/plain.py` reads the file."""
     queries: str = ""
     """Files in `queries/`, if not the one named after the language."""
     programs: str = ""
@@ -24,6 +24,8 @@ class Language(NamedTuple):
     """Whether namesakes with other parameters are legal."""
     framed: bool = False
     """Whether a symbol is meaningless without the top level around it."""
+    contextual: bool = False
+    """Whether its query tests text outside a symbol, so that an edit can affect any symbol."""
     large: bool = False
     """Whether some version of the file at hand is too large for the usual treatment."""
 
@@ -65,7 +67,7 @@ LANGUAGES = (
         "json", ".json .webmanifest composer.lock pipfile.lock flake.lock", "json", framed=True
     ),
     Language("jsonc", _JSONC, "json", "json", framed=True),
-    Language("notebook", ".ipynb", "json", framed=True),
+    Language("notebook", ".ipynb", "json", framed=True, contextual=True),
     Language("toml", ".toml cargo.lock poetry.lock uv.lock pdm.lock pipfile", "toml"),
     Language("yaml", ".yaml .yml", "yaml"),
     Language("yaml-stream", "", "yaml", "yaml-stream yaml"),

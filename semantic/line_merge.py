@@ -4,9 +4,8 @@ It is built on libgit2's diffs. pygit2's own merge needs a repository and UTF-8,
 say which lines of the base are in conflict.
 """
 
-from itertools import takewhile
-
 from .lines import applied, edits, regions, split
+from .sequences import shared_ends
 from .values import Merge
 
 Names = tuple[str, str]
@@ -64,7 +63,7 @@ def _line_end(data: bytes) -> bytes:
 
 def _marked(ours: list[bytes], theirs: list[bytes], names: Names, end: bytes) -> list[bytes]:
     """Lines that both sides begin with stay outside the markers."""
-    shared = sum(takewhile(bool, map(bytes.__eq__, ours, theirs)))
+    shared, _ = shared_ends(ours, theirs)
     first, second = (name.encode(errors="replace") for name in names)
     block = [
         b"<<<<<<< " + first,

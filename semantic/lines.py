@@ -5,6 +5,8 @@ from io import BytesIO
 from itertools import accumulate
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
+from .sequences import shared_ends
+
 if TYPE_CHECKING:
     import pygit2
 
@@ -32,6 +34,11 @@ def count_changes(before: bytes, after: bytes) -> tuple[int, int]:
     """Lines added and removed."""
     if not before or not after:
         return _count(after), _count(before)
+    old, new = split(before), split(after)
+    head, tail = shared_ends(old, new)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if set(old).isdisjoint(new):  # Only one diff is possible, so libgit2 need not load.
+        return len(new), len(old)
     _, added, removed = _patch(before, after, readable=True).line_stats
     return added, removed
 

@@ -54,7 +54,7 @@ class Parsed(NamedTuple):
     bindings: tuple[str, ...] = ()
     """The names that the top level defines without making them symbols."""
     flaws: tuple[str, ...] = ()
-    """See `flaws.py`."""
+    """See `soundness/flaws.py`."""
     numbers: tuple[tuple[str, tuple[str, int]], ...] = ()
     """The enum members whose values come from their places."""
 
@@ -82,6 +82,9 @@ class Source(NamedTuple):
 
 def top_level(size: int, members: tuple[Node, ...] = ()) -> Node:
     return Node(TOP_LEVEL, "", 0, size, size, members)
+
+
+EMPTY = Parsed(top_level(0))
 
 
 def layout(node: Node) -> Layout:

@@ -7,7 +7,7 @@ from threading import Lock
 from .comparison import compare
 from .languages import Language, language_of
 from .lines import line_starts
-from .nodes import Parsed, Source, top_level
+from .nodes import EMPTY, Parsed, Source
 from .values import Outline, Symbol, is_binary
 from .workers import OutlineError, Worker
 
@@ -46,7 +46,7 @@ def read(language: Language, data: bytes) -> Source:
     """Raises `OutlineError`."""
     global _cached_bytes
     if not data:
-        return Source(data, Parsed(top_level(0)))
+        return Source(data, EMPTY)
     key = (language, sha256(data).digest())
     parsed = _cache.get(key)
     if parsed is None:

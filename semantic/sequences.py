@@ -5,17 +5,22 @@ Workers use this in place of libgit2, which takes longer to import than a commit
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise, takewhile
+from operator import eq
 
 Link = tuple[int, int]
 
 
 def in_order(links: Sequence[Link]) -> list[Link]:
     """The most links that do not cross. They come sorted by their first index."""
+    targets = [target for _, target in links]
+    if targets == sorted(set(targets)):
+        return list(links)
     ends: list[int] = []
     last: list[int] = []
     previous: list[int] = []
-    for position, (_, target) in enumerate(links):
+    for position, target in enumerate(targets):
         length = bisect_left(ends, target)
         previous.append(last[length - 1] if length else -1)
         ends[length : length + 1] = [target]
@@ -50,6 +55,23 @@ def common(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Link]:
                 pending.append((i, next_i, j, next_j))
                 i, j = next_i + 1, next_j + 1
     return sorted(links)
+
+
+def shared_ends(old: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[int, int]:
+    """How many elements both begin with, and how many of the rest both end with."""
+    head = sum(takewhile(bool, map(eq, old, new)))
+    return head, sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
+
+
+def differences(
+    old: Sequence[Hashable], new: Sequence[Hashable]
+) -> Iterator[tuple[int, int, int, int]]:
+    """Each stretch that `common` leaves out: its start and stop in `old`, then in `new`."""
+    head, tail = shared_ends(old, new)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    for (i, j), (next_i, next_j) in pairwise([(-1, -1), *common(old, new), (len(old), len(new))]):
+        if next_i - i > 1 or next_j - j > 1:
+            yield head + i + 1, head + next_i, head + j + 1, head + next_j
 
 
 def _unique(elements: Sequence[Hashable], start: int, stop: int) -> dict[Hashable, int]:

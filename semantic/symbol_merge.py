@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from .comparison import Pair
-from .items import OPEN_ENDED, Item, comes_early
+from .comparison.items import OPEN_ENDED, Item, comes_early
 from .line_merge import merge_lines
 from .lines import Edit, Region, regions
 from .nodes import Source, Span

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from .items import Item
+from .comparison.items import Item
 
 T = TypeVar("T")
 

@@ -33,7 +33,7 @@ class Worker:
     def __init__(self) -> None:
         # Python puts the current folder, or the script's, first; the user's files are no library.
         folders = [path for path in sys.path[not sys.flags.safe_path :] if os.path.isabs(path)]
-        script = os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker_main.py")
+        script = os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker", "main.py")
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", script, *folders],
             stdin=subprocess.PIPE,
@@ -48,7 +48,7 @@ class Worker:
 
     @classmethod
     def start(cls, job: str, *arguments: object) -> "Worker":
-        """Hands a function of `jobs.py` to an idle worker, or to a new one."""
+        """Hands a function of `worker/jobs.py` to an idle worker, or to a new one."""
         sizes = [len(argument) for argument in arguments if isinstance(argument, bytes)]
         if max(sizes, default=0) > MAX_BYTES:
             raise OutlineError(f"too large to outline (over {MAX_BYTES >> 20} MB)", settled=True)

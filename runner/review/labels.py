@@ -39,9 +39,9 @@ def _key(item: Item) -> str | None:
 
 def label(state: State, items: Sequence[Item]) -> list[Labelled]:
     known: dict[str | None, tuple[Labels, tuple[str, ...]]] = {None: (Labels(), ())}
-    missing = {}
+    keys, missing = {item.path: _key(item) for item in items}, {}
     for item in items:
-        if (key := _key(item)) is not None:
+        if (key := keys[item.path]) is not None:
             if row := state.cache.get(key):
                 known[key] = Labels.loads(row[0]), row[1]
             else:
@@ -50,7 +50,7 @@ def label(state: State, items: Sequence[Item]) -> list[Labelled]:
         known[key] = labels, findings
         if labels.settled:
             state.cache.put(key, (labels.dumps(), findings))
-    results = {item.path: known[_key(item)] for item in items}
+    results = {path: known[key] for path, key in keys.items()}
     linked = semantic.link_moves({path: labels for path, (labels, _) in results.items()})
     return [
         Labelled(item, linked[item.path], results[item.path][1], _link(state, item))

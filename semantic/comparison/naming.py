@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .comparison import Pair
+    from .pairs import Pair
 
 # The names of these are phrases, which a dot would run together.
 _PHRASES = frozenset({"suite", "document"})

@@ -1,4 +1,4 @@
-"""Runs a language's query over a file. Only the worker process imports this: grammars can crash.
+"""Runs a language's query over a syntax tree.
 
 A capture in a query file names the kind of a symbol, unless it is one of these:
 
@@ -17,92 +17,50 @@ A capture in a query file names the kind of a symbol, unless it is one of these:
 A pattern can `#set!` a `label` (a format of the captures' texts and of `head`, the text before
 @body), `listed` (commas separate such symbols) and `level` (it is a heading). Of two patterns
 for one node, the first wins. For @binds it can set `within` (a regular expression whose group
-is the name) and `scoped` (it may stand inside a symbol).
+is the name) and `scoped` (it may stand inside a symbol). If a predicate tests text outside the
+symbol, mark the language as `contextual`.
 """
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 
 import tree_sitter as ts
 
-from .languages import Language
-from .lock_files import read_lock_file
-from .nesting import Findings, Found, nest, phrase
-from .nodes import BOM, CALLABLES, LONE_CR, Parsed, Span
-from .plain import read_plain
-from .recovery import attempts
+from ..languages import Language
+from ..nodes import CALLABLES, Span
+from .findings import Findings, Found, phrase
+from .trees import grammar
 
+_QUERIES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "queries")
 _DETAILS = frozenset({"name", "owner", "parameters", "body", "qualifier", "scope"})
-_STRING_OR_LAST_COMMA = re.compile(
-    rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?>(?:\s|//.*|/\*(?s:.*?)\*/)*)[\]}])'
-)
 
 Captures = dict[str, list[ts.Node]]
 
 
-def parse(language: Language, data: bytes) -> Parsed:
-    text = LONE_CR.sub(b"\n", data.removeprefix(BOM))
-    findings = read_lock_file(language.name, text) if language.large else None
-    if findings is None:
-        findings = (
-            _findings(language, text) if language.grammar else read_plain(language.name, text)
-        )
-    return nest(findings, text, len(data) - len(text))
-
-
-def syntax_tree(language: Language, text: bytes, span: Span | None = None) -> ts.Tree:
-    if language.name == "jsonc":  # The grammar knows comments, but no comma after the last item.
-        text = _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or b" ", text)
-    parser = ts.Parser(_grammar(language.grammar))
-    if span:
-        start, stop = span
-        parser.included_ranges = [ts.Range((0, 0), (stop, 0), start, stop + (stop == len(text)))]
-    # Several grammars reject a last line that has no end.
-    return parser.parse(text + b"\n")
-
-
-def _findings(language: Language, text: bytes) -> Findings:
-    root = syntax_tree(language, text).root_node
-    best = Findings(parses=not root.has_error)
-    _query(language, text, root, best)
-    if root.has_error and not language.large:
-        for pieces in attempts(root, text):
-            findings = Findings(parses=False)
-            for piece in pieces:
-                _query(language, text, syntax_tree(language, *piece).root_node, findings)
-            if len(findings.symbols) > len(best.symbols):
-                best = findings
-    return best
-
-
 @cache
-def _grammar(name: str) -> ts.Language:
-    module, _, function = name.partition(".")
-    return ts.Language(getattr(import_module(f"tree_sitter_{module}"), function or "language")())
-
-
-@cache
-def _compiled(grammar: str, files: str) -> tuple[ts.Query, list[dict[str, str | None]]]:
+def _compiled(grammar_name: str, files: str) -> tuple[ts.Query, list[dict[str, str | None]]]:
     source = ""
     for name in files.split():
-        path = os.path.join(os.path.dirname(__file__), "queries", f"{name}.scm")
-        with open(path, encoding="utf-8") as file:
+        with open(os.path.join(_QUERIES, f"{name}.scm"), encoding="utf-8") as file:
             source += file.read()
-    query = ts.Query(_grammar(grammar), source)
+    query = ts.Query(grammar(grammar_name), source)
     return query, [query.pattern_settings(index) for index in range(query.pattern_count)]
 
 
-def _query(language: Language, text: bytes, root: ts.Node, findings: Findings) -> None:
+def run_query(
+    language: Language, text: bytes, root: ts.Node, findings: Findings, holes: Sequence[Span] = ()
+) -> None:
+    """Adds to `findings` all that does not lie wholly in one of the sorted `holes`."""
     query, settings = _compiled(language.grammar, language.queries or language.name)
     wrappers: dict[int, ts.Node] = {}
     symbols: dict[int, tuple[int, str, Captures]] = {}
-    for pattern, captures in ts.QueryCursor(query).matches(root):
+    for pattern, captures in _matches(query, root, holes):
         for capture, nodes in captures.items():
-            node = nodes[0]
             if capture in _DETAILS or capture == "wrapper" or capture[0] == "_":
                 continue
+            node = nodes[0]
             if capture == "wrapped":
                 wrappers[node.id] = captures["wrapper"][0]
             elif capture == "binds":
@@ -112,14 +70,40 @@ def _query(language: Language, text: bytes, root: ts.Node, findings: Findings) -
             elif node.id not in symbols or pattern < symbols[node.id][0]:
                 symbols[node.id] = (pattern, capture, captures)
     for pattern, kind, captures in symbols.values():
-        if kind == "part":
-            continue
         outer = captures[kind][0]
         while outer.id in wrappers:
             outer = wrappers[outer.id]
-        found = _found(language, text, kind, captures, settings[pattern], _span(text, outer))
-        if found.label:
-            findings.symbols.append(found)
+        span = _span(text, outer)
+        if kind != "part" and not (holes and _lies_in(holes, span)):
+            found = _found(language, text, kind, captures, settings[pattern], span)
+            if found.label:
+                findings.symbols.append(found)
+
+
+def _matches(query: ts.Query, root: ts.Node, holes: Sequence[Span]) -> list[tuple[int, Captures]]:
+    if not holes:
+        return ts.QueryCursor(query).matches(root)
+    edges = [0, *(edge for hole in holes for edge in hole), root.end_byte + 1]
+    pending = set(zip(edges[::2], edges[1::2], strict=True))
+    done: set[Span] = set()
+    matches = []
+    while pending:
+        done.add(span := pending.pop())
+        cursor = ts.QueryCursor(query)
+        cursor.set_byte_range(*span)
+        for match in cursor.matches(root):
+            matches.append(match)
+            # A symbol in a hole is wanted too if its wrapper reaches out of it.
+            for node in match[1].get("wrapped", ()):
+                first = node.start_byte, node.start_byte + 1
+                is_cut = not _lies_in(holes, match[1]["wrapper"][0].byte_range)
+                if is_cut and _lies_in(holes, first) and first not in done:
+                    pending.add(first)
+    return matches
+
+
+def _lies_in(holes: Sequence[Span], span: Span) -> bool:
+    return any(start <= span[0] and span[1] <= stop for start, stop in holes)
 
 
 def _found(

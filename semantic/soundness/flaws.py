@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
+from ..languages import Language
+from ..nodes import BOM
+from ..parsing.trees import syntax_tree
 from .enums import Member
-from .languages import Language
-from .nodes import BOM
-from .parsing import syntax_tree
 
 _SCRIPT = (rb"/// *<reference", rb"""["'][^\n]*["'];?\Z""")
 # What must come before all other top-level code, in this order.

@@ -16,15 +16,17 @@ from types import ModuleType
 def serve(library_folders: list[str]) -> None:
     sys.path.extend(folder for folder in library_folders if folder not in sys.path)
     # An editable install is found only through `site`, so name the package's folder directly.
-    for name, folders in (("cowtask", []), ("cowtask.semantic", [os.path.dirname(__file__)])):
+    package = os.path.dirname(os.path.dirname(__file__))
+    for name, folders in (("cowtask", []), ("cowtask.semantic", [package])):
         sys.modules[name] = ModuleType(name)
         sys.modules[name].__path__ = folders
-    jobs = import_module("cowtask.semantic.jobs")
+    jobs = import_module("cowtask.semantic.worker.jobs")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The signal's default action ends the process, even inside a grammar's C code.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
-    gc.set_threshold(200_000)
+    # Collecting once a job, and only what that job made, keeps the memory in the processor's cache.
+    gc.disable()
     while True:
         try:
             seconds, job, arguments = pickle.load(sys.stdin.buffer)
@@ -35,6 +37,7 @@ def serve(library_folders: list[str]) -> None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         pickle.dump(answer, sys.stdout.buffer)
         sys.stdout.buffer.flush()
+        gc.collect(0)
 
 
 if __name__ == "__main__":

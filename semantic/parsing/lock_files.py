@@ -7,7 +7,7 @@ and most of a gigabyte, and the one for YAML loses its way after 32,767 lines.
 import re
 from collections.abc import Iterator
 
-from .nesting import Findings, Found, phrase
+from .findings import Findings, Found, phrase
 
 _INDENTED_JSON = re.compile(rb'\{(?=\r?\n[ \t]+")')
 _KEY = re.compile(

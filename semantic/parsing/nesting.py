@@ -1,9 +1,9 @@
 """Turns the flat findings of a query into a tree of symbols, each with its comments."""
 
 import re
-from typing import NamedTuple
 
-from .nodes import CALLABLES, Node, Parsed, Span, top_level
+from ..nodes import CALLABLES, Node, Parsed, Span, top_level
+from .findings import Findings, Found, phrase
 
 # What is defined inside these is local, and no symbol.
 _LEAVES = CALLABLES | {"field", "property", "constant", "test", "hook", "macro", "cell", "variant"}
@@ -11,44 +11,7 @@ _TYPES = frozenset({"class", "struct", "interface", "enum", "record", "trait", "
 # These comments speak for the whole file, whichever symbol follows them.
 _FILE_COMMENTS = (b"#!", b"//!", b"/*!", b"# -*-", b"# frozen_string_literal")
 _DEPTH = 8
-_NAME_LENGTH = 200
 _BLANKS = re.compile(rb"[ \t]*")
-
-
-class Found(NamedTuple):
-    """A symbol as a query finds it. See `Node` for the fields."""
-
-    start: int
-    stop: int
-    kind: str
-    label: str
-    name: Span = (0, 0)
-    signature: Span = (0, 0)
-    qualifier: str = ""
-    scope: str | None = None
-    listed: bool = False
-    level: int = 0
-    """If not 0, only its heading was found: it runs up to the next of the same or a lower level."""
-
-
-class Findings:
-    def __init__(self, *, parses: bool) -> None:
-        self.parses = parses
-        self.symbols: list[Found] = []
-        self.bindings: list[str] = []
-        self.spans: dict[str, set[Span]] = {
-            name: set() for name in ("comment", "attached", "import", "definition", "opaque")
-        }
-
-
-def phrase(text: bytes) -> str:
-    """Text as a name: on one line, and out of its quotes or a heading's closing marks."""
-    words = " ".join(text.decode(errors="replace").split())
-    if (bare := words.rstrip("#")).endswith(" "):
-        words = bare.rstrip()
-    if len(words) > 2 and words[0] in "\"'`" and words.find(words[0], 1) == len(words) - 1:
-        words = words[1:-1]
-    return words[:_NAME_LENGTH]
 
 
 def nest(findings: Findings, text: bytes, shift: int) -> Parsed:

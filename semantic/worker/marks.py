@@ -11,11 +11,11 @@ from functools import cached_property
 
 import tree_sitter as ts
 
-from .comparison import Pair
-from .languages import Language
-from .nodes import BOM, CALLABLES, LONE_CR, Node, Source, Span, squeeze
-from .parsing import syntax_tree
-from .values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
+from ..comparison import Pair
+from ..languages import Language
+from ..nodes import BOM, CALLABLES, LONE_CR, Node, Source, Span, squeeze
+from ..parsing.trees import syntax_tree
+from ..values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
 
 # Comments that a compiler, the kernel or a database obeys, and those with a hidden line end.
 _DIRECTIVE = re.compile(

@@ -2,10 +2,10 @@
 
 import ast
 
+from ..languages import Language
+from ..nodes import NOT_PARSE, Parsed, Source
 from .enums import enums_of
 from .flaws import misplaced, shared_values
-from .languages import Language
-from .nodes import NOT_PARSE, Parsed, Source
 from .python_classes import classes_of, misordered_fields, python_enums
 
 

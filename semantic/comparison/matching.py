@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from .nodes import Node, Source, squeeze
+from ..nodes import Node, Source, squeeze
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _RENAME_LIKENESS = 0.75
@@ -19,6 +19,9 @@ _DATA = frozenset({"key", "table", "entry", "document"})
 
 def match_members(old: Source, new: Source, before: Node, after: Node) -> dict[int, int]:
     """Maps the index of each old member that still exists to its new index."""
+    identities = list(map(_identity, before.members))
+    if identities == list(map(_identity, after.members)) and len({*identities}) == len(identities):
+        return {index: index for index in range(len(identities))}
     matcher = _Matcher(old, new, before.members, after.members)
     for olds, news in matcher.groups(_identity, _identity):
         if len(olds) == len(news) == 1:

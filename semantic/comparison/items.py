@@ -7,7 +7,7 @@ nobody's change when a member comes or goes, and `weaving.py` can set them anew.
 import re
 from typing import NamedTuple
 
-from .nodes import BOM, Node
+from ..nodes import BOM, Node
 
 _LINE = re.compile(rb"\S(?:[^\n]*\S)?")
 _EMPTY_BRACKETS = re.compile(rb"[{\[][ \t]*([}\]];?)\Z")

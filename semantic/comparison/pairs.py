@@ -1,4 +1,4 @@
-"""Two versions of a file as one tree of pairs. Labels, selection and merging all read it.
+"""Pairs each symbol of the old version with what it became in the new one.
 
 Every byte that differs belongs to exactly one pair: to the member that holds it, else to the
 container. A gap that only changed because a member came or went belongs to that member.
@@ -11,12 +11,12 @@ from hashlib import blake2b
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from ..languages import Language
+from ..nodes import CALLABLES, Node, Source, squeeze
+from ..sequences import Link, common, in_order
 from .items import Item, comes_early, items_of
-from .languages import Language
 from .matching import match_members
 from .naming import name_pairs
-from .nodes import CALLABLES, Node, Source, squeeze
-from .sequences import Link, common, in_order
 
 # A shorter key or field, such as `enabled: true`, recurs by chance.
 _TELLING_BYTES = 16

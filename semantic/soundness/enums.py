@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .languages import Language
-from .nodes import Node, Source
+from ..languages import Language
+from ..nodes import Node, Source
 
 _COUNTING = frozenset({"c", "cpp", "csharp", "typescript", "tsx"})
 # Elsewhere a member has a number that matters only if its enum asks for one.

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import tree_sitter as ts
 
-from .nodes import Span
+from ..nodes import Span
 
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 # A line that is not indented begins a block if the one before it is, or is blank or a bracket.

@@ -5,7 +5,7 @@
 
 import re
 
-from .nesting import Findings, Found, phrase
+from .findings import Findings, Found, phrase
 
 _INI = re.compile(
     rb"""^(?P<indent>[ \t]*)(?:

@@ -1,0 +1,56 @@
+"""Picks the reader for a file, and makes an outline of what it finds."""
+
+import tree_sitter as ts
+
+from ..languages import Language
+from ..nodes import BOM, EMPTY, LONE_CR, Parsed
+from .findings import Findings
+from .lock_files import read_lock_file
+from .nesting import nest
+from .plain import read_plain
+from .querying import run_query
+from .recovery import attempts
+from .trees import syntax_tree
+from .updating import updated
+
+
+def parse(language: Language, data: bytes) -> Parsed:
+    if not data:
+        return EMPTY
+    text = _text(data)
+    findings = read_lock_file(language.name, text) if language.large else None
+    if findings is None and language.grammar:
+        findings = _findings(language, text, syntax_tree(language, text))
+    return nest(findings or read_plain(language.name, text), text, len(data) - len(text))
+
+
+def parse_versions(language: Language, before: bytes, after: bytes) -> tuple[Parsed, Parsed]:
+    """Quicker than `parse` on each, but the bindings of the second are incomplete."""
+    if language.large or language.contextual or not (language.grammar and before and after):
+        return parse(language, before), parse(language, after)
+    old, new = _text(before), _text(after)
+    tree = syntax_tree(language, old)
+    known = _findings(language, old, tree)
+    found = updated(language, tree, known, old, new) if known.parses else None
+    return (
+        nest(known, old, len(before) - len(old)),
+        nest(found, new, len(after) - len(new)) if found else parse(language, after),
+    )
+
+
+def _text(data: bytes) -> bytes:
+    return LONE_CR.sub(b"\n", data.removeprefix(BOM))
+
+
+def _findings(language: Language, text: bytes, tree: ts.Tree) -> Findings:
+    root = tree.root_node
+    best = Findings(parses=not root.has_error)
+    run_query(language, text, root, best)
+    if root.has_error and not language.large:
+        for pieces in attempts(root, text):
+            findings = Findings(parses=False)
+            for piece in pieces:
+                run_query(language, text, syntax_tree(language, *piece).root_node, findings)
+            if len(findings.symbols) > len(best.symbols):
+                best = findings
+    return best

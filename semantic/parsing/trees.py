@@ -1,0 +1,36 @@
+"""Syntax trees, by each language's grammar."""
+
+import re
+from functools import cache
+from importlib import import_module
+
+import tree_sitter as ts
+
+from ..languages import Language
+from ..nodes import Span
+
+_STRING_OR_LAST_COMMA = re.compile(
+    rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?>(?:\s|//.*|/\*(?s:.*?)\*/)*)[\]}])'
+)
+
+
+@cache
+def grammar(name: str) -> ts.Language:
+    module, _, function = name.partition(".")
+    return ts.Language(getattr(import_module(f"tree_sitter_{module}"), function or "language")())
+
+
+def syntax_tree(language: Language, text: bytes, span: Span | None = None) -> ts.Tree:
+    parser = ts.Parser(grammar(language.grammar))
+    if span:
+        start, stop = span
+        parser.included_ranges = [ts.Range((0, 0), (stop, 0), start, stop + (stop == len(text)))]
+    return parser.parse(readable(language, text))
+
+
+def readable(language: Language, text: bytes) -> bytes:
+    """The text as the grammar wants it, with every byte in its place."""
+    if language.name == "jsonc":  # The grammar knows comments, but no comma after the last item.
+        text = _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or b" ", text)
+    # Several grammars reject a last line that has no end.
+    return text + b"\n"

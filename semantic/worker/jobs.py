@@ -1,0 +1,32 @@
+"""What a worker process can be asked to do."""
+
+from ..comparison import compare
+from ..describing import describe
+from ..languages import Language
+from ..nodes import Parsed, Source
+from ..parsing.reading import parse, parse_versions
+from ..values import NO_LONGER_PARSES, Labels
+from .marks import Marker
+from .verdicts import Judge, verdict
+
+
+def outline(language: Language, data: bytes) -> Parsed:
+    from ..soundness.examining import examined
+
+    parsed = parse(language, data)
+    if (known := verdict(language, data)) is not None:
+        parsed = parsed._replace(parses=known)
+    return parsed if language.large else examined(language, Source(data, parsed))
+
+
+def label(language: Language, before: bytes | None, after: bytes | None) -> Labels:
+    """The symbols and marks of a changed file. The caller counts its lines."""
+    versions = before or b"", after or b""
+    old, new = map(Source, versions, parse_versions(language, *versions))
+    judge = Judge(language, old, new)
+    marker = Marker(language, old, new, judge.are_valid)
+    top = "created" if before is None else "deleted" if after is None else "modified"
+    symbols = describe(compare(language, old, new), marker, top)
+    if not before or not after:
+        return Labels(symbols)
+    return Labels(symbols, marks=(NO_LONGER_PARSES,) if judge.broke() else marker.of_file())
