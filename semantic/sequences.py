@@ -10,6 +10,7 @@ from itertools import pairwise, takewhile
 from operator import eq
 
 Link = tuple[int, int]
+Difference = tuple[int, int, int, int]
 
 
 def in_order(links: Sequence[Link]) -> list[Link]:
@@ -63,9 +64,7 @@ def shared_ends(old: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[int, 
     return head, sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
 
 
-def differences(
-    old: Sequence[Hashable], new: Sequence[Hashable]
-) -> Iterator[tuple[int, int, int, int]]:
+def differences(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Difference]:
     """Each stretch that `common` leaves out: its start and stop in `old`, then in `new`."""
     head, tail = shared_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]

@@ -12,13 +12,15 @@ import tree_sitter as ts
 from ..languages import Language
 from ..lines import line_starts, split
 from ..nodes import Span
-from ..sequences import differences
+from ..sequences import Difference, differences
 from .findings import Findings, Found
 from .querying import run_query
 from .trees import grammar, readable
 
 # Each hole in the query costs a walk from the root, so only this share of a file is worth one.
 _LEAST_SHARE = 1 / 16
+# With fewer lines than this to an edit, a fresh reading is quicker.
+_LINES_PER_EDIT = 8
 
 
 class _Stretch(NamedTuple):
@@ -32,9 +34,12 @@ class _Stretch(NamedTuple):
 def updated(
     language: Language, tree: ts.Tree, known: Findings, before: bytes, after: bytes
 ) -> Findings | None:
-    """`tree` and `known` are of `before`, and the tree is used up. None on a syntax error."""
+    """`tree`, which this uses up, and `known` are of `before`. None asks for a fresh reading."""
     old, new = readable(language, before), readable(language, after)
-    unedited = _edit(tree, old, new)
+    edits = list(differences(split(old), split(new)))
+    if (len(edits) - 1) * _LINES_PER_EDIT > new.count(b"\n"):
+        return None
+    unedited = _edit(tree, edits, line_starts(old), line_starts(new))
     new_tree = ts.Parser(grammar(language.grammar)).parse(new, tree)
     if new_tree.root_node.has_error:
         return None  # How a parser gets past an error depends on the nodes that it was given.
@@ -53,18 +58,19 @@ def updated(
     return findings
 
 
-def _edit(tree: ts.Tree, old: bytes, new: bytes) -> list[_Stretch]:
+def _edit(
+    tree: ts.Tree, edits: list[Difference], old_starts: list[int], new_starts: list[int]
+) -> list[_Stretch]:
     """Tells the tree which lines changed, and returns the text between them."""
-    old_starts, new_starts = line_starts(old), line_starts(new)
     unedited = []
     position = shift = 0
-    for i, old_stop, j, new_stop in differences(split(old), split(new)):
+    for i, old_stop, j, new_stop in edits:
         unedited.append(_Stretch(position, old_starts[i], shift))
         position = old_starts[old_stop]
         rows = (j, 0), (j + old_stop - i, 0), (new_stop, 0)
         tree.edit(new_starts[j], position + shift, new_starts[new_stop], *rows)
         shift = new_starts[new_stop] - position
-    return [*unedited, _Stretch(position, len(old), shift)]
+    return [*unedited, _Stretch(position, old_starts[-1], shift)]
 
 
 def _without(stretch: _Stretch, reparsed: list[Span]) -> Iterator[_Stretch]:
