@@ -89,7 +89,7 @@ class _Follower:
                 self._job.resume_with_keys(terminal, insist=False)
 
     async def _time_out(self, deadline: float) -> None:
-        await anyio.sleep(deadline - time.monotonic())
+        await anyio.sleep(max(0, deadline - time.monotonic()))
         # It may have ended in time, while the event loop was loading.
         self._timed_out = not self._job.has_news()
         self._end(signal.SIGTERM.value)

@@ -7,8 +7,10 @@ import sys
 import pytest
 
 from cowtask.runner.git import locate
+from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.private.making import fingerprint, fork_private, make_private
 from cowtask.runner.git.reading.compare import compare
+from cowtask.runner.git.reading.repositories import Views
 
 SHOW = "git for-each-ref; git log --oneline; git status -sb; git stash list"
 
@@ -154,7 +156,8 @@ def test_a_fork_has_the_same_work_and_follows_no_link(pair):
     git, record = pair.root / "fork/.git", pair.root / "fork-record"
     fork_private(pair.git, pair.record, git, record)
     pair.agent("git commit -q --allow-empty -m three")
-    assert compare(git, record, pair.objects) == work
+    views = Views(pair.workspace, DiskFolder(git.parent), DiskFolder(pair.base))
+    assert compare(git, record, pair.objects, (), views) == work
     assert not {"out", "pipe"} & set(os.listdir(git))
 
 
@@ -162,8 +165,10 @@ def test_nothing_new_loads_no_git_library(pair):
     def libraries():
         script = (
             "import sys; from pathlib import Path\n"
-            "from cowtask.runner.git import compare, private, tracked\n"
-            "compare.compare(*map(Path, sys.argv[1:]))\n"
+            "from cowtask.runner.git.formats import tracked\n"
+            "from cowtask.runner.git.private import making\n"
+            "from cowtask.runner.git.reading import compare\n"
+            "compare.compare(*map(Path, sys.argv[1:]), (), None)\n"
             "print(*sorted({'pygit2', 'dulwich'} & set(sys.modules)))"
         )
         command = [sys.executable, "-c", script, pair.git, pair.record, pair.objects]

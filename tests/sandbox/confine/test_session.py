@@ -14,7 +14,7 @@ from cowtask.sandbox.confine import access, helper
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Exit
-from cowtask.sandbox.supervise import following, services
+from cowtask.sandbox.supervise import following, job, services
 from cowtask.sandbox.supervise.session import Sandbox
 from support.boxes import Box, long_sleep, processes_named, put
 from support.levels import CONFINED, LANDLOCK, OVERLAY, at_levels
@@ -109,6 +109,16 @@ def test_a_timeout_ends_even_a_deaf_command_and_keeps_its_work(tmp_path, level, 
     assert ran.exit == Exit(124, timed_out=True)
     assert processes_named(mark) == []
     assert box.sh("cat work") == "kept\n"
+
+
+def test_a_timeout_may_pass_before_the_event_loop_is_up(tmp_path):
+    assert Box(tmp_path, OVERLAY).run("sleep", "100", timeout=1e-6).exit.timed_out
+
+
+def test_a_brief_command_needs_no_event_loop(tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "_MOMENT", 60)
+    monkeypatch.delattr(following, "follow_blocking")
+    assert Box(tmp_path, OVERLAY).sh("echo brief") == "brief\n"
 
 
 @at_levels()
