@@ -24,21 +24,22 @@ def disk_use(folder):
 
 def start(bench):
     tree, worktree = trees.get(bench.folder, "linux"), bench.folder / "worktree"
+    remove = f"rm -rf {worktree}; git worktree prune; sync"
+    read = "find . -name .git -prune -o -type f -exec cat {} + >/dev/null"
+    bench.shell(tree, remove)
 
     def first(_):
-        bench.shell(tree, f"rm -rf {worktree}; git worktree prune")
+        # Each follows the removal of the other's files, and reads its source from the page cache.
         bench.fresh_state()
-        # Each reads its source from the page cache.
         bench.shell(tree, "cat .git/objects/pack/* >/dev/null")
         peer = bench.shell(tree, f"git worktree add -q --detach {worktree}")
-        bench.shell(tree, "sync; find . -name .git -prune -o -type f -exec cat {} + >/dev/null")
+        bench.shell(tree, f"sync; {remove}; {read}")
         return bench.cowtask(tree, "run", "first", "--", "true"), peer
 
     ours, peer = bench.medians(first, SLOW_RUNS)
     row("first `task run -- true`, Linux", ours, "`git worktree add`", peer, 0.35)
-    size, before = disk_use(worktree), disk_use(bench.folder / "state")
-    bench.shell(tree, f"rm -rf {worktree}; git worktree prune; sync")
-    bench.shell(tree, "git status")
+    size, before = disk_use(tree) - disk_use(tree / ".git"), disk_use(bench.folder / "state")
+    bench.shell(tree, "sync; git status")
     (ours,) = bench.medians(lambda number: [bench.cowtask(tree, "run", f"t{number}", "--", "true")])
     row("each further task, Linux", ours, "`git worktree add`", peer, 0.05)
     each = (disk_use(bench.folder / "state") - before) / bench.runs

@@ -19,7 +19,7 @@ Place = tuple[int, str]
 LINUX = sys.platform == "linux"
 CHUNK = 1 << 20
 
-_FICLONE = 0x40049409
+_FICLONE, _GETVERSION = 0x40049409, 0x80087601
 _NOREPLACE, _EXCHANGE = 1, 2
 _UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM}
 
@@ -65,6 +65,14 @@ def save(file: Path, data: bytes) -> None:
         raise
 
 
+def generation(fd: int) -> bytes | None:
+    """Tells an inode from a later one of the same number, where the filesystem can."""
+    try:
+        return fcntl.ioctl(fd, _GETVERSION, bytes(8))[:4]
+    except OSError:
+        return None
+
+
 def reflink(source: int, target: int) -> bool:
     """Share the source's blocks, where the filesystem can."""
     try:
@@ -74,15 +82,21 @@ def reflink(source: int, target: int) -> bool:
     return True
 
 
-def copy(source: int, target: int) -> None:
-    """Fill an empty file from one that is open at its start."""
-    if not LINUX:
-        while chunk := os.read(source, CHUNK):
-            write(target, chunk)
-    elif not reflink(source, target):
-        # Unlike copy_file_range, sendfile works between any two filesystems.
+def copy(source: int, target: int, size: int = -1) -> None:
+    """Fill an empty file from one that is open at its start. Knowing its `size` saves a call."""
+    try:
+        # This shares blocks where the filesystem can, but works only within one.
+        while done := os.copy_file_range(source, target, 1 << 30):
+            if not (size := size - done):
+                return
+    except (OSError, AttributeError):
+        pass
+    if LINUX:
         while os.sendfile(target, source, None, 1 << 30):
             pass
+    else:
+        while chunk := os.read(source, CHUNK):
+            write(target, chunk)
 
 
 def set_mode(fd: int, mode: int) -> None:

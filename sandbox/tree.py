@@ -219,16 +219,19 @@ class Tree:
 
     def open(self, path: str) -> Descriptor:
         """Open a regular file for reading."""
+        return Descriptor(self.open_and_stat(path)[0])
+
+    def open_and_stat(self, path: str) -> tuple[int, os.stat_result]:
         try:
             folder, name = self.place(path)
             fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         except OSError as error:
             error.filename = path
             raise
-        if not stat.S_ISREG(os.fstat(fd).st_mode):
+        if not stat.S_ISREG((status := os.fstat(fd)).st_mode):
             os.close(fd)
             raise FileNotFoundError(errno.ENOENT, "No longer a regular file", path)
-        return Descriptor(fd)
+        return fd, status
 
     def link_target(self, path: str) -> bytes:
         folder, name = self.place(path)

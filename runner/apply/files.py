@@ -43,7 +43,7 @@ def stage(store: Store, tree: Tree, write: Write, entry: Entry, at: str, flush: 
         disk.make_link(tree.place(at), store.read(entry, write.path))
         return
     with store.open(entry, write.path) as source, Descriptor(disk.create(tree.place(at))) as fd:
-        disk.copy(source, fd)
+        disk.copy(source, fd, entry.size)
         if write.replaces and (found := tree.find(write.path)) and found.stat.is_file:
             with tree.open(write.path) as old:
                 disk.inherit(old, fd)

@@ -1,9 +1,9 @@
 """Which folder is the workspace, and where its state lives."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -13,8 +13,6 @@ from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.locks import Lock
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree, remove_tree
-
-_FS_IOC_GETVERSION = 0x80087601
 
 
 def state_home() -> Path:
@@ -66,12 +64,10 @@ def identity(folder: Path) -> str:
 
     That needs the inode's generation. Where the filesystem has none, the path must do.
     """
-    try:
-        with Tree(folder) as tree:
-            generation = fcntl.ioctl(tree.folder(""), _FS_IOC_GETVERSION, bytes(8))[:4]
+    facts = os.fsencode(folder)
+    with suppress(OSError), Tree(folder) as tree:
+        if (generation := disk.generation(tree.folder(""))) is not None:
             facts = b"%d %s" % (os.fstat(tree.folder("")).st_ino, generation)
-    except OSError:
-        facts = os.fsencode(folder)
     return hashlib.sha256(facts).hexdigest()[:12]
 
 

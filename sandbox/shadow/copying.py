@@ -4,12 +4,13 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.sharing import in_batches, on_all_cores
-from cowtask.sandbox.tree import Descriptor, Found, Tree
+from cowtask.sandbox.tree import Found, Tree
 
 Progress = Callable[[int, int], None]
 """Told how much is done, of how much."""
@@ -52,14 +53,17 @@ def copy_items(
     also: Callable[[Tree], None] | None = None,
     layer: bool = False,
 ) -> None:
-    """Copy items, folders listed before what they hold, into a folder that exists.
+    """Copy items, among them the folders that they lie in, into a folder that exists.
 
     `also` adds to the result while its folders are still writable. With `layer`, an overlay's
     whiteouts and opaque folders are kept.
     """
     check_space(items, target)
-    folders = [item for item in items if item[1].stat.is_folder]
-    leaves = [item for item in items if not item[1].stat.is_folder]
+    folders: list[tuple[str, Found]] = []
+    leaves: list[tuple[str, Found]] = []
+    for item in items:
+        (folders if stat.S_ISDIR(item[1].stat.mode) else leaves).append(item)
+    folders.sort(key=itemgetter(0))
     with Tree(target) as tree:
         for path, found in folders:
             disk.make_folder(tree.place(path))
@@ -96,19 +100,26 @@ def _readable(mode: int, bits: int) -> int:
 
 def _copy_leaves(items: Items, target: Tree, layer: bool) -> None:
     for path, (source, found) in items:
-        # What was removed since the walk is left out; its stat will not match again.
-        with suppress(FileNotFoundError):
-            if found.is_file:
+        try:
+            if stat.S_ISREG(found.mode):
                 _copy_file(source, path, target)
             elif found.is_link:
                 disk.make_link(target.place(path), source.link_target(path))
             elif layer and stat.S_ISCHR(found.mode):
                 disk.make_whiteout(target.place(path))
+        except FileNotFoundError:
+            continue  # It was removed since the walk, and its stat will not match again.
 
 
 def _copy_file(source: Tree, path: str, target: Tree) -> None:
-    with source.open(path) as reading, Descriptor(disk.create(target.place(path))) as writing:
-        original = os.fstat(reading)
-        disk.copy(reading, writing)
-        disk.set_mode(writing, _readable(original.st_mode, 0o400))
-        os.utime(writing, ns=(original.st_atime_ns, original.st_mtime_ns))
+    reading, original = source.open_and_stat(path)
+    try:
+        writing = disk.create(target.place(path))
+        try:
+            disk.copy(reading, writing, original.st_size)
+            disk.set_mode(writing, _readable(original.st_mode, 0o400))
+            os.utime(writing, ns=(original.st_atime_ns, original.st_mtime_ns))
+        finally:
+            os.close(writing)
+    finally:
+        os.close(reading)

@@ -11,7 +11,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.shadow import index, trust
 from cowtask.sandbox.shadow.copying import Progress, copy_items
 from cowtask.sandbox.shadow.frozen import about
-from cowtask.sandbox.tree import Found, Stat, Tree, ancestors, base_name, remove_tree
+from cowtask.sandbox.tree import Found, Stat, Tree, ancestors, base_name, parent, remove_tree
 
 # An ignored path is large, and so stays live, from either of these.
 LARGE_BYTES = 8 << 20
@@ -19,6 +19,8 @@ LARGE_COUNT = 500
 # A new mirror is made when a delta passes these, and a tenth of the mirror.
 DELTA_BYTES = 64 << 20
 DELTA_COUNT = 1000
+# The mode of a file that anyone may read.
+_PLAIN, _PLAIN_MASK = 0o100444, 0o170444
 
 
 class Rules(Protocol):
@@ -48,7 +50,13 @@ class _Walk:
         self.size = sum(found.size for found in self.changed.values() if found)
 
     def _leave_out(self, path: str, found: Stat, mirrored: bool) -> bool:
-        if path == ".git" or found.is_special:
+        if path == ".git":
+            return True
+        if found.mode & _PLAIN_MASK == _PLAIN and found.size < LARGE_BYTES:
+            # Nearly every path is such a file, and each question about it adds up.
+            if not self._rules.is_rewritten(base_name(path)):
+                return False
+        elif found.is_special:
             return True
         needed = 0o555 if found.is_folder else 0o444
         if found.mode & needed != needed and not os.access(self._workspace / path, needed & 0o7):
@@ -162,12 +170,11 @@ def _write_layer(
     try:
         with Tree(workspace) as source:
             items = {path: Found(source, found) for path, found in walk.changed.items() if found}
-            for path in (*walk.changed, *rewritten):
-                for folder in ancestors(path):
-                    if folder in items:
-                        break
-                    items[folder] = source.find(folder) or Found(source, Stat(0, 0, 0, 0, 0o40755))
-            copy_items(sorted(items.items()), unfinished / "files", progress, also=add_the_rest)
+            holding = {*walk.rows, *map(parent, rewritten)} - {""}
+            above = {path for folder in holding for path in (folder, *ancestors(folder))}
+            for folder in above - items.keys():
+                items[folder] = source.find(folder) or Found(source, Stat(0, 0, 0, 0, 0o40755))
+            copy_items(list(items.items()), unfinished / "files", progress, also=add_the_rest)
         index.save(walk.rows, unfinished / "index")
         (unfinished / "about").write_text(json.dumps(facts))
         trust.mark_unflushed(unfinished)

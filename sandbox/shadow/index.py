@@ -5,12 +5,15 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
+from stat import S_ISDIR
 from typing import NamedTuple
 
-from cowtask.sandbox.shadow.rows import Read, Row, pack, read_folder, unpack
+from cowtask.sandbox import disk
+from cowtask.sandbox.shadow.rows import Read, Row, pack, read_folder, same_entries, unpack
 from cowtask.sandbox.shadow.sharing import in_batches, on_all_cores
-from cowtask.sandbox.tree import Stat, Tree, join
+from cowtask.sandbox.tree import Descriptor, Stat, Tree, join
 
 _BATCH = 100
 
@@ -47,55 +50,66 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
     """
     result = Survey({}, {})
     started = time.time_ns()
-    ahead = _read_ahead(root, old) if trusted else {}
     with Tree(root) as tree:
+        read = partial(_read, _stamped_device(tree) if trusted else None)
+        ahead = _read_ahead(root, old, read) if trusted else {}
         pending = [("", True)]
         while pending:
             folder, indexed = pending.pop()
             old_row = old.get(folder) if indexed else None
             try:
-                row, folders = ahead.get(folder) or read_folder(tree.folder(folder))
-                row = row or old[folder]
+                row, folders = ahead.get(folder) or read(tree.folder(folder), old_row or b"")
             except (FileNotFoundError, NotADirectoryError):
                 row, folders = pack({}), []
-            if row == old_row:
+            if old_row and not row:
                 pending += ((join(folder, name), True) for name in folders)
                 continue
-            was, kept = unpack(old_row), {}
-            for name, now in unpack(row).items():
-                path, before = join(folder, name), was.get(name)
-                known = before is not None and before.is_folder == now.is_folder
+            was, found = unpack(old_row), unpack(row or old[folder])
+            kept, above = dict(found), folder and folder + "/"
+            for name, now in found.items():
+                before, is_folder = was.get(name), S_ISDIR(now.mode)
+                known = before is not None and before.is_folder == is_folder
                 if now != before:
-                    if leave_out(path, now, known):
+                    if leave_out(path := above + name, now, known):
+                        del kept[name]
                         continue
                     result.changed[path] = now
-                # A stat that cannot be trusted yet is stored as one that nothing will match.
-                kept[name] = now if now.settled(started) else now._replace(ctime=-started)
-                if now.is_folder:
-                    pending.append((path, known))
-            result.changed.update({join(folder, name): None for name in was.keys() - kept.keys()})
-            if kept != was or old_row is None:
+                if is_folder:
+                    pending.append((above + name, known))
+                elif not now.settled(started):
+                    # A stat that cannot be trusted yet is stored as one that nothing will match.
+                    kept[name] = now._replace(ctime=-started)
+            result.changed.update({above + name: None for name in was.keys() - kept.keys()})
+            if not old and kept == found:
+                result.rows[folder] = row
+            elif kept != was or old_row is None:
                 result.rows[folder] = pack(kept)
     return result
 
 
-def _read_ahead(root: Path, old: Index) -> dict[str, Read]:
-    """Read the known folders on all cores. A row that is as before comes back empty."""
+def _stamped_device(tree: Tree) -> int | None:
+    """FAT, FUSE and network disks need not keep a folder's times, and have no generations."""
+    top = tree.folder("")
+    return None if disk.generation(top) is None else os.fstat(top).st_dev
 
-    def read(folders: Sequence[str]) -> dict[str, Read]:
-        found = {}
+
+def _read(stamped: int | None, fd: int, old: Row) -> Read:
+    """A row that is as before comes back empty."""
+    row, folders = read_folder(fd, old, stamped)
+    return b"" if old and same_entries(row, old) else row, folders
+
+
+def _read_ahead(root: Path, old: Index, read: Callable[[int, Row], Read]) -> dict[str, Read]:
+    """Read the known folders on all cores. Whatever is left out, the walk reads by itself."""
+
+    def read_all(folders: Sequence[str]) -> dict[str, Read]:
+        found, flags = {}, os.O_DIRECTORY | os.O_NOFOLLOW
         for folder in folders:
-            # Whatever is left out, the walk reads by itself.
-            with suppress(OSError):
-                fd = os.open(f"{root}/{folder}", os.O_DIRECTORY | os.O_NOFOLLOW)
-                try:
-                    row, inside = read_folder(fd)
-                finally:
-                    os.close(fd)
-                found[folder] = b"" if row == old[folder] else row, inside
+            with suppress(OSError), Descriptor(os.open(f"{root}/{folder}", flags)) as fd:
+                found[folder] = read(fd, old[folder])
         return found
 
     ahead: dict[str, Read] = {}
-    for part in on_all_cores(read, in_batches(list(old), _BATCH)):
+    for part in on_all_cores(read_all, in_batches(list(old), _BATCH)):
         ahead |= part
     return ahead

@@ -7,24 +7,34 @@ import struct
 from cowtask.sandbox.tree import Stat
 
 Row = bytes
-"""A folder's entries: their count, their packed stats, then their names with NULs between."""
+"""A folder's stamp, the count of its entries, their packed stats, and their names between NULs.
+
+While the folder has that stamp, it has those names. A blank stamp says nothing.
+"""
 
 Read = tuple[Row, list[str]]
 """A row, and the folder's subfolders."""
 
+_STAMP = struct.Struct("<Qqq")
 _COUNT = struct.Struct("<I")
 _STAT = struct.Struct("<QQqqI")
+_BLANK = bytes(_STAMP.size)
+_STATS_AT = _STAMP.size + _COUNT.size
 _LATEST = 2**63 - 1
 
 
-def _row_of(stats: list[bytes], names: list[str]) -> Row:
-    return _COUNT.pack(len(names)) + b"".join(stats) + os.fsencode("\0".join(names))
-
-
-def read_folder(fd: int) -> Read:
+def read_folder(fd: int, old: Row, stamped: int | None) -> Read:
+    """On the device `stamped`, a folder's times change whenever its names do."""
+    stamp, status = _BLANK, os.fstat(fd)
+    if status.st_dev == stamped and (own := Stat.of(status)).settled():
+        stamp = _STAMP.pack(own.inode, own.mtime & _LATEST, own.ctime)
+    if stamp != _BLANK and old.startswith(stamp):
+        listed = old[_names_at(old) :]
+    else:
+        listed = os.fsencode("\0".join(os.listdir(fd)))
     stats, names, folders = [], [], []
     lstat, packed, is_folder = os.lstat, _STAT.pack, stat.S_ISDIR
-    for name in os.listdir(fd):
+    for name in listed.split(b"\0"):
         try:
             s = lstat(name, dir_fd=fd)
         except FileNotFoundError:
@@ -33,19 +43,29 @@ def read_folder(fd: int) -> Read:
         if is_folder(mode := s.st_mode):
             # A folder's times say nothing that its own row does not.
             stats.append(packed(0, 0, 0, 0, mode))
-            folders.append(name)
+            folders.append(os.fsdecode(name))
         else:
             stats.append(packed(s.st_ino, s.st_size, s.st_mtime_ns & _LATEST, s.st_ctime_ns, mode))
-    return _row_of(stats, names), folders
+    return b"".join((stamp, _COUNT.pack(len(names)), *stats, b"\0".join(names))), folders
+
+
+def same_entries(row: Row, other: Row) -> bool:
+    return row == other or row[_STAMP.size :] == other[_STAMP.size :]
 
 
 def unpack(row: Row | None) -> dict[str, Stat]:
     if row is None:
         return {}
-    end = _COUNT.size + _COUNT.unpack_from(row)[0] * _STAT.size
-    stats = map(Stat._make, _STAT.iter_unpack(row[_COUNT.size : end]))
+    end = _names_at(row)
+    stats = map(Stat._make, _STAT.iter_unpack(row[_STATS_AT:end]))
     return dict(zip(os.fsdecode(row[end:]).split("\0"), stats, strict=False))
 
 
 def pack(entries: dict[str, Stat]) -> Row:
-    return _row_of([_STAT.pack(*entry) for entry in entries.values()], list(entries))
+    stats = (_STAT.pack(*entry) for entry in entries.values())
+    return b"".join((_BLANK, _COUNT.pack(len(entries)), *stats, os.fsencode("\0".join(entries))))
+
+
+def _names_at(row: Row) -> int:
+    count: int = _COUNT.unpack_from(row, _STAMP.size)[0]
+    return _STATS_AT + count * _STAT.size

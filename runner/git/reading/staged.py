@@ -15,6 +15,10 @@ def staged_changes(
     """The staged changes, and the paths with conflicts that the base did not have."""
     expected: dict[bytes, Item | None] = {os.fsencode(path): new for path, _, new in committed}
     folders = (DiskFolder(repository.record), repository.copy)
+    # The copy's starts with the base's time, and git never writes one without changing that.
+    first, now = (folder.entries("").get("index") for folder in folders)
+    if first and now and (first.size, first.mtime) == (now.size, now.mtime) and not expected:
+        return [], []
     old, new = (read(folder, "index", LARGE) for folder in folders)
     if old == new and not expected:
         return [], []

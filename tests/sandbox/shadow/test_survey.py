@@ -6,8 +6,9 @@ import time
 
 import pytest
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.shadow import index
-from cowtask.sandbox.tree import TICK_NS
+from cowtask.sandbox.tree import TICK_NS, Tree
 
 
 def keep_all(path, stat, known):
@@ -45,3 +46,28 @@ def test_a_stat_as_young_as_the_index_is_not_trusted(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "time_ns", lambda: (tmp_path / "file").stat().st_ctime_ns)
     known = index.survey(tmp_path, {}, keep_all).rows
     assert list(index.survey(tmp_path, known, keep_all).changed) == ["file"]
+
+
+def test_only_a_folder_whose_names_may_have_changed_is_listed(tmp_path, indexed, monkeypatch):
+    with Tree(tmp_path) as tree:
+        if disk.generation(tree.folder("")) is None:
+            pytest.skip("this filesystem's folders are always listed")
+    known, listed = index.survey(tmp_path, {}, keep_all, trusted=True).rows, []
+    times = (tmp_path / "d0").stat()
+    (tmp_path / "d0/new").touch()
+    os.utime(tmp_path / "d0", ns=(times.st_atime_ns, times.st_mtime_ns))
+    (tmp_path / "d1/é/file").write_text("edited")
+    monkeypatch.setattr(os, "listdir", lambda fd, real=os.listdir: listed.append(fd) or real(fd))
+    for generation, count in ((disk.generation, 1), (lambda fd: None, 25)):
+        monkeypatch.setattr(disk, "generation", generation)
+        listed.clear()
+        changed = index.survey(tmp_path, known, keep_all, trusted=True).changed
+        assert (set(changed), len(listed)) == ({"d0/new", "d1/é/file"}, count)
+
+
+def test_what_was_left_out_is_asked_about_again(tmp_path, indexed):
+    def files(path, stat, known):
+        return stat.is_file
+
+    known = index.survey(tmp_path, {}, files, trusted=True).rows
+    assert len(index.survey(tmp_path, known, keep_all, trusted=True).changed) == 12
