@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import trees
@@ -13,6 +14,8 @@ from timing import Bench, header, row
 ROOT = Path(__file__).resolve().parents[1]
 SLOW_RUNS = 3
 GIT_COMMIT = f"git {{0}} add -A; git {{0}} {' '.join(trees.AUTHOR)} -c gc.auto=0 commit -qm edits"
+# Half of the tree lies under drivers/, so its folders are shared out too.
+COPY = "ls -d drivers/*/ * | grep -vx drivers | xargs -P$(nproc) -n4 cp -a --parents -t {}"
 BUILD = "make -s O=.build tinyconfig >/dev/null; make -s -j$(nproc) O=.build mm/; rm -r .build"
 
 
@@ -29,15 +32,18 @@ def start(bench):
     bench.shell(tree, remove)
 
     def first(_):
-        # Each follows the removal of the other's files, and reads its source from the page cache.
+        # Each follows the removal of another's files, and reads its source from the page cache.
         bench.fresh_state()
         bench.shell(tree, "cat .git/objects/pack/* >/dev/null")
         peer = bench.shell(tree, f"git worktree add -q --detach {worktree}")
         bench.shell(tree, f"sync; {remove}; {read}")
-        return bench.cowtask(tree, "run", "first", "--", "true"), peer
+        copied = bench.shell(tree, f"mkdir -p {worktree}/drivers; {COPY.format(worktree)}")
+        bench.shell(tree, f"sync; {remove}; {read}")
+        return bench.cowtask(tree, "run", "first", "--", "true"), peer, copied
 
-    ours, peer = bench.medians(first, SLOW_RUNS)
+    ours, peer, copied = bench.medians(first, SLOW_RUNS)
     row("first `task run -- true`, Linux", ours, "`git worktree add`", peer, 0.35)
+    row("the same", ours, "`cp -a` on all cores", copied)
     size, before = disk_use(tree) - disk_use(tree / ".git"), disk_use(bench.folder / "state")
     bench.shell(tree, "sync; git status")
     (ours,) = bench.medians(lambda number: [bench.cowtask(tree, "run", f"t{number}", "--", "true")])
@@ -46,8 +52,9 @@ def start(bench):
     row("each further task, on disk", each, "the tree", size, 0.01, "MB")
 
 
-def edit(tree, count, mark):
+def edit(tree, count):
     """A script that changes one function in each of some files, spread over the tree."""
+    mark = time.time_ns() % 10**9  # Or git would have the results from an earlier run.
     if tree.name == "linux":
         paths = trees.git(tree, "grep", "-l", "^\treturn 0;$", "--", "fs/*.c", "net/*.c").split()
         change = f"0,/^\\treturn 0;/s//\\treturn 0; \\/* {mark} *\\//"
@@ -67,7 +74,7 @@ def review(bench):
     statuses = {}
     for name in ("small", "javascript", "linux"):
         tree = trees.get(bench.folder, name)
-        change_in_task(bench, tree, "review", edit(tree, 10, 0))
+        change_in_task(bench, tree, "review", edit(tree, 10))
         bench.shell(tree, f"{bench.task} status review; git status; sync")
 
         def next_run(_, tree=tree):
@@ -86,8 +93,8 @@ def review(bench):
     row("`task status`, 10 files, Linux", ours, "`git status`", peer, 1)
     row("the same", ours, "on 1,000 files", small, 1.2)
 
-    def commit(number):
-        script = edit(tree, 10, number + 1)
+    def commit(_):
+        script = edit(tree, 10)
         bench.cowtask(tree, "rollback", "review")
         change_in_task(bench, tree, "review", script)
         bench.shell(tree, f"{bench.task} status review; sync")
@@ -102,17 +109,23 @@ def review(bench):
 
 def many_files(bench):
     def label_and_commit(tree, count, number):
-        script = edit(tree, count, number + 1)
+        script = edit(tree, count)
         change_in_task(bench, tree, f"many{number}", script)
         os.sync()
-        ours = sum(bench.cowtask(tree, each, f"many{number}") for each in ("status", "commit"))
-        return ours, bench.shell(tree, GIT_COMMIT.format("-c core.fsync=all"))
+        labelled, committed = (
+            bench.cowtask(tree, c, f"many{number}") for c in ("status", "commit")
+        )
+        peer = bench.shell(tree, GIT_COMMIT.format("-c core.fsync=all"))
+        return labelled + committed, committed, peer
+
+    def both(number):
+        return *label_and_commit(small, 1_000, number), label_and_commit(large, 10_000, number)[0]
 
     small, large = (trees.get(bench.folder, name) for name in ("small", "large"))
-    ours, peer = bench.medians(lambda n: label_and_commit(small, 1_000, n), SLOW_RUNS)
+    ours, committed, peer, tenfold = bench.medians(both, SLOW_RUNS)
     row("labelling and committing 1,000 files", ours, "git, `core.fsync=all`", peer, 3)
-    tenfold, _ = bench.medians(lambda n: label_and_commit(large, 10_000, n), 1)
-    row("the same for 10,000 files", tenfold, "1,000 files", ours, 11)
+    row("of that, committing", committed, "the same", peer)
+    row("labelling and committing 10,000 files", tenfold, "1,000 files", ours, 11)
 
 
 def long_history(bench):
@@ -131,7 +144,7 @@ def long_history(bench):
         shutil.rmtree(tree, ignore_errors=True)
         shutil.copytree(small, tree)
         bench.seconds([bench.python, "-c", grow, str(count)], tree)
-        change_in_task(bench, tree, "long", edit(tree, 10, 1))
+        change_in_task(bench, tree, "long", edit(tree, 10))
         bench.cowtask(tree, "status", "long")
     short, long = bench.medians(
         lambda _: [bench.cowtask(tree, "status", "long") for tree in copies.values()]

@@ -50,13 +50,13 @@ def header():
     print("| Work | cowtask | Peer | Ratio | Target |\n|---|---|---|---|---|")
 
 
-def row(work, ours, peer, theirs, target, unit="s"):
+def row(work, ours, peer, theirs, target=None, unit="s"):
     def shown(value):
         if unit == "MB":
             return f"{value / 1e6:,.0f} MB"
         return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.0f} ms"
 
     ratio = ours / theirs
-    verdict = f"{target:g}×" + ("" if ratio <= target else ", **missed**")
+    verdict = f"{target:g}×" + ("" if ratio <= target else ", **missed**") if target else ""
     print(f"| {work} | {shown(ours)} | {peer}: {shown(theirs)} | {ratio:.3g}× | {verdict} |")
     sys.stdout.flush()

@@ -82,7 +82,7 @@ def cli(folder: str | None) -> None:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(100_000)  # Loading modules makes many objects and no garbage.
+    gc.set_threshold(500_000)  # Loading modules makes many objects and no garbage.
     terminal.set_up()
     try:
         code = cli.main(standalone_mode=False) or 0

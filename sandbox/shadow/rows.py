@@ -25,12 +25,12 @@ _LATEST = 2**63 - 1
 
 def read_folder(fd: int, old: Row, stamped: int | None) -> Read:
     """On the device `stamped`, a folder's times change whenever its names do."""
-    stamp, status = _BLANK, os.fstat(fd)
-    if status.st_dev == stamped and (own := Stat.of(status)).settled():
-        stamp = _STAMP.pack(own.inode, own.mtime & _LATEST, own.ctime)
-    if stamp != _BLANK and old.startswith(stamp):
+    own = os.fstat(fd)
+    stamp = _STAMP.pack(own.st_ino, own.st_mtime_ns & _LATEST, own.st_ctime_ns)
+    if own.st_dev == stamped and old.startswith(stamp):
         listed = old[_names_at(old) :]
     else:
+        stamp = stamp if own.st_dev == stamped and Stat.of(own).settled() else _BLANK
         listed = os.fsencode("\0".join(os.listdir(fd)))
     stats, names, folders = [], [], []
     lstat, packed, is_folder = os.lstat, _STAT.pack, stat.S_ISDIR
