@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.disk import Place
+from cowtask.sandbox.paths import ancestors, join
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ELOOP}
@@ -67,28 +68,6 @@ class View(Protocol):
     def find(self, path: str) -> Found | None: ...
 
     def names(self, folder: str) -> list[str]: ...
-
-
-def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder and name else folder or name
-
-
-def parent(path: str) -> str:
-    return path.rpartition("/")[0]
-
-
-def base_name(path: str) -> str:
-    return path.rpartition("/")[2]
-
-
-def ancestors(path: str) -> Iterator[str]:
-    """The folders above a path, nearest first, without the root."""
-    while path := path.rpartition("/")[0]:
-        yield path
-
-
-def within(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(folder.removesuffix("/") + "/")
 
 
 def walk(view: View, top: str = "") -> Iterator[tuple[str, Found]]:

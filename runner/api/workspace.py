@@ -11,6 +11,7 @@ from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.state import places
 from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.roots import find_root
 from cowtask.runner.tasks.session import Site, clear_errors
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Workspace:
                 raise UsageError("the current folder no longer exists", hint="leave it") from None
             if not start.is_dir():
                 raise UsageError(f"{folder} is not a folder", paths=[str(folder)])
-            root = places.find_root(start, home)
+            root = find_root(start, home)
         subfolder = "" if start == root else str(start.relative_to(root))
         self._site = Site(root, subfolder, home, observer or Observer())
 

@@ -10,7 +10,8 @@ from cowtask.runner.apply.reading import entry_at
 from cowtask.runner.patches.entry import SYMLINK, Entry, is_folder
 from cowtask.runner.state.store import Store
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Descriptor, Tree, parent
+from cowtask.sandbox.paths import parent
+from cowtask.sandbox.tree import Descriptor, Tree
 
 _OPEN_TO_OWNER = 0o700
 

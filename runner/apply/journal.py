@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cowtask.runner.patches.entry import Entry, Patch, depth_first, dump, is_folder, is_leaf, load
 from cowtask.runner.state.ledger import Ledger
-from cowtask.sandbox.tree import ancestors, join
+from cowtask.sandbox.paths import ancestors, join
 
 INTENT, WRITING, DONE = "intent", "writing", "done"
 

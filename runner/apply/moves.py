@@ -7,7 +7,7 @@ from cowtask.runner.patches.entry import Change, Patch, is_file
 from cowtask.runner.patches.moves import listing
 from cowtask.runner.secrets.masks import holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import base_name
+from cowtask.sandbox.paths import base_name
 
 
 def moved_files(state: State, patch: Patch) -> dict[str, str]:

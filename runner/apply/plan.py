@@ -12,7 +12,7 @@ from cowtask.runner.apply.reading import Target
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.patches.entry import FOLDER, Change, Entry, Patch, depth_first, is_folder
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import ancestors, base_name, join, parent
+from cowtask.sandbox.paths import ancestors, base_name, join, parent
 
 Merge = Callable[[State, str, Change, Entry | None, Sides], Merged]
 

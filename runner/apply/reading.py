@@ -8,7 +8,8 @@ from typing import Protocol
 from cowtask.runner.patches.entry import FILE, FOLDER, SPECIAL, SYMLINK, Entry, plain
 from cowtask.runner.state.state import State
 from cowtask.runner.state.store import Store, measure
-from cowtask.sandbox.tree import Found, View, base_name, join, parent
+from cowtask.sandbox.paths import base_name, join, parent
+from cowtask.sandbox.tree import Found, View
 
 
 class Target(Protocol):

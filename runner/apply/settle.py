@@ -16,7 +16,8 @@ from cowtask.runner.apply.plan import is_spelt_so, spelt_twice
 from cowtask.runner.patches.entry import Entry, is_folder, is_leaf
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Tree, base_name, join, parent
+from cowtask.sandbox.paths import base_name, join, parent
+from cowtask.sandbox.tree import Tree
 
 _DRAFT = "+"
 

@@ -20,7 +20,7 @@ from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.runner.wording import some
-from cowtask.sandbox.tree import base_name
+from cowtask.sandbox.paths import base_name
 
 
 def export(

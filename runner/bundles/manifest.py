@@ -10,7 +10,7 @@ from cowtask.runner.git.formats.fsck import reaches_git
 from cowtask.runner.patches.entry import FILE, FOLDER, SYMLINK, Change, Entry, dump, load
 from cowtask.runner.state import records
 from cowtask.runner.state.records import Recorded
-from cowtask.sandbox.tree import ancestors
+from cowtask.sandbox.paths import ancestors
 
 MOST_BYTES = 64 << 20
 MOST_ITEMS = 250_000

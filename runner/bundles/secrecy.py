@@ -11,7 +11,7 @@ from cowtask.runner.secrets.redacting import Redactor
 from cowtask.runner.tasks import known_secrets
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import base_name
+from cowtask.sandbox.paths import base_name
 
 _MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
 

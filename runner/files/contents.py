@@ -14,7 +14,8 @@ from cowtask.runner.tasks.counting import is_git
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 from cowtask.runner.tasks.timeline import entries_at
-from cowtask.sandbox.tree import View, join
+from cowtask.sandbox.paths import join
+from cowtask.sandbox.tree import View
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,8 @@ from cowtask.runner.state.store import measure
 from cowtask.runner.tasks import rows, writing
 from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.session import Site, clear_errors
-from cowtask.sandbox.tree import base_name, remove_tree
+from cowtask.sandbox.paths import base_name
+from cowtask.sandbox.tree import remove_tree
 
 
 @contextmanager

@@ -28,7 +28,8 @@ from cowtask.runner.tasks import writing
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import walk, within
+from cowtask.sandbox.paths import within
+from cowtask.sandbox.tree import walk
 
 FILE_MODE = 0o644
 SIDES = Sides("the copy", "the edit")

@@ -22,7 +22,7 @@ from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TAG, TREE, TYPE_NAME
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.work import FileChange
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import join
+from cowtask.sandbox.paths import join
 
 MOST_COMMITS = 5_000
 # A few small trees that name each other can spell billions of paths.

@@ -13,7 +13,7 @@ from cowtask.runner.patches.entry import Change, Patch, reverse
 from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.state import records
 from cowtask.runner.state.records import BACK, ROLLBACK
-from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks import gitwork, rows, steps, swapping, writing
 from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
@@ -64,13 +64,13 @@ def rollback(
     def forget() -> None:
         if patch:
             steps.add(task, ROLLBACK, "rollback", patch)
-        writing.forget_base(task)
+        swapping.forget_base(task)
         rows.set_facts(state.ledger, task.id, carried={}, reported_ignored=[])
         effects()
 
     writing.flush_blobs(state, patch)
-    writing.next_copy(task)
-    writing.swap_copy(task, ROLLBACK, (), forget)
+    swapping.next_copy(task)
+    swapping.swap_copy(task, ROLLBACK, (), forget)
     return with_step(task, result)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from cowtask.runner.operations.discard import plan_back
 from cowtask.runner.operations.removal import throwaway
 from cowtask.runner.state.records import BACK, OUTSIDE
-from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks import gitwork, rows, steps, swapping, writing
 from cowtask.runner.tasks.freezing import with_copy
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.timeline import steps_after
@@ -51,7 +51,7 @@ def _record_start(task: OpenTask, title: str) -> None:
 def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
     ledger, row = task.state.ledger, task.row
     progress = partial(task.state.observer.progress, "forking")
-    folder = writing.next_copy(new)
+    folder = swapping.next_copy(new)
     task.shadow.fork(folder, progress)
     gitwork.fork(task, folder)
     if task.home.exists():
@@ -65,7 +65,7 @@ def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
         rows.set_facts(ledger, new.id, **{k: v for k, v in row.facts.items() if k in _INHERITED})
         new.override(task.overrides)
 
-    writing.swap_copy(new, "fork", (), inherit)
+    swapping.swap_copy(new, "fork", (), inherit)
     return new.again()
 
 

@@ -8,7 +8,7 @@ from cowtask.runner.errors import BusyError, TaskError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.state.records import CHECKPOINT
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, writing
+from cowtask.runner.tasks import gitwork, rows, swapping
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import edited_secrets, scan
 from cowtask.runner.wording import counted, some
@@ -50,7 +50,7 @@ def drop(task: OpenTask) -> None:
     with alone, ledger.transaction(durable=True):
         ledger.run("DELETE FROM records WHERE task = ? AND kind != ?", task.id, CHECKPOINT)
         ledger.run("DELETE FROM tasks WHERE id = ?", task.id)
-    writing.sweep_folders(state)
+    swapping.sweep_folders(state)
 
 
 @contextmanager

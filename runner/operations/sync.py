@@ -18,8 +18,9 @@ from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.wording import some
+from cowtask.sandbox.paths import ancestors, base_name, join
 from cowtask.sandbox.shadow.index import survey
-from cowtask.sandbox.tree import Stat, ancestors, base_name, join
+from cowtask.sandbox.tree import Stat
 
 
 def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcome:

@@ -11,7 +11,7 @@ from cowtask.runner.state import records
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, writing
+from cowtask.runner.tasks import gitwork, rows, swapping
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.wording import size, some
 from cowtask.sandbox.tree import remove_tree
@@ -53,7 +53,7 @@ def collect(state: State, *, dry_run: bool = False) -> Collected:
             # A young one may be between two of its checks.
             if not (task := OpenTask(state, row)).running and time.time() - row.created > 3600:
                 drop(task)
-        writing.sweep_folders(state)
+        swapping.sweep_folders(state)
         if not rows.find(state.ledger, "delta IS NOT NULL"):
             remove_tree(gitwork.objects_folder(state))
     with state.read_lock(alone=True).take(state.observer.notice):

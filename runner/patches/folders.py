@@ -1,7 +1,7 @@
 """Folders that are made or removed only because of what they hold."""
 
 from cowtask.runner.patches.entry import Change, Patch, is_folder
-from cowtask.sandbox.tree import ancestors
+from cowtask.sandbox.paths import ancestors
 
 
 def implied(patch: Patch) -> set[str]:

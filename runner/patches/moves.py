@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cowtask.runner.patches.entry import Entry, Patch, depth_first, is_file, is_folder, is_leaf
 from cowtask.runner.patches.folders import implied
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import ancestors, base_name, parent
+from cowtask.sandbox.paths import ancestors, base_name, parent
 
 # Files are compared to find those that were moved and also edited, up to these sizes.
 _COMPARED_BYTES = 1 << 20

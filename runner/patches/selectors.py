@@ -12,7 +12,7 @@ from cowtask.runner.patches.entry import FILE, Change, Entry, Patch, is_file
 from cowtask.runner.patches.folders import needs
 from cowtask.runner.patches.moves import Item, listing
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import ancestors, within
+from cowtask.sandbox.paths import ancestors, within
 
 
 class Choice(NamedTuple):

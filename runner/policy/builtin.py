@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cowtask.runner.policy.effects import Effect
+from cowtask.runner.policy.globs import fold
+from cowtask.runner.policy.links import destination, links_after
+from cowtask.runner.policy.names import rules_named_by
+from cowtask.runner.policy.testnames import deletes_test
 from cowtask.semantic.values import NO_LONGER_PARSES
-
-from .effects import Effect
-from .globs import fold
-from .links import destination, links_after
-from .names import rules_named_by
-from .testnames import deletes_test
 
 MASS_DELETION = 20
 
@@ -113,6 +112,6 @@ def _removes_secrets(effect: Effect) -> bool:
     gone = effect.old_path or (effect.path if effect.removes_file else "")
     if ".env" not in gone.lower():
         return False
-    from ..secrets.masks import holds_secrets
+    from cowtask.runner.secrets.masks import holds_secrets
 
     return holds_secrets(os.path.basename(gone))

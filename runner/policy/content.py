@@ -4,9 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from cowtask.runner.secrets.lazy import lazy
 from cowtask.semantic import is_binary
-
-from ..secrets.lazy import lazy
 
 # Raise this with any change to what is found, since callers keep the answers.
 SCAN_VERSION = 2
@@ -40,9 +39,9 @@ _flag = lazy(rb"\xf0\x9f\x8f\xb4(?:\xf3\xa0\x81[\xa1-\xba]){5}\xf3\xa0\x81\xbf")
 
 def scan_content(path: str, before: bytes | None, after: bytes) -> tuple[str, ...]:
     """The names of the content rules that going from `before` to `after` trips."""
-    from ..secrets.masks import holds_secrets
-    from ..secrets.shapes import keys_in
-    from ..secrets.tags import foreign_masks, masks_in
+    from cowtask.runner.secrets.masks import holds_secrets
+    from cowtask.runner.secrets.shapes import keys_in
+    from cowtask.runner.secrets.tags import foreign_masks, masks_in
 
     def adds(find: Callable[[bytes], Iterable[bytes]]) -> bool:
         found = Counter(find(after))

@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cowtask.runner.policy.effects import Effect
+from cowtask.runner.policy.globs import path_matches, symbol_matches, symbol_may_hold
+from cowtask.runner.settings.model import VERDICTS, Rule, Target, Verdict
 from cowtask.semantic import SymbolChange
 from cowtask.semantic.languages import language_of
 from cowtask.semantic.values import NO_LONGER_PARSES
-
-from ..settings.model import VERDICTS, Rule, Target, Verdict
-from .effects import Effect
-from .globs import path_matches, symbol_matches, symbol_may_hold
 
 # Created or deleted whole, these are listed without their members.
 _TYPES = ("class", "struct", "record", "object", "interface", "trait", "enum", "type")

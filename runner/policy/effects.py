@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from cowtask.runner.settings.model import VERDICTS, Verdict
 from cowtask.semantic import SymbolChange
-
-from ..settings.model import VERDICTS, Verdict
 
 
 class Effect(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .effects import Effect
+from cowtask.runner.policy.effects import Effect
 
 # The kernel gives up after as many.
 _MAX_HOPS = 40

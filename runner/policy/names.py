@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from itertools import pairwise
 
-from .globs import fold
+from cowtask.runner.policy.globs import fold
 
 # At any depth, and with all that is under them. A `*` stands only in a last part.
 _NAMES = {

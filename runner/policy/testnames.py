@@ -2,9 +2,8 @@
 
 import re
 
+from cowtask.runner.policy.effects import Effect
 from cowtask.semantic import SymbolChange
-
-from .effects import Effect
 
 _TEST_FILE = r"""(?x) (?:^|/) (?:
       test_[^/]*\.py | tests\.(?:py|rs) | tests/[^/]*\.rs | __tests__/[^/]*\.[jt]sx?

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..settings.model import BUILT_IN, VERDICTS, Settings, Verdict
-from .builtin import REASONS, BuiltIn
-from .effects import Effect, Judgement
-from .globs import path_matches
-from .links import top_links
+from cowtask.runner.policy.builtin import REASONS, BuiltIn
+from cowtask.runner.policy.effects import Effect, Judgement
+from cowtask.runner.policy.globs import path_matches
+from cowtask.runner.policy.links import top_links
+from cowtask.runner.settings.model import BUILT_IN, VERDICTS, Settings, Verdict
 
 _PASS = Judgement("pass")
 
@@ -28,7 +28,7 @@ def judge(effects: Sequence[Effect], settings: Settings, workspace: Path) -> lis
         for effect, its_names in zip(effects, names, strict=True)
     ]
     for rule in settings.rules:
-        from .custom import apply_rule
+        from cowtask.runner.policy.custom import apply_rule
 
         for index, verdict, reason in apply_rule(rule, effects, names):
             found[index].append((verdict, reason))

@@ -7,6 +7,7 @@ from pathlib import Path
 from cowtask.runner.errors import SettingsError, UsageError
 from cowtask.runner.settings import Settings, load_settings
 from cowtask.runner.state import places
+from cowtask.runner.tasks.roots import find_root
 from cowtask.runner.tasks.session import clear_errors
 from cowtask.sandbox.confine import probe
 
@@ -42,7 +43,7 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
         home, root = places.state_home(), Path(folder).resolve()
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(UsageError):  # The machine can be examined from anywhere.
-            root = places.find_root(root, home)
+            root = find_root(root, home)
         settings, problem = Settings(), None
         try:
             settings = load_settings(root)

@@ -15,7 +15,7 @@ from cowtask.runner.policy import Judgement, strictest
 from cowtask.runner.review import judging
 from cowtask.runner.secrets.masks import contains_mask, holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import ancestors, base_name, join
+from cowtask.sandbox.paths import ancestors, base_name, join
 
 if TYPE_CHECKING:
     from cowtask.runner.git.store import Store

@@ -20,7 +20,7 @@ from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask, holds_
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.masking import merge_unmasking
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.sandbox.tree import base_name
+from cowtask.sandbox.paths import base_name
 
 _SHORTEST_DIGEST = 8
 

@@ -19,7 +19,8 @@ from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
 from cowtask.runner.tasks.timeline import patch_of
 from cowtask.sandbox.confine.home import written
 from cowtask.sandbox.network.rules import Visit, parse_host
-from cowtask.sandbox.tree import ancestors, read_small
+from cowtask.sandbox.paths import ancestors
+from cowtask.sandbox.tree import read_small
 
 
 @dataclass(frozen=True, kw_only=True)

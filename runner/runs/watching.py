@@ -12,7 +12,7 @@ from contextlib import closing
 from cowtask.runner.tasks.counting import copy_ignores, is_git
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
-from cowtask.sandbox.tree import join
+from cowtask.sandbox.paths import join
 
 LONG_SECONDS = 2.0
 QUIET_SECONDS = 1.0

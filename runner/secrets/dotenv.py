@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from .lazy import lazy
+from cowtask.runner.secrets.lazy import lazy
 
 _BOM = b"\xef\xbb\xbf"
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Mapping
 
-from .guess import is_plain, is_secret_name, url_password
-from .lazy import lazy
-from .shapes import keys_in
+from cowtask.runner.secrets.guess import is_plain, is_secret_name, url_password
+from cowtask.runner.secrets.lazy import lazy
+from cowtask.runner.secrets.shapes import keys_in
 
 # Nothing works without these, and a password such as "root" or "postgres" is often part of one.
 _NEEDED = frozenset(

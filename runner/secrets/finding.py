@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .dotenv import Span, spans
-from .guess import is_harmless, may_hold_secret, secret_part
-from .lazy import lazy
-from .tags import MARKER, make_mask
+from cowtask.runner.secrets.dotenv import Span, spans
+from cowtask.runner.secrets.guess import is_harmless, may_hold_secret, secret_part
+from cowtask.runner.secrets.lazy import lazy
+from cowtask.runner.secrets.tags import MARKER, make_mask
 
 # Shorter values turn up in ordinary words.
 _TELLING_LENGTH = 6

@@ -1,7 +1,7 @@
 """Which names, values and remarks may be secret. A value is, unless it is plainly harmless."""
 
-from .lazy import lazy
-from .shapes import keys_in
+from cowtask.runner.secrets.lazy import lazy
+from cowtask.runner.secrets.shapes import keys_in
 
 _BOOLEANS = frozenset(b"true false yes no on off 0 1 null none".split())
 _USUAL_WORDS = frozenset(

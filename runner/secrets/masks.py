@@ -3,8 +3,8 @@
 Every status asks `holds_secrets` and few need more, so the parser loads on first use.
 """
 
-from ..errors import TaskError
-from .tags import masks_in
+from cowtask.runner.errors import TaskError
+from cowtask.runner.secrets.tags import masks_in
 
 USUAL_NAMES = (
     ".env",
@@ -37,8 +37,8 @@ def holds_secrets(name: str) -> bool:
 
 def mask(path: str, data: bytes) -> bytes:
     """`data` with each secret replaced by its mask. Masks that are already there stay."""
-    from .dotenv import splice
-    from .finding import find_secrets
+    from cowtask.runner.secrets.dotenv import splice
+    from cowtask.runner.secrets.finding import find_secrets
 
     edits = [(secret.start, secret.end, secret.mask) for secret in find_secrets(path, data)]
     return splice(data, edits)[0]
@@ -46,7 +46,7 @@ def mask(path: str, data: bytes) -> bytes:
 
 def unmask(path: str, masked: bytes, real: bytes) -> bytes:
     """`masked` with each mask replaced by the value that it has in `real`, the user's file."""
-    from .restoring import restore
+    from cowtask.runner.secrets.restoring import restore
 
     return real if masked == mask(path, real) else restore(path, masked, real)
 
@@ -58,7 +58,7 @@ def contains_mask(data: bytes) -> bool:
 
 def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
     """The names and values that are masked in a file, also as a loader would export them."""
-    from .finding import find_secrets
+    from cowtask.runner.secrets.finding import find_secrets
 
     found = (each for each in find_secrets(path, data) if each.span.kind == "value")
     written = {(each.span.name, data[each.start : each.end]) for each in found}

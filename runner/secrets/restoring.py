@@ -3,11 +3,11 @@
 import re
 from bisect import bisect
 
-from .dotenv import Span, spans, splice
-from .finding import Secret, find_secrets
-from .lazy import lazy
-from .masks import DamagedMaskError
-from .tags import TAG_LENGTH, foreign_masks, masks_in, tag
+from cowtask.runner.secrets.dotenv import Span, spans, splice
+from cowtask.runner.secrets.finding import Secret, find_secrets
+from cowtask.runner.secrets.lazy import lazy
+from cowtask.runner.secrets.masks import DamagedMaskError
+from cowtask.runner.secrets.tags import TAG_LENGTH, foreign_masks, masks_in, tag
 
 _mask_or_remains = lazy(rb"(?i)cowtask[-_]mask[\w-]*")
 _needs_no_quotes = lazy(rb"[\w./:@%+=,-]*")

@@ -7,7 +7,7 @@ file. It needs no quotes in a shell or a URL.
 import os
 import re
 
-from .lazy import lazy
+from cowtask.runner.secrets.lazy import lazy
 
 MARKER = b"cowtask-mask-"
 TAG_LENGTH = 8

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .model import WORKSPACE_FILE, Check, Relaxation, Rule, Settings, Target
+from cowtask.runner.settings.model import WORKSPACE_FILE, Check, Relaxation, Rule, Settings, Target
 
 __all__ = ["Check", "Relaxation", "Rule", "Settings", "Target", "load_settings", "user_file"]
 
@@ -20,13 +20,13 @@ def load_settings(workspace: Path) -> Settings:
     users, workspaces = user_file(), workspace / WORKSPACE_FILE
     settings = Settings()
     if os.path.lexists(users):
-        from .reading import read_settings
-        from .table import open_table
+        from cowtask.runner.settings.reading import read_settings
+        from cowtask.runner.settings.table import open_table
 
         settings = read_settings(open_table(users))
     if os.path.lexists(workspaces):
-        from .table import open_table
-        from .tightening import tighten
+        from cowtask.runner.settings.table import open_table
+        from cowtask.runner.settings.tightening import tighten
 
         settings = tighten(settings, open_table(workspaces))
     return settings

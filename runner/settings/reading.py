@@ -4,11 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from cowtask.runner.settings.model import ISOLATIONS, KEYS, SHADOWS, Check, Settings
+from cowtask.runner.settings.rules import read_relaxations, read_rule
+from cowtask.runner.settings.table import Table
 from cowtask.sandbox.network.rules import MODES, parse_host
-
-from .model import ISOLATIONS, KEYS, SHADOWS, Check, Settings
-from .rules import read_relaxations, read_rule
-from .table import Table
 
 _DEFAULTS = Settings()
 

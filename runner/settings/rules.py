@@ -1,7 +1,7 @@
 """Reading `[[rules]]` and `[relax]`. A rule that could never match is an error, not a gap."""
 
-from .model import BUILT_IN, VERDICTS, Relaxation, Rule, Target
-from .table import Table
+from cowtask.runner.settings.model import BUILT_IN, VERDICTS, Relaxation, Rule, Target
+from cowtask.runner.settings.table import Table
 
 _KEYS = ("verdict", "path", "symbol", "kind", "change", "more_than", "reason")
 _FILE_CHANGES = ("created", "modified", "deleted", "moved")

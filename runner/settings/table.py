@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ..errors import SettingsError
-from .model import KEYS
+from cowtask.runner.errors import SettingsError
+from cowtask.runner.settings.model import KEYS
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)

@@ -2,11 +2,10 @@
 
 from typing import TypeVar
 
+from cowtask.runner.settings.model import Settings
+from cowtask.runner.settings.reading import read_settings
+from cowtask.runner.settings.table import Table
 from cowtask.sandbox.network.rules import MODES
-
-from .model import Settings
-from .reading import read_settings
-from .table import Table
 
 T = TypeVar("T")
 

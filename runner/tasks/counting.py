@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from cowtask.runner.patches.entry import is_file, is_leaf
 from cowtask.runner.tasks.ignoring import Ignores, outer_rules
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.sandbox.tree import base_name, read_small
+from cowtask.sandbox.paths import base_name
+from cowtask.sandbox.tree import read_small
 
 
 def is_git(path: str) -> bool:

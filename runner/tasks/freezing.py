@@ -6,13 +6,13 @@ from functools import partial
 from cowtask.runner.errors import DamageError
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, steps, writing
+from cowtask.runner.tasks import gitwork, rows, steps, swapping
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.lasting import what_lasts
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
 from cowtask.runner.wording import some
-from cowtask.sandbox.confine.paths import holds_mount, mount_points
+from cowtask.sandbox.confine.host import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.shadow import freeze, handover, trust
 from cowtask.sandbox.shadow.frozen import Frozen
@@ -80,9 +80,9 @@ def with_copy(task: OpenTask) -> OpenTask:
 def as_clone(task: OpenTask) -> OpenTask:
     from cowtask.sandbox.shadow.clone import CloneShadow
 
-    state, new = task.state, writing.next_copy(task)
+    state, new = task.state, swapping.next_copy(task)
     CloneShadow.replace(task.shadow, new, partial(state.observer.progress, "copying"))
-    writing.swap_copy(
+    swapping.swap_copy(
         task,
         "change of shadow",
         gitwork.PARTS,
@@ -130,7 +130,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
             note()
         return task.again()
 
-    new = writing.next_copy(task)
+    new = swapping.next_copy(task)
     try:
         shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
         gitwork.make(task, new)
@@ -141,9 +141,9 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
         raise
 
     def start_anew() -> None:
-        writing.forget_base(task)
+        swapping.forget_base(task)
         task.override(pinned)
         note()
 
-    writing.swap_copy(task, "freeze", [f"files/{path}" for path in lasting], start_anew)
+    swapping.swap_copy(task, "freeze", [f"files/{path}" for path in lasting], start_anew)
     return task.again()

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.git import locate
 from cowtask.runner.state.cache import Cache
-from cowtask.sandbox.tree import Tree, View, ancestors, join, parent, read_small
+from cowtask.sandbox.paths import ancestors, join, parent
+from cowtask.sandbox.tree import Tree, View, read_small
 
 if TYPE_CHECKING:
     from dulwich.ignore import Pattern

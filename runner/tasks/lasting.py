@@ -8,8 +8,8 @@ from cowtask.runner.secrets.masks import holds_secrets
 from cowtask.runner.tasks.ignoring import Ignores
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan
+from cowtask.sandbox.paths import ancestors, base_name, join
 from cowtask.sandbox.shadow.frozen import Frozen
-from cowtask.sandbox.tree import ancestors, base_name, join
 
 
 class Lasting(NamedTuple):

@@ -6,7 +6,7 @@ from cowtask.runner.apply.merging import Merged, Sides, merge
 from cowtask.runner.patches.entry import Change, Entry, Patch, is_file, plain
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
-from cowtask.sandbox.tree import base_name
+from cowtask.sandbox.paths import base_name
 
 
 def _is_secret(state: State, path: str, entry: Entry | None) -> bool:

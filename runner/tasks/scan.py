@@ -10,7 +10,8 @@ from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_leaf, plain
 from cowtask.runner.secrets.masks import holds_secrets
 from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.sandbox.tree import Found, Stat, ancestors, base_name, join, parent
+from cowtask.sandbox.paths import ancestors, base_name, join, parent
+from cowtask.sandbox.tree import Found, Stat
 
 
 class Scan(NamedTuple):

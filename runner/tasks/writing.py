@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,15 @@ from cowtask.runner.errors import TaskError
 from cowtask.runner.patches.entry import Change, Patch
 from cowtask.runner.secrets.masks import USUAL_NAMES
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.tree import Tree, remove_tree
+from cowtask.sandbox.tree import Tree
 
 Effects = Callable[[], None]
 """What the ledger learns at the commit point."""
 
-_TROUBLE = (OSError, sqlite3.Error, TaskError, SandboxError)
+TROUBLE = (OSError, sqlite3.Error, TaskError, SandboxError)
 
 
 def to_workspace(
@@ -63,62 +62,9 @@ def to_copy(
         _apply(task.state, tree, task.id, action, patch, effects, [step])
 
 
-def next_copy(task: OpenTask) -> Path:
-    """A free place to make the copy that `swap_copy` will put in use."""
-    task.folder.mkdir(exist_ok=True)
-    remove_tree(task.folder / "next")
-    return task.folder / "next"
-
-
-def swap_copy(task: OpenTask, action: str, moving: Sequence[str], effects: Effects) -> None:
-    """Put the next copy in use, or none if none was made. `moving` goes from the old to the new."""
-    state = task.state
-    has_next = (task.folder / "next").exists()
-    sequel = ("swap", [task.id, has_next, list(moving)])
-    if has_next and task.has_copy:
-        # The old copy and base are about to go, so the new ones must outlast a power cut.
-        _flush_state(state)
-    with state.read_lock(alone=True).take(state.observer.notice):
-        with state.ledger.transaction(durable=task.has_copy):
-            entry = journal.begin(state.ledger, action, None, [], [sequel])
-            journal.advance(state.ledger, entry, journal.DONE, effects)
-        try:
-            _swap(state, sequel[1])
-            journal.end(state.ledger, entry)
-        except _TROUBLE as error:
-            _put_off(state, "finish", action, error)
-            if has_next:
-                raise
-            return
-    with suppress(OSError):  # It has succeeded, and gc removes what is left.
-        sweep_folders(state)
-
-
-def _flush_state(state: State) -> None:
-    with Tree(state.folder) as tree:
-        disk.flush_filesystem(tree.folder(""))
-
-
-def _put_off(state: State, verb: str, action: str, error: Exception) -> None:
+def put_off(state: State, verb: str, action: str, error: Exception) -> None:
     why = getattr(error, "strerror", None) or error
     state.observer.notice(f"the next command will {verb} this {action} ({why})")
-
-
-def forget_base(task: OpenTask) -> None:
-    ledger = task.state.ledger
-    ledger.run("DELETE FROM overrides WHERE task = ?", task.id)
-    ledger.run("DELETE FROM recorded WHERE task = ?", task.id)
-    ledger.run("UPDATE tasks SET delta = NULL, first_step = last_step + 1 WHERE id = ?", task.id)
-
-
-def sweep_folders(state: State) -> None:
-    """Remove the copies and layers that no task uses. The write lock is held."""
-    from cowtask.sandbox.shadow import freeze
-
-    tasks = {str(row.id): row for row in rows.find(state.ledger)}
-    for folder in list((state.folder / "tasks").iterdir()):
-        remove_tree(folder / "old" if folder.name in tasks else folder)
-    freeze.sweep(state.folder / "layers", {row.delta for row in tasks.values() if row.delta})
 
 
 def recover(state: State) -> None:
@@ -168,9 +114,9 @@ def _apply(
 def _try_to_settle(state: State, tree: Tree, entry: Journal) -> bool:
     try:
         return _settle(state, tree, entry)
-    except _TROUBLE as error:
+    except TROUBLE as error:
         stands = journal.stage_of(state.ledger, entry) == journal.DONE
-        _put_off(state, "tidy up after" if stands else "reverse", entry.action, error)
+        put_off(state, "tidy up after" if stands else "reverse", entry.action, error)
         return stands
 
 
@@ -228,25 +174,9 @@ def _finish_git(state: State, arguments: Any) -> None:
 
 
 def _swap(state: State, arguments: Any) -> None:
-    from cowtask.sandbox.shadow import handover
+    from cowtask.runner.tasks.swapping import finish_swap
 
-    number, has_next, moving = arguments
-    folder = state.folder / "tasks" / str(number)
-    old, current, new = folder / "old", folder / "copy", folder / "next"
-    if has_next and not new.exists():
-        return
-    if current.exists():
-        if has_next and moving:
-            handover.move(current, new, moving)
-            _flush_state(state)  # What was moved must not be found in the old copy, and swept.
-        remove_tree(old)
-        current.rename(old)
-    if has_next:
-        new.rename(current)
-    # The journal that says to do this must not end before the renames are safe.
-    if old.exists():
-        with Tree(folder) as tree:
-            disk.flush(tree.folder(""))
+    finish_swap(state, arguments)
 
 
 _SEQUELS: dict[str, Callable[[State, Any], None]] = {

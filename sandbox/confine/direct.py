@@ -10,12 +10,12 @@ from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.dotfiles import without_secrets
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine.host import around, nearest
 from cowtask.sandbox.confine.isolation import Setup
-from cowtask.sandbox.confine.paths import around, nearest
 from cowtask.sandbox.confine.sight import Sight, View
 from cowtask.sandbox.inside.plans import Rules
+from cowtask.sandbox.paths import within
 from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
-from cowtask.sandbox.tree import within
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from cowtask.sandbox.confine.toolchains import CACHE_VARIABLES
-from cowtask.sandbox.tree import within
+from cowtask.sandbox.paths import within
 
 # They name sockets, sessions and folders of the host that are out of reach.
 _DEAD = (

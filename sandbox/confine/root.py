@@ -9,12 +9,12 @@ from pathlib import Path
 
 from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine.host import children, holds_mount, is_socket, mount_points, nearest
 from cowtask.sandbox.confine.overlays import layers_of
-from cowtask.sandbox.confine.paths import children, holds_mount, is_socket, mount_points, nearest
 from cowtask.sandbox.confine.sight import Sight, View
 from cowtask.sandbox.inside.plans import Layers, Step
+from cowtask.sandbox.paths import within
 from cowtask.sandbox.spec import Overlay, Spec
-from cowtask.sandbox.tree import within
 
 RUN = f"/run/user/{os.getuid()}"
 _OWN = "/.cowtask"

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cowtask.sandbox.confine import toolchains
-from cowtask.sandbox.confine.paths import children, is_socket, nearest, trace
+from cowtask.sandbox.confine.host import children, is_socket, nearest, trace
 from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.paths import within
 from cowtask.sandbox.spec import Command, Spec
-from cowtask.sandbox.tree import within
 
 SYSTEM = (
     *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from cowtask.sandbox.confine.home import SHARED
-from cowtask.sandbox.confine.paths import children, trace
-from cowtask.sandbox.tree import within
+from cowtask.sandbox.confine.host import children, trace
+from cowtask.sandbox.paths import within
 
 # Beneath the home. Without an overlay, a toolchain is read-only and a cache starts empty.
 TOOLCHAINS = """

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
-from .rules import Network
+from cowtask.sandbox.network.rules import Network
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")

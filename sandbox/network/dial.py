@@ -8,9 +8,9 @@ from contextlib import suppress
 import anyio
 from anyio.abc import ByteStream, SocketStream
 
-from .peer import HttpError
-from .relay import GONE
-from .upstream import Upstream
+from cowtask.sandbox.network.peer import HttpError
+from cowtask.sandbox.network.relay import GONE
+from cowtask.sandbox.network.upstream import Upstream
 
 LOOPBACK = ("127.0.0.1", "::1")
 

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 import anyio
 import h11
 
-from .peer import HttpError, Peer
-from .relay import GONE
-from .rules import HostPattern, normal_host
-from .upstream import Upstream
+from cowtask.sandbox.network.peer import HttpError, Peer
+from cowtask.sandbox.network.relay import GONE
+from cowtask.sandbox.network.rules import HostPattern, normal_host
+from cowtask.sandbox.network.upstream import Upstream
 
 _HOP_HEADERS = (
     b"connection",

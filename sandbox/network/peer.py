@@ -6,7 +6,7 @@ import anyio
 import h11
 from anyio.abc import ByteStream
 
-from .relay import splice
+from cowtask.sandbox.network.relay import splice
 
 
 class HttpError(Exception):

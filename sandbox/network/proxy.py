@@ -7,13 +7,13 @@ from contextlib import suppress
 import h11
 from anyio.abc import ByteStream, SocketAttribute, SocketStream
 
-from . import dial
-from .addresses import Reach, permitted, reach_of
-from .exchange import Destination, destination_of, open_tunnel, pass_request
-from .peer import HttpError, Peer
-from .relay import accept_each, splice
-from .rules import Network, Visit
-from .upstream import Upstream, upstream_for
+from cowtask.sandbox.network import dial
+from cowtask.sandbox.network.addresses import Reach, permitted, reach_of
+from cowtask.sandbox.network.exchange import Destination, destination_of, open_tunnel, pass_request
+from cowtask.sandbox.network.peer import HttpError, Peer
+from cowtask.sandbox.network.relay import accept_each, splice
+from cowtask.sandbox.network.rules import Network, Visit
+from cowtask.sandbox.network.upstream import Upstream, upstream_for
 
 # Counted apart for allowed and refused hosts, so that a flood of one cannot hide the other.
 MAX_VISITS = 200

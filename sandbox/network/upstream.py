@@ -7,8 +7,8 @@ from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from .peer import HttpError
-from .rules import HostPattern, normal_host, parse_host
+from cowtask.sandbox.network.peer import HttpError
+from cowtask.sandbox.network.rules import HostPattern, normal_host, parse_host
 
 
 class Upstream(NamedTuple):

@@ -7,23 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
 from cowtask.sandbox.shadow import index
 from cowtask.sandbox.shadow.copying import Items, Progress, copy_items
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow
 from cowtask.sandbox.shadow.rows import pack, unpack
-from cowtask.sandbox.tree import (
-    TICK_NS,
-    Found,
-    Stat,
-    Tree,
-    ancestors,
-    base_name,
-    join,
-    parent,
-    walk,
-    within,
-)
+from cowtask.sandbox.tree import TICK_NS, Found, Stat, Tree, walk
 
 _NEVER = Stat(0, 0, 0, -1, 0)
 

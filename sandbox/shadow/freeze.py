@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.paths import ancestors, base_name, parent
 from cowtask.sandbox.shadow import index, trust
 from cowtask.sandbox.shadow.copying import Progress, copy_items
 from cowtask.sandbox.shadow.frozen import about
-from cowtask.sandbox.tree import Found, Stat, Tree, ancestors, base_name, parent, remove_tree
+from cowtask.sandbox.tree import Found, Stat, Tree, remove_tree
 
 # An ignored path is large, and so stays live, from either of these.
 LARGE_BYTES = 8 << 20

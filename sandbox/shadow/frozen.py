@@ -9,8 +9,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.shadow import index
-from cowtask.sandbox.tree import Found, Tree, ancestors, base_name, join, parent
+from cowtask.sandbox.tree import Found, Tree
 
 
 def about(layer: Path) -> dict[str, Any]:

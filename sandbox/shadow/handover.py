@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.shadow.copying import OPAQUE, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
-from cowtask.sandbox.tree import Tree, ancestors, remove_tree
+from cowtask.sandbox.tree import Tree, remove_tree
 
 
 def prepare(old: Path, new: Path, frozen: Frozen, paths: Iterable[str], overlay: bool) -> list[str]:

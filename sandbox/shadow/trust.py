@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.paths import join
 from cowtask.sandbox.shadow import index
 from cowtask.sandbox.shadow.frozen import about
 from cowtask.sandbox.shadow.rows import unpack
-from cowtask.sandbox.tree import Stat, Tree, join
+from cowtask.sandbox.tree import Stat, Tree
 
 _WRITTEN_BACK_SECONDS = 120
 

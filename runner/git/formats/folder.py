@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from cowtask.sandbox.tree import Stat, View, join
+from cowtask.sandbox.paths import join
+from cowtask.sandbox.tree import Stat, View
 
 SMALL = 1 << 20
 LARGE = 1 << 28

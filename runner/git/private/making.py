@@ -19,7 +19,8 @@ from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private.carried import carried_settings
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
 from cowtask.runner.git.private.shared import drop_stale, share_objects
-from cowtask.sandbox.tree import Stat, join
+from cowtask.sandbox.paths import join
+from cowtask.sandbox.tree import Stat
 
 _FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks", "reftable")
 _FROM_WORKTREE = (

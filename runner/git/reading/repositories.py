@@ -17,7 +17,7 @@ from cowtask.runner.git.private.record import (
     record_of,
     save_state,
 )
-from cowtask.sandbox.tree import join
+from cowtask.sandbox.paths import join
 
 
 class Views(NamedTuple):

@@ -19,7 +19,7 @@ from cowtask.runner.git.transfer.moves import Moves
 from cowtask.runner.git.transfer.plans import Choice, Outcome, RepositoryPlan
 from cowtask.runner.git.transfer.undone import is_undone
 from cowtask.runner.git.work import FileChange, GitChange
-from cowtask.sandbox.tree import join
+from cowtask.sandbox.paths import join
 
 
 class Planner:

@@ -1,4 +1,4 @@
-"""Questions about absolute paths. They are strings here, since `pathlib` is slow at start-up."""
+"""Questions about the host's paths. They are strings here, since `pathlib` is slow at start-up."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable
 
-from cowtask.sandbox.tree import within
+from cowtask.sandbox.paths import within
 
 _MAX_LINKS = 40
 

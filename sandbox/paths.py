@@ -1,0 +1,25 @@
+"""Paths as text. Within a tree they are relative, with "" for its root."""
+
+from collections.abc import Iterator
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def base_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(folder.removesuffix("/") + "/")
