@@ -1,18 +1,18 @@
 """Running a command in a task: start or join its sandbox, and record what it did."""
 
-import threading
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib import import_module
 
-from cowtask.runner.errors import UsageError
+from cowtask.runner.errors import SandboxError, UsageError
 from cowtask.runner.operations import upkeep
 from cowtask.runner.runs.preparing import Request, RunStart, prepare
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise import signals
 from cowtask.sandbox.supervise.session import Sandbox
 
 _NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
@@ -34,23 +34,30 @@ class RunResult:
 
 
 def run(site: Site, name: str, request: Request) -> RunResult:
-    with clear_errors(), closing(_Run(site, name, request)) as this:
+    with clear_errors(), ExitStack() as outlasting, closing(_Run(site, name, request)) as this:
         this.begin()
+        # People leave an agent with one Ctrl-C after another, and its last step must be recorded.
+        outlasting.enter_context(signals.putting_off_interrupts())
         return this.result(this.announced().run())
 
 
 async def run_async(site: Site, name: str, request: Request) -> RunResult:
+    from concurrent.futures import ThreadPoolExecutor
+
     from anyio import CancelScope
     from anyio.to_thread import run_sync
 
+    # asyncio can cancel even a shielded wait. One thread does both ends, in turn, all the same.
+    this, thread = _Run(site, name, request), ThreadPoolExecutor(1)
     with clear_errors():
-        this = _Run(site, name, request)
         try:
-            await run_sync(this.begin)
+            await run_sync(thread.submit(this.begin).result)
             return this.result(await this.announced().run_async())
         finally:
+            closed = thread.submit(this.close)
+            thread.shutdown(wait=False)
             with CancelScope(shield=True):
-                await run_sync(this.close)
+                await run_sync(closed.result)
 
 
 class _Run:
@@ -61,20 +68,18 @@ class _Run:
             raise UsageError("give the command as a list of its words")
         self._site, self._name, self._request = site, name, request
         self._held = ExitStack()
-        # asyncio can cancel the wait for a thread, which then goes on.
-        self._in_turn = threading.Lock()
         self._began: float | None = None
 
     def begin(self) -> None:
-        with self._in_turn:
-            try:
-                self._begin(None)
-            except MountError as error:
-                if self._request.sandbox.shadow == "overlay":
-                    raise
-                self._held.close()
-                self._site.observer.notice(f"{error.message}; using a clone instead")
-                self._begin("clone")
+        try:
+            self._begin(None)
+        except SandboxError as error:
+            no_mount = isinstance(error.__cause__, MountError)
+            if not no_mount or self._request.sandbox.shadow == "overlay":
+                raise
+            self._held.close()
+            self._site.observer.notice(f"{error.message}; using a clone instead")
+            self._begin("clone")
 
     def _begin(self, shadow: str | None) -> None:
         # It stays open, since closing the ledger's last connection flushes it, as at every hook.
@@ -120,8 +125,7 @@ class _Run:
         )
 
     def close(self) -> None:
-        with self._in_turn:
-            self._held.close()
+        self._held.close()
 
     def _finish(self) -> None:
         if self._began is None:

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -13,6 +14,7 @@ _HEARD = (
     *(signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH),
 )
 
+_PATIENCE = 5.0
 _listeners: list[Callable[[int], None]] = []
 _former: dict[int, Any] = {}
 
@@ -39,6 +41,28 @@ def hearing(listener: Callable[[int], None]) -> Iterator[None]:
         _listeners.remove(listener)
         while _former and not _listeners:
             signal.signal(*_former.popitem())
+
+
+@contextmanager
+def putting_off_interrupts() -> Iterator[None]:
+    """Ctrl-C takes effect when the block ends, unless it comes again after a few seconds."""
+    if not on_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    times: list[float] = []
+
+    def note(*_: object) -> None:
+        times.append(time.monotonic())
+        if times[-1] - times[0] > _PATIENCE:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if times:
+        raise KeyboardInterrupt
 
 
 def suspend(*, whole_job: bool) -> None:
