@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.secrets.guess import is_harmless, is_plain, is_secret_name, url_password
@@ -11,30 +12,47 @@ from cowtask.runner.secrets.shapes import keys_in
 HIDDEN = "[secret]"
 LONGEST_TEXT = 8000
 
-_SHORTEST = 4
-_TELLING = 8
-"""From this length a value is no accident, even inside a word."""
 _SLACK = 1 << 14
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{1,40}-----|\Z)"
 _BEARER = r"(?i)(\b(?:bearer|authorization: basic) )[\w.~+/=-]{8,}"
-_VALUE = r"""("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"'&;|$-][^\s"'&;|]*)"""
-_OPTION = r"--[\w-]{1,60} |[\w-]{1,60}="
-_FIELD = r"""[\w-]{1,60}["']?: ?(?:(?:Bearer|Basic) )?"""
+_NAME = r"(?<![\w-])[\w-]{1,80}"
+
+
+class _Care(NamedTuple):
+    setting: str
+    """Its groups are a name, and the value that follows it."""
+    shortest: int
+    telling: int
+    """From this length a value is no accident, even inside a word."""
+
+
+# On this machine text is read as a shell would, so that prose and variables stay legible.
+_USUAL = _Care(
+    rf"""((?<![\w-])--[\w-]{{1,60}} |{_NAME}=)"""
+    r"""(?=("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"'&;|$-][^\s"'&;|]*))""",
+    shortest=4,
+    telling=8,
+)
+_WARY = _Care(
+    rf"""((?<![\w-])--[\w-]{{1,60}} (?!-)|{_NAME}(?:=|["']?: ?)(?:(?:Bearer|Basic) )?)"""
+    r"""(?=("[^"]*"|'[^']*'|[^\s"']+))""",
+    shortest=1,
+    telling=4,
+)
 
 
 class Redactor:
     """Hides the values that it was told of, and what looks like a secret.
 
-    A `wary` one, for text that leaves the machine, also reads `NAME: VALUE`, which may be prose.
+    A `wary` one, for text that leaves the machine, would sooner hide a word of prose too.
     """
 
     def __init__(self, *, wary: bool = False) -> None:
-        names = f"{_OPTION}|{_FIELD}" if wary else _OPTION
-        self._setting = rf"(?<![\w-])({names})(?={_VALUE})"
+        self._care = _WARY if wary else _USUAL
         self._values: set[str] = set()
 
     def learn(self, values: Iterable[str]) -> None:
-        self._values.update(value for value in values if len(value) >= _SHORTEST)
+        self._values.update(value for value in values if len(value) >= _USUAL.shortest)
 
     def learn_variables(self, given: Mapping[str, str | None]) -> None:
         """Those of the caller that look secret, and any named for the run that may be."""
@@ -51,8 +69,8 @@ class Redactor:
         text = text[: most + _SLACK].encode(errors="replace").decode()
         if "PRIVATE KEY" in text:
             text = re.sub(_PRIVATE_KEY, HIDDEN, text)
-        for value in sorted({*self._values, *_evident(text, self._setting)}, key=len, reverse=True):
-            if len(value) >= _TELLING:
+        for value in sorted({*self._values, *_evident(text, self._care)}, key=len, reverse=True):
+            if len(value) >= self._care.telling:
                 text = text.replace(value, HIDDEN)
             elif value in text:
                 text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", HIDDEN, text)
@@ -61,13 +79,15 @@ class Redactor:
         return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _evident(text: str, pattern: str) -> set[str]:
+def _evident(text: str, care: _Care) -> set[str]:
     """Keys of a known shape, passwords in URLs, and the values of options with secret names."""
     data = text.encode()
     found = {*keys_in(data), *(url_password(word) for word in data.split() if b"://" in word)}
     if any(sign in text for sign in ("=", "--", ":")):
-        for setting in re.finditer(pattern, text):
+        for setting in re.finditer(care.setting, text):
             name, value = setting[1].encode(), setting[2].strip("\"'").encode()
             if is_secret_name(name) and not is_harmless(name, value):
                 found.add(value)
-    return {value.decode(errors="replace") for value in found if value and len(value) >= _SHORTEST}
+    return {
+        value.decode(errors="replace") for value in found if value and len(value) >= care.shortest
+    }

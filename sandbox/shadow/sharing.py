@@ -8,6 +8,7 @@ import os
 import select
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
@@ -49,7 +50,8 @@ def on_all_cores(
         for reading in children:
             os.close(reading)
         for pid in children.values():
-            os.waitpid(pid, 0)
+            with suppress(ChildProcessError):  # Whoever started us may have had SIGCHLD ignored.
+                os.waitpid(pid, 0)
 
 
 def _listen(pipes: list[int], expected: int) -> Iterator[Any]:

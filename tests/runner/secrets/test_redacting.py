@@ -20,17 +20,32 @@ from support.agents import listed, stand_in
         ("-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY----- ok", "[secret] ok"),
         ("TOKEN=$TOKEN llm --max-tokens 4096 --key-file /a/b", None),
         ("fix the password check", None),
+        ("auth: handle a missing user", None),
     ],
 )
 def test_what_looks_secret(text, shown):
     assert Redactor()(text, 200) == (shown or text)
 
 
-def test_only_a_wary_redactor_takes_a_field_for_a_secret():
-    text = """send {"api_key": "q7Zp2Lk9"} with password: hunter22 on port: 80"""
-    assert Redactor()(text) == text
-    hidden = text.replace("q7Zp2Lk9", "[secret]").replace("hunter22", "[secret]")
-    assert Redactor(wary=True)(text) == hidden
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ('send {"api_key": "%s"} on port: 80', "q7Zp2Lk9"),
+        ("mysql -p%s db", "hunt3r"),
+        ("password: %s ok", "Xk9&mQ2v;Lp7z"),
+        ("PASSWORD=%s ok", "ab&cdEF12345"),
+        ("password: %s", "-Xk9mQ2vLp7z"),
+        ("password: %s", "$Xk9mQ2vLp7z"),
+        ("password='%s' ok", "two\nlines"),
+        ("postgres://u:%s@h/db", "abc"),
+        ("Authorization: Basic %s", "dTpw"),
+        ("token: %s", "x9Z"),
+    ],
+)
+def test_a_wary_redactor_hides_what_might_be_prose(text, secret):
+    redact = Redactor(wary=True)
+    redact.learn(["hunt3r"])
+    assert redact(text % secret) == text % "[secret]"
 
 
 def test_a_secret_is_not_cut_in_half_nor_a_word_taken_for_one():

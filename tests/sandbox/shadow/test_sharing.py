@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 
 import pytest
 
@@ -32,3 +33,11 @@ def test_an_error_arrives_with_its_path():
 def test_a_process_that_dies_is_no_success():
     with pytest.raises(ChildProcessError):
         list(on_all_cores(lambda number: number == 17 and os._exit(9), range(30)))
+
+
+def test_children_that_the_kernel_reaps_are_no_error():
+    previous = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert sorted(on_all_cores(abs, range(30))) == list(range(30))
+    finally:
+        signal.signal(signal.SIGCHLD, previous)
