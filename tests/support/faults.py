@@ -1,6 +1,7 @@
 """Standing between cowtask and the disk, to fail a call or to die at it."""
 
 import errno
+import gc
 import os
 import sqlite3
 import traceback
@@ -92,6 +93,7 @@ def killed_at(number, action):
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if child == 0:
+        gc.disable()  # The parent's garbage may hold files and connections that are not ours.
         try:
             with at_call(number, lambda _: os._exit(_KILLED)):
                 action()
@@ -101,7 +103,7 @@ def killed_at(number, action):
         finally:
             os._exit(1)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, _KILLED)
+    assert code in (0, _KILLED), f"the child ended with {code}; see its standard error"
     return code == _KILLED
 
 

@@ -35,6 +35,8 @@ class Scene(NamedTuple):
     prepare: Callable
     act: Callable
     reverse: Callable | None = None
+    hurried: bool = False
+    """Whether it is prepared within one tick of the clock, so that no stat can be trusted."""
 
 
 def as_user(project, script):
@@ -128,6 +130,6 @@ SCENES = {
     "rollback": Scene(_edited, _rollback, _redo),
     "rollback-only": Scene(_edited, _rollback_part, _redo),
     "sync": Scene(_outrun, _sync),
-    "freeze": Scene(_to_follow, _freeze),
+    "freeze": Scene(_to_follow, _freeze, hurried=True),
     "commit-after-reboot": Scene(_with_an_empty_store, _commit, _undo),
 }

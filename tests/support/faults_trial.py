@@ -3,11 +3,13 @@
 import os
 import sqlite3
 import stat
+import time
 from contextlib import closing
 from typing import NamedTuple
+from unittest.mock import patch
 
 from cowtask.runner.errors import TaskError
-from cowtask.sandbox.tree import read_small, walk
+from cowtask.sandbox.tree import Stat, read_small, walk
 from support import faults, faults_image
 
 _LEDGER = (
@@ -49,14 +51,27 @@ def copy_of(project, name="default"):
         return found
 
 
+def _steady_clock(hurried):
+    """Which stats are trusted decides which calls are made, so speed must have no say in it."""
+    settled = Stat.settled
+
+    def in_the_end(found, now=None):
+        while not settled(found):
+            time.sleep(0.002)
+        return True
+
+    return patch.object(Stat, "settled", (lambda *_: False) if hurried else in_the_end)
+
+
 class Trial:
     def __init__(self, project, scene):
         self.project, self.scene, self.top = project, scene, project.root.parent
-        scene.prepare(project)
-        self.ledger_file = project.state / "ledger.db"
-        self.start = faults_image.take(self.top)
-        self.old = self.see()
-        self.calls = faults.calls_of(self.act)
+        with _steady_clock(scene.hurried):
+            scene.prepare(project)
+            self.ledger_file = project.state / "ledger.db"
+            self.start = faults_image.take(self.top)
+            self.old = self.see()
+            self.calls = faults.calls_of(self.act)
         self.ledger_commits = [at for at, name in enumerate(self.calls) if name == "commit"]
         """Those of a commit: the intent, the stage `writing`, the commit point, the end."""
         self.new = self.see()
