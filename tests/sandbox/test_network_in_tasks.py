@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from support.boxes import reserved_port
 from support.levels import LEVELS, need_level
 from support.project import TASK, Project
 
@@ -100,9 +101,13 @@ def test_a_bad_pattern_is_a_usage_error(project):
     assert "HOST:PORT" in result.stderr
 
 
-def test_a_published_server_is_reachable_on_loopback(project):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        free = probe.getsockname()[1]
+@pytest.fixture
+def free():
+    with reserved_port() as port:
+        yield port
+
+
+def test_a_published_server_is_reachable_on_loopback(project, free):
     command = [TASK, "run", "--publish", f"{free}:8000", "--", sys.executable, "-c", SERVER]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=project.root, **pipes) as run:

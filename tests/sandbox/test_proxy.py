@@ -57,6 +57,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer((HERE, 0), Handler) as server:
+        server.socket.listen(128)  # A burst that overflows the usual 5 waits for seconds.
         server.seen, server.port = [], server.server_address[1]
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server

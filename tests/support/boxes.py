@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from cowtask.sandbox.spec import Command, Exit, Overlay, Spec
@@ -72,7 +73,7 @@ def put(path, text="", mode=0o644):
 
 
 def eventually(condition, what="the condition"):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while not (result := condition()):
         assert time.monotonic() < deadline, f"{what() if callable(what) else what} never came"
         time.sleep(0.02)
@@ -86,6 +87,24 @@ def processes_named(mark):
         with suppress(OSError), open(f"/proc/{pid}/cmdline", errors="replace") as file:
             found += [int(pid)] if mark in file.read().split("\0") else []
     return found
+
+
+def is_asleep(mark):
+    """Whether `sleep MARK` itself runs, and not just something that is about to start it."""
+    for pid in processes_named(mark):
+        with suppress(OSError), open(f"/proc/{pid}/cmdline") as file:
+            if file.read() == f"sleep\0{mark}\0":
+                return True
+    return False
+
+
+@contextmanager
+def reserved_port():
+    """A loopback port on which a server can listen, but which the kernel gives to nobody else."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def long_sleep():

@@ -15,7 +15,9 @@ def test_a_step_closes_whenever_writing_goes_quiet(each_shadow):
     command = [stand_in_program("build")]
     with stand_in(project, "-m", "build", command=command, greets=False) as build:
         build.sh("(while :; do echo line >> busy.log; sleep 0.1; done) >/dev/null 2>&1 &")
-        for number, script in enumerate(("mkdir -p src/a/b; touch src/a/b/c", "rm src/a/b/c"), 1):
+        # Made under an ignored name, so that no step can close on half of it.
+        make = "mkdir -p new.log/b; touch new.log/b/c; mv new.log src/a"
+        for number, script in enumerate((make, "rm src/a/b/c"), 1):
             build.sh(script)
             wait_until(lambda number=number: len(listed(project)) >= number)
     assert [step[:2] for step in listed(project)] == [(1, "build")] * 2

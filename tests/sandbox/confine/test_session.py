@@ -16,7 +16,7 @@ from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise import following, job, services
 from cowtask.sandbox.supervise.session import Sandbox
-from support.boxes import Box, long_sleep, processes_named, put
+from support.boxes import Box, is_asleep, long_sleep, processes_named, put, reserved_port
 from support.levels import CONFINED, LANDLOCK, OVERLAY, at_levels
 
 CLIENT = """
@@ -105,7 +105,16 @@ def test_joined_commands_share_the_sandbox_and_end_with_it(tmp_path, level):
 def test_a_timeout_ends_even_a_deaf_command_and_keeps_its_work(tmp_path, level, monkeypatch):
     monkeypatch.setattr(following, "GRACE", 0.1)
     box, mark = Box(tmp_path, level), long_sleep()
-    ran = box.run("sh", "-c", f"trap '' TERM; echo kept > work; sleep {mark}", timeout=1)
+    time_out = following._Follower._time_out
+
+    async def once_it_has_worked(follower, deadline):
+        while not is_asleep(mark):
+            await anyio.sleep(0.02)
+        await time_out(follower, deadline)
+
+    monkeypatch.setattr(following._Follower, "_time_out", once_it_has_worked)
+    ran = box.run("sh", "-c", f"trap '' TERM; echo kept > work; sleep {mark}", timeout=0.1)
+    monkeypatch.setattr(following._Follower, "_time_out", time_out)
     assert ran.exit == Exit(124, timed_out=True)
     assert processes_named(mark) == []
     assert box.sh("cat work") == "kept\n"
@@ -189,13 +198,20 @@ print(proxy.makefile("rb").read()[-5:])
         assert out.read() == b"b'hello'\nb'hello'\n"
 
 
+@pytest.fixture
+def two_ports():
+    with reserved_port() as one, reserved_port() as other:
+        yield one, other
+
+
 @at_levels([OVERLAY, LANDLOCK])
-def test_a_published_port_leads_to_the_server_inside(tmp_path, level):
-    box = Box(tmp_path, level)
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        outer, inner = a.getsockname()[1], b.getsockname()[1]
-        with pytest.raises(SandboxError, match=f"port {outer} cannot be published"):
-            box.run("true", publish=((outer, inner),))
+def test_a_published_port_leads_to_the_server_inside(tmp_path, level, two_ports):
+    box, (outer, inner) = Box(tmp_path, level), two_ports
+    with (
+        socket.create_server(("127.0.0.1", outer)),
+        pytest.raises(SandboxError, match=f"port {outer} cannot be published"),
+    ):
+        box.run("true", publish=((outer, inner),))
     script = f"""
 import socket
 server = socket.create_server(("127.0.0.1", {inner}))

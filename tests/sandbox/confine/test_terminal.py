@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from support.boxes import Box, eventually, long_sleep, processes_named, program_folder
+from support.boxes import Box, eventually, is_asleep, long_sleep, processes_named, program_folder
 from support.levels import LANDLOCK, OVERLAY, at_levels
 
 SUPERVISOR = """
@@ -137,7 +137,7 @@ def test_in_a_pipeline_the_keyboard_is_taken_only_when_it_is_wanted(shell):
 
     mark = long_sleep()
     shell.type(f"box sleep {mark} | cat\n")
-    eventually(lambda: len(processes_named(mark)) == 2)
+    eventually(lambda: is_asleep(mark))
     assert termios.tcgetattr(shell.slave)[3] & termios.ICANON
     shell.type("\x1a")
     shell.expect("Stopped")
