@@ -1,12 +1,45 @@
 """Every test has a scratch home and a scratch state folder."""
 
+import gc
 import os
 
 import pytest
+from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
+from cowtask.runner.runs import watching
 from cowtask.sandbox.tree import remove_tree
+from support.flushing import skip_flushes
 from support.levels import LEVELS, need_level
 from support.project import Project
+
+
+def pytest_configure():
+    """In CI, Hypothesis tries the same examples every time."""
+    if os.environ.get("CI") == "true":
+        settings.load_profile("ci")
+        # It also draws on the literals of whatever source is loaded, and so on the tests that
+        # this worker happened to run before. No setting turns that off.
+        if none := getattr(providers, "Constants", None):
+            providers._get_local_constants = none
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays, so the collector need not go through it again and again."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def no_run_is_long(monkeypatch):
+    """Or a stall of the machine would pass for a pause in writing, and split a step in two."""
+    monkeypatch.setattr(watching, "LONG_SECONDS", 3600)
+
+
+@pytest.fixture(autouse=True)
+def flushes(monkeypatch):
+    """The safety tests override this. Elsewhere a flush only holds up every worker."""
+    skip_flushes(monkeypatch)
 
 
 @pytest.fixture(autouse=True)

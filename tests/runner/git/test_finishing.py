@@ -9,7 +9,6 @@ import pytest
 from cowtask.runner.errors import BusyError
 from cowtask.runner.git.formats import locks
 from cowtask.runner.git.transfer import finishing
-from cowtask.sandbox import disk
 
 WORK = (
     "echo two > b; git add b; git commit -qm two; git checkout -qb feature; git tag -a v1 -m v1; "
@@ -42,9 +41,7 @@ def killed_at(number, names, plan):
     ("start", "calls"),
     [("existing", ["replace", "symlink", "unlink"]), ("moved", ["replace"]), ("new", ["replace"])],
 )
-def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, monkeypatch, start, calls):
-    # A kill loses nothing that is unflushed, and flushing would take most of the time.
-    monkeypatch.setattr(disk, "flush", lambda descriptor: None)
+def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start, calls):
     repo.user("rm -rf .git" if start == "new" else "git branch old; git pack-refs --all")
     repo.freeze().agent(f"git init -q; {WORK}")
     if start == "moved":

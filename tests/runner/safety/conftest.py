@@ -24,6 +24,11 @@ class Settled(Project):
         return Task(self.workspace._site, name)
 
 
+@pytest.fixture(autouse=True)
+def flushes():
+    """Here they are real."""
+
+
 @pytest.fixture
 def in_memory(monkeypatch):
     """A folder on tmpfs that holds the state folder, for tests that write it many times over."""

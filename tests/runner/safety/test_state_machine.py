@@ -22,12 +22,11 @@ from hypothesis.stateful import (
 )
 
 from cowtask.runner.errors import ConflictError, TaskError
-from cowtask.sandbox import disk
 from cowtask.sandbox.shadow import freeze
 from cowtask.sandbox.tree import remove_tree
 from support import faults_model as plain
-from support.faults import FLUSHES
 from support.faults_trial import copy_of
+from support.flushing import skip_flushes
 from support.levels import CLONE, OVERLAY, at_levels, need_level
 from support.project import Project
 
@@ -274,8 +273,7 @@ class Machine(RuleBasedStateMachine):
 def test_against_the_model(level, tmp_path, monkeypatch):
     need_level(level)
     monkeypatch.setattr(freeze, "LARGE_COUNT", 3)
-    for name in FLUSHES:  # Nothing crashes here, and a shared disk makes them slow.
-        monkeypatch.setattr(disk, name, lambda fd: None)
+    skip_flushes(monkeypatch)  # Nothing crashes here.
     long = "EXAMPLES" in os.environ
     run_state_machine_as_test(
         lambda: Machine(tmp_path, level),

@@ -1,0 +1,21 @@
+"""Not waiting for the disk, in tests that cut no power."""
+
+import os
+import sqlite3
+from functools import partial
+
+from cowtask.sandbox import disk
+
+
+class _Unsynced(sqlite3.Connection):
+    def execute(self, sql, *values):
+        if sql.startswith("PRAGMA synchronous ="):
+            sql = "PRAGMA synchronous = OFF"
+        return super().execute(sql, *values)
+
+
+def skip_flushes(monkeypatch):
+    """For this process only: a `task` command that a test starts flushes as ever."""
+    for name in ("flush", "flush_filesystem"):
+        monkeypatch.setattr(disk, name, os.fstat)  # A closed descriptor is still an error.
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=_Unsynced))
