@@ -1,8 +1,10 @@
 """The command group, and the one place that prints an error and picks the exit code."""
 
+import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -82,10 +84,25 @@ def cli(folder: str | None) -> None:
 
 
 def main() -> NoReturn:
+    codes: list[int] = []
     gc.set_threshold(500_000)  # Loading modules makes many objects and no garbage.
     terminal.set_up()
+    # The first to be registered runs last, and saves taking every module apart again.
+    atexit.register(lambda: codes and _leave(codes[0]))
+    codes.append(_run())
+    sys.exit(codes[0])
+
+
+def _leave(code: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    os._exit(code)
+
+
+def _run() -> int:
     try:
-        code = cli.main(standalone_mode=False) or 0
+        code: int = cli.main(standalone_mode=False) or 0
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         terminal.tell(error.format_message())
@@ -107,8 +124,7 @@ def main() -> NoReturn:
             raise
         hint = "this is a fault in cowtask; COWTASK_DEBUG=1 shows where"
         code = _report(TaskError(f"{type(error).__name__}: {error}", hint=hint))
-    gc.freeze()  # Or the interpreter would go through all of them again as it ends.
-    sys.exit(code)
+    return code
 
 
 def _report(error: TaskError) -> int:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from cowtask.runner.errors import SandboxError, UsageError
-from cowtask.runner.operations import upkeep
 from cowtask.runner.runs.preparing import Request, RunStart, prepare
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.session import Site, clear_errors
@@ -87,7 +86,7 @@ class _Run:
         running = self._held.enter_context(ExitStack())
         self._held.callback(self._finish)
         # The write lock is held until the sandbox can be joined.
-        with self._site.writing() as state:
+        with self._site.writing(trim=False) as state:
             launch = prepare(state, self._site, self._name, self._request, shadow, running)
             self._start, self._recorder = launch.start, launch.recorder
             if launch.start.how == "joined":
@@ -128,6 +127,8 @@ class _Run:
         self._held.close()
 
     def _finish(self) -> None:
+        from cowtask.runner.operations import upkeep
+
         if self._began is None:
             return
         self._recorder.settle()
@@ -144,5 +145,6 @@ class _Run:
 
 
 def _load_next() -> None:
-    """Nearly every run is followed by a status, and waiting for the sandbox leaves time."""
-    import_module("cowtask.runner.review.status")
+    """What the run's end needs, and the status that nearly always follows."""
+    for module in ("review.status", "git.reading.compare", "operations.upkeep"):
+        import_module(f"cowtask.runner.{module}")

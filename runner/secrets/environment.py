@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from cowtask.runner.secrets.guess import is_plain, is_secret_name, url_password
 from cowtask.runner.secrets.lazy import lazy
@@ -40,14 +41,19 @@ def withhold(
 
 
 def _is_secret(name: str, value: bytes, secrets: Collection[bytes]) -> bool:
-    if value.lower() in _SWITCHES:
-        return False
+    return value.lower() not in _SWITCHES and (
+        _looks_secret(name, value)
+        or any(value == secret or (secret in value and is_telling(secret)) for secret in secrets)
+    )
+
+
+@lru_cache(1024)  # One run asks about each variable several times.
+def _looks_secret(name: str, value: bytes) -> bool:
     return (
         (is_secret_name(os.fsencode(name)) and not name.startswith(_GIT_CONFIG))
         or url_password(value) is not None
         or any(keys_in(value))
         or bool(_login().search(value))
-        or any(value == secret or (secret in value and is_telling(secret)) for secret in secrets)
     )
 
 

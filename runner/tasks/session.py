@@ -76,7 +76,6 @@ class Site(NamedTuple):
 
     @contextmanager
     def writing(self, *, trim: bool = True) -> Iterator[State]:
-        from cowtask.runner.operations import upkeep
         from cowtask.runner.tasks import writing
 
         with clear_errors(), self.open() as state:
@@ -84,7 +83,9 @@ class Site(NamedTuple):
             writing.recover(state)
             yield state
             if trim:
-                upkeep.trim_if_large(state)
+                from cowtask.runner.operations.upkeep import trim_if_large
+
+                trim_if_large(state)
 
     def _recover_if_free(self, state: State) -> None:
         if state.ledger.value("SELECT 1 FROM journal") or state.store.leftovers():

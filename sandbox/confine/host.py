@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable
 
-from cowtask.sandbox.paths import within
+from cowtask.sandbox.paths import parent, within
 
 _MAX_LINKS = 40
 
@@ -34,17 +34,20 @@ def is_socket(path: str) -> bool:
 def trace(path: str) -> tuple[str, dict[str, str]]:
     """The real path, and the symlinks on the way to it with their text."""
     links: dict[str, str] = {}
-    real, pending, hops = "/", path.split("/")[::-1], 0
+    real, pending, hops = "", path.split("/")[::-1], 0
     while pending:
-        step = os.path.normpath(os.path.join(real, pending.pop()))
-        if hops < _MAX_LINKS and os.path.islink(step):
+        name = pending.pop()
+        step = f"{real}/{name}"
+        if name in ("", ".", ".."):
+            real = parent(real) if name == ".." else real
+        elif hops < _MAX_LINKS and os.path.islink(step):
             hops += 1
             text = links[step] = os.readlink(step)
             pending += text.split("/")[::-1]
-            real = "/" if text.startswith("/") else real
+            real = "" if text.startswith("/") else real
         else:
             real = step
-    return real, links
+    return real or "/", links
 
 
 def around(path: str, excluded: Iterable[str]) -> list[str]:
