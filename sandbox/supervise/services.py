@@ -2,8 +2,8 @@
 
 import os
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -12,10 +12,11 @@ from anyio.abc import ByteStream
 
 from cowtask.sandbox.confine import control
 from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.network.relay import accept_each, splice
+from cowtask.sandbox.network.relay import GONE, accept_each, splice
 
 MAX_REQUEST = 8 << 20
 _PATIENCE = 30
+_LINGER = 1.0
 
 
 async def answer_hooks(listen: Callable[[bytes], bytes], listener: socket.socket) -> None:
@@ -50,12 +51,32 @@ async def publish(port: int, runtime: Path | None, listener: socket.socket) -> N
     """Carry connections to `port`: in the sandbox at `runtime`, or else on our own loopback."""
 
     async def attend(client: ByteStream) -> None:
-        if runtime is None:
-            await splice(client, await anyio.connect_tcp("localhost", port))
-        elif server := await anyio.to_thread.run_sync(_dial, runtime, port):
-            await splice(client, server)
+        async with _lingering():
+            with suppress(*GONE):
+                if runtime is None:
+                    await splice(client, await anyio.connect_tcp("localhost", port))
+                elif server := await anyio.to_thread.run_sync(_dial, runtime, port):
+                    await splice(client, server)
 
     await accept_each(listener, attend)
+
+
+@asynccontextmanager
+async def _lingering() -> AsyncIterator[None]:
+    """Outlast the run's end for a moment: a server may answer and exit, as at a login."""
+    scope = anyio.CancelScope(shield=True)
+
+    async def await_the_end() -> None:
+        try:
+            await anyio.sleep_forever()
+        finally:
+            scope.deadline = anyio.current_time() + _LINGER
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(await_the_end)
+        with scope:
+            yield
+        group.cancel_scope.cancel()
 
 
 def _dial(runtime: Path, port: int) -> socket.socket | None:

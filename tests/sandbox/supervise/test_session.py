@@ -205,7 +205,13 @@ def two_ports():
 
 
 @at_levels([OVERLAY, LANDLOCK])
-def test_a_published_port_leads_to_the_server_inside(tmp_path, level, two_ports):
+def test_a_published_port_carries_the_last_answer(tmp_path, level, two_ports, monkeypatch):
+    async def late(client, server, real=services.splice):
+        await anyio.sleep(0.3)
+        await real(client, server)
+
+    monkeypatch.setattr(services, "splice", late)
+    monkeypatch.setattr(services, "_LINGER", 60)
     box, (outer, inner) = Box(tmp_path, level), two_ports
     with (
         socket.create_server(("127.0.0.1", outer)),
