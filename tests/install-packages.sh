@@ -7,6 +7,12 @@ while read -r program package; do
 done <<LIST
 bwrap bubblewrap
 git git
+git-lfs git-lfs
+git-crypt git-crypt
+hg mercurial
+svn subversion
+setfacl acl
+setfattr attr
 tmux tmux
 vim vim
 zsh zsh
