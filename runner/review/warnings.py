@@ -1,0 +1,12 @@
+"""What a person should know about a task that is no change to a file or to git."""
+
+from collections.abc import Iterator
+
+from cowtask.runner.git.work import GitWork
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.scan import Scan
+
+
+def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
+    """Whole sentences, each with the way out where there is one."""
+    yield from ()
