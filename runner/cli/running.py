@@ -119,11 +119,15 @@ def _run(
         tell(f"hint: {result.hint}")
     if result.timed_out:
         tell(f"task: timed out after {duration(timeout or 0)}; the changes so far are kept")
+    try:
+        found = task.status()
+    except TaskError as error:
+        tell(f"task: {safe(error.message)}")
+        return result.exit_code
+    for warning in found.warnings:
+        tell(paint(f"task: warning: {safe(warning)}", "yellow", err=True))
     if not quiet:
-        try:
-            tell(_own(_summary(task.status(), result)))
-        except TaskError as error:
-            tell(f"task: {safe(error.message)}")
+        tell(_own(_summary(found, result)))
     return result.exit_code
 
 

@@ -91,6 +91,7 @@ def _lines(found: "Status", everything: bool) -> Iterator[str]:
     yield from changes.listing(found.changes, found.moved_folders, everything=everything)
     yield from changes.git_lines(found.git)
     yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
+    yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
     if found.marked:
         how = f"the agent or `task edit {found.task} --file PATH` can resolve them"
         yield paint(

@@ -9,6 +9,7 @@ from cowtask.runner.policy import strictest
 from cowtask.runner.review import judging
 from cowtask.runner.review.labels import described
 from cowtask.runner.review.values import FileChange, MovedFolder
+from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state.records import CHECKPOINT, SYNC
@@ -61,6 +62,8 @@ class Status:
     """The commands that a commit would run first. If one fails, all that passes here asks."""
     marked: tuple[str, ...] = ()
     """Files in which the conflict markers of a sync or an import remain."""
+    warnings: tuple[str, ...] = ()
+    """Whole sentences about the task that a person should read before committing it."""
 
 
 def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: bool) -> Status:
@@ -95,6 +98,7 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         git=lines,
         checks=tuple(check.command for check in task.state.settings.checks if whole),
         marked=tuple(marked),
+        warnings=tuple(warnings(task, found, git)) if found else (),
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
 

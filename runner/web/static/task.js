@@ -3,7 +3,7 @@
 import * as actions from "./actions.js";
 import { call } from "./api.js";
 import { Checkpoints } from "./checkpoints.js";
-import { toast } from "./dialogs.js";
+import { quoting, toast } from "./dialogs.js";
 import { arrange, fill, h } from "./dom.js";
 import { MOD } from "./keys.js";
 import { askForChanges, queuedNotes } from "./notes.js";
@@ -141,6 +141,7 @@ export class TaskPage {
           h("code", `task edit ${task.task} --file PATH`),
           ".",
         ]),
+      ...task.warnings.map((warning) => banner("amber", quoting(warning))),
       asked + denied > 0 &&
         banner(denied ? "red" : "amber", `Policy ${policy.filter(Boolean).join(" and ")}.`),
       others.length > 0 &&
