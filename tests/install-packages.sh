@@ -1,6 +1,12 @@
 #!/bin/sh
 # Installs the Debian packages that the tests lack, where it has the right to.
 # Elsewhere the tests that need them are skipped, and say so.
+tools="$(dirname "$0")/../build/tools"
+if [ ! -x "$tools/bin/jj" ] && command -v micromamba >/dev/null; then
+    # Debian has no jj, and its git is too old for reftables.
+    micromamba create --yes --quiet --prefix "$(realpath -m "$tools")" --channel conda-forge \
+        'git>=2.45' jujutsu >/dev/null || echo "cannot install: a recent git, jj" >&2
+fi
 missing=""
 while read -r program package; do
     command -v "$program" >/dev/null || missing="$missing $package"

@@ -32,6 +32,7 @@ def references(ledger: Ledger) -> dict[int, set[str]]:
     """The blobs that each record needs. Those of the bases and copies are under 0."""
     query = (
         "SELECT record, before, after, standing FROM changes"
+        " UNION ALL SELECT record, before, after, NULL FROM base_changes"
         " UNION ALL SELECT 0, entry, NULL, NULL FROM overrides"
         " UNION ALL SELECT 0, entry, NULL, NULL FROM recorded"
     )
@@ -98,7 +99,8 @@ def _collect_blobs(state: State, dry_run: bool) -> Collected:
         with ledger.transaction(durable=True):
             ids = [(record.id,) for record in trimmed]
             ledger.run_many("UPDATE records SET trimmed = 1 WHERE id = ?", ids)
-            ledger.run_many("DELETE FROM changes WHERE record = ?", ids)
+            for table in ("changes", "base_changes", "rights"):
+                ledger.run_many(f"DELETE FROM {table} WHERE record = ?", ids)
         state.store.sweep()
         if unused := [digest for digest in sizes if not users[digest]]:
             state.cache.clear()

@@ -2,13 +2,16 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from cowtask.runner.errors import TaskError
+from cowtask.runner.errors import DamageError, TaskError
 
-FORMAT = 1
+FORMAT = 2
+"""Each format N has a file `migrations/N.sql`, which makes it of the one before."""
+
+REPAIR = "`task check --repair` sets the damage aside, and rescues what it can"
 
 
 def _bound(values: Sequence[object]) -> list[object]:
@@ -29,32 +32,123 @@ def _unbound(_: object, row: tuple[object, ...]) -> tuple[object, ...]:
     return tuple(v.decode(errors="surrogatepass") if isinstance(v, bytes) else v for v in row)
 
 
+def lacks_space(error: sqlite3.Error) -> bool:
+    """SQLite reports a full disk as an I/O error when it cannot grow its shared memory."""
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def damaged(file: Path, how: str) -> DamageError:
+    return DamageError(f"the ledger {file} is {how}", hint=REPAIR, paths=[str(file)])
+
+
+def _connect(file: Path) -> sqlite3.Connection:
+    uri = f"{file.as_uri()}?mode=rw"
+    return sqlite3.connect(uri, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
+    with closing(source):
+        db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        source.backup(db)
+    return db
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    """One transaction holds all migrations, so a kill leaves the old format whole."""
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        # The format is read again, since another command may just have migrated.
+        for number in range(_format(db) + 1, FORMAT + 1):
+            statement = ""
+            for line in (
+                (Path(__file__).parent / f"migrations/{number}.sql").read_text().split("\n")
+            ):
+                if sqlite3.complete_statement(statement := f"{statement}{line}\n"):
+                    db.execute(statement)
+                    statement = ""
+            db.execute(f"PRAGMA user_version = {number}")
+        db.execute("COMMIT")
+    finally:
+        db.rollback()
+
+
 class Ledger:
     def __init__(self, file: Path) -> None:
-        self._db = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
+        self.file = file
+        self._dry = self._snapshot = False
+        if not file.exists():
+            raise damaged(file, "missing")
         try:
-            self._db.row_factory = _unbound
-            found = self.value("PRAGMA user_version")
+            self._use(_connect(file))
+        except sqlite3.Error as error:
+            if not lacks_space(error):
+                raise
+            self._use_snapshot()
+
+    def _use(self, db: sqlite3.Connection) -> None:
+        try:
+            found = _format(db)
+            if found == 0:
+                raise damaged(self.file, "empty")
             if found > FORMAT:
                 raise TaskError(
-                    f"{file} has format {found}, and this cowtask reads formats up to {FORMAT}",
+                    f"{self.file} has format {found},"
+                    f" and this cowtask reads formats up to {FORMAT}",
                     hint="upgrade cowtask; the state was left untouched",
                 )
-            self._db.execute("PRAGMA foreign_keys = ON")
-            self._db.execute("PRAGMA synchronous = NORMAL")
+            if found < FORMAT:
+                _migrate(db)
+            db.execute("PRAGMA foreign_keys = ON")
+            db.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
-            self._db.close()
+            db.close()
             raise
+        db.row_factory = _unbound
+        self._db = db
+
+    def _use_snapshot(self) -> None:
+        """On a full disk the ledger is read into memory, so that a command can still make room."""
+        alone = _connect(self.file)
+        alone.execute("PRAGMA locking_mode = EXCLUSIVE")  # Needs no file of shared memory.
+        self._use(_in_memory(alone))
+        self._snapshot = True
+
+    def refresh(self) -> None:
+        """After waiting for a lock, whose holder may have written."""
+        if self._snapshot and not self._dry:
+            self._db.close()
+            self._use_snapshot()
+
+    def make_dry(self) -> None:
+        """From now on, what is written is seen by this operation alone, and never stored."""
+        self._dry = True
+
+    def _before_writing(self) -> None:
+        if self._dry and not self._snapshot:
+            self._use(_in_memory(self._db))
+        elif self._snapshot and not self._dry:
+            snapshot = self._db
+            self._use(_connect(self.file))
+            snapshot.close()
+        self._snapshot = self._dry
 
     @staticmethod
     def create(file: Path) -> None:
-        schema = Path(__file__).with_name("schema.sql").read_text()
-        db = sqlite3.connect(file, isolation_level=None)
-        try:
-            db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            _migrate(db)
             db.execute("PRAGMA journal_mode = WAL")
-        finally:
-            db.close()
 
     def close(self) -> None:
         self._db.close()
@@ -69,14 +163,17 @@ class Ledger:
 
     def run(self, sql: str, *values: object) -> int:
         """Returns the id of the row that was inserted, if any."""
+        self._before_writing()
         return self._db.execute(sql, _bound(values)).lastrowid or 0
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._before_writing()
         self._db.executemany(sql, map(_bound, rows))
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """All or nothing. A durable one is flushed when it ends, with all that came before it."""
+        self._before_writing()
         if self._db.in_transaction:
             yield
             return

@@ -58,6 +58,7 @@ class State(ExitStack):
         if lock.file not in self._held:
             self.enter_context(lock if lock.is_mine else lock.take(self.observer.notice))
             self._held.add(lock.file)
+            self.ledger.refresh()
             self.callback(self._remember)
 
     def stored_bytes(self) -> int:

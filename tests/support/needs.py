@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -25,3 +26,9 @@ def need_ordinary_user(purpose):
     """Started as root, the suite runs such tests again as an ordinary user."""
     if os.geteuid() == 0:
         pytest.skip(f"only an ordinary user can {purpose}")
+
+
+def need_tool(name):
+    """A program that is newer than Debian's, which `tests/install-packages.sh` fetches."""
+    found = shutil.which(name, path=Path(__file__).parents[2] / "build/tools/bin")
+    return found or lacking(f"build/tools has no {name}")

@@ -1,0 +1,34 @@
+-- Format 2 adds what an undo needs beside the contents of files.
+
+-- The owner, group, ACLs and attributes on both sides of a checkpoint's paths.
+CREATE TABLE rights (
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    path NOT NULL,
+    before TEXT,
+    after TEXT,
+    origin,                                  -- the path at which the `after` file stood before
+    PRIMARY KEY (record, path)
+) WITHOUT ROWID;
+
+-- What a step did to its task's base, as a sync does.
+CREATE TABLE base_changes (
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    path NOT NULL,
+    before TEXT,
+    after TEXT,
+    PRIMARY KEY (record, path)
+) WITHOUT ROWID;
+
+-- The copy that a task's newest whole rollback set aside, and what the ledger knew of it.
+CREATE TABLE discarded (
+    task INTEGER PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+    record INTEGER NOT NULL,                 -- the rollback's step
+    reversal INTEGER NOT NULL,
+    delta TEXT NOT NULL,
+    frozen_at INTEGER NOT NULL,
+    first_step INTEGER NOT NULL,
+    shadow TEXT NOT NULL,
+    facts TEXT NOT NULL,
+    overrides TEXT NOT NULL,                 -- JSON [[path, entry, step], ...]
+    recorded TEXT NOT NULL                   -- JSON [[path, entry], ...]
+);
