@@ -12,7 +12,7 @@ from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn, Tran
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.patches.entry import UNKNOWN, Entry, Patch
-from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state import records
 from cowtask.runner.tasks import gitwork, steps
 from cowtask.runner.tasks.freezing import with_copy
@@ -20,7 +20,6 @@ from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.runner.wording import some
-from cowtask.sandbox.paths import base_name
 
 
 def export(
@@ -89,7 +88,7 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
 
 def _refuse_leaks(task: OpenTask, patch: Patch, secrecy: Secrecy) -> None:
     """Without one of its ordinary files, the task would look whole and not be."""
-    ordinary = (path for path in patch if not holds_secrets(base_name(path)))
+    ordinary = (path for path in patch if not holds_secrets(task.state, path))
     if paths := sorted(path for path in ordinary if secrecy.is_held(path, patch[path])):
         raise TaskError(
             f"the real value of a secret stands in {some(paths)}, and would be exported",

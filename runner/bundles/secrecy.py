@@ -7,11 +7,11 @@ from functools import cache
 
 from cowtask.runner.patches.entry import UNKNOWN, Entry, is_file
 from cowtask.runner.secrets import masks
+from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.secrets.redacting import Redactor
 from cowtask.runner.tasks import known_secrets
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.paths import base_name
 
 _MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
 
@@ -20,7 +20,7 @@ class Secrecy:
     """Knows the values of the workspace's `.env` files, and of the variables that runs withhold."""
 
     def __init__(self, task: OpenTask) -> None:
-        self._store = task.state.store
+        self._state, self._store = task.state, task.state.store
         known = known_secrets.of(task)
         self._in_files = known.anywhere
         self._held = cache(self._values_in)
@@ -30,7 +30,7 @@ class Secrecy:
 
     def is_unmasked(self, path: str, entries: Iterable[object]) -> bool:
         """Whether a `.env` file has real values: git tracks it, or the task set them."""
-        if not masks.holds_secrets(base_name(path)):
+        if not holds_secrets(self._state, path):
             return False
         files = [entry for entry in entries if isinstance(entry, Entry) and is_file(entry)]
         if not all(map(self._store.fits, files)):

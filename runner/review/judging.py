@@ -11,13 +11,17 @@ from cowtask.runner.apply.plan import Plan, plan
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.errors import StaleReviewError, UsageError
 from cowtask.runner.git.work import GitWork
-from cowtask.runner.patches.entry import Change, Entry, Patch, dump, is_file
+from cowtask.runner.patches.entry import SYMLINK, Change, Entry, Patch, dump, is_file
 from cowtask.runner.patches.folders import needs
 from cowtask.runner.patches.moves import Item, listing
 from cowtask.runner.policy import Effect, Judgement
 from cowtask.runner.review.labels import Labelled, label
-from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask, holds_secrets
+from cowtask.runner.secrets import masks
+from cowtask.runner.secrets.files import holds_secrets, linked_from
+from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask
+from cowtask.runner.secrets.tags import foreign_masks, masks_in, retagged
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.ignoring import workspace_ignores
 from cowtask.runner.tasks.masking import merge_unmasking
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.paths import base_name
@@ -72,7 +76,7 @@ def effect(labelled: Labelled) -> Effect:
 def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
     """Label a patch and give each item its verdict. `asking` are reasons that hold for all."""
     items, folders = listing(state, patch)
-    labelled = label(state, items)
+    labelled = [_minding_links(state, each) for each in label(state, items)]
     given = policy.judge([effect(each) for each in labelled], state.settings, state.root)
     verdicts = {item.path: verdict for item, verdict in zip(items, given, strict=True)}
 
@@ -96,23 +100,55 @@ def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
     return Judged([(each, verdicts[each.item.path]) for each in labelled], folders)
 
 
+def _minding_links(state: State, labelled: Labelled) -> Labelled:
+    """Policy knows a `.env` file by its name. This gives a linked one the same findings."""
+    item = labelled.item
+    source = item.old_path or item.path
+    if not holds_secrets(state, source):
+        return labelled
+    origins = linked_from(state, source)
+    if masks.holds_secrets(base_name(source)) and not origins:
+        return labelled
+    old, new = (
+        retagged(state.store.read(side, source), origins, source)
+        if side and is_file(side) and state.store.fits(side)
+        else b""
+        for side in (item.before, item.after)
+    )
+    gone = is_file(item.before) and (item.old_path or not is_file(item.after))
+    unlinked = item.before and item.before.kind == SYMLINK and is_file(item.after)
+    tripped = {
+        "mask": foreign_masks(item.path, new),
+        "secrets-file": gone or unlinked or not {*masks_in(old)} <= {*masks_in(new)},
+    }
+    others = (rule for rule in labelled.findings if rule not in tripped)
+    return labelled._replace(findings=(*others, *(rule for rule in tripped if tripped[rule])))
+
+
 def _mask_damage(state: State, item: Item) -> str | None:
     """Why the real values cannot be put back. Those of a moved file come from its old path."""
     source = item.old_path or item.path
-    if not holds_secrets(base_name(source)):
+    if not holds_secrets(state, source):
         return None
     real, new = Reader(state, state.workspace, quick=True).entry(source), item.after
     readable = new and is_file(new) and state.store.fits(new)
     if new and readable and contains_mask(state.store.read(new, item.path)):
-        if not holds_secrets(base_name(item.path)):
+        if not holds_secrets(state, item.path):
             return "its secrets would no longer be masked under this name"
         if item.before is None:
             return "it holds the masks of another file"
+        if item.before.kind == SYMLINK and _is_tracked(state, item.path):
+            return "git tracks this link, so a file in its place would show git your secrets"
     try:
         merge_unmasking(state, source, Change(item.before, new), real, COMMIT_SIDES)
     except DamagedMaskError as error:
         return error.message
     return None
+
+
+def _is_tracked(state: State, path: str) -> bool:
+    with workspace_ignores(state.root, state.workspace, state.cache, "links") as ignores:
+        return ignores.tracks(path)
 
 
 def plan_commit(state: State, patch: Patch, *, forecast: bool = False) -> Plan:

@@ -30,7 +30,9 @@ class Secret(NamedTuple):
 
 def find_secrets(path: str, data: bytes) -> list[Secret]:
     """The secrets of a file, in order. The usual commands of an `.envrc` are none."""
-    shell = os.path.basename(path).lower().startswith(".envrc")
+    name = os.path.basename(path).lower()
+    # A file of any other name is the target of a link, which may be an `.envrc`.
+    shell = name.startswith(".envrc") or ".env" not in name
     found = []
     remarks = []
     seen: Counter[tuple[bytes, bool]] = Counter()

@@ -6,6 +6,7 @@ file. It needs no quotes in a shell or a URL.
 
 import os
 import re
+from collections.abc import Iterable
 
 from cowtask.runner.secrets.lazy import lazy
 
@@ -30,6 +31,17 @@ def make_mask(path: str, name: bytes, place: str) -> bytes:
 def masks_in(data: bytes) -> list[bytes]:
     """Every mask in `data`."""
     return [found[0] for found in _mask().finditer(data)]
+
+
+def retagged(data: bytes, origins: Iterable[str], path: str) -> bytes:
+    """`data` with the masks of the files `origins` turned into those of the file at `path`."""
+    tags = set(map(tag, origins))
+
+    def turn(found: re.Match[bytes]) -> bytes:
+        front, place = found[0][: -2 * TAG_LENGTH], found[0][-TAG_LENGTH:]
+        return front + tag(path) + place if found["file"] in tags else found[0]
+
+    return _mask().sub(turn, data) if tags else data
 
 
 def foreign_masks(path: str, data: bytes) -> list[bytes]:

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 
 from cowtask.runner.apply.merging import Merged, Sides, merge
-from cowtask.runner.patches.entry import Change, Entry, Patch, is_file, plain
-from cowtask.runner.secrets import masks
+from cowtask.runner.apply.reading import Reader
+from cowtask.runner.patches.entry import SYMLINK, Change, Entry, Patch, is_file, plain
+from cowtask.runner.secrets import files, masks
+from cowtask.runner.secrets.tags import retagged
 from cowtask.runner.state.state import State
-from cowtask.sandbox.paths import base_name
 
 
 def _is_secret(state: State, path: str, entry: Entry | None) -> bool:
-    named = masks.holds_secrets(base_name(path))
-    return named and entry is not None and is_file(entry) and state.store.fits(entry)
+    readable = entry is not None and is_file(entry) and state.store.fits(entry)
+    return readable and files.holds_secrets(state, path)
 
 
 def _with_contents(state: State, entry: Entry, data: bytes) -> Entry:
@@ -40,8 +41,11 @@ def merge_unmasking(
     state: State, path: str, change: Change, ours: Entry | None, sides: Sides
 ) -> Merged:
     """Merge against the masked workspace file, and put its current values back last."""
+    if ours and ours.kind == SYMLINK and _is_secret(state, path, change.after):
+        return _replacing_link(state, path, merge(state, path, change, ours, sides))
     if ours is None or not _is_secret(state, path, ours):
         return merge(state, path, change, ours, sides)
+    change = Change(*(_as_own(state, path, side) for side in change))
     old, new = (
         state.store.read(side, path) if side and _is_secret(state, path, side) else b""
         for side in change
@@ -55,6 +59,28 @@ def merge_unmasking(
     if result.conflicts or result.entry is None or not is_file(result.entry):
         return result
     data = masks.unmask(path, state.store.read(result.entry, path), real)
+    return result._replace(entry=_with_contents(state, result.entry, data))
+
+
+def _as_own(state: State, path: str, entry: Entry | None) -> Entry | None:
+    """A file that has replaced a link still has the masks of the link's target."""
+    origins = files.linked_from(state, path)
+    if not origins or entry is None or not _is_secret(state, path, entry):
+        return entry
+    return _with_contents(state, entry, retagged(state.store.read(entry, path), origins, path))
+
+
+def _replacing_link(state: State, path: str, result: Merged) -> Merged:
+    """`sed -i` and many editors put a file in place of a link. It gets the target's values."""
+    if result.conflicts or result.entry is None:
+        return result
+    data = state.store.read(result.entry, path)
+    if not masks.contains_mask(data):
+        return result
+    target = files.link_target(state, path) or path
+    entry = Reader(state, state.workspace).entry(target)
+    real = state.store.read(entry, target) if entry and _is_secret(state, target, entry) else b""
+    data = masks.unmask(path, retagged(data, [target], path), real)
     return result._replace(entry=_with_contents(state, result.entry, data))
 
 

@@ -12,6 +12,7 @@ from cowtask.sandbox.paths import ancestors, base_name, parent
 from cowtask.sandbox.shadow import index, trust
 from cowtask.sandbox.shadow.copying import Progress, copy_items
 from cowtask.sandbox.shadow.frozen import about
+from cowtask.sandbox.shadow.rows import pack, unpack
 from cowtask.sandbox.tree import Found, Stat, Tree, remove_tree
 
 # An ignored path is large, and so stays live, from either of these.
@@ -41,12 +42,15 @@ class Freeze(NamedTuple):
 class _Walk:
     """One walk of the workspace, which sorts its paths into frozen, live and left out."""
 
-    def __init__(self, workspace: Path, old: index.Index, rules: Rules) -> None:
-        self._workspace, self._rules = workspace, rules
+    def __init__(
+        self, workspace: Path, old: index.Index, rules: Rules, also: Collection[str]
+    ) -> None:
+        self._workspace, self._old, self._rules = workspace, old, rules
         self.live: list[str] = []
         self.unreadable: list[str] = []
         self.rewritten: dict[str, Stat] = {}
         self.rows, self.changed = index.survey(workspace, old, self._leave_out, trusted=True)
+        self._rewrite_too(set(also) - self.rewritten.keys())
         self.count = len(self.changed)
         self.size = sum(found.size for found in self.changed.values() if found)
 
@@ -72,8 +76,26 @@ class _Walk:
 
     def _stays_live(self, path: str, found: Stat) -> bool:
         if found.is_folder:
-            return self._rules.may_stay_live(path, True) and _is_large(self._workspace / path)
-        return found.size >= LARGE_BYTES and self._rules.may_stay_live(path, False)
+            live = self._rules.may_stay_live(path, True) and _is_large(self._workspace / path)
+        else:
+            live = found.size >= LARGE_BYTES and self._rules.may_stay_live(path, False)
+        # The whiteout for what the mirror has under this name would hide the live path too.
+        return live and base_name(path) not in unpack(self._old.get(parent(path)))
+
+    def _rewrite_too(self, paths: Collection[str]) -> None:
+        """The walk passed these by: they have plain names, or lie in live folders."""
+        with Tree(self._workspace) as tree:
+            for path in paths:
+                found = tree.find(path) if os.access(self._workspace / path, os.R_OK) else None
+                if found is None or not found.stat.is_file:
+                    continue
+                self.rewritten[path] = found.stat
+                if path in self.live:
+                    self.live.remove(path)
+                elif self.changed.pop(path, None):
+                    row = unpack(self.rows[parent(path)])
+                    del row[base_name(path)]
+                    self.rows[parent(path)] = pack(row)
 
 
 def _is_large(top: Path) -> bool:
@@ -92,12 +114,17 @@ def _is_large(top: Path) -> bool:
     return count >= LARGE_COUNT or size >= LARGE_BYTES
 
 
-def freeze(workspace: Path, layers: Path, rules: Rules, progress: Progress) -> Freeze:
-    """Freeze a workspace into the folder `layers`. The same state gives the same delta."""
+def freeze(
+    workspace: Path, layers: Path, rules: Rules, progress: Progress, also: Collection[str] = ()
+) -> Freeze:
+    """Freeze a workspace into the folder `layers`. The same state gives the same delta.
+
+    The files in `also` are rewritten whatever their names, and even in a live folder.
+    """
     mirror = newest_mirror(layers)
     walk = None
     if mirror and trust.is_sound(mirror, workspace):
-        walk = _Walk(workspace, index.load(mirror / "index"), rules)
+        walk = _Walk(workspace, index.load(mirror / "index"), rules, also)
         facts = about(mirror)
         if walk.count > max(DELTA_COUNT, facts["count"] / 10) or walk.size > max(
             DELTA_BYTES, facts["size"] / 10
@@ -106,13 +133,15 @@ def freeze(workspace: Path, layers: Path, rules: Rules, progress: Progress) -> F
     if mirror is None or walk is None:
         number = int(mirror.name.removeprefix("mirror-")) + 1 if mirror else 1
         mirror = layers / f"mirror-{number}"
-        walk = _Walk(workspace, {}, rules)
+        walk = _Walk(workspace, {}, rules, also)
         facts = {"count": walk.count, "size": walk.size}
         _write_layer(mirror, workspace, walk, {}, facts, progress)
         walk.rows, walk.changed = {}, {}
 
     rewritten = {path: rules.rewrite(path) for path in sorted(walk.rewritten)}
     facts = {"mirror": mirror.name, "live": sorted(walk.live), "rewritten": list(rewritten)}
+    if walk.live:
+        facts["guarded"] = True
     modes = [walk.rewritten[path].mode for path in rewritten]
     state = repr((facts, sorted(walk.rows.items()), rewritten, modes))
     delta = layers / f"delta-{hashlib.sha256(state.encode()).hexdigest()[:20]}"

@@ -6,6 +6,7 @@ Special files are never frozen, so one in a layer is a whiteout.
 """
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +21,23 @@ def about(layer: Path) -> dict[str, Any]:
 
 
 class Frozen:
-    """The delta over the mirror over the live paths."""
+    """The delta over the mirror over the live paths.
 
-    def __init__(self, delta: Path, workspace: Path) -> None:
+    A live file that is `withheld` is not part of it. Only the delta's rewritten one can be.
+    """
+
+    def __init__(
+        self, delta: Path, workspace: Path, withheld: Callable[[str], bool] = lambda path: False
+    ) -> None:
         facts = about(delta)
         self.delta = delta
         self.mirror: Path = delta.parent / facts["mirror"]
         self.workspace = workspace
         self.live: frozenset[str] = frozenset(facts["live"])
         self.rewritten: list[str] = facts["rewritten"]
+        self.guarded: bool = facts.get("guarded", False)
+        """False for an older delta, which rewrote nothing in live folders, so needs them whole."""
+        self._withheld = withheld
         self._live_tree = Tree(workspace)
         self._layers = {"": [Tree(delta / "files"), Tree(self.mirror / "files")]}
 
@@ -50,11 +59,11 @@ class Frozen:
         return self._live_tree.find(path)
 
     def find(self, path: str) -> Found | None:
-        if path in self.live:
-            return self._live_tree.find(path)
-        for tree in self._holding(parent(path)):
+        for tree in self._holding(path if path in self.live else parent(path)):
             if found := tree.find(path):
-                return None if found.stat.is_special else found
+                guarded = self.guarded and self.is_live(found) and found.stat.is_file
+                hidden = found.stat.is_special or (guarded and self._withheld(path))
+                return None if hidden else found
         return None
 
     def names(self, folder: str) -> list[str]:
@@ -72,7 +81,9 @@ class Frozen:
 
     def _merged_at(self, folder: str) -> list[Tree]:
         if folder in self.live:
-            return [self._live_tree]
+            delta = self._layers[""][0]
+            rewritten = delta.find(folder)
+            return [delta] * bool(rewritten and rewritten.stat.is_folder) + [self._live_tree]
         trees = []
         for tree in self._layers[parent(folder)]:
             if found := tree.find(folder):

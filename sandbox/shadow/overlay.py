@@ -77,17 +77,23 @@ class OverlayShadow:
         remove_tree(seal)
         seal.mkdir()
         leading = {"", *(folder for path in frozen.live for folder in ancestors(path))}
+        paths = {name[1:] for name in hidden_names if name.startswith("/")}
+        names = {".git", *(name for name in hidden_names if not name.startswith("/"))}
         with Tree(seal) as tree, Tree(frozen.workspace) as workspace:
             for folder in sorted(leading):
                 if folder:
                     disk.make_folder(tree.place(folder))
-                for name in {
-                    *workspace.names(folder),
-                    *frozen.names(folder),
-                    *hidden_names,
-                    ".git",
-                }:
+                for name in {*workspace.names(folder), *frozen.names(folder), *names}:
                     path = join(folder, name)
                     if path not in leading and path not in frozen.live:
                         disk.make_whiteout(tree.place(path))
+            inner = sorted({folder for path in paths for folder in ancestors(path)} - leading)
+            for folder in inner:
+                disk.make_folder(tree.place(folder))
+            for path in paths:
+                disk.make_whiteout(tree.place(path))
+            # A merged folder has the mode of its topmost layer.
+            for folder in inner:
+                if real := workspace.find(folder):
+                    disk.set_mode(tree.folder(folder), real.stat.mode & 0o777 | 0o500)
         return seal

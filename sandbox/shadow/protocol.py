@@ -31,7 +31,10 @@ class Shadow(View, Protocol):
         """The names in a folder at or under which the copy may differ; None if they are gone."""
 
     def prepare(self, hidden_names: Collection[str]) -> Overlay | Path:
-        """Get ready to be mounted. These names must not show through from the workspace."""
+        """Get ready to be mounted. These names must not show through from the workspace.
+
+        A bare name is hidden beside the live paths. One that starts with `/` is a live path itself.
+        """
 
     def close(self) -> None: ...
 

@@ -1,0 +1,76 @@
+"""The files of secrets that a task's base has masked, has not masked, or does not have yet."""
+
+import shlex
+from collections.abc import Collection, Iterator
+
+from cowtask.runner.patches.entry import is_file, is_folder
+from cowtask.runner.secrets import files, masks
+from cowtask.runner.tasks.masking import masked
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.wording import some
+from cowtask.sandbox.paths import ancestors, parent
+
+
+def to_hide(task: OpenTask) -> list[str]:
+    """What a mount must hide: the usual names, and secrets that came into live folders since."""
+    frozen = task.frozen
+    live = files.find(task.state, frozen.live) if frozen.live else []
+    if task.row.shadow != "overlay":
+        live = []  # A clone has what there was when it was made.
+    late = [path for path in live if not frozen.find(path)]
+    sync = f"`task sync {shlex.quote(task.name)}`"
+    if unseen := [p for p in late if p not in task.overrides and not task.shadow.files.find(p)]:
+        task.state.observer.notice(
+            f"hidden, as secrets that are newer than the task: {some(unseen)}; {sync} masks them"
+        )
+    return [*masks.USUAL_NAMES, *(f"/{path}" for path in late)]
+
+
+def to_sync(task: OpenTask, *, dry_run: bool) -> list[str]:
+    """The workspace's files of secrets, which a sync brings though it passes ignored folders by."""
+    base, copy = task.base(quick=True), task.copy(quick=True)
+
+    def is_welcome(path: str) -> bool:
+        """Not if the task has removed the folder that its base has it in."""
+        folder = parent(path)
+        return is_folder(copy.entry(folder)) or not base.entry(folder)
+
+    return [path for path in files.find(task.state, dry_run=dry_run) if is_welcome(path)]
+
+
+def touched_within(task: OpenTask, folders: Collection[str]) -> list[str]:
+    """The masked files in these folders that the copy has its own version of, or has removed."""
+    masked_ones = {*task.frozen.rewritten}
+    masked_ones.update(path for path in task.overrides if files.holds_secrets(task.state, path))
+    return sorted(
+        path
+        for path in masked_ones
+        if any(folder in folders for folder in ancestors(path))
+        and (task.shadow.files.find(path) or not task.shadow.find(path))
+    )
+
+
+def edited(task: OpenTask, ignored: dict[str, bool]) -> list[str]:
+    """The changed files of secrets among these ignored paths, or in them if they are folders."""
+    state = task.state
+    paths = [p for p, folder in ignored.items() if not folder and files.holds_secrets(state, p)]
+    base, copy = task.base(quick=True), task.copy(quick=True)
+    for path in touched_within(task, ignored) if ignored else ():
+        old, new = base.entry(path), copy.entry(path)
+        # A package that is installed again has its own `.env` again, which is nobody's work.
+        if is_file(new) and old not in (new, masked(state, path, new)):
+            paths.append(path)
+    return sorted(paths)
+
+
+def warnings(task: OpenTask) -> Iterator[str]:
+    """A base that was frozen before a file was known to hold secrets has its real values."""
+    if not task.has_copy:
+        return
+    frozen = task.frozen
+    known = {*files.last_found(task.state)} - {*frozen.rewritten, *task.overrides}
+    if plain := sorted(p for p in known if (found := frozen.find(p)) and found.stat.is_file):
+        yield (
+            f"the secrets in {some(plain)} are not masked, since this task began before they were"
+            " known; a new task has them masked"
+        )

@@ -1,0 +1,81 @@
+"""Searching a trusted tree for a few names, without listing the folders that are as they were.
+
+A folder's stamp changes whenever its names do. So a later search makes one stat for each folder,
+and none for any file.
+"""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+from cowtask.sandbox import disk
+from cowtask.sandbox.paths import join
+from cowtask.sandbox.tree import Stat, Tree
+
+Listing = tuple[tuple[int, ...], tuple[str, ...], tuple[str, ...]]
+"""A folder's stamp, its subfolders, and its wanted names. An empty stamp says nothing."""
+
+Listings = dict[str, Listing]
+
+
+def search(
+    tree: Tree,
+    tops: Iterable[str],
+    known: Listings,
+    wanted: Callable[[str], bool],
+    inodes: Collection[int] = (),
+) -> Listings:
+    """The folders from `tops` down, less any `.git`. The names of `inodes` are wanted too.
+
+    `known` is what an earlier search for the same names and inodes gave.
+    """
+    root, started = tree.folder(""), time.time_ns()
+    # FAT, FUSE and network disks need not keep a folder's times, and have no generations.
+    stamped = None if disk.generation(root) is None else os.fstat(root).st_dev
+    found: Listings = {}
+    pending = list(tops)
+    while pending:
+        folder = pending.pop()
+        own = _status(tree, root, folder)
+        if own is None or not stat.S_ISDIR(own.st_mode):
+            continue
+        stamp = (own.st_ino, own.st_mtime_ns, own.st_ctime_ns)
+        listing = known.get(folder)
+        if listing is None or listing[0] != stamp:
+            trusted = own.st_dev == stamped and Stat.of(own).settled(started)
+            listing = (stamp if trusted else (), *_list(tree, folder, wanted, inodes))
+        found[folder] = listing
+        for name in listing[1]:
+            pending.append(join(folder, name))
+    return found
+
+
+def _status(tree: Tree, root: int, folder: str) -> os.stat_result | None:
+    try:
+        return os.lstat(folder or ".", dir_fd=root)
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            return tree.lstat(folder)
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
+            return None
+        raise
+
+
+def _list(
+    tree: Tree, folder: str, wanted: Callable[[str], bool], inodes: Collection[int]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    folders, names = [], []
+    with (
+        suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+        os.scandir(tree.folder(folder)) as entries,
+    ):
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name != ".git":
+                    folders.append(entry.name)
+            elif wanted(entry.name) or entry.inode() in inodes:
+                names.append(entry.name)
+    return tuple(folders), tuple(names)
