@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 SIGNS = {"created": "+", "modified": "~", "deleted": "-", "moved": "»", "renamed": "»"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red", "»": "blue"}
 _VERDICTS = {"ask": ("asks", "yellow"), "deny": ("denied", "red")}
+YOURS = "holds your uncommitted work"
 
 # Without --all, a long list is folded by folder to about this many lines.
 _FOLD_ABOVE = 40
@@ -81,6 +82,8 @@ def file_line(change: "FileChange", *, steps: bool = False) -> str:
         warnings.append(verdict_note(change.verdict, change.reasons))
     if change.conflicts:
         warnings.append(paint(f"conflicts: {safe('; '.join(change.conflicts))}", "red"))
+    if change.yours:
+        warnings.append(paint(YOURS, "yellow"))
     if change.merges:
         warnings.append(paint("merges with your edits", "cyan"))
     if change.other_tasks:
@@ -88,14 +91,21 @@ def file_line(change: "FileChange", *, steps: bool = False) -> str:
     return "  ".join([f"{sign(change.change)} {file_name(change)}{_aside(facts)}", *warnings])
 
 
-def git_lines(lines: Iterable["GitLine"]) -> Iterator[str]:
+def git_name(line: "GitLine") -> str:
+    named = line.kind in ("branch", "tag", "ref", "config", "hook")
+    return f"{line.kind} {line.name}" if named else "HEAD" if line.kind == "head" else line.kind
+
+
+def git_lines(
+    lines: Iterable["GitLine"], above: Sequence["FileChange"] = (), *, everything: bool = False
+) -> Iterator[str]:
+    """The changes in `above` were listed already, so the commits that hold them only name them."""
+    listed = {identity(change) for change in above}
     for line in lines:
         where = f" in {line.repository}" if line.repository else ""
-        named = line.kind in ("branch", "tag", "ref", "config", "hook")
-        what = f"{line.kind} {line.name}" if named else "HEAD" if line.kind == "head" else line.kind
-        summary = line.summary
+        what, summary = git_name(line), line.summary
         # A diverted line's own summary tells of a move that the workspace does not make.
-        if line.diverted_to:
+        if line.diverted_to and not line.forecast:
             taken = counted(len(line.commits), "commit") if line.commits else "the task's tip"
             what, summary = f"branch {line.diverted_to}", f"takes {taken} in place of {line.name}"
         elif line.result == "diverted":
@@ -103,17 +113,40 @@ def git_lines(lines: Iterable["GitLine"]) -> Iterator[str]:
         parts = [safe(f"git {what}{where}: {summary}")]
         if line.verdict != "pass":
             parts.append(verdict_note(line.verdict, line.reasons))
-        if line.note or line.stays:
+        if line.forecast:
+            parts.append(paint(f"({safe(_forecast(line))})", "cyan"))
+        elif line.note or line.stays:
             parts.append(paint(f"({safe(line.note or 'stays in the copy')})", "cyan"))
         yield "  ".join(parts)
         yield from (paint(f"      {safe(subject)}", "dim") for subject in line.commits[:10])
         if len(line.commits) > 10:
             yield paint(f"      … {len(line.commits) - 10:,} more", "dim")
+        news = [each for each in line.changes if each.yours or identity(each) not in listed]
+        yield from (f"  {row}" for row in listing(news, (), everything=everything))
+        if known := [c.path for c in line.changes if not c.yours and identity(c) in listed]:
+            names = some(known, len(known) if everything else 8)
+            yield paint(f"    as above: {safe(names)}", "dim")
+        listed.update(map(identity, news))
+
+
+def identity(change: "FileChange") -> tuple[object, ...]:
+    """The same for a file's change and for a commit of just that. Git knows one bit of a mode."""
+    runs = (bool((mode or 0) & 0o100) for mode in (change.old_mode, change.mode))
+    return (*change.paths, change.old_digest, change.digest, *runs)
+
+
+def _forecast(line: "GitLine") -> str:
+    if line.diverted_to:
+        return f"commit would divert it to {line.diverted_to}, because {line.note}"
+    if line.forecast == "left":
+        return f"commit would leave it in the copy: {line.note}"
+    return f"on commit, {line.note}"
 
 
 def _stands_out(change: "FileChange") -> bool:
     """What is never folded away."""
-    return change.change == "deleted" or change.verdict != "pass" or bool(change.conflicts)
+    flagged = change.verdict != "pass" or change.yours or bool(change.conflicts)
+    return flagged or change.change == "deleted"
 
 
 def listing(

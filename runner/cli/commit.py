@@ -1,11 +1,14 @@
 """`task commit`."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cowtask.runner.cli import changes, options
+from cowtask.runner.cli.status import shell_word
 from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
 from cowtask.runner.wording import counted, some
 
@@ -25,23 +28,31 @@ HELD = 3
 @options.writes
 def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     """Apply the changes to the real folder, all or nothing."""
-    task = options.open_task(name)
-    if can_ask() and not (as_json or arguments["approve"] or arguments["dry_run"]):
+    workspace = options.open_workspace()
+    task = workspace.task(name)
+    if can_ask() and not (as_json or arguments["dry_run"]):
         arguments |= _ask(task, arguments)
     result = task.commit(**arguments)
     if as_json:
         print_json(result)
     else:
-        say(*_lines(result, arguments))
+        say(*_lines(result, arguments, workspace.root))
     return HELD if result.held or _git(result, "held") else 0
 
 
 def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
     preview = task.commit(**dict[str, Any](arguments, dry_run=True))
+    writes = preview.applied or _git(preview, "applied", "diverted")
     asked = [change for change in preview.held if change.verdict == "ask"]
     git = [line for line in _git(preview, "held") if line.verdict == "ask"]
+    switched = preview.begun_on and (writes or asked or git)
+    if switched:
+        begun, now = safe(preview.begun_on or ""), safe(preview.now_on or "")
+        say(f"task {preview.task} was begun on {begun}, but the workspace is now on {now}")
+        if not click.confirm(f"commit it on {now}?"):
+            cancel()
     if not asked and not git:
-        return {}
+        return {"reviewed": preview.digest} if switched else {}
     say(f"policy asks about {counted(len(asked) + len(git), 'change')}:")
     say(*(f"  {line}" for line in (*map(changes.file_line, asked), *changes.git_lines(git))))
     question = "[a]pprove, apply the [r]est, or [c]ancel"
@@ -57,7 +68,7 @@ def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
     return [line for line in result.git if line.result in results and line.kind != "objects"]
 
 
-def _lines(result: "CommitResult", arguments: dict[str, Any]) -> Iterator[str]:
+def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Iterator[str]:
     for check in result.checks:
         if not check.passed:
             how = "timed out" if check.timed_out else f"failed with code {check.exit_code}"
@@ -80,22 +91,29 @@ def _lines(result: "CommitResult", arguments: dict[str, Any]) -> Iterator[str]:
         yield f"merged with your edits: {safe(some(result.merged))}"
     if brought:
         yield "would bring over:" if result.dry_run else "brought over:"
-        yield from (f"  {line}" for line in changes.git_lines(brought))
-    own = f"task/{result.task}"
-    if not result.dry_run and any(line.diverted_to == own for line in brought):
-        # A plain merge would refuse, since the files are here already.
-        join = f"`git merge -s ours --no-commit {own}`, then `git add` the files and `git commit`"
-        yield f"hint: to join those commits with yours: {join}"
+        yield from (f"  {line}" for line in changes.git_lines(brought, result.applied))
+    if not result.dry_run:
+        yield from _about_diverted(brought, root)
     if left:
         yield "would stay in the copy:" if result.dry_run else "stays in the copy:"
-        yield from (f"  {line}" for line in changes.git_lines(left))
+        yield from (f"  {line}" for line in changes.git_lines(left, result.applied))
     yield from (f"note: {safe(note)}" for note in result.notes)
     if result.held or git_held:
         held = counted(len(result.held) + len(git_held), "change")
         yield f"policy {'would hold' if result.dry_run else 'held'} {held} back in the copy:"
         yield from (f"  {changes.file_line(change)}" for change in result.held)
-        yield from (f"  {line}" for line in changes.git_lines(git_held))
+        yield from (f"  {line}" for line in changes.git_lines(git_held, result.applied))
         if "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
             narrowed = arguments["only"] or arguments["include_ignored"] or not arguments["git"]
             how = "adding `--approve`" if narrowed else f"`task commit {result.task} --approve`"
             yield f"hint: {how} applies what it asks about"
+
+
+def _about_diverted(lines: list["GitLine"], root: Path) -> Iterator[str]:
+    """Only a way to read them: a merge that takes their history alone loses files in a rebase."""
+    for line in lines:
+        if line.diverted_to and line.commits:
+            folder = os.path.relpath(root / line.repository)
+            git = "git" if folder == "." else f"git -C {shell_word(folder)}"
+            log = f"{git} log --stat -{len(line.commits)} {shell_word(line.diverted_to)} --"
+            yield f"hint: `{log}` shows the commits on {safe(line.diverted_to)}"

@@ -1,8 +1,8 @@
 """`task run` and `task shell`."""
 
 import os
-import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -57,15 +57,26 @@ class _WithCommand(click.Command):
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"], own = args[split + 1 :], args[:split]
         if not (ctx.meta["command"] or ctx.resilient_parsing or {"-h", "--help"} & set(own)):
-            meant = ["--", *own]
-            if "--" in args or not own or own[0].startswith("-"):
-                meant = [*own, "--", "COMMAND"]
-            hint = f"`task run {shlex.join(meant)}`"
+            hint = f"`task run {' '.join(map(status.shell_word, _meant(own, '--' in args)))}`"
             raise UsageError("the command to run must follow `--`", hint=hint)
         return super().parse_args(ctx, own)
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return ["[TASK]", "[OPTIONS]", "--", "COMMAND..."]
+
+
+def _meant(words: list[str], had_dashes: bool) -> list[str]:
+    """The arguments that were probably meant by a `task run` that has no command."""
+    if had_dashes or not words or words[0].startswith("-"):
+        return [*words, "--", "COMMAND"]
+    names = []
+    with suppress(TaskError):
+        names = [each.task for each in options.open_workspace().overview().tasks]
+    if words[0] in names:
+        is_command = len(words) > 1 and not words[1].startswith("-")
+        return [words[0], "--", *words[1:]] if is_command else [*words, "--", "COMMAND"]
+    unnamed = len(names) > 1 and not os.environ.get("COWTASK_TASK")
+    return [*["TASK"] * unnamed, "--", *words]
 
 
 @options.command("run", "task run -- claude", "task run fix --net none -- pytest", cls=_WithCommand)
@@ -161,7 +172,8 @@ def _summary(found: "runner.Status", result: "runner.RunResult") -> str:
     if not found.changes and not found.git:
         return " · ".join(parts)
     added, removed = (sum(getattr(c, side) for c in found.changes) for side in ("added", "removed"))
-    parts += [f"lines +{added:,} -{removed:,}", f"policy {status.verdict(found)}"]
-    name = "" if found.task == "default" else f" {found.task}"
-    commit = f"task commit{name}{' --approve' * (found.verdict == 'ask')}"
-    return " · ".join(parts) + f"\nnext: task status{name}, then {commit} or task rollback{name}"
+    parts += [f"lines +{added:,} -{removed:,}"] * bool(found.changes)
+    parts.append(f"policy {status.verdict(found)}")
+    name = found.task
+    commit = f"task commit {name}{' --approve' * (found.verdict == 'ask')}"
+    return " · ".join(parts) + f"\nnext: task status {name}, then {commit} or task rollback {name}"

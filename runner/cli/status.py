@@ -40,7 +40,7 @@ def status(
     elif selectors:
         say(*map(shell_word, selectors_of(found)))
     else:
-        say(*_lines(found, everything))
+        say(*_lines(found, everything, include_ignored))
 
 
 def selectors_of(found: "Status") -> Iterator[str]:
@@ -60,9 +60,15 @@ def shell_word(text: str) -> str:
 
 
 def headline(found: "Status") -> str:
-    if not found.changes:
-        return "no file changes" if found.git else "no changes"
-    return f"{counted(len(found.changes), 'file change')}: {changes.tally(found.changes)}"
+    files = f"{counted(len(found.changes), 'file change')}: {changes.tally(found.changes)}"
+    shown = {path for change in found.changes for path in change.paths}
+    beyond = [(line, c.path) for line in found.git for c in line.changes if c.path not in shown]
+    if not beyond:
+        return files if found.changes else "no file changes" if found.git else "no changes"
+    kinds = {"staged changes" if line.kind == "index" else "git commits" for line, _ in beyond}
+    count = counted(len({path for _, path in beyond}), "more file" if found.changes else "file")
+    in_git = f"{' and '.join(sorted(kinds))} change {count}"
+    return f"{files} · {in_git}" if found.changes else in_git
 
 
 def verdict(found: "Status") -> str:
@@ -80,7 +86,7 @@ def verdict(found: "Status") -> str:
     return " and ".join(parts) or "passes on its own"
 
 
-def _lines(found: "Status", everything: bool) -> Iterator[str]:
+def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator[str]:
     whole = found.step is None and found.turn is None
     pending = bool(found.changes or found.git)
     if whole:
@@ -89,11 +95,15 @@ def _lines(found: "Status", everything: bool) -> Iterator[str]:
         part = f"turn {found.turn}" if found.step is None else f"step {found.step}"
         yield paint(f"{part}: {headline(found)}", "bold")
     yield from changes.listing(found.changes, found.moved_folders, everything=everything)
-    yield from changes.git_lines(found.git)
+    yield from changes.git_lines(found.git, found.changes, everything=everything)
+    shown = set(map(changes.identity, found.changes))
+    if any(changes.identity(each) not in shown for line in found.git for each in line.changes):
+        yield paint(f"`task diff {found.task} --commits` shows the git work line by line", "dim")
     yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
     yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
     if found.marked:
-        how = f"the agent or `task edit {found.task} --file PATH` can resolve them"
+        first = shell_word(os.path.relpath(os.path.join(found.workspace, found.marked[0])))
+        how = f"the agent or `task edit {found.task} --file {first}` can resolve them"
         yield paint(
             f"conflict markers remain in {counted(len(found.marked), 'file')}; {how}", "red"
         )
@@ -101,7 +111,8 @@ def _lines(found: "Status", everything: bool) -> Iterator[str]:
         how = f"`task sync {found.task} --markers` lets the agent resolve them"
         yield paint(f"{counted(conflicts, 'change')} in conflict with the workspace; {how}", "red")
     if whole and pending:
-        approve = " (`task commit --approve` applies what it asks about)" * (found.verdict == "ask")
+        commit = f"task commit {found.task}{' --include-ignored' * include_ignored} --approve"
+        approve = f" (`{commit}` applies what it asks about)" * (found.verdict == "ask")
         colour = {"pass": "green", "ask": "yellow", "deny": "red"}[found.verdict]
         yield f"policy: {paint(verdict(found), colour)}{approve}"
 
@@ -119,7 +130,8 @@ def _asides(found: "Status", most: int) -> Iterator[str]:
     if reached := [host.target for host in found.hosts if host.allowed]:
         yield f"network, reached: {some(reached, most)}"
     if refused := [host.target for host in found.hosts if not host.allowed]:
-        yield f"network, refused: {some(refused, most)} (`--allow-host {refused[0]}` allows it)"
+        how = f"a run with `--allow-host {shell_word(refused[0])}` allows it"
+        yield f"network, refused: {some(refused, most)} ({how})"
     if found.isolation in _LEVELS:
         yield f"ran with {_LEVELS[found.isolation]}; see `task doctor`"
     if found.running:

@@ -15,7 +15,7 @@ from cowtask.runner.review import judging
 from cowtask.runner.review.labels import described
 from cowtask.runner.review.values import FileChange, MovedFolder
 from cowtask.runner.state import history, records
-from cowtask.runner.tasks import gitwork, steps, writing
+from cowtask.runner.tasks import branches, gitwork, steps, writing
 from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
@@ -46,6 +46,10 @@ class CommitResult:
     checks: "tuple[CheckResult, ...]"
     notes: tuple[str, ...]
     dry_run: bool
+    begun_on: str | None = None
+    """The branch that the task was begun on, if the workspace had left it."""
+    now_on: str | None = None
+    """Then, the branch that the workspace was on."""
 
 
 class Request(NamedTuple):
@@ -136,11 +140,17 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
     found, digest, applied, folders, held, part, plan, work = propose(task, request, failed_checks)
     pending = {path: change for path, change in found.patch.items() if part.get(path) != change}
     if request.git and not request.only:
-        git = gitwork.plan(task, work, pending, approve=request.approve, asking=failed_checks)
+        git = gitwork.plan(
+            *(task, work, found.patch, pending),
+            approve=request.approve,
+            asking=failed_checks,
+            dry_run=request.dry_run,
+        )
     else:
         git = gitwork.left(work, f"`{'--only' if request.only else '--no-git'}` applies files only")
     number = records.next_checkpoint(ledger) if plan.patch and not request.dry_run else None
-    notes = _notes(task, applied, plan)
+    switch = branches.switch(task, pending=bool(found.patch or work.changes))
+    notes = [*([switch.note] if switch else ()), *_notes(task, applied, plan)]
     if not request.only and not request.include_ignored and (left := edited_secrets(found)):
         notes.append(f"the changes to {some(left)} stay in the copy without `--include-ignored`")
     if request.dry_run and (part or git.plan) and state.settings.checks:
@@ -149,6 +159,7 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
 
     def effects() -> None:
         task.override({path: change.after for path, change in part.items()})
+        branches.after_commit(task, git.head)
         brought = git.names("pass", "ask")
         names = [change.path for change in applied] + brought
         tell(ledger, task.id, f"the user committed {some(names)}")
@@ -184,6 +195,8 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         checks=checks,
         notes=tuple(notes),
         dry_run=request.dry_run,
+        begun_on=switch.begun_on if switch else None,
+        now_on=switch.now_on if switch else None,
     )
 
 

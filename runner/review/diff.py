@@ -39,6 +39,14 @@ class FileDiff:
     """Why there are no hunks though contents differ: binary, too large or secret values."""
     patch: bytes
     """This change for `git apply`. Empty for a folder, which a patch cannot hold."""
+    commit: str | None = None
+    """Among the diffs of git work: the commit that makes this change; None if it is staged."""
+    subject: str | None = None
+    """That commit's subject."""
+    refs: tuple[str, ...] = ()
+    """The lines of status that bring it, such as "branch fix" or "index"."""
+    yours: bool = False
+    """It holds work that the user had not committed."""
 
 
 def task_patch(

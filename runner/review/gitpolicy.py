@@ -1,67 +1,78 @@
-"""Policy on what incoming git commits and staged changes do to each path."""
+"""What incoming git commits and staged changes do to each path, and policy's verdict on that."""
 
-import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.git.formats.index import Item
-from cowtask.runner.git.private.record import record_of
 from cowtask.runner.git.work import GitChange, GitWork
-from cowtask.runner.patches.entry import FILE, SYMLINK, Change, Entry
+from cowtask.runner.patches.entry import Change, Patch
+from cowtask.runner.patches.moves import listing
 from cowtask.runner.policy import Judgement, strictest
 from cowtask.runner.review import judging
-from cowtask.runner.secrets.masks import contains_mask, holds_secrets
+from cowtask.runner.review.commits import Commits
+from cowtask.runner.review.labels import described, label
+from cowtask.runner.review.stashes import STASHED, in_stashes
+from cowtask.runner.review.values import FileChange
+from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.state.state import State
-from cowtask.sandbox.paths import ancestors, base_name, join
-
-if TYPE_CHECKING:
-    from cowtask.runner.git.store import Store
+from cowtask.runner.tasks.masking import masked_patch
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.wording import some
+from cowtask.sandbox.paths import join
 
 _MOST_REASONS = 8
-_STASHED = Judgement(
-    "ask", ("edits to it, maybe yours, are in a git stash that stays in the copy",)
-)
+_PASSING = "taken back by a later commit"
 
 
-def judged(state: State, record: Path, work: GitWork, asking: Sequence[str] = ()) -> GitWork:
-    """`work` with policy's verdicts added to git's own. `asking` are reasons that hold for all."""
-    with ExitStack() as closing:
-        blobs = _Blobs(state, record, closing)
-        changes, stashed = [], _stashed(work)
+class Reviewed(NamedTuple):
+    work: GitWork
+    """With policy's verdicts added to git's own."""
+    changes: dict[GitChange, tuple[FileChange, ...]]
+    """What the commits of each of its lines change."""
+
+
+def reviewed(task: OpenTask, work: GitWork, files: Patch, asking: Sequence[str] = ()) -> Reviewed:
+    """`files` is the task's patch. `asking` are reasons that hold for all."""
+    lines, stashed = {}, in_stashes(work)
+    with Commits(task, files) as commits:
         for change in work.changes:
             found = [Judgement(change.verdict, change.reasons)]
+            listed: tuple[FileChange, ...] = ()
             if asking and not change.stays and change.kind != "objects":
                 found.append(Judgement("ask", tuple(asking)))
             if change.kind == "index":
                 paths = (join(change.repository, file.path) for file in change.files)
-                found += (_about(path, _STASHED) for path in paths if stashed(path))
+                found += (_about(path, STASHED) for path in paths if stashed(path))
             try:
-                found += _objections(state, change, blobs)
+                listed = _listed(task.state, change, commits) if change.files else ()
+                if yours := [each.path for each in listed if each.yours]:
+                    verb = "commits" if change.oids else "stages"
+                    why = f"{verb} your own uncommitted work in {some(yours)}"
+                    found.append(Judgement("ask", (why,)))
+                found += _objections(task.state, change, commits)
             except Unreadable as error:
                 found.append(Judgement("deny", (f"cannot be verified: {error}",)))
-            changes.append(_with_verdict(change, found))
-    return work._replace(changes=tuple(changes))
+            lines[_with_verdict(change, found)] = listed
+    return Reviewed(work._replace(changes=tuple(lines)), lines)
 
 
-def minding_stashes(files: judging.Judged, work: GitWork) -> judging.Judged:
-    """Ask about the files that a new stash holds: it takes the user's uncommitted edits too."""
-    stashed, items = _stashed(work), []
-    for labelled, judgement in files.items:
-        if any(map(stashed, labelled.item.paths)):
-            verdict = strictest((judgement.verdict, _STASHED.verdict))
-            judgement = Judgement(verdict, judgement.reasons + _STASHED.reasons)
-        items.append((labelled, judgement))
-    return files._replace(items=items)
-
-
-def _stashed(work: GitWork) -> Callable[[str], bool]:
-    """What lies above or beneath a stashed path counts too, since it cannot change alone."""
-    held = {join(c.repository, path).rstrip("/") for c in work.changes for path in c.stashed}
-    above = {folder for path in held for folder in ancestors(path)}
-    return lambda path: path in above or not held.isdisjoint(("", path, *ancestors(path)))
+def _listed(state: State, line: GitChange, commits: Commits) -> tuple[FileChange, ...]:
+    """Each path's change over all the commits; or, if that is none, its first change."""
+    overall = commits.patch(line.repository, commits.overall(line))
+    passing: dict[str, Change] = {}
+    yours: set[str] = set()
+    for commit in commits.each(line):
+        yours |= commits.yours(line.repository, commit)
+        left_out = [f for f in commit.files if join(line.repository, f.path) not in overall]
+        passing = commits.patch(line.repository, left_out) | passing
+    changes = []
+    for patch, marks in ((overall, ()), (passing, (_PASSING,))):
+        for each in label(state, listing(state, masked_patch(state, patch)).items):
+            change = described(each, yours=not yours.isdisjoint(each.item.paths))
+            changes.append(replace(change, marks=(*change.marks, *marks)))
+    return tuple(changes)
 
 
 def _with_verdict(change: GitChange, found: list[Judgement]) -> GitChange:
@@ -74,14 +85,14 @@ def _with_verdict(change: GitChange, found: list[Judgement]) -> GitChange:
     )
 
 
-def _objections(state: State, change: GitChange, blobs: "_Blobs") -> Iterator[Judgement]:
+def _objections(state: State, change: GitChange, commits: Commits) -> Iterator[Judgement]:
     changes = []
     for file in change.files:
         path = join(change.repository, file.path)
-        old, new = (item and blobs.entry(change.repository, item) for item in file[1:])
+        old, new = (commits.entry(change.repository, item) for item in file[1:])
         changes.append((path, Change(old, new)))
         # Commit turns a file's masks back into values; a git object must stay as it is.
-        secret = new and holds_secrets(base_name(path)) and state.store.fits(new)
+        secret = new and holds_secrets(state, path) and state.store.fits(new)
         if new and secret and contains_mask(state.store.read(new, path)):
             yield Judgement("deny", (f"{path}: holds masks in place of your secrets",))
     for patch in _patches(changes):
@@ -104,29 +115,3 @@ def _patches(changes: Iterable[tuple[str, Change]]) -> list[dict[str, Change]]:
                 patches.append({})
             patches[number][path] = change
     return patches
-
-
-class _Blobs:
-    """Git's blobs as entries of the store, remembered so that no git library need load."""
-
-    def __init__(self, state: State, record: Path, closing: ExitStack) -> None:
-        self._state, self._record, self._closing = state, record, closing
-        self._stores: dict[str, Store] = {}
-
-    def entry(self, repository: str, item: Item) -> Entry:
-        key = f"git blob {item.mode:o} {item.oid}"
-        if not (known := self._state.cache.get(key)):
-            data = self._store(repository).content(item)
-            known = self._state.store.put(data), len(data)
-            self._state.cache.put(key, known)
-        if stat.S_ISLNK(item.mode):
-            return Entry(SYMLINK, 0o777, *known)
-        return Entry(FILE, 0o755 if item.mode & stat.S_IXUSR else 0o644, *known)
-
-    def _store(self, repository: str) -> "Store":
-        from cowtask.runner.git.store import open_store
-
-        if repository not in self._stores:
-            opening = open_store(record_of(self._record, repository))
-            self._stores[repository] = self._closing.enter_context(opening)
-        return self._stores[repository]

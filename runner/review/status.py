@@ -13,7 +13,7 @@ from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state.records import CHECKPOINT, SYNC
-from cowtask.runner.tasks import gitwork
+from cowtask.runner.tasks import branches, gitwork
 from cowtask.runner.tasks.counting import base_ignores
 from cowtask.runner.tasks.opened import Activity, OpenTask
 from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
@@ -64,6 +64,10 @@ class Status:
     """Files in which the conflict markers of a sync or an import remain."""
     warnings: tuple[str, ...] = ()
     """Whole sentences about the task that a person should read before committing it."""
+    begun_on: str | None = None
+    """The branch that the task was begun on, if the workspace has left it."""
+    now_on: str | None = None
+    """Then, the branch that the workspace is on."""
 
 
 def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: bool) -> Status:
@@ -78,7 +82,8 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))
         for each, (verdict, reasons) in judged.items
     )
-    lines = gitwork.lines(task, git)
+    lines = gitwork.forecast(task, git, patch, judged)
+    switch = branches.switch(task, pending=bool(patch or lines)) if whole else None
     activity = task.activity
     return Status(
         task=task.name,
@@ -98,9 +103,28 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         git=lines,
         checks=tuple(check.command for check in task.state.settings.checks if whole),
         marked=tuple(marked),
-        warnings=tuple(warnings(task, found, git)) if found else (),
+        warnings=_warnings(task, found, git) if found else (),
+        begun_on=switch.begun_on if switch else None,
+        now_on=switch.now_on if switch else None,
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
+
+
+def task_warnings(task: OpenTask) -> tuple[str, ...]:
+    """The warnings of a status, for which no file need be parsed or judged."""
+    found = scan(task)
+    return _warnings(task, found, gitwork.compare(task, found))
+
+
+def git_work(task: OpenTask) -> tuple[gitwork.GitLine, ...]:
+    """The git lines of a status without their forecast, for which no file need be judged."""
+    found = scan(task)
+    return gitwork.lines(task, gitwork.compare(task, found), found.patch)
+
+
+def _warnings(task: OpenTask, found: Scan, git: gitwork.GitWork) -> tuple[str, ...]:
+    switch = branches.switch(task, pending=bool(found.patch or git.changes))
+    return (*([switch.warning] if switch else ()), *warnings(task, found, git))
 
 
 Outlook = dict[str, dict[str, list[Any]]]

@@ -60,6 +60,8 @@ class FileChange:
     """Why a commit of it would be refused."""
     other_tasks: tuple[str, ...] = ()
     steps: tuple[int, ...] = ()
+    yours: bool = False
+    """In a git commit or the index: it holds work that the user had not committed."""
 
     @property
     def paths(self) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """Where tasks meet git: the private `.git`, and what the command did in it."""
 
 import stat
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +11,7 @@ from cowtask.runner.apply.journal import Sequel
 from cowtask.runner.git.work import GitChange
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.patches.entry import Patch
+from cowtask.runner.review.values import FileChange
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state.records import BACK, ROLLBACK, UNDO
 from cowtask.runner.state.state import State
@@ -19,7 +21,7 @@ from cowtask.runner.tasks.scan import Scan
 from cowtask.sandbox.tree import read_small
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.transfer.plans import Plan
+    from cowtask.runner.git.transfer.plans import Outcome, Plan
     from cowtask.runner.review.judging import Judged
 
 PARTS = ("files/.git", "git")
@@ -47,6 +49,10 @@ class GitLine:
     """Why it was diverted or left."""
     diverted_to: str = ""
     """The branch that takes the commits in place of `name`."""
+    forecast: str | None = None
+    """In a status: diverted or left, if a commit would do that now. `note` says why."""
+    changes: tuple[FileChange, ...] = ()
+    """Every path that the commits change, or that is staged."""
 
 
 class Transfer(NamedTuple):
@@ -54,6 +60,8 @@ class Transfer(NamedTuple):
 
     lines: tuple[GitLine, ...] = ()
     plan: "Plan | None" = None
+    head: str | None = None
+    """What the workspace's HEAD becomes, if it changes."""
 
     def names(self, *verdicts: Verdict) -> list[str]:
         """The lines that are brought over and have one of these verdicts."""
@@ -68,6 +76,10 @@ class Transfer(NamedTuple):
 
 def objects_folder(state: State) -> Path:
     return state.folder / "objects"
+
+
+def record_folder(task: OpenTask) -> Path:
+    return _places(task.copy_folder)[1]
 
 
 def _places(copy: Path) -> tuple[Path, Path]:
@@ -106,31 +118,79 @@ def compare(task: OpenTask, found: Scan) -> GitWork:
     return compare(*_places(task.copy_folder), objects_folder(task.state), found.nested_git, views)
 
 
-def lines(task: OpenTask, work: GitWork) -> tuple[GitLine, ...]:
-    """The lines of status, with policy's verdict on what the commits change."""
-    return tuple(map(_line, _judged(task, work).changes))
+def lines(task: OpenTask, work: GitWork, files: Patch) -> tuple[GitLine, ...]:
+    """With what the commits change, and policy's verdict on that. `files` is the task's patch."""
+    return tuple(_line(*each) for each in _reviewed(task, work, files)[1].items())
+
+
+def forecast(task: OpenTask, work: GitWork, files: Patch, judged: "Judged") -> tuple[GitLine, ...]:
+    """The lines of status, which also say what a full commit would divert or leave."""
+    work, changes = _reviewed(task, work, files)
+    foreseen = {change: _line(change, listed) for change, listed in changes.items()}
+    going = [c for c in work.changes if not c.stays and c.verdict != "deny" and c.kind != "objects"]
+
+    def held(*verdicts: Verdict) -> set[str]:
+        chosen = (each for each, given in judged.items if given.verdict in verdicts)
+        return {path for each in chosen for path in each.item.paths}
+
+    def foresee(approve: bool, pending: set[str], unless: str) -> None:
+        for change, result, note, to in _planned(task, work, pending, approve, forecast=True)[1]:
+            if change in going and result in ("diverted", "left") and not foreseen[change].forecast:
+                why = note.removesuffix(f", so the commits are on {to}") + unless
+                line = replace(foreseen[change], forecast=result, note=why, diverted_to=to)
+                foreseen[change] = line
+
+    # Commit will name a file that it cannot read; that must not hide the task's changes.
+    with suppress(OSError):
+        if going:
+            foresee(True, held("deny"), "")
+        if going and (held("ask") or any(change.verdict == "ask" for change in going)):
+            going = [change for change in going if change.verdict == "pass"]
+            foresee(False, held("ask", "deny"), " without `--approve`")
+    return tuple(foreseen.values())
 
 
 def minding_stashes(files: "Judged", work: GitWork) -> "Judged":
     """The verdicts on files, made to ask where a new stash holds edits to them."""
     if not any(change.stashed for change in work.changes):
         return files
-    from cowtask.runner.review import gitpolicy
+    from cowtask.runner.review import stashes
 
-    return gitpolicy.minding_stashes(files, work)
+    return stashes.minding_stashes(files, work)
 
 
 def left(work: GitWork, why: str) -> Transfer:
     """For a commit that applies files only."""
-    return Transfer(tuple(_line(change, "left", why) for change in work.changes))
+    return Transfer(tuple(_line(change, (), "left", why) for change in work.changes))
 
 
 def plan(
-    task: OpenTask, work: GitWork, pending: Patch, *, approve: bool, asking: Sequence[str]
+    task: OpenTask,
+    work: GitWork,
+    files: Patch,
+    pending: Collection[str],
+    *,
+    approve: bool,
+    asking: Sequence[str],
+    dry_run: bool,
 ) -> Transfer:
-    """For a full commit, which leaves the changes in `pending` in the copy."""
+    """For a full commit of the patch `files`, which leaves the paths in `pending` in the copy."""
     if not work.changes:
         return Transfer()
+    work, changes = _reviewed(task, work, files, asking)
+    made, outcomes = _planned(task, work, pending, approve, forecast=dry_run)
+    applied = (each.change for each in outcomes if each.result == "applied")
+    heads = (c.values[0] for c in applied if c.kind == "head" and not c.repository)
+    return Transfer(
+        tuple(_line(change, changes[change], *rest) for change, *rest in outcomes),
+        made if made["repositories"] else None,
+        next(heads, None),
+    )
+
+
+def _planned(
+    task: OpenTask, work: GitWork, pending: Collection[str], approve: bool, *, forecast: bool
+) -> "tuple[Plan, list[Outcome]]":
     from cowtask.runner.git.transfer import bringing
     from cowtask.runner.git.transfer.plans import Choice
 
@@ -143,11 +203,7 @@ def plan(
             taken_back=_taken_back(task),
             ignored=lambda path: ignores.ignored(path, False),
         )
-        record = _places(task.copy_folder)[1]
-        made, outcomes = bringing.plan(_judged(task, work, asking), task.state.root, record, choice)
-    return Transfer(
-        tuple(_line(*each) for each in outcomes), made if made["repositories"] else None
-    )
+        return bringing.plan(work, task.state.root, record_folder(task), choice)
 
 
 def prepare(transfer: Transfer) -> list[Sequel]:
@@ -172,15 +228,23 @@ def finish(state: State, arguments: Any) -> None:
             state.observer.notice(note)
 
 
-def _judged(task: OpenTask, work: GitWork, asking: Sequence[str] = ()) -> GitWork:
-    if not work.changes:
-        return work
-    from cowtask.runner.review.gitpolicy import judged
+def _reviewed(
+    task: OpenTask, work: GitWork, files: Patch, asking: Sequence[str] = ()
+) -> tuple[GitWork, dict[GitChange, tuple[FileChange, ...]]]:
+    if not asking and not any(change.files for change in work.changes):
+        return work, dict.fromkeys(work.changes, ())
+    from cowtask.runner.review.gitpolicy import reviewed
 
-    return judged(task.state, _places(task.copy_folder)[1], work, asking)
+    return reviewed(task, work, files, asking)
 
 
-def _line(change: GitChange, result: str | None = None, note: str = "", to: str = "") -> GitLine:
+def _line(
+    change: GitChange,
+    changes: tuple[FileChange, ...],
+    result: str | None = None,
+    note: str = "",
+    to: str = "",
+) -> GitLine:
     return GitLine(
         kind=change.kind,
         name=change.name,
@@ -193,6 +257,7 @@ def _line(change: GitChange, result: str | None = None, note: str = "", to: str 
         result=result,
         note="" if result == "held" else note,
         diverted_to=to,
+        changes=changes,
     )
 
 

@@ -1,0 +1,80 @@
+"""The diffs of the task's git commits, one commit after another, and of what it staged."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.work import GitWork
+from cowtask.runner.patches import selectors
+from cowtask.runner.patches.entry import Patch
+from cowtask.runner.review.diff import FileDiff, diffs
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import gitwork
+from cowtask.runner.tasks.masking import masked_patch
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.scan import scan
+
+
+class Part(NamedTuple):
+    """One commit, or what is staged. Its contents are in the store, with secrets masked."""
+
+    commit: str | None
+    subject: str | None
+    refs: list[str]
+    patch: Patch
+    yours: set[str]
+
+
+def parts(task: OpenTask) -> list[Part]:
+    found = scan(task)
+    work = gitwork.compare(task, found)
+    try:
+        return _parts(task, work, found.patch) if any(c.files for c in work.changes) else []
+    except Unreadable as error:
+        raise TaskError(f"the git commits of task {task.name} cannot be read: {error}") from error
+
+
+def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[Part]:
+    from cowtask.runner.review.commits import Commits
+
+    known: dict[tuple[str, str | None], Part] = {}
+    with Commits(task, files) as commits:
+        for line, name in zip(work.changes, work.names(), strict=True):
+            where = line.repository
+            for commit in commits.each(line) if line.files else ():
+                if (where, commit.oid) not in known:
+                    patch = masked_patch(task.state, commits.patch(where, commit.files))
+                    subject = commit.subject if commit.oid else None
+                    yours = commits.yours(where, commit)
+                    known[where, commit.oid] = Part(commit.oid, subject, [], patch, yours)
+                ref = "HEAD" if line.kind == "head" else name
+                known[where, commit.oid].refs.append(f"{ref} in {where}" if where else ref)
+    return list(known.values())
+
+
+def commit_diffs(state: State, found: Sequence[Part], only: Sequence[str]) -> Iterator[FileDiff]:
+    for part, chosen in zip(found, _selectors_by_part(state, found, only), strict=True):
+        for each in diffs(state, part.patch, chosen) if chosen or not only else ():
+            yours = not part.yours.isdisjoint((each.path, each.origin))
+            refs = tuple(part.refs)
+            yield replace(each, commit=part.commit, subject=part.subject, refs=refs, yours=yours)
+
+
+def _selectors_by_part(state: State, found: Sequence[Part], only: Sequence[str]) -> list[list[str]]:
+    """A selector need not match in every commit, but it must in one."""
+    matching: list[list[str]] = [[] for _ in found]
+    for selector in only:
+        refusal = None
+        for part, chosen in zip(found, matching, strict=True):
+            try:
+                choices = selectors.choose(state, part.patch, [selector])
+                selectors.taken(state, part.patch, choices)
+                chosen.append(selector)
+            except UsageError as error:
+                # A wrong symbol or path says more than that another commit lacks the file.
+                refusal = error if error.paths else refusal
+        if not any(selector in chosen for chosen in matching):
+            raise refusal or UsageError(f"no git commit or staged change matches {selector}")
+    return matching

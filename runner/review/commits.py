@@ -1,0 +1,58 @@
+"""The task's git commits and staged changes, one by one and taken together."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.patches.entry import Patch
+from cowtask.runner.review.blobs import Blobs
+from cowtask.runner.review.uncommitted import Uncommitted
+from cowtask.runner.tasks.opened import OpenTask
+
+
+class Commit(NamedTuple):
+    """One commit; or, with no `oid`, what is staged."""
+
+    oid: str | None
+    subject: str
+    files: list[FileChange]
+
+
+class Commits(Blobs):
+    """`files` is the task's patch."""
+
+    def __init__(self, task: OpenTask, files: Patch) -> None:
+        super().__init__(task)
+        self._task, self._files = task, files
+        self._uncommitted: dict[str, Uncommitted] = {}
+
+    def yours(self, repository: str, commit: Commit) -> set[str]:
+        """The workspace's paths at which it holds the user's uncommitted work."""
+        if repository not in self._uncommitted:
+            self._uncommitted[repository] = Uncommitted(self._task, self, repository, self._files)
+        return self._uncommitted[repository].among(commit.files)
+
+    def overall(self, line: GitChange) -> list[FileChange]:
+        """What all the commits of a line change together."""
+        if not line.oids:
+            return list(line.files)
+        store, incoming = self.store(line.repository), set(line.oids)
+        start: str | None = line.oids[0]
+        while start and start in incoming:
+            start = next(iter(store.commit(start).parents), None)
+        return store.between(start, line.oids[0])
+
+    def each(self, line: GitChange) -> Iterator[Commit]:
+        """Oldest first. A merge does not repeat what the commits before it have brought."""
+        if not line.oids:
+            yield Commit(None, "", list(line.files))
+            return
+        store = self.store(line.repository)
+        brought: set[tuple[str, Item | None]] = set()
+        for oid in reversed(line.oids):
+            commit, files = store.commit(oid), store.changes_of(oid)
+            if len(commit.parents) > 1:
+                files = [file for file in files if (file.path, file.after) not in brought]
+            brought.update((file.path, file.after) for file in files)
+            yield Commit(oid, commit.subject, files)

@@ -1,0 +1,117 @@
+"""The branch on which a task was begun, and whether the user has left it.
+
+A commit writes into whatever is checked out, so work that was meant for one branch can land on
+another. Two things say where a task belongs: the HEAD that its base was frozen at, and a fact of
+the task. The fact outlasts a new freeze once the task has landed, since its next run usually
+goes on with the same work. A sync changes neither. A commit moves the fact to where it landed.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from cowtask.runner.git import locate
+from cowtask.runner.git.formats import refs
+from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
+from cowtask.runner.git.private.record import load_state
+from cowtask.runner.state.records import CHECKPOINT
+from cowtask.runner.tasks import gitwork, rows
+from cowtask.runner.tasks.opened import OpenTask
+
+
+class Switch(NamedTuple):
+    """Each side is a branch's name, or says where HEAD is detached."""
+
+    task: str
+    begun_on: str
+    now_on: str
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"task {self.task} was begun on {self.begun_on},"
+            f" but the workspace is now on {self.now_on}, where its files would be committed"
+        )
+
+    @property
+    def note(self) -> str:
+        return (
+            f"task {self.task} was begun on {self.begun_on}, but the workspace is on {self.now_on}"
+        )
+
+
+def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
+    """None if the user is where the task was begun. The base counts only if work is `pending`."""
+    dirs = _repository(task)
+    if dirs is None or not (now := _head(dirs)):
+        return None
+    for begun in (_remembered(task).get("head"), pending and _base_head(task)):
+        if begun and begun != now and not _moved_on(dirs, begun, now):
+            return Switch(task.name, _named(begun), _named(now))
+    return None
+
+
+def before_following(task: OpenTask) -> None:
+    """A run is about to freeze a new base for a task that has nothing of its own."""
+    known = _remembered(task)
+    if known.get("landed") or _has_checkpoint(task):
+        # A task that an earlier release landed has no such fact yet.
+        if head := known.get("head") or _base_head(task):
+            _remember(task, head, landed=True)
+    elif dirs := _repository(task):
+        _remember(task, _head(dirs), landed=False)
+
+
+def after_commit(task: OpenTask, new_head: str | None) -> None:
+    """`new_head` is where the commit is about to put the user's HEAD, if it moves it."""
+    dirs = _repository(task)
+    if head := new_head or (dirs and _head(dirs)):
+        _remember(task, head, landed=True)
+
+
+def _remembered(task: OpenTask) -> dict[str, str]:
+    return dict(task.row.facts.get("branch", {}))
+
+
+def _remember(task: OpenTask, head: str, *, landed: bool) -> None:
+    fact = {"head": head, "landed": landed}
+    if fact != task.row.facts.get("branch"):
+        rows.set_facts(task.state.ledger, task.id, branch=fact)
+
+
+def _has_checkpoint(task: OpenTask) -> bool:
+    query = "SELECT 1 FROM records WHERE task = ? AND kind = ?"
+    return bool(task.state.ledger.value(query, task.id, CHECKPOINT))
+
+
+def _repository(task: OpenTask) -> locate.GitDirs | None:
+    """A workspace may be a folder within a repository."""
+    top = locate.top_level(task.state.root)
+    return locate.git_dirs(top) if top else None
+
+
+def _head(dirs: locate.GitDirs) -> str:
+    with suppress(Unreadable, OSError):
+        return refs.read_head(DiskFolder(dirs.git, trusted=True))
+    return ""
+
+
+def _base_head(task: OpenTask) -> str:
+    base = load_state(gitwork.record_folder(task)) if task.has_copy else None
+    return base.head if base else ""
+
+
+def _moved_on(dirs: locate.GitDirs, begun: str, now: str) -> bool:
+    """Whether a detached HEAD got here without a checkout, as it does by the user's own commits."""
+    if refs.branch_of(begun) or refs.branch_of(now):
+        return False
+    for line in reversed(locate.text_of(dirs.git / "logs/HEAD").splitlines()):
+        if line.partition("\t")[2].startswith("checkout:"):
+            return False
+        if line.startswith(begun):
+            return True
+    return False
+
+
+def _named(head: str) -> str:
+    branch = refs.branch_of(head)
+    return refs.short(branch) if branch else f"a detached HEAD at {head[:7]}"
