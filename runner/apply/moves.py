@@ -5,9 +5,8 @@ from cowtask.runner.apply.plan import Merge
 from cowtask.runner.apply.reading import Target
 from cowtask.runner.patches.entry import Change, Patch, is_file
 from cowtask.runner.patches.moves import listing
-from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.sandbox.paths import base_name
 
 
 def moved_files(state: State, patch: Patch) -> dict[str, str]:
@@ -40,7 +39,7 @@ def along_moves(state: State, edits: Patch, own: Patch) -> dict[str, Change]:
     """A sync's patch, with each edit of a file that the task has moved put at its new path."""
     edited = {path for path, change in edits.items() if all(map(is_file, change))}
     # A mask names its file, so an edit with masks cannot follow.
-    edited = {path for path in edited if not holds_secrets(base_name(path))}
+    edited = {path for path in edited if not holds_secrets(state, path)}
     if all(own[path].after for path in edited & own.keys()):
         return dict(edits)
     moves = {o: n for o, n in moved_files(state, own).items() if o in edited and n not in edits}
