@@ -46,7 +46,7 @@ class Store:
             raise Unreadable(str(error)) from error
         self._folder = folder
         self._copy = copy
-        self._shallow = set((folder / "shallow").read_text().split())
+        self.shallow = set((folder / "shallow").read_text().split())
         self._paths_left = _MOST_PATHS
         self._tree = lru_cache(256)(self._read_tree)
 
@@ -72,10 +72,12 @@ class Store:
         return f"{item.oid}\n".encode() if item.mode == GITLINK else self.read(item.oid, BLOB)[1]
 
     def commit(self, oid: str) -> Commit:
-        header, _, message = self.read(oid, COMMIT)[1].partition(b"\n\n")
-        tree, *parents = header.partition(b"\nauthor ")[0].decode().split()[1::2]
-        subject = message.strip().partition(b"\n")[0][:200].decode(errors="replace")
-        return Commit(tree, () if oid in self._shallow else tuple(parents), subject)
+        commit = self._commit(oid)
+        return commit._replace(parents=()) if oid in self.shallow else commit
+
+    def recorded_parents(self, oid: str) -> tuple[str, ...]:
+        """The parents that a commit names, even where a shallow history ends."""
+        return self._commit(oid).parents
 
     def peel(self, oid: str) -> list[str]:
         """The annotated tags that lead from `oid` to a commit, and last that commit."""
@@ -91,6 +93,10 @@ class Store:
     def is_new(self, oid: str) -> bool:
         """Whether an object that was read came from the copy."""
         return self._loose(oid).exists()
+
+    def is_users(self, oid: str) -> bool:
+        """Whether the user's repository has an object."""
+        return self.repository.odb.exists(oid) and not self.is_new(oid)
 
     def commits(self, tip: str, known: Collection[str]) -> list[str]:
         """The commits that `tip` reaches and no `known` object does, newest first."""
@@ -145,6 +151,12 @@ class Store:
                 if after.mode != GITLINK:
                     blobs.add(after.oid)
         return blobs
+
+    def _commit(self, oid: str) -> Commit:
+        header, _, message = self.read(oid, COMMIT)[1].partition(b"\n\n")
+        tree, *parents = header.partition(b"\nauthor ")[0].decode().split()[1::2]
+        subject = message.strip().partition(b"\n")[0][:200].decode(errors="replace")
+        return Commit(tree, tuple(parents), subject)
 
     def _diff(
         self, folder: str, old: str | None, new: str | None, trees: set[str]

@@ -5,10 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.runner.git.formats.sharing import UNSHARED, Sharing
 from cowtask.sandbox import disk
 
 
-def replace(path: Path, data: bytes) -> None:
+def replace(path: Path, data: bytes, sharing: Sharing = UNSHARED) -> None:
     """The caller holds a lock that covers `path`, so the staged file's name can be fixed."""
     staged = staged_name(path)
     with staged.open("wb") as file:
@@ -16,9 +17,27 @@ def replace(path: Path, data: bytes) -> None:
         file.flush()
         with suppress(FileNotFoundError):
             shutil.copymode(path, staged)
+        sharing.adjust(staged)
         disk.flush(file.fileno())
     staged.replace(path)
     flush_path(path.parent)
+
+
+def install(source: Path, staged: Path, target: Path, mode: int, sharing: Sharing) -> None:
+    """Copy a file into the user's repository. The caller flushes the target's folder.
+
+    A link would not get the group and the access rights that the folder gives to new files.
+    """
+    try:
+        staged.unlink(missing_ok=True)
+        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with open(descriptor, "wb") as copy, source.open("rb") as original:
+            disk.copy(original.fileno(), copy.fileno())
+            sharing.adjust(staged)
+            disk.flush(copy.fileno())
+        os.replace(staged, target)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def staged_name(path: Path) -> Path:

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from cowtask.runner.errors import BusyError
 from cowtask.runner.git.formats.files import staged_name
+from cowtask.runner.git.formats.sharing import UNSHARED, Sharing
 
 _PATIENCE = 2.0
 
 
 @contextmanager
-def locked(files: Iterable[Path], token: str) -> Iterator[None]:
+def locked(files: Iterable[Path], token: str, sharing: Sharing = UNSHARED) -> Iterator[None]:
     """Hold the lock of each file. A lock that bears `token` is left from a kill, and taken over."""
     held = []
     try:
         for file in files:
-            _acquire(_lock_of(file), f"cowtask-{token}")
+            _acquire(_lock_of(file), f"cowtask-{token}", sharing)
             held.append(file)
         yield
     finally:
@@ -38,10 +39,10 @@ def _lock_of(file: Path) -> Path:
     return file.with_name(f"{file.name}.lock")
 
 
-def _acquire(lock: Path, mark: str) -> None:
+def _acquire(lock: Path, mark: str, sharing: Sharing) -> None:
     deadline = time.monotonic() + _PATIENCE
     while True:
-        lock.parent.mkdir(parents=True, exist_ok=True)
+        sharing.make_folder(lock.parent)
         try:
             _create(lock, mark)
             return

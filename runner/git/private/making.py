@@ -18,11 +18,12 @@ from cowtask.runner.git.formats.state import UNFINISHED, read_state
 from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private.carried import carried_settings
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
+from cowtask.runner.git.private.reftable import copy_tables
 from cowtask.runner.git.private.shared import drop_stale, share_objects
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat
 
-_FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks", "reftable")
+_FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks")
 _FROM_WORKTREE = (
     *("HEAD", "info/sparse-checkout", "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"),
     *(name for name in UNFINISHED if name != "BISECT_LOG"),
@@ -73,8 +74,8 @@ def fingerprint(workspace: Path) -> str:
     """A value that changes whenever a fresh private `.git` would differ."""
     facts: list[object] = []
     for dirs, place, worktree in _sources(workspace):
-        paths = [dirs.git / name for name in ("index", *_FROM_WORKTREE)]
-        paths += [dirs.common / name for name in ("refs", "packed-refs", *_FROM_COMMON)]
+        paths = [dirs.git / name for name in ("index", "reftable", *_FROM_WORKTREE)]
+        paths += [dirs.common / name for name in ("refs", "packed-refs", "reftable", *_FROM_COMMON)]
         paths += locate.exclude_files(workspace / (worktree or ""))
         facts += [place, worktree, carried_settings(dirs), [list(_stamps(path)) for path in paths]]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
@@ -126,7 +127,9 @@ def _make_one(source: _Source, workspace: Path, git: Path, shared: Path) -> None
         _copy_trusted(dirs.common / name, git / name)
     for name in _FROM_WORKTREE:
         _copy_trusted(dirs.git / name, git / name)
-    if not (git / "reftable").exists():
+    if (dirs.common / "reftable").is_dir():
+        copy_tables(dirs, git)
+    else:
         _write_refs(git, refs.real_refs(dirs))
     if source.worktree is None:
         for name in _index_files(dirs.git):

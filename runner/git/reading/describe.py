@@ -37,10 +37,15 @@ def describe(repository: Repository) -> list[GitChange]:
 
 def _with_objects(repository: Repository, base: State, copy: State) -> list[GitChange]:
     from cowtask.runner.git.reading.history import History, unverified
+    from cowtask.runner.git.reading.shallow import new_ends
     from cowtask.runner.git.store import create_store, open_store
 
-    # A repository that exists keeps the user's idea of where history ends.
     create_store(repository.record, repository.trusted, (base if base.head else copy).shallow)
+    if base.head and (listed := set(copy.shallow) - set(base.shallow)):
+        with open_store(repository.record, copy=repository.copy) as store:
+            ends = new_ends(listed, store)
+        # libgit2 reads this list only as it opens the store.
+        create_store(repository.record, repository.trusted, [*base.shallow, *ends])
     with open_store(repository.record, copy=repository.copy) as store:
         changes = list(History(base, copy, store).changes())
         index = GitChange("index", "index", "changed")

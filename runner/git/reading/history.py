@@ -79,14 +79,23 @@ class History:
             if oid not in self._files:
                 files = self._store.changes_of(oid, self._objects)
                 self._objects |= self._store.verify(files)
-                self._files[oid] = files
+                self._files[oid] = self._unlike_head(files) if oid in self._store.shallow else files
         self._objects.update(oids)
+        summary = f"{change.summary}, {counted(len(oids), 'commit')}" if oids else change.summary
+        if self._base.head and not self._store.shallow.isdisjoint(oids):
+            summary += ", shallow"
         return change._replace(
-            summary=f"{change.summary}, {counted(len(oids), 'commit')}" if oids else change.summary,
+            summary=summary,
             commits=tuple(self._store.commit(oid).subject for oid in oids),
             oids=tuple(oids),
             files=tuple(dict.fromkeys(file for oid in oids for file in self._files[oid])),
         )
+
+    def _unlike_head(self, files: list[FileChange]) -> list[FileChange]:
+        """A commit without its parents seems to add every file. Only what differs is news."""
+        head = refs.resolve(self._base.head, self._base.refs)
+        changes = (file._replace(before=self._store.item_at(head, file.path)) for file in files)
+        return [file for file in changes if file.before != file.after]
 
     def _stash(self) -> GitChange:
         before, after = set(self._base.stash), set(self._copy.stash)

@@ -9,6 +9,7 @@ from cowtask.runner.git import locate
 from cowtask.runner.git.formats import config, files, refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.locks import locked
+from cowtask.runner.git.formats.sharing import Sharing, sharing_of
 from cowtask.runner.git.formats.state import no_repository
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.carried import fits_base
@@ -51,14 +52,17 @@ def files_to_lock(part: RepositoryPlan, dirs: GitDirs) -> list[Path]:
         paths += [dirs.git / "index", dirs.git / "HEAD"]
     if any(move["new"] is None for move in part["moves"]):
         paths.append(dirs.common / "packed-refs")
+    if part.get("shallow"):
+        paths.append(dirs.common / "shallow")
     if part["config"]:
         paths.append((dirs.common / "config").resolve())
     return paths
 
 
 def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> list[Landing]:
+    sharing = sharing_of(dirs)
     with ExitStack() as stack:
-        stack.enter_context(locked(files_to_lock(part, dirs), token))
+        stack.enter_context(locked(files_to_lock(part, dirs), token, sharing))
         held = {"HEAD"}
         # Which refs to lock depends on their values, which only a lock makes certain.
         while True:
@@ -69,32 +73,38 @@ def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> lis
             if not wanted:
                 break
             paths = [writing.ref_file(dirs, ref) for ref in sorted(wanted)]
-            stack.enter_context(locked(paths, token))
+            stack.enter_context(locked(paths, token, sharing))
             held |= wanted
-        _move_refs(dirs, real, landed, message)
+        # Before any ref leads to a commit whose parents are missing.
+        if ends := part.get("shallow"):
+            writing.add_shallow(dirs, ends, sharing)
+        _move_refs(dirs, real, landed, message, sharing)
         if part["index"] and not disturbed:
             updates = ((path, to_item(old), to_item(new)) for path, old, new in part["index"])
-            writing.update_index(dirs.git, updates)
+            writing.update_index(dirs.git, updates, sharing)
         settings = {key: new for key, old, new in part["config"] if fits_base(dirs, key, old, new)}
         if settings:
             writing.set_config(dirs, settings)
     return landed
 
 
-def _move_refs(dirs: GitDirs, real: Real, landed: list[Landing], message: str) -> None:
+def _move_refs(
+    dirs: GitDirs, real: Real, landed: list[Landing], message: str, sharing: Sharing
+) -> None:
     """HEAD moves after its new branch is there, and before its old one goes."""
     due = {ref: move["new"] for move, ref, _ in landed if ref and real.refs.get(ref) != move["new"]}
     after = real.refs | {ref: value or "" for ref, value in due.items()}
     heads = [refs.resolve(values["HEAD"], values) for values in (real.refs, after)]
     if heads[1] and (heads[0] != heads[1] or "HEAD" in due):
-        writing.log_move(dirs, "HEAD", heads[0], heads[1], message)
+        writing.log_move(dirs, "HEAD", heads[0], heads[1], message, sharing)
     for ref in sorted(due, key=lambda ref: (due[ref] is None, ref == "HEAD")):
         if (value := due[ref]) is None:
-            writing.delete_ref(dirs, ref)
+            writing.delete_ref(dirs, ref, sharing)
             continue
         if ref.startswith(refs.BRANCHES):
-            writing.log_move(dirs, ref, refs.resolve(real.refs.get(ref), real.refs), value, message)
-        writing.set_ref(dirs, ref, value)
+            old = refs.resolve(real.refs.get(ref), real.refs)
+            writing.log_move(dirs, ref, old, value, message, sharing)
+        writing.set_ref(dirs, ref, value, sharing)
 
 
 def _created(part: RepositoryPlan) -> GitDirs | None:
@@ -106,15 +116,16 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
     if git.resolve() != git and not locate.git_dirs(worktree):
         return None
     if not locate.git_dirs(worktree):
+        sharing = sharing_of(GitDirs(git, git))
         for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "hooks", "info"):
-            (git / name).mkdir(parents=True, exist_ok=True)
+            sharing.make_folder(git / name)
         core = {"repositoryformatversion": "0", "bare": "false", "logallrefupdates": "true"}
         settings = ((f"core.{name}", value) for name, value in core.items())
-        files.replace(git / "config", config.render(settings).encode())
+        files.replace(git / "config", config.render(settings).encode(), sharing)
         if shallow := Path(part["record"], "store/shallow").read_bytes():
-            files.replace(git / "shallow", shallow)
+            files.replace(git / "shallow", shallow, sharing)
         install_pack(part, GitDirs(git, git))
-        files.replace(git / "HEAD", os.fsencode(f"{part['checkout'][0]['new']}\n"))
+        files.replace(git / "HEAD", os.fsencode(f"{part['checkout'][0]['new']}\n"), sharing)
         files.flush_path(worktree)
     if dirs := locate.git_dirs(worktree):
         # The user may have made a repository here since the plan was made.
@@ -138,6 +149,7 @@ def _advance_base(part: RepositoryPlan, landed: list[Landing]) -> None:
         head=head,
         refs={ref: value for ref, value in values.items() if value},
         config={key: new for key, new in settings.items() if new},
+        shallow=sorted({*base.shallow, *part.get("shallow", ())}),
     )
     save_state(record, state)
     shutil.rmtree(record / "outgoing", ignore_errors=True)

@@ -2,8 +2,10 @@
 
 import os
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
+from cowtask.runner.git import locate
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.state import unfinished
@@ -40,10 +42,14 @@ class Landing(NamedTuple):
 
 def read_real(dirs: GitDirs) -> Real:
     own = DiskFolder(dirs.git, trusted=True)
-    others = [*dirs.common.glob("worktrees/*"), dirs.common]
+    others = list(dirs.common.glob("worktrees/*"))
+    if dirs.git == dirs.common or not _is_bare(dirs.common):
+        others.append(dirs.common)
     heads = [text_of(git / "HEAD").strip() for git in others if git != dirs.git]
     rebased = [text_of(file).strip() for git in others for file in git.glob("rebase-*/head-name")]
+    bisected = [text_of(git / "BISECT_START").strip() for git in others if git != dirs.git]
     branches = {refs.branch_of(head) or "" for head in heads} | set(rebased)
+    branches |= {refs.BRANCHES + name for name in bisected if name}
     values = {**refs.real_refs(dirs), "HEAD": refs.read_head(own)}
     return Real(values, frozenset(branches), unfinished(own))
 
@@ -96,6 +102,12 @@ def landings(plan: RepositoryPlan, real: Real, disturbed: str) -> list[Landing]:
         if target and move["new"]:
             values[target] = move["new"]
     return found
+
+
+def _is_bare(common: Path) -> bool:
+    """A bare repository's HEAD names a branch, but has it checked out nowhere."""
+    value = dict(locate.local_settings(GitDirs(common, common))).get("core.bare", "")
+    return value.lower() not in ("", "false", "no", "off", "0")
 
 
 def _spare(move: Move, values: dict[str, str], checked_out: set[str]) -> str | None:

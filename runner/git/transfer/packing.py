@@ -1,6 +1,5 @@
 """Adding the objects that a plan needs to the user's repository, as one pack."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ import pygit2
 
 from cowtask.runner.git.formats import files, refs
 from cowtask.runner.git.formats.index import GITLINK
+from cowtask.runner.git.formats.sharing import sharing_of
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import folder_name
 from cowtask.runner.git.store import Store
@@ -26,7 +26,13 @@ def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: Store) -> None
         # Going by the user's refs as they are now also restores what their `git gc` has dropped.
         known = {value for value in refs.real_refs(dirs).values() if not refs.branch_of(value)}
     builder = pygit2.PackBuilder(store.repository)
-    for oid in dict.fromkeys(_needed(plan, known, store)):
+    needed = dict.fromkeys(_needed(plan, known, store))
+    plan["shallow"] = [
+        oid
+        for oid in sorted(store.shallow & needed.keys())
+        if not all(map(real.exists, store.recorded_parents(oid)))
+    ]
+    for oid in needed:
         if not real.exists(oid):
             builder.add(pygit2.Oid(hex=oid))
     if len(builder):
@@ -37,19 +43,14 @@ def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: Store) -> None
 
 def install_pack(plan: RepositoryPlan, dirs: GitDirs) -> None:
     folder = dirs.common / "objects/pack"
-    folder.mkdir(exist_ok=True)
+    sharing = sharing_of(dirs)
+    sharing.make_folder(folder)
     # Git's own gc sweeps up names that begin like this.
     staged = folder / f"tmp_pack_{folder_name(plan['record'])}"
     # Git finds a pack by its index, so that must appear last.
     for source in sorted(_outgoing(plan).glob("pack-*"), key=lambda path: path.suffix == ".idx"):
-        try:
-            staged.unlink(missing_ok=True)
-            if not (folder / source.name).exists():
-                files.link_or_copy(source, staged)
-                files.flush_path(staged)
-                os.replace(staged, folder / source.name)
-        finally:
-            staged.unlink(missing_ok=True)
+        if not (folder / source.name).exists():
+            files.install(source, staged, folder / source.name, 0o444, sharing)
     files.flush_path(folder)
 
 

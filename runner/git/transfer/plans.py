@@ -1,7 +1,7 @@
 """A plan for bringing git work over. It is plain JSON, so that the journal can hold it."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from cowtask.runner.git.formats.index import Item
 from cowtask.runner.git.work import GitChange
@@ -47,6 +47,8 @@ class RepositoryPlan(TypedDict):
     base_index: list[tuple[str, Item | None]]
     config: list[tuple[str, list[str], list[str]]]
     """A key, its values in the base, and its new values."""
+    shallow: NotRequired[list[str]]
+    """The commits that arrive without their parents. `prepare` finds them."""
 
 
 class Plan(TypedDict):

@@ -14,7 +14,7 @@ from cowtask.runner.git.reading.compare import compare
 from cowtask.runner.git.reading.repositories import Views
 from cowtask.runner.git.transfer import bringing, finishing
 from cowtask.runner.git.transfer.plans import Choice
-from support.needs import need_program
+from support.needs import need_program, need_tool
 
 IDENTITY = """\
 [user]
@@ -146,6 +146,12 @@ def git_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     return home
+
+
+@pytest.fixture
+def new_git(monkeypatch):
+    """A git that knows reftables."""
+    monkeypatch.setenv("PATH", os.path.dirname(need_tool("git")), prepend=os.pathsep)
 
 
 @pytest.fixture

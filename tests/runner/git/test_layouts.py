@@ -1,6 +1,10 @@
 """Every shape that a repository can have."""
 
+import os
+
 import pytest
+
+from cowtask.runner.git.private.making import fingerprint
 
 COMMIT = "echo new > b; git add b; git commit -qm two"
 LIBRARY = "git init -q ../lib; (cd ../lib; echo l > l; git add .; git commit -qm lib)"
@@ -172,3 +176,123 @@ def test_an_unreadable_format_works_inside_and_is_left_there(plain):
     assert plain.commit() == {".git": "left"}
     assert "sha256" in plain.compare().changes[0].summary
     assert (plain.log(), plain.status()) == (["one"], ["?? b"])
+
+
+INTO_BARE = (
+    "cd ..; git clone -q --bare work bare; rm -rf work; git -C bare worktree add -q ../work main"
+)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "true",
+        "git -C bare config core.bare yes",
+        "git -C bare config --unset core.bare; git -C bare config extensions.worktreeConfig true; "
+        "git config -f bare/config.worktree core.bare true",
+    ],
+)
+def test_a_bare_repository_has_no_branch_checked_out(repo, setting):
+    repo.user(f"{INTO_BARE}; {setting}")
+    repo.freeze().agent(COMMIT)
+    assert set(repo.commit().values()) == {"applied"}
+    assert (repo.log(), repo.status()) == (["two", "one"], [])
+
+
+@pytest.mark.parametrize("there", ["true", "git bisect start; git checkout -q --detach"])
+def test_another_worktree_of_a_bare_repository_keeps_its_branch(repo, there):
+    repo.user(f"{INTO_BARE}; git -C bare worktree add -q ../other -b side; cd other; {there}")
+    repo.freeze().agent("git checkout -q side; " + COMMIT)
+    assert repo.commit()["side"] == "diverted"
+    assert repo.log("side") == ["one"]
+
+
+@pytest.mark.parametrize("hash_name", ["sha1", "sha256"])
+def test_a_linked_worktree_of_a_reftable_repository_keeps_its_head(plain, new_git, hash_name):
+    plain.user(
+        f"git init -q --ref-format=reftable --object-format={hash_name}; "
+        "for n in 1 2 3 4 5 6; do echo $n > a; git add a; git commit -qm $n; done; "
+        f"{INTO_WORKTREE}; git commit -q --allow-empty -m side"
+    )
+    show = "git status -sb; git for-each-ref; git log --oneline"
+    assert plain.freeze().agent(show) == plain.user(show)
+    assert plain.compare().changes == ()
+    plain.agent(f"{COMMIT}; git pack-refs --all; git refs verify; git fsck; git gc -q")
+    assert plain.agent("git branch --show-current; git log -2 --format=%s") == "side\ntwo\nside"
+
+    before = fingerprint(plain.workspace)
+    plain.user("git symbolic-ref HEAD refs/heads/main")
+    assert fingerprint(plain.workspace) != before
+
+
+@pytest.mark.parametrize(
+    ("setting", "umask"), [("group", 0o077), ("all", 0o077), ("0640", 0o022), ("umask", 0o077)]
+)
+def test_what_arrives_has_the_modes_that_git_would_give_it(repo, setting, umask):
+    work = f"git checkout -qb x/y; {COMMIT}; git tag t/1; git branch -D old; git config a.b c"
+
+    def modes(git):
+        found = {path.relative_to(git): path.stat().st_mode for path in git.rglob("*")}
+        named = {p: m for p, m in found.items() if p.parts[0] in ("refs", "logs", "HEAD", "index")}
+        return named, {mode for path, mode in found.items() if path.suffix in (".pack", ".idx")}
+
+    before = os.umask(umask)
+    try:
+        repo.user(
+            f"rm -rf .git; git init -q --shared={setting}; git add .; git commit -qm one; "
+            f"git branch old; cp -a . ../twin; cd ../twin; {work}; git repack -q"
+        )
+        repo.freeze().agent(work)
+        repo.commit(approve=True)
+    finally:
+        os.umask(before)
+    assert modes(repo.workspace / ".git") == modes(repo.root / "twin/.git")
+
+
+UPSTREAM = (
+    "git clone -q . ../up; cd ../up; git checkout -qb far; "
+    "for n in 1 2 3; do echo $n > far; git add far; git commit -qm far$n; done"
+)
+FETCH = "git fetch -q --depth {} file://$PWD/../up far:far"
+
+
+@pytest.mark.parametrize(
+    ("depth", "log", "shallow"),
+    [(1, ["far3"], True), (2, ["far3", "far2"], True), (3, ["far3", "far2", "far1", "one"], False)],
+)
+def test_a_branch_that_was_fetched_to_a_depth_arrives(repo, depth, log, shallow):
+    repo.user(UPSTREAM)
+    repo.freeze().agent(FETCH.format(depth))
+    assert {file.path for file in repo.compare().changes[0].files} == {"far"}
+    assert set(repo.commit().values()) == {"applied"}
+    assert repo.log("far") == log
+    assert repo.user("git rev-parse --is-shallow-repository") == str(shallow).lower()
+    assert repo.compare().changes == ()
+
+    repo.agent("git checkout -q far; " + COMMIT)
+    assert set(repo.commit().values()) == {"applied"}
+    assert (repo.log(), repo.status()) == (["two", *log], [])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git rev-parse HEAD > .git/shallow; " + COMMIT,
+        COMMIT + "; git rev-parse HEAD > .git/shallow",
+        "git fetch -q --depth 1 file://$PWD/../up far; " + COMMIT,
+    ],
+)
+def test_the_users_history_is_not_cut_without_need(repo, script):
+    repo.user(f"git commit -q --allow-empty -m tip; {UPSTREAM}")
+    repo.freeze().agent(script)
+    repo.commit()
+    assert repo.log() == ["two", "tip", "one"]
+    assert not (repo.workspace / ".git/shallow").exists()
+
+
+def test_history_that_the_user_has_fetched_meanwhile_is_not_cut(repo):
+    repo.user(UPSTREAM)
+    repo.freeze().agent(FETCH.format(1))
+    repo.user("git fetch -q ../up far:refs/remotes/up/far")
+    repo.commit()
+    assert repo.log("far") == ["far3", "far2", "far1", "one"]
