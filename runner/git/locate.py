@@ -2,16 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git.formats import config
+from cowtask.runner.git.configuration import Configuration, config_home, expanded
+from cowtask.runner.git.configuration import text_of as text_of
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.formats.folder import Unreadable
-
-_INCLUDE_DEPTH = 10
 
 
 class GitDirs(NamedTuple):
@@ -53,70 +49,42 @@ def dirs_at(git: Path) -> GitDirs | None:
     return GitDirs(git.resolve(), common.resolve())
 
 
+def submodules(git: Path) -> Iterator[tuple[GitDirs, Path]]:
+    """The submodules that a git folder holds, at any depth, each with its work tree."""
+    pending = [git / "modules"]
+    while pending:
+        folder = pending.pop()
+        if dirs := dirs_at(folder):
+            if named := dict(local_settings(dirs)).get("core.worktree"):
+                yield dirs, (dirs.git / named).resolve()
+            pending.append(folder / "modules")
+        elif folder.is_dir() and not folder.is_symlink():
+            # A submodule's name may hold slashes.
+            pending += folder.iterdir()
+
+
 def exclude_files(workspace: Path) -> ExcludeFiles:
     dirs = git_dirs(workspace)
     common = dirs.common if dirs else workspace / ".git"
-    named = dict(user_settings(dirs) + (local_settings(dirs) if dirs else []))
-    user = named.get("core.excludesfile")
+    user = dict(settings(dirs)).get("core.excludesfile")
     return ExcludeFiles(
         common / "info/exclude",
-        workspace / os.path.expanduser(user) if user else _config_home() / "ignore",
+        config_home() / "ignore" if user is None else workspace / expanded(user),
     )
 
 
+def configuration(dirs: GitDirs | None) -> Configuration:
+    return Configuration(*dirs) if dirs else Configuration()
+
+
+def settings(dirs: GitDirs | None) -> list[Setting]:
+    """What `git config --list` gives; a later setting overrides an earlier one."""
+    return configuration(dirs).settings()
+
+
 def user_settings(dirs: GitDirs | None) -> list[Setting]:
-    """The system's and the user's settings; a later one overrides an earlier one."""
-    files = []
-    if not os.environ.get("GIT_CONFIG_NOSYSTEM"):
-        files.append(Path(os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")))
-    if "GIT_CONFIG_GLOBAL" in os.environ:
-        files.append(Path(os.environ["GIT_CONFIG_GLOBAL"]))
-    else:
-        files += [_config_home() / "config", Path(os.path.expanduser("~/.gitconfig"))]
-    return [setting for file in files for setting in _settings(file, dirs)]
+    return configuration(dirs).settings("system", "global")
 
 
 def local_settings(dirs: GitDirs) -> list[Setting]:
-    settings = list(_settings(dirs.common / "config", dirs))
-    if ("extensions.worktreeconfig", "true") in settings:
-        settings += _settings(dirs.git / "config.worktree", dirs)
-    return settings
-
-
-def text_of(file: Path) -> str:
-    """One of the user's small files; empty if there is none to read."""
-    try:
-        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
-    except OSError:
-        return ""
-
-
-def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")) / "git"
-
-
-def _settings(file: Path, dirs: GitDirs | None, depth: int = 0) -> Iterator[Setting]:
-    # A broken line is for git to complain about; it must not keep a task from starting.
-    with suppress(Unreadable):
-        for key, value in config.parse(text_of(file)):
-            section, condition, name = config.split(key)
-            if section not in ("include", "includeif"):
-                yield key, value
-            elif name == "path" and depth < _INCLUDE_DEPTH and _holds(condition, file, dirs):
-                yield from _settings(file.parent / os.path.expanduser(value), dirs, depth + 1)
-
-
-def _holds(condition: str | None, file: Path, dirs: GitDirs | None) -> bool:
-    if condition is None or dirs is None:
-        return condition is None
-    kind, _, pattern = condition.partition(":")
-    pattern += "*" if pattern.endswith("/") else ""
-    if kind == "onbranch":
-        return fnmatchcase(text_of(dirs.git / "HEAD").strip(), f"ref: refs/heads/{pattern}")
-    if pattern.startswith("./"):
-        pattern = f"{file.parent}{pattern[1:]}"
-    pattern = os.path.expanduser(pattern)
-    pattern = pattern if pattern.startswith("/") else f"*/{pattern}"
-    if kind == "gitdir/i":
-        return fnmatchcase(str(dirs.git).lower(), pattern.lower())
-    return kind == "gitdir" and fnmatchcase(str(dirs.git), pattern)
+    return configuration(dirs).settings("local")

@@ -52,6 +52,22 @@ def split(key: str) -> tuple[str, str | None, str]:
     return section, subsection if dot else None, name
 
 
+def canonical(key: str) -> str:
+    """Only a subsection keeps its letter case."""
+    section, subsection, name = split(key)
+    return ".".join(
+        part for part in (section.lower(), subsection, name.lower()) if part is not None
+    )
+
+
+def is_true(value: str) -> bool:
+    """A boolean in any of git's spellings, which include every number but zero."""
+    number = r"\s*[-+]?(?:0x0*[1-9a-f][0-9a-f]*|0*[1-9][0-9]*)[kmg]?"
+    return value.lower() in ("true", "yes", "on") or bool(
+        value and re.fullmatch(number, value.lower())
+    )
+
+
 def grouped(settings: Iterable[Setting]) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     for key, value in settings:

@@ -1,0 +1,208 @@
+"""The user's git configuration, read in git's order and with its includes followed."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats.config import Setting
+from cowtask.runner.git.formats.folder import Unreadable
+
+Scope = Literal["system", "global", "local", "command"]
+
+SYSTEM_FILE = Path("/etc/gitconfig")
+_INCLUDE_DEPTH = 10
+_QUOTED = r"(?:'[^']*'|\\['!])+"
+
+
+class Line(NamedTuple):
+    """A setting, and where it stands."""
+
+    key: str
+    value: str
+    scope: Scope
+    included: bool
+    branches: tuple[str, ...]
+    """The `onbranch` patterns that must all match for it to be in force."""
+
+
+class Configuration:
+    """That of the repository with these git folders; without them, what holds outside any.
+
+    With `every_include`, each condition counts as true.
+    """
+
+    def __init__(
+        self, git: Path | None = None, common: Path | None = None, *, every_include: bool = False
+    ) -> None:
+        self._git, self._common, self._every_include = git, common, every_include
+        self.files: list[Path] = []
+        """The files that `lines` has tried to read, missing ones too."""
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """A later one overrides an earlier one. Those for other branches are among them."""
+        return list(self._read(None))
+
+    def settings(self, *scopes: Scope) -> list[Setting]:
+        """What is in force now, from these scopes or from all."""
+        return [
+            (line.key, line.value)
+            for line in self.lines
+            if (not scopes or line.scope in scopes) and self.in_force(line)
+        ]
+
+    def in_force(self, line: Line) -> bool:
+        return all(
+            self._branch and _matches(_with_contents(pattern), self._branch)
+            for pattern in line.branches
+        )
+
+    def _read(self, urls: list[str] | None) -> Iterator[Line]:
+        for scope, file in self._top_files():
+            yield from self._follow(self._parsed(file), scope, (file,), (), urls)
+        yield from self._follow(_from_variables(), "command", (None,), (), urls)
+
+    def _top_files(self) -> Iterator[tuple[Scope, Path]]:
+        if not config.is_true(os.environ.get("GIT_CONFIG_NOSYSTEM", "")):
+            yield "system", Path(os.environ.get("GIT_CONFIG_SYSTEM", SYSTEM_FILE)).absolute()
+        if "GIT_CONFIG_GLOBAL" in os.environ:
+            yield "global", Path(os.environ["GIT_CONFIG_GLOBAL"]).absolute()
+        else:
+            yield "global", config_home() / "config"
+            yield "global", Path(os.path.expanduser("~/.gitconfig"))
+        if self._git and self._common:
+            yield "local", self._common / "config"
+            # Git takes an extension only from the file itself, not from what that includes.
+            own = dict(self._parsed(self._common / "config"))
+            if self._every_include or config.is_true(own.get("extensions.worktreeconfig", "")):
+                yield "local", self._git / "config.worktree"
+
+    def _parsed(self, file: Path) -> Iterator[Setting]:
+        self.files.append(file)
+        # A broken line is for git to complain about; it must not keep a task from starting.
+        with suppress(Unreadable):
+            yield from config.parse(text_of(file))
+
+    def _follow(
+        self,
+        settings: Iterable[Setting],
+        scope: Scope,
+        files: tuple[Path | None, ...],
+        branches: tuple[str, ...],
+        urls: list[str] | None,
+    ) -> Iterator[Line]:
+        """`files` leads from the top to the one that holds `settings`."""
+        for key, value in settings:
+            section, condition, name = config.split(key)
+            if section not in ("include", "includeif"):
+                yield Line(key, value, scope, len(files) > 1, branches)
+                continue
+            if name != "path" or (section == "include") != (condition is None):
+                continue
+            file = (files[-1] or Path("/")).parent / expanded(value)
+            if len(files) > _INCLUDE_DEPTH or file in files:
+                continue
+            if condition is None or self._every_include:
+                inner = branches
+            elif condition.startswith("onbranch:"):
+                inner = (*branches, condition.removeprefix("onbranch:"))
+            elif self._holds(condition, files[-1], urls):
+                inner = branches
+            else:
+                continue
+            yield from self._follow(self._parsed(file), scope, (*files, file), inner, urls)
+
+    def _holds(self, condition: str, file: Path | None, urls: list[str] | None) -> bool:
+        kind, _, pattern = condition.partition(":")
+        if kind in ("gitdir", "gitdir/i"):
+            return self._lies_in(pattern, file, any_case=kind == "gitdir/i")
+        if kind == "hasconfig" and pattern.startswith("remote.*.url:"):
+            pattern = pattern.removeprefix("remote.*.url:")
+            return any(_matches(pattern, url) for url in (self._urls if urls is None else urls))
+        return False
+
+    @cached_property
+    def _urls(self) -> list[str]:
+        """Those of later files count too. Git forbids one in a file that a URL includes."""
+        lines = filter(self.in_force, self._read([]))
+        return [line.value for line in lines if re.fullmatch(r"remote\..*\.url", line.key)]
+
+    @cached_property
+    def _branch(self) -> str:
+        head = text_of(self._git / "HEAD").strip() if self._git else ""
+        return head.partition("refs/heads/")[2]
+
+    def _lies_in(self, pattern: str, file: Path | None, *, any_case: bool) -> bool:
+        if pattern == "~" or pattern.startswith("~/"):
+            pattern = os.path.realpath(os.path.expanduser("~")) + pattern[1:]
+        elif pattern.startswith("./") and file:
+            folder = os.path.dirname(os.path.realpath(file)).rstrip("/")
+            pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", folder) + pattern[1:]
+        pattern = expanded(pattern)
+        pattern = _with_contents(pattern if pattern.startswith("/") else f"**/{pattern}")
+        return any(_matches(pattern, name, any_case) for name in self._names)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """The git folder's real path, and the one by which the user's shell has reached it."""
+        if self._git is None:
+            return []
+        with suppress(OSError):
+            here, shown = Path.cwd(), os.environ.get("PWD", "")
+            tops = [shown] if os.path.isabs(shown) and Path(shown).resolve() == here else []
+            for top in (*tops, here, *here.parents):
+                if os.path.realpath(name := os.path.join(top, ".git")) == str(self._git):
+                    return [str(self._git), name]
+        return [str(self._git)]
+
+
+def text_of(file: Path) -> str:
+    """One of the user's small files; empty if there is none to read."""
+    try:
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    except OSError:
+        return ""
+
+
+def config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")) / "git"
+
+
+def expanded(path: str) -> str:
+    """A setting that names a file, as git reads it."""
+    return os.path.expanduser(path.removeprefix(":(optional)"))
+
+
+def _from_variables() -> Iterator[Setting]:
+    count = os.environ.get("GIT_CONFIG_COUNT", "").strip().removeprefix("+")
+    for number in range(int(count) if count.isdecimal() else 0):
+        if (key := os.environ.get(f"GIT_CONFIG_KEY_{number}")) is None:
+            break
+        yield config.canonical(key), os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")
+    # `git -c` hands its settings on in this one, as 'key'='value' or as 'key=value'.
+    if given := os.environ.get("GIT_CONFIG_PARAMETERS"):
+        for key, equals, value in re.findall(f"({_QUOTED})(=?)({_QUOTED})?", given):
+            if equals:
+                yield config.canonical(_unquoted(key)), _unquoted(value) if value else "true"
+            else:
+                key, equals, value = _unquoted(key).partition("=")
+                yield config.canonical(key), value if equals else "true"
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"'([^']*)'|\\(.)", r"\1\2", text)
+
+
+def _with_contents(pattern: str) -> str:
+    return f"{pattern}**" if pattern.endswith("/") else pattern
+
+
+def _matches(pattern: str, text: str, any_case: bool = False) -> bool:
+    from cowtask.runner.git.formats.wildmatch import matches
+
+    return matches(os.fsencode(pattern), os.fsencode(text), any_case=any_case)
