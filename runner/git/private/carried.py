@@ -3,10 +3,18 @@
 They are chosen from a list, because a token can sit under any key.
 """
 
+import os
 import re
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
 
+from cowtask.runner.git.configuration import Line
+from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.locate import GitDirs, local_settings, user_settings
+from cowtask.runner.git.locate import GitDirs, configuration, local_settings
+from cowtask.runner.git.private.named import in_sandbox, short_digest
+from cowtask.runner.secrets.environment import withhold
 
 # The copy's files keep their size and mtime, but not their inode and ctime. Nothing may linger in
 # the background, and the sandbox has no key to sign with.
@@ -20,7 +28,7 @@ FORCED = {
     "tag.gpgsign": "false",
 }
 
-# The sandbox has a home of its own, so these would be missing there.
+# These go into each repository's own config, so that they hold whatever becomes of the home.
 _PERSONAL = (
     r"(?:user|author|committer)\.(?:name|email)|init\.defaultbranch|pull\.(?:rebase|ff)"
     r"|core\.(?:autocrlf|eol|safecrlf|whitespace|quotepath)|merge\.(?:conflictstyle|ff)"
@@ -33,17 +41,77 @@ _LOCAL = (
     r"|(?:branch|submodule|filter|diff|merge|rebase|status|apply|i18n|index|blame|log)\..*"
     r"|push\.(?:default|autosetupremote)"
 )
+# The rest of what shapes git's work. A value here can be a whole command, with a token in it.
+_BEHAVIOUR = (
+    r"(?:add|advice|alias|am|attr|author|checkout|clean|clone|color|column|commit|committer|core"
+    r"|difftool|feature|fetch|format|fsck|grep|help|init|interactive|mailinfo|mailmap|mergetool"
+    r"|notes|pager|pretty|pull|push|rerere|revert|sequence|showbranch|sparse|stash|tag|trailer"
+    r"|user|versionsort|worktree)\..*|url\..+\.(?:push)?insteadof|gpg\.ssh\.allowedsignersfile"
+    r"|remote\.(?:pushdefault|.+\.(?:prune|prunetags|mirror|skipdefaultupdate|skipfetchall))"
+    r"|protocol\.(?:.+\.)?(?:allow|version)"
+)
+_OUTSIDE_ONLY = (
+    r"core\.(?:worktree|fsmonitor.*|sshcommand|askpass|gitproxy|alternaterefs.*|sharedrepository)"
+    r"|.*\.gpgsign|tag\.forcesignannotated|user\.signingkey"
+)
 
 
-def carried_settings(dirs: GitDirs) -> list[Setting]:
-    local = [setting for setting in local_settings(dirs) if re.fullmatch(_LOCAL, setting[0])]
-    personal = {key: value for key, value in user_settings(dirs) if re.fullmatch(_PERSONAL, key)}
-    overridden = dict(local)
-    settings = [setting for setting in personal.items() if setting[0] not in overridden] + local
+def carried_settings(dirs: GitDirs, top: Path | None = None) -> list[Setting]:
+    """The private config of the repository whose work tree is `top`."""
+    return [*by_branch(_carried_lines(dirs, top), "")[0], *FORCED.items()]
+
+
+def carried_includes(dirs: GitDirs, top: Path | None = None) -> dict[str, str]:
+    """The files that the private config includes, by their names beside it."""
+    return by_branch(_carried_lines(dirs, top), "")[1]
+
+
+def _carried_lines(dirs: GitDirs, top: Path | None) -> list[Line]:
+    lines = [line for line in configuration(dirs).lines if line.scope != "command"]
+    final = {line.key: number for number, line in enumerate(lines) if not line.branches}
     return [
-        (without_credentials(key), without_credentials(value))
-        for key, value in [*settings, *FORCED.items()]
+        for_sandbox(line, top)
+        for number, line in enumerate(lines)
+        if (
+            may_enter(line)
+            if line.scope == "local"
+            else number >= final.get(line.key, 0) and re.fullmatch(_PERSONAL, line.key)
+        )
     ]
+
+
+def may_enter(line: Line) -> bool:
+    if line.key in FORCED:
+        return False
+    if re.fullmatch(_LOCAL, line.key):
+        return True
+    if not re.fullmatch(_BEHAVIOUR, line.key) or re.fullmatch(_OUTSIDE_ONLY, line.key):
+        return False
+    # As a variable, the setting is judged by its name and by its value.
+    name = "" if line.key.startswith("alias.") else config.split(line.key)[2]
+    return not withhold({name: without_credentials(line.value)}, keep=())[1]
+
+
+def for_sandbox(line: Line, top: Path | None) -> Line:
+    value = in_sandbox(line.key, line.value, top).value
+    return line._replace(key=without_credentials(line.key), value=without_credentials(value))
+
+
+def by_branch(lines: Iterable[Line], folder: str) -> tuple[list[Setting], dict[str, str]]:
+    """Settings, and the files in `folder` that they include.
+
+    The command may switch branch, so git itself must decide what holds on which.
+    """
+    settings: list[Setting] = []
+    files = {}
+    for branches, run in groupby(lines, lambda line: line.branches):
+        part = [(line.key, line.value) for line in run]
+        for pattern in reversed(branches):
+            text = config.render(part)
+            files[name := f"config-{short_digest(text)}"] = text
+            part = [(f"includeif.onbranch:{pattern}.path", os.path.join(folder, name))]
+        settings += part
+    return settings, files
 
 
 def without_credentials(text: str) -> str:

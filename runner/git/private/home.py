@@ -1,0 +1,101 @@
+"""The user's global git settings as the sandbox gets them: in its home, and in variables."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from cowtask.runner.git import locate
+from cowtask.runner.git.configuration import SYSTEM_FILE, Line
+from cowtask.runner.git.formats import config
+from cowtask.runner.git.private.carried import by_branch, for_sandbox, may_enter
+from cowtask.runner.git.private.named import CARRIED, in_sandbox
+
+Dotfiles = dict[str, tuple[bytes, int]]
+"""Contents and mode, by path in the home."""
+
+_LARGEST_FILE = 4 << 20
+_MOST_FILES = 200
+_NUMBERED = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+_REPLACED = (*_NUMBERED, "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
+
+
+def dotfiles(workspace: Path) -> Dotfiles:
+    """What the home needs beyond plain copies of the user's two global files."""
+    dirs = locate.git_dirs(workspace)
+    lines = locate.configuration(dirs).lines
+    files = _global_config(lines, workspace)
+    repositories = [(lines, workspace)]
+    for inner, top in locate.submodules(dirs.git) if dirs else ():
+        own = [line for line in locate.configuration(inner).lines if line.scope == "local"]
+        repositories.append((own, top))
+    for lines, top in repositories:
+        for line in lines:
+            _, source, name = in_sandbox(line.key, line.value, top)
+            if source:
+                files.update(_copies(source, name))
+    return files
+
+
+def variables(workspace: Path, passed: Mapping[str, str]) -> dict[str, str]:
+    """`passed` with git's own variables made good for the sandbox.
+
+    The files that they name are in the home's config. A setting is not lost because another
+    held a secret.
+    """
+    if not any(name.startswith(_REPLACED) for name in os.environ):
+        return dict(passed)
+    result = {name: value for name, value in passed.items() if not name.startswith(_REPLACED)}
+    if "GIT_CONFIG_SYSTEM" in os.environ:
+        result["GIT_CONFIG_NOSYSTEM"] = "1"
+    whole = all(name in passed for name in os.environ if name.startswith(_REPLACED))
+    found = locate.configuration(locate.git_dirs(workspace))
+    lines = [line for line in found.lines if line.scope == "command" and found.in_force(line)]
+    lines = [line for line in lines if _enters(line, as_it_is=whole and not line.included)]
+    for number, line in enumerate(lines):
+        # Nothing was withheld from those that pass whole, or the user has let them through.
+        key, value = line[:2] if whole and not line.included else for_sandbox(line, None)[:2]
+        result[f"GIT_CONFIG_KEY_{number}"] = key
+        result[f"GIT_CONFIG_VALUE_{number}"] = in_sandbox(key, value, workspace).value
+    return result | ({"GIT_CONFIG_COUNT": str(len(lines))} if lines else {})
+
+
+def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
+    """One file in place of the user's, if those include or name what the sandbox lacks."""
+
+    def is_plain(line: Line) -> bool:
+        return not line.included and in_sandbox(line.key, line.value, workspace).value == line.value
+
+    system, own = ([line for line in lines if line.scope == name] for name in ("system", "global"))
+    if os.environ.get("GIT_CONFIG_SYSTEM", str(SYSTEM_FILE)) != str(SYSTEM_FILE) or not all(
+        map(is_plain, system)
+    ):
+        own = system + own
+    elif "GIT_CONFIG_GLOBAL" not in os.environ and all(map(is_plain, own)):
+        return {}
+    kept: list[Line] = []
+    for line in own:
+        if _enters(line, as_it_is=not line.included):
+            kept.append(for_sandbox(line, workspace))
+        elif not line.branches:
+            # No value is better than one that the user has overridden.
+            kept = [earlier for earlier in kept if earlier.key != line.key]
+    settings, included = by_branch(kept, f"~/{CARRIED}")
+    texts = {f"{CARRIED}/{name}": text for name, text in included.items()}
+    texts |= {".gitconfig": config.render(settings), ".config/git/config": ""}
+    return {name: (os.fsencode(text), 0o600) for name, text in texts.items()}
+
+
+def _enters(line: Line, *, as_it_is: bool) -> bool:
+    """An included file is where people keep their tokens, so only known settings leave one."""
+    return not line.key.endswith(".gpgsign") if as_it_is else may_enter(line)
+
+
+def _copies(source: Path, name: str) -> Iterator[tuple[str, tuple[bytes, int]]]:
+    for file in islice(source.rglob("*"), _MOST_FILES) if source.is_dir() else [source]:
+        rest = file.relative_to(source)
+        with suppress(OSError):
+            status = file.stat()
+            if file.is_file() and status.st_size <= _LARGEST_FILE and ".git" not in rest.parts:
+                yield str(name / rest), (file.read_bytes(), status.st_mode & 0o700 | 0o600)
