@@ -25,16 +25,21 @@ _PROBED = re.compile(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks"
     r"|precomposeunicode)"
 )
+# What `git sparse-checkout` writes. It says which files the copy shows, and is the copy's alone.
+_SPARSE = re.compile(r"core\.sparsecheckout(?:cone)?|index\.sparse|extensions\.worktreeconfig")
 
 
 def config_changes(base: State, copy: State, *, inner: bool) -> Iterator[GitChange]:
     made_by_command = not any(map(_PROBED.fullmatch, base.config))
+    upgraded = "extensions.worktreeconfig" in copy.config
     for key in sorted(base.config.keys() | copy.config.keys()):
         old, new = base.config.get(key, []), copy.config.get(key, [])
         bookkeeping = (
             (key in FORCED and not new)
             or (made_by_command and _PROBED.fullmatch(key))
             or (inner and key == "core.worktree")
+            or _SPARSE.fullmatch(key)
+            or (key == "core.repositoryformatversion" and (old, new) == (["0"], ["1"]) and upgraded)
         )
         if old == new or bookkeeping:
             continue
