@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
 from cowtask.runner.policy.links import destination, links_after
 from cowtask.runner.policy.names import rules_named_by
+from cowtask.runner.policy.programs import Programs
 from cowtask.runner.policy.testnames import deletes_test
 from cowtask.semantic.values import NO_LONGER_PARSES
 
@@ -21,6 +23,7 @@ REASONS = {
     "envrc": "direnv runs this file",
     "git-files": "changes what git sees",
     "hook-manager": "hook manager's file",
+    "git-program": "git runs or includes this file",
     "executable": "new executable",
     "symlink": "symlink leaves the workspace",
     "mass-deletion": f"more than {MASS_DELETION} files deleted",
@@ -45,6 +48,7 @@ class BuiltIn:
     def __init__(self, effects: Sequence[Effect], workspace: Path) -> None:
         self._workspace = workspace
         self._links = links_after(effects)
+        self._programs = Programs(workspace, effects)
         self._many_deleted = sum(map(_deletes, effects)) > MASS_DELETION
 
     def tripped(self, effect: Effect, names: Sequence[str]) -> set[str]:
@@ -56,7 +60,12 @@ class BuiltIn:
             rules.update(self._by_effect(effect))
         return rules
 
+    def reason(self, rule: str, effect: Effect) -> str:
+        return (rule == "git-program" and self._programs.reason(effect)) or REASONS[rule]
+
     def _by_effect(self, effect: Effect) -> Iterator[str]:
+        if self._programs.reason(effect):
+            yield "git-program"
         if _is_new_executable(effect):
             yield "executable"
         if effect.kind == "symlink" and effect.change != "deleted" and self._leaves(effect):
@@ -78,7 +87,7 @@ class BuiltIn:
         # A partial commit may bring this link without the others, so both states must be safe.
         for changed in (self._links, {}):
             end = destination(self._workspace, effect.path, effect.link, changed)
-            if end is None or ".git" in fold(end).split("/"):
+            if end is None or ".git" in fold(end).split("/") or system_of(end):
                 return True
         return False
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cowtask.runner.policy.builtin import REASONS, BuiltIn
+from cowtask.runner.patches.other_vcs import system_of
+from cowtask.runner.policy.builtin import BuiltIn
 from cowtask.runner.policy.effects import Effect, Judgement
 from cowtask.runner.policy.globs import path_matches
 from cowtask.runner.policy.links import top_links
@@ -15,18 +16,27 @@ _PASS = Judgement("pass")
 def judge(effects: Sequence[Effect], settings: Settings, workspace: Path) -> list[Judgement]:
     """A judgement for each effect, in order. Pass all of a patch at once, since some rules count.
 
-    The workspace is asked only for its symlinks and for the journals of databases.
+    The workspace is asked only for its symlinks, its git settings and the journals of databases.
     """
+    if not effects:
+        return []
     links = top_links(workspace)
     names = [_names(effect, links) for effect in effects]
     built_in = BuiltIn(effects, workspace)
     found = [
         [
-            (_verdict(rule, effect, settings), REASONS[rule])
+            (_verdict(rule, effect, settings), built_in.reason(rule, effect))
             for rule in sorted(built_in.tripped(effect, its_names))
         ]
         for effect, its_names in zip(effects, names, strict=True)
     ]
+    for effect, its_names, objections in zip(effects, names, found, strict=True):
+        # No setting relaxes this. A git commit or a link can still lead into such a folder.
+        arriving = (name for name in its_names if name != effect.old_path)
+        if effect.change != "deleted" and (
+            system := next(filter(None, map(system_of, arriving)), "")
+        ):
+            objections.append(("deny", f"belongs to {system}, which runs what its folder names"))
     for rule in settings.rules:
         from cowtask.runner.policy.custom import apply_rule
 

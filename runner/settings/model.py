@@ -40,6 +40,7 @@ BUILT_IN: dict[str, Verdict] = {
     "envrc": "ask",
     "git-files": "ask",
     "hook-manager": "ask",
+    "git-program": "ask",
     "executable": "ask",
     "symlink": "ask",
     "mass-deletion": "ask",

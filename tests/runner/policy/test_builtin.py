@@ -14,7 +14,8 @@ SQLITE = b"SQLite format 3\0"
 
 
 @pytest.fixture
-def workspace(tmp_path):
+def workspace(tmp_path, scratch_home):
+    (scratch_home / ".gitconfig").write_text("[core]\neditor = bin/edit\n")
     for name in ("live.db", "live.db-wal", "idle.db", "dev-journal"):
         (tmp_path / name).touch()
     (tmp_path / "out").symlink_to("..")
@@ -50,6 +51,7 @@ CASES = {
     "envrc": ([edit(".envrc")], [edit(".env")]),
     "git-files": ([edit("a/.gitattributes")], [edit("a/.gitkeep")]),
     "hook-manager": ([edit(".husky/pre-commit")], [edit("src/hooks/use-cart.ts")]),
+    "git-program": ([edit("bin/Edit")], [edit("bin/view")]),
     "executable": (
         [edit("run", mode=0o755, old_mode=0o644)],
         [
@@ -81,7 +83,8 @@ CASES = {
 def test_each_rule_trips_and_spares_and_can_be_relaxed(rule, workspace):
     tripping, spared = CASES[rule]
     verdict = "deny" if rule in ("git-hook", "cowtask-config") else "ask"
-    assert set(judge(tripping, Settings(), workspace)) == {(verdict, (REASONS[rule],))}
+    reason = "git runs this file (core.editor)" if rule == "git-program" else REASONS[rule]
+    assert set(judge(tripping, Settings(), workspace)) == {(verdict, (reason,))}
     assert set(judge(spared, Settings(), workspace)) == {PASS}
     relaxed = Settings(relaxed=(Relaxation(rule, "pass"),))
     assert set(judge(tripping, relaxed, workspace)) == {PASS}

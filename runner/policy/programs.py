@@ -1,0 +1,213 @@
+"""The files of the workspace that the user's own git runs or includes.
+
+All of it is read from the real folder. A condition that is false today may hold tomorrow, and a
+file that is missing may be the one that the task creates, so both count.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from cowtask.runner.git import locate
+from cowtask.runner.git.configuration import Configuration, expanded
+from cowtask.runner.git.formats import config
+from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.policy.effects import Effect
+from cowtask.runner.policy.globs import fold
+from cowtask.sandbox.paths import ancestors
+
+_COMMAND_NAMES = (
+    *("cmd", "command", "program", "editor", "pager", "helper", "askpass", "browser", "hook"),
+    *("clean", "smudge", "process", "textconv", "external", "driver", "fsmonitor", "gitproxy"),
+    *("difffilter", "uploadpack", "receivepack", "tunnel", "smtpserver", "httpd", ".path", ".args"),
+)
+_FOLDERS = ("core.hookspath", "init.templatedir")
+_RULE_FILES = ("core.attributesfile", "core.excludesfile")
+_VARIABLES = (
+    *("GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_PAGER", "GIT_SSH", "GIT_SSH_COMMAND"),
+    *("GIT_ASKPASS", "SSH_ASKPASS", "GIT_EXTERNAL_DIFF", "GIT_PROXY_COMMAND"),
+    *("VISUAL", "EDITOR", "PAGER"),
+)
+_HOOKS = """
+    applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg
+    commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update
+    proc-receive post-receive post-update reference-transaction push-to-checkout pre-auto-gc
+    post-rewrite sendemail-validate fsmonitor-watchman post-index-change
+""".split()  # noqa: SIM905
+_MAX_HOPS = 40
+_MOST_SCRIPTS = 200
+_LONGEST_SCRIPT = 1 << 17
+
+
+class Programs:
+    """Says why git would run or obey what a change leaves at a path."""
+
+    def __init__(self, workspace: Path, effects: Iterable[Effect]) -> None:
+        self._workspace = os.path.realpath(workspace)
+        self._files: dict[str, str] = {}
+        self._folders: dict[str, str] = {}
+        self._read: set[tuple[str, Path]] = set()
+        self._commands: set[tuple[str, Path]] = set()
+        top = locate.top_level(workspace) or workspace
+        self._take_repository(dirs := locate.git_dirs(top), top)
+        for inner, folder in locate.submodules(dirs.git) if dirs else ():
+            self._take_repository(inner, folder)
+        above = {
+            folder for effect in effects for path in effect.paths for folder in ancestors(path)
+        }
+        for name in sorted(above):
+            # Paths come from the copy, so the real folder may have a link or nothing there.
+            if nested := locate.git_dirs(workspace / name):
+                self._take_repository(nested, workspace / name)
+        self._leading = {
+            folder: why
+            for path, why in (self._files | self._folders).items()
+            for folder in ancestors(path)
+        }
+
+    def reason(self, effect: Effect) -> str | None:
+        for path in map(fold, effect.paths):
+            if why := self._files.get(path):
+                return why
+            for folder in (path, *ancestors(path)):
+                if why := self._folders.get(folder):
+                    return why
+            # A link decides what stands at every path below it.
+            if "symlink" in (effect.kind, effect.old_kind) and path in self._leading:
+                return self._leading[path]
+        return None
+
+    def _take_repository(self, dirs: GitDirs | None, top: Path) -> None:
+        self._take_settings(Configuration(*dirs or (None, None), every_include=True), top)
+        for name in _VARIABLES:
+            self._take_command(os.environ.get(name, ""), top, name)
+        if dirs:
+            self._take_hooks(dirs.common / "hooks", top, "hook")
+            for name in ("attributes", "exclude"):
+                self._note(dirs.common / "info" / name, f"git obeys this file (info/{name})")
+            for other in {dirs.common, *dirs.common.glob("worktrees/*")} - {dirs.git}:
+                if (other / "config.worktree").exists():
+                    pointer = locate.text_of(other / "gitdir").rstrip("\n") or other
+                    found = Configuration(other, dirs.common, every_include=True)
+                    self._take_settings(found, (other / pointer).parent)
+
+    def _take_settings(self, found: Configuration, top: Path) -> None:
+        for key, value, *_ in found.lines:
+            section, subsection, name = config.split(key)
+            # A URL may hold a password.
+            label = f"{section}.{name}" if "/" in (subsection or "") else key
+            if key in _FOLDERS and value:
+                self._take_hooks(top / expanded(value), top, label)
+            elif key in _RULE_FILES and value:
+                self._note(top / expanded(value), f"git obeys this file ({label})")
+            elif section == "remote" and name in ("url", "pushurl") and ":" not in value:
+                if remote := locate.dirs_at(top / expanded(value)):
+                    self._note(remote.common / "config", f"git includes this file ({label})")
+                    self._take_hooks(remote.common / "hooks", remote.git, label)
+            else:
+                self._take_command(_command(key, value), top, label)
+        for file in found.files:
+            self._note(file, "git includes this file in its config")
+
+    def _take_hooks(self, folder: Path, top: Path, label: str) -> None:
+        # Where hooks lie among the project's own files, only their names tell them apart.
+        if Path(self._workspace).is_relative_to(os.path.realpath(folder)):
+            hooks = [folder / name for name in _HOOKS]
+        else:
+            self._note(folder, f"git runs this file ({label})", whole=True)
+            hooks = [
+                Path(above, name)
+                for above, folders, names in os.walk(folder)
+                for name in (*names, *folders)
+                if not name.endswith(".sample")
+            ]
+        for hook in hooks:
+            why = f"git runs this file ({label} {hook.name})"
+            self._note(hook, why, whole=os.path.isdir(hook))
+            self._take_script(hook, top, why)
+
+    def _take_command(self, command: str, top: Path, label: str) -> None:
+        if command and (command, top) not in self._commands:
+            from cowtask.runner.policy.commands import files_named
+
+            self._commands.add((command, top))
+            for file in files_named(command, top):
+                self._note(file, why := f"git runs this file ({label})")
+                if self._is_inside(file) or "/" in command:
+                    self._take_script(file, top, why)
+
+    def _take_script(self, script: Path, top: Path, why: str) -> None:
+        """What a shell script calls. Other languages are not read."""
+        if not os.path.isfile(script) or len(self._read) >= _MOST_SCRIPTS:
+            return
+        if (known := (os.path.realpath(script), top)) in self._read:
+            return
+        self._read.add(known)
+        if text := _shell_text(script):
+            from cowtask.runner.policy.commands import files_named
+
+            # A script finds its neighbours by the link that it was called through, or by itself.
+            for place in {script, Path(known[0])}:
+                for file in set(files_named(text, top, place)):
+                    self._note(file, why)
+                    if self._is_inside(file):
+                        self._take_script(file, top, why)
+
+    def _is_inside(self, file: Path) -> bool:
+        return os.path.isfile(file) and os.path.realpath(file).startswith(f"{self._workspace}/")
+
+    def _note(self, path: Path, why: str, *, whole: bool = False) -> None:
+        """Note where a path ends, and each link on its way there."""
+        *links, end = _way_to(path)
+        for each in (*links, end):
+            if each.startswith(f"{self._workspace}/"):
+                known = self._folders if whole and each is end else self._files
+                known.setdefault(fold(each[len(self._workspace) + 1 :]), why)
+
+
+def _command(key: str, value: str) -> str:
+    """The shell command that a setting holds, if any."""
+    if value.startswith(("!", "ext::")):
+        return value.removeprefix("!").removeprefix("ext::")
+    if key.startswith("alias."):
+        # Git's own commands run a program only when they are told to.
+        told = re.search(r"(?:^-c|\s-x|\s--(?:exec|extcmd)|\b(?:run|foreach))[\s=]", value)
+        return f"git {value}" if told else ""
+    if key.endswith(".helper") and not os.path.isabs(os.path.expanduser(value)):
+        return value and f"git-credential-{value}; {value}"
+    if key.startswith("submodule.") or not (key.endswith(_COMMAND_NAMES) or key[:6] == "pager."):
+        return ""
+    # Some of these are a path and no command, and then a space is part of it.
+    return f'{value}\n"{value}"' if " " in value else value
+
+
+def _shell_text(script: Path) -> str:
+    with suppress(OSError), script.open("rb") as file:
+        start = file.readline(200)
+        if b"\0" not in start and (
+            re.search(rb"sh\b", start) if start.startswith(b"#!") else script.suffix in ("", ".sh")
+        ):
+            return os.fsdecode(start + file.read(_LONGEST_SCRIPT)).replace("\0", "")
+    return ""
+
+
+def _way_to(path: Path) -> list[str]:
+    """The links that the kernel would follow, and last the real path, which need not exist."""
+    links: list[str] = []
+    here, ahead = "", str(path.absolute()).split("/")[::-1]
+    while ahead and len(links) < _MAX_HOPS:
+        name = ahead.pop()
+        if name == "..":
+            here = here.rpartition("/")[0]
+        elif name not in ("", "."):
+            try:
+                target = os.readlink(f"{here}/{name}")
+            except (OSError, ValueError):
+                here = f"{here}/{name}"
+                continue
+            links.append(f"{here}/{name}")
+            here = "" if target.startswith("/") else here
+            ahead += target.split("/")[::-1]
+    return [*links, here]
