@@ -8,9 +8,9 @@ from cowtask.runner.apply.plan import plan
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.operations.outcome import Outcome, changed_paths
 from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
-from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state.records import SYNC
-from cowtask.runner.tasks import rows, steps, writing
+from cowtask.runner.tasks import rows, secret_files, steps, writing
 from cowtask.runner.tasks.counting import base_ignores, is_git, is_ignored
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.masking import masked_patch
@@ -18,7 +18,7 @@ from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.wording import some
-from cowtask.sandbox.paths import ancestors, base_name, join
+from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.index import survey
 from cowtask.sandbox.tree import Stat
 
@@ -35,7 +35,7 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
         workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
         base_ignores(task) as before,
     ):
-        patch = _workspace_edits(task, now, before)
+        patch = _workspace_edits(task, now, before, secret_files.to_sync(task, dry_run=dry_run))
     in_copy = along_moves(state, patch, found.patch)
     planned = plan(state, [in_copy], task.copy(), SYNC_SIDES, markers=markers)
     planned.refuse_conflicts(
@@ -68,12 +68,14 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
     )
 
 
-def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str, Change]:
+def _workspace_edits(
+    task: OpenTask, now: Ignores, before: Ignores, secrets: list[str]
+) -> dict[str, Change]:
     state, frozen = task.state, task.frozen
     workspace = state.workspace
 
     def stays_out(path: str, folder: bool) -> bool:
-        if not folder and holds_secrets(base_name(path)):
+        if not folder and holds_secrets(state, path):
             return False  # The command needs the user's settings, and gets them masked.
         return is_ignored(task, before, now, path, bool(workspace.find(path)), folder)
 
@@ -85,7 +87,7 @@ def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str,
 
     changed = survey(state.root, frozen.index(), leave_out, trusted=True).changed
     base, real = task.base(quick=True), Reader(state, workspace, quick=True)
-    pending = sorted({*changed, *task.overrides, *frozen.rewritten})
+    pending = sorted({*changed, *task.overrides, *frozen.rewritten, *secrets})
     seen, patch = set(), {}
     while pending:
         path = pending.pop()
@@ -98,7 +100,7 @@ def _workspace_edits(task: OpenTask, now: Ignores, before: Ignores) -> dict[str,
         old, new = base.entry(path), real.entry(path)
         if new and new.kind == SPECIAL:
             new = None
-        if holds_secrets(base_name(path)) and old != new:
+        if holds_secrets(state, path) and old != new:
             new = masked_patch(state, {path: Change(None, new)}, now.tracks)[path].after
         if old != new:
             patch[path] = Change(old, new)

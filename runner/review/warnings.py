@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from cowtask.runner.git.work import GitWork
+from cowtask.runner.tasks import secret_files
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan
 
 
 def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     """Whole sentences, each with the way out where there is one."""
-    yield from ()
+    yield from secret_files.warnings(task)

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.secrets import masks
+from cowtask.runner.secrets import files, masks
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import gitwork, rows, steps, swapping
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
@@ -98,8 +98,9 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
     with workspace_ignores(state.root, workspace, state.cache, "freeze") as ignores:
         progress = partial(state.observer.progress, "freezing")
         rules = _Rules(state, workspace, ignores)
-        delta, unreadable = freeze.freeze(state.root, state.folder / "layers", rules, progress)
-        frozen = state.enter_context(Frozen(delta, state.root))
+        layers, secrets = state.folder / "layers", files.find(state)
+        delta, unreadable = freeze.freeze(state.root, layers, rules, progress, secrets)
+        frozen = state.enter_context(Frozen(delta, state.root, partial(files.holds_secrets, state)))
         lasting, blocked, pinned, carried = what_lasts(task, found, frozen, ignores)
     if blocked:
         state.observer.notice(

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.patches.entry import Entry
-from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.tasks import secret_files
 from cowtask.runner.tasks.ignoring import Ignores
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan
-from cowtask.sandbox.paths import ancestors, base_name, join
+from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.frozen import Frozen
 
 
@@ -45,7 +46,9 @@ def what_lasts(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) ->
         for path, entry in (task.overrides if tops else {}).items()
         if not tops.isdisjoint((path, *ancestors(path)))
     }
-    overrides |= {p: task.base().entry(p) for p in paths if holds_secrets(base_name(p))}
+    secrets = [path for path in paths if holds_secrets(task.state, path)]
+    secrets += secret_files.touched_within(task, tops) if tops else []
+    overrides |= {path: task.base().entry(path) for path in secrets}
     earlier = task.row.facts.get("carried", {})
     since = {
         path: min(

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
 from cowtask.runner.apply.reading import Overridden, Reader, Target
 from cowtask.runner.errors import BusyError, DamageError
 from cowtask.runner.patches.entry import Entry, dump, load
+from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows
@@ -53,7 +54,8 @@ class OpenTask:
     def frozen(self) -> Frozen:
         try:
             delta = self.state.folder / "layers" / str(self.row.delta)
-            return self.state.enter_context(Frozen(delta, self.state.root))
+            withheld = partial(holds_secrets, self.state)
+            return self.state.enter_context(Frozen(delta, self.state.root, withheld))
         except (FileNotFoundError, ValueError):
             raise self.damaged("base") from None
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from cowtask.runner.apply.reading import entry_at
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_leaf, plain
-from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.tasks import secret_files
 from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
@@ -25,6 +26,7 @@ class Scan(NamedTuple):
     """Created and deleted folders that hold only ignored paths, and so count as ignored."""
     special: list[str]
     nested_git: list[str]
+    secrets: tuple[str, ...] = ()
 
 
 class UnreadableError(TaskError):
@@ -33,8 +35,7 @@ class UnreadableError(TaskError):
 
 def edited_secrets(found: Scan) -> list[str]:
     """The changed `.env` files that are ignored. Unlike build output, they are somebody's work."""
-    files = (path for path, is_folder in found.ignored.items() if not is_folder)
-    return sorted(path for path in files if holds_secrets(base_name(path)))
+    return list(found.secrets)
 
 
 def scan(
@@ -89,7 +90,7 @@ class _Scanner:
                 self._add(path, base, None if now and now.stat.is_special else copy.entry(path))
         if self._seen != self._known:
             self._task.state.cache.put(self._key, self._seen)
-        return found
+        return found._replace(secrets=tuple(secret_files.edited(self._task, found.ignored)))
 
     def _add(self, path: str, before: Entry | None, after: Entry | None) -> None:
         if before != after:
@@ -164,7 +165,9 @@ class _Scanner:
         return entry._replace(digest=UNKNOWN, size=0) if changed else entry
 
     def _note_ignored(self, path: str, stat: Stat | None, is_folder: bool) -> None:
-        if not is_folder and (path in self._task.overrides or holds_secrets(base_name(path))):
+        if not is_folder and (
+            path in self._task.overrides or holds_secrets(self._task.state, path)
+        ):
             frozen, entry = self._change(path, stat)
             if self._task.overrides.get(path, frozen) == entry:
                 return
