@@ -51,6 +51,8 @@ class Spec(NamedTuple):
     publish: tuple[tuple[int, int], ...] = ()
     """Pairs of a host port and a port inside."""
     secrets: Secrets = Secrets()
+    temporary: Path | None = None
+    """A folder to hold the temporary folders, which the caller empties; else they end with it."""
 
 
 class Command(NamedTuple):

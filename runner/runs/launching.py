@@ -11,6 +11,7 @@ from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import gitwork, known_secrets, rows
 from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Level, Spec
@@ -43,6 +44,7 @@ def spec(task: OpenTask, isolation: str, options: Mapping[str, Any]) -> Spec:
         network=network(state, options),
         publish=tuple((outer, inner) for outer, inner in options.get("publish", ())),
         secrets=known_secrets.of(task),
+        temporary=keeping.folder(task),
     )
 
 

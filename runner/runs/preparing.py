@@ -15,6 +15,7 @@ from cowtask.runner.state.state import State
 from cowtask.runner.tasks import freezing, rows, steps
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
+from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.spec import Command, Level, Spec
 
@@ -87,6 +88,7 @@ def prepare(
             state.root, task.copy_folder, level.isolation, task.home, task.runtime, state.home
         )
     else:
+        keeping.before_run(task, level.isolation, env)
         spec = launching.spec(task, level.isolation, chosen)
     spec, command = recorder.equip(task, spec, command, request.env)
     start = RunStart(

@@ -8,7 +8,9 @@ from importlib import import_module
 from cowtask.runner.errors import SandboxError, UsageError
 from cowtask.runner.runs.preparing import Request, RunStart, prepare
 from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site, clear_errors
+from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise import signals
@@ -98,6 +100,7 @@ class _Run:
                     launch.spec, launch.command, listen=launch.recorder.answer, meanwhile=_load_next
                 )
             )
+            self._held.callback(self._rescue_worktrees)
             # Options are remembered once they have proved to work.
             rows.set_facts(state.ledger, launch.task.id, **launch.facts)
             self._held.enter_context(launch.recorder.recording(launch.task))
@@ -126,6 +129,17 @@ class _Run:
     def close(self) -> None:
         self._held.close()
 
+    def _rescue_worktrees(self) -> None:
+        if self._began is None:
+            return
+        with self._site.open() as state:
+            try:
+                notices = keeping.rescue(OpenTask.named(state, self._name))
+            except OSError as error:
+                notices = [f"could not keep a git worktree that ends with the sandbox: {error}"]
+        for notice in notices:
+            self._site.observer.notice(notice)
+
     def _finish(self) -> None:
         from cowtask.runner.operations import upkeep
 
@@ -133,6 +147,9 @@ class _Run:
             return
         self._recorder.settle()
         with self._site.recording(self._name) as task:
+            if self._start.how != "joined":
+                # First, since what is in them may have filled the disk.
+                keeping.after_run(task)
             if traffic := self._sandbox.traffic:
                 visits = (*task.row.facts.get("visits", ()), *traffic)
                 known = {tuple(visit[:2]): visit for visit in visits}

@@ -12,6 +12,7 @@ from contextlib import closing
 from cowtask.runner.tasks.counting import copy_ignores, is_git
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
+from cowtask.runner.worktrees.links import is_worktree
 from cowtask.sandbox.paths import join
 
 LONG_SECONDS = 2.0
@@ -98,6 +99,11 @@ class Watcher:
                         break
                     for name, stat in task.shadow.files.listing(folder).items():
                         path = join(folder, name)
-                        if stat.is_folder and not is_git(path) and not ignores.ignored(path, True):
+                        counts = stat.is_folder and not is_git(path)
+                        if (
+                            counts
+                            and not ignores.ignored(path, True)
+                            and not is_worktree(task, path)
+                        ):
                             folders.append(path)
         return str(task.copy_folder / "files"), folders[:_MOST_FOLDERS]

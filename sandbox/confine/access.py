@@ -3,13 +3,15 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cowtask.sandbox.confine import control, helper
 from cowtask.sandbox.confine.overlays import bubblewrap_arguments, layers_of, mount_error
+from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Overlay
+from cowtask.sandbox.tree import Descriptor
 
 
 def running_copy(runtime: Path) -> int | None:
@@ -18,6 +20,15 @@ def running_copy(runtime: Path) -> int | None:
         return None
     with connected[0] as connection:
         return next(iter(control.fetch(connection, "copy")), None)
+
+
+def running_folder(runtime: Path, path: str) -> Descriptor | None:
+    """A folder as a command in the running sandbox sees it; None if it sees none there."""
+    if (connected := control.connect(runtime)) is None:
+        return None
+    with connected[0] as connection, suppress(SandboxError):
+        return next(map(Descriptor, control.fetch(connection, "folder", path)), None)
+    return None
 
 
 @contextmanager

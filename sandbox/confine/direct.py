@@ -2,11 +2,10 @@
 
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cowtask.sandbox.confine import helper
+from cowtask.sandbox.confine import helper, temporary
 from cowtask.sandbox.confine.dotfiles import without_secrets
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.home import PrivateHome
@@ -19,7 +18,7 @@ from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.
-_MAX_TEMPORARY = 50
+_MAX_TEMPORARY = 46
 
 
 def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) -> Setup:
@@ -27,28 +26,33 @@ def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) ->
     _link_toolchains(sight, private)
     confined = spec.isolation == "landlock"
     copy, home = os.path.realpath(spec.copy), os.path.realpath(private.files)
-    scratch = _make_scratch(sight)
+    scratch = tmpdir = temporary.make_scratch(_place_for_scratch(sight), spec.runtime)
+    writable = [copy, home, scratch]
+    if spec.temporary:
+        top = os.path.realpath(temporary.make(spec.temporary).files)
+        writable += [top + folder for folder in temporary.FOLDERS]
+        tmpdir = temporary.make_link(scratch, top + temporary.FOLDERS[0], spec.runtime)
     surroundings = Surroundings(
         workspace=sight.workspace,
         copy=copy,
         home=home,
-        temporary=scratch,
+        temporary=tmpdir,
         run=scratch,
         own_network=confined and spec.network.mode != "host",
         mounted=False,
     )
-    rules = _rules(sight, [copy, home, scratch], command.stdio, spec) if confined else None
+    rules = _rules(sight, writable, command.stdio, spec) if confined else None
     wardens = map(helper.Helper, [helper.command_line("warden")])
     return Setup(surroundings, wardens, rules=rules, scratch=scratch)
 
 
-def _make_scratch(sight: Sight) -> str:
-    """A temporary folder for one run, where no view of any sandbox leads."""
+def _place_for_scratch(sight: Sight) -> str:
+    """One of the host's temporary folders, where no view of any sandbox leads."""
     shown = [sight.workspace, *(view.path for view in sight.views)]
     folder = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
     if len(folder) > _MAX_TEMPORARY or nearest(folder, shown) or not os.access(folder, os.W_OK):
         folder = os.path.realpath("/tmp")
-    return tempfile.mkdtemp(prefix="cowtask-", dir=folder)
+    return folder
 
 
 def _link_toolchains(sight: Sight, private: PrivateHome) -> None:

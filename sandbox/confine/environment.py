@@ -40,7 +40,8 @@ class Surroundings(NamedTuple):
             HOME=self.home,
             PWD=os.path.normpath(os.path.join(self.copy, cwd)),
             TMPDIR=self.temporary,
-            TMUX_TMPDIR=self.temporary,
+            # tmux resolves links, and its socket's path must stay short.
+            TMUX_TMPDIR=self.temporary if self.mounted else self.run,
             XDG_RUNTIME_DIR=self.run,
         )
         # The cache and the copy are different mounts, and uv would warn about each link.

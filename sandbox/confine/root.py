@@ -7,7 +7,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from cowtask.sandbox.confine import helper
+from cowtask.sandbox.confine import helper, temporary
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.confine.host import children, holds_mount, is_socket, mount_points, nearest
 from cowtask.sandbox.confine.overlays import layers_of
@@ -28,6 +28,7 @@ class Root:
 
     def __init__(self, spec: Spec, sight: Sight, private: PrivateHome) -> None:
         self._sight, self._private = sight, private
+        self._temporary = temporary.make(spec.temporary) if spec.temporary else None
         self._steps: list[Step] = []
         # To be made read-only once all that is in them is mounted.
         self.sealed = ["/"]
@@ -58,11 +59,15 @@ class Root:
         for path in _kernel_settings() if os.geteuid() == 0 else ():
             self._add(path, "--ro-bind", path)
         self._add("/dev", "--dev")
-        for folder in ("/tmp", "/var/tmp"):
-            self._add(folder, "--perms", "1777", "--tmpfs")
+        for folder in temporary.FOLDERS:
+            if self._temporary:
+                self._add(folder, "--bind", f"{self._temporary.files.absolute()}{folder}")
+            else:
+                self._add(folder, "--perms", "1777", "--tmpfs")
         self._add("/run", "--tmpfs")
         self._add("/var/run", "--symlink", "../run")
         self._add(RUN, "--perms", "0700", "--dir")
+        self._make_place(self._sight.home, folder=True)
         self._add(self._sight.home, "--bind", str(self._private.files.absolute()))
 
     def _add_copy(self, copy: Overlay | Path) -> None:
@@ -77,6 +82,8 @@ class Root:
         for link, text in self._sight.links.items():
             if within(link, self._sight.home):
                 self._private.link(os.path.relpath(link, self._sight.home), text)
+            elif self._temporary and nearest(link, temporary.FOLDERS):
+                self._temporary.link(link[1:], text)
             elif link != "/var/run":
                 self._add(link, "--symlink", text)
 
@@ -182,6 +189,8 @@ class Root:
         home = self._sight.home
         if within(target, home) and target != home:
             self._private.mount_point(os.path.relpath(target, home), folder=folder)
+        elif self._temporary and nearest(target, temporary.FOLDERS):
+            self._temporary.mount_point(target[1:], folder=folder)
 
     def _holds_barrier(self, path: str) -> bool:
         return within(self._sight.hidden, path) or within(self._sight.workspace, path)

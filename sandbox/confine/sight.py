@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cowtask.sandbox.confine import toolchains
@@ -47,11 +47,17 @@ class Sight(NamedTuple):
     hidden: str
 
 
-def survey(spec: Spec, command: Command) -> Sight:
-    named_home = command.env.get("HOME") or os.path.expanduser("~")
+def home_of(env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """The real path of a command's home, and the symlinks on the way to it."""
+    named_home = env.get("HOME") or os.path.expanduser("~")
     home, links = trace(named_home)
     if not os.path.isabs(named_home) or home in ("/", "/tmp", *SYSTEM) or not os.path.isdir(home):
-        home, links = _STAND_IN_HOME, {}
+        return _STAND_IN_HOME, {}
+    return home, links
+
+
+def survey(spec: Spec, command: Command) -> Sight:
+    home, links = home_of(command.env)
     workspace, more_links = trace(str(spec.workspace))
     sight = Sight([], links | more_links, home, workspace, os.path.realpath(spec.hidden))
     kinds: dict[str, str] = {}

@@ -41,6 +41,8 @@ def _answer(plan: "Plan", client: socket, link: socket) -> None:
                 return
             if request == "copy":
                 opened = [os.open(plan["copy"], os.O_RDONLY | os.O_DIRECTORY)]
+            elif request == "folder":
+                opened = [os.open(words[0], os.O_RDONLY | os.O_DIRECTORY)]
             elif request == "terminal":
                 opened = list(os.openpty())
             elif request == "dial":

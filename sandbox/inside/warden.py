@@ -107,6 +107,8 @@ def _watch(ends: list[int], stops: list[int], plan: "Plan") -> None:
 
 def _remove(folder: str) -> None:
     try:
+        if os.path.islink(f"{folder}/tmp"):
+            os.unlink(f"{folder}/tmp")
         os.rmdir(folder)
     except OSError:
         from shutil import rmtree
