@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, known_secrets, rows
+from cowtask.runner.tasks import gitwork, known_secrets, rows, secret_files
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.confine import probe
@@ -35,7 +34,7 @@ def spec(task: OpenTask, isolation: str, options: Mapping[str, Any]) -> Spec:
     readable = (gitwork.objects_folder(state), *state.settings.read, *options.get("read", ()))
     return Spec(
         workspace=state.root,
-        copy=task.shadow.prepare(masks.USUAL_NAMES),
+        copy=task.shadow.prepare(secret_files.to_hide(task)),
         isolation=isolation,
         home=task.home,
         runtime=task.runtime,
