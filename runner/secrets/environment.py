@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from cowtask.runner.secrets.guess import is_plain, is_secret_name, url_password
+from cowtask.runner.secrets.guess import is_plain, is_secret_name, passwords_of
 from cowtask.runner.secrets.lazy import lazy
 from cowtask.runner.secrets.shapes import keys_in
 
@@ -17,7 +17,8 @@ _SWITCHES = frozenset((b"", b"0", b"1", b"true", b"false", b"yes", b"no"))
 
 _login = lazy(
     rb"(?i)\b(?:bearer|authorization:) \S{8}|authorization: basic |://[\w-]{20,200}@"
-    rb"|(?:password|\bpwd|token|secret|api_?key|accountkey)=[^\s;&$]"
+    rb"|(?:passw(?:or)?d|\bpwd|token|secret|api_?key|accountkey|accesskey)=[^\s;&$]"
+    rb"""|--password [^\s$-]|"(?:password|passwd|pwd)" ?: ?"[^"$]"""
 )
 
 
@@ -51,7 +52,7 @@ def _is_secret(name: str, value: bytes, secrets: Collection[bytes]) -> bool:
 def _looks_secret(name: str, value: bytes) -> bool:
     return (
         (is_secret_name(os.fsencode(name)) and not name.startswith(_GIT_CONFIG))
-        or url_password(value) is not None
+        or bool(passwords_of(os.fsencode(name), value))
         or any(keys_in(value))
         or bool(_login().search(value))
     )

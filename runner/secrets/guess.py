@@ -2,6 +2,7 @@
 
 from cowtask.runner.secrets.lazy import lazy
 from cowtask.runner.secrets.shapes import keys_in
+from cowtask.sandbox.passwords import passwords_in
 
 _BOOLEANS = frozenset(b"true false yes no on off 0 1 null none".split())
 _USUAL_WORDS = frozenset(
@@ -25,6 +26,8 @@ _label_name = lazy(
     rb"|version|lang|language|locale| tz|format|type|algorithm|scheme|protocol|prefix|profile) $"
 )
 _address_name = lazy(rb" (?:url|uri|endpoint|domain|issuer) $")
+_login_name = lazy(rb" (?:user|userid|user id|login|logon|conn|connect|connection|dsn) $")
+_oracle_login = lazy(rb"[A-Za-z][\w$#]*/(?![\w-]+\.(?:db|sqlite3?|json|toml|ya?ml)$)([^\s/@]+)")
 _name_words = lazy(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _pieces = lazy(rb"[A-Za-z0-9]+")
@@ -53,6 +56,8 @@ def is_harmless(name: bytes, value: bytes) -> bool:
     text = _reference().sub(b"", value)
     if not text or value.lower() in _BOOLEANS:
         return True
+    if passwords_of(name, text):
+        return False
     words = _spaced(name)
     if _amount_name().search(words) and text.isdigit() and len(text) <= 12:
         return True
@@ -69,7 +74,10 @@ def is_harmless(name: bytes, value: bytes) -> bool:
 
 
 def secret_part(value: bytes) -> tuple[int, int]:
-    """The span to hide: only the password of a URL that is otherwise harmless, else all."""
+    """The span to hide: only the password of a URL that is otherwise harmless, else all.
+
+    Open tasks hold masks for these spans. With another span, a commit would put back a wrong value.
+    """
     if login := _login().search(value):
         rest = value[: login.start("user")] + value[login.end() :]
         if _is_open_url(rest) and is_plain(rest) and is_plain(login["user"]):
@@ -77,16 +85,23 @@ def secret_part(value: bytes) -> tuple[int, int]:
     return 0, len(value)
 
 
-def url_password(text: bytes) -> bytes | None:
-    """The password of the first URL in `text` that has one."""
-    login = _login().search(text)
-    return login["password"] if login else None
+def passwords_of(name: bytes, value: bytes) -> list[bytes]:
+    """The passwords in a variable that is a connection string, also as its driver decodes them."""
+    found = passwords_in(value, whole=True)
+    # Only the name tells Oracle's `user/password` from a path.
+    if not found and b"/" in value and _login_name().search(_spaced(name)):
+        found = [login[1]] if (login := _oracle_login().fullmatch(value)) else []
+    if any(b"%" in password for password in found):
+        from urllib.parse import unquote_to_bytes
+
+        found += [unquote_to_bytes(password) for password in found]
+    return found
 
 
 def may_hold_secret(text: bytes) -> bool:
     """Whether free text, such as a comment, has a key, a login or a password in it."""
     return (
-        url_password(text) is not None
+        bool(_login().search(text) or passwords_in(text))
         or any(keys_in(text))
         or not all(is_plain(word) for word in _long_word().findall(text))
         or any(is_secret_name(name) for name in _setting().findall(text))

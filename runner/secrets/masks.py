@@ -57,9 +57,16 @@ def contains_mask(data: bytes) -> bool:
 
 
 def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
-    """The names and values that are masked in a file, also as a loader would export them."""
+    """The names and values that are masked in a file, also as a loader would export them.
+
+    The password of a connection string is given by itself too.
+    """
     from cowtask.runner.secrets.finding import find_secrets
+    from cowtask.runner.secrets.guess import passwords_of
 
     found = (each for each in find_secrets(path, data) if each.span.kind == "value")
-    written = {(each.span.name, data[each.start : each.end]) for each in found}
+    written = set()
+    for _, start, end, span in found:
+        passwords = passwords_of(span.name, data[span.start : span.end])
+        written |= {(span.name, value) for value in (data[start:end], *passwords)}
     return written | {(name, value.replace(b"\\n", b"\n")) for name, value in written}

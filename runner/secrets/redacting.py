@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from cowtask.runner.secrets.environment import withhold
-from cowtask.runner.secrets.guess import is_harmless, is_plain, is_secret_name, url_password
+from cowtask.runner.secrets.guess import is_harmless, is_plain, is_secret_name, passwords_of
 from cowtask.runner.secrets.shapes import keys_in
+from cowtask.sandbox.passwords import password_spans, passwords_in
 
 HIDDEN = "[secret]"
 LONGEST_TEXT = 8000
@@ -58,7 +59,9 @@ class Redactor:
         """Those of the caller that look secret, and any named for the run that may be."""
         named = {k: os.environ.get(k, "") if v is None else v for k, v in given.items()}
         for variables in (os.environ, named):
-            self.learn(variables[name] for name in withhold(variables, keep=())[1])
+            for name in withhold(variables, keep=())[1]:
+                passwords = passwords_of(os.fsencode(name), os.fsencode(variables[name]))
+                self.learn([variables[name], *map(os.fsdecode, passwords)])
         for name, value in named.items():
             data = os.fsencode(value)
             if not is_plain(data) and not is_harmless(os.fsencode(name), data):
@@ -74,15 +77,24 @@ class Redactor:
                 text = text.replace(value, HIDDEN)
             elif value in text:
                 text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", HIDDEN, text)
+        text = _without_passwords(text)
         if " " in text:
             text = re.sub(_BEARER, rf"\1{HIDDEN}", text)
         return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _evident(text: str, care: _Care) -> set[str]:
-    """Keys of a known shape, passwords in URLs, and the values of options with secret names."""
+def _without_passwords(text: str) -> str:
+    """One that is too short to be hidden everywhere is still hidden where it is given."""
     data = text.encode()
-    found = {*keys_in(data), *(url_password(word) for word in data.split() if b"://" in word)}
+    for start, end in reversed(password_spans(data)):
+        data = data[:start] + HIDDEN.encode() + data[end:]
+    return data.decode(errors="replace")
+
+
+def _evident(text: str, care: _Care) -> set[str]:
+    """Keys of a known shape, passwords of connections, and values with secret names."""
+    data = text.encode()
+    found = {*keys_in(data), *passwords_in(data)}
     if any(sign in text for sign in ("=", "--", ":")):
         for setting in re.finditer(care.setting, text):
             name, value = setting[1].encode(), setting[2].strip("\"'").encode()

@@ -28,7 +28,7 @@ def of(task: OpenTask) -> Secrets:
     for variable in withhold(os.environ, keep=(), values={value for _, value in named})[1]:
         name, value = os.fsencode(variable), os.fsencode(os.environ[variable])
         if not variable.startswith(_COMPANIONS) and not guess.is_harmless(name, value):
-            named.add((name, value))
+            named |= {(name, each) for each in (value, *guess.passwords_of(name, value))}
     # Much is masked only to be safe, such as an author's address, and settings or code hold that.
     anywhere = {
         value
