@@ -112,6 +112,21 @@ def passwords_in(text: bytes, *, whole: bool = False) -> list[bytes]:
     return [text[start:end] for start, end in password_spans(text, whole=whole)]
 
 
+def without_passwords(code: bytes) -> bytes:
+    """A script or settings with a word for each password. Its quotes stay, so that it parses."""
+    parts, at = [], 0
+    for start, end in password_spans(code):
+        password = code[start:end]
+        before = code[code.rfind(b"\n", 0, start) + 1 : start]
+        quoted = before.count(b'"') % 2 or before.count(b"'") % 2
+        # Code such as `connect(host=h, password=ask())` gives none away, and must still run.
+        if quoted or not re.search(rb"[,({] ?[\w.]+ ?= ?\Z| = \Z", before[-60:]):
+            password = re.sub(rb"""(?:[^"'`\\]|\\.)+""", b"withheld", password)
+        parts += [code[at:start], password]
+        at = end
+    return b"".join((*parts, code[at:]))
+
+
 def _in_value(text: bytes) -> Iterator[Span]:
     if b"@" in text:
         patterns = [_URL_WITH_SPACES, _GO]
