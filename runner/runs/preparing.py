@@ -12,7 +12,7 @@ from cowtask.runner.runs import launching, options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import freezing, rows, steps
+from cowtask.runner.tasks import branches, freezing, rows, steps
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site
 from cowtask.runner.worktrees import keeping
@@ -35,6 +35,12 @@ class RunStart:
     """What this level does not stop, if it is not the best."""
     withheld: tuple[str, ...]
     """The environment variables that the command does not get."""
+    warnings: tuple[str, ...] = ()
+    """What to know before the command works, such as that the workspace is on another branch."""
+    begun_on: str | None = None
+    """The branch that the task was begun on, if the workspace has left it."""
+    now_on: str | None = None
+    """Then, the branch that the workspace is on."""
 
 
 class Request(NamedTuple):
@@ -91,6 +97,7 @@ def prepare(
         keeping.before_run(task, level.isolation, env)
         spec = launching.spec(task, level.isolation, chosen)
     spec, command = recorder.equip(task, spec, command, request.env)
+    switch = branches.switch(task)
     start = RunStart(
         task=name,
         how="joined" if joined else "continued" if found else "made",
@@ -100,6 +107,9 @@ def prepare(
         base_age=max(0.0, time.time() - task.row.frozen_at / 1e9),
         limits=() if level.isolation == "bubblewrap" else probe.levels(state.home)[level].limits,
         withheld=withheld,
+        warnings=(switch.warning,) if switch else (),
+        begun_on=switch.begun_on if switch else None,
+        now_on=switch.now_on if switch else None,
     )
     recorder.begin(task, held)
     return Prepared(task, start, command, spec, recorder, options.as_facts(state, chosen))
