@@ -92,7 +92,7 @@ def file_line(change: "FileChange", *, steps: bool = False) -> str:
 
 
 def git_name(line: "GitLine") -> str:
-    named = line.kind in ("branch", "tag", "ref", "config", "hook")
+    named = line.kind in ("branch", "tag", "ref", "config", "hook", "worktree", "clone")
     return f"{line.kind} {line.name}" if named else "HEAD" if line.kind == "head" else line.kind
 
 

@@ -113,9 +113,11 @@ def compare(task: OpenTask, found: Scan) -> GitWork:
     from cowtask.runner.git.formats.folder import ViewFolder
     from cowtask.runner.git.reading.compare import compare
     from cowtask.runner.git.reading.repositories import Views
+    from cowtask.runner.worktrees.reporting import with_worktrees
 
     views = Views(task.state.root, ViewFolder(task.shadow), ViewFolder(task.frozen))
-    return compare(*_places(task.copy_folder), objects_folder(task.state), found.nested_git, views)
+    work = compare(*_places(task.copy_folder), objects_folder(task.state), found.nested_git, views)
+    return with_worktrees(task, found, work)
 
 
 def lines(task: OpenTask, work: GitWork, files: Patch) -> tuple[GitLine, ...]:
