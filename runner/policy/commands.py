@@ -14,6 +14,7 @@ _SCRIPT = r".*\.(?:(?:ba|z|k)?sh|py|pl|rb|[cm]?[jt]s|php|lua|awk|sed|jq|jar|ps1|
 _RUNS_NEXT = (
     r"\.|source|exec|env|command|time|nice|nohup|sudo|xargs|if|then|else|elif|do|while|until|!"
     r"|(?:ba|da|z|k|fi)?sh|python[\d.]*|perl|ruby|node|deno|bun|php|lua|pwsh|npx|run|foreach"
+    r"|--exec|--extcmd"
 )
 _DEEPEST = 3
 
@@ -55,6 +56,8 @@ def files_named(command: str, top: Path, script: Path | None = None) -> Iterator
 def _counts(name: str, path: Path, previous: str, *, runs: bool, any_file: bool) -> bool:
     if os.path.isdir(path):
         return False
+    if any_file and name.startswith("./"):
+        return True
     if re.fullmatch(_SCRIPT, name) or (runs and ("/" in name or previous)):
         return True
     return not runs and os.access(path, os.F_OK if any_file else os.X_OK)

@@ -6,7 +6,7 @@ Their own files stay outside, since those hold passwords and signing keys too.
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,12 @@ def dotfiles(workspace: Path) -> Dotfiles:
         ".config/jj/config.toml": _jujutsu(home, settings / "jj", workspace),
     }
     return {name: (os.fsencode(text), 0o600) for name, text in texts.items() if text}
+
+
+def variables(passed: dict[str, str], kept: Collection[str]) -> dict[str, str]:
+    """Without those that name the user's own files, and so would hide the ones in the home."""
+    hiding = {"HGRCPATH", "JJ_CONFIG"}.difference(kept)
+    return {name: value for name, value in passed.items() if not (value and name in hiding)}
 
 
 def _named_by(variable: str, pattern: str, usual: list[Path]) -> list[Path]:

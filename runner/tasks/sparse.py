@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow
-from cowtask.sandbox.tree import read_small
+from cowtask.sandbox.tree import read_small, walk
 
 if TYPE_CHECKING:
     from cowtask.runner.git.reading.sparse import Checkout
@@ -55,6 +56,7 @@ class Sparse:
         self._below = Reader(state, frozen, quick=True)
         self._base = Overridden(self._below, overrides)
         self._checkouts: dict[str, Checkout | None] = {}
+        self._taken_away: dict[str, bool] = {}
         self._from_git: dict[str, Entry] = {}
         """The files out of sight that git has changed, and the new folders that hold them."""
         self._unknown: list[str] = []
@@ -68,21 +70,39 @@ class Sparse:
                 return self._has_room(path)
             # With a folder, git removes the empty folders and the ignored files in it.
             if inner not in checkout.before and self.leaves_out_folder_of(path):
-                found = self._frozen.find(path)
-                return bool(found and found.stat.is_folder) or holds_secrets(base_name(path))
+                return self._has_room(path) and (
+                    holds_secrets(base_name(path)) or self._holds_only_folders(path)
+                )
         return False
 
     def leaves_out_folder_of(self, path: str) -> bool:
+        """Whether git has taken away the folder that held a path, though it may be back by now."""
         above = parent(path)
-        if not above or not any(self._around(above)):
-            return False
-        return self._shadow.find(above) is None and self.leaves_out(above)
+        if above not in self._taken_away:
+            if not above or not any(self._around(above)) or self._checkout(above):
+                taken = False
+            elif self._shadow.find(above) is None:
+                taken = self.leaves_out(above)
+            else:
+                names = self._frozen.names(above)
+                taken = len(names) > 1 and self._shadow.touched(above).keys() >= set(names)
+            self._taken_away[above] = taken
+        return self._taken_away[above]
 
     def entry(self, path: str) -> Entry | None:
         """What stands for a path that the copy lacks."""
         if not self.leaves_out(path):
             return None
         return self._from_git.get(path) or self._base.entry(path)
+
+    def content(self, path: str) -> tuple[int, bytes] | None:
+        """The same as git would take it: a mode and bytes."""
+        entry, store = self.entry(path), self._state.store
+        if entry is None or is_folder(entry):
+            return None
+        mode = 0o100755 if entry.mode & stat.S_IXUSR else 0o100644
+        data = store.read(entry, path) if store.fits(entry) else b"\0"
+        return mode if is_file(entry) else stat.S_IFLNK, data
 
     def names(self, folder: str) -> set[str]:
         """What may be out of sight in a folder."""
@@ -223,6 +243,11 @@ class Sparse:
             for top, file in (*files, ("", ".git/info/attributes"))
             if (text := read_small(self._shadow, file) or read_small(self._frozen, file))
         )
+
+    def _holds_only_folders(self, path: str) -> bool:
+        top = self._frozen.find(path)
+        inside = (found for _, found in walk(self._frozen, path))
+        return top is not None and all(found.stat.is_folder for found in chain([top], inside))
 
     def _has_room(self, path: str) -> bool:
         nearest = next(filter(None, map(self._shadow.find, ancestors(path))), None)

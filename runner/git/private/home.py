@@ -1,7 +1,7 @@
 """The user's global git settings as the sandbox gets them: in its home, and in variables."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from cowtask.runner.git import locate
 from cowtask.runner.git.configuration import SYSTEM_FILE, Line
 from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.private.carried import by_branch, for_sandbox, may_enter
 from cowtask.runner.git.private.named import CARRIED, in_sandbox
 
@@ -25,7 +26,7 @@ def dotfiles(workspace: Path) -> Dotfiles:
     """What the home needs beyond plain copies of the user's two global files."""
     dirs = locate.git_dirs(workspace)
     lines = locate.configuration(dirs).lines
-    files = _global_config(lines, workspace)
+    files = _global_config(lines, workspace) | _command_config(lines, workspace, whole=False)[1]
     repositories = [(lines, workspace)]
     for inner, top in locate.submodules(dirs.git) if dirs else ():
         own = [line for line in locate.configuration(inner).lines if line.scope == "local"]
@@ -50,15 +51,32 @@ def variables(workspace: Path, passed: Mapping[str, str]) -> dict[str, str]:
     if "GIT_CONFIG_SYSTEM" in os.environ:
         result["GIT_CONFIG_NOSYSTEM"] = "1"
     whole = all(name in passed for name in os.environ if name.startswith(_REPLACED))
-    found = locate.configuration(locate.git_dirs(workspace))
-    lines = [line for line in found.lines if line.scope == "command" and found.in_force(line)]
-    lines = [line for line in lines if _enters(line, as_it_is=whole and not line.included)]
-    for number, line in enumerate(lines):
-        # Nothing was withheld from those that pass whole, or the user has let them through.
-        key, value = line[:2] if whole and not line.included else for_sandbox(line, None)[:2]
-        result[f"GIT_CONFIG_KEY_{number}"] = key
-        result[f"GIT_CONFIG_VALUE_{number}"] = in_sandbox(key, value, workspace).value
-    return result | ({"GIT_CONFIG_COUNT": str(len(lines))} if lines else {})
+    lines = locate.configuration(locate.git_dirs(workspace)).lines
+    settings, _ = _command_config(lines, workspace, whole=whole)
+    for number, (key, value) in enumerate(settings):
+        result |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return result | ({"GIT_CONFIG_COUNT": str(len(settings))} if settings else {})
+
+
+def _command_config(
+    lines: list[Line], workspace: Path, *, whole: bool
+) -> tuple[list[Setting], Dotfiles]:
+    """The settings that variables give. They pass `whole` if none of those was withheld."""
+    given = (line for line in lines if line.scope == "command")
+    return _by_branch(
+        for_sandbox(line, workspace)
+        for line in given
+        if _enters(line, as_it_is=whole and not line.included)
+    )
+
+
+def _by_branch(lines: Iterable[Line]) -> tuple[list[Setting], Dotfiles]:
+    settings, texts = by_branch(lines, f"~/{CARRIED}")
+    return settings, {f"{CARRIED}/{name}": _file(text) for name, text in texts.items()}
+
+
+def _file(text: str) -> tuple[bytes, int]:
+    return os.fsencode(text), 0o600
 
 
 def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
@@ -73,7 +91,9 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
     ):
         own = system + own
     elif "GIT_CONFIG_GLOBAL" not in os.environ and all(map(is_plain, own)):
-        return {}
+        # One that an earlier run made must not go on overriding the other file.
+        lacking = own and not os.path.exists(os.path.expanduser("~/.gitconfig"))
+        return {".gitconfig": _file("")} if lacking else {}
     kept: list[Line] = []
     for line in own:
         if _enters(line, as_it_is=not line.included):
@@ -81,10 +101,11 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
         elif not line.branches:
             # No value is better than one that the user has overridden.
             kept = [earlier for earlier in kept if earlier.key != line.key]
-    settings, included = by_branch(kept, f"~/{CARRIED}")
-    texts = {f"{CARRIED}/{name}": text for name, text in included.items()}
-    texts |= {".gitconfig": config.render(settings), ".config/git/config": ""}
-    return {name: (os.fsencode(text), 0o600) for name, text in texts.items()}
+    settings, included = _by_branch(kept)
+    return included | {
+        ".gitconfig": _file(config.render(settings)),
+        ".config/git/config": _file(""),
+    }
 
 
 def _enters(line: Line, *, as_it_is: bool) -> bool:
