@@ -10,7 +10,6 @@ import functools
 import os
 import stat
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -108,25 +107,30 @@ def set_folder_mode(place: Place, mode: int) -> None:
     os.chmod(place[1], mode, dir_fd=place[0], follow_symlinks=False)
 
 
-def inherit(source: int, target: int) -> None:
-    """Give a file the owner, group and attributes of the one it replaces, as far as allowed."""
-    old, new = os.fstat(source), os.fstat(target)
-    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-        with suppress(OSError):
-            os.fchown(target, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-    if LINUX:
-        with suppress(OSError):
-            for name in os.listxattr(source):
-                if name.startswith(("user.", "system.posix_acl")):
-                    os.setxattr(target, name, os.getxattr(source, name))
+def set_owner(fd: int, owner: int, group: int) -> None:
+    os.fchown(fd, owner, group)
+
+
+def set_link_owner(place: Place, owner: int, group: int) -> None:
+    os.chown(place[1], owner, group, dir_fd=place[0], follow_symlinks=False)
+
+
+def set_attribute(fd: int, name: str, value: bytes) -> None:
+    if not LINUX:
+        raise OSError(errno.ENOTSUP, os.strerror(errno.ENOTSUP))
+    os.setxattr(fd, name, value)
+
+
+def remove_attribute(fd: int, name: str) -> None:
+    os.removexattr(fd, name)
 
 
 def make_link(place: Place, target: bytes) -> None:
     os.symlink(target, os.fsencode(place[1]), dir_fd=place[0])
 
 
-def make_folder(place: Place) -> None:
-    os.mkdir(place[1], 0o700, dir_fd=place[0])
+def make_folder(place: Place, mode: int = 0o700) -> None:
+    os.mkdir(place[1], mode, dir_fd=place[0])
 
 
 def make_whiteout(place: Place) -> None:

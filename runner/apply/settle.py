@@ -15,8 +15,9 @@ from cowtask.runner.apply.journal import Journal, Write
 from cowtask.runner.apply.plan import is_spelt_so, spelt_twice
 from cowtask.runner.patches.entry import Entry, is_folder, is_leaf
 from cowtask.runner.state.state import State
-from cowtask.sandbox import disk
+from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import base_name, join, parent
+from cowtask.sandbox.rights import Rights
 from cowtask.sandbox.tree import Tree
 
 _DRAFT = "+"
@@ -34,6 +35,9 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
             if stage == journal.DONE and _written_late(tree, write):
                 _keep(state, tree, write)
             _remove(tree, write.spare)
+    for shelter in files.shelters(entry.writes):
+        _remove_if_empty(tree, shelter)
+    tree.forget()
     with disk.Flush() as flush:
         files.flush_folders(tree, files.spare_folders(entry.writes), flush)
     return stage == journal.DONE
@@ -62,6 +66,14 @@ def _remove(tree: Tree, path: str) -> None:
         disk.remove(tree.place(path))
 
 
+def _remove_if_empty(tree: Tree, folder: str) -> None:
+    try:
+        disk.remove_folder(tree.place(folder))
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.ENOENT, errno.ENOTDIR):
+            raise
+
+
 def _written_late(tree: Tree, write: Write) -> bool:
     """Whether a program that had the old file open wrote to it after it was displaced."""
     found = tree.find(write.spare)
@@ -77,9 +89,13 @@ def _is_foreign(entry: Entry | None, write: Write) -> bool:
 
 def _keep(state: State, tree: Tree, write: Write) -> None:
     """Two versions are worth having, so the one at the spare gets a name beside the other."""
-    stem = join(parent(write.spare), base_name(write.path)[:56] + ".cowtask-kept")
+    stem = join(parent(write.shelter or write.spare), base_name(write.path)[:56] + ".cowtask-kept")
     names = (stem + (f"-{number}" if number else "") for number in count())
     name = next(name for name in names if tree.find(name) is None)
+    if write.shelter and (found := tree.find(write.spare)) and found.stat.is_file:
+        # It leaves the closed folder that kept others from it.
+        with tree.open(write.spare) as fd, suppress(PermissionError):
+            disk.set_mode(fd, found.stat.mode & 0o700)
     disk.rename_new(tree.place(write.spare), tree.place(name))
     state.observer.notice(f"{write.path} was edited meanwhile; its other version is kept as {name}")
 
@@ -88,9 +104,13 @@ class _Reversal:
     def __init__(self, state: State, tree: Tree, writes: list[Write]) -> None:
         self._state, self._tree, self._writes = state, tree, writes
         self._ambiguous = spelt_twice(write.path for write in writes)
+        self._maker = files.Maker(state, tree)
 
     def run(self) -> None:
         tree, writes = self._tree, self._writes
+        for write in {write.shelter: write for write in writes}.values():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                files.make_shelters(tree, [write])
         files.open_up(tree, writes)
         for write in reversed(writes):
             with files.naming(write.path):
@@ -105,10 +125,17 @@ class _Reversal:
         with disk.Flush() as flush:
             files.flush_folders(tree, files.all_folders(writes), flush)
             for write in reversed(writes):
-                if write.old and is_folder(write.old):
-                    now = look(tree, write.path)
-                    if is_folder(now) and now != write.old:
-                        files.set_folder_mode(tree, write.path, write.old)
+                if write.old and is_folder(write.old) and is_folder(look(tree, write.path)):
+                    self._maker.finish_folder(write.path, write.old, self._old_rights(write))
+        self._maker.tell()
+
+    def _old_rights(self, write: Write) -> Rights | None:
+        """A folder whose rights this write never touched keeps what the user has set since."""
+        old, new = write.rights
+        if old and new and is_folder(write.new) and old.same(new):
+            now = rights.at(self._tree, write.path)
+            return now and now._replace(mode=old.mode)
+        return old
 
     def _there(self, path: str) -> bool:
         if path in self._ambiguous and not is_spelt_so(self._tree.names, path):
@@ -120,11 +147,7 @@ class _Reversal:
         if not self._there(write.path):
             return
         if write.adds_folder and is_folder(look(tree, write.path)):
-            try:
-                disk.remove_folder(tree.place(write.path))
-            except OSError as error:
-                if error.errno != errno.ENOTEMPTY:
-                    raise
+            _remove_if_empty(tree, write.path)
         elif write.adds_leaf and same_contents(look(tree, write.path), write.new):
             # While the spare is there this is someone else's file, unless it is a link to it.
             spare, placed = tree.find(write.spare), tree.find(write.path)
@@ -169,5 +192,5 @@ class _Reversal:
             self._state.observer.notice(f"{write.path} cannot be put back: its copies are gone")
             return
         with disk.Flush() as flush:
-            files.stage(store, tree, write, write.old, draft, flush)
+            self._maker.stage(write, write.old, write.rights.before, draft, flush)
         disk.rename(tree.place(draft), tree.place(write.spare))

@@ -9,6 +9,8 @@ The order of the writes follows from these invariants:
 4. The stage `done` is the commit point. It follows the flush of every rename, and shares one
    transaction with all that the ledger learns.
 5. Spares are removed only once the stage is known, and the journal only after them.
+6. A spare or a new folder is private until it has all its rights, and a spare whose file lies in a
+   closed folder waits in a private one. So nobody can read what they could not before or after.
 """
 
 import errno
@@ -19,7 +21,7 @@ from cowtask.runner.apply.journal import Journal, Write
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.patches.entry import Change, is_folder, is_leaf, plain
 from cowtask.runner.state.state import State
-from cowtask.sandbox import disk
+from cowtask.sandbox import disk, rights
 from cowtask.sandbox.tree import Tree
 
 _RACES = {errno.EEXIST, errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR, errno.ELOOP}
@@ -50,11 +52,13 @@ def write(
         done += 1
         state.observer.progress(entry.action, done, total)
 
+    maker = files.Maker(state, tree)
+    files.make_shelters(tree, writes)
     with disk.Flush() as flush:
         for each in writes:
             if each.new and is_leaf(each.new):
                 with files.naming(each.path):
-                    files.stage(state.store, tree, each, each.new, each.spare, flush)
+                    maker.stage(each, each.new, each.rights.after, each.spare, flush)
             advance()
         files.flush_folders(tree, files.spare_folders(writes), flush)
         changes = (*((each.old, each.new) for each in writes), *saved)
@@ -72,8 +76,9 @@ def write(
         files.flush_folders(tree, files.all_folders(writes), flush)
         for each in reversed(writes):
             if each.new and is_folder(each.new):
-                files.set_folder_mode(tree, each.path, each.new)
+                maker.finish_folder(each.path, each.new, each.rights.after)
     journal.advance(state.ledger, entry, journal.DONE, effects)
+    maker.tell()
     advance()
 
 
@@ -91,12 +96,16 @@ def _put_in_place(tree: Tree, each: Write) -> None:
         _check_displaced(tree, each)
     elif each.adds_leaf:
         disk.rename_new(tree.place(each.spare), tree.place(each.path))
-    elif each.adds_folder:
-        disk.make_folder(tree.place(each.path))
+    elif each.new and each.adds_folder:
+        files.make_folder(tree, each.path, each.new, each.rights.after)
 
 
 def _check_displaced(tree: Tree, each: Write) -> None:
     if plain(files.look(tree, each.spare)) != plain(each.old):
+        raise _raced(each)
+    # Access that the user has just taken away must not come back with the new file.
+    old = each.rights.before
+    if old and old.acl and (now := rights.at(tree, each.spare)) and not now.same(old):
         raise _raced(each)
 
 

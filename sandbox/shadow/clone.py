@@ -2,13 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
-from cowtask.sandbox.shadow import index
+from cowtask.sandbox.shadow import index, origins
 from cowtask.sandbox.shadow.copying import Items, Progress, copy_items
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow
@@ -32,7 +32,8 @@ class CloneShadow:
 
     @staticmethod
     def make(folder: Path, frozen: Frozen, progress: Progress) -> None:
-        _fill(folder, list(walk(frozen)), (), progress)
+        _fill(folder, list(walk(frozen)), (), progress, frozen.is_live)
+        origins.give_to_top(frozen.workspace, folder / "files")
 
     def fork(self, folder: Path, progress: Progress) -> None:
         self.replace(self, folder, progress)
@@ -43,7 +44,8 @@ class CloneShadow:
         items = [item for item in walk(other) if not within(item[0], ".git")]
         folders = ["", *(path for path, found in items if found.stat.is_folder)]
         changed = [join(folder, name) for folder in folders for name in other.touched(folder)]
-        _fill(folder, items, set(changed) - {".git"}, progress)
+        _fill(folder, items, set(changed) - {".git"}, progress, lambda _: False)
+        origins.copy_top(other.files, folder / "files")
 
     def find(self, path: str) -> Found | None:
         return self.files.find(path)
@@ -76,10 +78,16 @@ class CloneShadow:
         return names
 
 
-def _fill(folder: Path, items: Items, changed: Collection[str], progress: Progress) -> None:
+def _fill(
+    folder: Path,
+    items: Items,
+    changed: Collection[str],
+    progress: Progress,
+    real: Callable[[Found], bool],
+) -> None:
     files = folder / "files"
     files.mkdir(parents=True)
-    copy_items(items, files, progress)
+    copy_items(items, files, progress, real=real)
     time.sleep(TICK_NS / 1e9)  # Only a stat that is older than the index can be trusted.
     rows = index.survey(files, {}, _is_git).rows
     edited: dict[str, dict[str, Stat]] = {}

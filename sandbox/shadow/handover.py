@@ -1,11 +1,11 @@
 """Moving paths from an old copy into a new one, so that they last through a new freeze."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from cowtask.sandbox import disk
+from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors
+from cowtask.sandbox.shadow import origins
 from cowtask.sandbox.shadow.copying import OPAQUE, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.tree import Tree, remove_tree
@@ -25,7 +25,7 @@ def prepare(old: Path, new: Path, frozen: Frozen, paths: Iterable[str], overlay:
                 # Only the top of a folder that was made anew is marked, and that stays behind.
                 inside_new = overlay and any(is_opaque(source, above) for above in ancestors(path))
                 if inside_new and found.stat.is_folder:
-                    os.setxattr(source.folder(path), OPAQUE, b"y")
+                    disk.set_attribute(source.folder(path), OPAQUE, b"y")
             elif overlay:
                 disk.make_whiteout(target.place(path))
     return moving
@@ -38,7 +38,10 @@ def _make_folders(source: Tree, target: Tree, frozen: Frozen, path: str) -> bool
             return False
         if found.tree is not target:
             disk.make_folder(target.place(folder))
-            disk.set_mode(target.folder(folder), found.stat.mode & 0o777)
+            real = rights.of_open(found.tree.folder(folder))
+            live = frozen.is_live(found)
+            attributes = origins.for_copy(real, folder) if live else origins.own(real.attributes)
+            origins.put(target.folder(folder), attributes, found.stat.mode & 0o777)
     return True
 
 

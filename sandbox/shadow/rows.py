@@ -4,6 +4,7 @@ import os
 import stat
 import struct
 
+from cowtask.sandbox.shadow.origins import folder_mark
 from cowtask.sandbox.tree import Stat
 
 Row = bytes
@@ -42,7 +43,7 @@ def read_folder(fd: int, old: Row, stamped: int | None) -> Read:
         names.append(name)
         if is_folder(mode := s.st_mode):
             # A folder's times say nothing that its own row does not.
-            stats.append(packed(0, 0, 0, 0, mode))
+            stats.append(packed(folder_mark((fd, os.fsdecode(name)), s), 0, 0, 0, mode))
             folders.append(os.fsdecode(name))
         else:
             stats.append(packed(s.st_ino, s.st_size, s.st_mtime_ns & _LATEST, s.st_ctime_ns, mode))

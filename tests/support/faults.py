@@ -18,7 +18,8 @@ THOROUGH = bool(os.environ.get("THOROUGH"))
 
 FLUSHES = ("flush", "flush_filesystem")
 CALLS = (
-    *("create", "write", "copy", "set_mode", "set_folder_mode", "inherit", "make_link"),
+    *("create", "write", "copy", "set_mode", "set_folder_mode", "make_link"),
+    *("set_owner", "set_link_owner", "set_attribute", "remove_attribute"),
     *("make_folder", "make_whiteout", "remove", "remove_folder", "rename", "hard_link"),
     *("rename_flagged", *FLUSHES),
 )

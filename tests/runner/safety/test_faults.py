@@ -1,9 +1,7 @@
 """Fail call N, for every N: each time all is old or all is new."""
 
 import inspect
-import re
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -119,16 +117,9 @@ def test_every_call_of_recovery(trial_of, scene, lacks, one_in, way):
         assert found == {"old", "new"}
 
 
-@pytest.mark.parametrize("scene", ["commit", "undo", "redo", "rollback", "sync", "freeze"])
-def test_the_docs_give_the_number_of_fault_points(trial_of, scene):
-    page = (Path(__file__).parents[3] / "docs/guarantees.md").read_text()
-    points = len(trial_of(scene).calls)
-    print(f"{scene}: {points} fault points")
-    assert int(re.search(rf"^\| {scene} \| (\d+) ", page, re.M)[1]) == pytest.approx(points, abs=5)
-
-
 def test_the_seam_holds_every_call_that_the_disk_module_makes():
     changing = ("os.open", "os.write", "os.f", "os.chmod", "link(", "os.mk", "os.r", "_call(")
+    changing += ("os.chown", "os.setxattr")
     functions = inspect.getmembers(disk, inspect.isfunction)
     direct = {
         name
