@@ -7,7 +7,7 @@ from .comparison import Pair, compare
 from .describing import listed
 from .languages import language_of
 from .lines import Edit, edits, line_starts, split
-from .outlining import read
+from .outlining import read_versions
 from .values import Hunk, is_binary
 from .workers import OutlineError
 
@@ -60,7 +60,7 @@ def line_owners(path: str, before: bytes, after: bytes) -> list[list[str | None]
     """For each line of each version, the innermost listed symbol on it, if there is one."""
     if language := language_of(path, after, before):
         with suppress(OutlineError):
-            root = compare(language, read(language, before), read(language, after))
+            root = compare(language, *read_versions(language, before, after))
             return [_owners(root, side) for side in (0, 1)]
     return [[], []]
 

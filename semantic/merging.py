@@ -8,7 +8,7 @@ from .comparison import compare
 from .languages import Language, language_of
 from .line_merge import Names, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
-from .outlining import read
+from .outlining import read, read_versions
 from .symbol_merge import ConflictError, merge_symbols
 from .values import Merge, is_binary
 from .workers import OutlineError
@@ -30,7 +30,7 @@ def merge(
     if language is None:
         return by_lines
     try:
-        sources = [read(language, data) for data in (base, ours, theirs)]
+        sources = read_versions(language, base, ours, theirs)
         faults = by_lines.conflicts
         if by_lines.content is not None:
             faults = _faults(language, sources, read(language, by_lines.content))

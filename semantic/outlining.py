@@ -9,7 +9,7 @@ from .languages import Language, language_of
 from .lines import line_starts
 from .nodes import EMPTY, Parsed, Source
 from .values import Outline, Symbol, is_binary
-from .workers import OutlineError, Worker
+from .workers import OutlineError, Worker, refuse_known_failure
 
 _CACHED_BYTES = 32 << 20
 
@@ -40,6 +40,12 @@ def outline(path: str, data: bytes) -> Outline:
         if pair.container
     )
     return Outline(language.name, symbols, source.parsed.parses)
+
+
+def read_versions(language: Language, *versions: bytes) -> list[Source]:
+    """Raises `OutlineError`, and at once if these versions could not be labelled."""
+    refuse_known_failure(language, *versions)
+    return [read(language, data) for data in versions]
 
 
 def read(language: Language, data: bytes) -> Source:

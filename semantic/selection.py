@@ -10,7 +10,7 @@ from .languages import language_of
 from .line_merge import merge_lines
 from .lines import applied, split
 from .nodes import NOT_PARSE, layout
-from .outlining import read
+from .outlining import read, read_versions
 from .rendering import intended_layout, render
 from .selectors import find_hunk, find_pairs, is_hunk, spoken
 from .values import is_binary
@@ -61,8 +61,7 @@ class _File:
         self.reason = "cowtask does not know its language"
         if self.language:
             try:
-                sources = read(self.language, before), read(self.language, after)
-                self.root = compare(self.language, *sources)
+                self.root = compare(self.language, *read_versions(self.language, before, after))
             except OutlineError as error:
                 self.reason = str(error)
 
@@ -146,7 +145,8 @@ class _File:
     def _take_symbols(self, names: list[str]) -> bytes:
         if self.root:
             return render(self.root, self._chosen(self.root, names))
-        if any(names):
+        # Where symbols exist but could not be found, the top level would take them along.
+        if any(names) or self.language:
             raise NoMatchError(f"{self.path} has no symbols: {self.reason}", ("#1",))
         return self.before if self.invert else self.after
 

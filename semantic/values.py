@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # Raise this whenever the same two files could get other labels: callers cache them.
-LABELS_VERSION = 5
+LABELS_VERSION = 6
 
 TOP_LEVEL = "top-level"
 _KINDS = """
@@ -53,7 +53,7 @@ class Labels(NamedTuple):
     reason: str | None = None
     """Why a file in a known language could not be outlined."""
     settled: bool = True
-    """False if another try could give more, as after a timeout. Do not cache such labels."""
+    """False if another try could give more, as when no parser could start. Do not cache those."""
 
     def dumps(self) -> str:
         import json

@@ -9,12 +9,19 @@ import sys
 from contextlib import suppress
 from typing import IO, Any, cast
 
-from .languages import LARGE_FILE
+from . import failures
+from .languages import LARGE_FILE, Language
 
 MAX_BYTES = 32 << 20
 # Processor time, so that a busy machine gives the same labels as an idle one.
 BASE_SECONDS = 5.0
 SECONDS_PER_MEGABYTE = 3.0
+# The address space of one worker.
+MAX_MEMORY = 768 << 20
+# Exit codes of `worker/main.py`.
+_OUT_OF_MEMORY, _JOB_FAILED = 3, 4
+# The kernel sends SIGKILL where the machine has less memory to give than the limit.
+_FAULTS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGKILL)
 
 _idle: list["Worker"] = []  # `append` and `pop` are atomic, so threads need no lock.
 
@@ -27,6 +34,13 @@ class OutlineError(Exception):
         self.settled = settled
 
 
+def refuse_known_failure(language: Language, *versions: bytes) -> None:
+    if max(map(len, versions), default=0) > MAX_BYTES:
+        raise OutlineError(f"too large to outline (over {MAX_BYTES >> 20} MB)", settled=True)
+    if reason := failures.recall(language.name, versions):
+        raise OutlineError(reason, settled=True)
+
+
 class Worker:
     """One job at a time: `start` it, then `finish` or `stop` it."""
 
@@ -35,7 +49,7 @@ class Worker:
         folders = [path for path in sys.path[not sys.flags.safe_path :] if os.path.isabs(path)]
         script = os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker", "main.py")
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", script, *folders],
+            [sys.executable, "-I", "-S", script, str(MAX_MEMORY), *folders],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -44,19 +58,19 @@ class Worker:
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._answers = cast(IO[bytes], self._process.stdout)
-        self._size = 0
+        self._language = ""
+        self._versions: list[bytes] = []
 
     @classmethod
-    def start(cls, job: str, *arguments: object) -> "Worker":
+    def start(cls, job: str, language: Language, *arguments: bytes | None) -> "Worker":
         """Hands a function of `worker/jobs.py` to an idle worker, or to a new one."""
-        sizes = [len(argument) for argument in arguments if isinstance(argument, bytes)]
-        if max(sizes, default=0) > MAX_BYTES:
-            raise OutlineError(f"too large to outline (over {MAX_BYTES >> 20} MB)", settled=True)
+        versions = [data for data in arguments if data]
+        refuse_known_failure(language, *versions)
         worker = cls._take()
-        worker._size = sum(sizes)
-        seconds = BASE_SECONDS + SECONDS_PER_MEGABYTE * worker._size / (1 << 20)
+        worker._language, worker._versions = language.name, versions
+        seconds = BASE_SECONDS + SECONDS_PER_MEGABYTE * sum(map(len, versions)) / (1 << 20)
         try:
-            pickle.dump((seconds, job, arguments), worker._requests)
+            pickle.dump((seconds, job, (language, *arguments)), worker._requests)
             worker._requests.flush()
         except BrokenPipeError:
             pass  # `finish` reports why it ended.
@@ -85,20 +99,36 @@ class Worker:
         try:
             answer = pickle.load(self._answers)
         except (EOFError, pickle.UnpicklingError):
-            code = self._process.wait()
+            error = self._failure()
             self.stop()
-            if code == -signal.SIGPROF:
-                raise OutlineError("parsing timed out", settled=False) from None
-            is_fault = -code in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
-            raise OutlineError("the parser crashed", settled=is_fault) from None
+            if error.settled:
+                failures.note(self._language, self._versions, str(error))
+            raise error from None
         except BaseException:
             self.stop()
             raise
-        if self._size > 2 * LARGE_FILE:
+        size, self._versions = sum(map(len, self._versions)), []
+        if size > 2 * LARGE_FILE:
             self.stop()  # It would keep the memory of the large tree.
         else:
             _idle.append(self)
         return answer
+
+    def _failure(self) -> OutlineError:
+        """Why the process ended in the middle of a job."""
+        try:
+            _, status, usage = os.wait4(self._process.pid, 0)
+        except ChildProcessError:  # The calling program ignores SIGCHLD.
+            return OutlineError("the parser crashed", settled=False)
+        code = self._process.returncode = os.waitstatus_to_exitcode(status)
+        if code == -signal.SIGPROF:
+            return OutlineError("parsing timed out", settled=True)
+        # A grammar that is refused memory crashes, so only its size tells the two apart.
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        if code == _OUT_OF_MEMORY or (-code in _FAULTS and peak > MAX_MEMORY // 2):
+            reason = f"parsing needs too much memory (over {MAX_MEMORY >> 20} MB)"
+            return OutlineError(reason, settled=True)
+        return OutlineError("the parser crashed", settled=code == _JOB_FAILED or -code in _FAULTS)
 
     def stop(self) -> None:
         self._process.kill()

@@ -11,6 +11,7 @@ from cowtask.runner.errors import UsageError
 from cowtask.runner.patches.entry import FILE, Change, Entry, Patch, is_file
 from cowtask.runner.patches.folders import needs
 from cowtask.runner.patches.moves import Item, listing
+from cowtask.runner.state.parser_failures import remembering_failures
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, within
 
@@ -131,7 +132,8 @@ def selected(state: State, item: Item, symbols: Sequence[str], *, invert: bool) 
         raise UsageError(message, hint="select the whole path", paths=[item.path])
     before, after = (side and state.store.read(side, item.path) for side in sides)
     try:
-        data = semantic.select(item.path, before, after, symbols, invert=invert)
+        with remembering_failures(state.cache):
+            data = semantic.select(item.path, before, after, symbols, invert=invert)
     except semantic.SelectionError as error:
         hint, typed = None, _as_typed(state, item.path)
         if isinstance(error, semantic.NoMatchError) and error.near:

@@ -9,6 +9,7 @@ from cowtask.runner.patches.entry import SYMLINK, UNKNOWN, Entry, is_file
 from cowtask.runner.patches.moves import Item
 from cowtask.runner.policy import SCAN_VERSION, scan_content
 from cowtask.runner.review.values import ChangedSymbol, FileChange
+from cowtask.runner.state.parser_failures import remembering_failures
 from cowtask.runner.state.state import State
 from cowtask.runner.state.store import READ_LIMIT
 from cowtask.runner.wording import size
@@ -46,10 +47,13 @@ def label(state: State, items: Sequence[Item]) -> list[Labelled]:
                 known[key] = Labels.loads(row[0]), row[1]
             else:
                 missing[key] = item
-    for key, labels, findings in _work_out(state, missing):
-        known[key] = labels, findings
-        if labels.settled:
-            state.cache.put(key, (labels.dumps(), findings))
+    # A program that goes on to show the lines of an unlabelled file needs the failures too.
+    if missing or any(labels.reason for labels, _ in known.values()):
+        with remembering_failures(state.cache):
+            for key, labels, findings in _work_out(state, missing):
+                known[key] = labels, findings
+                if labels.settled:
+                    state.cache.put(key, (labels.dumps(), findings))
     results = {path: known[key] for path, key in keys.items()}
     linked = semantic.link_moves({path: labels for path, (labels, _) in results.items()})
     return [

@@ -1,6 +1,7 @@
 """The worker process: answers pickled requests on standard input until that closes.
 
-It runs as a script without `site`, to start fast, and is told where the libraries are.
+It runs as a script without `site`, to start fast, and is told how much memory it may use and
+where the libraries are.
 """
 
 import gc
@@ -9,11 +10,15 @@ import pickle
 import resource
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
+# `workers.py` reads these exit codes.
+_OUT_OF_MEMORY, _JOB_FAILED = 3, 4
 
-def serve(library_folders: list[str]) -> None:
+
+def serve(memory: int, library_folders: list[str]) -> None:
     sys.path.extend(folder for folder in library_folders if folder not in sys.path)
     # An editable install is found only through `site`, so name the package's folder directly.
     package = os.path.dirname(os.path.dirname(__file__))
@@ -22,6 +27,8 @@ def serve(library_folders: list[str]) -> None:
         sys.modules[name].__path__ = folders
     jobs = import_module("cowtask.semantic.worker.jobs")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError, OSError):  # The user's own limit is lower.
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     # The signal's default action ends the process, even inside a grammar's C code.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
@@ -41,5 +48,12 @@ def serve(library_folders: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1:])
+    try:
+        serve(int(sys.argv[1]), sys.argv[2:])
+    except MemoryError:
+        os._exit(_OUT_OF_MEMORY)
+    except (ImportError, OSError):
+        raise  # The installation or the machine is at fault, and not the file.
+    except Exception:
+        os._exit(_JOB_FAILED)
     os._exit(0)

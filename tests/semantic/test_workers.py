@@ -5,7 +5,24 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from cowtask.semantic import label, label_many, merge, outline, select, workers
+import pytest
+
+from cowtask.semantic import (
+    NoMatchError,
+    failures,
+    hunks,
+    label,
+    label_many,
+    merge,
+    outline,
+    select,
+    workers,
+)
+
+
+@pytest.fixture(autouse=True)
+def no_known_failures(monkeypatch):
+    monkeypatch.setattr(failures, "known", {})
 
 
 def python(code, **options):
@@ -53,11 +70,35 @@ def test_a_file_that_is_too_large_is_still_counted_selected_and_merged(monkeypat
     assert merge("a.py", base, ours, theirs).content == b"huge = 1\n\nc = 1\n"
 
 
-def test_a_timeout_is_not_settled(monkeypatch):
+def test_a_timeout_is_paid_for_once(monkeypatch):
     monkeypatch.setattr(workers, "BASE_SECONDS", 0.001)
     monkeypatch.setattr(workers, "SECONDS_PER_MEGABYTE", 0)
-    labels = label("a.py", None, b"".join(map(function, range(20_000))))
-    assert (labels.reason, labels.settled, labels.added) == ("parsing timed out", False, 40_000)
+    old, new = (b"".join(map(function, range(count))) for count in (20_000, 20_001))
+    labels = label("a.py", old, new)
+    assert (labels.reason, labels.settled, labels.added) == ("parsing timed out", True, 2)
+
+    monkeypatch.setattr(workers.Worker, "_take", lambda: pytest.fail("it was parsed again"))
+    assert label("b.py", new, old).reason == "parsing timed out"
+    assert len(hunks("a.py", old, new)) == 1
+    assert select("a.py", old, new, ["#1"]) == new
+    assert merge("a.py", old, b"import a\n" + old, new).content == b"import a\n" + new
+    for selector in ("f20000", ""):
+        with pytest.raises(NoMatchError, match="parsing timed out"):
+            select("a.py", old, new, [selector])
+
+
+@pytest.mark.parametrize(
+    ("path", "piece"), [("a.js", b"f(1);"), ("a.sh", b"a b;"), ("a.ini", b"a=1\n")]
+)
+def test_a_parser_stops_at_the_memory_limit(path, piece):
+    code = f"""
+import resource, cowtask.semantic as s, cowtask.semantic.workers as w
+w.MAX_MEMORY = 100 << 20
+labels = s.label({path!r}, None, {piece!r} * 1_000_000)
+print(labels.reason, labels.settled, s.label("a.py", None, b"class A: pass").symbols[0].name)
+assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss < 100 << 10
+"""
+    assert python(code) == "parsing needs too much memory (over 100 MB) True A\n"
 
 
 def test_a_crash_costs_one_file_its_outline():
