@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from cowtask.runner.errors import UsageError as UsageError
     from cowtask.runner.files.contents import FileInfo as FileInfo
     from cowtask.runner.observer import Observer as Observer
+    from cowtask.runner.operations.check import Checked as Checked
     from cowtask.runner.operations.commit import CommitResult as CommitResult
     from cowtask.runner.operations.outcome import Outcome as Outcome
-    from cowtask.runner.operations.soundness import Checked as Checked
     from cowtask.runner.operations.upkeep import Collected as Collected
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
@@ -71,7 +71,7 @@ _MODULES = {
     "operations.outcome": "Outcome",
     "runs.preparing": "RunStart",
     "runs.run": "RunResult",
-    "operations.soundness": "Checked",
+    "operations.check": "Checked",
     "operations.upkeep": "Collected",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

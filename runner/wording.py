@@ -1,5 +1,6 @@
 """Small pieces of English that the API's messages and the command line share."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -28,3 +29,13 @@ def duration(seconds: float) -> str:
     if seconds < 3600:
         return f"{seconds // 60:.0f} min"
     return f"{seconds // 3600:.0f} h" if seconds < 2 * 86400 else f"{seconds // 86400:.0f} days"
+
+
+def shell_word(text: str) -> str:
+    """Quoted for a command that is to be pasted."""
+    import shlex
+
+    if text.isprintable():
+        return shlex.quote(text)
+    plain = set(range(32, 127)) - set(b"\\'")
+    return "$'" + "".join(chr(c) if c in plain else f"\\x{c:02x}" for c in os.fsencode(text)) + "'"

@@ -219,19 +219,42 @@ class Tree:
 
 def remove_tree(top: Path) -> None:
     """Remove a folder, however deep it is and whatever modes it holds."""
-    if not top.parent.is_dir():
-        return
-    with Tree(top.parent) as tree:
-        pending, emptied = [top.name], []
-        while pending:
-            path = pending.pop()
-            found = tree.find(path)
-            if found and found.stat.is_folder:
-                if found.stat.mode & 0o700 != 0o700:
-                    disk.set_folder_mode(tree.place(path), 0o700)
-                emptied.append(path)
-                pending += (join(path, name) for name in tree.names(path))
-            elif found:
-                disk.remove(tree.place(path))
-        for path in reversed(emptied):
-            disk.remove_folder(tree.place(path))
+    if top.parent.is_dir():
+        with Tree(top.parent) as tree:
+            remove_from(tree, top.name)
+
+
+def remove_from(tree: Tree, top: str) -> None:
+    """The same for a path of a tree, so that no link on the way to it is followed."""
+    pending, emptied = [top], []
+    while pending:
+        path = pending.pop()
+        found = tree.find(path)
+        if found and found.stat.is_folder:
+            if found.stat.mode & 0o700 != 0o700:
+                disk.set_folder_mode(tree.place(path), 0o700)
+            emptied.append(path)
+            pending += (join(path, name) for name in tree.names(path))
+        elif found:
+            disk.remove(tree.place(path))
+    for path in reversed(emptied):
+        disk.remove_folder(tree.place(path))
+    tree.forget()
+
+
+def disk_use(top: Path) -> int:
+    """Hard links share their blocks with a file that would be there anyway."""
+    total, folders = 0, [str(top)]
+    while folders:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    found = entry.stat(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif found.st_nlink > 1:
+                        continue
+                    total += found.st_blocks * 512
+        except OSError:
+            continue
+    return total

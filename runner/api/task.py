@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from cowtask.runner.runs.options import SandboxOptions
     from cowtask.runner.runs.preparing import RunStart
     from cowtask.runner.runs.run import RunResult
+    from cowtask.runner.tasks.gitwork import GitLine
 
 
 def as_list(selectors: Sequence[str]) -> list[str]:
@@ -77,7 +78,7 @@ class Task(Files):
 
     @contextmanager
     def _writing(self, dry_run: bool = False) -> Iterator[OpenTask]:
-        with self._site.writing(trim=not dry_run) as state:
+        with self._site.writing(dry_run=dry_run) as state:
             yield OpenTask.named(state, self._name)
 
     def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
@@ -105,6 +106,20 @@ class Task(Files):
         with self._reading() as task:
             return status(task, step, turn, include_ignored)
 
+    def warnings(self) -> tuple[str, ...]:
+        """`status().warnings`, without the cost of reading the changes."""
+        from cowtask.runner.review.status import task_warnings
+
+        with self._reading() as task:
+            return task_warnings(task)
+
+    def git_work(self) -> tuple[GitLine, ...]:
+        """`status().git`, without its forecast or the cost of reading the other changes."""
+        from cowtask.runner.review.status import git_work
+
+        with self._reading() as task:
+            return git_work(task)
+
     def diff(
         self,
         *,
@@ -112,13 +127,27 @@ class Task(Files):
         step: int | None = None,
         turn: int | None = None,
         include_ignored: bool = False,
+        commits: bool = False,
     ) -> Iterator[FileDiff]:
-        """The same changes line by line, each file worked out as it is reached."""
-        from cowtask.runner.review.diff import diffs, task_patch
+        """The same changes line by line, as they are when the first is asked for.
 
-        with self._reading() as task:
-            patch = task_patch(task, as_list(only), step, turn, include_ignored)
-            yield from diffs(task.state, patch, as_list(only))
+        With `commits`, the task's git commits one by one, oldest first, and then what it staged.
+        """
+        from cowtask.runner.api.spool import Spool
+        from cowtask.runner.review.diff import FileDiff, diffs, task_patch
+
+        if commits and (step is not None or turn is not None or include_ignored):
+            raise UsageError("git commits have no steps, turns or ignored files to choose")
+        with Spool[FileDiff]() as spool:
+            with self._reading() as task:
+                if commits:
+                    from cowtask.runner.review.commit_diffs import commit_diffs, parts
+
+                    spool.extend(commit_diffs(task.state, parts(task), as_list(only)))
+                else:
+                    patch = task_patch(task, as_list(only), step, turn, include_ignored)
+                    spool.extend(diffs(task.state, patch, as_list(only)))
+            yield from spool
 
     def contents(self, change: FileChange, side: Side) -> bytes | None:
         """A file of a status, whole: "before" or "after" the change, or in the "workspace" now.
@@ -179,10 +208,10 @@ class Task(Files):
         force: bool = False,
     ) -> Outcome:
         """Discard the copy's changes. `reviewed` is as for `commit`."""
-        from cowtask.runner.operations.discard import rollback
+        from cowtask.runner.operations.rollback import rollback
 
         with self._writing(dry_run) as task:
-            return rollback(task, as_list(only), reviewed=reviewed, dry_run=dry_run, force=force)
+            return rollback(task, as_list(only), reviewed=reviewed, force=force)
 
     def undo(self, **arguments: Unpack[ShiftArguments]) -> Outcome:
         """Take back a checkpoint, a step or a turn; by default the newest standing checkpoint."""
@@ -197,14 +226,14 @@ class Task(Files):
         from cowtask.runner.operations.sync import sync
 
         with self._writing(dry_run) as task:
-            return sync(task, markers=markers, dry_run=dry_run, force=force)
+            return sync(task, markers=markers, force=force)
 
     def back(self, step: int, *, dry_run: bool = False, force: bool = False) -> Outcome:
         """Put the copy back as a step left it. That is itself a step."""
-        from cowtask.runner.operations.discard import back
+        from cowtask.runner.operations.back import back
 
         with self._writing(dry_run) as task:
-            return back(task, step, dry_run=dry_run, force=force)
+            return back(task, step, force=force)
 
     def fork(
         self, name: str, *, step: int | None = None, dry_run: bool = False, force: bool = False
@@ -213,7 +242,7 @@ class Task(Files):
         from cowtask.runner.operations.fork import fork
 
         with self._writing(dry_run) as task:
-            fork(task, name, step, dry_run=dry_run, force=force)
+            fork(task, name, step, force=force)
         return Task(self._site, name)
 
     def export(
@@ -234,10 +263,10 @@ class Task(Files):
         from cowtask.runner.operations.removal import remove
 
         with self._writing(dry_run) as task:
-            remove(task, force=force, dry_run=dry_run)
+            remove(task, force=force)
 
     def _shift(self, action: str, arguments: ShiftArguments) -> Outcome:
-        from cowtask.runner.operations.shifting import Request
+        from cowtask.runner.operations.standing import Request
         from cowtask.runner.operations.undo import undo_or_redo
 
         request = Request(action, **arguments)

@@ -16,8 +16,8 @@ from cowtask.runner.tasks.session import Site, clear_errors
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
+    from cowtask.runner.operations.check import Checked
     from cowtask.runner.operations.outcome import Outcome
-    from cowtask.runner.operations.soundness import Checked
     from cowtask.runner.operations.upkeep import Collected
     from cowtask.runner.review.diff import FileDiff
     from cowtask.runner.review.overview import Overview
@@ -119,12 +119,15 @@ class Workspace:
 
     def diff(self, checkpoint: int, *, only: Sequence[str] = ()) -> Iterator[FileDiff]:
         """What a commit did to the workspace, with secrets masked."""
-        from cowtask.runner.review.diff import diffs
+        from cowtask.runner.api.spool import Spool
+        from cowtask.runner.review.diff import FileDiff, diffs
         from cowtask.runner.tasks.timeline import checkpoint_patch
 
         self._require_state()
-        with self._site.reading() as state:
-            yield from diffs(state, checkpoint_patch(state, checkpoint), as_list(only))
+        with Spool[FileDiff]() as spool:
+            with self._site.reading() as state:
+                spool.extend(diffs(state, checkpoint_patch(state, checkpoint), as_list(only)))
+            yield from spool
 
     def undo(
         self,
@@ -157,14 +160,21 @@ class Workspace:
         with self._site.reading() as state:
             return history.read(state)
 
-    def check(self) -> Checked:
-        """Verify the ledger, the history, the blobs and the mirror."""
-        from cowtask.runner.operations.soundness import Checked, check
+    def check(self, *, repair: bool = False, dry_run: bool = False) -> Checked:
+        """Verify the ledger, the history, the blobs and the mirror.
+
+        With `repair`, what is damaged is set aside and the tasks' files are rescued.
+        """
+        from cowtask.runner.operations.check import Checked, check
 
         if not self._site.known:
-            return Checked()
-        with self._site.writing(trim=False) as state:
-            return check(state)
+            return Checked(dry_run=dry_run)
+        if not repair:
+            with self._site.writing(dry_run=dry_run, trim=False) as state:
+                return check(state)
+        from cowtask.runner.operations.repair import repair as repair_state
+
+        return repair_state(self._site, dry_run=dry_run)
 
     def gc(self, *, dry_run: bool = False) -> Collected:
         """Drop what nothing refers to and, past the configured size, the oldest records."""
@@ -172,8 +182,8 @@ class Workspace:
 
         if not self._site.known:
             return Collected(dry_run=dry_run)
-        with self._site.writing(trim=False) as state:
-            return collect(state, dry_run=dry_run)
+        with self._site.writing(dry_run=dry_run, trim=False) as state:
+            return collect(state)
 
     def _require_state(self) -> None:
         if not self._site.known:
@@ -182,10 +192,10 @@ class Workspace:
     def _shift(
         self, action: str, checkpoint: int | None, only: Sequence[str], dry_run: bool, force: bool
     ) -> Outcome:
-        from cowtask.runner.operations.shifting import Request
+        from cowtask.runner.operations.standing import Request
         from cowtask.runner.operations.undo import undo_or_redo
 
         self._require_state()
         request = Request(action, checkpoint, None, None, as_list(only), dry_run, force)
-        with self._site.writing(trim=not dry_run) as state:
+        with self._site.writing(dry_run=dry_run) as state:
             return undo_or_redo(state, None, request)

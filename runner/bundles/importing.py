@@ -7,18 +7,19 @@ from typing import IO, Any, NamedTuple
 
 from cowtask.runner.apply.merging import COMMIT_SIDES
 from cowtask.runner.apply.plan import Plan, plan
+from cowtask.runner.apply.reading import Target
 from cowtask.runner.bundles import container
 from cowtask.runner.bundles.manifest import Unfit
 from cowtask.runner.bundles.urls import Location
 from cowtask.runner.bundles.values import Manifest, Transfer
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations.outcome import changed_paths
-from cowtask.runner.operations.removal import drop, throwaway
+from cowtask.runner.operations.removal import throwaway
 from cowtask.runner.patches.entry import Change
 from cowtask.runner.state import records
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows, steps, writing
-from cowtask.runner.tasks.freezing import with_copy
+from cowtask.runner.tasks.freezing import MaskedWorkspace, with_copy
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox import disk
@@ -52,7 +53,7 @@ def import_task(site: Site, request: Request) -> Transfer:
         except Unfit as why:
             hint = _HINTS.get(type(why))
             raise TaskError(f"cannot import {location.name}: {why}", hint=hint) from None
-        with site.writing(trim=not request.dry_run) as state:
+        with site.writing(dry_run=request.dry_run) as state:
             name = _free_name(state, request.name or manifest.task)
             _store_blobs(state, manifest, spool)
             planned = _make_task(state, name, manifest, request)
@@ -78,22 +79,24 @@ def _store_blobs(state: State, manifest: Manifest, spool: IO[bytes]) -> None:
 
 
 def _make_task(state: State, name: str, manifest: Manifest, request: Request) -> Plan:
-    with throwaway(state) as task:
-        task = with_copy(task)
-        planned = plan(
-            state, [manifest.changes], task.copy(), COMMIT_SIDES, markers=request.markers
-        )
+    def plan_for(target: Target) -> Plan:
+        planned = plan(state, [manifest.changes], target, COMMIT_SIDES, markers=request.markers)
         planned.refuse_conflicts(
             "this workspace differs from the one that the task started in",
             "check out what the task started from"
             + ("" if request.markers else ", or pass `--markers` to resolve it in the copy"),
         )
-        if not request.dry_run:
-            writing.flush_blobs(state, manifest.changes)
-            writing.to_copy(task, records.OUTSIDE, "import", planned.patch, lambda: None)
-            _adopt(task, name, manifest, planned)
-    if request.dry_run:
-        drop(task)
+        return planned
+
+    if state.dry_run:
+        return plan_for(MaskedWorkspace(state))
+    with throwaway(state) as task:
+        task = with_copy(task)
+        planned = plan_for(task.copy())
+        writing.flush_blobs(state, manifest.changes)
+        writing.to_copy(task, records.OUTSIDE, "import", planned.patch, lambda: None)
+        _adopt(task, name, manifest, planned)
+    OpenTask.named(state, name).describe_copy()
     return planned
 
 
@@ -126,3 +129,11 @@ def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None
             ledger.run(query, step.time, step.trimmed, record)
         if planned.patch and not manifest.steps:
             steps.add(task, records.OUTSIDE, "import", planned.patch)
+        elif planned.marked:
+            # Markers come as by a sync, so that going back to a step takes them out again.
+            own = {path: manifest.changes[path] for path in planned.marked}
+            here = {path: planned.patch[path] for path in planned.marked}
+            patch = {path: Change(own[path].after, here[path].after) for path in own}
+            base = {path: Change(own[path].before, here[path].before) for path in own}
+            step_number = steps.add(task, records.SYNC, "import with markers", patch)
+            records.add_base_patch(ledger, task.id, step_number, base)

@@ -1,21 +1,43 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
 
 import click
 
 from cowtask import runner
-from cowtask.runner.cli import suggestions
+from cowtask.runner.cli import suggestions, terminal
 from cowtask.runner.cli.terminal import Reporter
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_BROKEN_PIPE = 141
 
 
 def command(name: str, *examples: str, **settings: Any) -> Callable[[F], click.Command]:
     """A command whose help ends with examples."""
     epilog = "\b\nExample:\n" + "\n".join(f"  {line}" for line in examples)
-    return click.command(name, epilog=epilog, **settings)
+    make = click.command(name, epilog=epilog, **settings)
+    return lambda function: make(_minding_output(name, function))
+
+
+def _minding_output(name: str, function: Callable[..., int | None]) -> Callable[..., int]:
+    """Exit code 1 says that nothing changed, so a lost report of a write must not cause it."""
+
+    @wraps(function)
+    def run(**arguments: Any) -> int:
+        code = function(**arguments) or 0
+        if not terminal.unwritten:
+            return code
+        if isinstance(error := terminal.unwritten[0], BrokenPipeError):
+            return _BROKEN_PIPE
+        wrote = name == "edit" or arguments.get("dry_run") is False
+        done = "the command was carried out, but " * wrote
+        terminal.tell(f"task: {done}the output could not be written: {error.strerror}")
+        return code if wrote else code or runner.TaskError.exit_code
+
+    return run
 
 
 def open_workspace() -> "runner.Workspace":

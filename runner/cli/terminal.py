@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -19,8 +20,14 @@ _JSON_NAMES = {"origin": "from", "destination": "to"}
 _NAMED_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _BAR_AFTER_SECONDS = 1.0
 
+unwritten: list[OSError] = []
+"""Why the standard output is not whole. That must not stop a command half-way."""
+
 
 def set_up() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed, and its number must not go to a file.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -55,15 +62,26 @@ def paint(text: str, style: str | None, *, err: bool = False) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and has_colour(err=err) else text
 
 
+@contextmanager
+def writing_output() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        unwritten.append(error)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def say(*lines: str) -> None:
-    sys.stdout.write("".join(f"{line}\n" for line in lines))
+    with writing_output():
+        sys.stdout.write("".join(f"{line}\n" for line in lines))
 
 
 def tell(line: str) -> None:
     """A line of cowtask's own, on standard error."""
-    sys.stdout.flush()
-    sys.stderr.write(f"{line}\n")
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stderr.write(f"{line}\n")
+        sys.stderr.flush()
 
 
 def can_ask() -> bool:

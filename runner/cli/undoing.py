@@ -8,9 +8,8 @@ import click
 
 from cowtask.runner import TaskError, UsageError
 from cowtask.runner.cli import options
-from cowtask.runner.cli.status import shell_word
 from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
-from cowtask.runner.wording import counted, some
+from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
     from cowtask.runner import Outcome, Task
@@ -42,12 +41,16 @@ def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
         yield from (f"  {safe(path)}" for path in result.paths)
     elif result.paths and result.action != "sync":
         where = " and the ".join(result.targets)
-        yield paint(f"changed the {where}; `{_reverse(result, only)}` reverses this", "dim")
+        how = (command := _reverse(result, only)) and f"; `{command}` reverses this"
+        yield paint(f"changed the {where}{how}", "dim")
     if result.marked:
         yield f"conflict markers to resolve in: {safe(some(result.marked, 20))}"
-    if result.lost:
-        went = "would go" if result.dry_run else "went"
-        yield f"note: its {' and '.join(result.lost)} {went} too, which redo does not bring back"
+    went = "would go" if result.dry_run else "went"
+    if result.lost and only:
+        yield f"note: ignored files {went}, which redo does not bring back"
+    elif result.lost:
+        until = "redo brings that back only until the task has new work, or `task gc` runs"
+        yield f"note: its {' and '.join(result.lost)} {went} too; {until}"
     yield from (f"note: {safe(note)}" for note in result.notes)
 
 
@@ -58,9 +61,9 @@ def _idle_sync(result: "Outcome") -> bool:
 def _reverse(result: "Outcome", only: Sequence[str]) -> str:
     kind, _, number = result.subject.partition(" ")
     if result.action == "rollback":
-        return f"task redo {result.task}"
+        return f"task redo {result.task}" if result.step else ""
     if result.subject.startswith("a part of checkpoint"):
-        return f"task undo --checkpoint {result.subject.split()[-1]} --only …"
+        return ""  # No selector is known to name just that part.
     if result.action == "back" or result.subject.startswith(("the rollback", "a part of")):
         return f"task undo {result.task} --step {result.step}"
     words = ["task", "redo" if result.action == "undo" else "undo"]
@@ -85,7 +88,7 @@ def _ask_about_git_work(task: "Task") -> None:
         lost = task.rollback(dry_run=True).lost
     except TaskError:
         return  # The rollback itself gets past some of these, and reports the others.
-    question = f"the git work of task {task.name} would be lost for good. Roll back?"
+    question = f"once task {task.name} goes on, its git work would be lost for good. Roll back?"
     if "git work" in lost and not click.confirm(question):
         cancel()
 

@@ -4,10 +4,14 @@ import os
 import time
 from collections.abc import Iterator
 
+import click
+
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.terminal import jsonable, paint, print_json, safe, say, tell
 from cowtask.runner.wording import counted, size, some
+
+_REPAIR = "`task check --repair` sets the damage aside, and rescues what it can"
 
 
 @options.command("history", "task history", "task history --json")
@@ -32,12 +36,16 @@ def history(name: str | None, as_json: bool) -> int:
         # Folders go without saying, as in status.
         folders = {os.path.dirname(path) for path in entry.paths}
         paths = some((path for path in entry.paths if path not in folders), 3) or "no files"
-        line = f"{entry.number:>3}  {when}  {what} · task {entry.task} · {paths}"
+        about = f"task {entry.task} · {paths}" if entry.task else "the history was begun anew"
+        line = f"{entry.number:>3}  {when}  {what} · {about}"
         say(safe(line + (f" · approved: {some(entry.approved, 3)}" if entry.approved else "")))
     if not found.verified:
-        tell(
-            f"task: history entry {found.first_bad} fails verification: {safe(found.problem or '')}"
+        what = (
+            "history" if found.key_lost else f"history entry {found.first_bad} fails verification"
         )
+        tell(f"task: {what}: {safe(found.problem or '')}")
+        if found.key_lost:
+            tell(f"hint: restore the key from a backup, or {_REPAIR}")
         return 1
     if name and found.entries and not entries:
         say(f"task {name} has committed nothing")
@@ -47,19 +55,32 @@ def history(name: str | None, as_json: bool) -> int:
     return 0
 
 
-@options.command("check", "task check")
+@options.command("check", "task check", "task check --repair --dry-run")
+@click.option("--repair", is_flag=True, help="Set the damage aside, and rescue the tasks' files.")
+@options.dry_run
 @options.as_json
-def check(as_json: bool) -> int:
+def check(repair: bool, dry_run: bool, as_json: bool) -> int:
     """Verify the ledger, the saved contents and the mirror."""
-    found = options.open_workspace().check()
+    found = options.open_workspace().check(repair=repair, dry_run=dry_run)
     if as_json:
         print_json(found)
-    elif found.sound:
-        parts = f"{counted(found.blobs, 'blob')} and {counted(found.layers, 'frozen layer')}"
-        say(f"sound: the ledger, the history, {parts}")
     else:
-        say(*(f"{paint('damaged:', 'red')} {safe(problem)}" for problem in found.problems))
+        say(*_findings(found, repair))
     return 0 if found.sound else 1
+
+
+def _findings(found: "runner.Checked", repair: bool) -> Iterator[str]:
+    rescued, lost = ("would rescue", "would lose") if found.dry_run else ("rescued", "lost")
+    yield from (f"{paint('damaged:', 'red')} {safe(problem)}" for problem in found.problems)
+    yield from (f"{rescued}: {safe(what)}" for what in found.repaired)
+    yield from (f"{paint(f'{lost}:', 'yellow')} {safe(what)}" for what in found.lost)
+    if found.set_aside:
+        yield f"set aside in {safe(found.set_aside)}, which you may remove"
+    if found.sound:
+        parts = f"{counted(found.blobs, 'blob')} and {counted(found.layers, 'frozen layer')}"
+        yield f"sound: the ledger, the history, {parts}"
+    elif not repair:
+        yield f"hint: {_REPAIR}"
 
 
 @options.command("gc", "task gc --dry-run")
@@ -73,6 +94,8 @@ def gc(dry_run: bool, as_json: bool) -> None:
         return
     freed, kept = size(result.freed_bytes), size(result.kept_bytes)
     say(f"{'would free' if dry_run else 'freed'} {freed}; {kept} of undo data stays")
+    if result.discarded:
+        say(f"that includes the rolled-back copy of {some(result.discarded)}")
     if result.trimmed:
         say(f"{'could' if dry_run else 'can'} no longer be undone: {some(result.trimmed, 20)}")
 
@@ -86,7 +109,7 @@ def doctor(as_json: bool) -> int:
         print_json(found)
     else:
         say(*_diagnosis(found))
-    return 0 if found.isolation and not found.settings_problem else 1
+    return 0 if found.isolation and not (found.settings_problem or found.state_problem) else 1
 
 
 def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
@@ -107,5 +130,8 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
     if found.settings_problem:
         yield f"{paint('settings:', 'red')} {safe(found.settings_problem)}"
     yield f"state: {safe(found.state_folder)}"
+    if found.state_problem:
+        yield f"{paint('damaged:', 'red')} {safe(found.state_problem)}"
+        yield f"hint: {_REPAIR}"
     for folder, state in found.orphans:
         yield safe(f"{folder} was moved or removed; if for good, its state can go too: {state}")

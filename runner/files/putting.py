@@ -1,7 +1,9 @@
 """Writing, moving and deleting single paths of a copy."""
 
 import os
-from collections.abc import Iterator
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO
@@ -26,7 +28,7 @@ from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import writing
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.session import Site
+from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import within
 from cowtask.sandbox.tree import walk
@@ -61,15 +63,28 @@ def write_file(
         raise UsageError("the contents must be bytes or a binary file", hint="encode text first")
     if mode is not None and not (0 <= mode <= 0o777 and mode & 0o400):
         raise UsageError(f"the mode {mode:o} must be at most 777, and let the owner read")
-    with _opened(site, name, typed, force) as (task, path):
+    with _whole(site, data) as chunks, _opened(site, name, typed, force) as (task, path):
         old = task.copy().entry(path)
         if old and exclusive:
             raise ConflictError(f"{path} already exists in task {name}", paths=[path])
         require_file(old, path)
-        chunks = iter(partial(data.read, disk.CHUNK), b"") if hasattr(data, "read") else [data]
         contents = task.state.store.put_chunks(chunks)
         new = Entry(FILE, mode or (old.mode if old else FILE_MODE), *contents)
         _apply(task, f"write {path}", {path: Change(old, new)})
+
+
+@contextmanager
+def _whole(site: Site, data: bytes | IO[bytes]) -> Iterator[Iterable[bytes]]:
+    """A stream is read to its end before any lock is taken, since it may be a slow pipe."""
+    if not hasattr(data, "read"):
+        yield [data]
+        return
+    with clear_errors():
+        site.open().close()  # Makes the state folder, on whose disk the contents will end up.
+        with tempfile.SpooledTemporaryFile(disk.CHUNK, dir=str(site.home)) as spool:
+            shutil.copyfileobj(data, spool)
+            spool.seek(0)
+            yield iter(partial(spool.read, disk.CHUNK), b"")
 
 
 def make_folder(site: Site, name: str, typed: str, *, force: bool) -> None:

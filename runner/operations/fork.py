@@ -2,35 +2,36 @@
 
 from functools import partial
 
-from cowtask.runner.operations.discard import plan_back
+from cowtask.runner.operations.back import plan_back
 from cowtask.runner.operations.removal import throwaway
 from cowtask.runner.state.records import BACK, OUTSIDE
 from cowtask.runner.tasks import gitwork, rows, steps, swapping, writing
-from cowtask.runner.tasks.freezing import with_copy
+from cowtask.runner.tasks.freezing import foreseen, with_copy
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.timeline import steps_after
 from cowtask.sandbox.shadow.copying import copy_items
 from cowtask.sandbox.tree import Found, Tree, View, walk
 
-_INHERITED = ("options", "git", "carried", "marked")
+_INHERITED = ("options", "git", "carried", "marked", "branch")
 
 
-def fork(task: OpenTask, name: str, step: int | None, *, dry_run: bool, force: bool) -> None:
+def fork(task: OpenTask, name: str, step: int | None, *, force: bool) -> None:
     """The new task has the same base, and its own copy of the changes, `.git` and the home."""
     state, ledger = task.state, task.state.ledger
     rows.check_name(name)
     rows.refuse_taken(ledger, name)
-    task.refuse_open_turn(force or dry_run)
-    steps_after(task, step or 0)
-    if dry_run:
+    task.refuse_open_turn(force or state.dry_run)
+    # A refusal must come before anything is frozen or copied.
+    steps.catch_up(task)
+    if step is not None:
+        plan_back(task if task.has_copy else foreseen(task), step, task)
+    if state.dry_run:
         return
     task = with_copy(task)
-    steps.catch_up(task)
     with throwaway(state) as new:
         new = _copy_task(task, new)
         if step is not None:
-            patch = plan_back(new, step, task).patch
-            writing.to_copy(new, BACK, "", patch, lambda: None)
+            reversal = plan_back(new, step, task)
+            writing.to_copy(new, BACK, "", reversal.plan.patch, lambda: None, reversal.base_patch)
         with ledger.transaction(durable=True):
             ledger.run("DELETE FROM records WHERE task = ?", new.id)
             ledger.run("DELETE FROM recorded WHERE task = ?", new.id)
@@ -38,6 +39,7 @@ def fork(task: OpenTask, name: str, step: int | None, *, dry_run: bool, force: b
             at = "" if step is None else f" at step {step}"
             new = OpenTask.named(state, name)
             _record_start(new, f"forked from {task.name}{at}")
+        new.describe_copy()
 
 
 def _record_start(task: OpenTask, title: str) -> None:

@@ -26,7 +26,10 @@ class Outcome:
     marked: tuple[str, ...] = ()
     """Files in which a sync wrote conflict markers."""
     lost: tuple[str, ...] = ()
-    """What a rollback removes that no redo brings back: "ignored files", "git work" or both."""
+    """What a rollback removes that no step holds: "ignored files", "git work" or both.
+
+    A redo brings these back only after a whole rollback, and only while the task has no new work.
+    """
     notes: tuple[str, ...] = ()
     dry_run: bool = False
 

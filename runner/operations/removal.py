@@ -8,13 +8,14 @@ from cowtask.runner.errors import BusyError, TaskError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.state.records import CHECKPOINT
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, swapping
+from cowtask.runner.tasks import gitwork, rows, space, swapping
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import edited_secrets, scan
+from cowtask.runner.tasks.scan import anywhere, edited_secrets, scan
 from cowtask.runner.wording import counted, some
+from cowtask.sandbox.tree import remove_tree
 
 
-def remove(task: OpenTask, *, force: bool, dry_run: bool) -> None:
+def remove(task: OpenTask, *, force: bool) -> None:
     if task.running:
         raise BusyError(
             f"a command is running in task {task.name}, and would lose its copy",
@@ -24,13 +25,22 @@ def remove(task: OpenTask, *, force: bool, dry_run: bool) -> None:
         raise BusyError(f"a program has a step open in task {task.name}", hint="let it end first")
     if not force:
         _refuse_loss(task)
-    if not dry_run:
-        drop(task)
+    if task.state.dry_run:
+        return
+    if space.is_full(task.state):
+        # The ledger cannot even forget the task until there is some room.
+        with task.state.read_lock(alone=True).take(task.state.waiting):
+            for part in (task.copy_folder, task.folder / "discarded", task.home):
+                remove_tree(part)
+    drop(task)
 
 
 def _refuse_loss(task: OpenTask) -> None:
-    found = scan(task)
-    paths, git = changed_paths(task.state, found.patch), gitwork.compare(task, found)
+    found = scan(task, unsaved=anywhere)
+    paths, git = (
+        (*changed_paths(task.state, found.patch), *found.unsaved),
+        gitwork.compare(task, found),
+    )
     lost = [f"{counted(len(paths), 'uncommitted change')} ({some(paths)})"] if paths else []
     if secrets := edited_secrets(found):
         lost.append(f"its edits of the ignored {some(secrets)}")
@@ -46,7 +56,7 @@ def _refuse_loss(task: OpenTask) -> None:
 
 def drop(task: OpenTask) -> None:
     state, ledger = task.state, task.state.ledger
-    alone = state.read_lock(alone=True).take(state.observer.notice)
+    alone = state.read_lock(alone=True).take(state.waiting)
     with alone, ledger.transaction(durable=True):
         ledger.run("DELETE FROM records WHERE task = ? AND kind != ?", task.id, CHECKPOINT)
         ledger.run("DELETE FROM tasks WHERE id = ?", task.id)

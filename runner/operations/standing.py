@@ -1,6 +1,7 @@
 """How much of a checkpoint or a step should stand after an undo or a redo."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cowtask.runner.apply.merging import Sides, merge
 from cowtask.runner.errors import ConflictError
@@ -8,13 +9,37 @@ from cowtask.runner.patches import selectors
 from cowtask.runner.patches.entry import Change, Entry, compose, dump, load
 from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.state import records
-from cowtask.runner.state.records import Record, Recorded, Standings
+from cowtask.runner.state.records import UNDO, Record, Recorded, Standings
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.notes import tell
+from cowtask.runner.wording import some
 
 Shifts = dict[int, dict[str, Change]]
 """By record and in the order to apply them: from what stands now to what should."""
 
 _SIDES = Sides("what stands", "the selection")
+
+
+class Request(NamedTuple):
+    action: str
+    """UNDO or REDO."""
+    checkpoint: int | None = None
+    step: int | None = None
+    turn: int | None = None
+    only: Sequence[str] = ()
+    dry_run: bool = False
+    force: bool = False
+
+
+def note(state: State, request: Request, record: Record, title: str, shifts: Shifts) -> None:
+    """What the ledger learns from an undo or a redo."""
+    records.set_standing(state.ledger, sides_of(with_consequences(state, shifts), 1))
+    title = f"a part of {title}" if request.only else title
+    if request.action == UNDO:
+        records.add_reversal(state.ledger, record.task, title, sides_of(shifts, 0))
+    if paths := sorted({path for shift in shifts.values() for path in shift}):
+        did = "undid" if request.action == UNDO else "restored"
+        tell(state.ledger, record.task, f"the user {did} {title} ({some(paths)})")
 
 
 def shifts(state: State, chosen: Sequence[Record], only: Sequence[str], *, undo: bool) -> Shifts:
@@ -94,21 +119,21 @@ def with_consequences(state: State, shifts: Shifts) -> Shifts:
     """An undo, redo or going back is a step too. Taking one back restores what it had marked."""
     result: Shifts = {}
 
-    def note(record: int, path: str, change: Change) -> None:
+    def add(record: int, path: str, change: Change) -> None:
         own = result.setdefault(record, {})
         own[path] = Change(own.get(path, change).before, change.after)
 
     for number, shift in shifts.items():
         for path, change in shift.items():
-            note(number, path, change)
+            add(number, path, change)
         for record in records.find(state.ledger, "id = ?", number):
             marked = record.facts.get("marked", ())
             changes = records.changes(state.ledger, record) if marked else {}
             for other, path, old, new in marked:
                 if path in shift and shift[path].after == changes[path].before:
-                    note(other, path, Change(load(new), load(old)))
+                    add(other, path, Change(load(new), load(old)))
                 elif path in shift and shift[path].after == changes[path].after:
-                    note(other, path, Change(load(old), load(new)))
+                    add(other, path, Change(load(old), load(new)))
     return result
 
 

@@ -10,21 +10,21 @@ from cowtask.runner.operations.outcome import Outcome, changed_paths
 from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
 from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state.records import SYNC
-from cowtask.runner.tasks import rows, secret_files, steps, writing
+from cowtask.runner.tasks import hidden, rows, secret_files, steps, writing
 from cowtask.runner.tasks.counting import base_ignores, is_git, is_ignored
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.masking import masked_patch
 from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import scan
-from cowtask.runner.wording import some
+from cowtask.runner.wording import shell_word, some
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.index import survey
 from cowtask.sandbox.tree import Stat
 
 
-def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcome:
-    state = task.state
+def sync(task: OpenTask, *, markers: bool, force: bool) -> Outcome:
+    state, dry_run = task.state, task.state.dry_run
     task.refuse_open_turn(force or dry_run)
     if not task.has_copy:
         return Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=dry_run)
@@ -36,19 +36,28 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
         base_ignores(task) as before,
     ):
         patch = _workspace_edits(task, now, before, secret_files.to_sync(task, dry_run=dry_run))
+        # Ignored files are in no step, so going back leaves them, and must leave their base.
+        ignored = {
+            path: new
+            for path, (old, new) in patch.items()
+            if is_ignored(task, before, now, path, bool(new), is_folder(new or old))
+        }
     in_copy = along_moves(state, patch, found.patch)
     planned = plan(state, [in_copy], task.copy(), SYNC_SIDES, markers=markers)
+    stuck = " ".join(f"--only {shell_word(state.typed(p))}" for p in sorted(planned.conflicts))
     planned.refuse_conflicts(
         "the task and the workspace both changed",
-        f"`task rollback {task.name} --only PATH` gives up the task's side"
+        f"these cannot hold markers; `task rollback {task.name} {stuck}` gives up the task's side"
         if markers
         else f"`task sync {task.name} --markers` writes both sides into the copy, to be resolved",
     )
     paths = changed_paths(state, patch)
 
+    # A folder that stays in the copy stays in the base, or it would be the task's change.
+    base = {p: change for p, change in patch.items() if p not in planned.kept and p not in ignored}
+
     def effects() -> None:
-        # A folder that stays in the copy stays in the base, or it would be the task's change.
-        task.override({p: change.after for p, change in patch.items() if p not in planned.kept})
+        task.override(ignored)
         note = f"the user's own edits to {some(paths)} were brought in"
         if planned.marked:
             rows.set_facts(state.ledger, task.id, marked=True)
@@ -56,14 +65,15 @@ def sync(task: OpenTask, *, markers: bool, dry_run: bool, force: bool) -> Outcom
         tell(state.ledger, task.id, note)
 
     if patch and not dry_run:
-        writing.flush_blobs(state, patch)
-        writing.to_copy(task, SYNC, "sync", planned.patch, effects)
+        writing.flush_blobs(state, {path: patch[path] for path in ignored})
+        writing.to_copy(task, SYNC, "sync", planned.patch, effects, base)
     return Outcome(
         action=SYNC,
         subject="",
         task=task.name,
         paths=paths,
         marked=tuple(planned.marked),
+        notes=tuple(filter(None, [hidden.warning(task, found)])),
         dry_run=dry_run,
     )
 

@@ -1,10 +1,10 @@
 """Undo and redo: which checkpoint, steps or rollback a request means."""
 
 from cowtask.runner.errors import TaskError, UsageError
-from cowtask.runner.operations import standing
+from cowtask.runner.operations import standing, undo_checkpoint
 from cowtask.runner.operations.outcome import Outcome
-from cowtask.runner.operations.shifting import Request, carry_out
-from cowtask.runner.state import records
+from cowtask.runner.operations.standing import Request, Shifts
+from cowtask.runner.state import discarded, records
 from cowtask.runner.state.records import CHECKPOINT, UNDO, Record
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.opened import OpenTask
@@ -26,8 +26,7 @@ def undo_or_redo(state: State, task: OpenTask | None, request: Request) -> Outco
         if chosen and chosen[0].kind == records.SYNC:
             raise UsageError(
                 f"step {request.step} is a sync; without it the task would revert your own edits",
-                hint=f"`task edit {task.name} --file PATH` resolves markers;"
-                f" `task rollback {task.name} --only PATH` gives up the task's side",
+                hint=f"`task steps {task.name}` lists the task's own steps",
             )
         title = f"turn {request.turn}" if request.step is None else f"step {request.step}"
     elif request.action == UNDO:
@@ -35,13 +34,47 @@ def undo_or_redo(state: State, task: OpenTask | None, request: Request) -> Outco
         title = chosen[0].name
     else:
         return _redo_latest(state, task, request)
+    if (
+        task
+        and request.action == UNDO
+        and chosen
+        and (outcome := _put_back(task, request, chosen[0], title))
+    ):
+        return outcome
     shifts = standing.shifts(state, chosen, request.only, undo=request.action == UNDO)
     if not shifts:
         done = "is already undone" if request.action == UNDO else "is not undone"
         if request.action == UNDO and not any(records.changes(state.ledger, r) for r in chosen):
             done = "changed no file"
         raise TaskError(f"{'that part of ' if request.only else ''}{title} {done}")
-    return carry_out(state, task, request, chosen, title, shifts)
+    return _carry_out(state, task, request, chosen, title, shifts)
+
+
+def _carry_out(
+    state: State,
+    task: OpenTask | None,
+    request: Request,
+    chosen: list[Record],
+    title: str,
+    shifts: Shifts,
+) -> Outcome:
+    if chosen[0].kind == CHECKPOINT:
+        return undo_checkpoint.carry_out(state, request, chosen[0], title, shifts)
+    from cowtask.runner.operations import undo_steps
+
+    assert task is not None
+    return undo_steps.carry_out(task, request, chosen, title, shifts)
+
+
+def _put_back(task: OpenTask, request: Request, step: Record, title: str) -> Outcome | None:
+    """Reverse a whole rollback by putting its copy back, if that can be done."""
+    if step.kind != records.ROLLBACK or request.only:
+        return None
+    from cowtask.runner.operations import rollback
+
+    return (
+        rollback.put_back(task, request, step, title) if rollback.can_put_back(task, step) else None
+    )
 
 
 def _newest_checkpoint(state: State, task: OpenTask | None, request: Request) -> Record:
@@ -76,7 +109,12 @@ def _newest_uncommitted_turn(task: OpenTask, after: int) -> int | None:
 
 
 def _redo_latest(state: State, task: OpenTask | None, request: Request) -> Outcome:
-    for _, title, standings in records.reversals(state.ledger, task.id if task else None):
+    set_aside = {each.reversal: each for each in discarded.find(state.ledger)}
+    for number, title, standings in records.reversals(state.ledger, task.id if task else None):
+        if task and number in set_aside:
+            (step,) = records.find(state.ledger, "id = ?", set_aside[number].record)
+            if done := _put_back(task, request, step, title):
+                return done
         chosen, shifts = standing.shifts_to(state, standings)
         if not shifts or (task is None and chosen[0].kind != CHECKPOINT):
             continue
@@ -84,5 +122,5 @@ def _redo_latest(state: State, task: OpenTask | None, request: Request) -> Outco
             undo = chosen[0].kind == records.ROLLBACK
             shifts = standing.shifts(state, chosen, request.only, undo=undo)
         if shifts:
-            return carry_out(state, task, request, chosen, title, shifts)
+            return _carry_out(state, task, request, chosen, title, shifts)
     raise TaskError("there is no undo or rollback to reverse")

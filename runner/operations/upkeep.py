@@ -3,18 +3,18 @@
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patches.entry import load
-from cowtask.runner.state import records
+from cowtask.runner.state import discarded, records
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import gitwork, rows, swapping
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.wording import size, some
-from cowtask.sandbox.tree import remove_tree
+from cowtask.sandbox.tree import disk_use, remove_tree
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +26,8 @@ class Collected:
     trimmed: tuple[str, ...] = ()
     """The steps and checkpoints that can no longer be undone."""
     dry_run: bool = False
+    discarded: tuple[str, ...] = ()
+    """The tasks whose rolled-back copies went. A redo then restores only their changes."""
 
 
 def references(ledger: Ledger) -> dict[int, set[str]]:
@@ -39,16 +41,28 @@ def references(ledger: Ledger) -> dict[int, set[str]]:
     needed: dict[int, set[str]] = {0: set()}
     for record, *entries in ledger.rows(query):
         needed.setdefault(record, set()).update(e.digest for e in map(load, entries) if e)
+    needed[0].update(entry.digest for entry in discarded.entries(ledger))
     for _, _, standings in records.reversals(ledger, None):
         for record in standings.keys() & needed.keys():
             needed[record].update(entry.digest for entry in standings[record].values() if entry)
     return needed
 
 
-def collect(state: State, *, dry_run: bool = False) -> Collected:
+def collect(state: State) -> Collected:
     """Collect garbage. The write lock is held."""
     from cowtask.runner.operations.removal import drop
 
+    dry_run, names, freed = state.dry_run, [], 0
+    for each in discarded.find(state.ledger):
+        task = OpenTask.by_id(state, each.task)
+        assert task is not None
+        names.append(task.name)
+        freed += disk_use(task.folder / "discarded")
+        # On a full disk this is what makes room for the ledger, so it comes first.
+        if not dry_run and (task.folder / "discarded").exists():
+            remove_tree(task.folder / "old")
+            remove_tree((task.folder / "discarded").rename(task.folder / "old"))
+        discarded.forget(state.ledger, task.id)
     if not dry_run:
         for row in rows.find(state.ledger, "name LIKE ?", rows.THROWAWAY + "%"):
             # A young one may be between two of its checks.
@@ -57,8 +71,9 @@ def collect(state: State, *, dry_run: bool = False) -> Collected:
         swapping.sweep_folders(state)
         if not rows.find(state.ledger, "delta IS NOT NULL"):
             remove_tree(gitwork.objects_folder(state))
-    with state.read_lock(alone=True).take(state.observer.notice):
-        return _collect_blobs(state, dry_run)
+    with state.read_lock(alone=True).take(state.waiting):
+        result = _collect_blobs(state, dry_run)
+    return replace(result, freed_bytes=result.freed_bytes + freed, discarded=tuple(names))
 
 
 def trim_if_large(state: State) -> None:
@@ -96,11 +111,7 @@ def _collect_blobs(state: State, dry_run: bool) -> Collected:
     # A record whose contents all stay for others costs nothing to keep.
     trimmed = [r for r in trimmed if not all(users[d] for d in needed[r.id] & sizes.keys())]
     if not dry_run:
-        with ledger.transaction(durable=True):
-            ids = [(record.id,) for record in trimmed]
-            ledger.run_many("UPDATE records SET trimmed = 1 WHERE id = ?", ids)
-            for table in ("changes", "base_changes", "rights"):
-                ledger.run_many(f"DELETE FROM {table} WHERE record = ?", ids)
+        records.trim(ledger, trimmed)
         state.store.sweep()
         if unused := [digest for digest in sizes if not users[digest]]:
             state.cache.clear()

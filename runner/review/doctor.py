@@ -4,11 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cowtask.runner.errors import SettingsError, UsageError
+from cowtask.runner.errors import SettingsError, TaskError, UsageError
+from cowtask.runner.observer import Observer
 from cowtask.runner.settings import Settings, load_settings
-from cowtask.runner.state import places
+from cowtask.runner.state import history, places, salvage
 from cowtask.runner.tasks.roots import find_root
-from cowtask.runner.tasks.session import clear_errors
+from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox.confine import probe
 
 
@@ -35,6 +36,8 @@ class Diagnosis:
     state_folder: str
     orphans: tuple[tuple[str, str], ...]
     """Folders that are no longer where they were, each with the state that is kept for it."""
+    state_problem: str | None = None
+    """What is wrong with the ledger or the signing key of this folder's workspace."""
 
 
 def diagnose(folder: str | Path = ".") -> Diagnosis:
@@ -68,7 +71,21 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             levels=levels,
             settings_problem=problem,
             state_folder=str(home),
+            state_problem=_state_problem(Site(root, "", home, Observer())),
             orphans=tuple(
                 (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)
             ),
         )
+
+
+def _state_problem(site: Site) -> str | None:
+    if not site.known:
+        return None
+    try:
+        with site.reading() as state:
+            if found := salvage.problems(state.ledger):
+                return f"the ledger {state.ledger.file} is damaged: {found[0]}"
+            why = history.key_problem(state)
+            return why and f"the history cannot be verified, since {why}"
+    except TaskError as error:
+        return error.message

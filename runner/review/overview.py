@@ -1,8 +1,6 @@
 """A workspace's tasks at a glance, and the disk that they use."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.outcome import changed_paths
@@ -12,6 +10,7 @@ from cowtask.runner.tasks.opened import Activity, OpenTask
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.session import clear_errors
 from cowtask.sandbox.shadow.frozen import about
+from cowtask.sandbox.tree import disk_use
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +59,7 @@ def _summary(task: OpenTask) -> TaskSummary:
     except TaskError as error:
         problem = error.message
     titles = state.ledger.rows("SELECT title FROM turns WHERE task = ? ORDER BY number", task.id)
-    delta = _disk_use(state.folder / "layers" / row.delta) if row.delta else 0
+    delta = disk_use(state.folder / "layers" / row.delta) if row.delta else 0
     return TaskSummary(
         task=task.name,
         activity=activity,
@@ -71,24 +70,6 @@ def _summary(task: OpenTask) -> TaskSummary:
         shadow=row.shadow or None,
         isolation=row.isolation or None,
         created=row.created,
-        disk_bytes=_disk_use(task.folder) + delta,
+        disk_bytes=disk_use(task.folder) + delta,
         problem=problem,
     )
-
-
-def _disk_use(top: Path) -> int:
-    """Hard links share their blocks with a file that would be there anyway."""
-    total, folders = 0, [str(top)]
-    while folders:
-        try:
-            with os.scandir(folders.pop()) as entries:
-                for entry in entries:
-                    found = entry.stat(follow_symlinks=False)
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-                    elif found.st_nlink > 1:
-                        continue
-                    total += found.st_blocks * 512
-        except OSError:
-            continue
-    return total

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patches.entry import Patch, dump
+from cowtask.runner.state.ledger import REPAIR
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.places import write_durably
 from cowtask.runner.state.state import State
@@ -24,11 +25,12 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 _START = "0" * 64
+_KEY_BYTES = 32
 
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryEntry:
-    """One commit, undo or redo. `body` is the signed text; the fields above are read from it."""
+    """A commit, undo, redo or repair. `body` is the signed text, which holds the fields above."""
 
     number: int
     action: str
@@ -52,6 +54,8 @@ class History:
     verified: bool = True
     first_bad: int | None = None
     problem: str | None = None
+    key_lost: bool = False
+    """The key that signed it is gone, which is no sign of tampering."""
 
 
 def _key_file(state: State) -> Path:
@@ -71,12 +75,47 @@ def signing_key(state: State) -> "Ed25519PrivateKey":
             file.parent.mkdir(mode=0o700, exist_ok=True)
             disk.flush(home.folder(""))
             if not file.exists():
+                if any(file.parent.glob("*.head")):
+                    state.observer.notice(f"the signing key {file} was missing; made a new one")
                 write_durably(file, Ed25519PrivateKey.generate().private_bytes_raw())
     try:
         return Ed25519PrivateKey.from_private_bytes(file.read_bytes())
     except ValueError:
-        hint = "restore it, or remove it to sign from now on with a new key"
+        hint = f"restore it from a backup, or {REPAIR}"
         raise DamageError(f"the signing key {file} is damaged", hint=hint) from None
+
+
+def key_problem(state: State) -> str | None:
+    """What is wrong with the key, as far as this workspace's history shows."""
+    file, head = _key_file(state), _read_head(state)
+    if not file.exists():
+        signed = head or state.ledger.value("SELECT 1 FROM history")
+        return f"the key {file} is missing" if signed else None
+    if file.stat().st_size != _KEY_BYTES:
+        return f"the key {file} is damaged"
+    if head is None or _is_signed_head(state, head):
+        return None
+    # An edit of the ledger cannot spoil the head, nor one of the head the entry that it names.
+    query = "SELECT body, signature FROM history WHERE hash = ?"
+    for body, signature in state.ledger.rows(query, head["hash"]):
+        if not _is_signed(state, str(body).encode(errors="replace"), signature):
+            return f"the key that signed it was lost, and {file} is another"
+    return None
+
+
+def begin_anew(state: State, aside: Path) -> None:
+    """Move the history to a file. The new one opens by saying so, so that this hides nothing."""
+    rows = state.ledger.rows("SELECT * FROM history ORDER BY number")
+    earlier = json.dumps({"entries": rows, "head": _read_head(state)}).encode()
+    write_durably(aside, earlier)
+    if (key := _key_file(state)).exists() and key.stat().st_size != _KEY_BYTES:
+        key.replace(aside.with_name(key.name))
+    _head_file(state).unlink(missing_ok=True)
+    with state.ledger.transaction(durable=True):
+        state.ledger.run("DELETE FROM history")
+        replaces = hashlib.sha256(earlier).hexdigest()
+        append(state, "repair", "", {}, checkpoint=None, replaces=replaces)
+    advance_head(state)
 
 
 def _read_head(state: State) -> dict[str, Any] | None:
@@ -152,12 +191,12 @@ def read(state: State) -> History:
     writing = state.ledger.value("SELECT count(*) FROM journal")
     head = _read_head(state)
     rows = state.ledger.rows("SELECT * FROM history ORDER BY number")
+    entries = tuple(_entry(*row) for row in rows)
+    if why := key_problem(state):
+        problem = f"it cannot be verified, since {why}"
+        return History(entries=entries, verified=False, first_bad=1, problem=problem, key_lost=True)
     if not rows and not _head_file(state).exists():
         return History()
-    entries = tuple(_entry(*row) for row in rows)
-    if not _key_file(state).exists():
-        problem = f"it cannot be verified, since the key {_key_file(state)} is missing"
-        return History(entries=entries, verified=False, first_bad=1, problem=problem)
     fault = _first_fault(state, entries, head, bool(writing))
     return History(
         entries=entries,

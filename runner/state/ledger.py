@@ -37,8 +37,14 @@ def lacks_space(error: sqlite3.Error) -> bool:
     return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+@contextmanager
+def naming_damage(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise damaged(file, f"damaged: {error}") from error
+        raise
 
 
 def _code(error: sqlite3.Error) -> int:
@@ -90,6 +96,8 @@ class Ledger:
         self._dry = self._snapshot = False
         if not file.exists():
             raise damaged(file, "missing")
+        if not file.stat().st_size:
+            raise damaged(file, "empty")
         try:
             self._use(_connect(file))
         except sqlite3.Error as error:
@@ -101,7 +109,7 @@ class Ledger:
         try:
             found = _format(db)
             if found == 0:
-                raise damaged(self.file, "empty")
+                raise damaged(self.file, "damaged: it has no format")
             if found > FORMAT:
                 raise TaskError(
                     f"{self.file} has format {found},"

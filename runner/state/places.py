@@ -37,7 +37,11 @@ def _candidates(root: Path, home: Path) -> Iterator[Path]:
 
 
 def workspace_of(state: Path) -> Path:
-    return Path(os.fsdecode((state / "path").read_bytes()))
+    """If that is not known, a path at which nothing can be: the next command then mends it."""
+    with suppress(FileNotFoundError):
+        if text := (state / "path").read_bytes():
+            return Path(os.fsdecode(text))
+    return state / "path" / "unknown"
 
 
 def is_orphan(state: Path) -> bool:

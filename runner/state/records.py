@@ -108,7 +108,7 @@ def extend(ledger: Ledger, record: int, patch: Patch, reported: Collection[str])
 def changes(ledger: Ledger, record: Record) -> dict[str, Recorded]:
     if record.trimmed:
         raise TaskError(
-            f"the contents of {record.name} were dropped to save space",
+            f"the contents of {record.name} were dropped to save space, or by a repair",
             hint="raise the size that the settings allow, to keep more",
         )
     query = "SELECT path, before, after, standing, reported FROM changes WHERE record = ?"
@@ -120,6 +120,29 @@ def changes(ledger: Ledger, record: Record) -> dict[str, Recorded]:
 
 def patch(ledger: Ledger, record: Record) -> dict[str, Change]:
     return {path: Change(c.before, c.after) for path, c in changes(ledger, record).items()}
+
+
+def base_patch(ledger: Ledger, record: Record) -> dict[str, Change]:
+    """What a step did to its task's base."""
+    rows = ledger.rows("SELECT path, before, after FROM base_changes WHERE record = ?", record.id)
+    return {path: Change(load(before), load(after)) for path, before, after in rows}
+
+
+def add_base_patch(ledger: Ledger, task: int, step: int, patch: Patch) -> None:
+    (record,) = steps(ledger, task, "number = ?", step)
+    ledger.run_many(
+        "INSERT INTO base_changes VALUES (?, ?, ?, ?)",
+        ((record.id, path, dump(old), dump(new)) for path, (old, new) in patch.items()),
+    )
+
+
+def trim(ledger: Ledger, trimmed: Iterable[Record]) -> None:
+    """Drop what these records changed. They stay listed, and can no longer be undone."""
+    ids = [(record.id,) for record in trimmed]
+    with ledger.transaction(durable=True):
+        ledger.run_many("UPDATE records SET trimmed = 1 WHERE id = ?", ids)
+        for table in ("changes", "base_changes", "rights"):
+            ledger.run_many(f"DELETE FROM {table} WHERE record = ?", ids)
 
 
 def set_standing(ledger: Ledger, standings: Standings) -> None:

@@ -1,5 +1,6 @@
 """One operation's hold on a workspace's state."""
 
+import os
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,24 @@ if TYPE_CHECKING:
     from cowtask.runner.settings import Settings
 
 
+class _Postponed(Observer):
+    """Keeps notices until the locks are free, since whoever hears them may take any time."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._notices: list[str] = []
+
+    def notice(self, message: str) -> None:
+        self._notices.append(message)
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        self._observer.progress(activity, done, total)
+
+    def deliver(self) -> None:
+        while self._notices:
+            self._observer.notice(self._notices.pop(0))
+
+
 class State(ExitStack):
     """Open for the length of one operation, and used by one thread at a time."""
 
@@ -26,7 +45,11 @@ class State(ExitStack):
         """Where in the workspace the user is. Typed paths start here."""
         self.folder = folder
         self.home = folder.parent.parent
-        self.observer = observer
+        self.observer = _Postponed(observer)
+        self.callback(self.observer.deliver)
+        self.waiting = observer.notice
+        """Says at once that a lock is being waited for."""
+        self.dry_run = False
         self.ledger = self.enter_context(closing(Ledger(folder / "ledger.db")))
         self.store = self.enter_context(closing(Store(folder)))
         self.cache = self.enter_context(closing(Cache(folder)))
@@ -45,6 +68,15 @@ class State(ExitStack):
     def workspace(self) -> Tree:
         return self.enter_context(Tree(self.root))
 
+    def make_dry(self) -> None:
+        """The rest of this operation is a dry run. It cannot change the ledger."""
+        self.dry_run = True
+        self.ledger.make_dry()
+
+    def typed(self, path: str) -> str:
+        """A path of the workspace as the user would type it, from the current folder."""
+        return os.path.relpath(self.root / path, self.root / self.subfolder)
+
     def write_lock(self) -> Lock:
         """Writers take turns."""
         return Lock(self.folder / "write.lock")
@@ -56,7 +88,7 @@ class State(ExitStack):
     def hold(self, lock: Lock) -> None:
         """Take a lock until the operation ends. What was learnt is saved while it is held."""
         if lock.file not in self._held:
-            self.enter_context(lock if lock.is_mine else lock.take(self.observer.notice))
+            self.enter_context(lock if lock.is_mine else lock.take(self.waiting))
             self._held.add(lock.file)
             self.ledger.refresh()
             self.callback(self._remember)

@@ -1,5 +1,6 @@
 """The store: raw contents, each in a file named by its SHA-256."""
 
+import errno
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ from cowtask.sandbox.tree import Descriptor, Tree
 READ_LIMIT = 32 << 20
 """Larger contents are only ever streamed: they are not labelled, shown or merged."""
 _SMALL = 1 << 16
+# A larger file must leave this much of the disk free.
+_SPARED = 1 << 20
 
 
 def measure(fd: int) -> tuple[str, int]:
@@ -30,7 +33,7 @@ class Store:
     """Blobs are not flushed when they are put; apply checks and flushes those that it needs."""
 
     def __init__(self, folder: Path) -> None:
-        self._tree = Tree(folder)
+        self._folder, self._tree = folder, Tree(folder)
         self._whole: set[str] = set()
         self.added_bytes = 0
 
@@ -49,6 +52,7 @@ class Store:
         head = os.pread(source, _SMALL, 0)
         if not os.pread(source, 1, len(head)):
             return self.put(head), len(head)
+        self._check_room(source)
         digest, size = measure(source)
         if self.is_whole(digest):
             return digest, size
@@ -59,6 +63,22 @@ class Store:
                 digest, size = measure(copied)
             self._keep(name, digest, size)
         return digest, size
+
+    def free_bytes(self) -> int:
+        space = os.statvfs(self._folder)
+        # Some network and FUSE disks give no size at all.
+        return space.f_bavail * space.f_frsize if space.f_blocks else 1 << 62
+
+    def _check_room(self, source: int) -> None:
+        """Refuse at once, and without filling the disk, a file that cannot be saved."""
+        size = os.fstat(source).st_size
+        if size <= _SPARED or size + _SPARED <= self.free_bytes() or size in self.sizes().values():
+            return
+        import tempfile
+
+        with tempfile.TemporaryFile(dir=self._folder) as trial:
+            if not disk.reflink(source, trial.fileno()):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def put_chunks(self, chunks: Iterable[bytes]) -> tuple[str, int]:
         digest, size = hashlib.sha256(), 0

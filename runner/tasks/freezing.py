@@ -3,14 +3,17 @@
 import time
 from functools import partial
 
+from cowtask.runner.apply.reading import Reader, Target
 from cowtask.runner.errors import DamageError
+from cowtask.runner.patches.entry import SPECIAL, Change, Entry
 from cowtask.runner.secrets import files, masks
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, steps, swapping
+from cowtask.runner.tasks import branches, gitwork, hidden, rows, steps, swapping
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.lasting import what_lasts
+from cowtask.runner.tasks.masking import masked_patch
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
+from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.wording import some
 from cowtask.sandbox.confine.host import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
@@ -44,14 +47,18 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     """Get a task ready for a run. One with nothing of its own follows the workspace."""
     task.lock_steps()
     try:
-        found = scan(task)
+        found = scan(task, unsaved=anywhere)
     except UnreadableError:
         return task  # The run may be the one that mends it; if not, its own step fails loudly.
     steps.catch_up(task, found)
     throwaway = task.has_copy and task.name.startswith(rows.THROWAWAY)
     # A program with a step open may have read the base, and be about to write what it made of it.
     pinned = throwaway or (task.has_copy and task.in_step)
-    if not pinned and not found.patch and not gitwork.compare(task, found).own_work:
+    task.describe_copy()
+    if warning := hidden.warning(task, found):
+        task.state.observer.notice(warning)
+    if not (pinned or found.patch or found.unsaved) and not gitwork.compare(task, found).own_work:
+        branches.before_following(task)
         return _freeze(task, shadow, found)
     layers = (task.frozen.mirror, task.frozen.delta)
     if not all(trust.is_sound(layer, task.state.root) for layer in layers):
@@ -68,6 +75,8 @@ def with_copy(task: OpenTask) -> OpenTask:
     """For an operation other than a run, which needs a copy where there may be none."""
     if task.has_copy:
         return task
+    if task.state.dry_run:
+        return foreseen(task)
     from cowtask.runner.runs.launching import choose_level
 
     try:
@@ -75,6 +84,34 @@ def with_copy(task: OpenTask) -> OpenTask:
     except SandboxError:
         shadow = "clone"  # Nothing is run, so no sandbox is needed.
     return _freeze(task, shadow, scan(task))
+
+
+def foreseen(task: OpenTask) -> OpenTask:
+    """A task as a new freeze would make it, to plan with. Nothing is frozen."""
+    return _Foreseen(task.state, task.row._replace(delta=None))
+
+
+class _Foreseen(OpenTask):
+    def base(self, *, quick: bool = False) -> Target:
+        return MaskedWorkspace(self.state)
+
+    copy = base
+
+
+class MaskedWorkspace:
+    """The workspace as a task may see it."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._reader = state, Reader(state, state.workspace)
+        self._ignores = workspace_ignores(state.root, state.workspace, state.cache, "freeze")
+
+    def entry(self, path: str) -> Entry | None:
+        patch = {path: Change(None, self._reader.entry(path))}
+        entry = masked_patch(self._state, patch, self._ignores.tracks)[path].after
+        return None if entry and entry.kind == SPECIAL else entry
+
+    def names(self, folder: str) -> list[str]:
+        return self._reader.names(folder)
 
 
 def as_clone(task: OpenTask) -> OpenTask:

@@ -1,7 +1,8 @@
 """A task during one operation: its row, its folders, its base and its copy."""
 
-from collections.abc import Mapping
-from contextlib import closing
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
@@ -10,9 +11,11 @@ from cowtask.runner.apply.reading import Overridden, Reader, Target
 from cowtask.runner.errors import BusyError, DamageError
 from cowtask.runner.patches.entry import Entry, dump, load
 from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.state.ledger import REPAIR
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows
+from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow, shadow_type
 
@@ -70,7 +73,7 @@ class OpenTask:
     def damaged(self, part: str) -> DamageError:
         return DamageError(
             f"the {part} of task {self.name} is missing or damaged",
-            hint=f"`task check` says more; `task rm {self.name} --force` removes the task",
+            hint=REPAIR,
         )
 
     @cached_property
@@ -91,11 +94,25 @@ class OpenTask:
             ((path, dump(entry), steps_ahead, self.id) for path, entry in entries.items()),
         )
 
+    def forget_overrides(self, paths: Iterable[str]) -> None:
+        """Let the base be as it was frozen at these paths."""
+        with self.state.ledger.transaction():
+            query = "DELETE FROM overrides WHERE task = ? AND path = ?"
+            self.state.ledger.run_many(query, ((self.id, path) for path in paths))
+
     def base(self, *, quick: bool = False) -> Target:
         return Overridden(Reader(self.state, self.frozen, quick=quick), self.overrides)
 
     def copy(self, *, quick: bool = False) -> Target:
         return Reader(self.state, self.shadow, quick=quick)
+
+    def describe_copy(self) -> None:
+        """Leave in the copy's folder what a repair needs to know of it without the ledger."""
+        row, file = self.row, self.copy_folder / "about"
+        about = json.dumps([row.name, row.delta, row.frozen_at, row.shadow]).encode()
+        with suppress(OSError):
+            if self.has_copy and not (file.exists() and file.read_bytes() == about):
+                disk.save(file, about)
 
     def _lock_file(self, name: str) -> Path:
         self.folder.mkdir(exist_ok=True)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from cowtask.runner.errors import UsageError
@@ -97,3 +98,12 @@ def set_facts(ledger: Ledger, task: int, **facts: object) -> None:
     with ledger.transaction():
         known = json.loads(ledger.value("SELECT facts FROM tasks WHERE id = ?", task))
         update(ledger, task, facts=json.dumps(known | facts))
+
+
+def replace_facts(
+    ledger: Ledger, task: int, facts: Mapping[str, object], *, but: Collection[str]
+) -> None:
+    (row,) = find(ledger, "id = ?", task)
+    new = {name: value for name, value in facts.items() if name not in but}
+    kept = {name: value for name, value in row.facts.items() if name in but}
+    update(ledger, task, facts=json.dumps(new | kept))

@@ -1,5 +1,6 @@
 """Comparing a copy with its base. This alone decides what a task has changed."""
 
+import errno
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from cowtask.runner.apply.reading import entry_at
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_leaf, plain
 from cowtask.runner.secrets.files import holds_secrets
-from cowtask.runner.tasks import secret_files
+from cowtask.runner.tasks import secret_files, space
 from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
@@ -26,6 +27,8 @@ class Scan(NamedTuple):
     """Created and deleted folders that hold only ignored paths, and so count as ignored."""
     special: list[str]
     nested_git: list[str]
+    unsaved: dict[str, int]
+    """The size of each changed file that there was no room to save. These are in no patch."""
     secrets: tuple[str, ...] = ()
 
 
@@ -38,24 +41,36 @@ def edited_secrets(found: Scan) -> list[str]:
     return list(found.secrets)
 
 
+def anywhere(path: str) -> bool:
+    return True
+
+
 def scan(
-    task: OpenTask, *, thorough: bool = False, include: Callable[[str], bool] | None = None
+    task: OpenTask,
+    *,
+    thorough: bool = False,
+    include: Callable[[str], bool] | None = None,
+    unsaved: Callable[[str], bool] = lambda path: False,
 ) -> Scan:
     """Scan a task, and save the contents of its changes in the store.
 
     A `thorough` scan trusts no stat. `include` says which ignored tops to take as well.
+    `unsaved` says where the caller can do without a change that there is no room to save.
     """
     if not task.has_copy:
-        return Scan({}, {}, {}, set(), [], [])
+        return Scan({}, {}, {}, set(), [], [], {})
     try:
         with base_ignores(task) as before, copy_ignores(task) as now:
-            return _Scanner(task, partial(is_ignored, task, before, now), thorough, include).run()
+            found = _Scanner(task, partial(is_ignored, task, before, now), thorough, include).run()
     except PermissionError as error:
         raise UnreadableError(
             f"cannot read {error.filename} in the copy of task {task.name}: {error.strerror}",
             hint=f"make it readable: `task run {task.name} -- chmod -R u+rX .`",
             paths=[str(error.filename)],
         ) from None
+    if not all(map(unsaved, found.unsaved)):
+        raise space.no_room_for(task, found.unsaved)
+    return found
 
 
 class _Scanner:
@@ -71,7 +86,7 @@ class _Scanner:
         self._key = f"scan {task.id} {task.row.delta}"
         self._known: dict[str, Any] = {} if thorough else task.state.cache.get(self._key) or {}
         self._seen: dict[str, Any] = {}
-        self._found = Scan({}, {}, {}, set(), [], [])
+        self._found = Scan({}, {}, {}, set(), [], [], {})
         self._included: dict[str, Change] = {}
 
     def run(self) -> Scan:
@@ -79,11 +94,12 @@ class _Scanner:
         self._walk("", self._visit)
         self._drop_hollow_folders()
         for path, (frozen, entry) in (found.touched | self._included).items():
-            self._add(path, overrides.get(path, frozen), entry)
+            if path not in found.unsaved:
+                self._add(path, overrides.get(path, frozen), entry)
         copy = self._task.copy(quick=True)
         for path in overrides.keys() - found.touched.keys() - self._included.keys() - found.hollow:
             base, now = overrides[path], self._task.shadow.find(path)
-            if base is None and now is None:
+            if (base is None and now is None) or path in found.unsaved:
                 continue
             folder = now.stat.is_folder if now else not is_leaf(base)
             if not self._is_ignored(path, now is not None, folder) or self._wanted(path):
@@ -129,6 +145,16 @@ class _Scanner:
         return kind.is_folder or (change.before is not None and not is_leaf(change.before))
 
     def _change(self, path: str, stat: Stat | None) -> Change:
+        try:
+            return self._saved_change(path, stat)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+        frozen = self._task.frozen.find(path)
+        self._found.unsaved[path] = max(stat.size if stat else 0, frozen.stat.size if frozen else 0)
+        return Change(None, None)
+
+    def _saved_change(self, path: str, stat: Stat | None) -> Change:
         known = self._known.get(path)
         if known and known[0] == stat:
             self._seen[path] = known
@@ -199,7 +225,7 @@ class _Scanner:
         candidates = [p for p in holding if p in found.touched and None in found.touched[p]]
         if not candidates:
             return
-        in_use = {parent(path) for path in found.touched.keys() - set(candidates)}
+        in_use = {parent(path) for path in {*found.touched, *found.unsaved} - set(candidates)}
         for path in sorted(candidates, key=len, reverse=True):
             if path in in_use:
                 in_use.add(parent(path))

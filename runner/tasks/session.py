@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from cowtask.runner import errors
 from cowtask.runner.observer import Observer
-from cowtask.runner.state import places
+from cowtask.runner.state import ledger, places
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks import space
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.errors import SandboxError
 
+_NO_SPACE = "free some space and try again; `task list` shows what the tasks take"
 _HINTS = {
-    errno.ENOSPC: "free some space and try again; `task gc` may help",
-    errno.EDQUOT: "free some space and try again; `task gc` may help",
+    errno.ENOSPC: _NO_SPACE,
+    errno.EDQUOT: _NO_SPACE,
     errno.EACCES: "check the permissions of that path and its folder, and try again",
     errno.EROFS: "make the filesystem writable and try again",
 }
@@ -33,10 +35,7 @@ def clear_errors() -> Iterator[None]:
         message = ": ".join([*paths, error.strerror or str(error)])
         raise errors.TaskError(message, hint=_HINTS.get(error.errno or 0), paths=paths) from error
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise errors.DamageError(f"the ledger is damaged: {error}") from error
-        hint = _HINTS[errno.ENOSPC] if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) else None
+        hint = _NO_SPACE if ledger.lacks_space(error) else None
         raise errors.TaskError(f"cannot use the ledger: {error}", hint=hint) from error
 
 
@@ -55,12 +54,23 @@ class Site(NamedTuple):
 
     def open(self) -> State:
         folder = places.find_state(self.root, self.home) or places.make_state(self.root, self.home)
-        return State(self.root, self.subfolder, folder, self.observer)
+        with ledger.naming_damage(folder / "ledger.db"):
+            return State(self.root, self.subfolder, folder, self.observer)
+
+    @contextmanager
+    def _operation(self) -> Iterator[State]:
+        with clear_errors(), self.open() as state, ledger.naming_damage(state.ledger.file):
+            try:
+                yield state
+            except (OSError, sqlite3.Error, SandboxError) as error:
+                if cause := space.explain(state):
+                    raise cause from error
+                raise
 
     @contextmanager
     def reading(self) -> Iterator[State]:
         """Readers do not wait for writers."""
-        with clear_errors(), self.open() as state:
+        with self._operation() as state:
             self._recover_if_free(state)
             state.hold(state.read_lock())
             yield state
@@ -68,21 +78,23 @@ class Site(NamedTuple):
     @contextmanager
     def recording(self, name: str) -> Iterator[OpenTask]:
         """To record steps, which waits only for writers to that task."""
-        with clear_errors(), self.open() as state:
+        with self._operation() as state:
             self._recover_if_free(state)
             OpenTask.named(state, name).lock_steps()
             state.hold(state.read_lock())
             yield OpenTask.named(state, name)
 
     @contextmanager
-    def writing(self, *, trim: bool = True) -> Iterator[State]:
+    def writing(self, *, dry_run: bool = False, trim: bool = True) -> Iterator[State]:
         from cowtask.runner.tasks import writing
 
-        with clear_errors(), self.open() as state:
+        with self._operation() as state:
             state.hold(state.write_lock())
             writing.recover(state)
+            if dry_run:
+                state.make_dry()
             yield state
-            if trim:
+            if trim and not dry_run:
                 from cowtask.runner.operations.upkeep import trim_if_large
 
                 trim_if_large(state)

@@ -10,7 +10,7 @@ from cowtask.runner.patches.entry import Change, dump, load
 from cowtask.runner.state import records
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import Scan, scan
+from cowtask.runner.tasks.scan import Scan, anywhere, scan
 from cowtask.runner.wording import some
 
 
@@ -42,7 +42,7 @@ def record(
     """
     task.lock_steps()
     ledger = task.state.ledger
-    patch, restored = _unrecorded(task, found or scan(task))
+    patch, restored = _unrecorded(task, found or scan(task, unsaved=anywhere))
     if not patch and not even_if_empty:
         return None
     with ledger.transaction():
@@ -62,18 +62,20 @@ def _unrecorded(task: OpenTask, found: Scan) -> tuple[dict[str, Change], set[str
     known = dict(task.state.ledger.rows("SELECT path, entry FROM recorded WHERE task = ?", task.id))
     patch = {}
     for path, (frozen, entry) in found.touched.items():
+        if path in found.unsaved:
+            continue
         if path not in known:
             patch[path] = Change(frozen, entry)
         elif known[path] != dump(entry):
             patch[path] = Change(load(known[path]), entry)
-    restored = known.keys() - found.touched.keys()
+    restored = known.keys() - found.touched.keys() - found.unsaved.keys()
     for path in restored:
         patch[path] = Change(load(known[path]), Reader(task.state, task.frozen).entry(path))
     return patch, restored
 
 
 def is_caught_up(task: OpenTask) -> bool:
-    return not _unrecorded(task, scan(task))[0]
+    return not _unrecorded(task, scan(task, unsaved=anywhere))[0]
 
 
 def add(
@@ -100,7 +102,7 @@ def add(
     step = records.add(
         ledger, kind, number, task.id, title, patch, turn=turn, reported=reported, facts=facts
     )
-    if kind == records.ROLLBACK and patch:
+    if kind == records.ROLLBACK:
         # To redo a rollback is to undo its step.
         standings = {step: {path: change.before for path, change in patch.items()}}
         records.add_reversal(ledger, task.id, "the rollback", standings)
@@ -112,7 +114,7 @@ def catch_up(task: OpenTask, found: Scan | None = None) -> None:
     task.lock_steps()
     query = "SELECT number, title FROM turns WHERE task = ? AND ended IS NULL AND session IS NULL"
     if calls := running_calls(task):
-        _record_calls(task, calls, found or scan(task))
+        _record_calls(task, calls, found or scan(task, unsaved=anywhere))
     elif whole_run := task.state.ledger.rows(query, task.id):
         turn, title = whole_run[0]
         record(task, records.WORK, title, turn=turn, found=found)

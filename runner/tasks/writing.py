@@ -12,8 +12,9 @@ from cowtask.runner.apply import journal
 from cowtask.runner.apply.journal import Journal, Sequel
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.errors import TaskError
-from cowtask.runner.patches.entry import Change, Patch
+from cowtask.runner.patches.entry import Change, Patch, dump, load
 from cowtask.runner.secrets.masks import USUAL_NAMES
+from cowtask.runner.state import records
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox import disk
@@ -47,19 +48,36 @@ def flush_blobs(state: State, patch: Patch) -> None:
 
 
 def to_copy(
-    task: OpenTask, action: str, title: str, patch: Patch, effects: Effects, **facts: object
+    task: OpenTask,
+    action: str,
+    title: str,
+    patch: Patch,
+    effects: Effects,
+    base: Patch | None = None,
+    **facts: object,
 ) -> None:
-    """Write to a copy, as a step of the kind `action`. Earlier changes are recorded already."""
-    step: Sequel = ("step", [task.id, action, title, facts])
+    """Write to a copy, as a step of the kind `action`. Earlier changes are recorded already.
+
+    The task's base takes the patch `base` at the same moment, and the step remembers that.
+    """
+    base = base or {}
+    rows = [(path, dump(old), dump(new)) for path, (old, new) in base.items()]
+    step: Sequel = ("step", [task.id, action, title, facts, rows])
+
+    def all_effects() -> None:
+        task.override({path: change.after for path, change in base.items()})
+        effects()
+
+    flush_blobs(task.state, base)
     if not patch:
         with task.state.ledger.transaction(durable=True):
-            effects()
+            all_effects()
         return
     with _copy_tree(task) as tree:
         # A name that the user added during a run can show through, and must be covered.
         shown = Reader(task.state, tree)
         patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
-        _apply(task.state, tree, task.id, action, patch, effects, [step])
+        _apply(task.state, tree, task.id, action, patch, all_effects, [step])
 
 
 def put_off(state: State, verb: str, action: str, error: Exception) -> None:
@@ -99,6 +117,7 @@ def _apply(
 ) -> None:
     from cowtask.runner.apply.write import check_blobs, write
 
+    assert not state.dry_run
     writes = journal.writes_of(patch)
     check_blobs(state, writes)
     entry = journal.begin(state.ledger, action, task, writes, sequels)
@@ -162,9 +181,17 @@ def _advance_head(state: State, _: Any) -> None:
 
 def _record_step(state: State, arguments: Any) -> None:
     from cowtask.runner.tasks import steps
+    from cowtask.runner.tasks.scan import anywhere, scan
 
-    if task := OpenTask.by_id(state, arguments[0]):
-        steps.record(task, *arguments[1:3], facts=arguments[3])
+    number, kind, title, facts, *base = arguments  # Format 1 had no patch for the base.
+    if task := OpenTask.by_id(state, number):
+        task.lock_steps()
+        found = scan(task, unsaved=anywhere)
+        with state.ledger.transaction():
+            step = steps.record(task, kind, title, facts=facts, found=found)
+            if step and base:
+                patch = {path: Change(load(old), load(new)) for path, old, new in base[0]}
+                records.add_base_patch(state.ledger, task.id, step, patch)
 
 
 def _finish_git(state: State, arguments: Any) -> None:

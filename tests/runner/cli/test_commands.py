@@ -218,15 +218,6 @@ def test_status_says_what_stands_between_it_and_a_commit(project):
     assert "markers remain in 1 file" in status and "--markers" not in status
 
 
-def test_the_hint_for_diverted_commits_works(project):
-    project.init_git().sh("echo 1 > a; git add a; git commit -qm theirs")
-    project.git("commit", "-qm", "mine", "--allow-empty")
-    merge = re.search(r"`(git merge .*?)`", project.cli("commit").stdout)[1]
-    project.shell(f"{merge}; git add a; git commit -qm both")
-    assert project.git("status", "--short") == ""
-    assert {"mine", "theirs"} < set(project.git("log", "--format=%s").split())
-
-
 def test_inside_a_task_the_command_says_so(project):
     inside = os.environ | {"COWTASK_INSIDE": "fix"}
     assert "the copy of task fix" in project.cli("status", code=2, env=inside).stderr

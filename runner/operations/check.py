@@ -1,0 +1,87 @@
+"""Check: verifying the ledger, the history, the blobs and the frozen layers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cowtask.runner.errors import DamageError
+from cowtask.runner.operations.upkeep import references
+from cowtask.runner.patches.entry import UNKNOWN
+from cowtask.runner.state import history, records, salvage
+from cowtask.runner.state.records import Record
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.wording import some
+from cowtask.sandbox.shadow import trust
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked:
+    """What was verified, and what is wrong with it. After a repair, what is still wrong."""
+
+    sound: bool = True
+    problems: tuple[str, ...] = ()
+    blobs: int = 0
+    layers: int = 0
+    repaired: tuple[str, ...] = ()
+    """What a repair made usable again. With `dry_run`, what it would."""
+    lost: tuple[str, ...] = ()
+    """What it had to give up."""
+    set_aside: str | None = None
+    """The folder that holds the damaged parts."""
+    dry_run: bool = False
+
+
+def check(state: State) -> Checked:
+    """Damaged layers are marked and remembered answers dropped, so that new work is sound."""
+    ledger = state.ledger
+    problems = [f"the ledger {ledger.file}: {text}" for text in salvage.problems(ledger)]
+    if (chain := history.read(state)).problem:
+        where = "history" if chain.key_lost else f"history entry {chain.first_bad}"
+        problems.append(f"{where}: {chain.problem}")
+    needed = references(ledger)
+    digests = sorted(set().union(*needed.values()) - {"", UNKNOWN})
+    damaged = set()
+    for done, digest in enumerate(digests, 1):
+        if not state.store.is_whole(digest):
+            damaged.add(digest)
+        state.observer.progress("checking", done, len(digests))
+    for record, paths in damaged_records(state) if damaged else ():
+        where = f"{record.name} of task {record.task_name}"
+        problems.append(f"{where}: the saved contents of {some(paths)} are missing or damaged")
+    if lost := needed[0] & damaged:
+        blobs = some(sorted(digest[:12] for digest in lost))
+        problems.append(f"blobs that a task's base or copy needs are missing or damaged: {blobs}")
+    layers = [path for path in (state.folder / "layers").iterdir() if "-" in path.name]
+    for layer in sorted(layers):
+        if paths := trust.damaged_paths(layer, state.root):
+            if not state.dry_run:
+                trust.mark_damaged(layer)
+            kind = layer.name.partition("-")[0]
+            problems.append(f"{kind} is damaged at {some(paths)}; the next freeze makes a new one")
+    for row in rows.find(ledger, "delta IS NOT NULL"):
+        if is_unusable(OpenTask(state, row)):
+            problems.append(f"the base or the copy of task {row.name} is missing")
+    if problems:
+        with state.read_lock(alone=True).take(state.waiting):
+            state.cache.clear()
+    return Checked(
+        sound=not problems, problems=tuple(problems), blobs=len(digests), layers=len(layers)
+    )
+
+
+def is_unusable(task: OpenTask) -> bool:
+    try:
+        task.shadow.touched("")
+    except DamageError:
+        return True
+    return False
+
+
+def damaged_records(state: State) -> Iterator[tuple[Record, list[str]]]:
+    """The steps and checkpoints whose saved contents are not whole, each with the paths."""
+    for number, digests in references(state.ledger).items():
+        if lost := {d for d in digests - {"", UNKNOWN} if not state.store.is_whole(d)}:
+            for record in records.find(state.ledger, "id = ? AND NOT trimmed", number):
+                changes = records.changes(state.ledger, record).items()
+                yield record, [p for p, c in changes if any(e and e.digest in lost for e in c[:3])]
