@@ -9,3 +9,6 @@ class Observer:
 
     def progress(self, activity: str, done: int, total: int) -> None:
         """Work advances. It has ended when `done` reaches `total`."""
+
+    def waiting_for_joined(self) -> None:
+        """A run's command has ended, and the run goes on for the commands that joined it."""

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -124,6 +125,14 @@ class Reporter(Observer):
     def notice(self, message: str) -> None:
         self.close()
         tell(f"task: {safe(message)}")
+
+    def waiting_for_joined(self) -> None:
+        # One of those may be at the other end of a pipe, and wait for it to close.
+        errors_too = os.path.sameopenfile(1, 2) and not os.isatty(2)
+        with open(os.devnull, "r+b") as nothing:
+            for fd in (0, 1, 2) if errors_too else (0, 1):
+                if not stat.S_ISREG(os.fstat(fd).st_mode):
+                    os.dup2(nothing.fileno(), fd)
 
     def progress(self, activity: str, done: int, total: int) -> None:
         if not self._wanted:

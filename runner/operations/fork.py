@@ -8,6 +8,7 @@ from cowtask.runner.state.records import BACK, OUTSIDE
 from cowtask.runner.tasks import gitwork, rows, steps, swapping, writing
 from cowtask.runner.tasks.freezing import foreseen, with_copy
 from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.shadow.copying import copy_items
 from cowtask.sandbox.tree import Found, Tree, View, walk
 
@@ -29,6 +30,7 @@ def fork(task: OpenTask, name: str, step: int | None, *, force: bool) -> None:
     task = with_copy(task)
     with throwaway(state) as new:
         new = _copy_task(task, new)
+        keeping.fork(task, new)
         if step is not None:
             reversal = plan_back(new, step, task)
             writing.to_copy(new, BACK, "", reversal.plan.patch, lambda: None, reversal.base_patch)

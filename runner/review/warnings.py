@@ -6,8 +6,10 @@ from cowtask.runner.git.work import GitWork
 from cowtask.runner.tasks import secret_files
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.worktrees import reporting
 
 
 def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     """Whole sentences, each with the way out where there is one."""
     yield from secret_files.warnings(task)
+    yield from reporting.warnings(task, git)

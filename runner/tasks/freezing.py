@@ -15,6 +15,7 @@ from cowtask.runner.tasks.masking import masked_patch
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.wording import some
+from cowtask.runner.worktrees import places
 from cowtask.sandbox.confine.host import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.shadow import freeze, handover, trust
@@ -122,7 +123,7 @@ def as_clone(task: OpenTask) -> OpenTask:
     swapping.swap_copy(
         task,
         "change of shadow",
-        gitwork.PARTS,
+        (*gitwork.PARTS, places.PART),
         lambda: rows.update(state.ledger, task.id, shadow="clone"),
     )
     return task.again()

@@ -12,6 +12,7 @@ from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.tasks import secret_files, space
 from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.worktrees.links import is_worktree
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.tree import Found, Stat
 
@@ -88,6 +89,7 @@ class _Scanner:
         self._seen: dict[str, Any] = {}
         self._found = Scan({}, {}, {}, set(), [], [], {})
         self._included: dict[str, Change] = {}
+        self._worktrees: set[str] = set()
 
     def run(self) -> Scan:
         found, overrides = self._found, self._task.overrides
@@ -100,6 +102,8 @@ class _Scanner:
         for path in overrides.keys() - found.touched.keys() - self._included.keys() - found.hollow:
             base, now = overrides[path], self._task.shadow.find(path)
             if (base is None and now is None) or path in found.unsaved:
+                continue
+            if self._worktrees and not self._worktrees.isdisjoint((path, *ancestors(path))):
                 continue
             folder = now.stat.is_folder if now else not is_leaf(base)
             if not self._is_ignored(path, now is not None, folder) or self._wanted(path):
@@ -135,6 +139,10 @@ class _Scanner:
         frozen = None if stat else self._task.frozen.find(path)
         kind = stat or (frozen and frozen.stat)
         if kind is None:
+            return False
+        if stat and stat.is_folder and is_worktree(self._task, path):
+            self._found.ignored[path] = True
+            self._worktrees.add(path)
             return False
         if self._is_ignored(path, stat is not None, kind.is_folder):
             self._note_ignored(path, stat, kind.is_folder)
@@ -206,6 +214,8 @@ class _Scanner:
 
     def _take_ignored(self, path: str, stat: Stat | None) -> bool:
         if is_git(path) or (stat and stat.is_special):
+            return False
+        if stat and stat.is_folder and is_worktree(self._task, path):
             return False
         change = self._included[path] = self._change(path, stat)
         return any(entry and not is_leaf(entry) for entry in change)
