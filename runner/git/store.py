@@ -71,6 +71,20 @@ class Store:
         """A file's bytes, a symlink's target, or the commit that a submodule is at."""
         return f"{item.oid}\n".encode() if item.mode == GITLINK else self.read(item.oid, BLOB)[1]
 
+    def small(self, oid: str, limit: int) -> bytes | None:
+        """A blob that is here already, unless it is larger than `limit`."""
+        try:
+            kind, size = self.repository.odb.read_header(oid)
+        except (KeyError, ValueError, OSError, pygit2.GitError):
+            return None
+        return self.read(oid)[1] if kind == BLOB and size <= limit else None
+
+    @property
+    def borrowed(self) -> list[Path]:
+        """The object folders that hold what the base has."""
+        listed = (self._folder / "objects/info/alternates").read_bytes()
+        return [Path(os.fsdecode(line)) for line in listed.splitlines()]
+
     def commit(self, oid: str) -> Commit:
         commit = self._commit(oid)
         return commit._replace(parents=()) if oid in self.shallow else commit

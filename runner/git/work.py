@@ -6,8 +6,9 @@ from cowtask.runner.git.formats.index import Item
 from cowtask.runner.settings.model import Verdict
 
 Kind = Literal[
-    "branch", "tag", "ref", "head", "objects", "index", "stash", "config", "hook", "repository"
-]
+    "branch", "tag", "ref", "head", "objects", "index", "stash", "config", "hook", "repository",
+    "worktree", "clone",
+]  # fmt: skip
 
 DELETED = "deleted in the copy; the workspace keeps its own"
 

@@ -62,6 +62,12 @@ def item(staged: bytes | None) -> Item | None:
     return Item(int.from_bytes(staged[:4]), staged[4:].hex()) if staged else None
 
 
+def blob_id(data: bytes, hash_size: int = 20) -> str:
+    digest = hashlib.new("sha1" if hash_size == 20 else "sha256", b"blob %d\0" % len(data))
+    digest.update(data)
+    return digest.hexdigest()
+
+
 def read_index(folder: Folder, name: str = "index") -> Index:
     """The index in a git folder; an empty one if there is none."""
     return parse_index(read(folder, name, LARGE), folder)

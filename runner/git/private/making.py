@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,18 +17,20 @@ from cowtask.runner.git.formats.folder import DiskFolder, Folder, Unreadable, wa
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import UNFINISHED, read_state
 from cowtask.runner.git.locate import GitDirs, text_of
+from cowtask.runner.git.private import filters, lfs
 from cowtask.runner.git.private.carried import carried_settings
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
 from cowtask.runner.git.private.reftable import copy_tables
 from cowtask.runner.git.private.shared import drop_stale, share_objects
 from cowtask.sandbox.paths import join
-from cowtask.sandbox.tree import Stat
+from cowtask.sandbox.tree import Stat, Tree
 
 _FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks")
 _FROM_WORKTREE = (
     *("HEAD", "info/sparse-checkout", "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"),
     *(name for name in UNFINISHED if name != "BISECT_LOG"),
 )
+_KEPT_LINK = re.compile(r"(?:modules/.+/)?(?:hooks/[^/]+|lfs/objects/../../[0-9a-f]{64})")
 
 
 class _Source(NamedTuple):
@@ -54,11 +57,19 @@ def make_private(
             shared = objects / "modules" / folder_name(source.place) if source.place else objects
             if alone:
                 drop_stale(source.dirs.common / "objects", shared)
-            _make_one(source, workspace, git / source.place, shared)
+            private, own = git / source.place, record_of(record, source.worktree or "")
+            worktree = workspace / (source.worktree or "")
+            outside = filters.outside_filters(source.dirs, worktree)
+            _make_one(source, workspace, private, shared, outside)
             if source.worktree is not None:
-                _record(source.dirs, git / source.place, record_of(record, source.worktree))
+                _record(source.dirs, private, own)
             # After the refs and the index, so that everything they name is there.
             share_objects(source.dirs.common / "objects", shared)
+            lfs.lend_objects(source.dirs, private, shared, alone=alone)
+            if outside and source.worktree is not None:
+                from cowtask.runner.git.private.plain import write_plain
+
+                write_plain(outside, source.dirs, worktree, private, own, shared)
             if source.worktree:
                 modules[source.worktree] = source.place
                 _point_at(source.place, source.worktree, workspace, git.parent)
@@ -77,17 +88,20 @@ def fingerprint(workspace: Path) -> str:
         paths = [dirs.git / name for name in ("index", "reftable", *_FROM_WORKTREE)]
         paths += [dirs.common / name for name in ("refs", "packed-refs", "reftable", *_FROM_COMMON)]
         paths += locate.exclude_files(workspace / (worktree or ""))
-        facts += [place, worktree, carried_settings(dirs), [list(_stamps(path)) for path in paths]]
+        outside = filters.outside_filters(dirs, workspace / (worktree or ""))
+        facts += [place, worktree, _settings(dirs, outside), outside, lfs.stamps(dirs)]
+        facts += (list(_stamps(path)) for path in paths)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def fork_private(git: Path, record: Path, new_git: Path, new_record: Path) -> None:
-    """Copy a private `.git` and its record. Symlinks, pipes and the like are left behind."""
+    """Copy a private `.git` and its record. Pipes, stray symlinks and the like stay behind."""
     if record.is_dir():
         shutil.copytree(record, new_record, copy_function=link_or_copy, dirs_exist_ok=True)
     if git.is_dir() and not git.is_symlink():
         try:
-            _copy_untrusted(DiskFolder(git), "", new_git)
+            with Tree(git) as links:
+                _copy_untrusted(DiskFolder(git), links, "", new_git)
         except (Unreadable, RecursionError) as error:
             raise TaskError(f"cannot copy the task's .git: {error}") from error
 
@@ -111,12 +125,18 @@ def _submodules(top: Path, place: str, workspace: Path) -> Iterator[_Source]:
             yield from _submodules(top, f"{place}/{name}", workspace)
 
 
-def _make_one(source: _Source, workspace: Path, git: Path, shared: Path) -> None:
+def _settings(dirs: GitDirs, outside: list[filters.Filter]) -> list[config.Setting]:
+    return filters.with_stand_ins(lfs.with_lfs(carried_settings(dirs), dirs), outside)
+
+
+def _make_one(
+    source: _Source, workspace: Path, git: Path, shared: Path, outside: list[filters.Filter]
+) -> None:
     dirs = source.dirs
     for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
         (git / folder).mkdir(parents=True, exist_ok=True)
     _write(git / "objects/info/alternates", f"{shared}\n")
-    settings = carried_settings(dirs)
+    settings = _settings(dirs, outside)
     if source.worktree:
         up = "../" * (source.place.count("/") + 2)
         settings.append(("core.worktree", up + source.worktree))
@@ -127,6 +147,8 @@ def _make_one(source: _Source, workspace: Path, git: Path, shared: Path) -> None
         _copy_trusted(dirs.common / name, git / name)
     for name in _FROM_WORKTREE:
         _copy_trusted(dirs.git / name, git / name)
+    if outside:
+        filters.write_stand_ins(outside, git, shared)
     if (dirs.common / "reftable").is_dir():
         copy_tables(dirs, git)
     else:
@@ -191,11 +213,13 @@ def _copy_trusted(source: Path, target: Path) -> None:
             shutil.copy(source, target)
 
 
-def _copy_untrusted(folder: Folder, path: str, target: Path) -> None:
+def _copy_untrusted(folder: Folder, links: Tree, path: str, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     for name, status in folder.entries(path).items():
         if status.is_folder:
-            _copy_untrusted(folder, join(path, name), target / name)
+            _copy_untrusted(folder, links, join(path, name), target / name)
+        elif status.is_link and _KEPT_LINK.fullmatch(join(path, name)):
+            os.symlink(links.link_target(join(path, name)), target / name)
         elif status.is_file and (source := folder.open(join(path, name))):
             with source, (target / name).open("xb") as copy:
                 shutil.copyfileobj(source, copy)

@@ -13,7 +13,7 @@ from cowtask.sandbox import disk
 _FAN_OUT = re.compile(r"[0-9a-f]{2}")
 _KEPT = re.compile(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
 # A folder's time can miss a change made in the same tick, and some disks tick every two seconds.
-_SETTLED_NS = 2_000_000_000
+SETTLED_NS = 2_000_000_000
 _ATTEMPTS = 5
 _MEMO = "info/linked.json"
 
@@ -28,7 +28,7 @@ def share_objects(real: Path, shared: Path) -> None:
     except (OSError, ValueError):
         before = {}
     seen = dict(before)
-    for source in _object_folders(real):
+    for source in object_folders(real):
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 _link_new(source, shared, seen)
@@ -50,7 +50,7 @@ def drop_stale(real: Path, shared: Path) -> None:
         ]
         return found[0].difference(*found[1:])
 
-    tops = [shared, *_object_folders(real)]
+    tops = [shared, *object_folders(real)]
     # A gc shows as a pack or a whole folder that has gone, which spares a look at every file.
     if stale("pack") or any(map(_FAN_OUT.fullmatch, stale(""))):
         (shared / _MEMO).unlink(missing_ok=True)
@@ -61,7 +61,7 @@ def drop_stale(real: Path, shared: Path) -> None:
                 (shared / folder).rmdir()
 
 
-def _object_folders(real: Path) -> list[Path]:
+def object_folders(real: Path) -> list[Path]:
     """One of the user's object folders, and those that it borrows from."""
     folders = [real.resolve()]
     for folder in folders:
@@ -73,7 +73,7 @@ def _object_folders(real: Path) -> list[Path]:
 
 
 def _link_new(source: Path, shared: Path, seen: dict[str, int]) -> None:
-    settled = time.time_ns() - _SETTLED_NS
+    settled = time.time_ns() - SETTLED_NS
     linked, copies = {}, []
     # Packs come last, since objects move from loose files into packs.
     for name in [*filter(_FAN_OUT.fullmatch, os.listdir(source)), "pack"]:
@@ -92,11 +92,11 @@ def _link_new(source: Path, shared: Path, seen: dict[str, int]) -> None:
                 copies.append((f"{origin}/{file}", f"{target}/{file}"))
         if time_ < settled:
             linked[origin] = time_
-    _copy(copies, shared / f"info/copying-{os.getpid()}")
+    copy_durably(copies, shared / f"info/copying-{os.getpid()}")
     seen.update(linked)
 
 
-def _copy(copies: list[tuple[str, str]], staging: Path) -> None:
+def copy_durably(copies: list[tuple[str, str]], staging: Path) -> None:
     """A copy gets its name only once it is on disk, because a name is never looked at again."""
     if not copies:
         return

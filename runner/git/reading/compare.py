@@ -13,6 +13,9 @@ from cowtask.runner.git.work import DELETED, GitChange, GitWork, change_from_jso
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Stat
 
+# Raise this when more is verified, so that no answer of an earlier release is taken on trust.
+_EDITION = 2
+
 
 def compare(
     git: Path, record: Path, objects: Path, nested: Collection[str], views: Views
@@ -47,7 +50,7 @@ def _remembered(repository: Repository) -> list[GitChange]:
     memo = repository.record / "compared.json"
     started = time.time_ns()
     watched = list(_watched(repository))
-    key = hashlib.sha256(ascii((watched, _base_stamp(repository))).encode()).hexdigest()
+    key = hashlib.sha256(ascii((_EDITION, watched, _base_stamp(repository))).encode()).hexdigest()
     with suppress(OSError, ValueError, TypeError):
         remembered_key, rows = json.loads(memo.read_bytes())
         if remembered_key == key:
@@ -55,7 +58,9 @@ def _remembered(repository: Repository) -> list[GitChange]:
     from cowtask.runner.git.reading.describe import describe
 
     changes = describe(repository)
-    if watched and all(status.settled(started) for _, status in watched):
+    # An LFS object can turn up, or find room, with no change to anything that is watched.
+    lacking = any("LFS object" in reason for change in changes for reason in change.reasons)
+    if watched and not lacking and all(status.settled(started) for _, status in watched):
         # Only time is lost if this fails, and status must work on a full disk.
         with suppress(OSError):
             disk.save(memo, json.dumps([key, changes]).encode())

@@ -8,6 +8,7 @@ from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.state import State, no_repository, read_state, unknown_format
 from cowtask.runner.git.private.record import load_state
 from cowtask.runner.git.reading import rules
+from cowtask.runner.git.reading.lfs import is_bookkeeping
 from cowtask.runner.git.reading.repositories import Repository
 from cowtask.runner.git.reading.staged import staged_changes
 from cowtask.runner.git.work import DELETED, FileChange, GitChange, left_behind
@@ -21,6 +22,10 @@ def describe(repository: Repository) -> list[GitChange]:
         return [left_behind(DELETED)] if base.head else []
     settings = list(rules.config_changes(base, copy, inner=bool(repository.worktree)))
     hooks = list(rules.hook_changes(base, copy))
+    settings, hooks = (
+        [change for change in found if not is_bookkeeping(change, repository)]
+        for found in (settings, hooks)
+    )
     moved = (base.head, base.refs, base.stash) != (copy.head, copy.refs, copy.stash)
     if unknown := unknown_format(base.config) or unknown_format(copy.config):
         if not (moved or settings or staged_changes(repository, ())[0]):
@@ -36,6 +41,7 @@ def describe(repository: Repository) -> list[GitChange]:
 
 
 def _with_objects(repository: Repository, base: State, copy: State) -> list[GitChange]:
+    from cowtask.runner.git.reading.filtered import Filtered, with_objections
     from cowtask.runner.git.reading.history import History, unverified
     from cowtask.runner.git.reading.shallow import new_ends
     from cowtask.runner.git.store import create_store, open_store
@@ -47,10 +53,11 @@ def _with_objects(repository: Repository, base: State, copy: State) -> list[GitC
         # libgit2 reads this list only as it opens the store.
         create_store(repository.record, repository.trusted, [*base.shallow, *ends])
     with open_store(repository.record, copy=repository.copy) as store:
-        changes = list(History(base, copy, store).changes())
+        heads = [refs.resolve(state.head, state.refs) for state in (base, copy)]
+        filtered = Filtered(repository, store, heads[0])
+        changes = list(History(base, copy, store, filtered).changes())
         index = GitChange("index", "index", "changed")
         try:
-            heads = [refs.resolve(state.head, state.refs) for state in (base, copy)]
             files, conflicts = staged_changes(repository, store.between(heads[0], heads[1]))
             if conflicts:
                 changes.append(left_behind(f"its index has conflicts in {some(conflicts)}"))
@@ -59,6 +66,7 @@ def _with_objects(repository: Repository, base: State, copy: State) -> list[GitC
                 index = index._replace(summary=f"{counted(len(files), 'path')}: {some(paths)}")
                 _check_modes(files)
                 store.verify(files)
+                index = with_objections(index, list(filtered.objections(files, heads[1])))
                 changes.append(index._replace(files=tuple(files)))
         except Unreadable as error:
             changes.append(unverified(index, error))

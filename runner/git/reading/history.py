@@ -1,20 +1,25 @@
 """Lines for what needs objects read: moved branches and tags, HEAD, and the stash."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
 
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.state import State
+from cowtask.runner.git.reading.filtered import Filtered, Objection, with_objections
 from cowtask.runner.git.store import Store
 from cowtask.runner.git.work import FileChange, GitChange
 from cowtask.runner.wording import counted
 
 
 class History:
-    def __init__(self, base: State, copy: State, store: Store) -> None:
+    def __init__(self, base: State, copy: State, store: Store, filtered: Filtered) -> None:
         self._base = base
         self._copy = copy
         self._store = store
+        self._filtered = filtered
+        self._objections: dict[str, list[Objection]] = {}
         self._known = tips(base)
         self._files: dict[str, list[FileChange]] = {}
         self._objects: set[str] = set()
@@ -80,16 +85,33 @@ class History:
                 files = self._store.changes_of(oid, self._objects)
                 self._objects |= self._store.verify(files)
                 self._files[oid] = self._unlike_head(files) if oid in self._store.shallow else files
+                fetched = partial(self._is_fetched, oid)
+                found = self._filtered.objections(self._files[oid], oid, fetched)
+                self._objections[oid] = list(found)
         self._objects.update(oids)
         summary = f"{change.summary}, {counted(len(oids), 'commit')}" if oids else change.summary
         if self._base.head and not self._store.shallow.isdisjoint(oids):
             summary += ", shallow"
+        change = with_objections(change, [each for oid in oids for each in self._objections[oid]])
         return change._replace(
             summary=summary,
             commits=tuple(self._store.commit(oid).subject for oid in oids),
             oids=tuple(oids),
             files=tuple(dict.fromkeys(file for oid in oids for file in self._files[oid])),
         )
+
+    def _is_fetched(self, oid: str) -> bool:
+        return oid in self._on_remotes
+
+    @cached_property
+    def _on_remotes(self) -> set[str]:
+        """The new commits that a remote has, if the copy's refs are to be believed."""
+        found: set[str] = set()
+        for name, value in self._copy.refs.items() - self._base.refs.items():
+            if name.startswith("refs/remotes/") and not refs.branch_of(value):
+                with suppress(Unreadable):
+                    found.update(self._store.commits(value, self._known))
+        return found
 
     def _unlike_head(self, files: list[FileChange]) -> list[FileChange]:
         """A commit without its parents seems to add every file. Only what differs is news."""
@@ -127,4 +149,4 @@ def unverified(change: GitChange, error: Unreadable) -> GitChange:
 
 
 def _asking(change: GitChange, reason: str) -> GitChange:
-    return change._replace(verdict="ask", reasons=(reason,))
+    return with_objections(change, [Objection("ask", reason)])

@@ -35,6 +35,12 @@ class Repository(NamedTuple):
     copy: Folder
     record: Path
     trusted: tuple[Path, ...]
+    views: Views
+
+    @property
+    def real(self) -> Path:
+        """Its work tree in the workspace."""
+        return self.views.workspace / self.worktree
 
 
 def worktrees(record: Path, nested: Collection[str]) -> list[str]:
@@ -52,11 +58,12 @@ def find_repository(
 ) -> Repository:
     own = record_of(record, worktree)
     if not worktree:
-        return Repository("", DiskFolder(git), own, (objects,))
+        return Repository("", DiskFolder(git), own, (objects,), views)
     modules = load_modules(record)
     borrowed = (objects, *(objects / "modules" / folder_name(name) for name in modules.values()))
     if worktree in modules and f"{worktree}/.git" not in nested:
-        return Repository(worktree, Subfolder(DiskFolder(git), modules[worktree]), own, borrowed)
+        folder = Subfolder(DiskFolder(git), modules[worktree])
+        return Repository(worktree, folder, own, borrowed, views)
     place = _git_folder(views.copy, worktree, views.workspace)
     if place.startswith(".git/"):
         folder = Subfolder(DiskFolder(git), place.removeprefix(".git/"))
@@ -68,7 +75,7 @@ def find_repository(
         borrowed += (dirs.common / "objects",)
     if load_state(own) is None:
         _record_base(views, worktree, own)
-    return Repository(worktree, folder, own, borrowed)
+    return Repository(worktree, folder, own, borrowed, views)
 
 
 def _nested_worktrees(nested: Collection[str]) -> set[str]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import config, files, refs
+from cowtask.runner.git.formats import config, files, lfs, refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.locks import locked
 from cowtask.runner.git.formats.sharing import Sharing, sharing_of
@@ -16,6 +16,7 @@ from cowtask.runner.git.private.carried import fits_base
 from cowtask.runner.git.private.record import load_state, save_state
 from cowtask.runner.git.transfer import writing
 from cowtask.runner.git.transfer.landing import Landing, Real, disturbance, landings, read_real
+from cowtask.runner.git.transfer.lfs import ensure_pushed
 from cowtask.runner.git.transfer.plans import Plan, RepositoryPlan
 from cowtask.runner.git.work import to_item
 
@@ -75,6 +76,7 @@ def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> lis
             paths = [writing.ref_file(dirs, ref) for ref in sorted(wanted)]
             stack.enter_context(locked(paths, token, sharing))
             held |= wanted
+        ensure_pushed(Path(part["record"], "outgoing"), dirs, sharing)
         # Before any ref leads to a commit whose parents are missing.
         if ends := part.get("shallow"):
             writing.add_shallow(dirs, ends, sharing)
@@ -151,5 +153,7 @@ def _advance_base(part: RepositoryPlan, landed: list[Landing]) -> None:
         config={key: new for key, new in settings.items() if new},
         shallow=sorted({*base.shallow, *part.get("shallow", ())}),
     )
+    # First, since the new state makes status take again what the remaining work needs.
+    shutil.rmtree(record / lfs.VERIFIED, ignore_errors=True)
     save_state(record, state)
     shutil.rmtree(record / "outgoing", ignore_errors=True)

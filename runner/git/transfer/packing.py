@@ -12,6 +12,7 @@ from cowtask.runner.git.formats.sharing import sharing_of
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import folder_name
 from cowtask.runner.git.store import Store
+from cowtask.runner.git.transfer import lfs
 from cowtask.runner.git.transfer.plans import RepositoryPlan
 
 
@@ -37,6 +38,7 @@ def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: Store) -> None
             builder.add(pygit2.Oid(hex=oid))
     if len(builder):
         builder.write(outgoing)
+    lfs.gather(needed, store, Path(plan["record"]), dirs, outgoing)
     for path in (*outgoing.iterdir(), outgoing, outgoing.parent):
         files.flush_path(path)
 
@@ -47,6 +49,7 @@ def install_pack(plan: RepositoryPlan, dirs: GitDirs) -> None:
     sharing.make_folder(folder)
     # Git's own gc sweeps up names that begin like this.
     staged = folder / f"tmp_pack_{folder_name(plan['record'])}"
+    lfs.install(_outgoing(plan), dirs, staged.name, sharing)
     # Git finds a pack by its index, so that must appear last.
     for source in sorted(_outgoing(plan).glob("pack-*"), key=lambda path: path.suffix == ".idx"):
         if not (folder / source.name).exists():

@@ -17,6 +17,7 @@ from cowtask.runner.git.transfer.follow import index_updates
 from cowtask.runner.git.transfer.landing import Landing, Real, disturbance, landings, read_real
 from cowtask.runner.git.transfer.moves import Moves
 from cowtask.runner.git.transfer.plans import Choice, Outcome, RepositoryPlan
+from cowtask.runner.git.transfer.smudged import Smudged
 from cowtask.runner.git.transfer.undone import is_undone
 from cowtask.runner.git.work import FileChange, GitChange
 from cowtask.sandbox.paths import join
@@ -39,6 +40,7 @@ class Planner:
         self._choice = choice
         self._store = store
         self._dirs = locate.git_dirs(Path(plan["worktree"]))
+        self._smudged = Smudged(store, Path(plan["record"]), self._dirs)
         self._moves = Moves(base, changes, choice.task)
         self._index_lines = [change for change in changes if change.kind == "index"]
         self._otherwise = {c: no for c in changes if (no := refusal(c, choice.approve))}
@@ -101,8 +103,7 @@ class Planner:
                 continue
             # A file that git was told to forget stays on disk without being undone.
             forgotten = file.after is None and self._choice.ignored(path)
-            now, partly = self._choice.content(path), self._choice.taken_back(path)
-            if not forgotten and is_undone(file, now, self._store, partly=partly):
+            if not forgotten and is_undone(file, path, self._choice, self._smudged):
                 return f"it holds a change to {path} that was undone in the copy"
         return ""
 
@@ -120,7 +121,7 @@ class Planner:
             note = f"your index is left as it is, because {why}"
             for change in self._index_lines:
                 self._otherwise.setdefault(change, Outcome(change, "diverted", note))
-        elif plan["base_index"]:
+        elif plan["base_index"] and not self._choice.forecast:
             base = read_index(DiskFolder(Path(plan["record"])))
             plan["index"] = index_updates(
                 self._user_index,

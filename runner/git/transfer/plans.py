@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from cowtask.runner.git.formats.folder import Folder
 from cowtask.runner.git.formats.index import Item
 from cowtask.runner.git.work import GitChange
 
@@ -20,6 +21,10 @@ class Choice(NamedTuple):
     """Whether the user has undone or rolled back anything at a path."""
     ignored: Callable[[str], bool]
     """Whether the copy's ignore rules match a path."""
+    copy: Folder | None = None
+    """The copy's files, for those that are too large to read whole."""
+    forecast: bool = False
+    """Only the outcomes are wanted, so no merge is written into the task's store."""
 
 
 class Move(TypedDict):

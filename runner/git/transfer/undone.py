@@ -3,30 +3,44 @@
 import pygit2
 
 from cowtask.runner.git.formats.fsck import object_id
-from cowtask.runner.git.formats.index import GITLINK, Item
+from cowtask.runner.git.formats.index import GITLINK
 from cowtask.runner.git.formats.unpack import BLOB
-from cowtask.runner.git.store import Store
+from cowtask.runner.git.transfer.plans import Choice
+from cowtask.runner.git.transfer.smudged import Smudged, pointer_to
 from cowtask.runner.git.work import FileChange
 
 
-def is_undone(
-    change: FileChange, now: tuple[int, bytes] | None, store: Store, *, partly: bool
-) -> bool:
-    """`now` is the copy's mode and content. Editing further is fine; going back is not.
+def is_undone(change: FileChange, path: str, choice: Choice, smudged: Smudged) -> bool:
+    """`path` is the file's in the workspace. Editing further is fine; going back is not.
 
-    Single hunks count only with `partly`, since an edit can remove a line that a commit added.
+    Single hunks count only where the user took something back, since an edit can remove a line
+    that a commit added.
     """
     _, before, after = change
     if any(item and item.mode == GITLINK for item in (before, after)):
         return False
-    if now is None:
+    pointers = {
+        item: found for item in (before, after) if item and (found := smudged.pointer(item))
+    }
+    if pointers and choice.copy:
+        large = pointer_to(choice.copy, path, {pointer.size for pointer in pointers.values()})
+        same = {item for item, pointer in pointers.items() if large == (item.mode, pointer)}
+        # A file that has only left LFS is as it was before, and as it is after.
+        if same and (after is None or after in pointers):
+            return after not in same
+    if (now := choice.content(path)) is None:
         return before is None and after is not None
-    current = Item(now[0], object_id(BLOB, now[1]))
-    if current == after:
+    mode, oid = now[0], object_id(BLOB, now[1])
+    if after and after.mode == mode and oid in smudged.ids(after):
         return False
-    if current == before or (before and after and after.mode != before.mode == current.mode):
+    if before and before.mode == mode and oid in smudged.ids(before):
         return True
-    old, new = (store.content(item) if item else b"" for item in (before, after))
+    if before and after and after.mode != before.mode == mode:
+        return True
+    partly = choice.taken_back(path)
+    old, new = smudged.content(before), smudged.content(after)
+    if old is None or new is None:
+        return partly
     # Git may store other line endings than the file has.
     old, new, text = (data.replace(b"\r\n", b"\n") for data in (old, new, now[1]))
     if text == new:

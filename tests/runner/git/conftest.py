@@ -96,6 +96,7 @@ class Pair:
             content=files_of(self.copy).get,
             taken_back=lambda path: path == "a",
             ignored=lambda path: path in ignored,
+            copy=DiskFolder(self.copy),
         )
         return bringing.plan(self.compare(), self.workspace, self.record, choice)
 

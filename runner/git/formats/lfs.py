@@ -1,0 +1,104 @@
+"""Git LFS: the pointers that git stores in place of large files, and where their contents lie."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from cowtask.runner.git import locate
+from cowtask.runner.git.formats import files
+from cowtask.runner.git.formats.folder import Folder
+from cowtask.sandbox import disk
+
+LARGEST_POINTER = 1024
+# git-lfs borrows from the `lfs/objects` that lies beside each of git's alternates.
+ALTERNATE, BORROWED = "large/objects", "large/lfs/objects"
+VERIFIED = "lfs"
+"""The folder, in a record, of the objects that were taken from the copy."""
+
+_POINTER = re.compile(
+    rb"version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)[\r\n]+"
+    rb"(?:ext-\d-\w+ \S+[\r\n]+)*oid sha256:([0-9a-f]{64})[\r\n]+size \+?(\d+)"
+)
+
+
+class Pointer(NamedTuple):
+    oid: str
+    size: int
+
+    @property
+    def path(self) -> str:
+        return path_of(self.oid)
+
+    def lies_in(self, folder: Path) -> bool:
+        """Whether one of the user's folders has the object. Like git-lfs, this goes by size."""
+        try:
+            return (folder / self.path).stat().st_size == self.size
+        except OSError:
+            return False
+
+
+class Damaged(Exception):
+    """An object is not what its pointer says."""
+
+
+def path_of(oid: str) -> str:
+    return f"{oid[:2]}/{oid[2:4]}/{oid}"
+
+
+def parse_pointer(data: bytes) -> Pointer | None:
+    """An empty file has no object, so its pointer counts as none."""
+    found = _POINTER.fullmatch(data.strip()) if len(data) <= LARGEST_POINTER else None
+    return Pointer(found[1].decode(), int(found[2])) if found and int(found[2]) else None
+
+
+def user_settings(dirs: locate.GitDirs | None) -> dict[str, str]:
+    return dict(locate.user_settings(dirs) + (locate.local_settings(dirs) if dirs else []))
+
+
+def has_filter(settings: dict[str, str]) -> bool:
+    return bool(settings.get("filter.lfs.process") or settings.get("filter.lfs.clean"))
+
+
+def storage(dirs: locate.GitDirs) -> Path:
+    """The user's LFS folder, which all worktrees of a repository share."""
+    return dirs.common / (user_settings(dirs).get("lfs.storage") or "lfs")
+
+
+def take(pointer: Pointer, source: Folder, folder: Path) -> bool:
+    """Copy an object into a folder of our own; False if `source` lacks it.
+
+    The copy is what is hashed, since a running command can still change the original.
+    """
+    original = source.open(pointer.path)
+    if original is None:
+        return False
+    target = folder / pointer.path
+    # Two commands may be at it at once.
+    draft = target.with_name(os.urandom(8).hex())
+    with original:
+        if os.fstat(original.fileno()).st_size != pointer.size:
+            raise Damaged
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x+b") as copy:
+                _copy(original, copy, pointer.size)
+                copy.seek(0)
+                if hashlib.file_digest(copy, "sha256").hexdigest() != pointer.oid:
+                    raise Damaged
+                disk.flush(copy.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    for above in target.parents[:4]:
+        files.flush_path(above)
+    return True
+
+
+def _copy(original: BinaryIO, copy: BinaryIO, size: int) -> None:
+    """No more than `size` bytes, however the original grows."""
+    if not disk.reflink(original.fileno(), copy.fileno()):
+        while size and (chunk := original.read(min(size, disk.CHUNK))):
+            disk.write(copy.fileno(), chunk)
+            size -= len(chunk)

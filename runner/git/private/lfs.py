@@ -1,0 +1,150 @@
+"""Letting git-lfs in the copy read the user's objects, which it must never be able to change.
+
+They are borrowed as git's own are, from a read-only folder of hard links.
+"""
+
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cowtask.runner.git.formats import lfs
+from cowtask.runner.git.formats.config import Setting
+from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.private.carried import without_credentials
+from cowtask.runner.git.private.shared import SETTLED_NS, copy_durably, object_folders
+from cowtask.sandbox import disk
+
+LEFT_OUT = "large/left-out"
+"""In the shared folder: there if some objects could be neither linked nor copied."""
+
+_CARRIED = re.compile(
+    r"filter\.lfs\..*|remote\..+\.lfs(?:push)?url|lfs\.(?:url|pushurl|fetch(?:in|ex)clude"
+    r"|skipdownloaderrors|setlockablereadonly|lockignoredfiles|allowincompletepush|extension\..*)"
+)
+_OID = re.compile(r"[0-9a-f]{64}")
+_MEMO = "large/linked.json"
+# Each link costs every task a few blocks.
+_MOST_LINKS = 1_000
+
+
+def with_lfs(settings: list[Setting], dirs: GitDirs) -> list[Setting]:
+    """The copy's settings, with those of git-lfs from wherever the user keeps them."""
+    users, present = lfs.user_settings(dirs), dict(settings)
+    added = [
+        (key, without_credentials(value))
+        for key, value in users.items()
+        if _CARRIED.fullmatch(key) and key not in present
+    ]
+    # The sandbox sees the user's global config too, which may name the user's own folder.
+    own_folder = [("lfs.storage", "lfs")] if "lfs.storage" in users else []
+    return [*(each for each in settings if each[0] != "lfs.storage"), *added, *own_folder]
+
+
+def stamps(dirs: GitDirs) -> list[tuple[str, int]]:
+    """Times that change as objects arrive, for each passes through `tmp` or `incomplete`."""
+    found = []
+    for folder in _sources(dirs):
+        beside = (folder.with_name(name) for name in ("tmp", "incomplete"))
+        for path in (folder, *beside, *(folder / name for name in sorted(_names(folder)))):
+            with suppress(OSError):
+                found.append((str(path), path.stat().st_mtime_ns))
+    return found
+
+
+def lend_objects(dirs: GitDirs, git: Path, shared: Path, *, alone: bool) -> None:
+    """If this copy is `alone` in using `shared`, what the user has pruned is dropped there too."""
+    if not _sources(dirs):
+        return
+    oids = _share(dirs, shared, alone=alone)
+    with (git / "objects/info/alternates").open("ab") as alternates:
+        alternates.write(os.fsencode(f"{shared / lfs.ALTERNATE}\n"))
+    # `git lfs fsck` and `git lfs push` look only in the repository's own folder.
+    for path in map(lfs.path_of, oids):
+        (git / "lfs/objects" / path).parent.mkdir(parents=True, exist_ok=True)
+        (git / "lfs/objects" / path).symlink_to(shared / lfs.BORROWED / path)
+
+
+def unlink_from_user(objects: Path) -> None:
+    """Turn the hard links into copies, for a command that nothing keeps from writing to them."""
+    for shared in (objects, *objects.glob("modules/*")):
+        paths = _listing(shared / lfs.BORROWED).values()
+        linked = [(path, path) for path in paths if os.stat(path).st_nlink > 1]
+        copy_durably(linked, shared / f"large/copying-{os.getpid()}")
+
+
+def _sources(dirs: GitDirs) -> list[Path]:
+    """The user's folder of objects, and those that it borrows from."""
+    borrowed = (path.with_name("lfs") for path in object_folders(dirs.common / "objects")[1:])
+    folders = (folder / "objects" for folder in (lfs.storage(dirs), *borrowed))
+    return [folder for folder in folders if os.path.isdir(folder)]
+
+
+def _share(dirs: GitDirs, shared: Path, *, alone: bool) -> list[str]:
+    """Fill the shared folder. Returns the objects that the copy gets a link to."""
+    started, now = time.time_ns(), stamps(dirs)
+    key = ascii((now, alone))
+    with suppress(OSError, ValueError):
+        remembered, oids = json.loads((shared / _MEMO).read_bytes())
+        if remembered == key:
+            return list(oids)
+    (shared / _MEMO).unlink(missing_ok=True)
+    (shared / lfs.ALTERNATE).mkdir(parents=True, exist_ok=True)
+    folder = shared / lfs.BORROWED
+    folder.mkdir(parents=True, exist_ok=True)
+    users = {oid: path for top in _sources(dirs)[::-1] for oid, path in _listing(top).items()}
+    present = _listing(folder)
+    for oid in present.keys() - users.keys() if alone else ():
+        os.unlink(present[oid])
+    missing = {users[oid]: f"{folder}/{lfs.path_of(oid)}" for oid in users.keys() - present.keys()}
+    complete = _link_or_copy(missing, shared)
+    (shared / LEFT_OUT).unlink(missing_ok=True) if complete else (shared / LEFT_OUT).touch()
+    oids = list(users.keys() & _listing(folder).keys()) if len(users) <= _MOST_LINKS else []
+    if complete and all(stamp < started - SETTLED_NS for _, stamp in now):
+        disk.save(shared / _MEMO, json.dumps([key, oids]).encode())
+    return oids
+
+
+def _link_or_copy(targets: dict[str, str], shared: Path) -> bool:
+    """Copies take at most half of the free space, newest first. Returns whether all got there."""
+    unlinked = []
+    for origin, target in targets.items():
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        # The user's git-lfs may prune at any time.
+        with suppress(FileNotFoundError):
+            try:
+                os.link(os.path.realpath(origin), target)
+            except OSError:
+                unlinked.append((origin, os.stat(origin)))
+    copies, room = [], shutil.disk_usage(shared).free // 2
+    for origin, status in sorted(unlinked, key=lambda each: -each[1].st_mtime_ns):
+        if status.st_size <= room and os.access(origin, os.R_OK):
+            copies.append((origin, targets[origin]))
+            room -= status.st_size
+    copy_durably(copies, shared / f"large/copying-{os.getpid()}")
+    return len(copies) == len(unlinked)
+
+
+def _listing(top: Path) -> dict[str, str]:
+    return {
+        name: f"{folder}/{name}"
+        for folder in _leaves(top)
+        for name in _names(folder)
+        if _OID.fullmatch(name) and f"{folder}/{name}".endswith(lfs.path_of(name))
+    }
+
+
+def _leaves(top: Path) -> Iterator[str]:
+    for first in _names(top):
+        yield from (f"{top}/{first}/{second}" for second in _names(f"{top}/{first}"))
+
+
+def _names(folder: Path | str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
