@@ -8,12 +8,15 @@ import json
 import os
 import stat
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, base_name, join, within
+
+if TYPE_CHECKING:
+    from cowtask.sandbox.shadow.search import Listings
 
 _LINKED = "linked-secrets"
 _LISTINGS, _FOUND = "listings of secrets", "files of secrets"
@@ -40,7 +43,7 @@ def _known(state: State) -> _Known:
 
 def holds_secrets(state: State, path: str) -> bool:
     """Whether the file at this path of the workspace is one that tasks get masked."""
-    return masks.holds_secrets(base_name(path)) or path in _known(state).links
+    return masks.holds_secrets(base_name(path)) or is_linked(state, path)
 
 
 def linked_from(state: State, path: str) -> list[str]:
@@ -59,6 +62,17 @@ def link_target(state: State, path: str) -> str | None:
     end = os.path.realpath(os.path.join(root, path))
     target = os.path.relpath(end, root)
     return target if within(end, root) and not within(target, ".git") else None
+
+
+def behind(state: State, path: str) -> str:
+    """The file that an edit of `path` changes: its target, if it is a `.env` that is a symlink."""
+    targets = linked_from(state, path)
+    return target if targets and (target := link_target(state, path) or "") in targets else path
+
+
+def is_linked(state: State, path: str) -> bool:
+    """Whether a `.env` is, or once was, a link to this file."""
+    return path in _known(state).links
 
 
 def find(state: State, tops: Collection[str] = ("",), *, dry_run: bool = False) -> list[str]:
@@ -101,6 +115,8 @@ def _file(state: State, path: str) -> os.stat_result | None:
 class _Search:
     def __init__(self, state: State, tops: frozenset[str]) -> None:
         self._state, self._tops = state, tops
+        self._inodes: frozenset[int]
+        self._listings: Listings
         self._inodes, self._listings = state.cache.get(_LISTINGS) or (frozenset(), {})
 
     def links(self) -> dict[str, set[str]]:

@@ -9,6 +9,7 @@ from cowtask.runner.tasks.masking import masked
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, parent
+from cowtask.sandbox.tree import read_small
 
 
 def to_hide(task: OpenTask) -> list[str]:
@@ -21,7 +22,8 @@ def to_hide(task: OpenTask) -> list[str]:
     sync = f"`task sync {shlex.quote(task.name)}`"
     if unseen := [p for p in late if p not in task.overrides and not task.shadow.files.find(p)]:
         task.state.observer.notice(
-            f"hidden, as secrets that are newer than the task: {some(unseen)}; {sync} masks them"
+            f"the secrets in {some(unseen)} are newer than the task, and hidden from it;"
+            f" {sync} brings them in masked"
         )
     return [*masks.USUAL_NAMES, *(f"/{path}" for path in late)]
 
@@ -31,9 +33,11 @@ def to_sync(task: OpenTask, *, dry_run: bool) -> list[str]:
     base, copy = task.base(quick=True), task.copy(quick=True)
 
     def is_welcome(path: str) -> bool:
-        """Not if the task has removed the folder that its base has it in."""
         folder = parent(path)
-        return is_folder(copy.entry(folder)) or not base.entry(folder)
+        if is_folder(copy.entry(folder)):
+            return True
+        # A link needs its target. Any other would leave a stump of a folder that stays out.
+        return files.is_linked(task.state, path) and not base.entry(folder)
 
     return [path for path in files.find(task.state, dry_run=dry_run) if is_welcome(path)]
 
@@ -65,12 +69,26 @@ def edited(task: OpenTask, ignored: dict[str, bool]) -> list[str]:
 
 def warnings(task: OpenTask) -> Iterator[str]:
     """A base that was frozen before a file was known to hold secrets has its real values."""
-    if not task.has_copy:
-        return
-    frozen = task.frozen
-    known = {*files.last_found(task.state)} - {*frozen.rewritten, *task.overrides}
-    if plain := sorted(p for p in known if (found := frozen.find(p)) and found.stat.is_file):
+    known = files.last_found(task.state) if task.has_copy else []
+    if plain := [path for path in known if _shows_values(task, path)]:
         yield (
-            f"the secrets in {some(plain)} are not masked, since this task began before they were"
-            " known; a new task has them masked"
+            f"the secrets in {some(plain)} are not masked, since this task had them before they"
+            " were known as secrets; a new task has them masked"
         )
+
+
+def _shows_values(task: OpenTask, path: str) -> bool:
+    state, frozen = task.state, task.frozen
+    if path not in frozen.rewritten:
+        found = None if path in task.overrides else frozen.find(path)
+        return found is not None and found.stat.is_file
+    if not files.is_linked(state, path) and frozen.live.isdisjoint(ancestors(path)):
+        return False
+    # An ignored file that the task edited lasts through a new freeze, as it was.
+    own = read_small(task.shadow.files, path)
+    if own is None or masks.contains_mask(own):
+        return False
+    if not masks.contains_mask(read_small(frozen, path) or b""):
+        return False
+    real = masks.secrets_in(path, read_small(state.workspace, path) or b"")
+    return not real.isdisjoint(masks.secrets_in(path, own))

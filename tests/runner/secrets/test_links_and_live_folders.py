@@ -1,10 +1,13 @@
 """Secrets that no name gives away: behind a link, or in a folder that is not frozen."""
 
 import gzip
+import json
 import os
 
 import pytest
 
+from cowtask.runner import TaskError
+from cowtask.runner.secrets import files
 from cowtask.sandbox.shadow import freeze, search
 
 REAL = "API_KEY=hunter2-a\nDEBUG=true\n"
@@ -33,8 +36,8 @@ def linked(project, ignored=""):
 @pytest.fixture
 def live(each_shadow, monkeypatch):
     monkeypatch.setattr(freeze, "LARGE_COUNT", 5)
-    files = {f"big/p{number}/index.js": "x\n" for number in range(5)}
-    return each_shadow.write(files | {".gitignore": "big/\n", DEEP: REAL, "big/a/b/c": "c\n"})
+    packages = {f"big/p{number}/index.js": "x\n" for number in range(5)}
+    return each_shadow.write(packages | {".gitignore": "big/\n", DEEP: REAL, "big/a/b/c": "c\n"})
 
 
 def test_every_kind_of_link_is_masked_under_both_names(each_level):
@@ -176,7 +179,7 @@ def test_a_file_that_enters_a_live_folder_later_is_hidden_until_a_sync(live):
     late = ["big/p2/.env", "big/q/r/prod.env"]
     live.write(dict.fromkeys(late, REAL))
     assert "hunter2" not in live.sh("grep -r . big")
-    with pytest.raises(Exception, match=late[0]):
+    with pytest.raises(TaskError, match=late[0]):
         live.in_copy(late[0])
     live.task().sync()
     seen = live.sh(f"cat {late[0]}; grep -r . big")
@@ -203,3 +206,32 @@ def test_a_live_folder_can_take_the_place_of_a_frozen_file(live):
     (live.root / "was").unlink()
     (live.root / "big").rename(live.root / "was")
     assert live.sh("cat was/a/b/c was/a/b/.env").startswith("c\n" + MASK)
+
+
+def test_a_sync_brings_the_target_of_a_new_link_but_no_stump_of_a_package(project):
+    project.write({".gitignore": "conf/\nvendor/\n"}).sh("echo new > new")
+    link(project.write({"conf/dev": REAL, "vendor/p/.env": REAL}), {".env": "conf/dev"})
+    project.task().sync()
+    assert project.sh("cat .env; test ! -e vendor").startswith(MASK)
+    assert project.changes() == {"new": "created"}
+
+
+def test_a_task_that_kept_real_values_through_a_new_freeze_says_so(project):
+    project.write({"conf/dev": REAL, ".gitignore": "conf/\n"}).sh(edit("conf/dev"))
+    link(project, {".env": "conf/dev"}).sh("true")
+    (warning,) = project.task().status().warnings
+    assert "conf/dev are not masked" in warning
+
+
+def test_an_older_base_keeps_the_live_files_that_it_never_masked(live, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(files, "find", lambda *_: [])
+        older.setattr(files, "holds_secrets", lambda *_: False)
+        live.sh("echo new > new")
+    (about,) = live.state.glob("layers/delta-*/about")
+    about.write_text(json.dumps(json.loads(about.read_text()) | {"guarded": False}))
+    assert live.sh(f"cat {DEEP}; {edit(DEEP)}") == REAL
+    (warning,) = live.task().status().warnings
+    assert f"{DEEP} are not masked" in warning
+    live.task().commit(include_ignored=True)
+    assert live.read(DEEP) == EDITED
