@@ -74,7 +74,7 @@ def _merge_back(
         task = writable_task(state, name, force=force)
         first.seek(0)
         state.store.put_file(first.fileno())
-        mode = old.mode if old else putting.FILE_MODE
+        mode = old.mode if old else putting.file_mode(task, path)
         new = Entry(FILE, mode, *state.store.put_file(edited.fileno()))
         planned = plan(state, [{path: Change(old, new)}], task.copy(), putting.SIDES)
         planned.refuse_conflicts(

@@ -31,9 +31,14 @@ from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.session import Site, clear_errors
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import within
+from cowtask.sandbox.shadow.origins import new_mode
 from cowtask.sandbox.tree import walk
 
-FILE_MODE = 0o644
+
+def file_mode(task: OpenTask, path: str) -> int:
+    return new_mode(task.shadow, path, 0o644, 0o666)
+
+
 SIDES = Sides("the copy", "the edit")
 
 
@@ -69,7 +74,7 @@ def write_file(
             raise ConflictError(f"{path} already exists in task {name}", paths=[path])
         require_file(old, path)
         contents = task.state.store.put_chunks(chunks)
-        new = Entry(FILE, mode or (old.mode if old else FILE_MODE), *contents)
+        new = Entry(FILE, mode or (old.mode if old else file_mode(task, path)), *contents)
         _apply(task, f"write {path}", {path: Change(old, new)})
 
 
@@ -91,7 +96,8 @@ def make_folder(site: Site, name: str, typed: str, *, force: bool) -> None:
     with _opened(site, name, typed, force) as (task, path):
         old = task.copy().entry(path)
         if old is None:
-            _apply(task, f"make {path}/", {path: Change(None, Entry(FOLDER, 0o755))})
+            made = Entry(FOLDER, new_mode(task.shadow, path, 0o755, 0o777))
+            _apply(task, f"make {path}/", {path: Change(None, made)})
         elif not is_folder(old):
             raise ConflictError(f"{path} is a {old.kind} in task {name}", paths=[path])
 

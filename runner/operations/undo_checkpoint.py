@@ -9,6 +9,7 @@ from functools import partial
 from cowtask.runner.apply.merging import Sides
 from cowtask.runner.apply.plan import Plan, plan
 from cowtask.runner.apply.reading import Reader
+from cowtask.runner.apply.remembered import Remembered
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations import obstacles, standing
 from cowtask.runner.operations.outcome import Outcome, changed_paths
@@ -31,7 +32,10 @@ def carry_out(
     state: State, request: Request, record: Record, title: str, shifts: Shifts
 ) -> Outcome:
     sides = Sides("the workspace", f"the {request.action}")
-    planned = _plan_for_workspace(state, request, record, shifts, sides)
+    remembered = Remembered(state, record.id, undo=request.action == UNDO)
+    fitted = {record.id: dict(remembered.fitted(shifts[record.id]))}
+    planned = _plan_for_workspace(state, request, record, fitted, sides)
+    rights = remembered.given(planned.patch)
     notes = planned.notes()
     task = OpenTask.by_id(state, record.task)
     follower = None
@@ -43,6 +47,7 @@ def carry_out(
 
     def effects() -> None:
         standing.note(state, request, record, title, shifts)
+        remembered.note(rights)
         if follower:
             follower.move_base_ahead()
         if request.action == UNDO:
@@ -54,7 +59,9 @@ def carry_out(
     targets, paths = ["workspace"], changed_paths(state, planned.patch)
     if not state.dry_run:
         saved = follower.in_base if follower else {}
-        writing.to_workspace(state, request.action, planned.patch, effects, saved=saved)
+        writing.to_workspace(
+            state, request.action, planned.patch, effects, saved=saved, rights=rights
+        )
         if follower and follower.move_copy(f"{request.action} {record.name}"):
             targets.append("copy")
     return Outcome(

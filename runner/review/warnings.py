@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cowtask.runner.git.work import GitWork
+from cowtask.runner.review.rights import rights_left_behind
 from cowtask.runner.tasks import secret_files
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan
@@ -13,3 +14,4 @@ def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     """Whole sentences, each with the way out where there is one."""
     yield from secret_files.warnings(task)
     yield from reporting.warnings(task, git)
+    yield from rights_left_behind(task, found)

@@ -16,7 +16,17 @@ BASES, RECORDS = ("overrides", "recorded"), ("records", "changes")
 # together. The others are kept if they can be read, and have what they refer to.
 _TOGETHER = (BASES, RECORDS)
 _NEEDS_RECORDS = ("base_changes", "rights", "reversals", "discarded")
-_TABLES = ("tasks", *BASES, *RECORDS, *_NEEDS_RECORDS, "turns", "notes", "history", "journal")
+_TABLES = (
+    "tasks",
+    *BASES,
+    *RECORDS,
+    *_NEEDS_RECORDS,
+    "turns",
+    "notes",
+    "attributes",
+    "history",
+    "journal",
+)
 
 
 def problems(ledger: Ledger) -> list[str]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from cowtask.runner.apply.attributes import remember_attributes
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.patches.entry import Change, dump, load
 from cowtask.runner.state import records
@@ -54,6 +55,8 @@ def record(
             "DELETE FROM recorded WHERE task = ? AND path = ?", ((task.id, p) for p in restored)
         )
         patch = {path: change for path, change in patch.items() if change.before != change.after}
+        if patch:
+            remember_attributes(ledger, task.id, task.shadow, patch)
         return add(task, kind, title, patch, turn=turn, reported=reported, facts=facts)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.apply import journal
-from cowtask.runner.apply.journal import Journal, Sequel
+from cowtask.runner.apply.journal import Journal, RightsPatch, Sequel
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patches.entry import Change, Patch, dump, load
@@ -35,10 +35,11 @@ def to_workspace(
     sequels: Sequence[Sequel] = (),
     *,
     saved: Patch,
+    rights: RightsPatch | None = None,
 ) -> None:
     """Write to the workspace. `saved` is what the effects add to a base, and must be durable."""
     sequels = [("head", None), *sequels]
-    _apply(state, state.workspace, None, action, patch, effects, sequels, saved.values())
+    _apply(state, state.workspace, None, action, patch, effects, sequels, rights, saved.values())
 
 
 def flush_blobs(state: State, patch: Patch) -> None:
@@ -73,11 +74,14 @@ def to_copy(
         with task.state.ledger.transaction(durable=True):
             all_effects()
         return
+    from cowtask.runner.apply.attributes import for_copy
+
     with _copy_tree(task) as tree:
         # A name that the user added during a run can show through, and must be covered.
         shown = Reader(task.state, tree)
         patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
-        _apply(task.state, tree, task.id, action, patch, all_effects, [step])
+        rights = for_copy(task.state, task.id, tree, patch)
+        _apply(task.state, tree, task.id, action, patch, all_effects, [step], rights)
 
 
 def put_off(state: State, verb: str, action: str, error: Exception) -> None:
@@ -113,12 +117,13 @@ def _apply(
     patch: Patch,
     effects: Effects,
     sequels: Sequence[Sequel],
+    rights: RightsPatch | None,
     saved: Iterable[Change] = (),
 ) -> None:
     from cowtask.runner.apply.write import check_blobs, write
 
     assert not state.dry_run
-    writes = journal.writes_of(patch)
+    writes = journal.writes_of(patch, rights)
     check_blobs(state, writes)
     entry = journal.begin(state.ledger, action, task, writes, sequels)
     try:

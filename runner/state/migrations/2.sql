@@ -32,3 +32,12 @@ CREATE TABLE discarded (
     overrides TEXT NOT NULL,                 -- JSON [[path, entry, step], ...]
     recorded TEXT NOT NULL                   -- JSON [[path, entry], ...]
 );
+
+-- The attributes that each version of a path had in a copy, for when that version is put back.
+CREATE TABLE attributes (
+    path NOT NULL,
+    entry TEXT NOT NULL,
+    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    rights TEXT NOT NULL,
+    PRIMARY KEY (path, entry, task)
+) WITHOUT ROWID;
