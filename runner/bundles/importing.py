@@ -16,6 +16,7 @@ from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.operations.removal import throwaway
 from cowtask.runner.patches.entry import Change
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.state import records
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows, steps, writing
@@ -56,6 +57,7 @@ def import_task(site: Site, request: Request) -> Transfer:
         with site.writing(dry_run=request.dry_run) as state:
             name = _free_name(state, request.name or manifest.task)
             _store_blobs(state, manifest, spool)
+            manifest = _without_other_vcs(manifest)
             planned = _make_task(state, name, manifest, request)
             paths = changed_paths(state, planned.patch)
     report = manifest.report(location.name, paths, size, request.dry_run)
@@ -76,6 +78,16 @@ def _store_blobs(state: State, manifest: Manifest, spool: IO[bytes]) -> None:
     for _, size in manifest.blobs():
         pieces = (min(disk.CHUNK, size - done) for done in range(0, size, disk.CHUNK))
         state.store.put_chunks(map(spool.read, pieces))
+
+
+def _without_other_vcs(manifest: Manifest) -> Manifest:
+    """The first release exported what lay in `.hg` and the like."""
+    left = sorted(set(filter(None, map(system_of, manifest.changes))))
+    for changes in manifest.patches():
+        for path in list(filter(system_of, changes)):
+            del changes[path]
+    lines = (f"the changes to {system}'s own files" for system in left)
+    return manifest._replace(left_behind=[*manifest.left_behind, *lines])
 
 
 def _make_task(state: State, name: str, manifest: Manifest, request: Request) -> Plan:

@@ -88,8 +88,9 @@ def _ask_about_git_work(task: "Task") -> None:
         lost = task.rollback(dry_run=True).lost
     except TaskError:
         return  # The rollback itself gets past some of these, and reports the others.
-    question = f"once task {task.name} goes on, its git work would be lost for good. Roll back?"
-    if "git work" in lost and not click.confirm(question):
+    work = safe(" and ".join(what for what in lost if what != "ignored files"))
+    question = f"once task {task.name} goes on, its {work} would be lost for good. Roll back?"
+    if work and not click.confirm(question):
         cancel()
 
 

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from cowtask.runner.apply.reading import Overridden, Reader
 from cowtask.runner.errors import UsageError
 from cowtask.runner.patches.entry import FILE, FOLDER, SPECIAL, SYMLINK, Entry
+from cowtask.runner.patches.other_vcs import folder_kind
 from cowtask.runner.patches.selectors import workspace_path
 from cowtask.runner.tasks.counting import is_git
 from cowtask.runner.tasks.opened import OpenTask
@@ -63,7 +64,8 @@ class _Version:
     def listing(self, folder: str) -> tuple[FileInfo, ...]:
         self._require(folder, (FOLDER,))
         names = Overridden(Reader(self._task.state, self._view), self._entries).names(folder)
-        found = (self.info(join(folder, name)) for name in sorted(names) if not is_git(name))
+        names = [name for name in names if not is_git(name) and not folder_kind(name)]
+        found = (self.info(join(folder, name)) for name in sorted(names))
         return tuple(info for info in found if info)
 
     def open(self, path: str) -> BinaryIO:

@@ -23,6 +23,7 @@ from cowtask.runner.patches.entry import (
     is_file,
     is_folder,
 )
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.patches.selectors import workspace_path
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.state import State
@@ -150,6 +151,8 @@ def _refuse_git(path: str) -> None:
     if reaches_git(path):
         hint = "run git in the task instead"
         raise UsageError(f"{path} belongs to git, and cannot be written", hint=hint, paths=[path])
+    if system := system_of(path):
+        raise UsageError(f"{path} belongs to {system}, and cannot be written", paths=[path])
 
 
 def _apply(task: OpenTask, title: str, patch: Patch) -> None:

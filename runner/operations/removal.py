@@ -8,7 +8,7 @@ from cowtask.runner.errors import BusyError, TaskError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.state.records import CHECKPOINT
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, rows, space, swapping
+from cowtask.runner.tasks import gitwork, other_vcs, rows, space, swapping
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import anywhere, edited_secrets, scan
 from cowtask.runner.wording import counted, some
@@ -46,6 +46,7 @@ def _refuse_loss(task: OpenTask) -> None:
         lost.append(f"its edits of the ignored {some(secrets)}")
     if git.own_work:
         lost.append(f"its git work ({some(git.names())})")
+    lost += (f"its {work}" for work in other_vcs.losses(task, found.other_vcs))
     if lost:
         raise TaskError(
             f"removing task {task.name} would lose {' and '.join(lost)}",

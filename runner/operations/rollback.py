@@ -15,7 +15,7 @@ from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.review import judging
 from cowtask.runner.state import discarded, records
 from cowtask.runner.state.records import ROLLBACK, Record
-from cowtask.runner.tasks import gitwork, rows, steps, swapping, writing
+from cowtask.runner.tasks import gitwork, other_vcs, rows, steps, swapping, writing
 from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, edited_secrets, scan
@@ -79,7 +79,8 @@ def rollback(task: OpenTask, only: Sequence[str], *, reviewed: str | None, force
 
 def _beside_the_changes(task: OpenTask, found: Scan) -> tuple[str, ...]:
     has = {"ignored files": found.ignored, "git work": gitwork.compare(task, found).own_work}
-    return tuple(what for what, any_there in has.items() if any_there)
+    lost = (what for what, any_there in has.items() if any_there)
+    return (*lost, *other_vcs.losses(task, found.other_vcs))
 
 
 def _scan_all(task: OpenTask) -> Scan:
@@ -123,9 +124,8 @@ def can_put_back(task: OpenTask, step: Record) -> bool:
     found = scan(task)
     # A run that only looked leaves caches behind, which are not worth more than the task's work.
     committed = records.checkpoints(ledger, "task = ? AND id > ?", task.id, step.id)
-    return not (committed or found.patch or gitwork.compare(task, found).own_work) and (
-        not edited_secrets(found)
-    )
+    own = set(_beside_the_changes(task, found)) - {"ignored files"}
+    return not (committed or found.patch or own or edited_secrets(found))
 
 
 def put_back(task: OpenTask, request: Request, step: Record, title: str) -> Outcome:

@@ -8,6 +8,7 @@ from cowtask.runner.apply.plan import plan
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.operations.outcome import Outcome, changed_paths
 from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state.records import SYNC
 from cowtask.runner.tasks import hidden, rows, secret_files, steps, writing
@@ -91,7 +92,7 @@ def _workspace_edits(
 
     def leave_out(path: str, stat: Stat, known: bool) -> bool:
         unreadable = not stat.is_link and not os.access(state.root / path, os.R_OK)
-        if unreadable and not known:
+        if (unreadable and not known) or system_of(path):
             return True
         return is_git(path) or stat.is_special or (not known and stays_out(path, stat.is_folder))
 
@@ -101,7 +102,7 @@ def _workspace_edits(
     seen, patch = set(), {}
     while pending:
         path = pending.pop()
-        if path in seen or any(map(is_git, (path, *ancestors(path)))):
+        if path in seen or system_of(path) or any(map(is_git, (path, *ancestors(path)))):
             continue
         seen.add(path)
         found = workspace.find(path) or frozen.find(path)

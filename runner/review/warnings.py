@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.review.rights import rights_left_behind
-from cowtask.runner.tasks import secret_files
+from cowtask.runner.tasks import other_vcs, secret_files
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.worktrees import reporting
@@ -15,3 +15,6 @@ def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     yield from secret_files.warnings(task)
     yield from reporting.warnings(task, git)
     yield from rights_left_behind(task, found)
+    yield from other_vcs.summaries(task, found.other_vcs)
+    if task.has_copy:
+        yield from task.sparse.warnings()

@@ -6,9 +6,10 @@ from functools import partial
 from cowtask.runner.apply.reading import Reader, Target
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patches.entry import SPECIAL, Change, Entry
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.secrets import files, masks
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import branches, gitwork, hidden, rows, steps, swapping
+from cowtask.runner.tasks import branches, gitwork, hidden, other_vcs, rows, steps, swapping
 from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
 from cowtask.runner.tasks.lasting import what_lasts
 from cowtask.runner.tasks.masking import masked_patch
@@ -34,7 +35,9 @@ class _Rules:
     def may_stay_live(self, path: str, is_folder: bool) -> bool:
         # Most folders are tracked, which is far quicker to find out than what the rules say.
         ignores = self._ignores
-        return self._live and not ignores.tracks(path) and ignores.ignored(path, is_folder)
+        live = self._live and not ignores.tracks(path) and ignores.ignored(path, is_folder)
+        # A repository whose parts are of different ages is a damaged one.
+        return live and not system_of(path)
 
     def is_rewritten(self, name: str) -> bool:
         return masks.holds_secrets(name)
@@ -55,6 +58,7 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     throwaway = task.has_copy and task.name.startswith(rows.THROWAWAY)
     # A program with a step open may have read the base, and be about to write what it made of it.
     pinned = throwaway or (task.has_copy and task.in_step)
+    pinned = pinned or bool(other_vcs.own_work(task, found.other_vcs))
     task.describe_copy()
     if warning := hidden.warning(task, found):
         task.state.observer.notice(warning)
@@ -159,6 +163,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
 
     same = (row.delta, row.shadow, row.facts.get("git")) == (delta.name, shadow, git)
     same = same and not gitwork.compare(task, found).changes
+    same = same and all(task.shadow.find(top) for top in found.other_vcs)
     # A clone holds its own copy of the live paths, which may have changed unseen.
     if (
         same

@@ -15,6 +15,7 @@ from cowtask.runner.state.ledger import REPAIR
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import rows
+from cowtask.runner.tasks.sparse import Sparse, WholeCopy
 from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow, shadow_type
@@ -104,7 +105,12 @@ class OpenTask:
         return Overridden(Reader(self.state, self.frozen, quick=quick), self.overrides)
 
     def copy(self, *, quick: bool = False) -> Target:
-        return Reader(self.state, self.shadow, quick=quick)
+        return WholeCopy(Reader(self.state, self.shadow, quick=quick), self.sparse)
+
+    @cached_property
+    def sparse(self) -> Sparse:
+        parts = self.copy_folder, self.shadow, self.frozen, self.overrides
+        return Sparse(self.state, self.name, *parts)
 
     def describe_copy(self) -> None:
         """Leave in the copy's folder what a repair needs to know of it without the ledger."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from cowtask.runner.apply.reading import entry_at
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_leaf, plain
+from cowtask.runner.patches.other_vcs import folder_kind, system_of
 from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.tasks import secret_files, space
 from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
@@ -30,6 +31,8 @@ class Scan(NamedTuple):
     nested_git: list[str]
     unsaved: dict[str, int]
     """The size of each changed file that there was no room to save. These are in no patch."""
+    other_vcs: list[str]
+    """The touched `.hg`, `.jj`, `.sl` and `.svn` folders, which are never a change."""
     secrets: tuple[str, ...] = ()
 
 
@@ -59,7 +62,7 @@ def scan(
     `unsaved` says where the caller can do without a change that there is no room to save.
     """
     if not task.has_copy:
-        return Scan({}, {}, {}, set(), [], [], {})
+        return Scan({}, {}, {}, set(), [], [], {}, [])
     try:
         with base_ignores(task) as before, copy_ignores(task) as now:
             found = _Scanner(task, partial(is_ignored, task, before, now), thorough, include).run()
@@ -87,13 +90,14 @@ class _Scanner:
         self._key = f"scan {task.id} {task.row.delta}"
         self._known: dict[str, Any] = {} if thorough else task.state.cache.get(self._key) or {}
         self._seen: dict[str, Any] = {}
-        self._found = Scan({}, {}, {}, set(), [], [], {})
+        self._found = Scan({}, {}, {}, set(), [], [], {}, [])
         self._included: dict[str, Change] = {}
         self._worktrees: set[str] = set()
 
     def run(self) -> Scan:
         found, overrides = self._found, self._task.overrides
         self._walk("", self._visit)
+        self._task.sparse.correct(found.touched, found.nested_git)
         self._drop_hollow_folders()
         for path, (frozen, entry) in (found.touched | self._included).items():
             if path not in found.unsaved:
@@ -101,7 +105,7 @@ class _Scanner:
         copy = self._task.copy(quick=True)
         for path in overrides.keys() - found.touched.keys() - self._included.keys() - found.hollow:
             base, now = overrides[path], self._task.shadow.find(path)
-            if (base is None and now is None) or path in found.unsaved:
+            if (base is None and now is None) or path in found.unsaved or system_of(path):
                 continue
             if self._worktrees and not self._worktrees.isdisjoint((path, *ancestors(path))):
                 continue
@@ -133,6 +137,9 @@ class _Scanner:
             elif path != ".git":
                 self._note_nested_git(path, stat)
             return False
+        if folder_kind(base_name(path)):
+            self._found.other_vcs.append(path)
+            return False
         if stat and stat.is_special:
             self._found.special.append(path)
             stat = None
@@ -144,8 +151,11 @@ class _Scanner:
             self._found.ignored[path] = True
             self._worktrees.add(path)
             return False
+        if stat is None and self._task.sparse.leaves_out(path):
+            return kind.is_folder
         if self._is_ignored(path, stat is not None, kind.is_folder):
-            self._note_ignored(path, stat, kind.is_folder)
+            if stat or not self._task.sparse.leaves_out_folder_of(path):
+                self._note_ignored(path, stat, kind.is_folder)
             return False
         change = self._change(path, stat)
         if change.before != change.after:
@@ -213,7 +223,7 @@ class _Scanner:
         return self._include is not None and self._include(path)
 
     def _take_ignored(self, path: str, stat: Stat | None) -> bool:
-        if is_git(path) or (stat and stat.is_special):
+        if is_git(path) or folder_kind(base_name(path)) or (stat and stat.is_special):
             return False
         if stat and stat.is_folder and is_worktree(self._task, path):
             return False

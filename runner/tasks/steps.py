@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cowtask.runner.apply.attributes import remember_attributes
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.patches.entry import Change, dump, load
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.state import records
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
@@ -71,7 +72,9 @@ def _unrecorded(task: OpenTask, found: Scan) -> tuple[dict[str, Change], set[str
             patch[path] = Change(frozen, entry)
         elif known[path] != dump(entry):
             patch[path] = Change(load(known[path]), entry)
-    restored = known.keys() - found.touched.keys() - found.unsaved.keys()
+    gone = known.keys() - found.touched.keys() - found.unsaved.keys()
+    # The first release recorded the folders of other version control systems too.
+    restored = {path for path in gone if not system_of(path)}
     for path in restored:
         patch[path] = Change(load(known[path]), Reader(task.state, task.frozen).entry(path))
     return patch, restored

@@ -76,6 +76,7 @@ def to_copy(
         return
     from cowtask.runner.apply.attributes import for_copy
 
+    patch = task.sparse.on_disk(patch)
     with _copy_tree(task) as tree:
         # A name that the user added during a run can show through, and must be covered.
         shown = Reader(task.state, tree)
