@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.runs import launching, options
+from cowtask.runner.runs import joining, launching, options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.state.state import State
@@ -71,9 +71,7 @@ def prepare(
     found = rows.find(state.ledger, "name = ?", name)
     chosen = (options.remembered(state, found[0].facts) if found else {}) | given
     task = OpenTask(state, found[0]) if found else None
-    if task:
-        task.let_run_finish()
-    if joined := bool(task and task.running):
+    if joined := bool(task and joining.join(task, held)):
         assert task is not None
         level = _joined_level(task, given, request.sandbox.no_sandbox)
     else:
@@ -111,7 +109,7 @@ def prepare(
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
     )
-    recorder.begin(task, held)
+    recorder.begin(task)
     return Prepared(task, start, command, spec, recorder, options.as_facts(state, chosen))
 
 

@@ -8,8 +8,8 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 from cowtask.runner.agents import injecting, payloads
@@ -19,7 +19,6 @@ from cowtask.runner.agents.recognising import recognise
 from cowtask.runner.runs.hooked import Conversation
 from cowtask.runner.runs.watching import Watcher
 from cowtask.runner.secrets.redacting import Redactor
-from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.records import OUTSIDE, WORK
 from cowtask.runner.tasks import known_secrets, steps
 from cowtask.runner.tasks.opened import OpenTask
@@ -45,7 +44,7 @@ class Recorder:
         self._began = time.time()
         self._turn: int | None = None
         """The run's own turn, while it is open."""
-        self._had_turn = self._heard = self._expects_hooks = False
+        self._had_turn = self._heard = self._expects_hooks = self._outlasted = False
         self._complaints: set[str] = set()
 
     @cached_property
@@ -69,14 +68,14 @@ class Recorder:
             self._logins.arrive(task.home)
         return spec, command
 
-    def begin(self, task: OpenTask, held: ExitStack) -> None:
+    def begin(self, task: OpenTask) -> None:
         if self._joined:
             steps.catch_up(task)
-            held.enter_context(Lock(task.folder / "joined.lock", shared=True).take())
 
     @contextmanager
-    def recording(self, task: OpenTask) -> Iterator[None]:
+    def recording(self, task: OpenTask, any_joined: Callable[[], bool]) -> Iterator[None]:
         """Entered once the sandbox has started, while the write lock is still held."""
+        self._any_joined = any_joined
         waits = self._expects_hooks and self._agent and self._agent.starts_late
         if not (waits and self._found.alone):
             self._own_turn(task)
@@ -88,6 +87,14 @@ class Recorder:
 
     def could_not_start(self) -> None:
         self._expects_hooks = False
+
+    def outlast(self) -> None:
+        """The command has ended before those that joined it. What they do next is not its turn."""
+        with self._complaining(_RECORD), self._site.recording(self._name) as task:
+            self._outlasted = True
+            if self._turn is not None:
+                self._record_own_turn(task)
+                self._end_own_turn(task)
 
     def settle(self) -> None:
         """The command has ended. Comes before `finish`, with no lock held."""
@@ -116,11 +123,14 @@ class Recorder:
                 steps.end_turn(task)
             return
         try:
-            turn = self._own_turn(task)
-            first = not steps.has_steps(task, turn)
-            steps.record(task, WORK, self._title, turn=turn, even_if_empty=first)
+            self._record_own_turn(task)
         finally:
             steps.end_turn(task)
+
+    def _record_own_turn(self, task: OpenTask) -> None:
+        turn = self._own_turn(task)
+        first = not steps.has_steps(task, turn)
+        steps.record(task, WORK, self._title, turn=turn, even_if_empty=first)
 
     def _own_turn(self, task: OpenTask) -> int:
         if self._turn is None:
@@ -165,7 +175,7 @@ class Recorder:
                 self._compare(task)
                 self._end_own_turn(task)
             note = self._conversation.hear(task, agent, event)
-            if event.kind == "end" and not self._found.alone:
+            if event.kind == "end" and not (self._found.alone or self._outlasted):
                 self._own_turn(task)
             if note:
                 return payloads.context_reply(payload, note)
@@ -177,11 +187,9 @@ class Recorder:
 
     def _close_quiet_step(self) -> None:
         with self._complaining(_RECORD), self._site.recording(self._name) as task:
-            with Lock(task.folder / "joined.lock") as nobody_joined:
-                joined = not nobody_joined.attempt()
-            if joined:
+            if self._any_joined():
                 steps.record(task, OUTSIDE, "changes made while a command had joined")
-            elif self._heard or self._turn is not None:
+            elif self._heard or self._outlasted or self._turn is not None:
                 steps.catch_up(task)
             elif not steps.is_caught_up(task):
                 self._own_turn(task)  # The hooks of an agent that starts late have failed.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from cowtask.runner.errors import SandboxError, UsageError
+from cowtask.runner.runs.joining import JoinedCommands
 from cowtask.runner.runs.preparing import Request, RunStart, prepare
 from cowtask.runner.tasks import rows
 from cowtask.runner.tasks.opened import OpenTask
@@ -14,9 +15,11 @@ from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise import signals
+from cowtask.sandbox.supervise.job import NotRunningError
 from cowtask.sandbox.supervise.session import Sandbox
 
 _NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
+_MOST_ATTEMPTS, _PAUSE = 50, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +42,11 @@ def run(site: Site, name: str, request: Request) -> RunResult:
         this.begin()
         # People leave an agent with one Ctrl-C after another, and its last step must be recorded.
         outlasting.enter_context(signals.putting_off_interrupts())
-        return this.result(this.announced().run())
+        while True:
+            try:
+                return this.result(this.announced().run(this.joined))
+            except NotRunningError as error:
+                this.begin_again(error)
 
 
 async def run_async(site: Site, name: str, request: Request) -> RunResult:
@@ -53,7 +60,11 @@ async def run_async(site: Site, name: str, request: Request) -> RunResult:
     with clear_errors():
         try:
             await run_sync(thread.submit(this.begin).result)
-            return this.result(await this.announced().run_async())
+            while True:
+                try:
+                    return this.result(await this.announced().run_async(this.joined))
+                except NotRunningError as error:
+                    await run_sync(thread.submit(this.begin_again, error).result)
         finally:
             closed = thread.submit(this.close)
             thread.shutdown(wait=False)
@@ -70,6 +81,9 @@ class _Run:
         self._site, self._name, self._request = site, name, request
         self._held = ExitStack()
         self._began: float | None = None
+        self._command_ended: float | None = None
+        self._attempts = 1
+        self.joined: JoinedCommands | None = None
 
     def begin(self) -> None:
         try:
@@ -81,6 +95,16 @@ class _Run:
             self._held.close()
             self._site.observer.notice(f"{error.message}; using a clone instead")
             self._begin("clone")
+
+    def begin_again(self, error: NotRunningError) -> None:
+        """The run that this one joined was ended before the command could start."""
+        if self._start.how != "joined" or self._attempts == _MOST_ATTEMPTS:
+            raise error
+        self._began = None
+        self._held.close()
+        time.sleep(self._attempts * _PAUSE)
+        self._attempts += 1
+        self.begin()
 
     def _begin(self, shadow: str | None) -> None:
         # It stays open, since closing the ledger's last connection flushes it, as at every hook.
@@ -94,6 +118,8 @@ class _Run:
             if launch.start.how == "joined":
                 self._sandbox = Sandbox(launch.spec.runtime, launch.command)
                 return
+            self.joined = JoinedCommands(launch.task, self._site.observer, self._outlast)
+            self._held.callback(self.joined.close)
             self._held.enter_context(launch.task.mount_lock().take())
             self._sandbox = self._held.enter_context(
                 Sandbox.start(
@@ -103,10 +129,12 @@ class _Run:
             self._held.callback(self._rescue_worktrees)
             # Options are remembered once they have proved to work.
             rows.set_facts(state.ledger, launch.task.id, **launch.facts)
-            self._held.enter_context(launch.recorder.recording(launch.task))
+            self._held.enter_context(
+                launch.recorder.recording(launch.task, self.joined.any_running)
+            )
 
     def announced(self) -> Sandbox:
-        if self._request.on_start:
+        if self._request.on_start and self._attempts == 1:
             self._request.on_start(self._start)
         self._began = time.monotonic()
         return self._sandbox
@@ -119,7 +147,7 @@ class _Run:
         return RunResult(
             start=self._start,
             exit_code=ended.code,
-            seconds=time.monotonic() - self._began,
+            seconds=(self._command_ended or time.monotonic()) - self._began,
             timed_out=ended.timed_out,
             error=ended.error,
             hint=_NOT_FOUND if ended.not_found and confined else None,
@@ -128,6 +156,10 @@ class _Run:
 
     def close(self) -> None:
         self._held.close()
+
+    def _outlast(self) -> None:
+        self._command_ended = time.monotonic()
+        self._recorder.outlast()
 
     def _rescue_worktrees(self) -> None:
         if self._began is None:

@@ -8,18 +8,24 @@ from contextlib import suppress
 from socket import socket
 
 import anyio
+import anyio.to_thread
 
 from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise import signals
 from cowtask.sandbox.supervise.job import KILLED, TIMED_OUT, Job
-from cowtask.sandbox.supervise.session import Services
+from cowtask.sandbox.supervise.session import Joined, Services
 from cowtask.sandbox.supervise.terminal import Terminal
 
 # Seconds between asking a command to end and ending it.
 GRACE = 2.0
 _GLANCE = 0.25
+# People leave a command with one Ctrl-C after another, and those are not for the joined ones.
+_QUIET_WAIT = 1.0
 
 
-def follow_blocking(job: Job, services: Services) -> Exit:
+def follow_blocking(
+    job: Job, services: Services, joined: Joined | None, ended: Exit | None
+) -> Exit:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -27,13 +33,14 @@ def follow_blocking(job: Job, services: Services) -> Exit:
     else:
         # A thread has one event loop, and this one's is the caller's, as in a notebook.
         with futures.ThreadPoolExecutor(1) as pool:
-            return pool.submit(anyio.run, follow, job, services).result()
-    return anyio.run(follow, job, services)
+            return pool.submit(anyio.run, follow, job, services, joined, ended).result()
+    return anyio.run(follow, job, services, joined, ended)
 
 
-async def follow(job: Job, services: Services) -> Exit:
+async def follow(job: Job, services: Services, joined: Joined | None, ended: Exit | None) -> Exit:
+    """`ended` is the command's end, if that has been heard already."""
     try:
-        return await _Follower(job, services).run()
+        return await _Follower(job, services).run(joined, ended)
     except BaseExceptionGroup as errors:
         error: BaseException = errors
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
@@ -44,14 +51,40 @@ async def follow(job: Job, services: Services) -> Exit:
 class _Follower:
     def __init__(self, job: Job, services: Services) -> None:
         self._job, self._services = job, services
-        self._timed_out = False
+        self._timed_out = self._terminated = False
         self._patience = anyio.CancelScope()
 
-    async def run(self) -> Exit:
-        job, ended = self._job, None
+    async def run(self, joined: Joined | None, ended: Exit | None) -> Exit:
         async with anyio.create_task_group() as group:
             for listener in self._services:
                 group.start_soon(self._serve, listener)
+            ended = ended or await self._follow_command()
+            if joined and not self._terminated and not joined.shut_out():
+                await self._wait_for(joined)
+            group.cancel_scope.cancel()
+        return ended
+
+    async def _wait_for(self, joined: Joined) -> None:
+        self._job.detach()
+        await anyio.to_thread.run_sync(joined.outlast)
+        began, announced = anyio.current_time(), False
+        while not joined.shut_out():
+            waited = anyio.current_time() - began
+            heard = b""
+            with anyio.move_on_after(min(0.01 + waited / 10, _GLANCE)):
+                await anyio.wait_readable(self._job.signals)
+                heard = self._job.signals.recv(64)
+            if signal.SIGTERM in heard or (announced and signal.SIGINT in heard):
+                return
+            if signal.SIGTSTP in heard and signals.on_main_thread():
+                signals.suspend(whole_job=False)
+            if not announced and waited > _QUIET_WAIT:
+                announced = True
+                joined.announce_wait()
+
+    async def _follow_command(self) -> Exit:
+        job, ended = self._job, None
+        async with anyio.create_task_group() as group:
             group.start_soon(self._pass_signals)
             if job.deadline is not None:
                 group.start_soon(self._time_out, job.deadline)
@@ -74,6 +107,7 @@ class _Follower:
         while True:
             await anyio.wait_readable(self._job.signals)
             for number in self._job.signals.recv(64):
+                self._terminated |= number == signal.SIGTERM
                 if number in (signal.SIGTERM, signal.SIGHUP):
                     self._end(number)
                 else:

@@ -24,9 +24,16 @@ if TYPE_CHECKING:
 TIMED_OUT = Exit(124, timed_out=True)
 KILLED = Exit(128 + signal.SIGKILL)
 _CUT_OFF = KILLED._replace(
-    error="the sandbox ended and took this command with it; it lasts as long as its first command"
+    error="the sandbox ended and took this command with it; the run that started it was ended"
 )
 _MOMENT = 0.05
+
+
+class NotRunningError(SandboxError):
+    """The sandbox ended before it got the command, which has certainly not run."""
+
+    def __init__(self) -> None:
+        super().__init__("the sandbox is no longer running", "`task doctor` may say why it ended")
 
 
 class Job(ExitStack):
@@ -37,8 +44,9 @@ class Job(ExitStack):
         if not command.argv or any("\0" in word for word in command.argv):
             raise SandboxError("a command needs a name, and its words cannot hold a zero byte")
         if (connected := control.connect(runtime)) is None:
-            raise _not_running()
-        self.connection = self.enter_context(connected[0])
+            raise NotRunningError
+        self._attached = self.enter_context(ExitStack())
+        self.connection = self._attached.enter_context(connected[0])
         self.terminal: Terminal | None = None
         self.deadline = None if command.timeout is None else time.monotonic() + command.timeout
         self._command, self._asked_to_stop = command, False
@@ -59,9 +67,9 @@ class Job(ExitStack):
 
             inside = surroundings.mounted
             if not (pty := control.fetch(self.connection, "terminal") if inside else os.openpty()):
-                raise _not_running()
+                raise NotRunningError
             self.terminal = Terminal(command.stdio, *pty)
-            self.callback(self.terminal.close)
+            self._attached.callback(self.terminal.close)
             fds = self.terminal.fds
         self.enter_context(signals.hearing(self._note))
         if self.terminal and self.terminal.interactive:
@@ -73,7 +81,7 @@ class Job(ExitStack):
         try:
             wire.send(self.connection, "run", *words, fds=fds)
         except ConnectionError:
-            raise _not_running() from None
+            raise NotRunningError from None
         except OSError as error:
             raise SandboxError(f"the command's streams cannot be used: {error.strerror}") from None
 
@@ -82,6 +90,10 @@ class Job(ExitStack):
         moment = min(_MOMENT, self._command.timeout or _MOMENT)
         _wait_for_any((self.connection, self.signals, *listeners), moment)
         return self.hear() if self.has_news() else None
+
+    def detach(self) -> None:
+        """Let go of the command and give the terminal back, but go on hearing signals."""
+        self._attached.close()
 
     def has_news(self) -> bool:
         return _wait_for_any([self.connection], 0)
@@ -161,7 +173,3 @@ def _wait_for_any(sockets: Iterable[socket.socket], seconds: float) -> bool:
     for each in sockets:
         poll.register(each, select.POLLIN)
     return bool(poll.poll(seconds * 1000))
-
-
-def _not_running() -> SandboxError:
-    return SandboxError("the sandbox is no longer running", "run the command again")

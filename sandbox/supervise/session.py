@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from socket import socket
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from cowtask.sandbox.confine.launch import Launch
 from cowtask.sandbox.network.rules import Network, Visit
@@ -18,6 +18,19 @@ if TYPE_CHECKING:
 
 Services = dict[socket, Callable[[socket], Awaitable[None]]]
 """What serves each listener. It is loaded and started by the first connection."""
+
+
+class Joined(Protocol):
+    """The commands that have joined a sandbox. They need its services until they end."""
+
+    def shut_out(self) -> bool:
+        """If none is running, let no more join and say so."""
+
+    def outlast(self) -> None:
+        """Called once, if some are running when the first command ends. It may block."""
+
+    def announce_wait(self) -> None:
+        """Called once, if they then go on for more than a moment."""
 
 
 class Sandbox(ExitStack):
@@ -64,21 +77,22 @@ class Sandbox(ExitStack):
         """The hosts that commands asked the proxy for."""
         return self._proxy.traffic if self._proxy else ()
 
-    def run(self) -> Exit:
-        """Run the command. What it leaves running ends with the sandbox."""
+    def run(self, joined: Joined | None = None) -> Exit:
+        """Run the command, and wait for `joined`. What is left running ends with the sandbox."""
         with Job(self._runtime, self._command) as job:
             # The event loop is slow to load. No command waits for it, and a brief one needs none.
-            if ended := job.end_at_once(self._services):
+            ended = job.end_at_once(self._services)
+            if ended and (joined is None or joined.shut_out()):
                 return ended
             from cowtask.sandbox.supervise.following import follow_blocking
 
-            return follow_blocking(job, self._services)
+            return follow_blocking(job, self._services, joined, ended)
 
-    async def run_async(self) -> Exit:
+    async def run_async(self, joined: Joined | None = None) -> Exit:
         from cowtask.sandbox.supervise.following import follow
 
         with Job(self._runtime, self._command) as job:
-            return await follow(job, self._services)
+            return await follow(job, self._services, joined, None)
 
     def _publish(self, spec: Spec) -> None:
         own_network = spec.isolation == "bubblewrap" and spec.network.mode != "host"
