@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 
 from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.passwords import password_spans, without_passwords
 from cowtask.sandbox.spec import Secrets
 
 USUAL = """
@@ -20,6 +21,8 @@ USUAL = """
 
 _MAX_FILE = 16 << 20
 _MAX_FILES = 2000
+# Raise this when more is kept out of the settings, so that older copies are made again.
+_RULES = 2
 
 _SECRET_NAME = (
     rb"[\w.:/@-]*(?:token|secret|password|passwd|api_?key|access_key|_auth|extraheader)"
@@ -64,7 +67,8 @@ def _copy(
 ) -> None:
     config = env.get("XDG_CONFIG_HOME") or f"{real_home}/.config"
     # A copy is also stale once there are other secrets to keep out of it.
-    edition = zlib.crc32(ascii([*map(sorted, secrets)]).encode()) if secrets is not None else 0
+    known = [_RULES, *map(sorted, secrets or ())]
+    edition = zlib.crc32(ascii(known).encode()) if secrets is not None else 0
     for top in tops:
         source = (
             config + top.removeprefix(".config")
@@ -85,11 +89,11 @@ def _copy(
 
 
 def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
-    """Drop the known values, the lines that set a secret, and the logins in URLs."""
+    """Drop the known values, the lines that set a secret, and the passwords of connections."""
     if name.startswith(".terminfo/"):
         return data
     is_shell = re.search(_SHELL_FILE, name)
-    if is_shell and any(secrets):
+    if is_shell:
         # The line goes whole, or it would overwrite a variable that was passed in on purpose.
         data = re.sub(_SHELL_VARIABLE, lambda line: _unless_secret(line, secrets), data)
         for value in secrets.whole:
@@ -99,10 +103,10 @@ def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
         # A word stands wherever a string can, but a number may have no quotes around it.
         data = data.replace(value, b"0" if value.isdigit() else b"withheld")
     if name.startswith(".config/nvim/"):
-        return data
+        return without_passwords(data)
     data = _EXPORTED.sub(rb"\1true", data)
     data = _ASSIGNED.sub(b"true\n" if is_shell else b"", data)
-    return _LOGIN_IN_URL.sub(rb"\1", _SIGNING.sub(b"", data))
+    return without_passwords(_LOGIN_IN_URL.sub(rb"\1", _SIGNING.sub(b"", data)))
 
 
 def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:
@@ -110,6 +114,7 @@ def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:
 
     value = os.fsencode("".join(shlex.split(os.fsdecode(line[4]))))
     secret = value in secrets.whole or any(known in value for known in secrets.anywhere)
+    secret = secret or bool(password_spans(value))
     return line[1] + b"true" if secret and (line[2] or line[3]) not in _NEEDED else line[0]
 
 
