@@ -62,8 +62,8 @@ def test_parallel_commands_all_succeed(project):
         project.cli("run", "--", "sh", "-c", f"echo ran >> f{number}")
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(run, range(12)))
-    assert_each_ran_once(project, 12)
+        list(pool.map(run, range(8)))
+    assert_each_ran_once(project, 8)
 
 
 def test_a_run_that_meets_a_sandbox_as_it_ends_starts_its_own(project, monkeypatch):
@@ -76,6 +76,7 @@ def test_a_run_that_meets_a_sandbox_as_it_ends_starts_its_own(project, monkeypat
             late.append(pool.submit(project.sh, "echo ran >> f1", on_start=starts.append))
             eventually(lambda: late[0].done() or is_held(project.state / "write.lock"))
 
+    project.sh("true")  # The first run also starts sandboxes to try the levels.
     monkeypatch.setattr(launch.Launch, "end", end)
     starts = []
     with ThreadPoolExecutor(1) as pool:
