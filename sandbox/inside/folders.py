@@ -50,7 +50,7 @@ def _rebuild(folder: str, stand_in: str) -> None:
 
 
 def _pour(source: str, target: str) -> None:
-    """Move all that is in `source` to `target`, which takes its mode and times, and remove it."""
+    """Move all that is in `source` to `target`, which takes its rights and times, and remove it."""
     status = os.lstat(source)
     mode = stat.S_IMODE(status.st_mode)
     locked = mode & stat.S_IRWXU != stat.S_IRWXU
@@ -61,6 +61,7 @@ def _pour(source: str, target: str) -> None:
     try:
         if locked:
             os.chmod(source, mode | stat.S_IRWXU)
+        _copy_attributes(source, target)
         for name in os.listdir(source):
             _move(f"{source}/{name}", f"{target}/{name}")
         os.rmdir(source)
@@ -70,6 +71,22 @@ def _pour(source: str, target: str) -> None:
         if locked and os.path.lexists(source):
             os.chmod(source, mode)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _copy_attributes(source: str, target: str) -> None:
+    """ACLs are among them. The target keeps none that it inherited where it was made."""
+    kept = ("user.", "system.posix_acl")
+    try:
+        wanted = [name for name in os.listxattr(source) if name.startswith(kept)]
+        for name in os.listxattr(target):
+            if name.startswith(kept) and name not in wanted:
+                os.removexattr(target, name)
+        for name in wanted:
+            os.setxattr(target, name, os.getxattr(source, name))
+    except OSError as error:
+        # The disk has no attributes, or a live folder's ACL names ids that are unknown here.
+        if error.errno not in (errno.ENOTSUP, errno.EINVAL):
+            raise
 
 
 def _move(source: str, target: str) -> None:
