@@ -54,6 +54,8 @@ def environment(
     state = task.state
     if bad := [name for name in given if not name or "=" in name or "\0" in name]:
         raise UsageError(f"{bad[0]!r} cannot name an environment variable")
+    if bad := [name for name, value in given.items() if value and "\0" in value]:
+        raise UsageError(f"the value of {bad[0]} holds a zero byte, which no variable can")
     kept = {*given, *state.settings.env, *keep}
     variables, withheld = withhold(os.environ, keep=kept, values=known_secrets.masked(task))
     variables[rows.INSIDE] = task.name

@@ -56,10 +56,12 @@ class Launch:
         with suppress(OSError):
             control.withdraw(self._runtime)
         self._warden.hang_up()
-        self._warden.hear()
+        _, *failure = self._warden.hear()[0]
         self._warden.release()
         for listener in self._listeners:
             listener.close()
+        if failure:
+            raise SandboxError(f"the sandbox failed: {failure[0]}", "the changes so far are kept")
 
 
 def _prepare(spec: Spec, command: Command) -> Setup:
@@ -111,7 +113,7 @@ def _start(
             raise
         if answer == "ready":
             return warden, int(words[0]), fds
-        complaint = warden.complaint()
+        complaint = words[0] if answer == "ended" and words else warden.complaint()
         warden.release()
         if answer == "no-mount":
             raise mount_error(str(spec.workspace), words[0])

@@ -33,22 +33,28 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
     failure, report = os.pipe()
 
     def start() -> None:
-        os.setpgid(0, 0)
-        if terminal is not None and place == "foreground":
-            os.tcsetpgrp(terminal, os.getpid())
-        for stream, fd in enumerate(fds[:3]):
-            os.dup2(fd, stream)
-        processes.restore_signals()
-        os.write(report, b"%d" % _execute(argv, env))
+        try:
+            os.setpgid(0, 0)
+            if terminal is not None and place == "foreground":
+                os.tcsetpgrp(terminal, os.getpid())
+            for stream, fd in enumerate(fds[:3]):
+                os.dup2(fd, stream)
+            processes.restore_signals()
+            news = f"not-started {_execute(argv, env)}"
+        except Exception as error:  # Or our exit code would pass for the command's own.
+            news = f"failed {processes.cause(error)}"
+        os.write(report, os.fsencode(news))
 
     pid = processes.fork(start)
     wire.close_all([report, *fds[:3]])
-    if number := os.read(failure, 16):
-        wire.send(client, "not-started", number.decode())
+    if news := os.read(failure, 4096):
+        wire.send(client, *os.fsdecode(news).split(" ", 1))
         return
     ended = False
     try:
         ended = _follow(pid, client, link, alarm, terminal)
+    except Exception as error:
+        wire.send(client, "lost", processes.cause(error))
     finally:
         # What a finished command left running is the warden's to end, where it can find it.
         if not ended or sys.platform != "linux":

@@ -27,6 +27,11 @@ def fork(job: "Callable[[], object]") -> int:
         os._exit(1)
 
 
+def cause(error: BaseException) -> str:
+    """A failure in a few words, for the supervisor. Nobody reads a running helper's own errors."""
+    return getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+
+
 def deafen() -> None:
     """Hold back every signal but a child's: a command's broad `kill` must not end its helper."""
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})

@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .plans import Plan
 
+_PATIENCE = 5
+
 
 def serve(plan: "Plan", control: socket, link: socket) -> None:
     """Give each connection a process of its own, until the warden closes `link`."""
@@ -23,10 +25,24 @@ def serve(plan: "Plan", control: socket, link: socket) -> None:
     while link not in select([control, link], [], [])[0]:
         try:
             client = socket(fileno=control._accept()[0])  # type: ignore[attr-defined]
-            processes.fork(attend)
         except OSError:
             continue
+        try:
+            processes.fork(attend)
+        except OSError as error:
+            _refuse(client, error)
         client.close()
+
+
+def _refuse(client: socket, error: OSError) -> None:
+    """The request is read first, since a caller that cannot send it would miss the answer."""
+    try:
+        client.settimeout(_PATIENCE)
+        for _ in ("key", "request"):
+            wire.close_all(wire.receive(client)[1])
+        wire.send(client, "failed", processes.cause(error))
+    except OSError:
+        return
 
 
 def _answer(plan: "Plan", client: socket, link: socket) -> None:
@@ -49,8 +65,8 @@ def _answer(plan: "Plan", client: socket, link: socket) -> None:
                 opened = [_dial(int(words[0]))]
             else:
                 return
-        except OSError as error:
-            wire.send(client, "failed", str(error.strerror))
+        except Exception as error:
+            wire.send(client, "failed", processes.cause(error))
             return
         wire.send(client, "opened", fds=opened)
         wire.close_all(opened)

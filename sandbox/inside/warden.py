@@ -25,14 +25,17 @@ def main() -> None:
     processes.deafen()
     if sys.platform == "linux":
         linux.become_warden()
+    failure = []
     try:
         _guard(plan, channel, control, supervisor)
+    except Exception as error:
+        failure = [processes.cause(error)]
     finally:
         processes.end_descendants()
         if plan["scratch"]:
             _remove(plan["scratch"])
     try:
-        wire.send(channel, "ended")
+        wire.send(channel, "ended", *failure)
     finally:
         # Exiting unmounts, which can take long, so the supervisor has been told already.
         os._exit(0)

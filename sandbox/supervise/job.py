@@ -118,6 +118,8 @@ class Job(ExitStack):
             )
         if news == "failed":
             raise SandboxError(f"the command could not be started: {detail}")
+        if news == "lost":
+            raise SandboxError(f"the sandbox failed, and ended the command: {detail}")
         return _CUT_OFF
 
     def pass_on(self, number: int) -> None:
