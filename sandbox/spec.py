@@ -53,6 +53,8 @@ class Spec(NamedTuple):
     secrets: Secrets = Secrets()
     temporary: Path | None = None
     """A folder to hold the temporary folders, which the caller empties; else they end with it."""
+    dotfiles: Mapping[str, tuple[bytes, int]] = MappingProxyType({})
+    """Settings that the caller has made for the home: contents and mode, by path there."""
 
 
 class Command(NamedTuple):

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import UsageError
+from cowtask.runner.git.private import home
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork, known_secrets, rows, secret_files
+from cowtask.runner.tasks import gitwork, identity, known_secrets, rows, secret_files
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.worktrees import keeping
 from cowtask.sandbox.confine import probe
@@ -44,6 +45,7 @@ def spec(task: OpenTask, isolation: str, options: Mapping[str, Any]) -> Spec:
         publish=tuple((outer, inner) for outer, inner in options.get("publish", ())),
         secrets=known_secrets.of(task),
         temporary=keeping.folder(task),
+        dotfiles=home.dotfiles(state.root) | identity.dotfiles(state.root),
     )
 
 
@@ -58,6 +60,9 @@ def environment(
         raise UsageError(f"the value of {bad[0]} holds a zero byte, which no variable can")
     kept = {*given, *state.settings.env, *keep}
     variables, withheld = withhold(os.environ, keep=kept, values=known_secrets.masked(task))
+    if not any(name.startswith("GIT_CONFIG") for name in kept):
+        variables = home.variables(state.root, variables)
+    variables = identity.variables(variables, kept)
     variables[rows.INSIDE] = task.name
     return variables | {name: v for name, v in given.items() if v is not None}, withheld
 

@@ -52,10 +52,19 @@ def copy_settings(
 
 
 def copy_usual(
-    private: PrivateHome, real_home: str, env: Mapping[str, str], secrets: Secrets
+    private: PrivateHome,
+    real_home: str,
+    env: Mapping[str, str],
+    secrets: Secrets,
+    given: Mapping[str, tuple[bytes, int]] | None = None,
 ) -> None:
-    """Copy the usual settings less their secrets."""
-    _copy(private, real_home, USUAL, env, secrets)
+    """Copy the usual settings less their secrets. Those that are `given` take their place."""
+    given = given or {}
+    _copy(private, real_home, [name for name in USUAL if name not in given], env, secrets)
+    for name, (data, mode) in given.items():
+        data = data if b"\0" in data else without_secrets(name, data, secrets)
+        if private.wants(name, origin := zlib.crc32(data, mode)):
+            private.write(name, data, mode, origin)
 
 
 def _copy(

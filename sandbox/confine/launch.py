@@ -72,7 +72,7 @@ def _prepare(spec: Spec, command: Command) -> Setup:
     sight, private = survey(spec, command), PrivateHome(spec.home)
     private.create()
     try:
-        copy_usual(private, sight.home, command.env, spec.secrets)
+        copy_usual(private, sight.home, command.env, spec.secrets, spec.dotfiles)
         return prepare(spec, command, sight, private)
     finally:
         private.save()
