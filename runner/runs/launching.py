@@ -32,6 +32,10 @@ def spec(task: OpenTask, isolation: str, options: Mapping[str, Any]) -> Spec:
     state = task.state
     for folder in (task.home, task.runtime):
         folder.mkdir(mode=0o700, exist_ok=True)
+    if isolation == "none":
+        from cowtask.runner.git.private.lfs import unlink_from_user
+
+        unlink_from_user(gitwork.objects_folder(state))
     readable = (gitwork.objects_folder(state), *state.settings.read, *options.get("read", ()))
     return Spec(
         workspace=state.root,
