@@ -155,7 +155,7 @@ class Configuration:
         with suppress(OSError):
             here, shown = Path.cwd(), os.environ.get("PWD", "")
             tops = [shown] if os.path.isabs(shown) and Path(shown).resolve() == here else []
-            for top in (*tops, here, *here.parents):
+            for top in (*tops, *map(str, (here, *here.parents))):
                 if os.path.realpath(name := os.path.join(top, ".git")) == str(self._git):
                     return [str(self._git), name]
         return [str(self._git)]

@@ -29,7 +29,7 @@ def files_named(command: str, top: Path, script: Path | None = None) -> Iterator
     text = re.sub(r"(?m)(?:^|\s)#.*", "", command.replace("\\\n", " "))
     text = re.sub(r"\$HOME\b|\$\{HOME\}", lambda _: os.path.expanduser("~"), text)
     text = re.sub(r"\$(?:GIT_PREFIX\b|\{GIT_PREFIX[^}]*\})/?", "./", text)
-    texts = []
+    texts: list[str] = []
     for _ in range(_DEEPEST):
         texts += (inner.strip("$()`") for inner in re.findall(r"\$\([^()]*\)|`[^`]*`", text))
         text = re.sub(_SUBSTITUTION, _UNKNOWN, text)

@@ -16,6 +16,7 @@ from cowtask.runner.git.formats import config
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
+from cowtask.runner.settings import hgrc
 from cowtask.sandbox.paths import ancestors
 
 _COMMAND_NAMES = (
@@ -36,6 +37,7 @@ _HOOKS = """
     proc-receive post-receive post-update reference-transaction push-to-checkout pre-auto-gc
     post-rewrite sendemail-validate fsmonitor-watchman post-index-change
 """.split()  # noqa: SIM905
+_HGRC_COMMANDS = ("hooks", "encode", "decode", "extdiff", "merge-tools", "fix")
 _MAX_HOPS = 40
 _MOST_SCRIPTS = 200
 _LONGEST_SCRIPT = 1 << 17
@@ -61,6 +63,8 @@ class Programs:
             # Paths come from the copy, so the real folder may have a link or nothing there.
             if nested := locate.git_dirs(workspace / name):
                 self._take_repository(nested, workspace / name)
+        for name, file in (("Mercurial", ".hg/hgrc"), ("Sapling", ".sl/config")):
+            self._take_hgrc(workspace / file, workspace, name)
         self._leading = {
             folder: why
             for path, why in (self._files | self._folders).items()
@@ -82,7 +86,7 @@ class Programs:
     def _take_repository(self, dirs: GitDirs | None, top: Path) -> None:
         self._take_settings(Configuration(*dirs or (None, None), every_include=True), top)
         for name in _VARIABLES:
-            self._take_command(os.environ.get(name, ""), top, name)
+            self._take_command(os.environ.get(name, ""), top, f"git runs this file ({name})")
         if dirs:
             self._take_hooks(dirs.common / "hooks", top, "hook")
             for name in ("attributes", "exclude"):
@@ -107,9 +111,24 @@ class Programs:
                     self._note(remote.common / "config", f"git includes this file ({label})")
                     self._take_hooks(remote.common / "hooks", remote.git, label)
             else:
-                self._take_command(_command(key, value), top, label)
+                self._take_command(_command(key, value), top, f"git runs this file ({label})")
         for file in found.files:
             self._note(file, "git includes this file in its config")
+
+    def _take_hgrc(self, file: Path, top: Path, system: str) -> None:
+        """The file itself is never applied, but it can lead to ordinary ones."""
+        for section, name, value in hgrc.read(file):
+            why = f"{system} runs this file ({section}.{name})"
+            if name == hgrc.INCLUDE:
+                self._note(Path(value), f"{system} includes this file in its config")
+            elif section == "extensions" and value:
+                self._note(top / os.path.expanduser(value), why, whole=True)
+            elif value.startswith("python:"):
+                self._note(top / value.split(":")[1], why)
+            elif (
+                section in _HGRC_COMMANDS or value.startswith("!") or name.endswith(_COMMAND_NAMES)
+            ):
+                self._take_command(value.removeprefix("!"), top, why)
 
     def _take_hooks(self, folder: Path, top: Path, label: str) -> None:
         # Where hooks lie among the project's own files, only their names tell them apart.
@@ -128,13 +147,13 @@ class Programs:
             self._note(hook, why, whole=os.path.isdir(hook))
             self._take_script(hook, top, why)
 
-    def _take_command(self, command: str, top: Path, label: str) -> None:
+    def _take_command(self, command: str, top: Path, why: str) -> None:
         if command and (command, top) not in self._commands:
             from cowtask.runner.policy.commands import files_named
 
             self._commands.add((command, top))
             for file in files_named(command, top):
-                self._note(file, why := f"git runs this file ({label})")
+                self._note(file, why)
                 if self._is_inside(file) or "/" in command:
                     self._take_script(file, top, why)
 

@@ -5,7 +5,6 @@ Their own files stay outside, since those hold passwords and signing keys too.
 
 import json
 import os
-import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +12,7 @@ from typing import Any
 
 from cowtask.runner.git.configuration import config_home, text_of
 from cowtask.runner.git.private.home import Dotfiles
-
-_INCLUDE_DEPTH = 10
+from cowtask.runner.settings import hgrc
 
 
 def dotfiles(workspace: Path) -> Dotfiles:
@@ -44,25 +42,12 @@ def _named_by(variable: str, pattern: str, usual: list[Path]) -> list[Path]:
 
 def _mercurial(files: list[Path]) -> str:
     """The user's name, and the bundled extensions, without which a repository may not open."""
-    values = {(section, name): value for file in files for section, name, value in _ini(file)}
+    values = {(part, name): value for file in files for part, name, value in hgrc.read(file)}
     return "".join(
         f"[{section}]\n{name} = {value}\n"
         for (section, name), value in values.items()
         if (section, name) == ("ui", "username") or (section, value) == ("extensions", "")
     )
-
-
-def _ini(file: Path, depth: int = 0) -> Iterator[tuple[str, str, str]]:
-    section = ""
-    for line in text_of(file).removeprefix("\ufeff").splitlines():
-        if header := re.match(r"\[([^\[]+)\]", line):
-            section = header[1]
-        elif include := re.match(r"%include\s+(\S.*?)\s*$", line):
-            if depth < _INCLUDE_DEPTH:
-                path = os.path.expanduser(os.path.expandvars(include[1]))
-                yield from _ini(file.parent / path, depth + 1)
-        elif item := re.match(r"([^=\s#;][^=]*?)\s*=\s*(.*?)\s*$", line):
-            yield section, item[1], item[2]
 
 
 def _jujutsu(home: Path, settings: Path, workspace: Path) -> str:

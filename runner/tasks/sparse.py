@@ -26,7 +26,7 @@ from cowtask.runner.patches.entry import (
     is_folder,
 )
 from cowtask.runner.patches.other_vcs import system_of
-from cowtask.runner.secrets.masks import holds_secrets
+from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
@@ -71,7 +71,7 @@ class Sparse:
             # With a folder, git removes the empty folders and the ignored files in it.
             if inner not in checkout.before and self.leaves_out_folder_of(path):
                 return self._has_room(path) and (
-                    holds_secrets(base_name(path)) or self._holds_only_folders(path)
+                    holds_secrets(self._state, path) or self._holds_only_folders(path)
                 )
         return False
 

@@ -27,6 +27,7 @@ _NEVER = rb"(?!)"
 
 def matches(pattern: bytes, text: bytes, *, any_case: bool = False) -> bool:
     expression = b"".join(map(_translated, _PIECE.finditer(pattern)))
+    text = text.lower() if any_case else text
     return bool(re.fullmatch(expression, text, re.DOTALL | (re.IGNORECASE if any_case else 0)))
 
 
@@ -40,7 +41,9 @@ def _translated(piece: re.Match[bytes]) -> bytes:
         return _NEVER
     if text.startswith(b"*"):
         return rb"[^/]*"
-    return rb"[^/]" if text == b"?" else re.escape(text[-1:])
+    if text.startswith(b"\\"):
+        return _exactly(text[1])
+    return rb"[^/]" if text == b"?" else re.escape(text)
 
 
 def _one_of(members: bytes, *, negated: bool) -> bytes:
@@ -48,9 +51,16 @@ def _one_of(members: bytes, *, negated: bool) -> bytes:
     for member in _MEMBER.finditer(members):
         name, first, last = member.groups()
         if name is None:
-            ranges.append(rb"\x%02x-\x%02x" % (first[0], max(first, last or first)[0]))
+            ranges.append(_exactly(first[0]))
+            if last and last >= first:
+                ranges.append(rb"[\x%02x-\x%02x]" % (first[0], last[0]))
         elif name in _CLASSES:
-            ranges.append(_CLASSES[name])
+            ranges.append(b"[%b]" % _CLASSES[name])
         else:
             return _NEVER
-    return rb"(?!/)[%b%b]" % (b"^" * negated, b"".join(ranges))
+    return rb"(?%b%b)[^/]" % (b"!" if negated else b"=", b"|".join(ranges))
+
+
+def _exactly(byte: int) -> bytes:
+    """Git compares an escaped or listed letter as it is, even where case does not matter."""
+    return rb"(?-i:\x%02x)" % byte

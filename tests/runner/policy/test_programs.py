@@ -44,6 +44,11 @@ SETUPS = [
         "git config extensions.worktreeConfig yes; git config --worktree core.editor bin/e",
         "bin/e",
     ),
+    (
+        "mkdir .hg; echo '%include ../shared.rc' > .hg/hgrc;"
+        "printf '[hooks]\\ncommit = bin/check\\nupdate = python:h.py:run\\n' > shared.rc",
+        "shared.rc bin/check h.py",
+    ),
     ("git init -q inner; git -C inner config core.hooksPath h", "inner/h/pre-push"),
     ("git init -q --bare up; git remote add up ./up", "up/hooks/update up/config"),
     ("git init -q --separate-git-dir meta", "meta/config meta/hooks/pre-push"),
