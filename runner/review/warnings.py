@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cowtask.runner.git.work import GitWork
+from cowtask.runner.review.filtered import filter_warnings
 from cowtask.runner.review.rights import rights_left_behind
 from cowtask.runner.tasks import other_vcs, secret_files
 from cowtask.runner.tasks.opened import OpenTask
@@ -18,3 +19,4 @@ def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     yield from other_vcs.summaries(task, found.other_vcs)
     if task.has_copy:
         yield from task.sparse.warnings()
+    yield from filter_warnings(task, found)
