@@ -155,6 +155,10 @@ class Store:
             item = self._tree(item.oid).get(name) if item and item.mode == stat.S_IFDIR else None
         return None if item and item.mode == stat.S_IFDIR else item
 
+    def files_in(self, folder: str, tree: str) -> dict[str, Item]:
+        """Every file of the tree that stands at `folder`."""
+        return {path: new for path, _, new in self._diff(folder, None, tree, set()) if new}
+
     def verify(self, files: Iterable[FileChange]) -> set[str]:
         """Take and check what these changes bring, and name the blobs."""
         blobs = set()

@@ -28,7 +28,7 @@ def filter_warnings(task: OpenTask, found: Scan) -> Iterator[str]:
         paths -= own
         yield from _encrypted(task, name, record_of(record, name), sorted(own))
     if (record / lfs.VERIFIED).is_dir():
-        settings = lfs.user_settings(locate.git_dirs(task.state.root))
+        settings = dict(locate.settings(locate.git_dirs(task.state.root)))
         if not lfs.has_filter(settings):
             yield (
                 "The task's git work holds Git LFS files, but your git has no LFS filter."

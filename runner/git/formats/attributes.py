@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cowtask.runner.git import locate
+from cowtask.runner.git.configuration import config_home, expanded
 from cowtask.sandbox.paths import ancestors, join, parent
 
 if TYPE_CHECKING:
@@ -66,10 +67,9 @@ class Attributes:
 
 
 def outer_files(worktree: Path, dirs: locate.GitDirs | None) -> tuple[bytes, bytes]:
-    settings = dict(locate.user_settings(dirs) + (locate.local_settings(dirs) if dirs else []))
+    settings = dict(locate.settings(dirs))
     named = settings.get("core.attributesfile")
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    user = worktree / os.path.expanduser(named) if named else home / "git/attributes"
+    user = worktree / expanded(named) if named else config_home() / "attributes"
     return _bytes_of(user), _bytes_of(dirs.common / "info/attributes") if dirs else b""
 
 

@@ -53,17 +53,13 @@ def parse_pointer(data: bytes) -> Pointer | None:
     return Pointer(found[1].decode(), int(found[2])) if found and int(found[2]) else None
 
 
-def user_settings(dirs: locate.GitDirs | None) -> dict[str, str]:
-    return dict(locate.user_settings(dirs) + (locate.local_settings(dirs) if dirs else []))
-
-
 def has_filter(settings: dict[str, str]) -> bool:
     return bool(settings.get("filter.lfs.process") or settings.get("filter.lfs.clean"))
 
 
 def storage(dirs: locate.GitDirs) -> Path:
     """The user's LFS folder, which all worktrees of a repository share."""
-    return dirs.common / (user_settings(dirs).get("lfs.storage") or "lfs")
+    return dirs.common / (dict(locate.settings(dirs)).get("lfs.storage") or "lfs")
 
 
 def take(pointer: Pointer, source: Folder, folder: Path) -> bool:

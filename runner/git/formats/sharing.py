@@ -54,7 +54,7 @@ UNSHARED = Sharing()
 
 
 def sharing_of(dirs: locate.GitDirs) -> Sharing:
-    settings = dict(locate.user_settings(dirs) + locate.local_settings(dirs))
+    settings = dict(locate.settings(dirs))
     value = settings.get("core.sharedrepository", "").lower()
     if not re.fullmatch("[0-7]+", value):
         return Sharing(_NAMED.get(value, 0))

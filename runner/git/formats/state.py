@@ -18,8 +18,14 @@ UNFINISHED = {
     "BISECT_LOG": "bisect",
 }
 _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
-_HARMLESS_EXTENSIONS = {"noop", "partialclone", "preciousobjects", "worktreeconfig"}
-_USUAL_FORMATS = {("objectformat", "sha1"), ("refstorage", "files"), ("relativeworktrees", "true")}
+_HARMLESS_EXTENSIONS = {
+    "noop",
+    "partialclone",
+    "preciousobjects",
+    "worktreeconfig",
+    "relativeworktrees",
+}
+_USUAL_FORMATS = {("objectformat", "sha1"), ("refstorage", "files")}
 
 
 class State(NamedTuple):
@@ -40,7 +46,8 @@ def no_repository() -> State:
 
 def read_state(folder: Folder) -> State:
     top = folder.entries("")
-    if not top:
+    # A workspace that is no repository can still hold some.
+    if top.keys() <= {"modules"}:
         return no_repository()
     found = refs.read_refs(folder)
     if "reftable" in top:

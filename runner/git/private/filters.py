@@ -67,7 +67,7 @@ def is_cipher(name: str) -> bool:
 def outside_filters(dirs: GitDirs, worktree: Path) -> list[Filter]:
     """The filters that get a stand-in. A locked repository names its filter only in attributes."""
     drivers: dict[str, dict[str, str]] = {}
-    for key, value in locate.user_settings(dirs) + locate.local_settings(dirs):
+    for key, value in locate.settings(dirs):
         section, name, action = config.split(key)
         if section == "filter" and name and action in ("clean", "smudge", "process"):
             drivers.setdefault(name, {})[action] = value

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.runner.git import locate
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.locate import GitDirs
@@ -34,7 +35,7 @@ _MOST_LINKS = 1_000
 
 def with_lfs(settings: list[Setting], dirs: GitDirs) -> list[Setting]:
     """The copy's settings, with those of git-lfs from wherever the user keeps them."""
-    users, present = lfs.user_settings(dirs), dict(settings)
+    users, present = dict(locate.settings(dirs)), dict(settings)
     added = [
         (key, without_credentials(value))
         for key, value in users.items()
@@ -102,7 +103,9 @@ def _share(dirs: GitDirs, shared: Path, *, alone: bool) -> list[str]:
         os.unlink(present[oid])
     missing = {users[oid]: f"{folder}/{lfs.path_of(oid)}" for oid in users.keys() - present.keys()}
     complete = _link_or_copy(missing, shared)
-    (shared / LEFT_OUT).unlink(missing_ok=True) if complete else (shared / LEFT_OUT).touch()
+    (shared / LEFT_OUT).unlink(missing_ok=True)
+    if not complete:
+        (shared / LEFT_OUT).touch()
     oids = list(users.keys() & _listing(folder).keys()) if len(users) <= _MOST_LINKS else []
     if complete and all(stamp < started - SETTLED_NS for _, stamp in now):
         disk.save(shared / _MEMO, json.dumps([key, oids]).encode())

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +18,12 @@ from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import UNFINISHED, read_state
 from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private import filters, lfs
-from cowtask.runner.git.private.carried import carried_settings
+from cowtask.runner.git.private.carried import carried_includes, carried_settings
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
 from cowtask.runner.git.private.reftable import copy_tables
 from cowtask.runner.git.private.shared import drop_stale, share_objects
 from cowtask.sandbox.paths import join
-from cowtask.sandbox.tree import Stat, Tree
+from cowtask.sandbox.tree import Stat, Tree, remove_tree
 
 _FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks")
 _FROM_WORKTREE = (
@@ -42,18 +42,25 @@ class _Source(NamedTuple):
 
 
 def make_private(
-    workspace: Path, git: Path, record: Path, objects: Path, *, alone: bool = False
+    workspace: Path,
+    git: Path,
+    record: Path,
+    objects: Path,
+    *,
+    alone: bool = False,
+    nested: Iterable[str] = (),
 ) -> None:
     """Make the private `.git` at `git`, and note the base's state in `record`.
 
     The folder that holds `git` is the copy's root, and gains the gitfiles that must differ there.
     `objects` is shared by the tasks of a workspace, and the sandbox must see it at the same path.
     If this copy is `alone` in using it, what the user's `git gc` has dropped is dropped there too.
+    `nested` are the work trees of the repositories that were frozen as plain files.
     """
     record.mkdir(parents=True, exist_ok=True)
     modules = {}
     try:
-        for source in _sources(workspace):
+        for source in (*_sources(workspace), *_holding_keys(workspace, nested)):
             shared = objects / "modules" / folder_name(source.place) if source.place else objects
             if alone:
                 drop_stale(source.dirs.common / "objects", shared)
@@ -89,7 +96,8 @@ def fingerprint(workspace: Path) -> str:
         paths += [dirs.common / name for name in ("refs", "packed-refs", "reftable", *_FROM_COMMON)]
         paths += locate.exclude_files(workspace / (worktree or ""))
         outside = filters.outside_filters(dirs, workspace / (worktree or ""))
-        facts += [place, worktree, _settings(dirs, outside), outside, lfs.stamps(dirs)]
+        settings = _settings(dirs, None if worktree is None else workspace / worktree, outside)
+        facts += [place, worktree, settings, outside, lfs.stamps(dirs)]
         facts += (list(_stamps(path)) for path in paths)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
@@ -106,10 +114,23 @@ def fork_private(git: Path, record: Path, new_git: Path, new_record: Path) -> No
             raise TaskError(f"cannot copy the task's .git: {error}") from error
 
 
-def _sources(workspace: Path) -> Iterator[_Source]:
-    if dirs := locate.git_dirs(workspace):
-        yield _Source(dirs, "", "")
-        yield from _submodules(dirs.git, "modules", workspace.resolve())
+def _sources(workspace: Path, worktree: str = "", place: str = "") -> Iterator[_Source]:
+    if dirs := locate.git_dirs(workspace / worktree):
+        yield _Source(dirs, place, worktree)
+        for inner in _submodules(dirs.git, "modules", workspace.resolve()):
+            yield inner._replace(place=join(place, inner.place))
+
+
+def _holding_keys(workspace: Path, nested: Iterable[str]) -> Iterator[_Source]:
+    """The nested repositories whose `.git` may hold a filter's secret, so must not be seen.
+
+    They get a private one, as submodules do.
+    """
+    for worktree in sorted(nested):
+        sources = list(_sources(workspace, worktree, f"modules/nested-{folder_name(worktree)}"))
+        found = (filters.outside_filters(dirs, workspace / (top or "")) for dirs, _, top in sources)
+        if any(not (each.locked or each.commands) for outside in found for each in outside):
+            yield from sources
 
 
 def _submodules(top: Path, place: str, workspace: Path) -> Iterator[_Source]:
@@ -125,8 +146,10 @@ def _submodules(top: Path, place: str, workspace: Path) -> Iterator[_Source]:
             yield from _submodules(top, f"{place}/{name}", workspace)
 
 
-def _settings(dirs: GitDirs, outside: list[filters.Filter]) -> list[config.Setting]:
-    return filters.with_stand_ins(lfs.with_lfs(carried_settings(dirs), dirs), outside)
+def _settings(
+    dirs: GitDirs, top: Path | None, outside: list[filters.Filter]
+) -> list[config.Setting]:
+    return filters.with_stand_ins(lfs.with_lfs(carried_settings(dirs, top), dirs), outside)
 
 
 def _make_one(
@@ -136,7 +159,10 @@ def _make_one(
     for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
         (git / folder).mkdir(parents=True, exist_ok=True)
     _write(git / "objects/info/alternates", f"{shared}\n")
-    settings = _settings(dirs, outside)
+    top = None if source.worktree is None else workspace / source.worktree
+    settings = _settings(dirs, top, outside)
+    for name, text in carried_includes(dirs, top).items():
+        _write(git / name, text)
     if source.worktree:
         up = "../" * (source.place.count("/") + 2)
         settings.append(("core.worktree", up + source.worktree))
@@ -166,7 +192,7 @@ def _point_at(place: str, worktree: str, workspace: Path, copy: Path) -> None:
             if not (copy / folder).exists():
                 (copy / folder).mkdir()
                 shutil.copymode(workspace / folder, copy / folder)
-        (copy / worktree / ".git").unlink(missing_ok=True)
+        remove_tree(copy / worktree / ".git")
         _write(copy / worktree / ".git", pointer)
 
 

@@ -4,24 +4,20 @@ A linked worktree keeps HEAD in a stack of tables of its own. The copy is no lin
 it gets one stack, with the worktree's tables on top of the shared ones.
 """
 
-import os
 import zlib
 from pathlib import Path
 
-from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.formats.reftable import lengths, read_stack
 from cowtask.runner.git.locate import GitDirs
 
-# The lengths of a table's header and footer, by its version. The footer begins with the header.
-_LENGTHS = {b"REFT\1": (24, 68), b"REFT\2": (28, 72)}
 _FIRST, _LAST = slice(8, 16), slice(16, 24)
-_ATTEMPTS = 5
 
 
 def copy_tables(dirs: GitDirs, git: Path) -> None:
-    tables = _stack(dirs.common / "reftable")
+    tables = read_stack(dirs.common)
     if dirs.git != dirs.common:
         newest = max((int.from_bytes(table[_LAST]) for table in tables), default=0)
-        tables += [_later(table, newest) for table in _stack(dirs.git / "reftable")]
+        tables += [_later(table, newest) for table in read_stack(dirs.git)]
     (git / "reftable").mkdir(exist_ok=True)
     names = []
     for number, table in enumerate(tables):
@@ -31,25 +27,9 @@ def copy_tables(dirs: GitDirs, git: Path) -> None:
     (git / "reftable/tables.list").write_text("".join(f"{name}\n" for name in names))
 
 
-def _stack(folder: Path) -> list[bytes]:
-    """The tables, oldest first."""
-    for _ in range(_ATTEMPTS):
-        try:
-            names = (folder / "tables.list").read_bytes().split()
-        except FileNotFoundError:
-            return []
-        try:
-            return [(folder / os.fsdecode(name)).read_bytes() for name in names]
-        except FileNotFoundError:
-            continue  # Git has just merged some, and the list names the new one by now.
-    raise Unreadable("a table of refs is missing")
-
-
 def _later(table: bytes, by: int) -> bytes:
     """The table with its updates numbered later. Its refs count from the header's number."""
-    if table[:5] not in _LENGTHS:
-        raise Unreadable("a table of refs is damaged")
-    head, foot = _LENGTHS[table[:5]]
+    head, foot = lengths(table)
     header = bytearray(table[:head])
     for field in (_FIRST, _LAST):
         header[field] = (int.from_bytes(table[field]) + by).to_bytes(8)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import refs
+from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.state import unfinished
 from cowtask.runner.git.locate import GitDirs, text_of
@@ -107,7 +107,7 @@ def landings(plan: RepositoryPlan, real: Real, disturbed: str) -> list[Landing]:
 def _is_bare(common: Path) -> bool:
     """A bare repository's HEAD names a branch, but has it checked out nowhere."""
     value = dict(locate.local_settings(GitDirs(common, common))).get("core.bare", "")
-    return value.lower() not in ("", "false", "no", "off", "0")
+    return config.is_true(value)
 
 
 def _spare(move: Move, values: dict[str, str], checked_out: set[str]) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cowtask.runner.git import locate
 from cowtask.runner.git.formats import files, lfs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.sharing import Sharing
@@ -66,7 +67,7 @@ def ensure_pushed(outgoing: Path, dirs: GitDirs, sharing: Sharing) -> None:
     hook = dirs.common / "hooks/pre-push"
     if not any(outgoing.glob("lfs-*")) or hook.is_symlink() or hook.exists():
         return
-    settings = lfs.user_settings(dirs)
+    settings = dict(locate.settings(dirs))
     if lfs.has_filter(settings) and "core.hookspath" not in settings:
         sharing.make_folder(hook.parent)
         (outgoing / hook.name).write_bytes(_PRE_PUSH)

@@ -49,7 +49,7 @@ def log_move(
     last = text_of(file).removesuffix("\n").rpartition("\n")[2]
     if last[41:81] == new and last.endswith(message):
         return
-    settings = dict(locate.user_settings(dirs) + locate.local_settings(dirs))
+    settings = dict(locate.settings(dirs))
     name, email = (
         re.sub(r"[<>\n]", "", settings.get(f"user.{key}", "")) for key in ("name", "email")
     )

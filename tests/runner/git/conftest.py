@@ -68,7 +68,9 @@ class Pair:
 
         for target in (self.copy, self.base):
             shutil.copytree(self.workspace, target, symlinks=True, ignore=top_git)
-        make_private(self.workspace, self.git, self.record, self.objects)
+        nested = [git.parent for git in self.base.glob("*/**/.git") if git.is_dir()]
+        nested = [str(folder.relative_to(self.base)) for folder in nested]
+        make_private(self.workspace, self.git, self.record, self.objects, nested=nested)
         self.applied = files_of(self.base)
         return self
 

@@ -159,6 +159,22 @@ def test_a_locked_repository(unlocked):
     assert b"hush1" not in everything(unlocked.copy)
 
 
+@pytest.mark.parametrize("outer", [True, False])
+def test_a_nested_repository_keeps_its_key_outside(each_shadow, outer):
+    need_program("git-crypt")
+    shop = each_shadow.init_git() if outer else each_shadow
+    person = "git config user.name A; git config user.email a@example.org"
+    shop.shell(f"git init -q inner; cd inner; {person}; {SETUP}")
+    assert shop.sh("grep -rl GITCRYPTKEY . || true; cd inner; touch secret; git status -s") == ""
+    assert (shop.changes(), shop.task().status().git) == ({}, ())
+    shop.sh("cd inner; echo a > a; git add a; git commit -qm two; echo hush3 > secret")
+    assert "The change to inner/secret cannot" in shop.task().status().warnings[0]
+    shop.cli("commit")
+    assert shop.git("-C", "inner", "log", "--format=%s") == "two\nkeys\n"
+    assert shop.git("-C", "inner", "status", "--porcelain") == " M secret\n"
+    assert (shop.root / ".git").exists() == outer
+
+
 def test_status_says_when_an_old_version_could_not_be_decrypted(project):
     need_program("git-crypt")
     project.init_git().shell(f"{SETUP}; echo hush3 > secret; git commit -qam later")

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from cowtask.runner.git.formats import reftable
 from cowtask.runner.git.private.making import fingerprint
 
 COMMIT = "echo new > b; git add b; git commit -qm two"
@@ -219,6 +220,13 @@ def test_a_linked_worktree_of_a_reftable_repository_keeps_its_head(plain, new_gi
     assert plain.compare().changes == ()
     plain.agent(f"{COMMIT}; git pack-refs --all; git refs verify; git fsck; git gc -q")
     assert plain.agent("git branch --show-current; git log -2 --format=%s") == "side\ntwo\nside"
+
+    own, shared = plain.root / "main/.git/worktrees/work", plain.root / "main/.git"
+    assert [*map(reftable.read_head, (own, shared))] == [
+        f"ref: refs/heads/{name}" for name in ("side", "main")
+    ]
+    tip = plain.user("git update-ref AUTO_MERGE @; git switch -qd; git pack-refs; git rev-parse @")
+    assert reftable.read_head(own) == tip
 
     before = fingerprint(plain.workspace)
     plain.user("git symbolic-ref HEAD refs/heads/main")
