@@ -18,8 +18,8 @@ BASE_SECONDS = 5.0
 SECONDS_PER_MEGABYTE = 3.0
 # The address space of one worker.
 MAX_MEMORY = 768 << 20
-# Exit codes of `worker/main.py`.
-_OUT_OF_MEMORY, _JOB_FAILED = 3, 4
+# An exit code of `worker/main.py`.
+_OUT_OF_MEMORY = 3
 # The kernel sends SIGKILL where the machine has less memory to give than the limit.
 _FAULTS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGKILL)
 
@@ -99,14 +99,17 @@ class Worker:
         try:
             answer = pickle.load(self._answers)
         except (EOFError, pickle.UnpicklingError):
-            error = self._failure()
-            self.stop()
-            if error.settled:
-                failures.note(self._language, self._versions, str(error))
-            raise error from None
+            answer = self._failure()
         except BaseException:
             self.stop()
             raise
+        if isinstance(answer, RuntimeError):
+            answer = OutlineError(f"the parser failed: {answer.args[0]}", settled=answer.args[1])
+        if isinstance(answer, OutlineError):
+            self.stop()
+            if answer.settled:
+                failures.note(self._language, self._versions, str(answer))
+            raise answer
         size, self._versions = sum(map(len, self._versions)), []
         if size > 2 * LARGE_FILE:
             self.stop()  # It would keep the memory of the large tree.
@@ -128,7 +131,7 @@ class Worker:
         if code == _OUT_OF_MEMORY or (-code in _FAULTS and peak > MAX_MEMORY // 2):
             reason = f"parsing needs too much memory (over {MAX_MEMORY >> 20} MB)"
             return OutlineError(reason, settled=True)
-        return OutlineError("the parser crashed", settled=code == _JOB_FAILED or -code in _FAULTS)
+        return OutlineError("the parser crashed", settled=-code in _FAULTS)
 
     def stop(self) -> None:
         self._process.kill()

@@ -15,7 +15,7 @@ from importlib import import_module
 from types import ModuleType
 
 # `workers.py` reads these exit codes.
-_OUT_OF_MEMORY, _JOB_FAILED = 3, 4
+_OUT_OF_MEMORY = 3
 
 
 def serve(memory: int, library_folders: list[str]) -> None:
@@ -42,7 +42,7 @@ def serve(memory: int, library_folders: list[str]) -> None:
         signal.setitimer(signal.ITIMER_PROF, seconds)
         answer = getattr(jobs, job)(*arguments)
         signal.setitimer(signal.ITIMER_PROF, 0)
-        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.write(pickle.dumps(answer))
         sys.stdout.buffer.flush()
         gc.collect(0)
 
@@ -52,8 +52,10 @@ if __name__ == "__main__":
         serve(int(sys.argv[1]), sys.argv[2:])
     except MemoryError:
         os._exit(_OUT_OF_MEMORY)
-    except (ImportError, OSError):
-        raise  # The installation or the machine is at fault, and not the file.
-    except Exception:
-        os._exit(_JOB_FAILED)
+    except Exception as error:
+        # With these, the installation or the machine is at fault, and not the file.
+        settled = not isinstance(error, ImportError | OSError)
+        cause = f"{type(error).__name__}: {error}"[:200]
+        os.write(1, pickle.dumps(RuntimeError(cause, settled)))
+        os._exit(1)
     os._exit(0)

@@ -118,6 +118,14 @@ def test_a_crash_costs_one_file_its_outline():
     assert [symbol.name for symbol in fine.symbols] == ["f2"]
 
 
+def test_an_exception_in_a_worker_is_named():
+    from cowtask.semantic.languages import language_of
+
+    worker = workers.Worker.start("no_such_job", language_of("a.py", b""), b"never = 'seen'\n")
+    with pytest.raises(workers.OutlineError, match="the parser failed: AttributeError"):
+        worker.finish()
+
+
 def test_deep_nesting_gives_labels_or_a_reason():
     for path, data in (
         ("a.yaml", b"".join(b" " * depth + b"k:\n" for depth in range(300))),
