@@ -12,6 +12,7 @@ from cowtask.runner.patches.entry import FILE, Change, Entry, Patch, is_file
 from cowtask.runner.patches.folders import needs
 from cowtask.runner.patches.moves import Item, listing
 from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.secrets.files import behind
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, within
 
@@ -43,6 +44,8 @@ def may_reach(state: State, selectors: Sequence[str], top: str) -> bool:
     for selector in selectors:
         path = workspace_path(state, selector.partition("::")[0])
         if glob.has_magic(path) or within(path, top) or within(top, path):
+            return True
+        if within(behind(state, path), top):
             return True
     return not selectors
 
@@ -162,6 +165,7 @@ def _match(
     for cut in (len(selector), *cuts):
         symbol = selector[cut + 2 :] if cut < len(selector) else None
         top = workspace_path(state, selector[:cut])
+        top = top if top in under else behind(state, top)
         if top in paths and symbol is not None:
             return [top], symbol
         if found := under.get(top):
@@ -180,7 +184,7 @@ def _match(
 def _no_match(
     state: State, selector: str, paths: Collection[str], ignored: Collection[str]
 ) -> UsageError:
-    wanted = workspace_path(state, selector.partition("::")[0])
+    wanted = behind(state, workspace_path(state, selector.partition("::")[0]))
     hint = _near(state, wanted, paths)
     if any(within(wanted, top) for top in ignored):
         hint = "it is ignored, so pass `--include-ignored`"
