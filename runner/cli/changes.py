@@ -8,7 +8,7 @@ from cowtask.runner.cli.terminal import paint, safe
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import ChangedSymbol, FileChange, GitLine, MovedFolder
+    from cowtask.runner import ChangedSymbol, FileChange, FileDiff, GitLine, MovedFolder
 
 SIGNS = {"created": "+", "modified": "~", "deleted": "-", "moved": "»", "renamed": "»"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red", "»": "blue"}
@@ -129,10 +129,10 @@ def git_lines(
         listed.update(map(identity, news))
 
 
-def identity(change: "FileChange") -> tuple[object, ...]:
+def identity(change: "FileChange | FileDiff") -> tuple[object, ...]:
     """The same for a file's change and for a commit of just that. Git knows one bit of a mode."""
     runs = (bool((mode or 0) & 0o100) for mode in (change.old_mode, change.mode))
-    return (*change.paths, change.old_digest, change.digest, *runs)
+    return (change.path, change.origin, change.old_digest, change.digest, *runs)
 
 
 def _forecast(line: "GitLine") -> str:

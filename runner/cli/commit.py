@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cowtask.runner.cli import changes, options
-from cowtask.runner.cli.status import shell_word
 from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
-from cowtask.runner.wording import counted, some
+from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
     from cowtask.runner import CommitResult, GitLine, Task

@@ -3,7 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, count, islice
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,20 @@ import click
 
 from cowtask.runner import UsageError
 from cowtask.runner.cli import options
-from cowtask.runner.cli.changes import sign
-from cowtask.runner.cli.terminal import has_colour, jsonable, paint, print_json, safe, say
+from cowtask.runner.cli.changes import SIGNS, YOURS, file_name, git_name, identity, sign
+from cowtask.runner.cli.terminal import (
+    has_colour,
+    jsonable,
+    paint,
+    print_json,
+    safe,
+    say,
+    writing_output,
+)
+from cowtask.runner.wording import shell_word
 
 if TYPE_CHECKING:
-    from cowtask.runner import FileDiff
+    from cowtask.runner import FileDiff, GitLine, Task
     from cowtask.runner.cli.highlighting import Palette
 
 
@@ -25,6 +35,7 @@ if TYPE_CHECKING:
 @options.step
 @options.turn
 @options.checkpoint
+@click.option("--commits", is_flag=True, help="The task's git commits, and what it staged.")
 @options.include_ignored
 @options.as_json
 def diff(
@@ -33,24 +44,94 @@ def diff(
     step: int | None,
     turn: int | None,
     checkpoint: int | None,
+    commits: bool,
     include_ignored: bool,
     as_json: bool,
 ) -> None:
     """Show the changes line by line. Piped, it is a patch for `git apply`."""
+    git: Sequence[GitLine] = ()
     if checkpoint is None:
         task = options.open_task(name)
-        diffs = task.diff(only=only, step=step, turn=turn, include_ignored=include_ignored)
-    elif step or turn:
-        raise UsageError("give only one of --checkpoint, --step and --turn")
+        if not (commits or only or step or turn):
+            git = task.git_work()
+        if only and not (commits or step or turn):
+            diffs = _pointing_to_commits(task, only, include_ignored)
+        else:
+            diffs = task.diff(
+                only=only, step=step, turn=turn, commits=commits, include_ignored=include_ignored
+            )
+    elif step or turn or commits:
+        raise UsageError("give only one of --checkpoint, --commits, --step and --turn")
     else:
         diffs = options.open_workspace().diff(checkpoint, only=only)
     if as_json:
-        print_json({"files": [jsonable(each) for each in diffs]})
-    elif sys.stdout.isatty():
-        # All is read first, so that an open pager keeps no writer waiting.
-        page(_for_people(list(diffs)))
+        print_json({"files": [jsonable(each) for each in diffs], "git": git})
+        return
+    # The note leaves out what the patch shows, so that must be known first.
+    shown = list(diffs) if git or sys.stdout.isatty() else []
+    note = list(_git_note(task.name, git, shown)) if git else []
+    if sys.stdout.isatty():
+        page(chain((paint(line, "yellow") for line in note), [""] * bool(note), _for_people(shown)))
     else:
-        sys.stdout.buffer.writelines(each.patch for each in diffs)
+        _write(_comment(note))
+        for each, heading in _with_headings(chain(shown, diffs)):
+            _write(_comment(heading) + each.patch)
+
+
+def _write(data: bytes) -> None:
+    with writing_output():
+        sys.stdout.buffer.write(data)
+
+
+def _pointing_to_commits(
+    task: "Task", only: Sequence[str], include_ignored: bool
+) -> Iterator["FileDiff"]:
+    """Status names the paths of the commits too, so people will select them."""
+    try:
+        yield from task.diff(only=only, include_ignored=include_ignored)
+    except UsageError as error:
+        with suppress(UsageError):
+            if next(task.diff(only=only, commits=True), None):
+                chosen = " ".join(f"--only {shell_word(each)}" for each in only)
+                error.hint = f"it is in the git work: `task diff {task.name} --commits {chosen}`"
+        raise
+
+
+def _comment(lines: Iterable[str]) -> bytes:
+    """`git apply` and `patch` pass over such lines between files."""
+    return "".join(f"# {line}\n" for line in lines).encode()
+
+
+def _git_note(task: str, git: Sequence["GitLine"], shown: Sequence["FileDiff"]) -> Iterator[str]:
+    """Names the paths of the git work, unless the diff shows it all and none is the user's."""
+    known = set(map(identity, shown))
+    changes = [change for line in git for change in line.changes]
+    if all(identity(change) in known and not change.yours for change in changes):
+        return
+    yield f"Git work lands too; `task diff {task} --commits` shows it line by line."
+    for line in git:
+        if line.changes:
+            where = f" in {line.repository}" if line.repository else ""
+            yield safe(f"git {git_name(line)}{where}: {line.summary}")
+        for change in line.changes:
+            notes = "".join(f"  ({note})" for note in (*change.marks, *[YOURS] * change.yours))
+            yield f"  {SIGNS[change.change]} {file_name(change)}{safe(notes)}"
+
+
+def _with_headings(diffs: Iterable["FileDiff"]) -> Iterator[tuple["FileDiff", list[str]]]:
+    """With each diff of git work, the commit that starts there and whose work it is."""
+    last = None
+    for each in diffs:
+        heading = []
+        if each.refs and last != (last := (each.commit, each.refs)):
+            what = f"commit {each.commit[:7]}" if each.commit else "staged"
+            subject = f": {each.subject}" if each.commit else ""
+            heading.append(safe(f"{what} ({', '.join(each.refs)}){subject}"))
+        if each.yours:
+            heading.append(f"{safe(each.path)} {YOURS}")
+        if each.refs and not each.patch and not sys.stdout.isatty():
+            heading.append(f"{safe(each.path)} is not shown: {each.omitted or 'no line changed'}")
+        yield each, heading
 
 
 def _for_people(diffs: list["FileDiff"]) -> Iterator[str]:
@@ -59,7 +140,8 @@ def _for_people(diffs: list["FileDiff"]) -> Iterator[str]:
         from cowtask.runner.cli.highlighting import Palette
 
         palette = Palette()
-    for each in diffs:
+    for each, heading in _with_headings(diffs):
+        yield from (paint(line, "yellow") for line in heading)
         yield from _heading(each)
         yield from _hunks(each, palette)
         yield ""
@@ -102,7 +184,8 @@ def page(lines: Iterable[str]) -> None:
         say(*first, *lines)
     else:
         os.environ.setdefault("LESS", "FRX")
-        click.echo_via_pager((f"{line}\n" for line in chain(first, lines)), color=has_colour())
+        with writing_output():
+            click.echo_via_pager((f"{line}\n" for line in chain(first, lines)), color=has_colour())
 
 
 @options.command("show", "task show --file cart.py", "task show --file cart.py --step 0")
@@ -115,4 +198,5 @@ def show(name: str | None, path: str, step: int | None) -> None:
         if sys.stdout.isatty():
             page(safe(os.fsdecode(line).rstrip("\r\n"), keep="\t") for line in file)
         else:
-            shutil.copyfileobj(file, sys.stdout.buffer)
+            while data := file.read(1 << 20):
+                _write(data)

@@ -1,7 +1,7 @@
 """`task run` and `task shell`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from cowtask import runner
 from cowtask.runner import SandboxError, TaskError, UsageError
 from cowtask.runner.cli import options, status
 from cowtask.runner.cli.terminal import paint, safe, tell
-from cowtask.runner.wording import duration, some
+from cowtask.runner.wording import duration, shell_word, some
 
 _OPTIONS = (
     click.option("-m", "title", metavar="TEXT", help="The title of the turn."),
@@ -57,7 +57,7 @@ class _WithCommand(click.Command):
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"], own = args[split + 1 :], args[:split]
         if not (ctx.meta["command"] or ctx.resilient_parsing or {"-h", "--help"} & set(own)):
-            hint = f"`task run {' '.join(map(status.shell_word, _meant(own, '--' in args)))}`"
+            hint = f"`task run {' '.join(map(shell_word, _meant(own, '--' in args)))}`"
             raise UsageError("the command to run must follow `--`", hint=hint)
         return super().parse_args(ctx, own)
 
@@ -131,15 +131,19 @@ def _run(
     if result.timed_out:
         tell(f"task: timed out after {duration(timeout or 0)}; the changes so far are kept")
     try:
-        found = task.status()
+        found = None if quiet else task.status()
+        warnings = found.warnings if found else task.warnings()
+        _warn(each for each in warnings if each not in result.start.warnings)
+        if found:
+            tell(_own(_summary(found, result)))
     except TaskError as error:
         tell(f"task: {safe(error.message)}")
-        return result.exit_code
-    for warning in found.warnings:
-        tell(paint(f"task: warning: {safe(warning)}", "yellow", err=True))
-    if not quiet:
-        tell(_own(_summary(found, result)))
     return result.exit_code
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        tell(paint(f"task: warning: {safe(warning)}", "yellow", err=True))
 
 
 def _own(text: str) -> str:
@@ -152,6 +156,7 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
         level = "no sandbox" if start.isolation == "none" else start.isolation
         facts = (f"{start.shadow} + {level}", f"network {start.network}", f"base frozen {age}")
         tell(_own(" · ".join((f"{start.how} {start.task}", *facts))))
+    _warn(start.warnings)
     # A level that protects less says so even when quiet.
     if start.isolation == "none":
         tell(

@@ -8,7 +8,7 @@ import click
 
 from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
-from cowtask.runner.wording import counted, some
+from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
     from cowtask.runner import Status
@@ -50,25 +50,32 @@ def selectors_of(found: "Status") -> Iterator[str]:
         yield from (f"{path}::{symbol.name}" for symbol in change.symbols)
 
 
-def shell_word(text: str) -> str:
-    import shlex
-
-    if text.isprintable():
-        return shlex.quote(text)
-    plain = set(range(32, 127)) - set(b"\\'")
-    return "$'" + "".join(chr(c) if c in plain else f"\\x{c:02x}" for c in os.fsencode(text)) + "'"
+def _typed(found: "Status", path: str) -> str:
+    return shell_word(os.path.relpath(os.path.join(found.workspace, path)))
 
 
 def headline(found: "Status") -> str:
     files = f"{counted(len(found.changes), 'file change')}: {changes.tally(found.changes)}"
-    shown = {path for change in found.changes for path in change.paths}
-    beyond = [(line, c.path) for line in found.git for c in line.changes if c.path not in shown]
-    if not beyond:
+    if not (beyond := _only_in_git(found)):
         return files if found.changes else "no file changes" if found.git else "no changes"
-    kinds = {"staged changes" if line.kind == "index" else "git commits" for line, _ in beyond}
-    count = counted(len({path for _, path in beyond}), "more file" if found.changes else "file")
-    in_git = f"{' and '.join(sorted(kinds))} change {count}"
-    return f"{files} · {in_git}" if found.changes else in_git
+    kinds = {"staged changes" if kind == "index" else "git commits" for kind, _ in beyond}
+    work, paths = " and ".join(sorted(kinds)), {path for _, path in beyond}
+    if not found.changes:
+        return f"{work} change {counted(len(paths), 'file')}"
+    if more := paths - {change.path for change in found.changes}:
+        return f"{files} · {work} change {counted(len(more), 'more file')}"
+    return f"{files} · {work} hold another version of {counted(len(paths), 'file')}"
+
+
+def _only_in_git(found: "Status") -> list[tuple[str, str]]:
+    """The kind of line and the path of each change in git that is not among those of the files."""
+    shown = set(map(changes.identity, found.changes))
+    return [
+        (line.kind, change.path)
+        for line in found.git
+        for change in line.changes
+        if changes.identity(change) not in shown
+    ]
 
 
 def verdict(found: "Status") -> str:
@@ -96,19 +103,22 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
         yield paint(f"{part}: {headline(found)}", "bold")
     yield from changes.listing(found.changes, found.moved_folders, everything=everything)
     yield from changes.git_lines(found.git, found.changes, everything=everything)
-    shown = set(map(changes.identity, found.changes))
-    if any(changes.identity(each) not in shown for line in found.git for each in line.changes):
+    if _only_in_git(found):
         yield paint(f"`task diff {found.task} --commits` shows the git work line by line", "dim")
     yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
     yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
     if found.marked:
-        first = shell_word(os.path.relpath(os.path.join(found.workspace, found.marked[0])))
+        first = _typed(found, found.marked[0])
         how = f"the agent or `task edit {found.task} --file {first}` can resolve them"
         yield paint(
             f"conflict markers remain in {counted(len(found.marked), 'file')}; {how}", "red"
         )
     if conflicts := sum(bool(c.conflicts) and c.path not in found.marked for c in found.changes):
         how = f"`task sync {found.task} --markers` lets the agent resolve them"
+        if found.unmarkable:
+            only = " ".join(f"--only {_typed(found, path)}" for path in found.unmarkable)
+            command = f"task rollback {found.task} {only}"
+            how = f"`{command}` gives up the task's side of what cannot merge"
         yield paint(f"{counted(conflicts, 'change')} in conflict with the workspace; {how}", "red")
     if whole and pending:
         commit = f"task commit {found.task}{' --include-ignored' * include_ignored} --approve"

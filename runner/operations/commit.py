@@ -6,13 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.apply.plan import Plan
+from cowtask.runner.apply.remembered import remember
+from cowtask.runner.apply.rights import Carried, for_commit
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.patches import selectors
 from cowtask.runner.patches.entry import Change, Patch, is_file
 from cowtask.runner.patches.folders import with_folders
 from cowtask.runner.policy.names import rules_named_by
-from cowtask.runner.review import judging
+from cowtask.runner.review import conflicts, judging
 from cowtask.runner.review.labels import described
+from cowtask.runner.review.rights import rights_left_behind
 from cowtask.runner.review.values import FileChange, MovedFolder
 from cowtask.runner.state import history, records
 from cowtask.runner.tasks import branches, gitwork, steps, writing
@@ -80,7 +83,12 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
     state = task.state
     task.refuse_open_turn(request.force or request.dry_run)
     include = partial(selectors.may_reach, state, request.only) if request.include_ignored else None
-    found = scan(task, thorough=not request.dry_run, include=include)
+    found = scan(
+        task,
+        thorough=not request.dry_run,
+        include=include,
+        unsaved=lambda path: not selectors.may_reach(state, request.only, path),
+    )
     git = gitwork.compare(task, found)
     digest = judging.digest(found.patch, git)
     judging.check_reviewed(task, request.reviewed, digest)
@@ -104,11 +112,14 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
     taken = {path: chosen[path] for change in applied for path in change.paths if path in chosen}
     part = with_folders(taken, whole)
     plan = judging.plan_commit(state, part)
-    plan.refuse_conflicts(
-        "the workspace changed since this task started",
-        f"`task sync {task.name} --markers` lets the agent resolve it;"
-        f" `task rollback {task.name}` discards the task's changes",
-    )
+    if plan.conflicts:
+        switch = branches.switch(task)
+        plan.refuse_conflicts(
+            f"{switch.note}, and has changed"
+            if switch
+            else "the workspace changed since this task started",
+            conflicts.way_out(task, part, plan.conflicts),
+        )
     # The old folder goes only with the last of what it held.
     moves = judged.folders.items()
     folders = tuple(MovedFolder(path=new, origin=old) for new, old in moves if old in part)
@@ -117,6 +128,8 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
 
 def commit(site: Site, name: str, request: Request) -> CommitResult:
     with site.reading() if request.dry_run else site.writing() as state:
+        if request.dry_run:
+            state.make_dry()
         task, wanted = OpenTask.named(state, name), state.settings.checks
         proposal = propose(task, request) if wanted and not request.dry_run else None
         brings_git = proposal and proposal.git.own_work and request.git and not request.only
@@ -148,9 +161,14 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         )
     else:
         git = gitwork.left(work, f"`{'--only' if request.only else '--no-git'}` applies files only")
+    carried = Carried({}, {}, {}, [])
+    if plan.patch:
+        carried = for_commit(state, plan.patch, task.shadow, task.frozen, task.overrides)
+        plan = plan._replace(patch=carried.patch)
     number = records.next_checkpoint(ledger) if plan.patch and not request.dry_run else None
     switch = branches.switch(task, pending=bool(found.patch or work.changes))
     notes = [*([switch.note] if switch else ()), *_notes(task, applied, plan)]
+    notes += (*carried.notes, *rights_left_behind(task, found))
     if not request.only and not request.include_ignored and (left := edited_secrets(found)):
         notes.append(f"the changes to {some(left)} stay in the copy without `--include-ignored`")
     if request.dry_run and (part or git.plan) and state.settings.checks:
@@ -166,8 +184,9 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
         if number is not None:
             query = "SELECT title FROM turns WHERE task = ? ORDER BY number DESC"
             title = ledger.value(query, task.id) or ""
-            records.add(ledger, records.CHECKPOINT, number, task.id, title, plan.patch)
-            _mark_turns(task, number, part, set(pending))
+            record = records.add(ledger, records.CHECKPOINT, number, task.id, title, plan.patch)
+            remember(ledger, record, carried)
+            _mark_turns(task, number, part, {*pending, *found.unsaved})
         elif not brought:
             return
         history.append(
@@ -182,7 +201,15 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
 
     if (part or git.plan) and not request.dry_run:
         steps.catch_up(task, found)
-        writing.to_workspace(state, "commit", plan.patch, effects, gitwork.prepare(git), saved=part)
+        writing.to_workspace(
+            state,
+            "commit",
+            plan.patch,
+            effects,
+            gitwork.prepare(git),
+            saved=part,
+            rights=carried.rights,
+        )
     return CommitResult(
         task=task.name,
         checkpoint=number,

@@ -1,6 +1,7 @@
 """The task's git commits and staged changes, one by one and taken together."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from cowtask.runner.git.formats.index import Item
@@ -26,6 +27,8 @@ class Commits(Blobs):
         super().__init__(task)
         self._task, self._files = task, files
         self._uncommitted: dict[str, Uncommitted] = {}
+        # A branch, a tag and HEAD often bring the same commits.
+        self._changes_of = cache(lambda repository, oid: self.store(repository).changes_of(oid))
 
     def yours(self, repository: str, commit: Commit) -> set[str]:
         """The workspace's paths at which it holds the user's uncommitted work."""
@@ -41,7 +44,8 @@ class Commits(Blobs):
         start: str | None = line.oids[0]
         while start and start in incoming:
             start = next(iter(store.commit(start).parents), None)
-        return store.between(start, line.oids[0])
+        files = store.between(start, line.oids[0])
+        return files if start or store.shallow.isdisjoint(incoming) else _unlike_base(line, files)
 
     def each(self, line: GitChange) -> Iterator[Commit]:
         """Oldest first. A merge does not repeat what the commits before it have brought."""
@@ -51,8 +55,17 @@ class Commits(Blobs):
         store = self.store(line.repository)
         brought: set[tuple[str, Item | None]] = set()
         for oid in reversed(line.oids):
-            commit, files = store.commit(oid), store.changes_of(oid)
+            commit, files = store.commit(oid), self._changes_of(line.repository, oid)
+            if oid in store.shallow:
+                files = _unlike_base(line, files)
             if len(commit.parents) > 1:
                 files = [file for file in files if (file.path, file.after) not in brought]
             brought.update((file.path, file.after) for file in files)
             yield Commit(oid, commit.subject, files)
+
+
+def _unlike_base(line: GitChange, files: list[FileChange]) -> list[FileChange]:
+    """A shallow commit seems to add every file. The line has how they differ from the base's."""
+    first = {file.path: file.before for file in line.files}
+    known = (file._replace(before=first[file.path]) for file in files if file.path in first)
+    return [file for file in known if file.before != file.after]

@@ -12,6 +12,7 @@ from cowtask import semantic
 from cowtask.runner.patches import selectors
 from cowtask.runner.patches.entry import SYMLINK, Entry, Patch, is_leaf
 from cowtask.runner.patches.moves import Item
+from cowtask.runner.state.parser_failures import remembering_failures
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import scan
@@ -39,6 +40,9 @@ class FileDiff:
     """Why there are no hunks though contents differ: binary, too large or secret values."""
     patch: bytes
     """This change for `git apply`. Empty for a folder, which a patch cannot hold."""
+    digest: str | None = None
+    """The SHA-256 of the new contents, where there are any."""
+    old_digest: str | None = None
     commit: str | None = None
     """Among the diffs of git work: the commit that makes this change; None if it is staged."""
     subject: str | None = None
@@ -99,6 +103,8 @@ def _diff(state: State, item: Item, whole: Item | None) -> FileDiff:
         hunks=hunks,
         omitted=omitted,
         patch=text,
+        digest=new and new.digest,
+        old_digest=old and old.digest,
     )
 
 
@@ -112,7 +118,8 @@ def _hunks(
     before, after = (side and state.store.read(side, path) for side in (old, new))
     if any(data and semantic.is_binary(data) for data in (before, after)):
         return (), "binary"
-    return semantic.hunks(path, before, after), None
+    with remembering_failures(state.cache):
+        return semantic.hunks(path, before, after), None
 
 
 def _numbered_as(hunks: tuple[Hunk, ...], whole: tuple[Hunk, ...]) -> tuple[Hunk, ...]:

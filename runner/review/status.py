@@ -6,7 +6,7 @@ from typing import Any
 
 from cowtask.runner.patches.entry import Patch
 from cowtask.runner.policy import strictest
-from cowtask.runner.review import judging
+from cowtask.runner.review import conflicts, judging
 from cowtask.runner.review.labels import described
 from cowtask.runner.review.values import FileChange, MovedFolder
 from cowtask.runner.review.warnings import warnings
@@ -62,6 +62,8 @@ class Status:
     """The commands that a commit would run first. If one fails, all that passes here asks."""
     marked: tuple[str, ...] = ()
     """Files in which the conflict markers of a sync or an import remain."""
+    unmarkable: tuple[str, ...] = ()
+    """Paths in conflict that a sync cannot write markers into, such as binary files."""
     warnings: tuple[str, ...] = ()
     """Whole sentences about the task that a person should read before committing it."""
     begun_on: str | None = None
@@ -103,6 +105,7 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         git=lines,
         checks=tuple(check.command for check in task.state.settings.checks if whole),
         marked=tuple(marked),
+        unmarkable=conflicts.unmarkable(task.state, patch, outlook.get("conflicts", ())),
         warnings=_warnings(task, found, git) if found else (),
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
@@ -116,10 +119,7 @@ def task_warnings(task: OpenTask) -> tuple[str, ...]:
     return _warnings(task, found, gitwork.compare(task, found))
 
 
-def git_work(task: OpenTask) -> tuple[gitwork.GitLine, ...]:
-    """The git lines of a status without their forecast, for which no file need be judged."""
-    found = scan(task)
-    return gitwork.lines(task, gitwork.compare(task, found), found.patch)
+git_work = gitwork.lines
 
 
 def _warnings(task: OpenTask, found: Scan, git: gitwork.GitWork) -> tuple[str, ...]:

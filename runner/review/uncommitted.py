@@ -23,6 +23,7 @@ from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK, Index, Item, item, read_index
 from cowtask.runner.git.private.record import load_state, record_of
+from cowtask.runner.git.reading.staged import sparse_folders
 from cowtask.runner.git.work import FileChange
 from cowtask.runner.patches.entry import Change, Entry, Patch, is_file, is_leaf, load
 from cowtask.runner.patches.moves import listing
@@ -96,11 +97,18 @@ class Uncommitted:
 
     def _versions(self, path: str, head: Entry | None) -> Iterator[Entry | None]:
         """The user's file and what they had staged, where those hold work of theirs."""
-        staged = self._blobs.entry(self._repository, item(self._staged.get(self._name(path))))
-        if staged and staged != head and not self._committed_since(path, staged):
+        name = self._name(path)
+        staged = self._blobs.entry(self._repository, item(self._staged.get(name)))
+        removed = name not in self._stats and not name.startswith(self._collapsed)
+        if (staged or removed) and staged != head and not self._committed_since(path, staged):
             yield staged
         mine = self._base.entry(path)
-        mine = mine if is_leaf(mine) else None
+        if not is_leaf(mine):
+            listed = self._at(self._tip, path)
+            sparse = name in self._skipped or name.startswith(self._collapsed)
+            if sparse or (mine and listed and listed.mode == GITLINK):
+                return  # No file stands for it, so none was deleted.
+            mine = None
         earlier = mine
         for before, after in self._checkpoints(path):
             if self._same(head, earlier):
@@ -119,7 +127,7 @@ class Uncommitted:
         texts = [self._text(each) for each in (head, mine, *change, last)]
         whole = [text for text in texts if text is not None]
         if len(whole) < len(texts):
-            return self._alike(change.after, last) and not self._alike(change.after, head)
+            return not self._alike(change.after, head)
         heads, users, old, new, copys = whole
         committed = _together(_edits(old, new))
         own = _together(
@@ -143,7 +151,8 @@ class Uncommitted:
         """The user had it checked out at this commit, which the task did not make."""
         record = record_of(gitwork.record_folder(self._task), path)
         inner = load_state(record)
-        if inner is None or refs.resolve(inner.head, inner.refs) != new.oid:
+        tip = refs.resolve(inner.head, inner.refs) if inner else self._users_tip(path)
+        if tip != new.oid:
             return False
         own = (record / "store").exists() and self._blobs.store(path).is_new(new.oid)
         return not own and self._at(self._tip, path) != new
@@ -218,6 +227,13 @@ class Uncommitted:
     def _at(self, commit: str | None, path: str) -> Item | None:
         return self._blobs.store(self._repository).item_at(commit, self._inner(path))
 
+    def _users_tip(self, repository: str) -> str | None:
+        with suppress(Unreadable, OSError):
+            if dirs := locate.git_dirs(self._task.state.root / repository):
+                head = refs.read_head(DiskFolder(dirs.git, trusted=True))
+                return refs.resolve(head, refs.real_refs(dirs))
+        return None
+
     def _inner(self, path: str) -> str:
         return path.removeprefix(f"{self._repository}/") if self._repository else path
 
@@ -230,11 +246,7 @@ class Uncommitted:
 
     @cached_property
     def _real_tip(self) -> str | None:
-        with suppress(Unreadable, OSError):
-            if dirs := locate.git_dirs(self._task.state.root / self._repository):
-                head = refs.read_head(DiskFolder(dirs.git, trusted=True))
-                return refs.resolve(head, refs.real_refs(dirs))
-        return None
+        return self._users_tip(self._repository)
 
     @cached_property
     def _index(self) -> Index:
@@ -247,6 +259,14 @@ class Uncommitted:
     @cached_property
     def _stats(self) -> dict[bytes, bytes]:
         return dict(self._index.rows)
+
+    @cached_property
+    def _skipped(self) -> set[bytes]:
+        return self._index.skipped()
+
+    @cached_property
+    def _collapsed(self) -> tuple[bytes, ...]:
+        return sparse_folders(self._index)
 
     @cached_property
     def _moved(self) -> dict[str, str | None]:

@@ -9,8 +9,9 @@ goes on with the same work. A sync changes neither. A commit moves the fact to w
 from contextlib import suppress
 from typing import NamedTuple
 
+from cowtask.runner.errors import DamageError
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import refs
+from cowtask.runner.git.formats import refs, reftable
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.private.record import load_state
 from cowtask.runner.state.records import CHECKPOINT
@@ -91,13 +92,16 @@ def _repository(task: OpenTask) -> locate.GitDirs | None:
 
 def _head(dirs: locate.GitDirs) -> str:
     with suppress(Unreadable, OSError):
-        return refs.read_head(DiskFolder(dirs.git, trusted=True))
+        return reftable.read_head(dirs.git) or refs.read_head(DiskFolder(dirs.git, trusted=True))
     return ""
 
 
 def _base_head(task: OpenTask) -> str:
-    base = load_state(gitwork.record_folder(task)) if task.has_copy else None
-    return base.head if base else ""
+    with suppress(DamageError):  # A line of status tells of that.
+        if task.has_copy and (base := load_state(gitwork.record_folder(task))):
+            # A reftable's HEAD file names no real branch, so there only the fact tells.
+            return "" if "reftable" in base.refs else base.head
+    return ""
 
 
 def _moved_on(dirs: locate.GitDirs, begun: str, now: str) -> bool:

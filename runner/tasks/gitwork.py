@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cowtask.runner.apply.journal import Sequel
-from cowtask.runner.git.work import GitChange
+from cowtask.runner.errors import DamageError
+from cowtask.runner.git.work import GitChange, left_behind
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.patches.entry import Patch
 from cowtask.runner.review.values import FileChange
 from cowtask.runner.settings.model import Verdict
+from cowtask.runner.state import discarded
 from cowtask.runner.state.records import BACK, ROLLBACK, UNDO
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.counting import copy_ignores
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.sandbox.tree import read_small
 
 if TYPE_CHECKING:
@@ -92,13 +94,15 @@ def fingerprint(state: State) -> str:
     return making.fingerprint(state.root)
 
 
-def make(task: OpenTask, copy: Path) -> None:
+def make(task: OpenTask, copy: Path, nested: Sequence[str] = ()) -> None:
     """Give a task's next copy its `.git`. The task has no git work of its own."""
     from cowtask.runner.git.private import making
 
     state = task.state
     others = state.ledger.value("SELECT 1 FROM tasks WHERE delta IS NOT NULL AND id != ?", task.id)
-    making.make_private(state.root, *_places(copy), objects_folder(state), alone=not others)
+    others = others or discarded.find(state.ledger)
+    objects = objects_folder(state)
+    making.make_private(state.root, *_places(copy), objects, alone=not others, nested=nested)
 
 
 def fork(task: OpenTask, copy: Path) -> None:
@@ -116,13 +120,21 @@ def compare(task: OpenTask, found: Scan) -> GitWork:
     from cowtask.runner.worktrees.reporting import with_worktrees
 
     views = Views(task.state.root, ViewFolder(task.shadow), ViewFolder(task.frozen))
-    work = compare(*_places(task.copy_folder), objects_folder(task.state), found.nested_git, views)
+    places = (*_places(task.copy_folder), objects_folder(task.state))
+    try:
+        work = compare(*places, found.nested_git, views)
+    except DamageError:
+        # The files must stay within reach of `commit --no-git` and of rollback.
+        line = left_behind("cannot be compared, since the task's record of it is damaged")
+        work = GitWork((line,), own_work=True, digest="damaged")
     return with_worktrees(task, found, work)
 
 
-def lines(task: OpenTask, work: GitWork, files: Patch) -> tuple[GitLine, ...]:
-    """With what the commits change, and policy's verdict on that. `files` is the task's patch."""
-    return tuple(_line(*each) for each in _reviewed(task, work, files)[1].items())
+def lines(task: OpenTask) -> tuple[GitLine, ...]:
+    """The lines of status without their forecast, for which no other file need be judged."""
+    found = scan(task)
+    _, changes = _reviewed(task, compare(task, found), found.patch)
+    return tuple(_line(*each) for each in changes.items())
 
 
 def forecast(task: OpenTask, work: GitWork, files: Patch, judged: "Judged") -> tuple[GitLine, ...]:
@@ -193,6 +205,7 @@ def plan(
 def _planned(
     task: OpenTask, work: GitWork, pending: Collection[str], approve: bool, *, forecast: bool
 ) -> "tuple[Plan, list[Outcome]]":
+    from cowtask.runner.git.formats.folder import ViewFolder
     from cowtask.runner.git.transfer import bringing
     from cowtask.runner.git.transfer.plans import Choice
 
@@ -204,6 +217,8 @@ def _planned(
             content=lambda path: _content(task, path),
             taken_back=_taken_back(task),
             ignored=lambda path: ignores.ignored(path, False),
+            copy=ViewFolder(task.shadow),
+            forecast=forecast,
         )
         return bringing.plan(work, task.state.root, record_folder(task), choice)
 
@@ -265,7 +280,9 @@ def _line(
 
 def _content(task: OpenTask, path: str) -> tuple[int, bytes] | None:
     found = task.shadow.find(path)
-    if found is None or found.stat.is_folder or found.stat.is_special:
+    if found is None:
+        return task.sparse.content(path)
+    if found.stat.is_folder or found.stat.is_special:
         return None
     if found.stat.is_link:
         return stat.S_IFLNK, found.tree.link_target(path)
@@ -277,7 +294,7 @@ def _content(task: OpenTask, path: str) -> tuple[int, bytes] | None:
 def _taken_back(task: OpenTask) -> Callable[[str], bool]:
     rows = task.state.ledger.rows(
         "SELECT DISTINCT path FROM records JOIN changes ON record = id"
-        " WHERE task = ? AND id >= ? AND kind IN (?, ?, ?)",
+        " WHERE task = ? AND id >= ? AND kind IN (?, ?, ?) AND standing IS NOT before",
         *(task.id, task.first_record, UNDO, ROLLBACK, BACK),
     )
     return {path for (path,) in rows}.__contains__

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cowtask import semantic
-from cowtask.runner import FileChange, TaskError, UsageError, Workspace
+from cowtask.runner import FileChange, FileDiff, TaskError, UsageError, Workspace
 from cowtask.runner.web.highlighter import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of, with_gaps
 from cowtask.runner.web.views import Views, clashes
@@ -55,6 +55,22 @@ class Files:
                     return {"omitted": diff.omitted}
                 return await self._lines(path, diff.hunks, diff.hunks)
         return {"hunks": []}
+
+    async def of_commits(self, task: str, path: str) -> Shown:
+        """What each git commit does to a path."""
+
+        def read() -> list[FileDiff]:
+            return list(self._workspace.task(task).diff(commits=True, only=[path]))
+
+        commits = []
+        for diff in await run_in_threadpool(read):
+            if path in (diff.path, diff.origin):
+                shown: Shown = {"omitted": diff.omitted}
+                if not diff.omitted:
+                    shown = await self._lines(path, diff.hunks, diff.hunks)
+                facts = ("commit", "subject", "refs", "yours")
+                commits.append(shown | {name: getattr(diff, name) for name in facts})
+        return {"commits": commits}
 
     def picture(self, request: Request) -> Response:
         name, key, side = (request.path_params[part] for part in ("task", "key", "side"))

@@ -47,6 +47,7 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         _call("file", files.of_task, "task key", "whole"),
         _call("step-file", files.of_step, "task step path"),
         _call("checkpoint-file", files.of_checkpoint, "checkpoint path"),
+        _call("commits-file", files.of_commits, "task path"),
         _call("prefer", lambda **given: memory.prefer(given), "", "expanded theme"),
         _call("mark", views.mark, "task key on"),
         _call("commit", on_task("commit"), "task reviewed", "only approve dry_run"),

@@ -27,6 +27,14 @@ function unticked(paths, picked) {
 /** `task` is as it was shown, and its digest goes along. Without `picked`, all of it is meant. */
 export const commit = (task, picked) =>
   act(async () => {
+    if (task.begun_on) {
+      const body = h(
+        "p",
+        ["This task was begun on ", h("code", task.begun_on)],
+        [", but your workspace is now on ", h("code", task.now_on), "."],
+      );
+      if (!(await ask(`Commit on ${task.now_on}?`, body, { yes: "Commit there" }))) return;
+    }
     const asked = asking(task, picked?.changes);
     const body = [h("p", "Policy wants your approval for:"), list(asked.map(withReasons))];
     const approve = asked.length > 0;
@@ -75,7 +83,7 @@ export const rollback = (task, picked) =>
       ? "The task's other changes stay, and so does your workspace."
       : task.running
         ? "Your workspace stays as it is. So do the copy's ignored files and .git, since its sandbox runs."
-        : "Your workspace and the task's home stay. The copy's ignored files and git work go for good.";
+        : "Your workspace and the task's home stay. The copy's ignored files and git work go too: a redo brings them back only until the task has new work, or gc runs.";
     const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
     const trial = picked && (await tryOut("rollback", fields));
     const paths = picked?.selectors ?? task.changes.map((change) => change.path);

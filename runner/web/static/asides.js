@@ -1,7 +1,6 @@
 // What a task did beside changing files: git, the network, and what stays in the copy.
 
 import { h } from "./dom.js";
-import { verdictBadge } from "./parts.js";
 import { some } from "./wording.js";
 
 const LEVELS = {
@@ -10,23 +9,8 @@ const LEVELS = {
 };
 const MOST = 30;
 
-function gitLine({ kind, name, repository, summary, verdict, reasons, commits }) {
-  return h(
-    "div",
-    kind,
-    name && name !== kind && [" ", h("code", name)],
-    `${repository ? ` in ${repository}` : ""}: ${summary} `,
-    verdictBadge(verdict),
-    reasons.length > 0 && ` ${reasons.join("; ")}`,
-    commits.length > 0 &&
-      h(
-        "ul.dim",
-        commits.map((subject) => h("li", subject)),
-      ),
-  );
-}
-
-export function asides(task) {
+/** `git` draws the lines of git work. */
+export function asides(task, git) {
   const names = (list, after) =>
     list.length > 0 && h("div", h("code", some(list, MOST)), h("span.dim", ` ${after}`));
   const hosts = (allowed) =>
@@ -38,7 +22,7 @@ export function asides(task) {
         "",
       ),
     ],
-    Git: task.git.map(gitLine),
+    Git: git.lines(task),
     Network: [names(hosts(true), "reached"), names(hosts(false), "refused")],
     Ignored: [names(task.ignored, "stays in the copy")],
     Special: [names(task.special, "sockets, pipes or devices, never committed")],

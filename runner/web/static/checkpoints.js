@@ -2,12 +2,17 @@
 
 import { shift } from "./actions.js";
 import { call } from "./api.js";
+import { quoting } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { Folds } from "./folds.js";
 import { badge, button, empty, facts, fileName } from "./parts.js";
 import { capital, counted, moment, number, oneLine } from "./wording.js";
 
-function verification({ verified, entries, first_bad, problem }) {
+function verification({ verified, entries, first_bad, problem, key_lost }) {
+  if (key_lost) {
+    const how = "Restore the key from a backup, or run `task check --repair`.";
+    return h("p.banner.amber", h("span", `The history: ${problem}. `, quoting(how)));
+  }
   if (!verified)
     return h(
       "p.banner.red",

@@ -65,7 +65,8 @@ export function list(items) {
 }
 
 /** Messages quote commands in backticks. */
-export const quoting = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+export const quoting = (text) =>
+  text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const sentence = (text) => h("p", quoting(`${capital(text)}.`));
 

@@ -12,6 +12,12 @@ const AT_ONCE = 500;
 export class Folds {
   #diffs = new Map();
   #lengths = new Map();
+  #draw;
+
+  /** `draw` makes elements of the answer to a file's request. By default it is one diff. */
+  constructor(draw) {
+    this.#draw = draw;
+  }
 
   /** A file's row. Pressing its name loads the diff that `request` names. */
   file(request, name, ...rest) {
@@ -22,7 +28,7 @@ export class Folds {
         this.#diffs.delete(key);
       } else {
         this.#diffs.set(key, row.appendChild(h("div.body")));
-        load(this.#diffs.get(key), call(...request));
+        load(this.#diffs.get(key), call(...request), this.#draw);
       }
       toggle.setAttribute("aria-expanded", this.#diffs.has(key));
     };

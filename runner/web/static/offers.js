@@ -24,6 +24,11 @@ export function whyNoCommit(task, chosen) {
   return all.every((each) => each.verdict === "deny") && "Policy denies these changes.";
 }
 
+export const whyNoSync = (task) =>
+  busy(task) ||
+  (task.unmarkable.length > 0 &&
+    `Markers cannot be written into ${some(task.unmarkable, 3)}. Discard the task's side of that first.`);
+
 export const whyNoRollback = (task) =>
   busy(task) ||
   (!task.changes.length &&

@@ -6,6 +6,7 @@ import { asides } from "./asides.js";
 import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
+import { GitWork } from "./git.js";
 import { scrollAndHold } from "./lazy.js";
 import { asking, busy, whyNoCommit } from "./offers.js";
 import { button, empty } from "./parts.js";
@@ -34,6 +35,7 @@ export class Review {
   });
   #summary = h("span.summary");
   #asides = h("div");
+  #git = new GitWork();
   #contents = new Contents((at) => this.#goTo(this.#shown[at]));
   #files = h("div.files");
   #nothing = h("div");
@@ -65,7 +67,7 @@ export class Review {
     const keys = task.changes.map((change) => change.key);
     this.reviewed = new Set(keys.filter((key) => this.#marksMadeHere.get(key) ?? saved.has(key)));
     this.selection.follow(task.changes);
-    fill(this.#asides, asides(task));
+    fill(this.#asides, asides(task, this.#git));
     this.#drawFiles();
   }
 
@@ -138,7 +140,9 @@ export class Review {
     this.#bar.hidden = !changes.length;
     const why = changes.length
       ? empty("No file matches", "Try a part of a file's path.")
-      : empty("No file changes", "What the task changes appears here as it works.");
+      : this.task.git.some((line) => line.changes.length)
+        ? empty("Only git work", "The files that it changes are listed above. Press one to read it.")
+        : empty("No file changes", "What the task changes appears here as it works.");
     fill(this.#nothing, !this.#listed.length && why);
     this.#contents.update(this.#listed, this.reviewed);
     this.#drawBar();

@@ -131,7 +131,7 @@ export class TaskPage {
           "red",
           `${counted(conflicts, "change")} in conflict with your workspace. Both sides are shown below.`,
           button("Sync with markers", () => actions.sync(task), {
-            why: offers.busy(task),
+            why: offers.whyNoSync(task),
             style: "link",
           }),
         ),
