@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, base_name, parent
-from cowtask.sandbox.shadow import index, trust
+from cowtask.sandbox.shadow import index, origins, trust
 from cowtask.sandbox.shadow.copying import Progress, copy_items
 from cowtask.sandbox.shadow.frozen import about
 from cowtask.sandbox.shadow.rows import pack, unpack
@@ -123,7 +123,8 @@ def freeze(
     """
     mirror = newest_mirror(layers)
     walk = None
-    if mirror and trust.is_sound(mirror, workspace):
+    # A mirror from an earlier release knows nothing of its files' rights.
+    if mirror and trust.is_sound(mirror, workspace) and about(mirror).get("origins"):
         walk = _Walk(workspace, index.load(mirror / "index"), rules, also)
         facts = about(mirror)
         if walk.count > max(DELTA_COUNT, facts["count"] / 10) or walk.size > max(
@@ -134,12 +135,14 @@ def freeze(
         number = int(mirror.name.removeprefix("mirror-")) + 1 if mirror else 1
         mirror = layers / f"mirror-{number}"
         walk = _Walk(workspace, {}, rules, also)
-        facts = {"count": walk.count, "size": walk.size}
+        facts = {"count": walk.count, "size": walk.size, "origins": True}
         _write_layer(mirror, workspace, walk, {}, facts, progress)
         walk.rows, walk.changed = {}, {}
 
     rewritten = {path: rules.rewrite(path) for path in sorted(walk.rewritten)}
     facts = {"mirror": mirror.name, "live": sorted(walk.live), "rewritten": list(rewritten)}
+    if top := origins.top_mark(workspace):
+        facts["top"] = top
     if walk.live:
         facts["guarded"] = True
     modes = [walk.rewritten[path].mode for path in rewritten]
@@ -204,7 +207,8 @@ def _write_layer(
             above = {path for folder in holding for path in (folder, *ancestors(folder))}
             for folder in above - items.keys():
                 items[folder] = source.find(folder) or Found(source, Stat(0, 0, 0, 0, 0o40755))
-            copy_items(list(items.items()), unfinished / "files", progress, also=add_the_rest)
+            files, listed = unfinished / "files", list(items.items())
+            copy_items(listed, files, progress, also=add_the_rest, real=lambda _: True)
         index.save(walk.rows, unfinished / "index")
         (unfinished / "about").write_text(json.dumps(facts))
         trust.mark_unflushed(unfinished)

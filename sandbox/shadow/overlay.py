@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, join, parent, within
+from cowtask.sandbox.shadow import origins
 from cowtask.sandbox.shadow.copying import Progress, copy_items, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.spec import Overlay
@@ -26,11 +27,13 @@ class OverlayShadow:
         (folder / "work").mkdir(parents=True)
         (folder / "files").mkdir()
         (folder / "files").chmod(frozen.workspace.stat().st_mode & 0o777 | 0o700)
+        origins.give_to_top(frozen.workspace, folder / "files")
 
     def fork(self, folder: Path, progress: Progress) -> None:
         self.make(folder, self._frozen, progress)
         items = [item for item in walk(self.files) if not within(item[0], ".git")]
         copy_items(items, folder / "files", progress, layer=True)
+        origins.copy_top(self.files, folder / "files")
 
     def find(self, path: str) -> Found | None:
         if found := self.files.find(path):
