@@ -12,9 +12,10 @@ from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn, Tran
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.outcome import changed_paths
 from cowtask.runner.patches.entry import UNKNOWN, Entry, Patch
+from cowtask.runner.patches.other_vcs import system_of
 from cowtask.runner.secrets.files import holds_secrets
 from cowtask.runner.state import records
-from cowtask.runner.tasks import gitwork, steps
+from cowtask.runner.tasks import gitwork, other_vcs, steps
 from cowtask.runner.tasks.freezing import with_copy
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, scan
@@ -27,11 +28,13 @@ def export(
 ) -> Transfer:
     location = Location(url, site.root / site.subfolder, options)
     location.refuse_other_file()
-    with site.writing(trim=False) as state:
+    with site.writing(dry_run=dry_run, trim=False) as state:
         with_copy(OpenTask.named(state, name))
     # It is packed on this disk first, so that no lock is held during an upload.
     with clear_errors(), tempfile.TemporaryFile(dir=site.home) as packed:
         with site.recording(name) as task:
+            if dry_run:
+                task.state.make_dry()
             task.refuse_open_turn(force or dry_run)
             found = scan(task, thorough=True)
             steps.catch_up(task, found)
@@ -59,6 +62,8 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         for path, sides in list(patch.items()):
             if any(isinstance(side, Entry) and side.digest == UNKNOWN for side in sides):
                 unknown.add(path)
+            elif system_of(path):
+                pass  # The first release recorded `.hg` and the like in its steps.
             elif secrecy.is_unmasked(path, sides) or secrecy.is_held(path, sides):
                 secret.add(path)
             else:
@@ -78,6 +83,7 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         "changes to files whose starting point is unknown": unknown & missing,
         "ignored files": [path + "/" * folder for path, folder in found.ignored.items()],
         "git work": gitwork.compare(task, found).names(),
+        "work in other version control": other_vcs.own_work(task, found.other_vcs),
         "sockets, pipes or devices": found.special,
     }
     lines = [

@@ -2,7 +2,7 @@
 
 import os
 
-from cowtask.runner.secrets import guess, masks
+from cowtask.runner.secrets import files, guess, masks
 from cowtask.runner.secrets.environment import is_telling, withhold
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.spec import Secrets
@@ -18,8 +18,12 @@ def masked(task: OpenTask) -> set[bytes]:
 
 
 def _in_files(task: OpenTask) -> set[tuple[bytes, bytes]]:
-    files = ((path, read_small(task.state.workspace, path)) for path in task.frozen.rewritten)
-    return {pair for path, data in files if data for pair in masks.secrets_in(path, data)}
+    state = task.state
+    paths = set(task.frozen.rewritten if task.has_copy else files.find(state, dry_run=True))
+    # A sync brings masked files that the frozen layers do not have.
+    paths.update(path for path in task.overrides if files.holds_secrets(state, path))
+    texts = ((path, read_small(state.workspace, path)) for path in paths)
+    return {pair for path, data in texts if data for pair in masks.secrets_in(path, data)}
 
 
 def of(task: OpenTask) -> Secrets:
