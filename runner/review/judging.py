@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cowtask.runner import policy
-from cowtask.runner.apply.merging import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, markers
+from cowtask.runner.apply.merging import COMMIT_SIDES, Merged, Sides
 from cowtask.runner.apply.moves import with_users_edits
 from cowtask.runner.apply.plan import Plan, plan
 from cowtask.runner.apply.reading import Reader
@@ -22,6 +22,7 @@ from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask
 from cowtask.runner.secrets.tags import foreign_masks, masks_in, retagged
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.ignoring import workspace_ignores
+from cowtask.runner.tasks.markers import marked_paths
 from cowtask.runner.tasks.masking import merge_unmasking
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.paths import base_name
@@ -169,13 +170,4 @@ def _forgiving(state: State, path: str, change: Change, ours: Entry | None, side
 
 def still_marked(task: OpenTask, patch: Patch) -> list[str]:
     """The files in which conflict markers that a sync or an import wrote remain."""
-    if not task.row.facts.get("marked"):
-        return []
-    store, signs = task.state.store, (*markers(SYNC_SIDES), *markers(COMMIT_SIDES))
-
-    def count(entry: Entry | None, path: str) -> int:
-        readable = entry and is_file(entry) and store.fits(entry)
-        return sum(map(store.read(entry, path).count, signs)) if entry and readable else 0
-
-    # Markers can be moved to another file, or come back by a redo, so all files are searched.
-    return sorted(path for path, (old, new) in patch.items() if count(new, path) > count(old, path))
+    return marked_paths(task, patch)
