@@ -26,6 +26,8 @@ class _Known(NamedTuple):
     links: dict[str, list[str]]
     """For each file that a `.env` has been a link to, the paths of those links."""
     searches: dict[frozenset[str], list[str]]
+    repositories: set[str]
+    """The nested `.git` folders that the searches met."""
 
 
 _of_operation: WeakKeyDictionary[State, _Known] = WeakKeyDictionary()
@@ -37,13 +39,14 @@ def _known(state: State) -> _Known:
             links = json.loads((state.folder / _LINKED).read_bytes())
         except (FileNotFoundError, ValueError):
             links = {}  # The next search finds the links that there are now.
-        _of_operation[state] = _Known(links, {})
+        _of_operation[state] = _Known(links, {}, set())
     return _of_operation[state]
 
 
 def holds_secrets(state: State, path: str) -> bool:
-    """Whether the file at this path of the workspace is one that tasks get masked."""
-    return masks.holds_secrets(base_name(path)) or is_linked(state, path)
+    """Whether tasks get the file at this path of the workspace only masked, or not at all."""
+    is_key = "/git-crypt/keys/" in path and "/.git/" in path
+    return is_key or masks.holds_secrets(base_name(path)) or is_linked(state, path)
 
 
 def linked_from(state: State, path: str) -> list[str]:
@@ -82,12 +85,32 @@ def find(state: State, tops: Collection[str] = ("",), *, dry_run: bool = False) 
     if paths is None:
         links = _Search(state, key).links()
         named = {path for path in links if masks.holds_secrets(base_name(path))}
-        _remember(state, links, dry_run)
+        _remember(state, links, dry_run or state.dry_run)
         paths = sorted(path for path in {*named, *known.links} if _file(state, path))
         known.searches[key] = paths
         if paths != last_found(state):
             state.cache.put(_FOUND, paths)
     return [path for path in paths if _is_under(path, key)]
+
+
+def git_crypt_keys(state: State, tops: Collection[str]) -> list[str]:
+    """The keys of the repositories in these folders. No mask can stand for one."""
+    find(state, tops)
+    under = frozenset(tops)
+    folders = {path for path in _known(state).repositories if _is_under(path, under)}
+    folders.update(top for top in tops if "/.git/" in f"{top}/")
+    keys: list[str] = []
+    for folder in folders:
+        if os.path.islink(state.root / folder):
+            continue
+        for inner, subfolders, names in os.walk(state.root / folder):
+            path = os.path.relpath(inner, state.root)
+            if path.endswith("/git-crypt/keys"):
+                keys += (join(path, name) for name in names)
+            # Submodules and worktrees have keys of their own. The rest of a repository has none.
+            if "HEAD" in names:
+                subfolders[:] = {"git-crypt", "modules", "worktrees"}.intersection(subfolders)
+    return keys
 
 
 def _remember(state: State, links: dict[str, set[str]], dry_run: bool) -> None:
@@ -98,6 +121,10 @@ def _remember(state: State, links: dict[str, set[str]], dry_run: bool) -> None:
         from cowtask.runner.state.places import write_durably
 
         write_durably(state.folder / _LINKED, json.dumps(known).encode())
+
+
+def _is_wanted(name: str) -> bool:
+    return name == ".git" or masks.holds_secrets(name)
 
 
 def _is_under(path: str, tops: frozenset[str]) -> bool:
@@ -122,6 +149,7 @@ class _Search:
     def links(self) -> dict[str, set[str]]:
         """Each file that a `.env` is or leads to, with the links that do."""
         paths = self._paths(self._inodes)
+        _known(self._state).repositories.update(p for p in paths if p.endswith("/.git"))
         # A search of live folders alone must still see the usual links that lead into them.
         named = {*masks.USUAL_NAMES, *(p for p in paths if masks.holds_secrets(base_name(p)))}
         links: dict[str, set[str]] = {}
@@ -140,11 +168,11 @@ class _Search:
         return links
 
     def _paths(self, inodes: frozenset[int]) -> set[str]:
-        """The paths with the name of a `.env` file, or with one of these inodes."""
+        """The paths with the name of a `.env` file or a `.git`, or with one of these inodes."""
         from cowtask.sandbox.shadow.search import search
 
         old = self._listings if inodes == self._inodes else {}
-        found = search(self._state.workspace, self._tops, old, masks.holds_secrets, inodes)
+        found = search(self._state.workspace, self._tops, old, _is_wanted, inodes)
         if any(old.get(folder) != listing for folder, listing in found.items()):
             rest = {folder: row for folder, row in old.items() if not _is_under(folder, self._tops)}
             self._inodes, self._listings = inodes, rest | found

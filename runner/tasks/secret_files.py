@@ -13,11 +13,11 @@ from cowtask.sandbox.tree import read_small
 
 
 def to_hide(task: OpenTask) -> list[str]:
-    """What a mount must hide: the usual names, and secrets that came into live folders since."""
+    """What a mount must hide: the usual names, and the secrets in live folders with no mask."""
     frozen = task.frozen
     live = files.find(task.state, frozen.live) if frozen.live else []
-    if task.row.shadow != "overlay":
-        live = []  # A clone has what there was when it was made.
+    if not frozen.live or task.row.shadow != "overlay":
+        return [*masks.USUAL_NAMES]  # A clone has what there was when it was made.
     late = [path for path in live if not frozen.find(path)]
     sync = f"`task sync {shlex.quote(task.name)}`"
     if unseen := [p for p in late if p not in task.overrides and not task.shadow.files.find(p)]:
@@ -25,7 +25,8 @@ def to_hide(task: OpenTask) -> list[str]:
             f"the secrets in {some(unseen)} are newer than the task, and hidden from it;"
             f" {sync} brings them in masked"
         )
-    return [*masks.USUAL_NAMES, *(f"/{path}" for path in late)]
+    keys = files.git_crypt_keys(task.state, frozen.live)
+    return [*masks.USUAL_NAMES, *(f"/{path}" for path in (*late, *keys))]
 
 
 def to_sync(task: OpenTask, *, dry_run: bool) -> list[str]:

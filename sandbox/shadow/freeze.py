@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from cowtask.sandbox import disk
+from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors, base_name, parent
 from cowtask.sandbox.shadow import index, origins, trust
 from cowtask.sandbox.shadow.copying import Progress, copy_items
@@ -51,11 +51,17 @@ class _Walk:
         self.rewritten: dict[str, Stat] = {}
         self.rows, self.changed = index.survey(workspace, old, self._leave_out, trusted=True)
         self._rewrite_too(set(also) - self.rewritten.keys())
+        self.marks: dict[str, dict[str, bytes]] = {}
+        """What stands for the rights of each rewritten file."""
+        with Tree(workspace) as tree:
+            for path in self.rewritten:
+                if status := tree.lstat(path):
+                    self.marks[path] = origins.for_copy(rights.of(tree.place(path), status), path)
         self.count = len(self.changed)
         self.size = sum(found.size for found in self.changed.values() if found)
 
     def _leave_out(self, path: str, found: Stat, mirrored: bool) -> bool:
-        if path == ".git":
+        if path == ".git" or (path.endswith("/git-crypt/keys") and "/.git/" in path):
             return True
         if found.mode & _PLAIN_MASK == _PLAIN and found.size < LARGE_BYTES:
             # Nearly every path is such a file, and each question about it adds up.
@@ -145,7 +151,7 @@ def freeze(
         facts["top"] = top
     if walk.live:
         facts["guarded"] = True
-    modes = [walk.rewritten[path].mode for path in rewritten]
+    modes = [(walk.rewritten[path].mode, walk.marks.get(path)) for path in rewritten]
     state = repr((facts, sorted(walk.rows.items()), rewritten, modes))
     delta = layers / f"delta-{hashlib.sha256(state.encode()).hexdigest()[:20]}"
     while delta.exists() and not trust.is_sound(delta, workspace):
@@ -194,7 +200,8 @@ def _write_layer(
         for path, data in rewritten.items():
             with open(disk.create(files.place(path)), "wb", buffering=0) as file:
                 disk.write(file.fileno(), data)
-                disk.set_mode(file.fileno(), walk.rewritten[path].mode & 0o777 | 0o400)
+                mode = walk.rewritten[path].mode & 0o777 | 0o400
+                origins.put(file.fileno(), walk.marks.get(path, {}), mode)
                 os.utime(file.fileno(), ns=(walk.rewritten[path].mtime,) * 2)
 
     unfinished = layer.with_name("unfinished")

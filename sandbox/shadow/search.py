@@ -28,7 +28,7 @@ def search(
     wanted: Callable[[str], bool],
     inodes: Collection[int] = (),
 ) -> Listings:
-    """The folders from `tops` down, less any `.git`. The names of `inodes` are wanted too.
+    """The folders from `tops` down. The names of `inodes` are wanted too. A `.git` is only a name.
 
     `known` is what an earlier search for the same names and inodes gave.
     """
@@ -73,9 +73,8 @@ def _list(
         os.scandir(tree.folder(folder)) as entries,
     ):
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if entry.name != ".git":
-                    folders.append(entry.name)
+            if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
+                folders.append(entry.name)
             elif wanted(entry.name) or entry.inode() in inodes:
                 names.append(entry.name)
     return tuple(folders), tuple(names)

@@ -235,3 +235,19 @@ def test_an_older_base_keeps_the_live_files_that_it_never_masked(live, monkeypat
     assert f"{DEEP} are not masked" in warning
     live.task().commit(include_ignored=True)
     assert live.read(DEEP) == EDITED
+
+
+def test_the_name_of_the_link_selects_its_target(project):
+    linked(project, "conf/\n.env\n").sh(f"{edit('.env')}; echo new > new")
+    project.cli("commit", "--include-ignored", "--only", ".env")
+    assert (project.read("conf/dev"), project.changes()) == (EDITED, {"new": "created"})
+
+
+def test_the_git_crypt_keys_of_ignored_repositories_stay_out(live):
+    repositories = ["big/sub/.git", "big/sub/.git/modules/a/b", "small/.git"]
+    for folder in repositories:
+        live.write({f"{folder}/git-crypt/keys/default": "GITCRYPTKEY", f"{folder}/HEAD": "head\n"})
+    live.write({".gitignore": "big/\nsmall/\n"})
+    for _ in range(2):
+        seen = live.sh("grep -rh . big/sub small; echo new > new")
+        assert seen == "head\n" * 3

@@ -1,5 +1,7 @@
 """A task that moves, wipes or edits a masked file must not cost the user its values."""
 
+import os
+
 import pytest
 
 REAL = "PORT=80\nAPI_KEY=" + "s3cr3t" * 4 + "\n"
@@ -42,3 +44,29 @@ def test_an_edited_ignored_file_is_not_dropped_in_silence(project):
     assert "without `--include-ignored`" in project.cli("commit").stdout
     assert "--include-ignored" in project.cli("commit", "--only", ".env", code=2).stderr
     assert ".env" in project.cli("rm", "default", code=1).stderr
+
+
+def test_a_moved_file_of_secrets_keeps_its_attributes(each_shadow):
+    project = each_shadow.write({".env": "A_KEY=hunter2\n"})
+    os.setxattr(project.root / ".env", "user.tag", b"x")
+    project.sh("mv .env .env.local")
+    project.task().commit(approve=True)
+    assert project.read(".env.local") == "A_KEY=hunter2\n"
+    assert os.getxattr(project.root / ".env.local", "user.tag") == b"x"
+
+
+def test_a_dry_export_after_a_rollback_freezes_nothing(project, tmp_path):
+    project.write({".env": "A_KEY=hunter2\n"}).sh("echo new > new")
+    project.task().rollback()
+    project.write({"later": ""})
+    before = sorted(project.state.glob("layers/*")), sorted(project.state.glob("tasks/*/copy"))
+    project.cli("export", "--dry-run", "--to", str(tmp_path / "out.task"))
+    after = sorted(project.state.glob("layers/*")), sorted(project.state.glob("tasks/*/copy"))
+    assert after == before
+
+
+def test_the_values_of_a_synced_file_are_known_too(project, monkeypatch):
+    project.sh("echo new > new")
+    project.write({".env": "A_KEY=hunter2\n"}).task().sync()
+    monkeypatch.setenv("SAME", "hunter2")
+    assert "hunter2" not in project.sh("env")
