@@ -71,6 +71,28 @@ def repository(visit):
     _open_tasks(visit, _GIT_WORK)
 
 
+def layered(visit):
+    """A submodule, an ignored folder that stays live, and a delta over an older mirror."""
+    visit.sh(
+        f"""
+        export GIT_COMMITTER_NAME=Ada GIT_COMMITTER_EMAIL=ada@example.org
+        (mkdir ../library; cd ../library; echo 1 > lib.txt; {REPOSITORY})
+        {SHOP} echo deps/ >> .gitignore; {REPOSITORY}
+        git -c protocol.file.allow=always submodule -q add ../library lib; git commit -qm lib
+        git -C lib config user.name Ada; git -C lib config user.email ada@example.org
+        rm -rf ../library; mkdir deps; echo real > deps/dep.js; truncate -s 8M deps/large
+        task run first -q -- true; task rm first
+        git rm -q notes.md; echo later > hello.txt; git commit -qam later
+        """
+    )
+    script = shlex.quote(
+        "echo 2 > lib/lib.txt; git -C lib commit -qam two; git commit -qam bump;"
+        " echo own > deps/own.js"
+    )
+    for shadow in ("overlay", "clone"):
+        visit.sh(f"task run {shadow} -q -m Bump --shadow {shadow} -- sh -ec {script}")
+
+
 def past(visit):
     """Checkpoints that stand, are undone and are partly undone; steps; rolled-back tasks."""
     visit.install_agent()
@@ -108,6 +130,7 @@ def _killed_at(done):
 STATES = {
     "plain": plain,
     "repository": repository,
+    "layered": layered,
     "past": past,
     "killed-preparing": _killed_at(4),
     "killed-writing": _killed_at(-5),

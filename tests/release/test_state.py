@@ -144,6 +144,20 @@ def test_git_goes_on_in_the_copy(visit, workspace, shadow):
     assert visit.sh("git log --format=%s; git status --short") == "more\ngreet\nstart\n"
 
 
+@each_shadow
+@each_pinned("state/layered.json")
+def test_a_task_on_a_delta_with_a_submodule_and_a_live_folder_goes_on(visit, workspace, shadow):
+    before, task = visit.files(), workspace.task(shadow)
+    script = "cat hello.txt deps/*.js; test ! -e notes.md; git status --short"
+    assert visit.sh(f"task run {shadow} -q -- sh -ec '{script}'") == "later\nreal\nown\n"
+    task.commit()
+    assert visit.files() == before | {"lib/lib.txt": "644 2\n"}
+    assert visit.sh("git status --short; git show -s --format=%s") == "bump\n"
+    assert visit.sh("git -C lib log --format=%s") == "two\nstart\n"
+    task.undo()
+    assert visit.files() == before
+
+
 @each_pinned("state/past.json")
 def test_checkpoints_in_each_state_are_undone_and_redone(visit, workspace):
     states = [checkpoint.state for checkpoint in workspace.checkpoints()]

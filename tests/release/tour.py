@@ -130,18 +130,27 @@ def sharing(visit):
     ask("task status again --json")
 
 
+@contextmanager
+def _reserved_port():
+    """A server can listen on it, but the kernel gives it to nobody else."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 def running(visit):
     ask = visit.ask
     visit.sh(SHOP + "echo outside > ../outside.txt")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        visit.sh(f"echo {free.getsockname()[1]} > ../port")
     options = (
         "-m Look --shadow clone --isolation bubblewrap --net listed --allow-host localhost:8001"
         " --publish $(cat ../port):8000 --read ../outside.txt --env A=b --timeout 600"
     )
     script = "echo $A $COWTASK_INSIDE; cat ../outside.txt .env"
-    ask(f"task run one {options} --quiet -- sh -c '{script}'", prints=True)
-    ask(f"echo '{script}' | task shell two {options} -q", prints=True)
+    with _reserved_port() as port:
+        (visit.top / "port").write_text(str(port))
+        ask(f"task run one {options} --quiet -- sh -c '{script}'", prints=True)
+        ask(f"echo '{script}' | task shell two {options} -q", prints=True)
     ask("task run three --no-sandbox -q -- touch made")
     ask("echo exit 9 | task shell three --no-sandbox --quiet")
     ask("task run four --timeout 0.1 -- sleep 600")
@@ -198,9 +207,10 @@ def with_git(visit):
 
 @contextmanager
 def _page(visit, task):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with visit.running(f"task ui {task} --port {port} --no-open") as address:
+    with (
+        _reserved_port() as port,
+        visit.running(f"task ui {task} --port {port} --no-open") as address,
+    ):
         listens = address.startswith(f"http://127.0.0.1:{port}/")
         visit.note(f"task ui {task} --port N --no-open", listens)
         yield Page(visit, address)

@@ -14,6 +14,7 @@ from release.answers import breaks, plain
 
 from cowtask.runner import TaskError
 
+_LARGE = 1 << 20
 PROGRAMS = Path(sys.executable).parent
 # With its dates fixed, a commit has the same id in every run.
 _GIT_DATE = "2026-01-01T00:00:00Z"
@@ -121,6 +122,8 @@ class Visit:
                 continue
             if path.is_symlink():
                 found[str(name)] = f"-> {os.readlink(path)}"
+            elif path.stat().st_size > _LARGE:
+                found[str(name)] = f"{path.stat().st_size} bytes"
             else:
                 contents = "/" if path.is_dir() else os.fsdecode(path.read_bytes())
                 found[str(name)] = f"{path.stat().st_mode & 0o777:o} {contents}"
