@@ -10,7 +10,7 @@ from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.private.record import load_modules
 from cowtask.runner.worktrees import existing, links
-from cowtask.runner.worktrees.places import COPY, HOME, TEMPORARY, Places
+from cowtask.runner.worktrees.places import COPY, GATHERED, HOME, TEMPORARY, Places
 from cowtask.sandbox.paths import ancestors, base_name, parent, within
 from cowtask.sandbox.tree import read_small
 
@@ -35,7 +35,7 @@ class Checkout(NamedTuple):
 
 def find(places: Places, found: "Scan | None") -> list[Checkout]:
     """Without a scan of the copy, some that lie in the copy or the home may be missed."""
-    outside = [*in_temporary_folders(places), *_clones_in_the_home(places)]
+    outside = [*in_temporary_folders(places), *gathered(places), *_clones_in_the_home(places)]
     checkouts = {each.folder: each for each in outside}
     ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
     for path in ignored:
@@ -75,6 +75,18 @@ def in_temporary_folders(places: Places) -> list[Checkout]:
         if any(within(e, home) for e in links.entries_named(places, folder)[:1] for home in homes)
         or any(within(links.entry_of(places, folder) or "", home) for home in homes)
     ]
+
+
+def gathered(places: Places) -> list[Checkout]:
+    return [
+        _clone_with_work(places, folder) or _worktree(places, folder)
+        for folder in _work_trees(places, GATHERED)
+    ]
+
+
+def has_entries(places: Places) -> bool:
+    """Whether the copy's repository or a submodule has a worktree. This is quick."""
+    return any(_entries(places, None, []))
 
 
 def origins(places: Places, folder: str) -> dict[str, str]:

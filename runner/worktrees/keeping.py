@@ -7,11 +7,21 @@ from itertools import count
 from pathlib import Path
 
 from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.scan import UnreadableError, scan
+from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
 from cowtask.runner.worktrees import existing, finding, links
-from cowtask.runner.worktrees.places import COPY, PART, TEMPORARY, Layout, Places, first_line
+from cowtask.runner.worktrees.places import (
+    COPY,
+    GATHERED,
+    HOME,
+    PART,
+    TEMPORARY,
+    Layout,
+    Places,
+    first_line,
+)
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import access, temporary
+from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
 from cowtask.sandbox.shadow.copying import copy_items
 from cowtask.sandbox.tree import Tree, read_small, remove_tree, walk
@@ -26,6 +36,7 @@ def before_run(task: OpenTask, isolation: str, env: Mapping[str, str]) -> None:
     """No sandbox runs. Clear up after a killed one, and make git's links true for the next."""
     places = Places(task)
     _empty_temporary_folders(places)
+    _return_to_the_home(places)
     layout = places.layout(isolation, env)
     if layout != places.recorded:
         if not places.recorded:
@@ -38,9 +49,32 @@ def after_run(task: OpenTask) -> None:
     _empty_temporary_folders(Places(task))
 
 
+def gather(task: OpenTask, found: Scan) -> None:
+    """Before the copy is set aside. Git would fail in one that stayed behind in the home."""
+    places = Places(task)
+    for stored in _outermost([each.folder for each in finding.find(places, found)]):
+        if within(stored, HOME) and stored != HOME:
+            target = task.folder / (GATHERED + stored[len(HOME) :])
+            # A rollback must work on a full disk too. The worktree's files then stay in the home.
+            with suppress(OSError):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with Tree(target.parent) as above:
+                    disk.rename(places.tree.place(stored), above.place(target.name))
+
+
+def _return_to_the_home(places: Places) -> None:
+    for stored in _outermost([each.folder for each in finding.gathered(places)]):
+        target = _free_name(places, HOME + stored[len(GATHERED) :])
+        PrivateHome(places.task.home).mount_point(target[len(HOME) + 1 :], folder=True)
+        disk.rename(places.tree.place(stored), places.tree.place(target))
+        places.tree.forget()
+
+
 def rescue(task: OpenTask) -> list[str]:
     """Move to the temporary folder those that would end with the sandbox. Says what moved."""
     places, notices = Places(task), []
+    if not finding.has_entries(places):
+        return []
     scratch = parent(temporary.last_link(task.runtime) or "")
     for checkout in finding.find(places, None):
         fleeting = scratch and within(str(checkout.on_host), scratch)
@@ -58,12 +92,13 @@ def rescue(task: OpenTask) -> list[str]:
 def fork(task: OpenTask, new: OpenTask) -> None:
     """Give a fork, which has its copy and home, the worktrees that lie elsewhere."""
     places = Places(task)
-    if not places.recorded:
-        places.record(places.layout(task.row.isolation))
     checkouts = finding.find(places, scan(task))
+    if not checkouts and not existing.entries(places):
+        return
     theirs = Places(new)
-    theirs.record(places.recorded)
-    for stored in _outermost([each.folder for each in finding.in_temporary_folders(places)]):
+    theirs.record(places.recorded or places.layout(task.row.isolation))
+    beside_the_copy = (*finding.in_temporary_folders(places), *finding.gathered(places))
+    for stored in _outermost([each.folder for each in beside_the_copy]):
         with Tree(places.tree.folder(stored)) as files:
             _copy(files, new.folder / stored)
     layout = theirs.layout(task.row.isolation)
@@ -71,18 +106,20 @@ def fork(task: OpenTask, new: OpenTask) -> None:
         if on_host and entry and theirs.has(entry):
             with Tree(on_host) as files:
                 _adopt(theirs, files, on_host.name, entry, layout)
-    with Tree(new.folder) as tree:
-        if checkouts:
-            disk.flush_filesystem(tree.folder(""))
+    disk.flush_filesystem(theirs.tree.folder(""))
 
 
 def _outermost(folders: Collection[str | None]) -> list[str]:
     return [each for each in folders if each and not any(up in folders for up in ancestors(each))]
 
 
+def _free_name(places: Places, stored: str) -> str:
+    names = (f"{stored}-{number}" if number > 1 else stored for number in count(1))
+    return next(name for name in names if not places.has(name))
+
+
 def _adopt(places: Places, files: Tree, name: str, entry: str, layout: Layout) -> str | None:
-    names = (f"{TEMPORARY[0]}/{name}{f'-{number}' * (number > 1)}" for number in count(1))
-    stored = next(each for each in names if not places.has(each))
+    stored = _free_name(places, f"{TEMPORARY[0]}/{name}")
     _copy(files, places.task.folder / stored)
     _link(places, stored, entry, layout)
     return layout.seen(stored)

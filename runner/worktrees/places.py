@@ -16,12 +16,15 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.confine.host import nearest
 from cowtask.sandbox.confine.sight import home_of
 from cowtask.sandbox.confine.temporary import FOLDERS
+from cowtask.sandbox.paths import within
 from cowtask.sandbox.tree import Tree, read_small
 
 PART = "temporary"
 """The folder, in a copy's own, that holds the temporary folders."""
 COPY, HOME = "copy/files", "home/files"
 TEMPORARY = tuple(f"copy/{PART}/files{folder}" for folder in FOLDERS)
+GATHERED = f"copy/{PART}/home"
+"""Where the home's worktrees wait from a rollback until the next run, to go and return with it."""
 _LONGEST_POINTER = 8192
 
 
@@ -29,6 +32,8 @@ class Layout(dict[str, str]):
     """The path at which a command sees each stored folder."""
 
     def seen(self, stored: str) -> str | None:
+        if within(stored, GATHERED):
+            stored = HOME + stored[len(GATHERED) :]
         top = nearest(stored, self)
         return top and self[top] + stored[len(top) :]
 

@@ -44,6 +44,12 @@ def warnings(task: OpenTask, git: GitWork) -> Iterator[str]:
         yield _warning(task, line)
     if more := [line.name for line in lines[_MOST_WARNINGS:]]:
         yield f"the task has more git worktrees: {some(more, len(more))}"
+    # With other work of its own, nobody expects the task to follow the workspace.
+    if git.own_work and len(lines) == len(git.changes):
+        yield (
+            f"while it has a {lines[0].kind} the task keeps its base;"
+            f" `task sync {task.name}` brings in your later edits"
+        )
 
 
 def _warning(task: OpenTask, line: GitChange) -> str:
@@ -53,7 +59,7 @@ def _warning(task: OpenTask, line: GitChange) -> str:
     if line.summary.endswith(_GONE):
         if refs.branch_of(head) or not head.isalnum():
             return f"{what} is gone, with whatever was not committed in it"
-        keep = f"{run} git branch rescued-{head[:8]} {head}"
+        keep = f"{run} git branch rescued-{head[:7]} {head}"
         return f"{what} is gone, with whatever was not committed in it; `{keep}` keeps its commits"
     look = f"git -C {shlex.quote(path)} status -vv" if head else f"ls -A {shlex.quote(path)}"
     look = f"{run} {look}" if path.isprintable() else f"{run} git worktree list"
@@ -97,7 +103,7 @@ def _position(head: str) -> str:
     if not head:
         return "git has forgotten it"
     if not head.startswith(refs.SYMBOLIC):
-        return f"detached at {head[:8]}"
+        return f"detached at {head[:7]}"
     # In a reftable repository the file holds a name that no branch can have.
     branch = refs.branch_of(head)
     return f"on branch {refs.short(branch)}" if branch and refs.valid_name(branch) else "kept"

@@ -58,11 +58,11 @@ class _Follower:
         async with anyio.create_task_group() as group:
             for listener in self._services:
                 group.start_soon(self._serve, listener)
-            ended = ended or await self._follow_command()
+            result = ended or await self._follow_command()
             if joined and not self._terminated and not joined.shut_out():
                 await self._wait_for(joined)
             group.cancel_scope.cancel()
-        return ended
+        return result
 
     async def _wait_for(self, joined: Joined) -> None:
         self._job.detach()

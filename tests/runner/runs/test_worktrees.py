@@ -32,8 +32,8 @@ def checkouts(project, name="default"):
 
 
 def follow_hint(project, name="default"):
-    """Run the command that the one warning gives, and return what it prints."""
-    (warning,) = project.task(name).status().warnings
+    """Run the command that the first warning gives, and return what it prints."""
+    warning = project.task(name).status().warnings[0]
     project.shell(re.search("`(task run .*?)`", warning)[1] + " > ../printed")
     return project.read("../printed")
 
@@ -125,6 +125,26 @@ def test_commits_on_a_detached_head_are_work_even_without_its_folder(repo):
     assert checkouts(repo)["/tmp/wt"].endswith("its folder is gone")
     follow_hint(repo)
     assert repo.sh("git log --branches='rescued-*' -1 --format=%s") == "alone\n"
+
+
+def test_they_go_with_a_rollback_and_return_with_its_redo(repo):
+    paths = ["/tmp/wt", f"{Path.home()}/trees/wt", "trees/x"]
+    repo.sh("; ".join(add(path, "--detach") for path in paths))
+    repo.task().rollback()
+    assert checkouts(repo) == {}
+    repo.sh("; ".join(f"test ! -e {path}" for path in paths))
+    repo.cli("redo")
+    assert checkouts(repo).keys() == set(paths)
+    assert repo.sh("; ".join(f"git -C {path} status -s" for path in paths)) == " M a\n?? b\n" * 3
+
+
+def test_a_task_that_only_a_worktree_holds_to_its_base_says_so(repo):
+    repo.sh(add("/tmp/wt"))
+    repo.task().commit()
+    repo.write({"src/c": "later\n"})
+    assert repo.sh("cat src/c /tmp/wt/a") == "1\nedited\n"
+    repo.shell(re.search("`(task sync .*?)`", repo.task().status().warnings[-1])[1])
+    assert repo.sh("cat src/c /tmp/wt/a") == "later\nedited\n"
 
 
 def test_one_that_was_moved_or_forgotten_by_git_is_kept(repo):
