@@ -26,20 +26,27 @@ class Line(NamedTuple):
     value: str
     scope: Scope
     included: bool
-    branches: tuple[str, ...]
-    """The `onbranch` patterns that must all match for it to be in force."""
+    conditions: tuple[str, ...]
+    """Those of its includes' conditions that are left open, as `onbranch` always is."""
 
 
 class Configuration:
     """That of the repository with these git folders; without them, what holds outside any.
 
-    With `every_include`, each condition counts as true.
+    With `every_include`, each condition counts as true. With `anywhere_in`, those are left open
+    that do not hold for every repository in that folder.
     """
 
     def __init__(
-        self, git: Path | None = None, common: Path | None = None, *, every_include: bool = False
+        self,
+        git: Path | None = None,
+        common: Path | None = None,
+        *,
+        every_include: bool = False,
+        anywhere_in: Path | None = None,
     ) -> None:
         self._git, self._common, self._every_include = git, common, every_include
+        self._anywhere_in = anywhere_in
         self.files: list[Path] = []
         """The files that `lines` has tried to read, missing ones too."""
 
@@ -57,10 +64,8 @@ class Configuration:
         ]
 
     def in_force(self, line: Line) -> bool:
-        return all(
-            self._branch and _matches(_with_contents(pattern), self._branch)
-            for pattern in line.branches
-        )
+        patterns = (condition.removeprefix("onbranch:") for condition in line.conditions)
+        return all(self._branch and _matches(_with_contents(p), self._branch) for p in patterns)
 
     def _read(self, urls: list[str] | None) -> Iterator[Line]:
         for scope, file in self._top_files():
@@ -93,14 +98,14 @@ class Configuration:
         settings: Iterable[Setting],
         scope: Scope,
         files: tuple[Path | None, ...],
-        branches: tuple[str, ...],
+        conditions: tuple[str, ...],
         urls: list[str] | None,
     ) -> Iterator[Line]:
         """`files` leads from the top to the one that holds `settings`."""
         for key, value in settings:
             section, condition, name = config.split(key)
             if section not in ("include", "includeif"):
-                yield Line(key, value, scope, len(files) > 1, branches)
+                yield Line(key, value, scope, len(files) > 1, conditions)
                 continue
             if name != "path" or (section == "include") != (condition is None):
                 continue
@@ -108,11 +113,13 @@ class Configuration:
             if len(files) > _INCLUDE_DEPTH or file in files:
                 continue
             if condition is None or self._every_include:
-                inner = branches
+                inner = conditions
             elif condition.startswith("onbranch:"):
-                inner = (*branches, condition.removeprefix("onbranch:"))
+                inner = (*conditions, condition)
+            elif self._anywhere_in:
+                inner = conditions + self._left_open(condition, files[-1], self._anywhere_in)
             elif self._holds(condition, files[-1], urls):
-                inner = branches
+                inner = conditions
             else:
                 continue
             yield from self._follow(self._parsed(file), scope, (*files, file), inner, urls)
@@ -120,11 +127,21 @@ class Configuration:
     def _holds(self, condition: str, file: Path | None, urls: list[str] | None) -> bool:
         kind, _, pattern = condition.partition(":")
         if kind in ("gitdir", "gitdir/i"):
-            return self._lies_in(pattern, file, any_case=kind == "gitdir/i")
+            pattern = _folder_pattern(pattern, file)
+            return any(_matches(pattern, name, kind == "gitdir/i") for name in self._names)
         if kind == "hasconfig" and pattern.startswith("remote.*.url:"):
             pattern = pattern.removeprefix("remote.*.url:")
             return any(_matches(pattern, url) for url in (self._urls if urls is None else urls))
         return False
+
+    def _left_open(self, condition: str, file: Path | None, folder: Path) -> tuple[str, ...]:
+        kind, _, pattern = condition.partition(":")
+        if kind not in ("gitdir", "gitdir/i"):
+            return (condition,)
+        pattern = _folder_pattern(pattern, file)
+        inside = _matches(pattern, f"{folder}/\0/.git", kind == "gitdir/i")
+        everywhere = inside and (self._git is None or self._holds(condition, file, None))
+        return () if everywhere else (f"{kind}:{pattern}",)
 
     @cached_property
     def _urls(self) -> list[str]:
@@ -135,17 +152,11 @@ class Configuration:
     @cached_property
     def _branch(self) -> str:
         head = text_of(self._git / "HEAD").strip() if self._git else ""
-        return head.partition("refs/heads/")[2]
+        if self._git and head.endswith("/.invalid"):
+            from cowtask.runner.git.formats import reftable
 
-    def _lies_in(self, pattern: str, file: Path | None, *, any_case: bool) -> bool:
-        if pattern == "~" or pattern.startswith("~/"):
-            pattern = os.path.realpath(os.path.expanduser("~")) + pattern[1:]
-        elif pattern.startswith("./") and file:
-            folder = os.path.dirname(os.path.realpath(file)).rstrip("/")
-            pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", folder) + pattern[1:]
-        pattern = expanded(pattern)
-        pattern = _with_contents(pattern if pattern.startswith("/") else f"**/{pattern}")
-        return any(_matches(pattern, name, any_case) for name in self._names)
+            head = reftable.read_head(self._git)
+        return head.partition("refs/heads/")[2]
 
     @cached_property
     def _names(self) -> list[str]:
@@ -196,6 +207,17 @@ def _from_variables() -> Iterator[Setting]:
 
 def _unquoted(text: str) -> str:
     return re.sub(r"'([^']*)'|\\(.)", r"\1\2", text)
+
+
+def _folder_pattern(pattern: str, file: Path | None) -> str:
+    """A `gitdir` pattern in `file`, made to stand on its own."""
+    if pattern == "~" or pattern.startswith("~/"):
+        pattern = os.path.realpath(os.path.expanduser("~")) + pattern[1:]
+    elif pattern.startswith("./") and file:
+        folder = os.path.dirname(os.path.realpath(file)).rstrip("/")
+        pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", folder) + pattern[1:]
+    pattern = expanded(pattern)
+    return _with_contents(pattern if pattern.startswith("/") else f"**/{pattern}")
 
 
 def _with_contents(pattern: str) -> str:

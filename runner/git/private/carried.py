@@ -58,26 +58,30 @@ _OUTSIDE_ONLY = (
 
 def carried_settings(dirs: GitDirs, top: Path | None = None) -> list[Setting]:
     """The private config of the repository whose work tree is `top`."""
-    return [*by_branch(_carried_lines(dirs, top), "")[0], *FORCED.items()]
+    return [*as_includes(_carried_lines(dirs, top), "")[0], *FORCED.items()]
 
 
 def carried_includes(dirs: GitDirs, top: Path | None = None) -> dict[str, str]:
     """The files that the private config includes, by their names beside it."""
-    return by_branch(_carried_lines(dirs, top), "")[1]
+    return as_includes(_carried_lines(dirs, top), "")[1]
 
 
 def _carried_lines(dirs: GitDirs, top: Path | None) -> list[Line]:
     lines = [line for line in configuration(dirs).lines if line.scope != "command"]
-    final = {line.key: number for number, line in enumerate(lines) if not line.branches}
+    final = {line.key: number for number, line in enumerate(lines) if not line.conditions}
     return [
         for_sandbox(line, top)
         for number, line in enumerate(lines)
         if (
             may_enter(line)
             if line.scope == "local"
-            else number >= final.get(line.key, 0) and re.fullmatch(_PERSONAL, line.key)
+            else number >= final.get(line.key, 0) and is_personal(line)
         )
     ]
+
+
+def is_personal(line: Line) -> bool:
+    return bool(re.fullmatch(_PERSONAL, line.key))
 
 
 def may_enter(line: Line) -> bool:
@@ -87,9 +91,13 @@ def may_enter(line: Line) -> bool:
         return True
     if not re.fullmatch(_BEHAVIOUR, line.key) or re.fullmatch(_OUTSIDE_ONLY, line.key):
         return False
-    # As a variable, the setting is judged by its name and by its value.
+    return not looks_secret(line)
+
+
+def looks_secret(line: Line) -> bool:
+    """As a variable would be judged: by its name and by its value."""
     name = "" if line.key.startswith("alias.") else config.split(line.key)[2]
-    return not withhold({name: without_credentials(line.value)}, keep=())[1]
+    return bool(withhold({name: without_credentials(line.value)}, keep=())[1])
 
 
 def for_sandbox(line: Line, top: Path | None) -> Line:
@@ -97,19 +105,19 @@ def for_sandbox(line: Line, top: Path | None) -> Line:
     return line._replace(key=without_credentials(line.key), value=without_credentials(value))
 
 
-def by_branch(lines: Iterable[Line], folder: str) -> tuple[list[Setting], dict[str, str]]:
+def as_includes(lines: Iterable[Line], folder: str) -> tuple[list[Setting], dict[str, str]]:
     """Settings, and the files in `folder` that they include.
 
-    The command may switch branch, so git itself must decide what holds on which.
+    The command may switch branch, so git itself must decide which open conditions hold.
     """
     settings: list[Setting] = []
     files = {}
-    for branches, run in groupby(lines, lambda line: line.branches):
+    for conditions, run in groupby(lines, lambda line: line.conditions):
         part = [(line.key, line.value) for line in run]
-        for pattern in reversed(branches):
+        for condition in reversed(conditions):
             text = config.render(part)
             files[name := f"config-{short_digest(text)}"] = text
-            part = [(f"includeif.onbranch:{pattern}.path", os.path.join(folder, name))]
+            part = [(f"includeif.{condition}.path", os.path.join(folder, name))]
         settings += part
     return settings, files
 

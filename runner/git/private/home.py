@@ -1,16 +1,24 @@
 """The user's global git settings as the sandbox gets them: in its home, and in variables."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.configuration import SYSTEM_FILE, Line
+from cowtask.runner.git.configuration import SYSTEM_FILE, Configuration, Line
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.private.carried import by_branch, for_sandbox, may_enter
+from cowtask.runner.git.private.carried import (
+    as_includes,
+    for_sandbox,
+    is_personal,
+    looks_secret,
+    may_enter,
+)
+from cowtask.runner.git.private.filters import is_cipher
 from cowtask.runner.git.private.named import CARRIED, in_sandbox
 
 Dotfiles = dict[str, tuple[bytes, int]]
@@ -26,7 +34,10 @@ def dotfiles(workspace: Path) -> Dotfiles:
     """What the home needs beyond plain copies of the user's two global files."""
     dirs = locate.git_dirs(workspace)
     lines = locate.configuration(dirs).lines
-    files = _global_config(lines, workspace) | _command_config(lines, workspace, whole=False)[1]
+    # A nested repository, or one that the command clones, may be due another name and email.
+    anywhere = Configuration(*dirs or (None, None), anywhere_in=workspace).lines
+    shared = [*filterfalse(is_personal, lines), *filter(is_personal, anywhere)]
+    files = _global_config(shared, workspace) | _command_config(lines, workspace, whole=False)[1]
     repositories = [(lines, workspace)]
     for inner, top in locate.submodules(dirs.git) if dirs else ():
         own = [line for line in locate.configuration(inner).lines if line.scope == "local"]
@@ -63,15 +74,15 @@ def _command_config(
 ) -> tuple[list[Setting], Dotfiles]:
     """The settings that variables give. They pass `whole` if none of those was withheld."""
     given = (line for line in lines if line.scope == "command")
-    return _by_branch(
+    return _as_includes(
         for_sandbox(line, workspace)
         for line in given
         if _enters(line, as_it_is=whole and not line.included)
     )
 
 
-def _by_branch(lines: Iterable[Line]) -> tuple[list[Setting], Dotfiles]:
-    settings, texts = by_branch(lines, f"~/{CARRIED}")
+def _as_includes(lines: Iterable[Line]) -> tuple[list[Setting], Dotfiles]:
+    settings, texts = as_includes(lines, f"~/{CARRIED}")
     return settings, {f"{CARRIED}/{name}": _file(text) for name, text in texts.items()}
 
 
@@ -98,10 +109,10 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
     for line in own:
         if _enters(line, as_it_is=not line.included):
             kept.append(for_sandbox(line, workspace))
-        elif not line.branches:
+        elif not line.conditions:
             # No value is better than one that the user has overridden.
             kept = [earlier for earlier in kept if earlier.key != line.key]
-    settings, included = _by_branch(kept)
+    settings, included = _as_includes(kept)
     return included | {
         ".gitconfig": _file(config.render(settings)),
         ".config/git/config": _file(""),
@@ -110,7 +121,13 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
 
 def _enters(line: Line, *, as_it_is: bool) -> bool:
     """An included file is where people keep their tokens, so only known settings leave one."""
-    return not line.key.endswith(".gpgsign") if as_it_is else may_enter(line)
+    if as_it_is:
+        return not line.key.endswith(".gpgsign")
+    if line.key.startswith(("filter.", "diff.", "merge.")):
+        # A cipher's command may hold its password.
+        words = re.findall(r"[\w-]+", f"{line.key} {line.value}")
+        return not looks_secret(line) and not any(map(is_cipher, words))
+    return may_enter(line)
 
 
 def _copies(source: Path, name: str) -> Iterator[tuple[str, tuple[bytes, int]]]:
