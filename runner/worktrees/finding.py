@@ -35,7 +35,7 @@ class Checkout(NamedTuple):
 
 def find(places: Places, found: "Scan | None") -> list[Checkout]:
     """Without a scan of the copy, some that lie in the copy or the home may be missed."""
-    outside = [*in_temporary_folders(places), *gathered(places), *_clones_in_the_home(places)]
+    outside = [*in_temporary_folders(places), *gathered(places), *_in_the_home(places)]
     checkouts = {each.folder: each for each in outside}
     ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
     for path in ignored:
@@ -115,17 +115,27 @@ def _clone_with_work(places: Places, folder: str) -> Checkout | None:
     return Checkout("clone", folder, f"{folder}/.git") if clone_has_work(places, folder) else None
 
 
-def _clones_in_the_home(places: Places) -> Iterator[Checkout]:
+def _in_the_home(places: Places) -> Iterator[Checkout]:
     """The home may be large, so only its top and the workspace's siblings are looked at."""
     beside = places.recorded.stored(parent(places.recorded.get(COPY, ""))) or ""
     for top in {HOME, beside if within(beside, HOME) else HOME}:
-        yield from filter(None, (_clone_with_work(places, each) for each in places.folders(top)))
+        for folder in places.folders(top):
+            if clone := _clone_with_work(places, folder):
+                yield clone
+            elif within(links.entry_of(places, folder) or "", COPY):
+                yield _worktree(places, folder)
 
 
 def _entries(places: Places, found: "Scan | None", outside: list[Checkout]) -> Iterator[str]:
+    ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
     modules = load_modules(places.task.copy_folder / "git").values()
     repositories = {f"{COPY}/.git", *(f"{COPY}/.git/{place}" for place in modules)}
     repositories |= {each.git for each in outside if each.kind == "clone" and each.git}
+    # A scan does not look into ignored folders, and such a folder may be a repository.
+    repositories |= {f"{COPY}/{top}/.git" for top in ignored}
+    repositories |= {
+        parent(parent(each.git)) for each in outside if each.kind == "worktree" and each.git
+    }
     for path in found.nested_git if found else ():
         repositories |= {f"{COPY}/{up}" for up in ancestors(path) if base_name(up) == ".git"}
     for repository in sorted(repositories):

@@ -1,7 +1,6 @@
 """The temporary folders. They lie on disk, so that work in them can outlast even a killed run."""
 
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,6 +29,8 @@ def make_scratch(above: str, runtime: Path) -> str:
         with suppress(FileExistsError):
             os.mkdir(former, 0o700)
             return former
+    import tempfile
+
     return tempfile.mkdtemp(prefix="cowtask-", dir=above)
 
 

@@ -147,6 +147,24 @@ def test_a_task_that_only_a_worktree_holds_to_its_base_says_so(repo):
     assert repo.sh("cat src/c /tmp/wt/a") == "later\nedited\n"
 
 
+def test_those_of_submodules_and_nested_repositories_are_kept_too(repo, tmp_path):
+    library = Project(tmp_path / "library").write({"a": "1\n"}).init_git().root
+    repo.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "module")
+    for nested in ("nested", "build"):
+        repo.git("clone", "-q", library, nested)
+    paths = {
+        f"{top}/{inner}": inner
+        for inner in ("module", "nested", "build")
+        for top in ("/tmp", f"{Path.home()}/deep")
+    }
+    repo.sh("; ".join(f"(cd {inner}; {add(path, '--detach')})" for path, inner in paths.items()))
+    repo.task().fork("other")
+    assert checkouts(repo, "other").keys() == paths.keys()
+    there = Project(repo.root, need_level(LANDLOCK))
+    look = 'for w in "$TMPDIR"/[mnb]* ~/deep/*; do git -C "$w" status -s; done'
+    assert there.sh(look, "other") == " M a\n?? b\n" * 6
+
+
 def test_one_that_was_moved_or_forgotten_by_git_is_kept(repo):
     made = [add(path, "--detach") for path in ("/tmp/one", "/tmp/two", "build/three")]
     moves = "mv /tmp/one /var/tmp/one; rm -r .git/worktrees/two; mv build/three build/four"
