@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import lfs
-from cowtask.runner.git.private.filters import load_known
-from cowtask.runner.git.private.lfs import LEFT_OUT
-from cowtask.runner.git.private.record import load_modules, record_of
+from cowtask.runner.git.private.record import (
+    FILTERS,
+    LFS_LEFT_OUT,
+    LFS_OBJECTS,
+    load_modules,
+    record_of,
+)
 from cowtask.runner.patches.entry import is_file
 from cowtask.runner.tasks import gitwork
 from cowtask.runner.tasks.opened import OpenTask
@@ -27,27 +30,30 @@ def filter_warnings(task: OpenTask, found: Scan) -> Iterator[str]:
         own = {path for path in paths if within(path, name)}
         paths -= own
         yield from _encrypted(task, name, record_of(record, name), sorted(own))
-    if (record / lfs.VERIFIED).is_dir():
+    if (record / LFS_OBJECTS).is_dir():
+        from cowtask.runner.git.formats import lfs
+
         settings = dict(locate.settings(locate.git_dirs(task.state.root)))
         if not lfs.has_filter(settings):
             yield (
-                "The task's git work holds Git LFS files, but your git has no LFS filter."
+                "the task's git work holds Git LFS files, but your git has no LFS filter."
                 " `git lfs install` sets it up; without it, a push leaves their contents behind."
             )
-    if (gitwork.objects_folder(task.state) / LEFT_OUT).exists():
+    if (record / LFS_LEFT_OUT).exists():
         yield (
-            "Some of your Git LFS objects could be neither linked nor copied for the task, so git"
+            "some of your Git LFS objects could be neither linked nor copied for the task, so git"
             " there cannot check them out. Put COWTASK_HOME on the disk that holds them."
         )
 
 
 def _encrypted(task: OpenTask, name: str, record: Path, paths: list[str]) -> Iterator[str]:
-    known = load_known(record)
-    if not (paths and known.filters):
+    if not (paths and (record / FILTERS).exists()):
         return
     from cowtask.runner.git.formats import attributes, gitcrypt
     from cowtask.runner.git.formats.index import blob_id
+    from cowtask.runner.git.private.filters import load_known
 
+    known = load_known(record)
     worktree = task.state.root / name
     outer = attributes.outer_files(worktree, locate.git_dirs(worktree))
     named = attributes.in_workspace(worktree, outer)
@@ -67,12 +73,12 @@ def _encrypted(task: OpenTask, name: str, record: Path, paths: list[str]) -> Ite
         lack = "encrypts with a key" if driver.encrypts else "reads a setting"
         then = "unlock the repository before you" if driver.locked else "then you can"
         yield (
-            f"The change to {some(changed)} cannot be committed by git in the copy: the filter"
+            f"the change to {some(changed)} cannot be committed by git in the copy: the filter"
             f" {driver_name} {lack} that stays outside the sandbox."
             f" `task commit` applies it to your folder; {then} commit it."
         )
     if unread:
         yield (
-            f"Git in the copy could not decrypt the version of {some(unread)} that was checked out,"
+            f"git in the copy could not decrypt the version of {some(unread)} that was checked out,"
             " so `task commit` would put encrypted text in your unlocked folder."
         )

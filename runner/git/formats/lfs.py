@@ -14,8 +14,6 @@ from cowtask.sandbox import disk
 LARGEST_POINTER = 1024
 # git-lfs borrows from the `lfs/objects` that lies beside each of git's alternates.
 ALTERNATE, BORROWED = "large/objects", "large/lfs/objects"
-VERIFIED = "lfs"
-"""The folder, in a record, of the objects that were taken from the copy."""
 
 _POINTER = re.compile(
     rb"version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)[\r\n]+"

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import attributes, config, files, gitcrypt
+from cowtask.runner.git.formats import config, files
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.carried import without_credentials
+from cowtask.runner.git.private.record import FILTERS
 
 _CIPHER = re.compile(r"(?i).*(?:crypt|sops|vault|strongbox).*|r?age|gpg2?|openssl")
 # Such a command would run in the sandbox, but without what it reads, and store something else.
@@ -27,7 +28,6 @@ _READS_A_SECRET = re.compile(
 )
 _WORD = re.compile(r"""[^\s"'`;|&()<>=]+""")
 _SYSTEM = ("/usr/bin/", "/bin/", "/dev/")
-_RECORD = "filters.json"
 
 
 class Filter(NamedTuple):
@@ -72,7 +72,7 @@ def outside_filters(dirs: GitDirs, worktree: Path) -> list[Filter]:
         if section == "filter" and name and action in ("clean", "smudge", "process"):
             drivers.setdefault(name, {})[action] = value
     found = [_judged(name, commands, worktree) for name, commands in drivers.items()]
-    texts = map(locate.text_of, (worktree / attributes.NAME, dirs.common / "info/attributes"))
+    texts = map(locate.text_of, (worktree / ".gitattributes", dirs.common / "info/attributes"))
     named = set(re.findall(r"\sfilter=(\S+)", "\n".join(texts))) - drivers.keys()
     found += (Filter(name, True, locked=True) for name in sorted(named) if is_cipher(name))
     return [each for each in found if each]
@@ -120,12 +120,12 @@ def write_stand_ins(filters: Iterable[Filter], git: Path, shared: Path) -> None:
 
 
 def save_known(record: Path, known: Known) -> None:
-    files.replace(record / _RECORD, json.dumps(known).encode())
+    files.replace(record / FILTERS, json.dumps(known).encode())
 
 
 def load_known(record: Path) -> Known:
     try:
-        filters, plain, secret = json.loads((record / _RECORD).read_bytes())
+        filters, plain, secret = json.loads((record / FILTERS).read_bytes())
     except FileNotFoundError:
         return Known({}, {}, [])
     return Known({name: Filter(*fields) for name, fields in filters.items()}, plain, secret)
@@ -136,7 +136,7 @@ def _judged(name: str, commands: dict[str, str], worktree: Path) -> Filter | Non
     if name == "lfs" or not text.strip():
         return None
     words = _WORD.findall(text)
-    if gitcrypt.key_name(name) or any(map(is_cipher, (name, *map(os.path.basename, words)))):
+    if any(map(is_cipher, (name, *map(os.path.basename, words)))):
         return Filter(name, True)
     if _READS_A_SECRET.search(text):
         return Filter(name, False)

@@ -12,16 +12,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.runner.errors import TaskError
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.carried import without_credentials
+from cowtask.runner.git.private.record import LFS_LEFT_OUT
 from cowtask.runner.git.private.shared import SETTLED_NS, copy_durably, object_folders
 from cowtask.sandbox import disk
-
-LEFT_OUT = "large/left-out"
-"""In the shared folder: there if some objects could be neither linked nor copied."""
 
 _CARRIED = re.compile(
     r"filter\.lfs\..*|remote\..+\.lfs(?:push)?url|lfs\.(?:url|pushurl|fetch(?:in|ex)clude"
@@ -57,11 +56,13 @@ def stamps(dirs: GitDirs) -> list[tuple[str, int]]:
     return found
 
 
-def lend_objects(dirs: GitDirs, git: Path, shared: Path, *, alone: bool) -> None:
+def lend_objects(dirs: GitDirs, git: Path, record: Path, shared: Path, *, alone: bool) -> None:
     """If this copy is `alone` in using `shared`, what the user has pruned is dropped there too."""
     if not _sources(dirs):
         return
-    oids = _share(dirs, shared, alone=alone)
+    oids, complete = _share(dirs, shared, alone=alone)
+    if not complete:
+        (record / LFS_LEFT_OUT).touch()
     with (git / "objects/info/alternates").open("ab") as alternates:
         alternates.write(os.fsencode(f"{shared / lfs.ALTERNATE}\n"))
     # `git lfs fsck` and `git lfs push` look only in the repository's own folder.
@@ -75,7 +76,13 @@ def unlink_from_user(objects: Path) -> None:
     for shared in (objects, *objects.glob("modules/*")):
         paths = _listing(shared / lfs.BORROWED).values()
         linked = [(path, path) for path in paths if os.stat(path).st_nlink > 1]
-        copy_durably(linked, shared / f"large/copying-{os.getpid()}")
+        try:
+            copy_durably(linked, shared / f"large/copying-{os.getpid()}")
+        except OSError as error:
+            raise TaskError(
+                f"cannot copy your Git LFS objects for a run without a sandbox: {error}",
+                hint="a run in a sandbox needs no copy of them",
+            ) from error
 
 
 def _sources(dirs: GitDirs) -> list[Path]:
@@ -85,14 +92,14 @@ def _sources(dirs: GitDirs) -> list[Path]:
     return [folder for folder in folders if os.path.isdir(folder)]
 
 
-def _share(dirs: GitDirs, shared: Path, *, alone: bool) -> list[str]:
-    """Fill the shared folder. Returns the objects that the copy gets a link to."""
+def _share(dirs: GitDirs, shared: Path, *, alone: bool) -> tuple[list[str], bool]:
+    """Fill `shared`. Returns the objects that the copy gets a link to, and whether it is whole."""
     started, now = time.time_ns(), stamps(dirs)
     key = ascii((now, alone))
     with suppress(OSError, ValueError):
         remembered, oids = json.loads((shared / _MEMO).read_bytes())
         if remembered == key:
-            return list(oids)
+            return oids, True
     (shared / _MEMO).unlink(missing_ok=True)
     (shared / lfs.ALTERNATE).mkdir(parents=True, exist_ok=True)
     folder = shared / lfs.BORROWED
@@ -103,13 +110,10 @@ def _share(dirs: GitDirs, shared: Path, *, alone: bool) -> list[str]:
         os.unlink(present[oid])
     missing = {users[oid]: f"{folder}/{lfs.path_of(oid)}" for oid in users.keys() - present.keys()}
     complete = _link_or_copy(missing, shared)
-    (shared / LEFT_OUT).unlink(missing_ok=True)
-    if not complete:
-        (shared / LEFT_OUT).touch()
     oids = list(users.keys() & _listing(folder).keys()) if len(users) <= _MOST_LINKS else []
     if complete and all(stamp < started - SETTLED_NS for _, stamp in now):
         disk.save(shared / _MEMO, json.dumps([key, oids]).encode())
-    return oids
+    return oids, complete
 
 
 def _link_or_copy(targets: dict[str, str], shared: Path) -> bool:

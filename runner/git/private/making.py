@@ -20,7 +20,6 @@ from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private import filters, lfs
 from cowtask.runner.git.private.carried import carried_includes, carried_settings
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
-from cowtask.runner.git.private.reftable import copy_tables
 from cowtask.runner.git.private.shared import drop_stale, share_objects
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, remove_tree
@@ -72,7 +71,7 @@ def make_private(
                 _record(source.dirs, private, own)
             # After the refs and the index, so that everything they name is there.
             share_objects(source.dirs.common / "objects", shared)
-            lfs.lend_objects(source.dirs, private, shared, alone=alone)
+            lfs.lend_objects(source.dirs, private, record, shared, alone=alone)
             if outside and source.worktree is not None:
                 from cowtask.runner.git.private.plain import write_plain
 
@@ -176,6 +175,8 @@ def _make_one(
     if outside:
         filters.write_stand_ins(outside, git, shared)
     if (dirs.common / "reftable").is_dir():
+        from cowtask.runner.git.private.reftable import copy_tables
+
         copy_tables(dirs, git)
     else:
         _write_refs(git, refs.real_refs(dirs))

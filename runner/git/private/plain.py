@@ -49,7 +49,7 @@ def write_plain(
             staged.append((path, found, driver))
 
     base = load_state(record) or no_repository()
-    keys = {driver: found for driver in unlocked if (found := gitcrypt.read_keys(dirs, driver))}
+    keys = {driver: some for driver in unlocked if (some := gitcrypt.read_keys(dirs, driver))}
     if keys and not unknown_format({k: v for k, v in base.config.items() if "refstorage" not in k}):
         from cowtask.runner.git.store import create_store, open_store
 
@@ -63,9 +63,9 @@ def write_plain(
                         keep(driver, found.oid, plain)
     for path, found, driver in staged:
         if found.oid not in known.plain and stat.S_ISREG(found.mode):
-            data = _if_unchanged(worktree / path, rows[os.fsencode(path)])
-            if data is not None:
-                keep(driver, found.oid, data)
+            plain = _if_unchanged(worktree / path, rows[os.fsencode(path)])
+            if plain is not None:
+                keep(driver, found.oid, plain)
     save_known(record, known)
 
 

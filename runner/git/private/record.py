@@ -3,7 +3,9 @@
 state.json   the base's HEAD, refs, config and hooks
 index        the base's index
 store/       the copy's objects that were verified so far
-inner/ID/    the same three for each submodule and nested repository
+lfs/         its LFS objects that were verified so far
+filters.json the filters that have a stand-in
+inner/ID/    the same for each submodule and nested repository
 modules.json where each submodule's git folder lies in the private `.git`
 """
 
@@ -15,6 +17,10 @@ from pathlib import Path
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.state import State
+
+LFS_OBJECTS, FILTERS = "lfs", "filters.json"
+LFS_LEFT_OUT = "lfs-left-out"
+"""There if some of the user's LFS objects could be neither linked nor copied for the task."""
 
 
 def record_of(record: Path, worktree: str) -> Path:

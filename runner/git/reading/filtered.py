@@ -63,7 +63,7 @@ class Filtered:
         self, item: Item, names: list[str], fetched: Callable[[], bool]
     ) -> Objection | None:
         small = self._store.small(item.oid, lfs.LARGEST_POINTER) or b""
-        withheld = [found for name in names if (found := self._withheld(name))]
+        withheld = list(filter(None, map(self._withheld, names)))
         if small.startswith(stand_in.MARK):
             why = withheld[0].why if withheld else "needs a filter that the sandbox lacks"
             return Objection("deny", f"{why}, {_UNSEEN}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.folder import Subfolder, Unreadable, read
+from cowtask.runner.git.private.record import LFS_OBJECTS
 from cowtask.runner.git.reading.repositories import Repository
 from cowtask.runner.git.work import GitChange
 
@@ -32,7 +33,7 @@ def is_bookkeeping(change: GitChange, repository: Repository) -> bool:
 
 def keep(pointer: lfs.Pointer, repository: Repository, users: Sequence[Path]) -> bool:
     """Make sure that commit can get an object without the copy. False if nobody has it."""
-    kept = repository.record / lfs.VERIFIED
+    kept = repository.record / LFS_OBJECTS
     if any(pointer.lies_in(folder) for folder in (kept, *users)):
         return True
     return lfs.take(pointer, Subfolder(repository.copy, "lfs/objects"), kept)

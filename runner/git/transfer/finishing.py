@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import config, files, lfs, refs
+from cowtask.runner.git.formats import config, files, refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.locks import locked
 from cowtask.runner.git.formats.sharing import Sharing, sharing_of
 from cowtask.runner.git.formats.state import no_repository
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.carried import fits_base
-from cowtask.runner.git.private.record import load_state, save_state
+from cowtask.runner.git.private.record import LFS_OBJECTS, load_state, save_state
 from cowtask.runner.git.transfer import writing
 from cowtask.runner.git.transfer.landing import Landing, Real, disturbance, landings, read_real
 from cowtask.runner.git.transfer.lfs import ensure_pushed
@@ -154,6 +154,6 @@ def _advance_base(part: RepositoryPlan, landed: list[Landing]) -> None:
         shallow=sorted({*base.shallow, *part.get("shallow", ())}),
     )
     # First, since the new state makes status take again what the remaining work needs.
-    shutil.rmtree(record / lfs.VERIFIED, ignore_errors=True)
+    shutil.rmtree(record / LFS_OBJECTS, ignore_errors=True)
     save_state(record, state)
     shutil.rmtree(record / "outgoing", ignore_errors=True)

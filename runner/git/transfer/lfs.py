@@ -9,6 +9,7 @@ from cowtask.runner.git.formats import files, lfs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.sharing import Sharing
 from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.private.record import LFS_OBJECTS
 
 if TYPE_CHECKING:
     from cowtask.runner.git.store import Store
@@ -21,7 +22,7 @@ def gather(
     oids: Iterable[str], store: "Store", record: Path, dirs: GitDirs | None, outgoing: Path
 ) -> None:
     """Put into `outgoing` what these git objects point to, and the user's repository lacks."""
-    verified = record / lfs.VERIFIED
+    verified = record / LFS_OBJECTS
     lent = [path for folder in store.borrowed if (path := folder / lfs.BORROWED).is_dir()]
     if not (lent or verified.is_dir()):
         return

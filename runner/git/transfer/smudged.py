@@ -11,6 +11,7 @@ from cowtask.runner.git.formats.folder import Folder, Unreadable
 from cowtask.runner.git.formats.index import Item
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.filters import load_known
+from cowtask.runner.git.private.record import LFS_OBJECTS
 from cowtask.runner.git.store import Store
 
 _LARGEST_READ = 16 << 20
@@ -47,7 +48,7 @@ class Smudged:
     def _folders(self) -> list[Path]:
         users = [lfs.storage(self._dirs) / "objects"] if self._dirs else []
         lent = (folder / lfs.BORROWED for folder in self._store.borrowed)
-        return [self._record / lfs.VERIFIED, *users, *lent]
+        return [self._record / LFS_OBJECTS, *users, *lent]
 
 
 def pointer_to(copy: Folder, path: str, sizes: set[int]) -> tuple[int, lfs.Pointer] | None:

@@ -58,7 +58,7 @@ def test_git_works_and_says_what_it_cannot_commit(each_level):
     said = shop.sh("echo hush3 > secret; git status -s; git diff; ! git commit -qnam leak")
     assert {" M secret", "-hush1", "+hush3", "  secret"} <= set(said.splitlines())
     assert "secret is encrypted by the filter git-crypt, whose key stays outside" in said
-    assert "The change to secret cannot be committed" in shop.task().status().warnings[0]
+    assert "the change to secret cannot be committed" in shop.task().status().warnings[0]
 
     shop.cli("commit")
     assert shop.git("log", "-1", "--format=%s") == "plain\n"
@@ -168,7 +168,7 @@ def test_a_nested_repository_keeps_its_key_outside(each_shadow, outer):
     assert shop.sh("grep -rl GITCRYPTKEY . || true; cd inner; touch secret; git status -s") == ""
     assert (shop.changes(), shop.task().status().git) == ({}, ())
     shop.sh("cd inner; echo a > a; git add a; git commit -qm two; echo hush3 > secret")
-    assert "The change to inner/secret cannot" in shop.task().status().warnings[0]
+    assert "the change to inner/secret cannot" in shop.task().status().warnings[0]
     shop.cli("commit")
     assert shop.git("-C", "inner", "log", "--format=%s") == "two\nkeys\n"
     assert shop.git("-C", "inner", "status", "--porcelain") == " M secret\n"

@@ -1,11 +1,15 @@
 """Git LFS: the copy reads the user's objects, and new ones arrive with their commits."""
 
+import errno
 import hashlib
 import os
+import shutil
 import stat
+from types import SimpleNamespace
 
 import pytest
 
+from cowtask.runner import TaskError
 from cowtask.runner.git.private import lfs
 from cowtask.runner.git.private.making import fingerprint
 from support.needs import need_program
@@ -146,6 +150,33 @@ def test_a_missing_or_damaged_object_holds_its_work_back_until_mended(large, wor
     large.agent(f"{name}; rm -f $o; cp ../saved $o")
     assert set(large.commit().values()) == {"applied"}
     assert stored(large.workspace / ".git/lfs") == ["new", "old"]
+
+
+def test_nothing_arrives_if_an_object_cannot_be_written(installed, project):
+    shop = started(project)
+    shop.sh(f"unset GIT_CONFIG_GLOBAL; {NEW}")
+    in_the_way = shop.root / ".git/lfs/objects" / place("new")[:2]
+    in_the_way.touch()
+    with pytest.raises(TaskError, match="cannot add the task's commits"):
+        shop.task().commit()
+    assert (shop.read("a.bin"), shop.git("log", "--format=%s")) == ("old\n", "start\n")
+    in_the_way.unlink()
+    shop.task().commit()
+    assert stored(shop.root / ".git/lfs") == ["new", "old"]
+
+
+@pytest.mark.parametrize("free", [0, 1 << 20])
+def test_objects_on_another_disk_are_copied_while_there_is_room(
+    installed, project, monkeypatch, free
+):
+    def across_disks(*_):
+        raise OSError(errno.EXDEV, "another disk")
+
+    shop = started(project)
+    monkeypatch.setattr(lfs, "os", SimpleNamespace(**vars(os) | {"link": across_disks}))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free, total=free))
+    assert shop.sh("cat .git/lfs/objects/*/*/* 2> /dev/null || true") == "old\n" * bool(free)
+    assert any("neither linked" in each for each in shop.task().status().warnings) == (not free)
 
 
 def test_only_objects_that_arriving_work_needs_arrive(large):
