@@ -1,0 +1,90 @@
+"""A file that there is no room for is named, and can be dropped with the other work kept."""
+
+import os
+import re
+from contextlib import suppress
+
+import pytest
+
+from support.faults_mounts import mounted, with_own_mounts
+from support.levels import CLONE, OVERLAY, at_levels, need_level
+from support.project import Project
+
+SCRIPTS = {
+    "fills": "cat /dev/zero > big.log || true",
+    "too large": "head -c 60% /dev/zero > big.log",
+}
+each_script = pytest.mark.parametrize("script", SCRIPTS)
+
+
+def with_big_log(disk, level, script, ignored=""):
+    os.environ["COWTASK_HOME"] = str(disk / "state")
+    project = Project(disk.parent / "shop", need_level(level))
+    project.write({"a": "0\n", ".gitignore": ignored}).sh("echo 1 > a")
+    free = os.statvfs(disk)
+    script = SCRIPTS[script].replace("60%", str(free.f_bavail * free.f_frsize * 6 // 10))
+    project.shell(f"task run {' '.join(project.flags)} -- sh -c 'echo 2 > b; {script}' || true")
+    return project
+
+
+def fill(disk):
+    """As another program would, with what little the ledger has given back."""
+    with suppress(OSError), open(disk / "rest", "wb", buffering=0) as file:
+        while True:
+            file.write(bytes(1024))
+
+
+@at_levels([OVERLAY, CLONE])
+@each_script
+@pytest.mark.parametrize("kind", ["tmpfs", "ext4"])
+@with_own_mounts
+def test_the_error_names_it_and_the_hint_drops_it(tmp_path, level, script, kind):
+    with mounted(kind, tmp_path / "disk") as disk:
+        project = with_big_log(disk, level, script)
+        if script == "fills":
+            fill(disk)
+        for command in ("status", "commit"):
+            error = project.json(command, code=1)["error"]
+            assert (error["paths"], "big.log" in error["message"]) == (["big.log"], True)
+        project.shell(re.search("`(.*)`", error["hint"])[1])
+        project.task().commit()
+        assert (project.read("a"), project.read("b")) == ("1\n", "2\n")
+        assert sorted(project.snapshot()) == [".gitignore", "a", "b"]
+        assert project.workspace.check().problems == ()
+
+
+@with_own_mounts
+def test_the_other_work_goes_on_beside_it(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = with_big_log(disk, OVERLAY, "too large")
+        project.cli("commit", "--only", "a")
+        assert project.read("a") == "1\n"
+        assert "big.log" in project.cli("rm", "default", code=1).stderr
+        project.sh("rm big.log")
+        assert project.changes() == {"b": "created"}
+
+
+@with_own_mounts
+def test_an_ignored_file_that_fills_the_disk_is_named_too(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = with_big_log(disk, OVERLAY, "fills", ignored="*.log")
+        fill(disk)
+        error = project.json("commit", code=1)["error"]
+        assert error["paths"] == ["big.log"]
+        project.shell(re.search("`(.*)`", error["hint"])[1])
+        assert project.changes() == {"a": "modified", "b": "created"}
+
+
+@each_script
+@pytest.mark.parametrize("command", ["rm default --force", "rollback"])
+@with_own_mounts
+def test_the_whole_task_can_go(tmp_path, script, command):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = with_big_log(disk, OVERLAY, script)
+        if script == "fills":
+            fill(disk)
+        project.cli(*command.split())
+        assert not list(disk.glob("state/workspaces/*/tasks/*/*/files/big.log"))
+        if command == "rollback":
+            project.task().redo()
+            assert project.changes() == {"a": "modified", "b": "created"}
