@@ -15,6 +15,10 @@ class NothingToDo(Exception):
     pass
 
 
+class BaseMayMove(Exception):
+    """Whether it is refused, or done with an earlier base, is for `test_any_order.py` to judge."""
+
+
 def diff(old, new):
     return {p: (old.get(p), new.get(p)) for p in old | new if old.get(p) != new.get(p)}
 
@@ -97,6 +101,8 @@ class Record:
     owner: "Task | None" = None
     is_sync: bool = False
     undone: bool = False
+    is_work: bool = False
+    moved_base: bool = False
 
     def shift(self, undo):
         if self.undone == undo:
@@ -111,14 +117,19 @@ class Task:
     steps: list = field(default_factory=list)
     built: bytes | None = None
     """What the command wrote in the ignored folder."""
+    discarded: tuple | None = None
+    """A rollback's step, and the base, copy, ignored file and pending paths that it set aside."""
+    pending_again: dict = field(default_factory=dict)
 
     @property
     def changes(self):
         return diff(self.base or {}, self.copy or {})
 
-    def step_to(self, copy, *, is_sync=False):
+    def step_to(self, copy, **kind):
         if patch := diff(self.copy, copy):
-            self.steps.append(Record(patch, is_sync=is_sync))
+            self.steps.append(Record(patch, **kind))
+        if not kind.get("is_work"):
+            self.pending_again = {p: e for p, e in self.pending_again.items() if p not in patch}
         self.copy = copy
 
 
@@ -135,6 +146,7 @@ class Model:
         task = self.tasks.setdefault(name, Task())
         if not task.changes:
             task.base = task.copy = self.workspace
+            task.pending_again = {}
         return task
 
     def commit(self, task, part):
@@ -143,10 +155,15 @@ class Model:
         if patch := diff(before, self.workspace):
             self.checkpoints.append(Record(patch, task))
             self.history.append("commit")
+            task.discarded = None
 
     def rollback(self, task):
         if task.copy is not None:
+            kept, changed = (task.base, task.copy, task.built, task.pending_again), task.changes
             task.step_to(task.base)
+            if changed or task.built:
+                task.discarded = (task.steps[-1] if changed else None, *kept)
+        task.pending_again = {}
         task.base = task.copy = task.built = None
 
     def rollback_part(self, task, part):
@@ -165,30 +182,59 @@ class Model:
         before, self.workspace = self.workspace, applied(self.workspace, record.shift(undo))
         record.undone, task = undo, record.owner
         self.history.append("undo" if undo else "redo")
-        if task.copy is not None:
-            base, task.base = task.base, merged(task.base, diff(before, self.workspace))[0]
-            copy, conflicts = merged(task.copy, diff(base, task.base))
-            if not conflicts:
-                task.step_to(copy)
+        if task.copy is None:
+            return
+        base, conflicts = merged(task.base, diff(before, self.workspace))
+        patch, again = diff(task.base, base), task.pending_again
+        if undo and not conflicts:
+            task.base, task.pending_again = base, again | {p: c[0] for p, c in patch.items()}
+        lacking = {p: c for p, c in patch.items() if undo or again.get(p, "") != c[1]}
+        copy, conflicts = merged(task.copy, lacking)
+        if not conflicts:
+            task.base = base
+            task.pending_again = {p: e for p, e in task.pending_again.items() if p not in patch}
+            task.step_to(copy)
 
     def shift_step(self, task, record, undo, paths=None):
         """`paths` are those that the timeline marks as standing, or for a redo as undone."""
         patch = {path: record.patch[path] for path in (record.patch if paths is None else paths)}
         if not patch or record.is_sync:
             raise NothingToDo
+        whole = undo and patch == record.patch and not task.changes
+        if whole and task.discarded and task.discarded[0] is record:
+            _, task.base, task.copy, task.built, task.pending_again = task.discarded
+            task.discarded = None
+            task.steps.append(Record(reverse(patch)))
+            return
+        later = [step for step in task.steps[task.steps.index(record) + 1 :] if not step.is_work]
+        if record.moved_base or any(patch.keys() & step.patch.keys() for step in later if undo):
+            raise BaseMayMove
+        before = self.workspace if task.copy is None else task.copy
+        copy, conflicts = merged(before, reverse(patch) if undo else patch)
+        if conflicts:
+            raise Conflict if undo and record.is_work else BaseMayMove
+        if undo and copy == before:
+            raise NothingToDo
         self.with_copy(task)
-        task.step_to(applied(task.copy, reverse(patch) if undo else patch))
+        task.step_to(copy)
 
     def as_at(self, task, kept):
         """The copy with only the first `kept` steps, and all that was synced."""
+        later = task.steps[kept:]
+        copy = self.workspace if task.copy is None else task.copy
+        try:
+            if kept and any(step.moved_base for step in later):
+                raise BaseMayMove
+            patches = [reverse(step.patch) for step in later if kept and not step.is_sync]
+            copy = applied(copy, *reversed(patches))
+        except Conflict:
+            raise (Conflict if all(step.is_work for step in later) else BaseMayMove) from None
         self.with_copy(task)
-        if not kept:
-            return task.base
-        later = [reverse(step.patch) for step in task.steps[kept:] if not step.is_sync]
-        return applied(task.copy, *reversed(later))
+        return copy if kept else task.base
 
     def fork(self, task, name, kept):
+        copy = None if kept is None else self.as_at(task, kept)
         self.with_copy(task)
-        copy = task.copy if kept is None else self.as_at(task, kept)
+        copy = task.copy if kept is None else copy
         self.tasks[name] = new = Task(task.base, task.base, built=task.built)
-        new.step_to(copy)
+        new.step_to(copy, is_work=True)

@@ -36,7 +36,8 @@ def test_so_does_that_of_a_checkpoint(project):
 
 
 @pytest.mark.parametrize("command", [["diff"], ["diff", "--json"], ["show", "--file", "long"]])
-def test_a_pipe_that_nobody_reads_blocks_no_other_task(project, command):
+def test_a_pipe_that_nobody_reads_blocks_no_other_task(project, command, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     project.sh("seq 40000 > long; touch z", "one")
     project.sh("touch b", "two")
     with subprocess.Popen(
@@ -62,7 +63,8 @@ def test_a_stream_that_is_being_written_blocks_nobody(project):
 
 
 def test_whoever_hears_a_notice_may_run_a_command(project):
-    project.configure('keep = "1 B"').sh("echo 1 > a")
+    project.configure('keep = "1 B"')
+    project.sh("echo 1 > a")
     heard = []
 
     class Listener(Observer):

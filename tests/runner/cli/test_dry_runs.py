@@ -44,7 +44,7 @@ def everything(project):
     with closing(sqlite3.connect(project.state / "ledger.db")) as db:
         ledger = list(db.iterdump())
     # `git` holds the git objects that were verified so far, and `work` is the kernel's.
-    tasks = snapshot(project.state / "tasks", skip=("git", "work", "run"))
+    tasks = snapshot(project.state / "tasks", skip=("git", "work", "run", "home"))
     tasks = {path: entry for path, entry in tasks.items() if not path.endswith(".lock")}
     layers = sorted(layer.name for layer in (project.state / "layers").iterdir())
     return snapshot(project.root.parent, skip=()), tasks, layers, ledger

@@ -68,6 +68,19 @@ def unpacked(archive):
     return tree
 
 
+def base_of(task, folder="."):
+    tree = {}
+    for info in task.listdir(folder, step=0):
+        if info.kind == "folder":
+            tree |= {info.path: ("folder", info.mode)} | base_of(task, info.path)
+        elif info.kind == "symlink":
+            tree[info.path] = ("symlink", info.link)
+        else:
+            with task.open(info.path, step=0) as file:
+                tree[info.path] = ("file", info.mode, file.read())
+    return tree
+
+
 class Machine(RuleBasedStateMachine):
     def __init__(self, top, level):
         super().__init__()
@@ -89,20 +102,38 @@ class Machine(RuleBasedStateMachine):
         )
         return "".join(f"({line}) 2>/dev/null || true\n" for line in lines)
 
-    def agree(self, expect, do):
+    def agree(self, expect, do, name=None):
         """Do one thing in the model and for real. Returns whether it was possible."""
         try:
             expect()
         except plain.Conflict:
             with pytest.raises(ConflictError):
                 do()
+        except plain.BaseMayMove:
+            return self.follow(do, name)
         except plain.NothingToDo:
-            with pytest.raises(TaskError, match=r"is already undone|is not undone|is a sync"):
+            with pytest.raises(TaskError, match=r"already|is not undone|is a sync"):
                 do()
         else:
             do()
             return True
         return False
+
+    def follow(self, do, name):
+        """Take the real task's base and copy into the model, which goes on from there."""
+        try:
+            do()
+        except TaskError as error:
+            assert isinstance(error, ConflictError) or "nothing to undo" in error.message
+            return False
+        if name not in self.model.tasks:
+            self.workspace.task(name).remove(force=True)
+            return False
+        task, real = self.both(name)
+        self.model.with_copy(task)
+        base, task.base = task.base, reviewed(base_of(real))
+        task.step_to(reviewed(copy_of(self.project, name)), moved_base=base != task.base)
+        return True
 
     def both(self, name):
         return self.model.tasks[name], self.workspace.task(name)
@@ -167,7 +198,7 @@ class Machine(RuleBasedStateMachine):
         assert reviewed(seen[0]) == task.copy
         assert seen[0].get(built) == task.built
         assert f"{IGNORED}/0" in seen[0]
-        task.step_to(reviewed(seen[1]))
+        task.step_to(reviewed(seen[1]), is_work=True)
         task.built = seen[1].get(built)
 
     @rule(name=names, steps=edits, commit=st.booleans())
@@ -197,7 +228,7 @@ class Machine(RuleBasedStateMachine):
         else:
             self.agree(lambda: self.model.rollback(task), real.rollback)
         if regret:
-            self.agree(lambda: self.model.shift_step(task, task.steps[-1], True), real.redo)
+            self.agree(lambda: self.model.shift_step(task, task.steps[-1], True), real.redo, name)
 
     @rule(name=names)
     def sync(self, name):
@@ -226,7 +257,9 @@ class Machine(RuleBasedStateMachine):
             shift = real.undo if undo else real.redo
             paths = record.patch.keys() - undone[number] if undo else undone[number]
             self.agree(
-                lambda: self.model.shift_step(task, record, undo, paths), lambda: shift(step=number)
+                lambda: self.model.shift_step(task, record, undo, paths),
+                lambda: shift(step=number),
+                name,
             )
 
     @rule(name=names, pick=picks)
@@ -234,7 +267,9 @@ class Machine(RuleBasedStateMachine):
         task, real = self.both(name)
         kept = (pick + 1) % (len(task.steps) + 1)
         number = [0, *self.step_numbers(name)][kept]
-        self.agree(lambda: task.step_to(self.model.as_at(task, kept)), lambda: real.back(number))
+        self.agree(
+            lambda: task.step_to(self.model.as_at(task, kept)), lambda: real.back(number), name
+        )
 
     @rule(name=names, pick=st.none() | picks)
     def fork(self, name, pick):
@@ -245,13 +280,17 @@ class Machine(RuleBasedStateMachine):
         self.workspace.task(other).remove(force=True)
         del self.model.tasks[other]
         if not self.agree(
-            lambda: self.model.fork(task, other, kept), lambda: real.fork(other, step=number)
+            lambda: self.model.fork(task, other, kept), lambda: real.fork(other, step=number), other
         ):
+            if copy_of(self.project, name) is not None:
+                self.model.with_copy(task)
             self.command_edits(other, [], build=False)
 
     @rule()
     def collect_garbage(self):
         self.workspace.gc()
+        for task in self.model.tasks.values():
+            task.discarded = None
         assert self.workspace.check().problems == ()
         assert [entry.action for entry in self.workspace.history().entries] == self.model.history
 
