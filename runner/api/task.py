@@ -115,10 +115,10 @@ class Task(Files):
 
     def git_work(self) -> tuple[GitLine, ...]:
         """`status().git`, without its forecast or the cost of reading the other changes."""
-        from cowtask.runner.review.status import git_work
+        from cowtask.runner.tasks import gitwork
 
         with self._reading() as task:
-            return git_work(task)
+            return gitwork.lines(task)
 
     def diff(
         self,

@@ -20,6 +20,7 @@ from cowtask.runner.tasks.notes import tell
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, edited_secrets, scan
 from cowtask.runner.wording import some
+from cowtask.runner.worktrees import keeping
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import walk
 
@@ -63,6 +64,7 @@ def rollback(task: OpenTask, only: Sequence[str], *, reviewed: str | None, force
             tell(state.ledger, task.id, f"the user discarded the changes to {some(paths)}")
 
     if not in_place:
+        keeping.gather(task, found)
         _set_aside(task, patch, bool(patch or result.lost), effects)
         return with_step(task, result)
     planned = plan(state, [patch], task.copy(), _SIDES)

@@ -177,7 +177,8 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
     new = swapping.next_copy(task)
     try:
         shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
-        gitwork.make(task, new)
+        nested = (path.removesuffix("/.git") for path in frozen.index() if path.endswith("/.git"))
+        gitwork.make(task, new, [path for path in nested if not ignores.ignored(path, True)])
         if lasting:
             lasting = handover.prepare(task.copy_folder, new, frozen, lasting, shadow == "overlay")
     except BaseException:
