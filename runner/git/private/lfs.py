@@ -45,6 +45,10 @@ def with_lfs(settings: list[Setting], dirs: GitDirs) -> list[Setting]:
     return [*(each for each in settings if each[0] != "lfs.storage"), *added, *own_folder]
 
 
+def stored_elsewhere(dirs: GitDirs) -> bool:
+    return not all(folder.resolve().is_relative_to(dirs.common) for folder in _sources(dirs))
+
+
 def stamps(dirs: GitDirs) -> list[tuple[str, int]]:
     """Times that change as objects arrive, for each passes through `tmp` or `incomplete`."""
     found = []

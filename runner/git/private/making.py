@@ -59,7 +59,7 @@ def make_private(
     record.mkdir(parents=True, exist_ok=True)
     modules = {}
     try:
-        for source in (*_sources(workspace), *_holding_keys(workspace, nested)):
+        for source in (*_sources(workspace), *_reaching_outside(workspace, nested)):
             shared = objects / "modules" / folder_name(source.place) if source.place else objects
             if alone:
                 drop_stale(source.dirs.common / "objects", shared)
@@ -120,15 +120,16 @@ def _sources(workspace: Path, worktree: str = "", place: str = "") -> Iterator[_
             yield inner._replace(place=join(place, inner.place))
 
 
-def _holding_keys(workspace: Path, nested: Iterable[str]) -> Iterator[_Source]:
-    """The nested repositories whose `.git` may hold a filter's secret, so must not be seen.
+def _reaching_outside(workspace: Path, nested: Iterable[str]) -> Iterator[_Source]:
+    """The nested repositories that get a private `.git`, as submodules do.
 
-    They get a private one, as submodules do.
+    Their own may hold a filter's secret, or keep its LFS objects where the sandbox cannot look.
     """
     for worktree in sorted(nested):
         sources = list(_sources(workspace, worktree, f"modules/nested-{folder_name(worktree)}"))
         found = (filters.outside_filters(dirs, workspace / (top or "")) for dirs, _, top in sources)
-        if any(not (each.locked or each.commands) for outside in found for each in outside):
+        secret = any(not (each.locked or each.commands) for outside in found for each in outside)
+        if secret or any(lfs.stored_elsewhere(source.dirs) for source in sources):
             yield from sources
 
 

@@ -125,6 +125,14 @@ def test_a_submodule_has_objects_of_its_own(large):
     assert (stored(large.workspace / ".git/lfs"), large.status()) == (["old"], [])
 
 
+def test_a_nested_repository_whose_objects_lie_elsewhere(large):
+    large.user(f"git config --global lfs.storage $PWD/../big; git init -q lib; cd lib; {TRACK}")
+    large.freeze().agent(f"cd lib; {NEW}")
+    assert stored(large.root / "big") == ["old"]
+    assert set(large.commit().values()) == {"applied"}
+    assert (stored(large.root / "big"), large.status("lib")) == (["new", "old"], [])
+
+
 def test_a_large_store_is_borrowed_without_a_link_for_each_object(large, monkeypatch):
     monkeypatch.setattr(lfs, "_MOST_LINKS", 0)
     assert stored(large.freeze().git / "lfs") == []
