@@ -159,8 +159,8 @@ def test_a_locked_repository(unlocked):
     assert b"hush1" not in everything(unlocked.copy)
 
 
-@pytest.mark.parametrize("outer", [True, False])
-def test_a_nested_repository_keeps_its_key_outside(each_shadow, outer):
+def test_a_nested_repository_keeps_its_key_outside(each_shadow):
+    outer = each_shadow.level.shadow == "overlay"
     need_program("git-crypt")
     shop = each_shadow.init_git() if outer else each_shadow
     person = "git config user.name A; git config user.email a@example.org"
