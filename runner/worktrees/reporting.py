@@ -44,6 +44,13 @@ def warnings(task: OpenTask, git: GitWork) -> Iterator[str]:
         yield _warning(task, line)
     if more := [line.name for line in lines[_MOST_WARNINGS:]]:
         yield f"the task has more git worktrees: {some(more, len(more))}"
+    # `git add -A` takes one that is not ignored for a submodule, as it would outside.
+    added = {file.path for c in git.changes if not c.repository for file in c.files if file.after}
+    if linked := [line.name for line in lines if line.name in added]:
+        yield (
+            f"the task's git work adds a link to the worktree {some(linked)}, as if it were a"
+            " submodule; in your repository that link would lead nowhere"
+        )
     # With other work of its own, nobody expects the task to follow the workspace.
     if git.own_work and len(lines) == len(git.changes):
         yield (

@@ -84,6 +84,11 @@ def test_one_inside_the_copy_is_in_no_step_and_no_commit(each_shadow, path):
     assert project.sh(f"cat {path}/a") == "edited\n"
 
 
+def test_a_commit_that_took_one_for_a_submodule_is_pointed_out(repo):
+    repo.sh(f"{add('trees/x')}; git add -A; git commit -qm all")
+    assert "adds a link to the worktree trees/x" in repo.task().status().warnings[-1]
+
+
 def test_it_follows_the_task_to_other_levels_and_into_a_fork_there(repo):
     repo.sh(f"{add('/tmp/wt')}; {add('.worktrees/x', '--detach')}; {add('~/wt', '--detach')}")
     look = 'for w in "$TMPDIR/wt" .worktrees/x ~/wt; do git -C "$w" status -s; done'
