@@ -34,8 +34,11 @@ class Findings:
 
 
 def phrase(text: bytes) -> str:
-    """Text as a name: on one line, and out of its quotes or a heading's closing marks."""
-    words = " ".join(text.decode(errors="replace").split())
+    """Text as a name: on one line, and out of its quotes or a heading's closing marks.
+
+    Bytes that are no UTF-8 are escaped, so that names which differ only in them stay apart.
+    """
+    words = " ".join(text.decode(errors="backslashreplace").split())
     if (bare := words.rstrip("#")).endswith(" "):
         words = bare.rstrip()
     if len(words) > 2 and words[0] in "\"'`" and words.find(words[0], 1) == len(words) - 1:

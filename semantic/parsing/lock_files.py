@@ -17,8 +17,9 @@ _KEY = re.compile(
     re.VERBOSE,
 )
 _HEADER = re.compile(
-    rb"""^\[(?P<array>\[)?(?P<name>[^\[\]\n]+)\]\]?\r?$(?:\nname[ ]=[ ](?P<id>"[^"\n]+"))?""",
-    re.MULTILINE,
+    rb"""^[ \t]*(?P<open>\[)(?P<array>\[)?(?P<name>[^\[\]\n]+)\]\]?[ \t]*(?:\#.*)?\r?$
+    (?:\nname[ ]=[ ](?P<id>"[^"\n]+"))?""",
+    re.MULTILINE | re.VERBOSE,
 )
 
 
@@ -40,7 +41,7 @@ def _tables(text: bytes) -> Iterator[Found]:
     headers = list(_HEADER.finditer(text))
     limits = [*(header.start() for header in headers), len(text)][1:]
     for header, limit in zip(headers, limits, strict=True):
-        start = header.start()
+        start = header.start("open")
         kind, label = "entry" if header["array"] else "table", phrase(header["name"])
         if header["array"] and header["id"]:
             label += f"[{phrase(header['id'])}]"

@@ -22,7 +22,8 @@ _ENV = re.compile(
     rb"""^(?P<indent>[ \t]*)(?:
         (?P<comment>\#.*)
       | (?:export[ \t]+)?(?P<key>[A-Za-z_\x80-\xff][\w.\x80-\xff-]*+)[ \t]*=[ \t]*
-        (?:"(?:[^"\\]|\\[\s\S])*"|'[^']*+'|%(pem)s)?.*
+        # A quote with more text after it opens a later value, and does not close this one.
+        (?:(?:"(?:[^"\\]|\\[\s\S])*"|'[^']*+')(?=[ \t]*(?:\#|\r?$))|%(pem)s)?.*
       | %(pem)s
     )"""
     % {b"pem": _PEM},

@@ -7,6 +7,7 @@ from ..nodes import BOM, EMPTY, LONE_CR, Parsed
 from .findings import Findings
 from .lock_files import read_lock_file
 from .nesting import nest
+from .overruns import cut_overruns
 from .plain import read_plain
 from .querying import run_query
 from .recovery import attempts
@@ -53,4 +54,6 @@ def _findings(language: Language, text: bytes, tree: ts.Tree) -> Findings:
                 run_query(language, text, syntax_tree(language, *piece).root_node, findings)
             if len(findings.symbols) > len(best.symbols):
                 best = findings
+    if root.has_error:
+        cut_overruns(language, text, root, best)
     return best

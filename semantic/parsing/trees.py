@@ -12,6 +12,11 @@ from ..nodes import Span
 _STRING_OR_LAST_COMMA = re.compile(
     rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?>(?:\s|//.*|/\*(?s:.*?)\*/)*)[\]}])'
 )
+_CLOSED_OR_OPEN_QUOTE = re.compile(
+    rb"""("(?:[^"\\\n]|\\\r?[\s\S])*+"|'(?:[^'\\\n]|\\\r?[\s\S])*+'"""
+    rb"""|/\*[\s\S]*?(?:\*/|\Z)|\\.)|["']"""
+)
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @cache
@@ -30,7 +35,11 @@ def syntax_tree(language: Language, text: bytes, span: Span | None = None) -> ts
 
 def readable(language: Language, text: bytes) -> bytes:
     """The text as the grammar wants it, with every byte in its place."""
+    if not text.isascii():  # In Latin-1 and its like, a byte that is no UTF-8 is mostly a letter.
+        text = _ESCAPED_BYTE.sub("z", text.decode(errors="surrogateescape")).encode()
     if language.name == "jsonc":  # The grammar knows comments, but no comma after the last item.
         text = _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or b" ", text)
+    if language.name == "css":  # A string ends with its line, but the grammar lets it run on.
+        text = _CLOSED_OR_OPEN_QUOTE.sub(lambda match: match[1] or b" ", text)
     # Several grammars reject a last line that has no end.
     return text + b"\n"
