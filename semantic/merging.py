@@ -1,20 +1,26 @@
 """A three-way merge: by lines, else by symbols, and accepted only if it passes the checks."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
+from . import origins
 from .comparison import compare
+from .containers import BY_LAYOUT, Nesting, is_prose, nesting_by_layout
 from .languages import Language, language_of
 from .line_merge import Names, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
+from .origins import Origin, Piece
 from .outlining import read, read_versions
+from .placement import Version, misplaced
 from .symbol_merge import ConflictError, merge_symbols
 from .values import Merge, is_binary
-from .workers import OutlineError
+from .workers import OutlineError, Worker
 
 # A file may rightly have several of these under one name.
 _REPEATABLE = frozenset({"block", "cell", "entry", "document", "hook", "element"})
+_DATA = frozenset({"toml", "yaml", "yaml-stream", "ini", "json", "jsonc"})
 
 
 def merge(
@@ -26,41 +32,85 @@ def merge(
     if any(map(is_binary, (base, ours, theirs))):
         return Merge(None, ("both changed this binary file",))
     by_lines = merge_lines(base, ours, theirs, names)
+    versions = [base, ours, theirs]
     language = language_of(path, ours, theirs, base)
-    if language is None:
-        return by_lines
-    try:
-        sources = read_versions(language, base, ours, theirs)
-        faults = by_lines.conflicts
-        if by_lines.content is not None:
-            faults = _faults(language, sources, read(language, by_lines.content))
-            if not faults:
-                return by_lines
-    except OutlineError:
-        return by_lines
-    try:
-        return Merge(_by_symbols(language, sources), by_symbol=True)
-    except ConflictError as conflict:
-        faults = tuple(dict.fromkeys(faults + conflict.args))
+    faults, sources = by_lines.conflicts, None
+    if language:
+        with suppress(OutlineError):
+            sources = read_versions(language, *versions)
+            if by_lines.content is not None:
+                faults = _faults(language, sources, read(language, by_lines.content))
+    file = _File(path, language, is_outlined=sources is not None)
+    if by_lines.content is not None and not faults:
+        faults = file.moved([*versions, by_lines.content], origins.of_lines(*versions))
+        if not faults:
+            return by_lines
+    if language and sources:
+        try:
+            # Namesakes may be paired so that what was just refused looks right.
+            if (content := _by_symbols(file, language, sources)) != by_lines.content:
+                return Merge(content, by_symbol=True)
+        except ConflictError as conflict:
+            faults = tuple(dict.fromkeys(faults + conflict.args))
     return Merge(None, faults, by_lines.marked or mark_every_change(base, ours, theirs, names))
 
 
-def _by_symbols(language: Language, sources: list[Source]) -> bytes:
+class _File(NamedTuple):
+    path: str
+    language: Language | None
+    is_outlined: bool
+
+    def moved(self, versions: list[bytes], lines: Mapping[int, Origin]) -> tuple[str, ...]:
+        """Whether a line has left its container. The merge is the last of the versions."""
+        name = self.language.name if self.language else None
+        nestings = self._by_grammar(versions) or [
+            nesting_by_layout(self.path, name, data) for data in versions
+        ]
+        read_as = list(map(Version, versions, nestings))
+        sentence = misplaced(read_as, lines, is_data=name in _DATA, is_prose=is_prose(self.path))
+        return (sentence,) if sentence else ()
+
+    def _by_grammar(self, versions: list[bytes]) -> list[Nesting] | None:
+        """All versions or none, since only what was read in one way can be compared."""
+        language = self.language
+        if not (language and self.is_outlined) or language.large or language.name in BY_LAYOUT:
+            return None
+        nestings = []
+        for data in versions:
+            try:
+                nesting = Worker.start("nesting", language, data).finish()
+            except OutlineError:
+                return None
+            if nesting is None:
+                return None
+            nestings.append(nesting)
+        return nestings
+
+
+def _by_symbols(file: _File, language: Language, sources: list[Source]) -> bytes:
     if not all(source.parsed.parses for source in sources):
         raise ConflictError  # Around a syntax error an outline is a guess.
     base, *sides = sources
     ours, theirs = (compare(language, base, side) for side in sides)
-    content = merge_symbols(ours, theirs)
+
+    def checked(content: bytes, pieces: list[Piece], *ordered: Source) -> bytes:
+        _check(language, sources, content)
+        versions = [source.data for source in (base, *ordered)]
+        if faults := file.moved([*versions, content], origins.of_pieces(versions, content, pieces)):
+            raise ConflictError(*faults)
+        return content
+
+    merged = merge_symbols(ours, theirs)
     try:
-        return _checked(language, sources, content)
+        return checked(*merged, *sides)
     except ConflictError:
         # Which side is called ours is chance, and what the other added may have to come first.
         with suppress(ConflictError):
-            return _checked(language, sources, merge_symbols(theirs, ours))
+            return checked(*merge_symbols(theirs, ours), *reversed(sides))
         raise
 
 
-def _checked(language: Language, sources: list[Source], content: bytes) -> bytes:
+def _check(language: Language, sources: list[Source], content: bytes) -> None:
     try:
         merged = read(language, content)
     except OutlineError:
@@ -76,7 +126,6 @@ def _checked(language: Language, sources: list[Source], content: bytes) -> bytes
         merged.parsed.parses and _adds_up(*map(_lines, every)) and _adds_up(*map(_labels, every))
     ):
         raise ConflictError
-    return content
 
 
 def _faults(language: Language, sources: list[Source], merged: Source) -> tuple[str, ...]:

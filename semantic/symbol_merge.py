@@ -13,9 +13,10 @@ from .comparison import Pair
 from .comparison.items import OPEN_ENDED, Item, comes_early
 from .line_merge import merge_lines
 from .lines import Edit, Region, regions
-from .nodes import Source, Span
+from .nodes import Node, Source, Span
+from .origins import Piece
 from .sequences import common
-from .weaving import Strand, weave
+from .weaving import Strand, weave_traced
 
 
 class ConflictError(Exception):
@@ -40,11 +41,12 @@ class _Added(NamedTuple):
         return self.item.indent or b"", self.text, self.item.tail
 
 
-def merge_symbols(ours: Pair, theirs: Pair) -> bytes:
-    """Both pairs have the same old node. Raises `ConflictError`."""
+def merge_symbols(ours: Pair, theirs: Pair) -> tuple[bytes, list[Piece]]:
+    """The text and its pieces. Both pairs have the same old node. Raises `ConflictError`."""
     (base, left), (_, right) = ours.texts, theirs.texts
+    whole = _piece(ours.old, ours.new, theirs.new)
     if left == base or right in (base, left):
-        return right if left == base else left
+        return (right if left == base else left), whole
     has_parts = ours.members or theirs.members or ours.container is None
     # What one side adds at the old depth could end up in another block than it meant.
     if has_parts and not (_reindents(ours) or _reindents(theirs)):
@@ -52,7 +54,13 @@ def merge_symbols(ours: Pair, theirs: Pair) -> bytes:
     merged = merge_lines(base + b"\n", left + b"\n", right + b"\n").content
     if merged is None:
         raise ConflictError
-    return merged.removesuffix(b"\n")
+    return merged.removesuffix(b"\n"), whole
+
+
+def _piece(*versions: Node | Item | None) -> list[Piece]:
+    spans = tuple(each and (each.start, each.stop) for each in versions)
+    is_empty = all(span[0] == span[1] for span in spans if span)
+    return [] if is_empty else [Piece(0, spans)]
 
 
 def _reindents(pair: Pair) -> bool:
@@ -69,7 +77,7 @@ class _Container:
         self.unordered = [set(side.sources[1].parsed.unordered) for side in self.sides]
         self.imported: dict[tuple[bytes, ...], int] = {}
 
-    def merge(self) -> bytes:
+    def merge(self) -> tuple[bytes, list[Piece]]:
         strands: list[Strand] = []
         position = 0
         for region in regions(*(list(self._edits(side)) for side in (1, 2))):
@@ -80,7 +88,9 @@ class _Container:
             position = region.stop
         strands += map(self._kept, self.row[position:])
         self._check_gaps()
-        return weave(strands, [self.row, *(side.rows[1] for side in self.sides)], changed=True)
+        return weave_traced(
+            strands, [self.row, *(side.rows[1] for side in self.sides)], changed=True
+        )
 
     def _edits(self, side: int) -> Iterator[Edit[_Added]]:
         container = self.sides[side - 1]
@@ -97,10 +107,11 @@ class _Container:
     def _kept(self, item: Item) -> Strand:
         ours, theirs = (slots[item.place] for slots in self.slots)
         if ours.pair and theirs.pair:
-            text = merge_symbols(ours.pair, theirs.pair)
+            text, pieces = merge_symbols(ours.pair, theirs.pair)
         else:
             text = self.base.data[item.start : item.stop]
-        return Strand(text, (item, ours.new, theirs.new), changed=True)
+            pieces = _piece(item, ours.new, theirs.new)
+        return Strand(text, (item, ours.new, theirs.new), changed=True, pieces=pieces)
 
     def _check_gaps(self) -> None:
         """Between a container's own lines, as in a string or a paragraph, a blank line is text."""
@@ -123,15 +134,15 @@ class _Container:
     def _strand(self, versions: Sequence[_Added]) -> Strand | None:
         """`versions` holds one item, or the same one from both sides."""
         first = versions[0]
-        text = first.text
+        items = {added.side: added.item for added in versions}
+        text, pieces = first.text, _piece(None, items.get(1), items.get(2))
         if first.pair and first.pair.old:
-            text = merge_symbols(*(pairs[first.pair.old] for pairs in self.pairs))
+            text, pieces = merge_symbols(*(pairs[first.pair.old] for pairs in self.pairs))
         elif (first.item.start, first.item.stop) in self.unordered[first.side - 1] and (
             self.imported.setdefault(first.content, first.side) != first.side
         ):
             return None  # The other side has added this import further up.
-        items = {added.side: added.item for added in versions}
-        return Strand(text, (None, items.get(1), items.get(2)), changed=True)
+        return Strand(text, (None, items.get(1), items.get(2)), changed=True, pieces=pieces)
 
     def _resolve(self, region: Region[_Added]) -> list[Sequence[_Added]]:
         """What stands in a region's place, since one side or both removed all that it held."""

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-# Raise this whenever the same two files could get other labels: callers cache them.
-LABELS_VERSION = 6
+# Raise this whenever the same two files could get other labels, or three another merge:
+# callers cache them.
+LABELS_VERSION = 8
 
 TOP_LEVEL = "top-level"
 _KINDS = """

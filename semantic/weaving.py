@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from .comparison.items import Item
+from .origins import Piece
 
 T = TypeVar("T")
 
@@ -17,18 +18,30 @@ class Strand(NamedTuple):
     """What it is in each version, the base first."""
     changed: bool
     """Whether its own changes are wanted, as opposed to how it stood in the base."""
+    pieces: Sequence[Piece] = ()
+    """In a merge, where its text came from."""
 
 
 def weave(strands: Sequence[Strand], rows: Sequence[Sequence[Item]], changed: bool) -> bytes:
     """`strands` run from the rows' first item to their last; `changed` is the container's."""
+    return weave_traced(strands, rows, changed)[0]
+
+
+def weave_traced(
+    strands: Sequence[Strand], rows: Sequence[Sequence[Item]], changed: bool
+) -> tuple[bytes, list[Piece]]:
+    """Also gives the strands' pieces, each at its offset in the result."""
     last_listed = next((each for each in reversed(strands) if _is_listed(each)), None)
-    parts: list[bytes] = []
+    text = bytearray()
+    pieces: list[Piece] = []
     for left, right in pairwise(strands):
-        parts += (_space(left, right, rows, changed), right.text)
+        text += _space(left, right, rows, changed)
+        pieces += (Piece(len(text) + offset, spans) for offset, spans in right.pieces)
+        text += right.text
         if _is_listed(right) and _has_comma(right, rows, right is last_listed):
-            parts.append(b",")
-        parts.append(_choose([item and item.tail for item in right.items], right.changed) or b"")
-    return b"".join(parts)
+            text += b","
+        text += _choose([item and item.tail for item in right.items], right.changed) or b""
+    return bytes(text), pieces
 
 
 def _choose(values: Sequence[T | None], changed: bool) -> T | None:

@@ -1,6 +1,7 @@
 """What a worker process can be asked to do."""
 
 from ..comparison import compare
+from ..containers import Nesting
 from ..describing import describe
 from ..languages import Language
 from ..nodes import Parsed, Source
@@ -17,6 +18,12 @@ def outline(language: Language, data: bytes) -> Parsed:
     if (known := verdict(language, data)) is not None:
         parsed = parsed._replace(parses=known)
     return parsed if language.large else examined(language, Source(data, parsed))
+
+
+def nesting(language: Language, data: bytes) -> Nesting | None:
+    from ..parsing.blocks import nesting_by_grammar
+
+    return nesting_by_grammar(language, data)
 
 
 def label(language: Language, before: bytes | None, after: bytes | None) -> Labels:
