@@ -12,6 +12,7 @@ from cowtask.runner.patches.entry import (
     Entry,
     plain,
 )
+from cowtask.runner.state.parser_failures import remembering_failures
 from cowtask.runner.state.state import State
 
 _SETID = 0o6000
@@ -96,7 +97,8 @@ def _merge_contents(
     known = state.cache.get(key)
     if known is None or (known[0] and not state.store.is_whole(known[0][0])):
         old, mine, other = (state.store.read(entry, path) for entry in (base, ours, theirs))
-        result = semantic.merge(path, old, mine, other, names=sides)
+        with remembering_failures(state.cache):
+            result = semantic.merge(path, old, mine, other, names=sides)
         data = result.marked if result.content is None else result.content
         known = (None if data is None else (state.store.put(data), len(data))), result.conflicts
         state.cache.put(key, known)
