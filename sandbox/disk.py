@@ -251,7 +251,11 @@ class Flush:
             self._each.append(os.dup(fd))
         elif not LINUX:
             flush(fd)
-        elif (device := os.fstat(fd).st_dev) not in self._filesystems:
+        else:
+            self.add_filesystem(fd)
+
+    def add_filesystem(self, fd: int) -> None:
+        if (device := os.fstat(fd).st_dev) not in self._filesystems:
             self._filesystems[device] = os.dup(fd)
 
     def covers(self, fd: int) -> bool:

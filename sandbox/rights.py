@@ -1,6 +1,7 @@
 """A path's access rights: its owner, its group, its ACLs and its `user.*` attributes."""
 
 import errno
+import functools
 import os
 import stat
 from collections.abc import Callable, Mapping
@@ -41,6 +42,12 @@ class Rights(NamedTuple):
         )
 
 
+@functools.cache
+def our_ids() -> tuple[int, int]:
+    """Asked for each file, which would double the calls that rights cost."""
+    return os.geteuid(), os.getegid()
+
+
 def dump(rights: Rights | None) -> str | None:
     if rights is None:
         return None
@@ -58,7 +65,7 @@ def load(text: str | None) -> Rights | None:
     return Rights(int(owner), int(group), attributes, int(mode, 8))
 
 
-def attributes_of(target: int | disk.Place) -> dict[str, bytes]:
+def attributes_of(target: int | disk.Place, without: tuple[str, ...] = ()) -> dict[str, bytes]:
     """Those of an open file, or of a name, which is not followed if it is a link."""
     found: dict[str, bytes] = {}
     if not disk.LINUX:
@@ -67,7 +74,7 @@ def attributes_of(target: int | disk.Place) -> dict[str, bytes]:
     opened = isinstance(target, int)
     where = target if isinstance(target, int) else f"/proc/self/fd/{target[0]}/{target[1] or '.'}"
     for name in _unless_absent(os.listxattr, where, follow_symlinks=opened) or ():
-        if name.startswith(_KEPT):
+        if name.startswith(_KEPT) and not name.startswith(without):
             value = _unless_absent(os.getxattr, where, name, follow_symlinks=opened)
             if value is not None:
                 found[name] = acl.with_mode(value, 0) if name == acl.ACCESS else value
@@ -153,13 +160,14 @@ def give(fd: int, wanted: Rights, mode: int, now: Rights) -> list[str]:
     return lost
 
 
-def give_to_link(place: disk.Place, wanted: Rights) -> None:
-    """Who owns a link decides nobody's access, so a refusal costs nothing."""
-    now = os.lstat(place[1], dir_fd=place[0])
+def give_to_link(place: disk.Place, wanted: Rights) -> bool:
+    """Whether it changed. Who owns a link decides nobody's access, so a refusal costs nothing."""
+    now, changed = os.lstat(place[1], dir_fd=place[0]), False
     if wanted.group not in (AS_MADE, now.st_gid):
-        _done(disk.set_link_owner, place, -1, wanted.group)
+        changed |= _done(disk.set_link_owner, place, -1, wanted.group)
     if wanted.owner not in (AS_MADE, now.st_uid):
-        _done(disk.set_link_owner, place, wanted.owner, -1)
+        changed |= _done(disk.set_link_owner, place, wanted.owner, -1)
+    return changed
 
 
 def _done(call: Callable[..., None], *arguments: object) -> bool:

@@ -38,6 +38,8 @@ def for_copy(state: State, task: int, tree: Tree, patch: Patch) -> dict[str, Rig
         if entry
     }
     moves = moves_by_contents(state, patch) if None in known.values() else {}
+    # Empty files and folders are all alike, but a move is still the likeliest reason for a pair.
+    deleted = {before: path for path, (before, after) in patch.items() if after is None}
     given: dict[str, RightsChange] = {}
     for path in sorted(patch, key=depth_first):
         before, after = patch[path]
@@ -45,7 +47,8 @@ def for_copy(state: State, task: int, tree: Tree, patch: Patch) -> dict[str, Rig
         if after:
             attributes = known[path]
             if attributes is None:
-                source = moves.get(path, path if before and before.kind == after.kind else None)
+                same_kind = before and before.kind == after.kind
+                source = moves.get(path, path if same_kind else deleted.get(after))
                 held = now(source) if source else None
                 if held is None or (source == path and not held.attributes):
                     attributes = _as_in_workspace(state, path, after)

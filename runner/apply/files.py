@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from cowtask.runner.apply.journal import Write
-from cowtask.runner.apply.reading import entry_at
+from cowtask.runner.apply.reading import entry_at, naming
 from cowtask.runner.patches.entry import SYMLINK, Entry, is_folder
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
@@ -16,16 +16,6 @@ from cowtask.sandbox.rights import AS_MADE, Rights
 from cowtask.sandbox.tree import Descriptor, Tree
 
 _OPEN_TO_OWNER = 0o700
-
-
-@contextmanager
-def naming(path: str) -> Iterator[None]:
-    """Make an error name the user's path, not a spare or a bare name."""
-    try:
-        yield
-    except OSError as error:
-        error.filename, error.filename2 = path, None
-        raise
 
 
 def look(tree: Tree, path: str) -> Entry | None:
@@ -56,8 +46,8 @@ class Maker:
         store, tree = self._state.store, self._tree
         if entry.kind == SYMLINK:
             disk.make_link(tree.place(at), store.read(entry, write.path))
-            if wanted:
-                rights.give_to_link(tree.place(at), wanted)
+            if wanted and rights.give_to_link(tree.place(at), wanted):
+                flush.add_filesystem(tree.place(at)[0])  # A link cannot be opened to flush it.
             return
         with store.open(entry, write.path) as source, Descriptor(disk.create(tree.place(at))) as fd:
             disk.copy(source, fd, entry.size)

@@ -1,7 +1,8 @@
 """Reading the entries of a folder, a copy or a base, with their contents saved in the store."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Protocol
 
@@ -20,8 +21,23 @@ class Target(Protocol):
     def names(self, folder: str) -> list[str]: ...
 
 
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Make an error name the user's path, not a spare or a bare name."""
+    try:
+        yield
+    except OSError as error:
+        error.filename, error.filename2 = path, None
+        raise
+
+
 def entry_at(path: str, found: Found, store: Store | None) -> Entry:
     """With a store, its contents are saved there."""
+    with naming(path):
+        return _entry_at(path, found, store)
+
+
+def _entry_at(path: str, found: Found, store: Store | None) -> Entry:
     mode = found.stat.mode & 0o7777
     if found.stat.is_folder:
         return Entry(FOLDER, mode)

@@ -6,12 +6,13 @@ are read from the target when it is written, and so a user's change to them neve
 
 import os
 import stat
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
-from cowtask.runner.apply.files import same_contents
+from cowtask.runner.apply.files import look, same_contents
 from cowtask.runner.apply.journal import RightsChange, RightsPatch
 from cowtask.runner.patches.entry import (
     FILE,
@@ -28,11 +29,13 @@ from cowtask.runner.patches.moves import listing
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox import acl, rights
-from cowtask.sandbox.paths import ancestors, base_name, parent
+from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.rights import AS_MADE, Rights
 from cowtask.sandbox.shadow import origins
-from cowtask.sandbox.shadow.origins import Origin, attributes_in
+from cowtask.sandbox.shadow.origins import Attributes, Origin, attributes_in
 from cowtask.sandbox.tree import View
+
+_NONE = Rights(AS_MADE, AS_MADE, {}, 0)
 
 Reading = Callable[[str], Rights | None]
 
@@ -54,11 +57,11 @@ def made_in(
 ) -> Rights:
     """The rights of a new path. Its folder's are among those `given`, if they change."""
     above = parent(path)
-    folder = (given[above].after if above in given else now(above)) or Rights(-1, -1, {}, 0)
+    folder = (given[above].after if above in given else now(above)) or _NONE
     made = rights.inherited(folder, entry.mode, is_folder(entry))
     if made.group == AS_MADE and folder.group != AS_MADE and above in given:
         # Its spare lies in another folder, which may hand down its group.
-        made = made._replace(group=os.getegid())
+        made = made._replace(group=rights.our_ids()[1])
     return made if by_default and entry.kind != SYMLINK else made._replace(attributes={})
 
 
@@ -111,6 +114,8 @@ def for_commit(
 
 
 class _Commit:
+    """`found` are always a path's attributes in the copy, and `real` the workspace's rights."""
+
     def __init__(
         self, state: State, patch: Patch, copy: View, frozen: View, overridden: Collection[str]
     ) -> None:
@@ -150,65 +155,84 @@ class _Commit:
         if same and origins.inherited_acl(frozen) == origins.inherited_acl(found):
             return
         if self._is_as_frozen(path):
-            new = self._rights(path, Entry(FOLDER, old.mode & 0o777))[0]
+            new = self._rights(path, Entry(FOLDER, old.mode & 0o777))
+            new = new._replace(mode=new.mode & 0o7000 | old.mode & 0o777)
             if not new.same(old):
                 self._result.rights[path] = RightsChange(old, new)
 
     def _decide(self, path: str, entry: Entry) -> Rights:
-        new, mode = self._rights(path, entry)
-        if (mode ^ entry.mode) & (0o777 if is_folder(entry) else 0o7777):
-            before, after = self._patch[path].before, entry._replace(mode=mode)
-            self._result.patch[path] = Change(before, after)
+        new = self._rights(path, entry)
+        # A folder's setgid and sticky bits count among its rights.
+        mode = entry.mode & 0o7000 | new.mode & 0o777 if is_folder(entry) else new.mode
+        if mode != entry.mode:
+            self._result.patch[path] = self._patch[path]._replace(after=entry._replace(mode=mode))
         return new
 
-    def _rights(self, path: str, entry: Entry) -> tuple[Rights, int]:
+    def _rights(self, path: str, entry: Entry) -> Rights:
         found = {} if entry.kind == SYMLINK else self._in_copy(path)
-        source, mode = self._source(path, entry, found), entry.mode
-        by_default = False
+        source = self._source(path, entry, found)
         if source is None:
-            handed_down = acl.DEFAULT in self._in_copy(parent(path))
-            # Where the copy has the default ACL too, it shows what was made under it.
-            by_default = not handed_down or acl.ACCESS in found
-            new = made_in(self._result.rights, self._now, path, entry, by_default=by_default)
-            default = self._default_above(path) if by_default and entry.kind != SYMLINK else None
-            if default and not handed_down and mode in self._usual:
-                # The umask would have had no say.
-                mode = (0o666 if mode == self._usual[0] else 0o777) & acl.mode_of(default)
-            by_default = bool(default) and origins.inherited_acl(found)
-            old = self._now(path)
-            if old and self._may_stay(path) and old.mode & 0o777 == mode & 0o777:
-                # Programs that save by renaming hand on the owner and group with the mode.
-                new = new._replace(owner=old.owner, group=old.group)
+            new = self._made_anew(path, entry, found)
         else:
-            new = self._now(source) or Rights(AS_MADE, AS_MADE, {}, mode)
+            new = self._taken_from(source, path, entry, found)
             self._result.sources[path] = source
-            if source != path:
-                left = self._patch.get(source)
-                whole = is_folder(entry) or (left and same_contents(left.before, entry))
-                mode = mode & 0o777 | (new.mode & 0o7000 if whole else 0)
-            if not origins.origin(found) and not self._keeps_attributes(source):
-                acls = {k: v for k, v in new.attributes.items() if not k.startswith("user.")}
-                new = new._replace(attributes=acls)
-        if acl.ACCESS in found and not new.acl and not by_default:
-            closed = acl.mode_without(found[acl.ACCESS], mode)
-            before = self._patch[path].before if source == path and path in self._patch else None
-            mode = closed | (mode & before.mode & 0o070 if before else 0)
-            if mode != entry.mode or not origins.altered(found):
-                self._closed.append(path)
-        special = new.mode & 0o7000 if is_folder(entry) else 0
-        return new._replace(mode=mode | special), mode
+        # A default ACL that names nobody leaves a file none, though its stand-in does.
+        as_made = source is None and origins.inherited_acl(found) and self._default_above(path)
+        if acl.ACCESS not in found or new.acl or as_made:
+            return new
+        # The group bits were a mask. Without the ACL, the group would get all of it.
+        old = self._now(path) if source == path else None
+        mode = acl.mode_without(found[acl.ACCESS], new.mode) | new.mode & (old.mode if old else 0)
+        if mode != new.mode or not (source or origins.altered(found)):
+            self._closed.append(path)
+        return new._replace(mode=mode)
+
+    def _made_anew(self, path: str, entry: Entry, found: Attributes) -> Rights:
+        default = None if entry.kind == SYMLINK else self._default_above(path)
+        mode = entry.mode
+        if default and acl.DEFAULT in self._in_copy(parent(path)):
+            # The copy has the default ACL too, and so shows what was made elsewhere.
+            default = default if acl.ACCESS in found else None
+        elif default and mode in self._usual:
+            # The umask would have had no say.
+            mode = (0o666 if mode == self._usual[0] else 0o777) & acl.mode_of(default)
+        made = entry._replace(mode=mode)
+        new = made_in(self._result.rights, self._now, path, made, by_default=bool(default))
+        old = self._now(path) if self._in_place(path) and path not in self._left else None
+        if old and old.mode & 0o777 == mode & 0o777:
+            # Programs that save by renaming hand on the owner and group with the mode.
+            return new._replace(owner=old.owner, group=old.group)
+        return new
+
+    def _taken_from(self, source: str, path: str, entry: Entry, found: Attributes) -> Rights:
+        real = self._now(source) or _NONE._replace(mode=entry.mode)
+        mode, attributes = entry.mode, real.attributes
+        if is_folder(entry):
+            mode = mode & 0o777 | real.mode & 0o7000
+        elif source != path:
+            # As after any write, a setuid bit does not pass to new contents.
+            whole = source in self._patch and same_contents(self._patch[source].before, entry)
+            mode = mode & 0o777 | (real.mode & 0o7000 if whole else 0)
+        if source != path and source not in self._overridden:
+            # What the user has opened or closed there meanwhile moves along.
+            frozen = self._frozen.find(source)
+            flipped = (frozen.stat.mode ^ real.mode) & 0o077 if frozen else 0
+            mode = mode & ~flipped | real.mode & flipped
+        if attributes and not origins.origin(found) and self._is_as_frozen(source):
+            # A program made it anew, and copied no more than the ACL.
+            attributes = {k: v for k, v in attributes.items() if not k.startswith("user.")}
+        return real._replace(attributes=attributes, mode=mode)
 
     def _default_above(self, path: str) -> bytes | None:
         above, given = parent(path), self._result.rights
         folder = given[above].after if above in given else self._now(above)
         return folder.attributes.get(acl.DEFAULT) if folder else None
 
-    def _may_stay(self, path: str) -> bool:
-        """Whether what stands at a path may be what stood there."""
-        return path not in self._patch or (_same_kind(self._patch[path]) and path not in self._left)
+    def _in_place(self, path: str) -> bool:
+        return path not in self._patch or _same_kind(self._patch[path])
 
-    def _source(self, path: str, entry: Entry, found: Mapping[str, bytes]) -> str | None:
-        in_place = path not in self._patch or _same_kind(self._patch[path])
+    def _source(self, path: str, entry: Entry, found: Attributes) -> str | None:
+        in_place = self._in_place(path)
         guesses = [self._moves[path]] if path in self._moves else []
         if origin := origins.origin(found):
             guesses += [path] * in_place
@@ -226,6 +250,18 @@ class _Commit:
         # A file that was copied before it was edited is still the same file.
         if in_place and not self._is_another(path, entry, found):
             return path
+        return self._original_of(path, entry) if origins.brought_acl(found) else None
+
+    def _original_of(self, path: str, entry: Entry) -> str | None:
+        """`cp -p` copies an ACL but no origin, and mostly to a name beside the original."""
+        folder = parent(path)
+        for name, status in sorted(self._workspace.listing(folder).items()):
+            other = join(folder, name)
+            real = self._now(other) if status.is_file and status.size == entry.size else None
+            if real and real.acl and real.mode == entry.mode:
+                with suppress(PermissionError):
+                    if same_contents(look(self._workspace, other), entry):
+                        return other
         return None
 
     def _is_current(self, origin: Origin) -> bool:
@@ -251,12 +287,7 @@ class _Commit:
         origin = origins.origin(attributes_in(self._frozen, path))
         return origin.rights == origins.digest(real) if origin else origins.is_plain(real)
 
-    def _keeps_attributes(self, source: str) -> bool:
-        """A program that makes a file anew and copies only its ACL drops the other attributes."""
-        real = self._now(source)
-        return not (real and real.attributes and self._is_as_frozen(source))
-
-    def _is_another(self, source: str, entry: Entry, found: Mapping[str, bytes]) -> bool:
+    def _is_another(self, source: str, entry: Entry, found: Attributes) -> bool:
         """Whether a path without an origin was made anew, and so cannot be `source`."""
         real = self._now(source)
         if real is None:

@@ -13,6 +13,7 @@ from cowtask.runner.apply import files, journal
 from cowtask.runner.apply.files import look, same_contents
 from cowtask.runner.apply.journal import Journal, Write
 from cowtask.runner.apply.plan import is_spelt_so, spelt_twice
+from cowtask.runner.apply.reading import naming
 from cowtask.runner.patches.entry import Entry, is_folder, is_leaf
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk, rights
@@ -31,7 +32,7 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
         _Reversal(state, tree, entry.writes).run()
         _note_reversed(state, tree, entry)
     for write in entry.writes:
-        with files.naming(write.path):
+        with naming(write.path):
             if stage == journal.DONE and _written_late(tree, write):
                 _keep(state, tree, write)
             _remove(tree, write.spare)
@@ -113,11 +114,11 @@ class _Reversal:
                 files.make_shelters(tree, [write])
         files.open_up(tree, writes)
         for write in reversed(writes):
-            with files.naming(write.path):
+            with naming(write.path):
                 self._take_away(write)
         tree.forget()
         for write in writes:
-            with files.naming(write.path):
+            with naming(write.path):
                 self._put_back(write)
                 # An edit may have come between looking at the file and moving it.
                 if _is_foreign(look(tree, write.spare), write):

@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable
 
 from cowtask.runner.apply import files, journal
 from cowtask.runner.apply.journal import Journal, Write
+from cowtask.runner.apply.reading import naming
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.patches.entry import Change, is_folder, is_leaf, plain
 from cowtask.runner.state.state import State
@@ -57,7 +58,7 @@ def write(
     with disk.Flush() as flush:
         for each in writes:
             if each.new and is_leaf(each.new):
-                with files.naming(each.path):
+                with naming(each.path):
                     maker.stage(each, each.new, each.rights.after, each.spare, flush)
             advance()
         files.flush_folders(tree, files.spare_folders(writes), flush)
@@ -111,7 +112,7 @@ def _check_displaced(tree: Tree, each: Write) -> None:
 
 def _unless_raced(step: Callable[[Tree, Write], None], tree: Tree, each: Write) -> None:
     try:
-        with files.naming(each.path):
+        with naming(each.path):
             step(tree, each)
     except OSError as error:
         if error.errno in _RACES:

@@ -48,7 +48,7 @@ def _digest_of(attributes: Attributes) -> str:
 
 
 def is_plain(real: Rights) -> bool:
-    return not real.attributes and real.mode <= 0o777 and real[:2] == (os.geteuid(), os.getegid())
+    return not real.attributes and real.mode <= 0o777 and real[:2] == rights.our_ids()
 
 
 def own(attributes: Attributes) -> dict[str, bytes]:
@@ -56,10 +56,14 @@ def own(attributes: Attributes) -> dict[str, bytes]:
     return {name: value for name, value in attributes.items() if not name.startswith(_OVERLAYS)}
 
 
+def attributes_at(target: int | disk.Place) -> dict[str, bytes]:
+    return rights.attributes_of(target, without=(_OVERLAYS,))
+
+
 def attributes_in(view: View, path: str) -> dict[str, bytes]:
     try:
         found = view.find(path)
-        return own(rights.attributes_of(found.tree.place(path))) if found else {}
+        return attributes_at(found.tree.place(path)) if found else {}
     except (PermissionError, FileNotFoundError, NotADirectoryError):
         return {}  # A running command has closed or removed its folder.
 
@@ -73,8 +77,10 @@ def new_mode(copy: View, path: str, usual: int, asked: int) -> int:
 
 def _signs(name: str) -> list[acl.Rule]:
     """Rules without effect. A second one tells what was inherited from what a file brought."""
-    user = acl.Rule(acl.NAMED_USER, 0, os.geteuid())
-    return [user, acl.Rule(acl.NAMED_GROUP, 0, os.getegid())] if name == acl.DEFAULT else [user]
+    user = acl.Rule(acl.NAMED_USER, 0, rights.our_ids()[0])
+    return (
+        [user, acl.Rule(acl.NAMED_GROUP, 0, rights.our_ids()[1])] if name == acl.DEFAULT else [user]
+    )
 
 
 def _stand_in(name: str, real: bytes) -> bytes:
@@ -152,7 +158,7 @@ def give_to_top(workspace: Path, top: Path) -> None:
 
 
 def copy_top(other: Tree, top: Path) -> None:
-    _put_on_top(top, own(rights.attributes_of(other.folder(""))))
+    _put_on_top(top, attributes_at(other.folder("")))
 
 
 def _put_on_top(top: Path, attributes: Attributes) -> None:
