@@ -8,6 +8,8 @@ from typing import NamedTuple
 from cowtask.sandbox.shadow.copying import OPAQUE
 from cowtask.sandbox.tree import remove_tree
 
+_OURS = (os.geteuid(), os.getegid(), ())
+
 
 class Node(NamedTuple):
     mode: int
@@ -15,15 +17,43 @@ class Node(NamedTuple):
     """A file's contents, a link's target, or a folder's mark of being opaque."""
     twin: str | None = None
     """An earlier name of the same file."""
+    rights: tuple = ()
+    """Its owner, its group and its attributes, unless it is ours and has none."""
 
 
-def read_node(path, mode):
+def _attribute_names(path):
+    names = os.listxattr(path, follow_symlinks=False)
+    kept = (name for name in names if name.startswith(("user.", "system.posix_acl")))
+    return sorted(name for name in kept if not name.startswith("user.overlay."))
+
+
+def read_rights(path, found):
+    attributes = tuple((name, os.getxattr(path, name)) for name in _attribute_names(path))
+    rights = (found.st_uid, found.st_gid, attributes)
+    return () if rights == _OURS else rights
+
+
+def _write_rights(path, node):
+    owner, group, attributes = node.rights or _OURS
+    os.chown(path, owner, group, follow_symlinks=False)
+    for name in _attribute_names(path):
+        os.removexattr(path, name)
+    for name, value in reversed(attributes):
+        os.setxattr(path, name, value)
+    if not stat.S_ISLNK(node.mode):
+        os.chmod(path, stat.S_IMODE(node.mode))
+
+
+def read_node(path, found):
+    mode = found.st_mode
     if stat.S_ISREG(mode):
         with open(path, "rb", buffering=0) as file:
-            return Node(mode, file.readall())
-    if stat.S_ISLNK(mode):
-        return Node(mode, os.fsencode(os.readlink(path)))
-    return Node(mode, b"y" * (stat.S_ISDIR(mode) and OPAQUE in os.listxattr(path)))
+            data = file.readall()
+    elif stat.S_ISLNK(mode):
+        data = os.fsencode(os.readlink(path))
+    else:
+        data = b"y" * (stat.S_ISDIR(mode) and OPAQUE in os.listxattr(path))
+    return Node(mode, data, None, read_rights(path, found))
 
 
 def can_have_twins(node):
@@ -42,7 +72,7 @@ def entries(top):
 def take(top):
     image, first = {}, {}
     for path, found in entries(top):
-        image[path] = read_node(path, found.st_mode)
+        image[path] = read_node(path, found)
         if can_have_twins(image[path]) and first.setdefault(found.st_ino, path) != path:
             image[path] = image[path]._replace(twin=first[found.st_ino])
     return image
@@ -77,7 +107,7 @@ def restore(top, image):
                 os.setxattr(path, OPAQUE, node.data)
             elif OPAQUE in os.listxattr(path):
                 os.removexattr(path, OPAQUE)
-            os.chmod(path, stat.S_IMODE(node.mode))
+            _write_rights(path, node)
 
 
 def _make(path, node):
@@ -87,9 +117,10 @@ def _make(path, node):
         os.mkdir(path)
     elif stat.S_ISLNK(node.mode):
         os.symlink(node.data, os.fsencode(path))
+        _write_rights(path, node)
     elif stat.S_ISREG(node.mode):
         with open(path, "wb") as file:
             file.write(node.data)
-        os.chmod(path, stat.S_IMODE(node.mode))
+        _write_rights(path, node)
     else:
         os.mknod(path, node.mode, 0)

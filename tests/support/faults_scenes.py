@@ -37,6 +37,8 @@ class Scene(NamedTuple):
     reverse: Callable | None = None
     hurried: bool = False
     """Whether it is prepared within one tick of the clock, so that no stat can be trusted."""
+    base_lags: bool = False
+    """Whether the task's base stays with its copy when only the workspace is written."""
 
 
 def as_user(project, script):
@@ -95,6 +97,11 @@ def _rollback(project):
     project.task().rollback()
 
 
+def _rolled_back(project):
+    _edited(project)
+    _rollback(project)
+
+
 def _rollback_part(project):
     project.task().rollback(only=["edited", "gone", "made", "link"])
 
@@ -126,8 +133,9 @@ def _freeze(project):
 SCENES = {
     "commit": Scene(_edited, _commit, _undo),
     "undo": Scene(_committed, _undo, _redo),
-    "redo": Scene(_undone, _redo, _undo),
+    "redo": Scene(_undone, _redo, _undo, base_lags=True),
     "rollback": Scene(_edited, _rollback, _redo),
+    "redo-rollback": Scene(_rolled_back, _redo, _rollback),
     "rollback-only": Scene(_edited, _rollback_part, _redo),
     "sync": Scene(_outrun, _sync),
     "freeze": Scene(_to_follow, _freeze, hurried=True),

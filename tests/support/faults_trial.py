@@ -21,6 +21,7 @@ _LEDGER = (
     "SELECT count(*) FROM notes",
     "SELECT number, checkpoint FROM turns",
 )
+_BASE = _LEDGER.index("SELECT path, entry FROM overrides")
 _STEPS = (
     "SELECT number, kind, path, before, after, standing FROM changes JOIN records ON record = id"
     " WHERE kind != 'checkpoint'"
@@ -32,6 +33,7 @@ class Seen(NamedTuple):
     ledger: list
     copy: dict | None
     steps: list
+    rights: dict
 
 
 def copy_of(project, name="default"):
@@ -91,7 +93,11 @@ class Trial:
 
     def see(self):
         *ledger, steps = self._query(*_LEDGER, _STEPS)
-        return Seen(self.project.snapshot(), ledger, copy_of(self.project), steps)
+        return Seen(self.project.snapshot(), ledger, copy_of(self.project), steps, self.rights())
+
+    def rights(self):
+        found = faults_image.entries(self.project.root)
+        return {path: faults_image.read_rights(path, about) for path, about in found}
 
     def journals(self):
         return self._query("SELECT action, task, stage FROM journal")[0]
@@ -121,6 +127,10 @@ class Trial:
         seen = self.see()
         # An undo or redo writes the workspace, and then the copy if it can.
         lagging = self.new._replace(copy=self.old.copy, steps=self.old.steps)
+        # A redo moves the base only with the copy.
+        ledger = [*self.new.ledger[:_BASE], self.old.ledger[_BASE], *self.new.ledger[_BASE + 1 :]]
+        if self.scene.base_lags:
+            lagging = lagging._replace(ledger=ledger)
         both = self.old.workspace != self.new.workspace
         if seen != self.old and not (both and seen == lagging):
             nearest = self.old if seen[:2] == self.old[:2] else self.new
@@ -142,6 +152,7 @@ class Trial:
         if self.scene.reverse:
             self.scene.reverse(self.project)
             assert self.project.snapshot() == self.old.workspace
+            assert self.rights() == self.old.rights
         assert self.project.workspace.check().problems == ()
         self._followed.add(key)
 

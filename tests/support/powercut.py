@@ -2,7 +2,7 @@
 
 The disk is as unkind as POSIX and SQLite allow:
 
-- A file's contents and mode are safe once the file is flushed; its name, once its folder is.
+- A file's contents, mode and rights are safe once it is flushed; its name, once its folder is.
 - A rename is all or nothing, and is safe only once both of its folders are flushed.
 - Any of the unsafe changes may be lost. Only those to one name keep their order, and a folder
   is not removed before it was emptied.
@@ -104,7 +104,7 @@ class Recording:
         self._names = names
 
     def _look_at_node(self, path, found):
-        inode, node = found.st_ino, read_node(path, found.st_mode)
+        inode, node = found.st_ino, read_node(path, found)
         if inode not in self._nodes:
             empty = node._replace(data=b"") if stat.S_ISREG(node.mode) else node
             self._nodes[inode] = self._born[inode] = empty

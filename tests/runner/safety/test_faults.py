@@ -26,7 +26,7 @@ def outcomes(trial, way, numbers):
         try:
             found.append(WAYS[way](trial, number))
         except BaseException as error:
-            error.add_note(f"{way} at call {number}, {trial.calls[number]}")
+            error.add_note(f"{way} at call {number}, {trial.calls[number : number + 1]}")
             raise
     return found
 
@@ -37,7 +37,9 @@ def assert_one_commit_point(found):
 
 
 def spread(trial, one_in):
-    return sorted({*sample(range(len(trial.calls)), one_in), len(trial.calls) - 1})
+    """The last call may be the commit point, so one trial has no fault."""
+    count = len(trial.calls)
+    return sorted({*sample(range(count), one_in), count - 1, count})
 
 
 @each_way
@@ -51,7 +53,11 @@ def test_every_call(trial_of, scene, share, of, way):
 
 @each_way
 @pytest.mark.parametrize(
-    "scene", ["redo", "rollback", "rollback-only", "sync", "freeze", "commit-after-reboot"]
+    "scene",
+    [
+        *("redo", "rollback", "redo-rollback", "rollback-only"),
+        *("sync", "freeze", "commit-after-reboot"),
+    ],
 )
 def test_the_other_operations(trial_of, scene, way):
     trial = trial_of(scene)
@@ -59,7 +65,7 @@ def test_the_other_operations(trial_of, scene, way):
 
 
 @each_way
-@pytest.mark.parametrize("scene", ["undo", "rollback", "sync", "freeze"])
+@pytest.mark.parametrize("scene", ["undo", "rollback", "redo-rollback", "sync", "freeze"])
 def test_through_the_overlay(trial_of, scene, way):
     trial = trial_of(scene, OVERLAY)
     assert_one_commit_point(outcomes(trial, way, spread(trial, len(trial.calls) // 4 + 1)))

@@ -36,7 +36,7 @@ def test_the_fallbacks(trial_of, lacks):
     ("scene", "level"),
     [
         *((scene, CLONE) for scene in ("redo", "rollback-only", "sync", "freeze")),
-        *((scene, OVERLAY) for scene in ("rollback", "freeze")),
+        *((scene, OVERLAY) for scene in ("rollback", "redo-rollback", "freeze")),
     ],
     ids=lambda value: getattr(value, "shadow", value),
 )
