@@ -25,6 +25,8 @@ Dotfiles = dict[str, tuple[bytes, int]]
 """Contents and mode, by path in the home."""
 
 _LARGEST_FILE = 4 << 20
+# Objects that a new repository wrote there would not outlast the run.
+_LFS_STORAGE = "lfs.storage"
 _MOST_FILES = 200
 _NUMBERED = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
 _REPLACED = (*_NUMBERED, "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
@@ -94,6 +96,8 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
     """One file in place of the user's, if those include or name what the sandbox lacks."""
 
     def is_plain(line: Line) -> bool:
+        if line.key == _LFS_STORAGE:
+            return False
         return not line.included and in_sandbox(line.key, line.value, workspace).value == line.value
 
     system, own = ([line for line in lines if line.scope == name] for name in ("system", "global"))
@@ -121,6 +125,8 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
 
 def _enters(line: Line, *, as_it_is: bool) -> bool:
     """An included file is where people keep their tokens, so only known settings leave one."""
+    if line.key == _LFS_STORAGE:
+        return False
     if as_it_is:
         return not line.key.endswith(".gpgsign")
     if line.key.startswith(("filter.", "diff.", "merge.")):
