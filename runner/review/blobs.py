@@ -4,12 +4,14 @@ import stat
 from collections.abc import Iterable
 from contextlib import ExitStack
 
+from cowtask import semantic
 from cowtask.runner.git import locate
+from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.index import Item
 from cowtask.runner.git.private.record import record_of
 from cowtask.runner.git.store import Store, open_store
 from cowtask.runner.git.work import FileChange
-from cowtask.runner.patches.entry import FILE, SYMLINK, Change, Entry
+from cowtask.runner.patches.entry import FILE, SYMLINK, Change, Entry, is_file, is_leaf
 from cowtask.runner.tasks import gitwork
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.paths import join
@@ -48,3 +50,30 @@ class Blobs(ExitStack):
             join(repository, path): Change(self.entry(repository, old), self.entry(repository, new))
             for path, old, new in files
         }
+
+    def alike(self, blob: Entry | None, file: Entry | None) -> bool:
+        """Whether git would store the file's contents as this blob."""
+        if blob is None or file is None:
+            return blob is file
+        if blob.digest == file.digest or not is_file(blob):
+            return blob.digest == file.digest
+        if digest := self._points_to(blob):
+            return digest == file.digest
+        text = self.text(blob)
+        return text is not None and text == self.text(file)
+
+    def text(self, entry: Entry | None) -> bytes | None:
+        """With plain line endings. None for what has no lines to compare."""
+        if entry is None or not is_leaf(entry):
+            return b""
+        if not self._state.store.fits(entry) or self._points_to(entry):
+            return None
+        data = self._state.store.read(entry, "")
+        return None if semantic.is_binary(data) else data.replace(b"\r\n", b"\n")
+
+    def _points_to(self, entry: Entry) -> str | None:
+        """The digest of the file that an LFS pointer stands for."""
+        if entry.size > lfs.LARGEST_POINTER or not self._state.store.fits(entry):
+            return None
+        pointer = lfs.parse_pointer(self._state.store.read(entry, ""))
+        return pointer.oid if pointer else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cowtask.runner.git.formats.index import Item
 from cowtask.runner.git.work import FileChange, GitChange
-from cowtask.runner.patches.entry import Patch
+from cowtask.runner.patches.entry import Change, Entry, Patch
 from cowtask.runner.review.blobs import Blobs
 from cowtask.runner.review.uncommitted import Uncommitted
 from cowtask.runner.tasks.opened import OpenTask
@@ -35,6 +35,18 @@ class Commits(Blobs):
         if repository not in self._uncommitted:
             self._uncommitted[repository] = Uncommitted(self._task, self, repository, self._files)
         return self._uncommitted[repository].among(commit.files)
+
+    def as_files(self, patch: Patch) -> dict[str, Change]:
+        """With the task's own files in place of the blobs that git made of them, as LFS does."""
+
+        def file_of(blob: Entry | None, file: Entry | None) -> Entry | None:
+            same = blob and file and blob.kind == file.kind and self.alike(blob, file)
+            return file._replace(mode=blob.mode) if same and blob and file else blob
+
+        return {
+            path: Change(*map(file_of, change, self._files.get(path, (None, None))))
+            for path, change in patch.items()
+        }
 
     def overall(self, line: GitChange) -> list[FileChange]:
         """What all the commits of a line change together."""

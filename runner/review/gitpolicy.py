@@ -60,7 +60,7 @@ def reviewed(task: OpenTask, work: GitWork, files: Patch, asking: Sequence[str] 
 
 def _listed(state: State, line: GitChange, commits: Commits) -> tuple[FileChange, ...]:
     """Each path's change over all the commits; or, if that is none, its first change."""
-    overall = commits.patch(line.repository, commits.overall(line))
+    overall = commits.as_files(commits.patch(line.repository, commits.overall(line)))
     passing: dict[str, Change] = {}
     yours: set[str] = set()
     for commit in commits.each(line):

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import pygit2
 
-from cowtask import semantic
 from cowtask.runner.apply.reading import Reader
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import refs
@@ -33,9 +32,6 @@ from cowtask.runner.tasks import gitwork
 from cowtask.runner.tasks.opened import OpenTask
 from cowtask.sandbox.paths import join, within
 
-_LFS_POINTER = b"version https://git-lfs"
-_LARGEST_POINTER = 1024
-
 
 class _Edit(NamedTuple):
     """Lines `start` to `stop` of the old text, and the lines that went and came there."""
@@ -51,7 +47,7 @@ class Uncommitted:
 
     def __init__(self, task: OpenTask, blobs: Blobs, repository: str, files: Patch) -> None:
         self._task, self._blobs, self._repository = task, blobs, repository
-        self._files, self._store = files, task.state.store
+        self._files = files
         self._record = record_of(gitwork.record_folder(task), repository)
         self._state = load_state(self._record)
         self._base, self._copy = task.base(quick=True), task.copy(quick=True)
@@ -89,9 +85,9 @@ class Uncommitted:
                     return True
             elif head and _runs(head) != _runs(mine) == _runs(new) != _runs(old or head):
                 return True
-            elif not self._alike(head, mine) and _digest(old) != new.digest:
+            elif not self._blobs.alike(head, mine) and _digest(old) != new.digest:
                 last = self._copy.entry(path)
-                if self._alike(new, mine) or self._in_lines(origin, head, mine, change, last):
+                if self._blobs.alike(new, mine) or self._in_lines(origin, head, mine, change, last):
                     return True
         return False
 
@@ -124,17 +120,17 @@ class Uncommitted:
         self, origin: str, head: Entry | None, mine: Entry, change: Change, last: Entry | None
     ) -> bool:
         """`last` is the copy's file, which grew from the user's."""
-        texts = [self._text(each) for each in (head, mine, *change, last)]
+        texts = [self._blobs.text(each) for each in (head, mine, *change, last)]
         whole = [text for text in texts if text is not None]
         if len(whole) < len(texts):
-            return not self._alike(change.after, head)
+            return not self._blobs.alike(change.after, head)
         heads, users, old, new, copys = whole
         committed = _together(_edits(old, new))
         own = _together(
             [
                 edit
                 for checkpoint in self._checkpoints(origin)
-                for edit in _edits(*(self._text(side) or b"" for side in checkpoint))
+                for edit in _edits(*(self._blobs.text(side) or b"" for side in checkpoint))
             ]
         )
         kept = set(_lines(copys))
@@ -194,31 +190,7 @@ class Uncommitted:
     def _same(self, blob: Entry | None, file: Entry | None) -> bool:
         if blob is None or file is None:
             return blob is file
-        return _runs(blob) == _runs(file) and self._alike(blob, file)
-
-    def _alike(self, blob: Entry | None, file: Entry | None) -> bool:
-        """Whether git would store the file's contents as this blob."""
-        if _digest(blob) == _digest(file):
-            return True
-        if blob is None or file is None or not is_file(blob):
-            return False
-        if pointer := self._pointer(blob):
-            return file.digest.encode() in pointer
-        text = self._text(blob)
-        return text is not None and text == self._text(file)
-
-    def _pointer(self, entry: Entry) -> bytes:
-        data = self._store.read(entry, "") if entry.size <= _LARGEST_POINTER else b""
-        return data if data.startswith(_LFS_POINTER) else b""
-
-    def _text(self, entry: Entry | None) -> bytes | None:
-        """None for what has no lines to compare."""
-        if entry is None or not is_leaf(entry):
-            return b""
-        if not self._store.fits(entry) or self._pointer(entry):
-            return None
-        data = self._store.read(entry, "")
-        return None if semantic.is_binary(data) else data.replace(b"\r\n", b"\n")
+        return _runs(blob) == _runs(file) and self._blobs.alike(blob, file)
 
     def _in_head(self, path: str) -> Entry | None:
         found = self._at(self._tip, path)

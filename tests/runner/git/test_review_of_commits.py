@@ -253,3 +253,15 @@ def test_a_shallow_branch_lists_only_what_differs(shop):
     shop.sh('git fetch -q --depth 1 "file://$PWD/up" main:theirs')
     assert paths(shop) == {"a.py": False}
     assert [each.path for each in shop.task().diff(commits=True)] == ["a.py"]
+
+
+def test_files_in_lfs_are_known_by_their_contents(shop):
+    need_program("git-lfs")
+    shop.write({"two.bin": b"\0two"}).shell(
+        "git lfs install --local; git lfs track '*.bin'; git add .; git add --renormalize .;"
+        "git commit -qm lfs; touch pic.bin; echo mine >> two.bin"
+    )
+    shop.sh("echo new >> pic.bin; git commit -qm work pic.bin")
+    assert shop.cli("status").stdout.startswith("1 file change: ~1 · digest")
+    shop.sh(ALL)
+    assert paths(shop) == {"pic.bin": False, "two.bin": True}
