@@ -124,6 +124,11 @@ def _run(
         if error.exit_code == TaskError.exit_code:
             error.exit_code = SandboxError.exit_code  # 1 would be taken for the command's own.
         raise
+    except Exception as error:
+        if os.environ.get("COWTASK_DEBUG") or isinstance(error, BrokenPipeError):
+            raise
+        hint = "this is a fault in cowtask; COWTASK_DEBUG=1 shows where"
+        raise SandboxError(f"{type(error).__name__}: {error}", hint=hint) from error
     if result.error:
         tell(f"task: {safe(result.error)}")
     if result.hint:
