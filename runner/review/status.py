@@ -119,9 +119,6 @@ def task_warnings(task: OpenTask) -> tuple[str, ...]:
     return _warnings(task, found, gitwork.compare(task, found))
 
 
-git_work = gitwork.lines
-
-
 def _warnings(task: OpenTask, found: Scan, git: gitwork.GitWork) -> tuple[str, ...]:
     switch = branches.switch(task, pending=bool(found.patch or git.changes))
     return (*([switch.warning] if switch else ()), *warnings(task, found, git))
