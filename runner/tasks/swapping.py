@@ -44,7 +44,7 @@ def swap_copy(
         # The old copy and base are about to go, so the new ones must outlast a power cut.
         _flush_state(state)
     with state.read_lock(alone=True).take(state.waiting):
-        with state.ledger.transaction(durable=task.has_copy):
+        with state.ledger.transaction(durable=task.has_copy or source != "next"):
             entry = journal.begin(state.ledger, action, None, [], [sequel])
             journal.advance(state.ledger, entry, journal.DONE, effects)
         try:

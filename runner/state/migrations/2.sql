@@ -41,3 +41,16 @@ CREATE TABLE attributes (
     rights TEXT NOT NULL,
     PRIMARY KEY (path, entry, task)
 ) WITHOUT ROWID;
+
+-- In format 1 a redo could move a task's base and leave its copy undone, so that the next commit
+-- would take the redone work out again. Such a base goes back to where the undo left it.
+CREATE TEMPORARY TABLE left_undone AS
+SELECT task, path, after FROM overrides JOIN changes USING (path) JOIN records USING (task)
+WHERE id = record AND kind = 'undo' AND title LIKE 'undo checkpoint %' AND entry IS before
+    AND NOT EXISTS (
+        SELECT 1 FROM changes AS later JOIN records AS its ON its.id = later.record
+        WHERE later.path = changes.path AND later.record > changes.record
+            AND its.task = records.task AND its.kind NOT IN ('work', 'outside')
+    );
+REPLACE INTO overrides SELECT task, path, after, step FROM left_undone JOIN overrides USING (task, path);
+DROP TABLE left_undone;
