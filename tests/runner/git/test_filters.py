@@ -113,7 +113,7 @@ def test_a_commit_stays_if_its_encrypted_file_was_put_back(unlocked):
         ("git add secret", "secret is encrypted by the filter git-crypt"),
         ("git -c core.hooksPath=none commit -qam x", "secret is encrypted by the filter git-crypt"),
         (f"git {PAST_THE_FILTER} add secret", "secret is plain text"),
-        ("git rm -q .gitattributes; git commit -qam x", "secret is plain text"),
+        ("sed -i 1d .gitattributes; git commit -qam x", "secret is plain text"),
         (
             f"git {PAST_THE_FILTER} commit -qam x; git rm -q secret; git commit -qm y",
             "secret is plain text",
