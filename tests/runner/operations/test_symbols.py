@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+import tomllib
 
 import pytest
 
+from cowtask.semantic import failures, workers
 from support.project import snapshot
 
 
@@ -74,6 +76,59 @@ def test_one_key_is_committed_with_the_right_commas(project):
     project.sh("""printf '{\n  "a": 1,\n  "b": 2,\n  "c": 3\n}\n' > a.json""")
     project.cli("commit", "--only", "a.json::b")
     assert project.read("a.json") == '{\n  "a": 1,\n  "b": 2\n}\n'
+
+
+DEPS = '[deps]\nserde = "1"\n\n# logging\n'
+ADD_TABLE = r"""sed -i 's/^# logging/[dev-deps]\ninsta = "1"\n\n&/' a.toml"""
+BOTH = {"deps": {"serde": "1", "log": "1"}, "dev-deps": {"insta": "1"}}
+
+
+def test_a_key_stays_in_its_table_through_import_sync_and_commit(project, tmp_path):
+    project.write({"a.toml": DEPS}).sh(ADD_TABLE)
+    project.cli("export", "--to", str(tmp_path / "a.task"))
+    project.write({"a.toml": DEPS + 'log = "1"\n'})
+    project.cli("import", str(tmp_path / "a.task"), "--as", "imported")
+    assert tomllib.loads(project.in_copy("a.toml", "imported")) == BOTH
+    project.task().fork("synced").sync()
+    assert tomllib.loads(project.in_copy("a.toml", "synced")) == BOTH
+    project.task().commit()
+    assert tomllib.loads(project.read("a.toml")) == BOTH
+
+
+def test_undoing_a_header_does_not_move_the_key_that_the_user_put_under_it(project):
+    project.write({"a.toml": DEPS}).sh(ADD_TABLE)
+    project.task().commit()
+    edited = project.read("a.toml") + 'log = "1"\n'
+    project.write({"a.toml": edited})
+    assert "out of `[dev-deps]` into `[deps]`" in project.cli("undo", code=4).stderr
+    assert project.read("a.toml") == edited
+
+
+def test_one_key_of_a_latin_1_file_is_committed_alone(project):
+    project.write({"a.toml": b'a = "caf\xe9 1"\nb = "x 1"\n'}).sh("sed -i s/1/2/ a.toml")
+    assert pending(project) == ["a", "b"]
+    project.task().commit(only=["a.toml::a"])
+    assert (project.root / "a.toml").read_bytes() == b'a = "caf\xe9 2"\nb = "x 1"\n'
+
+
+def test_no_later_command_parses_what_timed_out(project, monkeypatch):
+    text = "".join(f"x{n} = {n}\n" for n in range(20_000))
+    monkeypatch.setattr(workers, "BASE_SECONDS", 0.001)
+    monkeypatch.setattr(workers, "SECONDS_PER_MEGABYTE", 0)
+    project.write({"a.py": text}).sh("echo 'y = 1' >> a.py")
+    task = project.task()
+    assert task.status().changes[0].unlabelled == "parsing timed out"
+    monkeypatch.setattr(workers.Worker, "_take", lambda: pytest.fail("it was parsed again"))
+    project.write({"a.py": "import a\n" + text})
+    for command in (
+        task.status,
+        task.timeline,
+        lambda: list(task.diff()),
+        lambda: task.commit(only=["a.py::#1"]),
+    ):
+        monkeypatch.setattr(failures, "known", {})  # As in a new process.
+        command()
+    assert project.read("a.py") == "import a\n" + text + "y = 1\n"
 
 
 def test_functions_that_both_sides_append_are_merged_and_undone(project):
