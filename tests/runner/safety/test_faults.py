@@ -26,7 +26,7 @@ def outcomes(trial, way, numbers):
         try:
             found.append(WAYS[way](trial, number))
         except BaseException as error:
-            error.add_note(f"{way} at call {number}, {trial.calls[number : number + 1]}")
+            error.add_note(f"{way} at call {number}, {trial.calls[number]}")
             raise
     return found
 
@@ -37,9 +37,10 @@ def assert_one_commit_point(found):
 
 
 def spread(trial, one_in):
-    """The last call may be the commit point, so one trial has no fault."""
-    count = len(trial.calls)
-    return sorted({*sample(range(count), one_in), count - 1, count})
+    """Counted anew, since a copy that was put back has new stats, and so takes more calls."""
+    trial.reset()
+    trial.calls = faults.calls_of(trial.act)
+    return sorted({*sample(range(len(trial.calls)), one_in), len(trial.calls) - 1})
 
 
 @each_way
