@@ -95,7 +95,8 @@ def pin(folder):
         with scratch_user() as visit:
             make(visit)
             saving.pack(folder / f"state/{name}.tar.gz")
-            saving.read_everything(visit)
+            if name not in saving.MISREAD:
+                saving.read_everything(visit)
         write_answers(folder / f"state/{name}.json", visit)
     for file in folder.rglob("*.*"):
         if found := traces(file):

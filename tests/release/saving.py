@@ -51,6 +51,19 @@ class Killer(Observer):
 Workspace(observer=Killer()).task().commit(approve=True)
 sys.exit("the commit was not interrupted")
 """
+# This one ends when the workspace has been written, and the copy has not.
+_KILLED_REDO = """
+import os, sys
+from cowtask.runner import Observer, Workspace
+
+class Killer(Observer):
+    def progress(self, activity, done, total):
+        if activity == "redo" and done == total:
+            os._exit(0)
+
+Workspace(observer=Killer()).task("killed").redo()
+sys.exit("the redo was not interrupted")
+"""
 
 
 def _open_tasks(visit, more=""):
@@ -117,6 +130,23 @@ def past(visit):
     )
 
 
+def redone(visit):
+    """Redos that reached the workspace but not the copy, for each of the three reasons."""
+    visit.sh(
+        """
+        for name in edited busy killed; do seq 9 | tee $name.1 > $name.2; done
+        for name in edited busy killed; do
+            task run $name -q -- sed -i s/1/redone/ $name.1 $name.2
+            task commit $name; task undo $name
+        done
+        """
+    )
+    visit.sh("task run edited -q -- sed -i s/9/own/ edited.1; task redo edited")
+    with visit.running("task run busy -q -- sh -c 'echo up; exec sleep 600'"):
+        visit.sh("task redo busy")
+    visit.sh(shlex.join([sys.executable, "-c", _KILLED_REDO]))
+
+
 def _killed_at(done):
     def killed(visit):
         visit.sh(SHOP + REPOSITORY)
@@ -132,10 +162,13 @@ STATES = {
     "repository": repository,
     "layered": layered,
     "past": past,
+    "redone": redone,
     "killed-preparing": _killed_at(4),
     "killed-writing": _killed_at(-5),
     "killed-finishing": _killed_at(-1),
 }
+MISREAD = {"redone"}
+"""A release gave a wrong status for these, so its answers are not kept."""
 
 
 def read_everything(visit):

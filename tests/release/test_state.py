@@ -223,3 +223,18 @@ def test_an_interrupted_commit_ends_as_all_or_nothing(pin, visit, workspace):
     task.undo()
     assert after == worked_on(visit.files()) | GIT_WORK
     assert visit.files()["cart.py"] == cart(1, 2)
+
+
+@each_pinned("state/redone.json")
+def test_redone_work_stays_though_the_release_left_it_out_of_the_copy(visit, workspace):
+    listed = {name: changes(workspace.task(name)) for name in workspace.task_names()}
+    assert listed == {"edited": {"edited.1": "modified"}, "busy": {}, "killed": {}}
+    for name in listed:
+        workspace.task(name).commit()
+    expected = {
+        f"{name}.{n}": "644 redone\n2\n3\n4\n5\n6\n7\n8\n9\n" for name in listed for n in "12"
+    }
+    expected["edited.1"] = expected["edited.1"].replace("9", "own")
+    assert visit.files() == expected
+    for name in listed:
+        assert visit.sh(f"task run {name} -q -- cat {name}.2").startswith("redone\n")
