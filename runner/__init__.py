@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from cowtask.runner.api.task import Task as Task
     from cowtask.runner.api.workspace import Workspace as Workspace
     from cowtask.runner.bundles.values import Transfer as Transfer
+    from cowtask.runner.changes.labels import ChangedSymbol as ChangedSymbol
+    from cowtask.runner.changes.labels import FileChange as FileChange
+    from cowtask.runner.changes.labels import MovedFolder as MovedFolder
     from cowtask.runner.errors import BusyError as BusyError
     from cowtask.runner.errors import ConflictError as ConflictError
     from cowtask.runner.errors import DamageError as DamageError
@@ -19,35 +22,32 @@ if TYPE_CHECKING:
     from cowtask.runner.errors import StaleReviewError as StaleReviewError
     from cowtask.runner.errors import TaskError as TaskError
     from cowtask.runner.errors import UsageError as UsageError
-    from cowtask.runner.files.contents import FileInfo as FileInfo
+    from cowtask.runner.files.show import FileInfo as FileInfo
     from cowtask.runner.observer import Observer as Observer
     from cowtask.runner.operations.check import Checked as Checked
+    from cowtask.runner.operations.checks import CheckResult as CheckResult
     from cowtask.runner.operations.commit import CommitResult as CommitResult
     from cowtask.runner.operations.outcome import Outcome as Outcome
-    from cowtask.runner.operations.upkeep import Collected as Collected
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
     from cowtask.runner.review.doctor import LevelReport as LevelReport
     from cowtask.runner.review.doctor import diagnose as diagnose
-    from cowtask.runner.review.overview import Overview as Overview
-    from cowtask.runner.review.overview import TaskSummary as TaskSummary
+    from cowtask.runner.review.git_work import GitLine as GitLine
+    from cowtask.runner.review.list import Overview as Overview
+    from cowtask.runner.review.list import TaskSummary as TaskSummary
     from cowtask.runner.review.status import Host as Host
     from cowtask.runner.review.status import Status as Status
-    from cowtask.runner.review.timeline import Checkpoint as Checkpoint
-    from cowtask.runner.review.timeline import Step as Step
-    from cowtask.runner.review.timeline import StepFile as StepFile
-    from cowtask.runner.review.timeline import Timeline as Timeline
-    from cowtask.runner.review.timeline import Turn as Turn
-    from cowtask.runner.review.values import ChangedSymbol as ChangedSymbol
-    from cowtask.runner.review.values import FileChange as FileChange
-    from cowtask.runner.review.values import MovedFolder as MovedFolder
-    from cowtask.runner.runs.checks import CheckResult as CheckResult
+    from cowtask.runner.review.steps import Checkpoint as Checkpoint
+    from cowtask.runner.review.steps import Step as Step
+    from cowtask.runner.review.steps import StepFile as StepFile
+    from cowtask.runner.review.steps import Timeline as Timeline
+    from cowtask.runner.review.steps import Turn as Turn
     from cowtask.runner.runs.options import SandboxOptions as SandboxOptions
-    from cowtask.runner.runs.preparing import RunStart as RunStart
     from cowtask.runner.runs.run import RunResult as RunResult
+    from cowtask.runner.runs.setup import RunStart as RunStart
+    from cowtask.runner.state.garbage import Collected as Collected
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
-    from cowtask.runner.tasks.gitwork import GitLine as GitLine
 
 _MODULES = {
     "api.task": "Task",
@@ -58,21 +58,21 @@ _MODULES = {
     "observer": "Observer",
     "review.diff": "FileDiff",
     "review.doctor": "Diagnosis LevelReport diagnose",
-    "review.overview": "Overview TaskSummary",
+    "review.list": "Overview TaskSummary",
     "review.status": "Host Status",
-    "review.timeline": "Checkpoint Step StepFile Timeline Turn",
-    "review.values": "ChangedSymbol FileChange MovedFolder",
+    "review.steps": "Checkpoint Step StepFile Timeline Turn",
+    "changes.labels": "ChangedSymbol FileChange MovedFolder",
     "state.history": "History HistoryEntry",
-    "runs.checks": "CheckResult",
+    "operations.checks": "CheckResult",
     "operations.commit": "CommitResult",
-    "files.contents": "FileInfo",
-    "tasks.gitwork": "GitLine",
+    "files.show": "FileInfo",
+    "review.git_work": "GitLine",
     "runs.options": "SandboxOptions",
     "operations.outcome": "Outcome",
-    "runs.preparing": "RunStart",
+    "runs.setup": "RunStart",
     "runs.run": "RunResult",
     "operations.check": "Checked",
-    "operations.upkeep": "Collected",
+    "state.garbage": "Collected",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
-from cowtask.runner.runs import watching
+from cowtask.runner.runs import watcher
 from cowtask.sandbox.tree import remove_tree
 from support.flushing import skip_flushes
 from support.levels import LEVELS, need_level
@@ -33,7 +33,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def no_run_is_long(monkeypatch):
     """Or a stall of the machine would pass for a pause in writing, and split a step in two."""
-    monkeypatch.setattr(watching, "LONG_SECONDS", 3600)
+    monkeypatch.setattr(watcher, "LONG_SECONDS", 3600)
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from typing import Any
 
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Login
-from cowtask.runner.secrets.redacting import Redactor
+from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox.confine.home import place
 from cowtask.sandbox.tree import Tree, read_small
 

@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO
 
-from cowtask.runner.tasks.session import Site
+from cowtask.runner.tasks.workspace import Site
 
 if TYPE_CHECKING:
-    from cowtask.runner.files.contents import FileInfo
+    from cowtask.runner.files.show import FileInfo
 
 
 class Files:
@@ -23,19 +23,19 @@ class Files:
 
     def open(self, path: str, *, step: int | None = None) -> BinaryIO:
         """Read a file of the copy. Reading a symlink gives its target."""
-        from cowtask.runner.files.contents import open_file
+        from cowtask.runner.files.show import open_file
 
         return open_file(self._site, self._name, path, step)
 
     def stat(self, path: str, *, step: int | None = None) -> FileInfo | None:
         """What stands at a path of the copy; None for nothing."""
-        from cowtask.runner.files.contents import stat
+        from cowtask.runner.files.show import stat
 
         return stat(self._site, self._name, path, step)
 
     def listdir(self, folder: str = ".", *, step: int | None = None) -> tuple[FileInfo, ...]:
         """What a folder of the copy holds, by name and without `.git`."""
-        from cowtask.runner.files.contents import listing
+        from cowtask.runner.files.show import listing
 
         return listing(self._site, self._name, folder, step)
 
@@ -52,25 +52,25 @@ class Files:
 
         With `exclusive`, a path that exists is a conflict.
         """
-        from cowtask.runner.files.putting import write_file
+        from cowtask.runner.files.write import write_file
 
         write_file(self._site, self._name, path, data, mode=mode, exclusive=exclusive, force=force)
 
     def mkdir(self, path: str, *, force: bool = False) -> None:
         """Make a folder of the copy and those above it, unless it is there."""
-        from cowtask.runner.files.putting import make_folder
+        from cowtask.runner.files.write import make_folder
 
         make_folder(self._site, self._name, path, force=force)
 
     def delete(self, path: str, *, recursive: bool = False, force: bool = False) -> None:
         """Delete a file, a symlink or an empty folder of the copy; with `recursive`, any folder."""
-        from cowtask.runner.files.putting import delete
+        from cowtask.runner.files.write import delete
 
         delete(self._site, self._name, path, recursive=recursive, force=force)
 
     def move(self, path: str, to: str, *, force: bool = False) -> None:
         """Give a file, a symlink or a folder of the copy a new path. Only a file is replaced."""
-        from cowtask.runner.files.putting import move
+        from cowtask.runner.files.write import move
 
         move(self._site, self._name, path, to, force=force)
 
@@ -79,7 +79,7 @@ class Files:
 
         If that fails, the draft stays and the error's hint names it.
         """
-        from cowtask.runner.files.drafts import draft
+        from cowtask.runner.files.edit import draft
 
         return draft(self._site, self._name, path, force)
 
@@ -88,6 +88,6 @@ class Files:
 
         A task with nothing of its own first follows the workspace, as before a run.
         """
-        from cowtask.runner.files.open_step import open_step
+        from cowtask.runner.files.step import open_step
 
         return open_step(self._site, self._name, title, force)

@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cowtask.runner.api.files import Files
 from cowtask.runner.errors import UsageError
-from cowtask.runner.tasks import notes
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.session import Site
+from cowtask.runner.state import notes
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import Site
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
+    from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.commit import CommitResult
     from cowtask.runner.operations.outcome import Outcome
-    from cowtask.runner.review.diff import FileDiff
-    from cowtask.runner.review.sides import Side
+    from cowtask.runner.review.diff import FileDiff, Side
+    from cowtask.runner.review.git_work import GitLine
     from cowtask.runner.review.status import Status
-    from cowtask.runner.review.timeline import Timeline
-    from cowtask.runner.review.values import FileChange
+    from cowtask.runner.review.steps import Timeline
     from cowtask.runner.runs.options import SandboxOptions
-    from cowtask.runner.runs.preparing import RunStart
     from cowtask.runner.runs.run import RunResult
-    from cowtask.runner.tasks.gitwork import GitLine
+    from cowtask.runner.runs.setup import RunStart
 
 
 def as_list(selectors: Sequence[str]) -> list[str]:
@@ -83,8 +82,8 @@ class Task(Files):
 
     def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
         """Run a command in the copy, making the task if it is new or joining it if it runs."""
-        from cowtask.runner.runs.preparing import Request
         from cowtask.runner.runs.run import run
+        from cowtask.runner.runs.setup import Request
 
         return run(self._site, self._name, Request(command, **arguments))
 
@@ -92,8 +91,8 @@ class Task(Files):
         self, command: Sequence[str], **arguments: Unpack[RunArguments]
     ) -> RunResult:
         """`run`, under anyio. Cancelling it ends the command and keeps its changes."""
-        from cowtask.runner.runs.preparing import Request
         from cowtask.runner.runs.run import run_async
+        from cowtask.runner.runs.setup import Request
 
         return await run_async(self._site, self._name, Request(command, **arguments))
 
@@ -115,10 +114,10 @@ class Task(Files):
 
     def git_work(self) -> tuple[GitLine, ...]:
         """`status().git`, without its forecast or the cost of reading the other changes."""
-        from cowtask.runner.tasks import gitwork
+        from cowtask.runner.review import git_work
 
         with self._reading() as task:
-            return gitwork.lines(task)
+            return git_work.lines(task)
 
     def diff(
         self,
@@ -155,7 +154,7 @@ class Task(Files):
         The first two stay as that status saw them, and cost no scan. Secrets are masked.
         None stands for no file; a symlink gives its target.
         """
-        from cowtask.runner.review.sides import contents
+        from cowtask.runner.review.diff import contents
 
         with self._reading() as task:
             return contents(task.state, change, side)
@@ -174,7 +173,7 @@ class Task(Files):
 
     def timeline(self) -> Timeline:
         """Its turns and steps."""
-        from cowtask.runner.review.timeline import timeline
+        from cowtask.runner.review.steps import timeline
 
         with self._reading() as task:
             return timeline(task)
@@ -254,20 +253,20 @@ class Task(Files):
         force: bool = False,
     ) -> Transfer:
         """Write its changes, steps and turns as one file, to a path or any fsspec URL."""
-        from cowtask.runner.bundles.exporting import export
+        from cowtask.runner.bundles.export import export
 
         return export(self._site, self._name, str(url), storage_options, dry_run, force)
 
     def remove(self, *, force: bool = False, dry_run: bool = False) -> None:
         """Remove the task. Without `force`, it refuses if work would be lost."""
-        from cowtask.runner.operations.removal import remove
+        from cowtask.runner.operations.rm import remove
 
         with self._writing(dry_run) as task:
             remove(task, force=force)
 
     def _shift(self, action: str, arguments: ShiftArguments) -> Outcome:
-        from cowtask.runner.operations.standing import Request
         from cowtask.runner.operations.undo import undo_or_redo
+        from cowtask.runner.operations.undo_model import Request
 
         request = Request(action, **arguments)
         request = request._replace(only=as_list(request.only))

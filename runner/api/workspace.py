@@ -9,19 +9,17 @@ from typing import TYPE_CHECKING, Any
 from cowtask.runner.api.task import Task, as_list
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.observer import Observer
-from cowtask.runner.state import places
-from cowtask.runner.tasks import rows
-from cowtask.runner.tasks.roots import find_root
-from cowtask.runner.tasks.session import Site, clear_errors
+from cowtask.runner.state import places, task_rows
+from cowtask.runner.tasks.workspace import Site, clear_errors, find_root
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
     from cowtask.runner.operations.check import Checked
     from cowtask.runner.operations.outcome import Outcome
-    from cowtask.runner.operations.upkeep import Collected
     from cowtask.runner.review.diff import FileDiff
-    from cowtask.runner.review.overview import Overview
-    from cowtask.runner.review.timeline import Checkpoint
+    from cowtask.runner.review.list import Overview
+    from cowtask.runner.review.steps import Checkpoint
+    from cowtask.runner.state.garbage import Collected
     from cowtask.runner.state.history import History
 
 
@@ -72,14 +70,14 @@ class Workspace:
         if not self._site.known:
             return []
         with self._site.reading() as state:
-            return rows.names(state.ledger)
+            return task_rows.names(state.ledger)
 
     def task(self, name: str | None = None, *, create: bool = False) -> Task:
         """The named task; else that of $COWTASK_TASK; else the only one.
 
         With `create` it need not exist yet: its first run or step makes it.
         """
-        return Task(self._site, rows.choose_name(self.task_names(), name, create=create))
+        return Task(self._site, task_rows.choose_name(self.task_names(), name, create=create))
 
     def import_task(
         self,
@@ -95,14 +93,14 @@ class Workspace:
 
         It keeps its name unless given another. With `markers`, conflicts go in as text.
         """
-        from cowtask.runner.bundles.importing import Request, import_task
+        from cowtask.runner.bundles.import_ import Request, import_task
 
         request = Request(str(url), name, markers, max_bytes, storage_options, dry_run)
         return import_task(self._site, request)
 
     def overview(self) -> Overview:
         """The tasks at a glance, and the disk that they use."""
-        from cowtask.runner.review.overview import Overview, overview
+        from cowtask.runner.review.list import Overview, overview
 
         if not self._site.known:
             return Overview(workspace=str(self.root))
@@ -110,7 +108,7 @@ class Workspace:
             return overview(state)
 
     def checkpoints(self) -> tuple[Checkpoint, ...]:
-        from cowtask.runner.review.timeline import checkpoints
+        from cowtask.runner.review.steps import checkpoints
 
         if not self._site.known:
             return ()
@@ -121,7 +119,7 @@ class Workspace:
         """What a commit did to the workspace, with secrets masked."""
         from cowtask.runner.api.spool import Spool
         from cowtask.runner.review.diff import FileDiff, diffs
-        from cowtask.runner.tasks.timeline import checkpoint_patch
+        from cowtask.runner.tasks.checkpoints import checkpoint_patch
 
         self._require_state()
         with Spool[FileDiff]() as spool:
@@ -178,7 +176,8 @@ class Workspace:
 
     def gc(self, *, dry_run: bool = False) -> Collected:
         """Drop what nothing refers to and, past the configured size, the oldest records."""
-        from cowtask.runner.operations.upkeep import Collected, collect
+        from cowtask.runner.operations.gc import collect
+        from cowtask.runner.state.garbage import Collected
 
         if not self._site.known:
             return Collected(dry_run=dry_run)
@@ -192,8 +191,8 @@ class Workspace:
     def _shift(
         self, action: str, checkpoint: int | None, only: Sequence[str], dry_run: bool, force: bool
     ) -> Outcome:
-        from cowtask.runner.operations.standing import Request
         from cowtask.runner.operations.undo import undo_or_redo
+        from cowtask.runner.operations.undo_model import Request
 
         self._require_state()
         request = Request(action, checkpoint, None, None, as_list(only), dry_run, force)

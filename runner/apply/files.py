@@ -5,9 +5,9 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 
-from cowtask.runner.apply.journal import Write
-from cowtask.runner.apply.reading import entry_at, naming
-from cowtask.runner.patches.entry import SYMLINK, Entry, is_folder
+from cowtask.runner.apply.targets import entry_at, naming
+from cowtask.runner.patch import SYMLINK, Entry, is_folder
+from cowtask.runner.state.journal import Write
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk, rights

@@ -13,8 +13,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from cowtask.runner.apply.files import look, same_contents
-from cowtask.runner.apply.journal import RightsChange, RightsPatch
-from cowtask.runner.patches.entry import (
+from cowtask.runner.changes.moves import listing
+from cowtask.runner.patch import (
     FILE,
     FOLDER,
     SYMLINK,
@@ -25,7 +25,7 @@ from cowtask.runner.patches.entry import (
     is_file,
     is_folder,
 )
-from cowtask.runner.patches.moves import listing
+from cowtask.runner.state.journal import RightsChange, RightsPatch
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox import acl, rights

@@ -9,12 +9,13 @@ import sqlite3
 from contextlib import suppress
 from itertools import count
 
-from cowtask.runner.apply import files, journal
+from cowtask.runner.apply import files
 from cowtask.runner.apply.files import look, same_contents
-from cowtask.runner.apply.journal import Journal, Write
 from cowtask.runner.apply.plan import is_spelt_so, spelt_twice
-from cowtask.runner.apply.reading import naming
-from cowtask.runner.patches.entry import Entry, is_folder, is_leaf
+from cowtask.runner.apply.targets import naming
+from cowtask.runner.patch import Entry, is_folder, is_leaf
+from cowtask.runner.state import journal
+from cowtask.runner.state.journal import Journal, Write
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import base_name, join, parent

@@ -16,11 +16,12 @@ The order of the writes follows from these invariants:
 import errno
 from collections.abc import Callable, Iterable
 
-from cowtask.runner.apply import files, journal
-from cowtask.runner.apply.journal import Journal, Write
-from cowtask.runner.apply.reading import naming
+from cowtask.runner.apply import files
+from cowtask.runner.apply.targets import naming
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.patches.entry import Change, is_folder, is_leaf, plain
+from cowtask.runner.patch import Change, is_folder, is_leaf, plain
+from cowtask.runner.state import journal
+from cowtask.runner.state.journal import Journal, Write
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.tree import Tree

@@ -12,7 +12,7 @@ from typing import IO
 from cowtask.runner.bundles import manifest as manifests
 from cowtask.runner.bundles.manifest import Unfit
 from cowtask.runner.bundles.values import Manifest
-from cowtask.runner.patches.entry import FILE, SYMLINK, Entry
+from cowtask.runner.patch import FILE, SYMLINK, Entry
 from cowtask.runner.state.store import Store
 from cowtask.runner.wording import size
 from cowtask.sandbox import disk

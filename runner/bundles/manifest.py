@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn
 from cowtask.runner.git.formats.fsck import reaches_git
-from cowtask.runner.patches.entry import FILE, FOLDER, SYMLINK, Change, Entry, dump, load
+from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Change, Entry, dump, load
 from cowtask.runner.state import records
 from cowtask.runner.state.records import Recorded
 from cowtask.sandbox.paths import ancestors

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from cowtask.runner.patches.entry import UNKNOWN, Entry, is_file
+from cowtask.runner.patch import UNKNOWN, Entry, is_file
 from cowtask.runner.secrets import masks
-from cowtask.runner.secrets.files import holds_secrets
-from cowtask.runner.secrets.redacting import Redactor
-from cowtask.runner.tasks import known_secrets
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.secrets.redactor import Redactor
+from cowtask.runner.state.secret_files import holds_secrets
+from cowtask.runner.tasks import secrets
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
 
 _MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
@@ -21,7 +21,7 @@ class Secrecy:
 
     def __init__(self, task: OpenTask) -> None:
         self._state, self._store = task.state, task.state.store
-        known = known_secrets.of(task)
+        known = secrets.of(task)
         self._in_files = known.anywhere
         self._held = cache(self._values_in)
         self.text = Redactor(wary=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cowtask.runner.patches.entry import Change
+from cowtask.runner.patch import Change
 from cowtask.runner.state.records import Recorded
 
 

@@ -1,21 +1,22 @@
 """Going back: putting a copy back as a step left it."""
 
-from cowtask.runner.apply.merging import Sides
+from cowtask.runner.apply.merge import Sides
+from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.operations import standing
-from cowtask.runner.operations.outcome import Outcome, changed_paths, with_step
+from cowtask.runner.operations import undo_model
+from cowtask.runner.operations.outcome import Outcome, with_step
 from cowtask.runner.operations.reversal import TAKES_WORK_OUT, Reversal
-from cowtask.runner.operations.standing import Shifts
-from cowtask.runner.patches.entry import Change, Patch, reverse
+from cowtask.runner.operations.undo_model import Shifts
+from cowtask.runner.patch import Change, Patch, reverse
+from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.state import records
+from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import BACK, SYNC, Record
-from cowtask.runner.tasks import steps, writing
-from cowtask.runner.tasks.freezing import foreseen, with_copy
-from cowtask.runner.tasks.markers import marked_paths
-from cowtask.runner.tasks.notes import tell
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import steps, writes
+from cowtask.runner.tasks.freeze import foreseen, with_copy
 from cowtask.runner.tasks.scan import scan
-from cowtask.runner.tasks.timeline import steps_after
+from cowtask.runner.tasks.steps import steps_after
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
 _SIDES = Sides("the copy", "the earlier state")
@@ -31,16 +32,16 @@ def back(task: OpenTask, step: int, *, force: bool) -> Outcome:
     reversal = plan_back(task, step, task)
     patch, base = reversal.plan.patch, reversal.base_patch
     paths = changed_paths(state, patch)
-    marks = standing.with_consequences(state, _left_behind(task, step, patch))
+    marks = undo_model.with_consequences(state, _left_behind(task, step, patch))
 
     def effects() -> None:
-        records.set_standing(state.ledger, standing.sides_of(marks, 1))
+        records.set_standing(state.ledger, undo_model.sides_of(marks, 1))
         note = f"the user put the files back as they were at step {step} ({some(paths)})"
         tell(state.ledger, task.id, note)
 
     if patch and not state.dry_run:
         title = f"back to step {step}"
-        writing.to_copy(task, BACK, title, patch, effects, base, marked=standing.as_facts(marks))
+        writes.to_copy(task, BACK, title, patch, effects, base, marked=undo_model.as_facts(marks))
     notes = ["ignored files and .git stay as they are"]
     if base:
         yours = some(changed_paths(state, base))

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.operations.upkeep import references
-from cowtask.runner.patches.entry import UNKNOWN
-from cowtask.runner.state import history, records, salvage
+from cowtask.runner.patch import UNKNOWN
+from cowtask.runner.state import history, records, salvage, task_rows
+from cowtask.runner.state.garbage import references
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow import trust
 
@@ -59,7 +58,7 @@ def check(state: State) -> Checked:
                 trust.mark_damaged(layer)
             kind = layer.name.partition("-")[0]
             problems.append(f"{kind} is damaged at {some(paths)}; the next freeze makes a new one")
-    for row in rows.find(ledger, "delta IS NOT NULL"):
+    for row in task_rows.find(ledger, "delta IS NOT NULL"):
         if is_unusable(OpenTask(state, row)):
             problems.append(f"the base or the copy of task {row.name} is missing")
     if problems:

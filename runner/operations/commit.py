@@ -5,28 +5,26 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from cowtask.runner.apply.checkpoint_rights import remember
 from cowtask.runner.apply.plan import Plan
-from cowtask.runner.apply.remembered import remember
 from cowtask.runner.apply.rights import Carried, for_commit
+from cowtask.runner.changes import selectors
+from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import Change, Patch, is_file
-from cowtask.runner.patches.folders import with_folders
+from cowtask.runner.patch import Change, Patch, is_file, with_folders
 from cowtask.runner.policy.names import rules_named_by
-from cowtask.runner.review import conflicts, judging
-from cowtask.runner.review.labels import described
+from cowtask.runner.review import conflicts, git_work, verdicts
 from cowtask.runner.review.rights import rights_left_behind
-from cowtask.runner.review.values import FileChange, MovedFolder
 from cowtask.runner.state import history, records
-from cowtask.runner.tasks import branches, gitwork, steps, writing
-from cowtask.runner.tasks.notes import tell
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.state.notes import tell
+from cowtask.runner.tasks import branches, private_git, steps, writes
 from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
-from cowtask.runner.tasks.session import Site
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import Site
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner.runs.checks import CheckResult
+    from cowtask.runner.operations.checks import CheckResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +42,7 @@ class CommitResult:
     """The chosen changes that policy kept in the copy."""
     merged: tuple[str, ...]
     """Files that now hold the user's edits as well as the task's."""
-    git: tuple[gitwork.GitLine, ...]
+    git: tuple[git_work.GitLine, ...]
     """The task's git work, each line with its result."""
     checks: "tuple[CheckResult, ...]"
     notes: tuple[str, ...]
@@ -76,7 +74,7 @@ class Proposal(NamedTuple):
     part: dict[str, Change]
     """From the base to the base with what is applied."""
     plan: Plan
-    git: gitwork.GitWork
+    git: private_git.GitWork
 
 
 def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ()) -> Proposal:
@@ -89,9 +87,9 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
         include=include,
         unsaved=lambda path: not selectors.may_reach(state, request.only, path),
     )
-    git = gitwork.compare(task, found)
-    digest = judging.digest(found.patch, git)
-    judging.check_reviewed(task, request.reviewed, digest)
+    git = private_git.compare(task, found)
+    digest = verdicts.digest(found.patch, git)
+    verdicts.check_reviewed(task, request.reviewed, digest)
 
     whole = found.patch
     chosen = whole
@@ -100,8 +98,8 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
         chosen = selectors.taken(state, whole, choices)
     _refuse_markers(task, chosen)
     # What is not chosen still counts, as in a rule about many deletions.
-    judged = judging.judge(state, whole | chosen, asking=failed_checks)
-    judged = gitwork.minding_stashes(judged, git)
+    judged = verdicts.judge(state, whole | chosen, asking=failed_checks)
+    judged = private_git.minding_stashes(judged, git)
     applied: list[FileChange] = []
     held: list[FileChange] = []
     for labelled, (verdict, reasons) in judged.items:
@@ -111,7 +109,7 @@ def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ())
             (applied if passes else held).append(change)
     taken = {path: chosen[path] for change in applied for path in change.paths if path in chosen}
     part = with_folders(taken, whole)
-    plan = judging.plan_commit(state, part)
+    plan = verdicts.plan_commit(state, part)
     if plan.conflicts:
         switch = branches.switch(task)
         plan.refuse_conflicts(
@@ -135,7 +133,7 @@ def commit(site: Site, name: str, request: Request) -> CommitResult:
         brings_git = proposal and proposal.git.own_work and request.git and not request.only
         if proposal is None or not (proposal.plan.patch or brings_git):
             return _commit(task, request, ())
-        from cowtask.runner.runs import checks
+        from cowtask.runner.operations import checks
 
         trial = checks.make_trial(task, proposal.part)
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
@@ -153,14 +151,16 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
     found, digest, applied, folders, held, part, plan, work = propose(task, request, failed_checks)
     pending = {path: change for path, change in found.patch.items() if part.get(path) != change}
     if request.git and not request.only:
-        git = gitwork.plan(
+        git = git_work.plan(
             *(task, work, found.patch, pending),
             approve=request.approve,
             asking=failed_checks,
             dry_run=request.dry_run,
         )
     else:
-        git = gitwork.left(work, f"`{'--only' if request.only else '--no-git'}` applies files only")
+        git = git_work.left(
+            work, f"`{'--only' if request.only else '--no-git'}` applies files only"
+        )
     carried = Carried({}, {}, {}, [])
     if plan.patch:
         carried = for_commit(state, plan.patch, task.shadow, task.frozen, task.overrides)
@@ -201,12 +201,12 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
 
     if (part or git.plan) and not request.dry_run:
         steps.catch_up(task, found)
-        writing.to_workspace(
+        writes.to_workspace(
             state,
             "commit",
             plan.patch,
             effects,
-            gitwork.prepare(git),
+            git_work.prepare(git),
             saved=part,
             rights=carried.rights,
         )
@@ -228,7 +228,7 @@ def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]")
 
 
 def _refuse_markers(task: OpenTask, part: Patch) -> None:
-    if paths := judging.still_marked(task, part):
+    if paths := verdicts.still_marked(task, part):
         raise ConflictError(
             f"conflict markers from a sync remain in: {', '.join(paths)}",
             hint=f"let the agent resolve them, or use `task edit {task.name} --file PATH`",

@@ -9,19 +9,19 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from cowtask.runner.apply.merging import SYNC_SIDES
+from cowtask.runner.apply.merge import SYNC_SIDES
 from cowtask.runner.apply.plan import plan
+from cowtask.runner.changes import selectors
 from cowtask.runner.errors import BusyError
-from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import Change, is_file
+from cowtask.runner.patch import Change, is_file
 from cowtask.runner.state.records import ROLLBACK
-from cowtask.runner.tasks import hidden, space, steps, writing
-from cowtask.runner.tasks.freezing import foreseen
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import hidden_files, space, steps, writes
+from cowtask.runner.tasks.freeze import foreseen
 from cowtask.runner.tasks.scan import Scan, anywhere, scan
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, parent, within
-from cowtask.sandbox.shadow.copying import copy_items
+from cowtask.sandbox.shadow.copier import copy_items
 from cowtask.sandbox.tree import remove_from, walk
 
 
@@ -58,7 +58,9 @@ def drop(task: OpenTask, found: Scan, only: Sequence[str]) -> tuple[OpenTask, Sc
         return task, found, Dropped(ignored, unsaved, unsaved)
     if not only and not task.running and space.is_full(state):
         ignored = list(found.ignored)
-    newer = [p for p in hidden.hidden_paths(task, found) if _under(p, ignored)] if ignored else []
+    newer = (
+        [p for p in hidden_files.hidden_paths(task, found) if _under(p, ignored)] if ignored else []
+    )
     large: list[str] = []
     unsaved = []
     for path in ignored:
@@ -135,7 +137,7 @@ def _reset(task: OpenTask, path: str) -> None:
                 hint="end that command first",
                 paths=[path],
             )
-        with writing._copy_tree(task) as tree:
+        with writes._copy_tree(task) as tree:
             remove_from(tree, path)
         return
     remove_from(task.shadow.files, path)
@@ -153,6 +155,6 @@ def _follow_workspace(task: OpenTask, ignored: Sequence[str], newer: list[str]) 
     patch = {path: Change(copy.entry(path), workspace.entry(path)) for path in newer}
     patch = plan(state, [patch], copy, SYNC_SIDES).patch
     after = {path: change.after for path, change in patch.items()}
-    writing.flush_blobs(state, patch)
-    writing.to_copy(task, ROLLBACK, "rollback", patch, lambda: task.override(after))
+    writes.flush_blobs(state, patch)
+    writes.to_copy(task, ROLLBACK, "rollback", patch, lambda: task.override(after))
     return task.again()

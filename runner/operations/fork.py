@@ -3,13 +3,14 @@
 from functools import partial
 
 from cowtask.runner.operations.back import plan_back
-from cowtask.runner.operations.removal import throwaway
+from cowtask.runner.operations.rm import throwaway
+from cowtask.runner.state import task_rows
 from cowtask.runner.state.records import BACK, OUTSIDE
-from cowtask.runner.tasks import gitwork, rows, steps, swapping, writing
-from cowtask.runner.tasks.freezing import foreseen, with_copy
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.worktrees import keeping
-from cowtask.sandbox.shadow.copying import copy_items
+from cowtask.runner.tasks import private_git, steps, writes
+from cowtask.runner.tasks.freeze import foreseen, with_copy
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktrees import storage
+from cowtask.sandbox.shadow.copier import copy_items
 from cowtask.sandbox.tree import Found, Tree, View, walk
 
 _INHERITED = ("options", "git", "carried", "marked", "branch")
@@ -18,8 +19,8 @@ _INHERITED = ("options", "git", "carried", "marked", "branch")
 def fork(task: OpenTask, name: str, step: int | None, *, force: bool) -> None:
     """The new task has the same base, and its own copy of the changes, `.git` and the home."""
     state, ledger = task.state, task.state.ledger
-    rows.check_name(name)
-    rows.refuse_taken(ledger, name)
+    task_rows.check_name(name)
+    task_rows.refuse_taken(ledger, name)
     task.refuse_open_turn(force or state.dry_run)
     # A refusal must come before anything is frozen or copied.
     steps.catch_up(task)
@@ -30,14 +31,14 @@ def fork(task: OpenTask, name: str, step: int | None, *, force: bool) -> None:
     task = with_copy(task)
     with throwaway(state) as new:
         new = _copy_task(task, new)
-        keeping.fork(task, new)
+        storage.fork(task, new)
         if step is not None:
             reversal = plan_back(new, step, task)
-            writing.to_copy(new, BACK, "", reversal.plan.patch, lambda: None, reversal.base_patch)
+            writes.to_copy(new, BACK, "", reversal.plan.patch, lambda: None, reversal.base_patch)
         with ledger.transaction(durable=True):
             ledger.run("DELETE FROM records WHERE task = ?", new.id)
             ledger.run("DELETE FROM recorded WHERE task = ?", new.id)
-            rows.update(ledger, new.id, name=name, last_step=0)
+            task_rows.update(ledger, new.id, name=name, last_step=0)
             at = "" if step is None else f" at step {step}"
             new = OpenTask.named(state, name)
             _record_start(new, f"forked from {task.name}{at}")
@@ -55,9 +56,9 @@ def _record_start(task: OpenTask, title: str) -> None:
 def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
     ledger, row = task.state.ledger, task.row
     progress = partial(task.state.observer.progress, "forking")
-    folder = swapping.next_copy(new)
+    folder = writes.next_copy(new)
     task.shadow.fork(folder, progress)
-    gitwork.fork(task, folder)
+    private_git.fork(task, folder)
     if task.home.exists():
         new.home.mkdir(mode=0o700)
         with Tree(task.home) as home:
@@ -65,11 +66,13 @@ def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
 
     def inherit() -> None:
         columns = ("delta", "frozen_at", "shadow", "isolation")
-        rows.update(ledger, new.id, **{column: getattr(row, column) for column in columns})
-        rows.set_facts(ledger, new.id, **{k: v for k, v in row.facts.items() if k in _INHERITED})
+        task_rows.update(ledger, new.id, **{column: getattr(row, column) for column in columns})
+        task_rows.set_facts(
+            ledger, new.id, **{k: v for k, v in row.facts.items() if k in _INHERITED}
+        )
         new.override(task.overrides)
 
-    swapping.swap_copy(new, "fork", (), inherit)
+    writes.swap_copy(new, "fork", (), inherit)
     return new.again()
 
 

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from cowtask.runner.patches.entry import Patch
-from cowtask.runner.patches.moves import listing
-from cowtask.runner.state.state import State
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.task import OpenTask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +29,6 @@ class Outcome:
     """
     notes: tuple[str, ...] = ()
     dry_run: bool = False
-
-
-def changed_paths(state: State, patch: Patch) -> tuple[str, ...]:
-    return tuple(item.path for item in listing(state, patch).items)
 
 
 def with_step(task: OpenTask, result: Outcome) -> Outcome:

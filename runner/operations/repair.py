@@ -15,12 +15,12 @@ from typing import Any
 from cowtask.runner.errors import BusyError
 from cowtask.runner.operations import check
 from cowtask.runner.operations.check import Checked
-from cowtask.runner.state import history, places, records, salvage
+from cowtask.runner.state import history, places, records, salvage, task_rows
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows, swapping
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.session import Site, clear_errors
+from cowtask.runner.tasks import writes
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import Site, clear_errors
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow import trust
 from cowtask.sandbox.tree import remove_tree
@@ -116,7 +116,9 @@ class _Repair:
                 if (task / part / "files").is_dir():
                     files = self._aside / f"task-{number}" / part / "files"
                     self._lost.append(f"a task whose base is unknown; its files are in {files}")
-        if names := [row[1] for row in tables["tasks"] if not row[1].startswith(rows.THROWAWAY)]:
+        if names := [
+            row[1] for row in tables["tasks"] if not row[1].startswith(task_rows.THROWAWAY)
+        ]:
             self._repaired.append(f"the tasks {some(names, 20)}, with their files")
         return unknown
 
@@ -149,7 +151,9 @@ class _Repair:
             records.trim(state.ledger, damaged)
 
     def tasks(self, state: State) -> None:
-        for task in (OpenTask(state, row) for row in rows.find(state.ledger, "delta IS NOT NULL")):
+        for task in (
+            OpenTask(state, row) for row in task_rows.find(state.ledger, "delta IS NOT NULL")
+        ):
             if task.running or not check.is_unusable(task):
                 continue
             place = self._aside / f"task-{task.id}"
@@ -159,12 +163,12 @@ class _Repair:
             if not self._dry_run and task.copy_folder.exists():
                 task.copy_folder.rename(self._place(place.name))
             with state.ledger.transaction(durable=True):
-                swapping.forget_base(task)
+                writes.forget_base(task)
         if self._dry_run:
             return
-        swapping.sweep_folders(state)
+        writes.sweep_folders(state)
         # The newest mirror is kept for the next freeze, which will not take a damaged one.
-        if not rows.find(state.ledger, "delta IS NOT NULL"):
+        if not task_rows.find(state.ledger, "delta IS NOT NULL"):
             for mirror in list((state.folder / "layers").glob("mirror-*")):
                 if not trust.is_sound(mirror, state.root):
                     remove_tree(mirror)

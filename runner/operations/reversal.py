@@ -6,12 +6,12 @@ must leave its base too, or the task would seem to have taken them back.
 
 from collections.abc import Callable, Mapping
 
-from cowtask.runner.apply.merging import Sides
+from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Plan, plan
-from cowtask.runner.apply.reading import Overridden, Target
-from cowtask.runner.patches.entry import Change, Entry, Patch
+from cowtask.runner.apply.targets import Overridden, Target
+from cowtask.runner.patch import Change, Entry, Patch
 from cowtask.runner.state.records import BACK, ROLLBACK, UNDO
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.task import OpenTask
 
 TAKES_WORK_OUT = (ROLLBACK, BACK, UNDO)
 """The kinds of step whose reversal brings back work of the task's."""

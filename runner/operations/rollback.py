@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cowtask.runner.apply.merging import Sides
+from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import plan
-from cowtask.runner.operations import drop, standing
-from cowtask.runner.operations.outcome import Outcome, changed_paths, with_step
-from cowtask.runner.operations.standing import Request
+from cowtask.runner.changes import selectors
+from cowtask.runner.changes.moves import changed_paths
+from cowtask.runner.operations import drop, undo_model
+from cowtask.runner.operations.outcome import Outcome, with_step
 from cowtask.runner.operations.sync import sync
-from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import Patch, reverse
-from cowtask.runner.patches.folders import with_folders
-from cowtask.runner.review import judging
-from cowtask.runner.state import discarded, records
+from cowtask.runner.operations.undo_model import Request
+from cowtask.runner.patch import Patch, reverse, with_folders
+from cowtask.runner.review import verdicts
+from cowtask.runner.state import discarded, records, task_rows
+from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import ROLLBACK, Record
-from cowtask.runner.tasks import gitwork, other_vcs, rows, steps, swapping, writing
-from cowtask.runner.tasks.notes import tell
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import other_vcs, private_git, steps, writes
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, edited_secrets, scan
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktrees import storage
 from cowtask.runner.wording import some
-from cowtask.runner.worktrees import keeping
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import walk
 
@@ -35,8 +35,8 @@ def rollback(task: OpenTask, only: Sequence[str], *, reviewed: str | None, force
     task.lock_steps()
     if reviewed is not None:
         found = scan(task)
-        digest = judging.digest(found.patch, gitwork.compare(task, found))
-        judging.check_reviewed(task, reviewed, digest)
+        digest = verdicts.digest(found.patch, private_git.compare(task, found))
+        verdicts.check_reviewed(task, reviewed, digest)
     in_place = bool(only) or task.running
     found = scan(task, unsaved=anywhere) if in_place or state.dry_run else _scan_all(task)
     task, found, dropped = drop.drop(task, found, only)
@@ -64,12 +64,12 @@ def rollback(task: OpenTask, only: Sequence[str], *, reviewed: str | None, force
             tell(state.ledger, task.id, f"the user discarded the changes to {some(paths)}")
 
     if not in_place:
-        keeping.gather(task, found)
+        storage.gather(task, found)
         _set_aside(task, patch, bool(patch or result.lost), effects)
         return with_step(task, result)
     planned = plan(state, [patch], task.copy(), _SIDES)
     planned.refuse_conflicts("cannot roll that back without other changes")
-    writing.to_copy(task, ROLLBACK, " ".join(("rollback", *only)), planned.patch, effects)
+    writes.to_copy(task, ROLLBACK, " ".join(("rollback", *only)), planned.patch, effects)
     if planned.patch or len(dropped.large) > len(dropped.unsaved):
         result = with_step(task, result)
     if only:
@@ -80,7 +80,7 @@ def rollback(task: OpenTask, only: Sequence[str], *, reviewed: str | None, force
 
 
 def _beside_the_changes(task: OpenTask, found: Scan) -> tuple[str, ...]:
-    has = {"ignored files": found.ignored, "git work": gitwork.compare(task, found).own_work}
+    has = {"ignored files": found.ignored, "git work": private_git.compare(task, found).own_work}
     lost = (what for what, any_there in has.items() if any_there)
     return (*lost, *other_vcs.losses(task, found.other_vcs))
 
@@ -97,20 +97,20 @@ def _scan_all(task: OpenTask) -> Scan:
         return scan(task.again(), thorough=True, unsaved=anywhere)
 
 
-def _set_aside(task: OpenTask, patch: Patch, has_work: bool, effects: writing.Effects) -> None:
+def _set_aside(task: OpenTask, patch: Patch, has_work: bool, effects: writes.Effects) -> None:
     ledger = task.state.ledger
 
     def forget() -> None:
         if has_work:
             steps.add(task, ROLLBACK, "rollback", patch)
             discarded.add(ledger, task.id)
-        swapping.forget_base(task)
-        rows.set_facts(ledger, task.id, carried={}, reported_ignored=[])
+        writes.forget_base(task)
+        task_rows.set_facts(ledger, task.id, carried={}, reported_ignored=[])
         effects()
 
-    writing.flush_blobs(task.state, patch)
-    swapping.next_copy(task)
-    swapping.swap_copy(task, ROLLBACK, (), forget, keep=has_work)
+    writes.flush_blobs(task.state, patch)
+    writes.next_copy(task)
+    writes.swap_copy(task, ROLLBACK, (), forget, keep=has_work)
 
 
 def can_put_back(task: OpenTask, step: Record) -> bool:
@@ -133,7 +133,7 @@ def can_put_back(task: OpenTask, step: Record) -> bool:
 def put_back(task: OpenTask, request: Request, step: Record, title: str) -> Outcome:
     """Reverse a whole rollback: base, files, ignored files and git are exactly as they were."""
     state, ledger = task.state, task.state.ledger
-    shifts = standing.shifts(state, [step], (), undo=True)
+    shifts = undo_model.shifts(state, [step], (), undo=True)
     patch = shifts.get(step.id, {})
     replaced = [p + "/" * folder for p, folder in scan(task).ignored.items()]
     result = Outcome(
@@ -149,14 +149,14 @@ def put_back(task: OpenTask, request: Request, step: Record, title: str) -> Outc
     steps.catch_up(task)
 
     def restore() -> None:
-        marked = standing.as_facts(shifts)
+        marked = undo_model.as_facts(shifts)
         steps.add(
             task, request.action, f"{request.action} {title}", patch, facts={"marked": marked}
         )
-        standing.note(state, request, step, title, shifts)
-        swapping.forget_base(task)
+        undo_model.note(state, request, step, title, shifts)
+        writes.forget_base(task)
         facts = discarded.restore(ledger, task.id)
-        rows.replace_facts(ledger, task.id, facts, but=_OUTLASTS_A_COPY)
+        task_rows.replace_facts(ledger, task.id, facts, but=_OUTLASTS_A_COPY)
 
-    swapping.swap_copy(task, request.action, (), restore, source="discarded")
+    writes.swap_copy(task, request.action, (), restore, source="discarded")
     return with_step(task, result)

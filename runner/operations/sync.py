@@ -2,22 +2,28 @@
 
 import os
 
-from cowtask.runner.apply.merging import SYNC_SIDES
-from cowtask.runner.apply.moves import along_moves
-from cowtask.runner.apply.plan import plan
-from cowtask.runner.apply.reading import Reader
-from cowtask.runner.operations.outcome import Outcome, changed_paths
-from cowtask.runner.patches.entry import SPECIAL, Change, is_folder
-from cowtask.runner.patches.other_vcs import system_of
-from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.apply.merge import SYNC_SIDES
+from cowtask.runner.apply.plan import along_moves, plan
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.changes.moves import changed_paths
+from cowtask.runner.operations.outcome import Outcome
+from cowtask.runner.other_vcs import system_of
+from cowtask.runner.patch import SPECIAL, Change, is_folder
+from cowtask.runner.state import task_rows
+from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import SYNC
-from cowtask.runner.tasks import hidden, rows, secret_files, steps, writing
-from cowtask.runner.tasks.counting import base_ignores, is_git, is_ignored
-from cowtask.runner.tasks.ignoring import Ignores, workspace_ignores
-from cowtask.runner.tasks.masking import masked_patch
-from cowtask.runner.tasks.notes import tell
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.state.secret_files import holds_secrets
+from cowtask.runner.tasks import hidden_files, secrets, steps, writes
+from cowtask.runner.tasks.ignores import (
+    Ignores,
+    base_ignores,
+    is_git,
+    is_ignored,
+    workspace_ignores,
+)
+from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import shell_word, some
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.index import survey
@@ -36,7 +42,7 @@ def sync(task: OpenTask, *, markers: bool, force: bool) -> Outcome:
         workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
         base_ignores(task) as before,
     ):
-        patch = _workspace_edits(task, now, before, secret_files.to_sync(task, dry_run=dry_run))
+        patch = _workspace_edits(task, now, before, secrets.to_sync(task, dry_run=dry_run))
         # Ignored files are in no step, so going back leaves them, and must leave their base.
         ignored = {
             path: new
@@ -61,20 +67,20 @@ def sync(task: OpenTask, *, markers: bool, force: bool) -> Outcome:
         task.override(ignored)
         note = f"the user's own edits to {some(paths)} were brought in"
         if planned.marked:
-            rows.set_facts(state.ledger, task.id, marked=True)
+            task_rows.set_facts(state.ledger, task.id, marked=True)
             note += f", with conflict markers to resolve in {some(planned.marked)}"
         tell(state.ledger, task.id, note)
 
     if patch and not dry_run:
-        writing.flush_blobs(state, {path: patch[path] for path in ignored})
-        writing.to_copy(task, SYNC, "sync", planned.patch, effects, base)
+        writes.flush_blobs(state, {path: patch[path] for path in ignored})
+        writes.to_copy(task, SYNC, "sync", planned.patch, effects, base)
     return Outcome(
         action=SYNC,
         subject="",
         task=task.name,
         paths=paths,
         marked=tuple(planned.marked),
-        notes=tuple(filter(None, [hidden.warning(task, found)])),
+        notes=tuple(filter(None, [hidden_files.warning(task, found)])),
         dry_run=dry_run,
     )
 

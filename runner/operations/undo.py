@@ -1,15 +1,16 @@
 """Undo and redo: which checkpoint, steps or rollback a request means."""
 
 from cowtask.runner.errors import TaskError, UsageError
-from cowtask.runner.operations import standing, undo_checkpoint
+from cowtask.runner.operations import undo_checkpoint, undo_model
 from cowtask.runner.operations.outcome import Outcome
-from cowtask.runner.operations.standing import Request, Shifts
+from cowtask.runner.operations.undo_model import Request, Shifts
 from cowtask.runner.state import discarded, records
 from cowtask.runner.state.records import CHECKPOINT, UNDO, Record
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.checkpoints import find_checkpoint
 from cowtask.runner.tasks.scan import scan
-from cowtask.runner.tasks.timeline import find_checkpoint, find_steps
+from cowtask.runner.tasks.steps import find_steps
+from cowtask.runner.tasks.task import OpenTask
 
 
 def undo_or_redo(state: State, task: OpenTask | None, request: Request) -> Outcome:
@@ -41,7 +42,7 @@ def undo_or_redo(state: State, task: OpenTask | None, request: Request) -> Outco
         and (outcome := _put_back(task, request, chosen[0], title))
     ):
         return outcome
-    shifts = standing.shifts(state, chosen, request.only, undo=request.action == UNDO)
+    shifts = undo_model.shifts(state, chosen, request.only, undo=request.action == UNDO)
     if not shifts:
         done = "is already undone" if request.action == UNDO else "is not undone"
         if request.action == UNDO and not any(records.changes(state.ledger, r) for r in chosen):
@@ -115,12 +116,12 @@ def _redo_latest(state: State, task: OpenTask | None, request: Request) -> Outco
             (step,) = records.find(state.ledger, "id = ?", set_aside[number].record)
             if done := _put_back(task, request, step, title):
                 return done
-        chosen, shifts = standing.shifts_to(state, standings)
+        chosen, shifts = undo_model.shifts_to(state, standings)
         if not shifts or (task is None and chosen[0].kind != CHECKPOINT):
             continue
         if request.only:
             undo = chosen[0].kind == records.ROLLBACK
-            shifts = standing.shifts(state, chosen, request.only, undo=undo)
+            shifts = undo_model.shifts(state, chosen, request.only, undo=undo)
         if shifts:
             return _carry_out(state, task, request, chosen, title, shifts)
     raise TaskError("there is no undo or rollback to reverse")

@@ -6,23 +6,24 @@ difference is then work of the task's: an undone change is pending again, and a 
 
 from functools import partial
 
-from cowtask.runner.apply.merging import Sides
+from cowtask.runner.apply.checkpoint_rights import Remembered
+from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Plan, plan
-from cowtask.runner.apply.reading import Reader
-from cowtask.runner.apply.remembered import Remembered
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
-from cowtask.runner.operations import obstacles, standing
-from cowtask.runner.operations.outcome import Outcome, changed_paths
-from cowtask.runner.operations.standing import Request, Shifts
-from cowtask.runner.patches.entry import Patch, dump
-from cowtask.runner.state import history, records
+from cowtask.runner.operations import undo_hints, undo_model
+from cowtask.runner.operations.outcome import Outcome
+from cowtask.runner.operations.undo_model import Request, Shifts
+from cowtask.runner.patch import Patch, dump
+from cowtask.runner.state import history, records, task_rows
 from cowtask.runner.state.records import OUTSIDE, UNDO, WORK, Record
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows, steps, writing
-from cowtask.runner.tasks.ignoring import workspace_ignores
-from cowtask.runner.tasks.masking import masked_patch
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.session import clear_errors
+from cowtask.runner.tasks import steps, writes
+from cowtask.runner.tasks.ignores import workspace_ignores
+from cowtask.runner.tasks.masked_patches import masked_patch
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import clear_errors
 from cowtask.runner.wording import some
 
 _IN_COPY = Sides("the copy", "the workspace")
@@ -46,7 +47,7 @@ def carry_out(
             notes.append(f"task {task.name} cannot be read, and was left as it is")
 
     def effects() -> None:
-        standing.note(state, request, record, title, shifts)
+        undo_model.note(state, request, record, title, shifts)
         remembered.note(rights)
         if follower:
             follower.move_base_ahead()
@@ -59,7 +60,7 @@ def carry_out(
     targets, paths = ["workspace"], changed_paths(state, planned.patch)
     if not state.dry_run:
         saved = follower.in_base if follower else {}
-        writing.to_workspace(
+        writes.to_workspace(
             state, request.action, planned.patch, effects, saved=saved, rights=rights
         )
         if follower and follower.move_copy(f"{request.action} {record.name}"):
@@ -82,19 +83,19 @@ def _plan_for_workspace(
         state.store.require(change.after, path)
 
     def plan_after(first: list[Record]) -> Plan:
-        undone = standing.shifts(state, first[::-1], (), undo=True)
+        undone = undo_model.shifts(state, first[::-1], (), undo=True)
         workspace = Reader(state, state.workspace, exact=True)
         return plan(state, [*undone.values(), shifts[record.id]], workspace, sides)
 
     planned = plan_after([])
     if planned.conflicts:
         later = records.checkpoints(state.ledger, "number > ?", record.number)
-        later = obstacles.standing_later(state, later, [record], planned.conflicts)
-        if first := obstacles.fewest(later, lambda first: not plan_after(first).conflicts):
-            hint = obstacles.undo_first(first)
+        later = undo_hints.standing_later(state, later, [record], planned.conflicts)
+        if first := undo_hints.fewest(later, lambda first: not plan_after(first).conflicts):
+            hint = undo_hints.undo_first(first)
         else:
             subject = f"--checkpoint {record.number}"
-            hint = obstacles.without_conflicts(state, request, subject, shifts, planned.conflicts)
+            hint = undo_hints.without_conflicts(state, request, subject, shifts, planned.conflicts)
         what = f"cannot {request.action} {record.name}: the workspace changed since"
         planned.refuse_conflicts(what, hint)
     return planned
@@ -142,7 +143,7 @@ class _Follower:
         known = {path: known[path] for path in known.keys() - self.in_base.keys()}
         if self._request.action == UNDO:
             known |= {p: (dump(c.before), task.row.last_step) for p, c in self.in_base.items()}
-        rows.set_facts(task.state.ledger, task.id, pending_again=known)
+        task_rows.set_facts(task.state.ledger, task.id, pending_again=known)
 
     def move_copy(self, title: str) -> bool:
         """Returns whether the copy is in step with the workspace again."""
@@ -165,7 +166,7 @@ class _Follower:
                 if planned.conflicts:
                     return "has moved on"
                 effects = partial(self._note_followed, task, planned)
-                writing.to_copy(task, self._request.action, title, planned.patch, effects)
+                writes.to_copy(task, self._request.action, title, planned.patch, effects)
         except TaskError as error:
             return f"could not be written ({error})"
         return None
@@ -178,4 +179,4 @@ class _Follower:
         task.override(after, steps_ahead=1 if planned.patch else 0)
         known = task.row.facts.get("pending_again", {})
         pending = {path: known[path] for path in known.keys() - after.keys()}
-        rows.set_facts(task.state.ledger, task.id, pending_again=pending)
+        task_rows.set_facts(task.state.ledger, task.id, pending_again=pending)

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cowtask.runner.apply.merging import Sides
+from cowtask.runner.apply.merge import Sides
+from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError, UsageError
-from cowtask.runner.operations import obstacles, standing
-from cowtask.runner.operations.outcome import Outcome, changed_paths, with_step
+from cowtask.runner.operations import undo_hints, undo_model
+from cowtask.runner.operations.outcome import Outcome, with_step
 from cowtask.runner.operations.reversal import TAKES_WORK_OUT, Reversal
-from cowtask.runner.operations.standing import Request, Shifts
-from cowtask.runner.patches.entry import Patch, reverse
+from cowtask.runner.operations.undo_model import Request, Shifts
+from cowtask.runner.patch import Patch, reverse
 from cowtask.runner.state import records
 from cowtask.runner.state.records import CHECKPOINT, ROLLBACK, SYNC, UNDO, Record
-from cowtask.runner.tasks import steps, writing
-from cowtask.runner.tasks.freezing import foreseen, with_copy
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import steps, writes
+from cowtask.runner.tasks.freeze import foreseen, with_copy
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
 _STAYS = "ignored files, .git and what was done over the network are not part of a step"
@@ -40,9 +41,9 @@ def carry_out(
         dry_run=state.dry_run,
     )
     if not state.dry_run:
-        effects = partial(standing.note, state, request, chosen[0], title, shifts)
-        marked = standing.as_facts(standing.with_consequences(state, shifts))
-        writing.to_copy(
+        effects = partial(undo_model.note, state, request, chosen[0], title, shifts)
+        marked = undo_model.as_facts(undo_model.with_consequences(state, shifts))
+        writes.to_copy(
             *(task, request.action, f"{request.action} {title}", patch, effects),
             base=reversal.base_patch,
             marked=marked,
@@ -62,13 +63,13 @@ def _plan(
     if reversal.plan.conflicts:
         _refuse(task, request, chosen, title, shifts, reversal)
     idle = wanted - reversal.plan.patch.keys()
-    later = obstacles.standing_later(state, all_steps, chosen, idle)
+    later = undo_hints.standing_later(state, all_steps, chosen, idle)
     names = some(record.name for record in later)
     if request.action == UNDO and idle == wanted:
         why = f"{names} took it out" if later else "the copy no longer has it"
         raise TaskError(f"there is nothing to undo of {title}: {why} already")
     # What a later step has already deleted, moved or put back is that step's to undo.
-    idle = {path for path in idle if obstacles.standing_later(state, all_steps, chosen, [path])}
+    idle = {path for path in idle if undo_hints.standing_later(state, all_steps, chosen, [path])}
     shifts = {r: {p: c for p, c in own.items() if p not in idle} for r, own in shifts.items()}
     return reversal, shifts, [f"{some(sorted(idle))}: left as {names} had it"] * bool(idle)
 
@@ -105,11 +106,11 @@ def _reversal(
         brings_back = (request.action == UNDO or record.kind == ROLLBACK) == (
             record.kind in TAKES_WORK_OUT
         )
-        in_the_way = obstacles.standing_later(state, others, chosen, [path])
+        in_the_way = undo_hints.standing_later(state, others, chosen, [path])
         return record not in first and brings_back and not _has_work(in_the_way)
 
     for number, shift in (
-        *standing.shifts(state, first[::-1], (), undo=True).items(),
+        *undo_model.shifts(state, first[::-1], (), undo=True).items(),
         *shifts.items(),
     ):
         record = by_id[number]
@@ -153,15 +154,15 @@ def _refuse(
         return not after.plan.conflicts and after.plan.patch != alone.plan.patch
 
     all_steps = records.steps(state.ledger, task.id)
-    later = obstacles.standing_later(state, all_steps, chosen, conflicts)
-    if first := obstacles.fewest(later, clears):
-        hint, why = obstacles.undo_first(first), f"{some(r.name for r in first)} changed the same"
+    later = undo_hints.standing_later(state, all_steps, chosen, conflicts)
+    if first := undo_hints.fewest(later, clears):
+        hint, why = undo_hints.undo_first(first), f"{some(r.name for r in first)} changed the same"
     else:
         whole_turn = title.startswith("turn") or len(chosen) > 1
         subject = f"--turn {chosen[0].turn}" if whole_turn else f"--step {chosen[0].number}"
         if chosen[0].kind == ROLLBACK and request.action != UNDO:
             request = request._replace(action=UNDO)  # To redo a rollback is to undo its step.
-        hint = obstacles.without_conflicts(
+        hint = undo_hints.without_conflicts(
             state, request, f"{task.name} {subject}", shifts, conflicts
         )
         why = "the copy changed"

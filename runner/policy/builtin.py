@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cowtask.runner.patches.other_vcs import system_of
+from cowtask.runner.other_vcs import system_of
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
 from cowtask.runner.policy.links import destination, links_after

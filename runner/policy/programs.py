@@ -10,13 +10,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.runner import other_vcs
 from cowtask.runner.git import locate
 from cowtask.runner.git.configuration import Configuration, expanded
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
-from cowtask.runner.settings import hgrc
 from cowtask.sandbox.paths import ancestors
 
 _COMMAND_NAMES = (
@@ -117,9 +117,9 @@ class Programs:
 
     def _take_hgrc(self, file: Path, top: Path, system: str) -> None:
         """The file itself is never applied, but it can lead to ordinary ones."""
-        for section, name, value in hgrc.read(file):
+        for section, name, value in other_vcs.read(file):
             why = f"{system} runs this file ({section}.{name})"
-            if name == hgrc.INCLUDE:
+            if name == other_vcs.INCLUDE:
                 self._note(Path(value), f"{system} includes this file in its config")
             elif section == "extensions" and value:
                 self._note(top / os.path.expanduser(value), why, whole=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cowtask.runner.patches.other_vcs import system_of
+from cowtask.runner.other_vcs import system_of
 from cowtask.runner.policy.builtin import BuiltIn
 from cowtask.runner.policy.effects import Effect, Judgement
 from cowtask.runner.policy.globs import path_matches

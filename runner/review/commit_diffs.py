@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from cowtask.runner.changes import selectors
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.work import GitWork
-from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import Patch
+from cowtask.runner.patch import Patch
 from cowtask.runner.review.diff import FileDiff, diffs
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import gitwork
-from cowtask.runner.tasks.masking import masked_patch
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import private_git
+from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.task import OpenTask
 
 
 class Part(NamedTuple):
@@ -29,7 +29,7 @@ class Part(NamedTuple):
 
 def parts(task: OpenTask) -> list[Part]:
     found = scan(task)
-    work = gitwork.compare(task, found)
+    work = private_git.compare(task, found)
     try:
         return _parts(task, work, found.patch) if any(c.files for c in work.changes) else []
     except Unreadable as error:

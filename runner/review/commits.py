@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from cowtask.runner.git.formats.index import Item
 from cowtask.runner.git.work import FileChange, GitChange
-from cowtask.runner.patches.entry import Change, Entry, Patch
-from cowtask.runner.review.blobs import Blobs
+from cowtask.runner.patch import Change, Entry, Patch
+from cowtask.runner.review.git_blobs import Blobs
 from cowtask.runner.review.uncommitted import Uncommitted
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.task import OpenTask
 
 
 class Commit(NamedTuple):

@@ -1,13 +1,13 @@
-"""Which conflicts with the workspace a sync can write as markers, and the way out of the others."""
+"""Conflicts with the workspace: which a sync can write as markers, and where markers remain."""
 
 from collections.abc import Collection
 
-from cowtask.runner.apply.merging import COMMIT_SIDES
+from cowtask.runner.apply.merge import COMMIT_SIDES, SYNC_SIDES, markers
 from cowtask.runner.apply.plan import plan
-from cowtask.runner.apply.reading import Reader
-from cowtask.runner.patches.entry import Patch
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.patch import Entry, Patch, is_file
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import shell_word
 
 
@@ -31,3 +31,17 @@ def way_out(task: OpenTask, patch: Patch, conflicts: Collection[str]) -> str:
         f"`task sync {task.name} --markers` lets the agent resolve it;"
         f" `task rollback {task.name}` discards the task's changes"
     )
+
+
+def marked_paths(task: OpenTask, patch: Patch) -> list[str]:
+    """The files to which a patch adds such markers."""
+    if not task.row.facts.get("marked"):
+        return []
+    store, signs = task.state.store, (*markers(SYNC_SIDES), *markers(COMMIT_SIDES))
+
+    def count(entry: Entry | None, path: str) -> int:
+        readable = entry and is_file(entry) and store.fits(entry)
+        return sum(map(store.read(entry, path).count, signs)) if entry and readable else 0
+
+    # Markers can be moved to another file, or come back by a redo, so all files are searched.
+    return sorted(path for path, (old, new) in patch.items() if count(new, path) > count(old, path))

@@ -7,16 +7,23 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from cowtask import semantic
-from cowtask.runner.patches import selectors
-from cowtask.runner.patches.entry import SYMLINK, Entry, Patch, is_leaf
-from cowtask.runner.patches.moves import Item
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.changes import selectors
+from cowtask.runner.changes.labels import FileChange
+from cowtask.runner.changes.moves import Item
+from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.patch import FILE, SYMLINK, UNKNOWN, Entry, Patch, is_leaf
 from cowtask.runner.state.parser_failures import remembering_failures
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.state.store import READ_LIMIT
+from cowtask.runner.tasks.masked_patches import masked
 from cowtask.runner.tasks.scan import scan
-from cowtask.runner.tasks.timeline import patch_of
+from cowtask.runner.tasks.steps import patch_of
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.wording import size
 from cowtask.semantic import Hunk
 
 _ESCAPES = {ord("\t"): b"\\t", ord("\n"): b"\\n", ord('"'): b'\\"', ord("\\"): b"\\\\"}
@@ -200,3 +207,28 @@ def _binary(before: bytes | None, after: bytes | None) -> list[bytes]:
             lines.append(_LENGTHS[len(chunk) - 1 : len(chunk)] + base64.b85encode(chunk, pad=True))
         lines.append(b"")
     return lines
+
+
+Side = Literal["before", "after", "workspace"]
+
+
+def contents(state: State, change: FileChange, side: Side) -> bytes | None:
+    path, entry = change.path, None
+    if side == "before":
+        entry = Entry(change.old_kind or "", 0, change.old_digest or "", change.old_size)
+    elif side == "after":
+        entry = Entry(change.kind or "", 0, change.digest or "", change.size)
+    elif side == "workspace":
+        reader = Reader(state, state.workspace, quick=True)
+        # A moved file still has its old name there, unless the user moved it too.
+        path = next((each for each in reversed(change.paths) if reader.entry(each)), path)
+        entry = masked(state, path, reader.entry(path))
+    else:
+        raise UsageError(f"a side is before, after or workspace, not {side!r}")
+    if entry is None or entry.kind not in (FILE, SYMLINK):
+        return None
+    if entry.digest == UNKNOWN:
+        raise TaskError(f"{path} is ignored, and the workspace's has changed since", paths=[path])
+    if not state.store.fits(entry):
+        raise TaskError(f"{path} is larger than {size(READ_LIMIT)}", paths=[path])
+    return state.store.read(entry, path)

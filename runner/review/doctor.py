@@ -8,8 +8,7 @@ from cowtask.runner.errors import SettingsError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.settings import Settings, load_settings
 from cowtask.runner.state import history, places, salvage
-from cowtask.runner.tasks.roots import find_root
-from cowtask.runner.tasks.session import Site, clear_errors
+from cowtask.runner.tasks.workspace import Site, clear_errors, find_root
 from cowtask.sandbox.confine import probe
 
 

@@ -11,10 +11,10 @@ from cowtask.runner.git.private.record import (
     load_modules,
     record_of,
 )
-from cowtask.runner.patches.entry import is_file
-from cowtask.runner.tasks import gitwork
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.patch import is_file
+from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import within
 from cowtask.sandbox.tree import read_small
@@ -23,7 +23,7 @@ from cowtask.sandbox.tree import read_small
 def filter_warnings(task: OpenTask, found: Scan) -> Iterator[str]:
     if not task.has_copy:
         return
-    record = task.copy_folder / gitwork.PARTS[1]
+    record = task.copy_folder / private_git.PARTS[1]
     paths = {path for path, change in found.patch.items() if is_file(change.after)}
     # Inner repositories first, so that each takes its own paths.
     for name in sorted(("", *load_modules(record)), reverse=True):

@@ -4,21 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from cowtask.runner.changes.labels import FileChange, described, label
+from cowtask.runner.changes.moves import listing
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.work import GitChange, GitWork
-from cowtask.runner.patches.entry import Change, Patch
-from cowtask.runner.patches.moves import listing
+from cowtask.runner.patch import Change, Patch
 from cowtask.runner.policy import Judgement, strictest
-from cowtask.runner.review import judging
+from cowtask.runner.review import verdicts
 from cowtask.runner.review.commits import Commits
-from cowtask.runner.review.labels import described, label
-from cowtask.runner.review.stashes import STASHED, in_stashes
-from cowtask.runner.review.values import FileChange
-from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.review.verdicts import STASHED, in_stashes
 from cowtask.runner.secrets.masks import contains_mask
+from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks.masking import masked_patch
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.masked_patches import masked_patch
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import join
 
@@ -96,7 +95,7 @@ def _objections(state: State, change: GitChange, commits: Commits) -> Iterator[J
         if new and secret and contains_mask(state.store.read(new, path)):
             yield Judgement("deny", (f"{path}: holds masks in place of your secrets",))
     for patch in _patches(changes):
-        for labelled, judgement in judging.judge(state, patch).items:
+        for labelled, judgement in verdicts.judge(state, patch).items:
             yield _about(labelled.item.path, judgement)
 
 

@@ -5,9 +5,9 @@ They decide who may read a file, and neither a diff nor policy shows them.
 
 from collections.abc import Iterator
 
-from cowtask.runner.tasks.counting import is_git
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.ignores import is_git
 from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox import rights
 from cowtask.sandbox.paths import ancestors, join

@@ -4,20 +4,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cowtask.runner.patches.entry import Patch
+from cowtask.runner.changes.labels import FileChange, MovedFolder, described
+from cowtask.runner.patch import Patch
 from cowtask.runner.policy import strictest
-from cowtask.runner.review import conflicts, judging
-from cowtask.runner.review.labels import described
-from cowtask.runner.review.values import FileChange, MovedFolder
+from cowtask.runner.review import conflicts, git_work, verdicts
 from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state.records import CHECKPOINT, SYNC
-from cowtask.runner.tasks import branches, gitwork
-from cowtask.runner.tasks.counting import base_ignores
-from cowtask.runner.tasks.opened import Activity, OpenTask
+from cowtask.runner.tasks import branches, private_git
+from cowtask.runner.tasks.ignores import base_ignores
 from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
-from cowtask.runner.tasks.timeline import patch_of
+from cowtask.runner.tasks.steps import patch_of
+from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.sandbox.confine.home import written
 from cowtask.sandbox.network.rules import Visit, parse_host
 from cowtask.sandbox.paths import ancestors
@@ -48,7 +47,7 @@ class Status:
     moved_folders: tuple[MovedFolder, ...]
     step: int | None = None
     turn: int | None = None
-    git: tuple[gitwork.GitLine, ...] = ()
+    git: tuple[git_work.GitLine, ...] = ()
     ignored: tuple[str, ...] = ()
     """Ignored paths that were changed, and stay in the copy. A folder ends in a slash."""
     special: tuple[str, ...] = ()
@@ -76,15 +75,15 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
     whole = step is None and turn is None
     found = scan(task, include=(lambda _: True) if include_ignored else None) if whole else None
     patch = found.patch if found else patch_of(task, step, turn)
-    git = gitwork.compare(task, found) if found else gitwork.GitWork()
-    judged = gitwork.minding_stashes(judging.judge(task.state, patch), git)
-    marked = judging.still_marked(task, patch) if whole else []
+    git = private_git.compare(task, found) if found else private_git.GitWork()
+    judged = private_git.minding_stashes(verdicts.judge(task.state, patch), git)
+    marked = verdicts.still_marked(task, patch) if whole else []
     outlook = _outlook(task, patch, marked) if whole else {}
     changes = tuple(
         described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))
         for each, (verdict, reasons) in judged.items
     )
-    lines = gitwork.forecast(task, git, patch, judged)
+    lines = git_work.forecast(task, git, patch, judged)
     switch = branches.switch(task, pending=bool(patch or lines)) if whole else None
     activity = task.activity
     return Status(
@@ -94,7 +93,7 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         isolation=task.row.isolation or None,
         running=activity != "idle",
         activity=activity,
-        digest=judging.digest(patch, git),
+        digest=verdicts.digest(patch, git),
         verdict=strictest([*(c.verdict for c in changes), *(line.verdict for line in lines)]),
         changes=changes,
         moved_folders=tuple(
@@ -116,10 +115,10 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
 def task_warnings(task: OpenTask) -> tuple[str, ...]:
     """The warnings of a status, for which no file need be parsed or judged."""
     found = scan(task)
-    return _warnings(task, found, gitwork.compare(task, found))
+    return _warnings(task, found, private_git.compare(task, found))
 
 
-def _warnings(task: OpenTask, found: Scan, git: gitwork.GitWork) -> tuple[str, ...]:
+def _warnings(task: OpenTask, found: Scan, git: private_git.GitWork) -> tuple[str, ...]:
     switch = branches.switch(task, pending=bool(found.patch or git.changes))
     return (*([switch.warning] if switch else ()), *warnings(task, found, git))
 
@@ -136,7 +135,7 @@ def _outlook(task: OpenTask, patch: Patch, marked: list[str]) -> Outlook:
         return outlook
     # Commit will name an unreadable file of the user's; it must not hide the task's changes.
     with suppress(PermissionError):
-        plan = judging.plan_commit(task.state, patch, forecast=True)
+        plan = verdicts.plan_commit(task.state, patch, forecast=True)
         outlook["merges"] = {path: [True] for path in plan.merged}
         outlook["conflicts"] = {path: list(why) for path, why in plan.conflicts.items()}
     for path in marked:

@@ -16,20 +16,20 @@ from typing import NamedTuple
 
 import pygit2
 
-from cowtask.runner.apply.reading import Reader
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.changes.moves import listing
 from cowtask.runner.git import locate
+from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK, Index, Item, item, read_index
 from cowtask.runner.git.private.record import load_state, record_of
-from cowtask.runner.git.reading.staged import sparse_folders
 from cowtask.runner.git.work import FileChange
-from cowtask.runner.patches.entry import Change, Entry, Patch, is_file, is_leaf, load
-from cowtask.runner.patches.moves import listing
-from cowtask.runner.review.blobs import Blobs
+from cowtask.runner.patch import Change, Entry, Patch, is_file, is_leaf, load
+from cowtask.runner.review.git_blobs import Blobs
 from cowtask.runner.state.records import CHECKPOINT
-from cowtask.runner.tasks import gitwork
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import private_git
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import join, within
 
 
@@ -48,7 +48,7 @@ class Uncommitted:
     def __init__(self, task: OpenTask, blobs: Blobs, repository: str, files: Patch) -> None:
         self._task, self._blobs, self._repository = task, blobs, repository
         self._files = files
-        self._record = record_of(gitwork.record_folder(task), repository)
+        self._record = record_of(private_git.record_folder(task), repository)
         self._state = load_state(self._record)
         self._base, self._copy = task.base(quick=True), task.copy(quick=True)
 
@@ -145,7 +145,7 @@ class Uncommitted:
 
     def _is_users_submodule(self, path: str, new: Item) -> bool:
         """The user had it checked out at this commit, which the task did not make."""
-        record = record_of(gitwork.record_folder(self._task), path)
+        record = record_of(private_git.record_folder(self._task), path)
         inner = load_state(record)
         tip = refs.resolve(inner.head, inner.refs) if inner else self._users_tip(path)
         if tip != new.oid:

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.review.filtered import filter_warnings
 from cowtask.runner.review.rights import rights_left_behind
-from cowtask.runner.tasks import other_vcs, secret_files
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import other_vcs, secrets
 from cowtask.runner.tasks.scan import Scan
-from cowtask.runner.worktrees import reporting
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktrees import report
 
 
 def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     """Whole sentences, each with the way out where there is one."""
-    yield from secret_files.warnings(task)
-    yield from reporting.warnings(task, git)
+    yield from secrets.warnings(task)
+    yield from report.warnings(task, git)
     yield from rights_left_behind(task, found)
     yield from other_vcs.summaries(task, found.other_vcs)
     if task.has_copy:

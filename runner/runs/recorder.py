@@ -12,17 +12,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from cowtask.runner.agents import injecting, payloads
+from cowtask.runner.agents import hooks, payloads
+from cowtask.runner.agents.command_line import recognise
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
-from cowtask.runner.agents.recognising import recognise
-from cowtask.runner.runs.hooked import Conversation
-from cowtask.runner.runs.watching import Watcher
-from cowtask.runner.secrets.redacting import Redactor
+from cowtask.runner.runs.hooks import Conversation
+from cowtask.runner.runs.watcher import Watcher
+from cowtask.runner.secrets.redactor import Redactor
 from cowtask.runner.state.records import OUTSIDE, WORK
-from cowtask.runner.tasks import known_secrets, steps
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.session import Site
+from cowtask.runner.tasks import secrets, steps
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import Site
 from cowtask.sandbox.spec import Command, Spec
 
 _RECORD, _CARRY = "record a step", "carry the agent's login"
@@ -58,9 +58,9 @@ class Recorder:
     ) -> tuple[Spec, Command]:
         """Add hooks, and the agent's settings and login. `given` are the variables of `--env`."""
         agent = self._agent
-        self._redact.learn(map(os.fsdecode, known_secrets.masked(task)))
+        self._redact.learn(map(os.fsdecode, secrets.real_values(task)))
         self._redact.learn_variables(given)
-        spec, command, lacking = injecting.inject(spec, command, task.folder / "hooks", self._found)
+        spec, command, lacking = hooks.inject(spec, command, task.folder / "hooks", self._found)
         if agent and lacking:
             self._complain(f"{agent.name} gets no hooks, so this run is one turn: {lacking}")
         self._expects_hooks = bool(agent and agent.has_hooks and not lacking)

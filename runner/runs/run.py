@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from cowtask.runner.errors import SandboxError, UsageError
-from cowtask.runner.runs.joining import JoinedCommands
-from cowtask.runner.runs.preparing import Request, RunStart, prepare
-from cowtask.runner.tasks import rows
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.tasks.session import Site, clear_errors
-from cowtask.runner.worktrees import keeping
+from cowtask.runner.runs.joins import JoinedCommands
+from cowtask.runner.runs.setup import Request, RunStart, prepare
+from cowtask.runner.state import task_rows
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise import signals
@@ -128,7 +128,7 @@ class _Run:
             )
             self._held.callback(self._rescue_worktrees)
             # Options are remembered once they have proved to work.
-            rows.set_facts(state.ledger, launch.task.id, **launch.facts)
+            task_rows.set_facts(state.ledger, launch.task.id, **launch.facts)
             self._held.enter_context(
                 launch.recorder.recording(launch.task, self.joined.any_running)
             )
@@ -166,14 +166,14 @@ class _Run:
             return
         with self._site.open() as state:
             try:
-                notices = keeping.rescue(OpenTask.named(state, self._name))
+                notices = storage.rescue(OpenTask.named(state, self._name))
             except OSError as error:
                 notices = [f"could not keep a git worktree that ends with the sandbox: {error}"]
         for notice in notices:
             self._site.observer.notice(notice)
 
     def _finish(self) -> None:
-        from cowtask.runner.operations import upkeep
+        from cowtask.runner.state import garbage
 
         if self._began is None:
             return
@@ -181,19 +181,19 @@ class _Run:
         with self._site.recording(self._name) as task:
             if self._start.how != "joined":
                 # First, since what is in them may have filled the disk.
-                keeping.after_run(task)
+                storage.after_run(task)
             if traffic := self._sandbox.traffic:
                 visits = (*task.row.facts.get("visits", ()), *traffic)
                 known = {tuple(visit[:2]): visit for visit in visits}
-                rows.set_facts(task.state.ledger, task.id, visits=list(known.values())[-500:])
+                task_rows.set_facts(task.state.ledger, task.id, visits=list(known.values())[-500:])
             self._recorder.finish(task)
         with self._site.open() as state, state.write_lock() as lock:
             if lock.attempt():
                 state.hold(lock)
-                upkeep.trim_if_large(state)
+                garbage.trim_if_large(state)
 
 
 def _load_next() -> None:
     """What the run's end needs, and the status that nearly always follows."""
-    for module in ("review.status", "git.reading.compare", "operations.upkeep"):
+    for module in ("review.status", "git.comparison.compare", "state.garbage"):
         import_module(f"cowtask.runner.{module}")

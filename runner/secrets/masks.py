@@ -38,7 +38,7 @@ def holds_secrets(name: str) -> bool:
 def mask(path: str, data: bytes) -> bytes:
     """`data` with each secret replaced by its mask. Masks that are already there stay."""
     from cowtask.runner.secrets.dotenv import splice
-    from cowtask.runner.secrets.finding import find_secrets
+    from cowtask.runner.secrets.values import find_secrets
 
     edits = [(secret.start, secret.end, secret.mask) for secret in find_secrets(path, data)]
     return splice(data, edits)[0]
@@ -46,7 +46,7 @@ def mask(path: str, data: bytes) -> bytes:
 
 def unmask(path: str, masked: bytes, real: bytes) -> bytes:
     """`masked` with each mask replaced by the value that it has in `real`, the user's file."""
-    from cowtask.runner.secrets.restoring import restore
+    from cowtask.runner.secrets.unmask import restore
 
     return real if masked == mask(path, real) else restore(path, masked, real)
 
@@ -61,8 +61,8 @@ def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
 
     The password of a connection string is given by itself too.
     """
-    from cowtask.runner.secrets.finding import find_secrets
     from cowtask.runner.secrets.guess import passwords_of
+    from cowtask.runner.secrets.values import find_secrets
 
     found = (each for each in find_secrets(path, data) if each.span.kind == "value")
     written = set()

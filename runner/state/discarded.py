@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from cowtask.runner.patches.entry import Entry, load
+from cowtask.runner.patch import Entry, load
 from cowtask.runner.state.ledger import Ledger
 
 _OF_THE_COPY = "delta, frozen_at, first_step, shadow"

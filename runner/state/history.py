@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.patches.entry import Patch, dump
+from cowtask.runner.patch import Patch, dump
 from cowtask.runner.state.ledger import REPAIR
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.places import write_durably

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from cowtask.runner.errors import TaskError
-from cowtask.runner.patches.entry import Change, Entry, Patch, dump, load
+from cowtask.runner.patch import Change, Entry, Patch, dump, load
 from cowtask.runner.state.ledger import Ledger
 
 CHECKPOINT = "checkpoint"

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.patches.entry import UNKNOWN, Entry
+from cowtask.runner.patch import UNKNOWN, Entry
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Descriptor, Tree
 

@@ -14,9 +14,10 @@ from cowtask.runner.git import locate
 from cowtask.runner.git.formats import refs, reftable
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.private.record import load_state
+from cowtask.runner.state import task_rows
 from cowtask.runner.state.records import CHECKPOINT
-from cowtask.runner.tasks import gitwork, rows
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks import private_git
+from cowtask.runner.tasks.task import OpenTask
 
 
 class Switch(NamedTuple):
@@ -76,7 +77,7 @@ def _remembered(task: OpenTask) -> dict[str, str]:
 def _remember(task: OpenTask, head: str, *, landed: bool) -> None:
     fact = {"head": head, "landed": landed}
     if fact != task.row.facts.get("branch"):
-        rows.set_facts(task.state.ledger, task.id, branch=fact)
+        task_rows.set_facts(task.state.ledger, task.id, branch=fact)
 
 
 def _has_checkpoint(task: OpenTask) -> bool:
@@ -98,7 +99,7 @@ def _head(dirs: locate.GitDirs) -> str:
 
 def _base_head(task: OpenTask) -> str:
     with suppress(DamageError):  # A line of status tells of that.
-        if task.has_copy and (base := load_state(gitwork.record_folder(task))):
+        if task.has_copy and (base := load_state(private_git.record_folder(task))):
             # A reftable's HEAD file names no real branch, so there only the fact tells.
             return "" if "reftable" in base.refs else base.head
     return ""

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from cowtask.runner.apply.reading import entry_at
+from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.errors import TaskError
-from cowtask.runner.patches.entry import UNKNOWN, Change, Entry, is_leaf, plain
-from cowtask.runner.patches.other_vcs import folder_kind, system_of
-from cowtask.runner.secrets.files import holds_secrets
-from cowtask.runner.tasks import secret_files, space
-from cowtask.runner.tasks.counting import base_ignores, copy_ignores, is_git, is_ignored
-from cowtask.runner.tasks.opened import OpenTask
-from cowtask.runner.worktrees.links import is_worktree
+from cowtask.runner.other_vcs import folder_kind, system_of
+from cowtask.runner.patch import UNKNOWN, Change, Entry, is_leaf, plain
+from cowtask.runner.state.secret_files import holds_secrets
+from cowtask.runner.tasks import secrets, space
+from cowtask.runner.tasks.ignores import base_ignores, copy_ignores, is_git, is_ignored
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktrees.links import is_worktree
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.tree import Found, Stat
 
@@ -114,7 +114,7 @@ class _Scanner:
                 self._add(path, base, None if now and now.stat.is_special else copy.entry(path))
         if self._seen != self._known:
             self._task.state.cache.put(self._key, self._seen)
-        return found._replace(secrets=tuple(secret_files.edited(self._task, found.ignored)))
+        return found._replace(secrets=tuple(secrets.edited(self._task, found.ignored)))
 
     def _add(self, path: str, before: Entry | None, after: Entry | None) -> None:
         if before != after:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cowtask.runner.errors import TaskError
+from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import rows
-from cowtask.runner.tasks.counting import is_git
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.tasks.ignores import is_git
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import shell_word, size
 from cowtask.sandbox.paths import join
 
@@ -34,7 +34,7 @@ def explain(state: State) -> TaskError | None:
     """The error that names what fills the state's disk, if that is something of cowtask's."""
     if not is_full(state):
         return None
-    tasks = [OpenTask.named(state, name) for name in rows.names(state.ledger)]
+    tasks = [OpenTask.named(state, name) for name in task_rows.names(state.ledger)]
     if any((task.folder / "discarded").exists() for task in tasks):
         hint = "`task gc` frees the copies that rollbacks have set aside"
         return TaskError(f"the disk of {state.home} is full", hint=hint)

@@ -12,21 +12,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cowtask.runner.apply.reading import Overridden, Reader, Target
+from cowtask.runner.apply.targets import Overridden, Reader, Target
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git.formats.folder import Unreadable, ViewFolder
-from cowtask.runner.patches.entry import (
-    FILE,
-    FOLDER,
-    SYMLINK,
-    Change,
-    Entry,
-    Patch,
-    is_file,
-    is_folder,
-)
-from cowtask.runner.patches.other_vcs import system_of
-from cowtask.runner.secrets.files import holds_secrets
+from cowtask.runner.other_vcs import system_of
+from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Change, Entry, Patch, is_file, is_folder
+from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
@@ -35,7 +26,7 @@ from cowtask.sandbox.shadow.protocol import Shadow
 from cowtask.sandbox.tree import read_small, walk
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.reading.sparse import Checkout
+    from cowtask.runner.git.comparison.sparse import Checkout
 
 _PATTERNS = "info/sparse-checkout"
 _STAND_INS = (b"version https://git-lfs.", b"\0GITCRYPT\0")
@@ -184,8 +175,8 @@ class Sparse:
         return load_modules(self._folder / "git")
 
     def _read(self, top: str) -> "Checkout | None":
-        from cowtask.runner.git.reading.repositories import Views, find_repository
-        from cowtask.runner.git.reading.sparse import Checkout
+        from cowtask.runner.git.comparison.repositories import Views, find_repository
+        from cowtask.runner.git.comparison.sparse import Checkout
 
         views = Views(self._state.root, ViewFolder(self._shadow), ViewFolder(self._frozen))
         places = self._folder / "files/.git", self._folder / "git", self._state.folder / "objects"
@@ -231,7 +222,7 @@ class Sparse:
 
     def _is_converted(self, path: str, old: Entry | None, data: bytes) -> bool:
         """Whether git would write something else than this blob, as for an LFS file."""
-        from cowtask.runner.git.reading.sparse import is_converted
+        from cowtask.runner.git.comparison.sparse import is_converted
 
         store = self._state.store
         crlf = old and is_file(old) and store.fits(old) and b"\r\n" in store.read(old, path)

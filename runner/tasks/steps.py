@@ -1,18 +1,19 @@
-"""Recording steps and turns."""
+"""A task's steps and turns: recording them, finding them, and reading the copy as one left it."""
 
 import json
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from cowtask.runner.apply.attributes import remember_attributes
-from cowtask.runner.apply.reading import Reader
-from cowtask.runner.patches.entry import Change, dump, load
-from cowtask.runner.patches.other_vcs import system_of
-from cowtask.runner.state import records
-from cowtask.runner.tasks import rows
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.apply.step_rights import remember_attributes
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.errors import UsageError
+from cowtask.runner.other_vcs import system_of
+from cowtask.runner.patch import Change, Entry, compose, dump, load
+from cowtask.runner.state import records, task_rows
+from cowtask.runner.state.records import Record
 from cowtask.runner.tasks.scan import Scan, anywhere, scan
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
 
@@ -156,7 +157,7 @@ def _fold(task: OpenTask, earlier: records.Record, new: records.Record) -> None:
     reported = {path for path, each in records.changes(ledger, new).items() if each.reported}
     records.extend(ledger, earlier.id, records.patch(ledger, new), reported)
     ledger.run("DELETE FROM records WHERE id = ?", new.id)
-    rows.update(ledger, task.id, last_step=earlier.number)
+    task_rows.update(ledger, task.id, last_step=earlier.number)
 
 
 def running_calls(task: OpenTask) -> list[Call]:
@@ -166,7 +167,7 @@ def running_calls(task: OpenTask) -> list[Call]:
 
 
 def set_running_calls(task: OpenTask, calls: Sequence[Call]) -> None:
-    rows.set_facts(task.state.ledger, task.id, calls=calls)
+    task_rows.set_facts(task.state.ledger, task.id, calls=calls)
 
 
 def open_turn(task: OpenTask) -> int | None:
@@ -212,3 +213,41 @@ def end_turn(task: OpenTask, reply: str | None = None) -> None:
 
 def has_steps(task: OpenTask, turn: int) -> bool:
     return bool(records.steps(task.state.ledger, task.id, "turn = ?", turn))
+
+
+def find_steps(task: OpenTask, step: int | None, turn: int | None) -> list[Record]:
+    """One step, or those of a turn, oldest first."""
+    if step is not None and turn is not None:
+        raise UsageError("give only one of --step and --turn")
+    ledger, hint = task.state.ledger, f"`task steps {task.name}` lists them"
+    if step is not None:
+        if found := records.steps(ledger, task.id, "number = ?", step):
+            return found
+        raise UsageError(f"task {task.name} has no step {step}", hint=hint)
+    if not ledger.value("SELECT 1 FROM turns WHERE task = ? AND number = ?", task.id, turn):
+        raise UsageError(f"task {task.name} has no turn {turn}", hint=hint)
+    return records.steps(ledger, task.id, "turn = ?", turn)
+
+
+def steps_after(task: OpenTask, step: int) -> list[Record]:
+    """Step 0 is the base."""
+    if step:
+        find_steps(task, step, None)
+    return records.steps(task.state.ledger, task.id, "number > ?", step)
+
+
+def patch_of(task: OpenTask, step: int | None, turn: int | None) -> dict[str, Change]:
+    return compose(records.patch(task.state.ledger, each) for each in find_steps(task, step, turn))
+
+
+def entries_at(task: OpenTask, step: int) -> dict[str, Entry | None]:
+    """Where the base (step 0), or the copy as a step left it, differs from the frozen layers."""
+    if step == 0:
+        return task.overrides
+    query = "SELECT path, entry FROM recorded WHERE task = ?"
+    entries = {path: load(entry) for path, entry in task.state.ledger.rows(query, task.id)}
+    for later in reversed(steps_after(task, step)):
+        entries.update({p: c.before for p, c in records.patch(task.state.ledger, later).items()})
+    # Its own changes are known even if the task was frozen anew since.
+    entries.update({path: change.after for path, change in patch_of(task, step, None).items()})
+    return entries

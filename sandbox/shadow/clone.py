@@ -9,7 +9,7 @@ from pathlib import Path
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
 from cowtask.sandbox.shadow import index, origins
-from cowtask.sandbox.shadow.copying import Items, Progress, copy_items
+from cowtask.sandbox.shadow.copier import Items, Progress, copy_items
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.protocol import Shadow
 from cowtask.sandbox.shadow.rows import pack, unpack

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors, base_name, parent
 from cowtask.sandbox.shadow import index, origins, trust
-from cowtask.sandbox.shadow.copying import Progress, copy_items
+from cowtask.sandbox.shadow.copier import Progress, copy_items
 from cowtask.sandbox.shadow.frozen import about
 from cowtask.sandbox.shadow.rows import pack, unpack
 from cowtask.sandbox.tree import Found, Stat, Tree, remove_tree

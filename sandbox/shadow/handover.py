@@ -6,7 +6,7 @@ from pathlib import Path
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.shadow import origins
-from cowtask.sandbox.shadow.copying import OPAQUE, is_opaque
+from cowtask.sandbox.shadow.copier import OPAQUE, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.tree import Tree, remove_tree
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
+from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.shadow.rows import Read, Row, pack, read_folder, same_entries, unpack
-from cowtask.sandbox.shadow.sharing import in_batches, on_all_cores
 from cowtask.sandbox.tree import Descriptor, Stat, Tree
 
 _BATCH = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, join, parent, within
 from cowtask.sandbox.shadow import origins
-from cowtask.sandbox.shadow.copying import Progress, copy_items, is_opaque
+from cowtask.sandbox.shadow.copier import Progress, copy_items, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.spec import Overlay
 from cowtask.sandbox.tree import Found, Stat, Tree, remove_tree, walk

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
-from cowtask.sandbox.shadow.copying import Progress
+from cowtask.sandbox.shadow.copier import Progress
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.spec import Overlay
 from cowtask.sandbox.tree import Stat, Tree, View

@@ -84,12 +84,12 @@ class Sandbox(ExitStack):
             ended = job.end_at_once(self._services)
             if ended and (joined is None or joined.shut_out()):
                 return ended
-            from cowtask.sandbox.supervise.following import follow_blocking
+            from cowtask.sandbox.supervise.supervisor import follow_blocking
 
             return follow_blocking(job, self._services, joined, ended)
 
     async def run_async(self, joined: Joined | None = None) -> Exit:
-        from cowtask.sandbox.supervise.following import follow
+        from cowtask.sandbox.supervise.supervisor import follow
 
         with Job(self._runtime, self._command) as job:
             return await follow(job, self._services, joined, None)

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.sandbox.shadow.copying import OPAQUE
+from cowtask.sandbox.shadow.copier import OPAQUE
 from cowtask.sandbox.tree import remove_tree
 
 _OURS = (os.geteuid(), os.getegid(), ())

@@ -5,8 +5,9 @@ import subprocess
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cowtask.runner.tasks import freezing, rows, steps, writing
-from cowtask.runner.tasks.opened import OpenTask
+from cowtask.runner.state import task_rows
+from cowtask.runner.tasks import freeze, steps, writes
+from cowtask.runner.tasks.task import OpenTask
 
 LINES = "".join(f"line {number}\n" for number in range(9))
 START = f"""
@@ -48,10 +49,10 @@ def as_user(project, script):
 def in_task(project, script):
     """Edit the copy as one turn. No sandbox is started, as it would hide /dev/shm."""
     with project.workspace._site.writing() as state:
-        task = OpenTask.by_id(state, rows.add(state.ledger, "default"))
-        task = freezing.ready_copy(task, project.level.shadow)
+        task = OpenTask.by_id(state, task_rows.add(state.ledger, "default"))
+        task = freeze.ready_copy(task, project.level.shadow)
         turn = steps.begin_turn(task, "edits")
-        with writing._copy_tree(task) as tree:
+        with writes._copy_tree(task) as tree:
             folder = f"/proc/{os.getpid()}/fd/{tree.folder('')}"
             subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
         steps.record(task.again(), "work", "edits", turn=turn)
@@ -127,7 +128,7 @@ def _to_follow(project):
 def _freeze(project):
     """What a run does before its sandbox starts."""
     with project.task()._writing() as task:
-        freezing.ready_copy(task, project.level.shadow)
+        freeze.ready_copy(task, project.level.shadow)
 
 
 SCENES = {

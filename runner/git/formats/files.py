@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from cowtask.runner.git.formats.sharing import UNSHARED, Sharing
+from cowtask.runner.git.formats.shared_modes import UNSHARED, Sharing
 from cowtask.sandbox import disk
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cowtask.runner.errors import BusyError
 from cowtask.runner.git.formats.files import staged_name
-from cowtask.runner.git.formats.sharing import UNSHARED, Sharing
+from cowtask.runner.git.formats.shared_modes import UNSHARED, Sharing
 
 _PATIENCE = 2.0
 

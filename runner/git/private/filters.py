@@ -18,8 +18,8 @@ from cowtask.runner.git.formats import config, files
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
-from cowtask.runner.git.private.carried import without_credentials
 from cowtask.runner.git.private.record import FILTERS
+from cowtask.runner.git.private.settings import without_credentials
 
 _CIPHER = re.compile(r"(?i).*(?:crypt|sops|vault|strongbox).*|r?age|gpg2?|openssl")
 # Such a command would run in the sandbox, but without what it reads, and store something else.

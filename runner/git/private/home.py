@@ -11,15 +11,16 @@ from cowtask.runner.git import locate
 from cowtask.runner.git.configuration import SYSTEM_FILE, Configuration, Line
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.private.carried import (
+from cowtask.runner.git.private.filters import is_cipher
+from cowtask.runner.git.private.settings import (
+    CARRIED,
     as_includes,
     for_sandbox,
+    in_sandbox,
     is_personal,
     looks_secret,
     may_enter,
 )
-from cowtask.runner.git.private.filters import is_cipher
-from cowtask.runner.git.private.named import CARRIED, in_sandbox
 
 Dotfiles = dict[str, tuple[bytes, int]]
 """Contents and mode, by path in the home."""

@@ -17,9 +17,9 @@ from cowtask.runner.git import locate
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.locate import GitDirs
-from cowtask.runner.git.private.carried import without_credentials
+from cowtask.runner.git.private.objects import SETTLED_NS, copy_durably, object_folders
 from cowtask.runner.git.private.record import LFS_LEFT_OUT
-from cowtask.runner.git.private.shared import SETTLED_NS, copy_durably, object_folders
+from cowtask.runner.git.private.settings import without_credentials
 from cowtask.sandbox import disk
 
 _CARRIED = re.compile(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import files, lfs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.sharing import Sharing
+from cowtask.runner.git.formats.shared_modes import Sharing
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import LFS_OBJECTS
 

@@ -5,7 +5,7 @@ import pygit2
 from cowtask.runner.git.formats.fsck import object_id
 from cowtask.runner.git.formats.index import GITLINK
 from cowtask.runner.git.formats.unpack import BLOB
-from cowtask.runner.git.transfer.plans import Choice
+from cowtask.runner.git.transfer.plan import Choice
 from cowtask.runner.git.transfer.smudged import Smudged, pointer_to
 from cowtask.runner.git.work import FileChange
 

@@ -7,10 +7,10 @@ import tomllib
 import pytest
 
 from cowtask.runner.agents import codex
-from cowtask.runner.agents.injecting import inject
+from cowtask.runner.agents.command_line import recognise
+from cowtask.runner.agents.hooks import inject
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Venue
-from cowtask.runner.agents.recognising import recognise
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Command, Spec
 from support.agents import stand_in

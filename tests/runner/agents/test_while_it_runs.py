@@ -2,7 +2,7 @@
 
 import pytest
 
-from cowtask.runner.tasks import notes
+from cowtask.runner.state import notes
 from support.agents import listed, stand_in, wait_until
 
 WRITERS = (

@@ -8,12 +8,12 @@ import subprocess
 
 import pytest
 
+from cowtask.runner.git.comparison.compare import compare
+from cowtask.runner.git.comparison.repositories import Views
 from cowtask.runner.git.formats.folder import DiskFolder
-from cowtask.runner.git.private.making import make_private
-from cowtask.runner.git.reading.compare import compare
-from cowtask.runner.git.reading.repositories import Views
-from cowtask.runner.git.transfer import bringing, finishing
-from cowtask.runner.git.transfer.plans import Choice
+from cowtask.runner.git.private.repository import make_private
+from cowtask.runner.git.transfer import finish, prepare
+from cowtask.runner.git.transfer.plan import Choice
 from support.needs import need_program, need_tool
 
 IDENTITY = """\
@@ -100,11 +100,11 @@ class Pair:
             ignored=lambda path: path in ignored,
             copy=DiskFolder(self.copy),
         )
-        return bringing.plan(self.compare(), self.workspace, self.record, choice)
+        return prepare.plan(self.compare(), self.workspace, self.record, choice)
 
     def up_to_commit_point(self, approve=False, held=(), ignored=()):
         plan, self.outcomes = self.plan(approve, held, ignored)
-        bringing.prepare(plan)
+        prepare.prepare(plan)
         now = files_of(self.copy)
         for name in sorted({name for name, _ in now.items() ^ self.applied.items()} - set(held)):
             (self.workspace / name).unlink(missing_ok=True)
@@ -117,7 +117,7 @@ class Pair:
 
     def commit(self, **choice):
         """Returns what became of each line, by name."""
-        finishing.finish(self.up_to_commit_point(**choice))
+        finish.finish(self.up_to_commit_point(**choice))
         if (self.workspace / ".git").exists():
             self.assert_sound()
         return {outcome.change.name: outcome.result for outcome in self.outcomes}

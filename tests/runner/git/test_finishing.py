@@ -8,7 +8,7 @@ import pytest
 
 from cowtask.runner.errors import BusyError
 from cowtask.runner.git.formats import locks
-from cowtask.runner.git.transfer import finishing
+from cowtask.runner.git.transfer import finish
 
 WORK = (
     "echo two > b; git add b; git commit -qm two; git checkout -qb feature; git tag -a v1 -m v1; "
@@ -31,7 +31,7 @@ def killed_at(number, names, plan):
     try:
         for name in names:
             setattr(os, name, dying(getattr(os, name)))
-        finishing.finish(plan)
+        finish.finish(plan)
         os._exit(0)
     finally:
         os._exit(1)
@@ -50,7 +50,7 @@ def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start, calls):
     saved = repo.root.with_name("saved")
     for folder in (repo.workspace, repo.record):
         shutil.copytree(folder, saved / folder.name)
-    finishing.finish(plan)
+    finish.finish(plan)
     expected = repo.user(STATE)
     assert repo.log("feature")[:2] == ["three", "two"]
 
@@ -59,7 +59,7 @@ def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start, calls):
             shutil.rmtree(folder)
             shutil.copytree(saved / folder.name, folder)
         killed = killed_at(number, calls, plan)
-        finishing.finish(plan)
+        finish.finish(plan)
         repo.assert_sound()
         assert repo.user(STATE) == expected
         assert repo.compare().changes == ()
@@ -72,7 +72,7 @@ def test_a_branch_that_moves_after_the_plan_is_made_is_not_overwritten(pair):
     pair.agent("echo two > b; git commit -qam two")
     plan = pair.up_to_commit_point()
     pair.user("git commit -q --allow-empty -m mine")
-    assert finishing.finish(plan) == [
+    assert finish.finish(plan) == [
         "main has moved in the workspace, so the commits are on task/fix"
     ]
     assert (pair.log(), pair.log("task/fix")) == (["mine", "one"], ["two", "one"])
@@ -90,10 +90,10 @@ def test_the_lock_of_a_running_git_is_respected(pair, monkeypatch):
     plan = pair.up_to_commit_point()
     lock.touch()
     with pytest.raises(BusyError):
-        finishing.finish(plan)
+        finish.finish(plan)
     assert (list(pair.root.rglob("*.lock")), pair.log()) == ([lock], ["one"])
     lock.unlink()
-    finishing.finish(plan)
+    finish.finish(plan)
     assert (pair.log(), pair.status()) == (["two", "one"], [])
 
 

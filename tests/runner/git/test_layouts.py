@@ -5,7 +5,7 @@ import os
 import pytest
 
 from cowtask.runner.git.formats import reftable
-from cowtask.runner.git.private.making import fingerprint
+from cowtask.runner.git.private.repository import fingerprint
 
 COMMIT = "echo new > b; git add b; git commit -qm two"
 LIBRARY = "git init -q ../lib; (cd ../lib; echo l > l; git add .; git commit -qm lib)"

@@ -11,7 +11,7 @@ import pytest
 
 from cowtask.runner import TaskError
 from cowtask.runner.git.private import lfs
-from cowtask.runner.git.private.making import fingerprint
+from cowtask.runner.git.private.repository import fingerprint
 from support.needs import need_program
 
 TRACK = "git lfs track '*.bin'; echo old > a.bin; git add .; git commit -qm large"

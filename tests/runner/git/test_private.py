@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from cowtask.runner.git import locate
+from cowtask.runner.git.comparison.compare import compare
+from cowtask.runner.git.comparison.repositories import Views
 from cowtask.runner.git.formats.folder import DiskFolder
-from cowtask.runner.git.private.making import fingerprint, fork_private, make_private
-from cowtask.runner.git.reading.compare import compare
-from cowtask.runner.git.reading.repositories import Views
+from cowtask.runner.git.private.repository import fingerprint, fork_private, make_private
 
 SHOW = "git for-each-ref; git log --oneline; git status -sb; git stash list"
 

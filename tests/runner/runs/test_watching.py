@@ -6,7 +6,7 @@ import sys
 
 import watchfiles
 
-from cowtask.runner.runs import watching
+from cowtask.runner.runs import watcher
 from support.agents import listed, stand_in, stand_in_program, wait_until
 
 
@@ -44,7 +44,7 @@ def test_ignored_folders_are_not_watched(project, monkeypatch):
         return real(*paths, **options)
 
     monkeypatch.setattr(watchfiles, "watch", watch)
-    monkeypatch.setattr(watching, "LONG_SECONDS", 0)
+    monkeypatch.setattr(watcher, "LONG_SECONDS", 0)
     reading, writing = os.pipe()
     with open(reading), open(writing), open(os.devnull, "w") as nothing:
         project.sh("read line", stdio=(reading, nothing.fileno(), nothing.fileno()))
@@ -59,7 +59,7 @@ def test_a_watcher_that_fails_loses_nothing(project, monkeypatch):
         raise OSError("no watches are left")
 
     monkeypatch.setattr(watchfiles, "watch", refuse)
-    monkeypatch.setattr(watching, "LONG_SECONDS", 0)
+    monkeypatch.setattr(watcher, "LONG_SECONDS", 0)
     with open(reading), open(writing), open(os.devnull, "w") as nothing:
         stdio = (reading, nothing.fileno(), nothing.fileno())
         project.sh("touch a; read line; touch b", title="build", stdio=stdio)

@@ -4,7 +4,7 @@ import pytest
 
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.secrets.masks import mask, secrets_in, unmask
-from cowtask.runner.secrets.redacting import Redactor
+from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox.passwords import passwords_in
 
 WORDS = ["swordfish", "Xk9mQ2vLp7z", "9lives"]

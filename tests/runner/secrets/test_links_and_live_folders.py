@@ -7,7 +7,7 @@ import os
 import pytest
 
 from cowtask.runner import TaskError
-from cowtask.runner.secrets import files
+from cowtask.runner.state import secret_files
 from cowtask.sandbox.shadow import freeze, search
 
 REAL = "API_KEY=hunter2-a\nDEBUG=true\n"
@@ -225,8 +225,8 @@ def test_a_task_that_kept_real_values_through_a_new_freeze_says_so(project):
 
 def test_an_older_base_keeps_the_live_files_that_it_never_masked(live, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr(files, "find", lambda *_: [])
-        older.setattr(files, "holds_secrets", lambda *_: False)
+        older.setattr(secret_files, "find", lambda *_: [])
+        older.setattr(secret_files, "holds_secrets", lambda *_: False)
         live.sh("echo new > new")
     (about,) = live.state.glob("layers/delta-*/about")
     about.write_text(json.dumps(json.loads(about.read_text()) | {"guarded": False}))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cowtask.runner.secrets.redacting import Redactor
+from cowtask.runner.secrets.redactor import Redactor
 from support.agents import listed, stand_in
 
 

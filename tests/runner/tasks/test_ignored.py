@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from cowtask.runner import ConflictError
-from cowtask.runner.tasks.ignoring import workspace_ignores
+from cowtask.runner.tasks.ignores import workspace_ignores
 from cowtask.sandbox.shadow.freeze import LARGE_COUNT
 from cowtask.sandbox.tree import Tree
 

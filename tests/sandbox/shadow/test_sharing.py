@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.shadow.sharing import on_all_cores
+from cowtask.sandbox.shadow.cores import on_all_cores
 
 
 @pytest.fixture(autouse=True)

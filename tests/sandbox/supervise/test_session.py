@@ -14,7 +14,7 @@ from cowtask.sandbox.confine import access, helper
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Exit
-from cowtask.sandbox.supervise import following, job, services
+from cowtask.sandbox.supervise import job, services, supervisor
 from cowtask.sandbox.supervise.session import Sandbox
 from support.boxes import Box, is_asleep, long_sleep, processes_named, put, reserved_port
 from support.levels import CONFINED, LANDLOCK, OVERLAY, at_levels
@@ -103,18 +103,18 @@ def test_joined_commands_share_the_sandbox_and_end_with_it(tmp_path, level):
 
 @at_levels([OVERLAY, LANDLOCK])
 def test_a_timeout_ends_even_a_deaf_command_and_keeps_its_work(tmp_path, level, monkeypatch):
-    monkeypatch.setattr(following, "GRACE", 0.1)
+    monkeypatch.setattr(supervisor, "GRACE", 0.1)
     box, mark = Box(tmp_path, level), long_sleep()
-    time_out = following._Follower._time_out
+    time_out = supervisor._Follower._time_out
 
     async def once_it_has_worked(follower, deadline):
         while not is_asleep(mark):
             await anyio.sleep(0.02)
         await time_out(follower, deadline)
 
-    monkeypatch.setattr(following._Follower, "_time_out", once_it_has_worked)
+    monkeypatch.setattr(supervisor._Follower, "_time_out", once_it_has_worked)
     ran = box.run("sh", "-c", f"trap '' TERM; echo kept > work; sleep {mark}", timeout=0.1)
-    monkeypatch.setattr(following._Follower, "_time_out", time_out)
+    monkeypatch.setattr(supervisor._Follower, "_time_out", time_out)
     assert ran.exit == Exit(124, timed_out=True)
     assert processes_named(mark) == []
     assert box.sh("cat work") == "kept\n"
@@ -126,7 +126,7 @@ def test_a_timeout_may_pass_before_the_event_loop_is_up(tmp_path):
 
 def test_a_brief_command_needs_no_event_loop(tmp_path, monkeypatch):
     monkeypatch.setattr(job, "_MOMENT", 60)
-    monkeypatch.delattr(following, "follow_blocking")
+    monkeypatch.delattr(supervisor, "follow_blocking")
     assert Box(tmp_path, OVERLAY).sh("echo brief") == "brief\n"
 
 

@@ -1,0 +1,209 @@
+"""Labels for the items of a patch. They are remembered by digest, so that no parser need load."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cowtask import semantic
+from cowtask.runner.changes.moves import Item
+from cowtask.runner.patch import SYMLINK, UNKNOWN, Entry, is_file
+from cowtask.runner.policy import SCAN_VERSION, scan_content
+from cowtask.runner.settings.model import Verdict
+from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.state.state import State
+from cowtask.runner.state.store import READ_LIMIT
+from cowtask.runner.wording import size
+from cowtask.semantic import Labels
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangedSymbol:
+    """A function, section or key that changed. The top level has the name ""."""
+
+    name: str
+    kind: str
+    change: str
+    """created, modified, deleted, moved or renamed."""
+    origin: str | None = None
+    """Its old name if it was renamed, or its old file if it was moved here."""
+    destination: str | None = None
+    """The file that it was moved to."""
+    marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """A file, symlink or empty folder that changed. Paths are relative to the workspace."""
+
+    path: str
+    change: str
+    """created, modified, deleted or moved."""
+    origin: str | None
+    """Its old path, if it was moved."""
+    kind: str | None
+    """file, symlink or folder; None if it was deleted."""
+    old_kind: str | None
+    mode: int | None
+    old_mode: int | None
+    size: int
+    old_size: int
+    digest: str | None
+    """The SHA-256 of its contents, where it has any."""
+    old_digest: str | None
+    fingerprint: str
+    """Differs whenever this change does."""
+    edited: bool
+    """Whether its contents differ from before."""
+    link: str | None
+    """Where a symlink points."""
+    binary: bool
+    added: int
+    removed: int
+    symbols: tuple[ChangedSymbol, ...]
+    marks: tuple[str, ...]
+    unlabelled: str | None
+    """Why it could not be outlined."""
+    verdict: Verdict = "pass"
+    reasons: tuple[str, ...] = ()
+    merges: bool = False
+    """The user has edited it too, and a commit would keep both."""
+    conflicts: tuple[str, ...] = ()
+    """Why a commit of it would be refused."""
+    other_tasks: tuple[str, ...] = ()
+    steps: tuple[int, ...] = ()
+    yours: bool = False
+    """In a git commit or the index: it holds work that the user had not committed."""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path,) if self.origin is None else (self.path, self.origin)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MovedFolder:
+    path: str
+    origin: str
+
+
+_HEAD = 1 << 20
+
+
+class Labelled(NamedTuple):
+    item: Item
+    labels: Labels
+    findings: tuple[str, ...]
+    """What policy found in the added text."""
+    link: str | None
+
+
+def _files(item: Item) -> tuple[Entry | None, Entry | None]:
+    """Its sides, as far as they are regular files."""
+    old, new = item.before, item.after
+    return old if is_file(old) else None, new if is_file(new) else None
+
+
+def _key(item: Item) -> str | None:
+    old, new = (side and side.digest for side in _files(item))
+    versions = f"{semantic.LABELS_VERSION}.{SCAN_VERSION}"
+    return None if old == new else f"labels {versions} {old} {new} {item.path}"
+
+
+def label(state: State, items: Sequence[Item]) -> list[Labelled]:
+    known: dict[str | None, tuple[Labels, tuple[str, ...]]] = {None: (Labels(), ())}
+    keys, missing = {item.path: _key(item) for item in items}, {}
+    for item in items:
+        if (key := keys[item.path]) is not None:
+            if row := state.cache.get(key):
+                known[key] = Labels.loads(row[0]), row[1]
+            else:
+                missing[key] = item
+    # A program that goes on to show the lines of an unlabelled file needs the failures too.
+    if missing or any(labels.reason for labels, _ in known.values()):
+        with remembering_failures(state.cache):
+            for key, labels, findings in _work_out(state, missing):
+                known[key] = labels, findings
+                if labels.settled:
+                    state.cache.put(key, (labels.dumps(), findings))
+    results = {path: known[key] for path, key in keys.items()}
+    linked = semantic.link_moves({path: labels for path, (labels, _) in results.items()})
+    return [
+        Labelled(item, linked[item.path], results[item.path][1], _link(state, item))
+        for item in items
+    ]
+
+
+def _work_out(
+    state: State, items: dict[str, Item]
+) -> Iterator[tuple[str, Labels, tuple[str, ...]]]:
+    store, findings, small = state.store, {}, []
+    for key, item in items.items():
+        old, new = _files(item)
+        if all(store.fits(side) for side in (old, new) if side):
+            small.append(key)
+            continue
+        head = b""
+        if new:
+            with open(store.open(new, item.path), "rb") as file:
+                head = file.read(_HEAD)
+        unknown = old is not None and old.digest == UNKNOWN
+        reason = "changed in the workspace too" if unknown else f"larger than {size(READ_LIMIT)}"
+        labels = Labels(binary=semantic.is_binary(head), reason=reason)
+        yield key, labels, scan_content(item.path, None, head)
+
+    def contents() -> Iterator[tuple[str, bytes | None, bytes | None]]:
+        for done, key in enumerate(small, 1):
+            path = items[key].path
+            old, new = (side and store.read(side, path) for side in _files(items[key]))
+            findings[key] = () if new is None else scan_content(path, old, new)
+            state.observer.progress("labelling", done, len(small))
+            yield path, old, new
+
+    if small:
+        for key, labels in zip(small, semantic.label_many(contents()), strict=True):
+            yield key, labels, findings[key]
+
+
+def _link(state: State, item: Item) -> str | None:
+    if item.after and item.after.kind == SYMLINK:
+        return os.fsdecode(state.store.read(item.after, item.path))
+    return None
+
+
+def described(labelled: Labelled, **more: object) -> FileChange:
+    item, labels, _, link = labelled
+    old, new = item.before, item.after
+    symbols = tuple(
+        ChangedSymbol(
+            name=symbol.name,
+            kind=symbol.kind,
+            change=symbol.change,
+            origin=symbol.old_path or symbol.old_name,
+            destination=symbol.new_path,
+            marks=symbol.marks,
+        )
+        for symbol in labels.symbols
+    )
+    return FileChange(
+        path=item.path,
+        change=item.change,
+        origin=item.old_path,
+        kind=new and new.kind,
+        old_kind=old and old.kind,
+        mode=new and new.mode,
+        old_mode=old and old.mode,
+        size=new.size if new else 0,
+        old_size=old.size if old else 0,
+        digest=(new and new.digest) or None,
+        old_digest=(old and old.digest) or None,
+        fingerprint="-".join(f"{e.digest[:16]}{e.mode:o}" if e else "" for e in (old, new)),
+        edited=(old and old.digest) != (new and new.digest),
+        link=link,
+        binary=labels.binary,
+        added=labels.added,
+        removed=labels.removed,
+        symbols=symbols,
+        marks=labels.marks,
+        unlabelled=labels.reason,
+        **more,  # type: ignore[arg-type]
+    )

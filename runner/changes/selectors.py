@@ -1,0 +1,204 @@
+"""Selectors: a file, a folder or a glob, and after `::` a symbol or a hunk."""
+
+import glob
+import os
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from cowtask.runner.changes.moves import Item, listing
+from cowtask.runner.errors import UsageError
+from cowtask.runner.patch import FILE, Change, Entry, Patch, is_file, needs
+from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.state.secret_files import behind
+from cowtask.runner.state.state import State
+from cowtask.sandbox.paths import ancestors, within
+
+
+class Choice(NamedTuple):
+    item: Item
+    symbols: tuple[str, ...] | None
+    """What follows `::` in its selectors; None for the whole file."""
+
+
+def workspace_path(state: State, text: str) -> str:
+    """A path as the user typed it, from the current folder, made relative to the workspace."""
+    if "\0" in os.fspath(text):
+        raise UsageError("a path cannot hold a NUL character")
+    path = os.path.relpath(state.root / state.subfolder / text, state.root)
+    if Path(path).parts[:1] == ("..",) and os.path.isabs(text):
+        # The user's shell may know the workspace by a name that is a link.
+        for above in reversed((Path(text), *Path(text).parents)):
+            if above.resolve().is_relative_to(state.root):
+                path = os.path.relpath(above.resolve() / Path(text).relative_to(above), state.root)
+                break
+    if Path(path).parts[:1] == ("..",):
+        raise UsageError(f"{text} is outside the workspace {state.root}", paths=[text])
+    return "" if path == "." else path
+
+
+def may_reach(state: State, selectors: Sequence[str], top: str) -> bool:
+    """Whether any of these selectors could match at or under a path."""
+    for selector in selectors:
+        path = workspace_path(state, selector.partition("::")[0])
+        if glob.has_magic(path) or within(path, top) or within(top, path):
+            return True
+        if within(behind(state, path), top):
+            return True
+    return not selectors
+
+
+def choose(
+    state: State, patch: Patch, selectors: Sequence[str], *, ignored: Collection[str] = ()
+) -> list[Choice]:
+    """The items of a patch that selectors name; all of them when there is no selector."""
+    items = listing(state, patch).items
+    if not selectors:
+        return [Choice(item, None) for item in items]
+    by_path = {path: item for item in items for path in item.paths}
+    under: dict[str, list[str]] = {}
+    for path in by_path:
+        for top in (path, *ancestors(path), ""):
+            under.setdefault(top, []).append(path)
+    whole: set[Item] = set()
+    parts: dict[Item, list[str]] = {}
+    for selector in selectors:
+        paths, symbol = _match(state, selector, by_path, under)
+        if not paths:
+            raise _no_match(state, selector, by_path, ignored)
+        matched = list(dict.fromkeys(by_path[path] for path in paths))
+        if symbol is None:
+            whole.update(matched)
+            continue
+        if len(matched) > 1:
+            matched = [item for item in matched if _has(state, item, symbol)] or matched[:1]
+        for item in matched:
+            parts.setdefault(item, []).append(symbol)
+    for path, name in _other_ends(state, items, parts) if parts and len(items) > 1 else ():
+        parts.setdefault(by_path[path], []).append(name)
+    chosen = {path for item in (*whole, *parts) for path in item.paths}
+    whole.update(by_path[b] for a, b in needs(patch) if a in chosen and b in by_path)
+    return [
+        Choice(item, None if item in whole else tuple(parts[item]))
+        for item in items
+        if item in whole or item in parts
+    ]
+
+
+def _other_ends(
+    state: State, items: list[Item], parts: dict[Item, list[str]]
+) -> list[tuple[str, str]]:
+    """For each chosen symbol that moved between files, the other file and its name."""
+    from cowtask.runner.changes.labels import label
+
+    return [
+        (other, symbol.name)
+        for item, labels, *_ in label(state, items)
+        for symbol in (labels.symbols if item in parts else ())
+        if (other := symbol.old_path or symbol.new_path)
+        if any(
+            f".{symbol.name}".replace(" › ", ".").endswith(f".{name}".replace(" › ", "."))
+            for name in parts[item]
+        )
+    ]
+
+
+def taken(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Change]:
+    """From the patch's old side to that side with only the chosen changes."""
+    part = {path: patch[path] for item, _ in choices for path in item.paths}
+    for item, symbols in choices:
+        if symbols is not None:
+            wanted = selected(state, item, symbols, invert=False)
+            part[item.path] = Change(patch[item.path].before, wanted)
+    return part
+
+
+def taken_back(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Change]:
+    """From the patch's new side to that side without the chosen changes."""
+    part = {}
+    for item, symbols in choices:
+        if symbols is None:
+            part.update({path: Change(*reversed(patch[path])) for path in item.paths})
+        else:
+            part[item.path] = Change(item.after, selected(state, item, symbols, invert=True))
+    return part
+
+
+def selected(state: State, item: Item, symbols: Sequence[str], *, invert: bool) -> Entry | None:
+    from cowtask import semantic
+
+    sides = (item.before, item.after)
+    if any(side and (not is_file(side) or not state.store.fits(side)) for side in sides):
+        message = f"{item.path} has no symbols or hunks to choose from"
+        raise UsageError(message, hint="select the whole path", paths=[item.path])
+    before, after = (side and state.store.read(side, item.path) for side in sides)
+    try:
+        with remembering_failures(state.cache):
+            data = semantic.select(item.path, before, after, symbols, invert=invert)
+    except semantic.SelectionError as error:
+        hint, typed = None, _as_typed(state, item.path)
+        if isinstance(error, semantic.NoMatchError) and error.near:
+            hint = "did you mean " + " or ".join(f"{typed}::{name}" for name in error.near)
+        elif isinstance(error, semantic.BrokenSelectionError) and error.needs:
+            hint = "also select " + ", ".join(f"{typed}::{name}" for name in error.needs)
+        raise UsageError(str(error), hint=hint, paths=[item.path]) from None
+    model = (item.after or item.before) if invert else (item.before or item.after)
+    assert model is not None
+    return None if data is None else Entry(FILE, model.mode, state.store.put(data), len(data))
+
+
+def _has(state: State, item: Item, symbol: str) -> bool:
+    try:
+        selected(state, item, [symbol], invert=False)
+    except UsageError:
+        return False
+    return True
+
+
+def _match(
+    state: State, selector: str, paths: Collection[str], under: dict[str, list[str]]
+) -> tuple[list[str], str | None]:
+    # A name may itself hold `::` or a glob's signs, so the literal readings come first.
+    cuts = [at for at in range(len(selector)) if selector.startswith("::", at)]
+    for cut in (len(selector), *cuts):
+        symbol = selector[cut + 2 :] if cut < len(selector) else None
+        top = workspace_path(state, selector[:cut])
+        top = top if top in under else behind(state, top)
+        if top in paths and symbol is not None:
+            return [top], symbol
+        if found := under.get(top):
+            return found, symbol
+    text, separator, symbol = selector.partition("::")
+    pattern = workspace_path(state, text)
+    patterns = {pattern, pattern.replace("**/", "")} if glob.has_magic(text) else set()
+    found = [
+        path
+        for path in paths
+        if any(fnmatchcase(name, each) for name in (path, *ancestors(path)) for each in patterns)
+    ]
+    return found, symbol if separator else None
+
+
+def _no_match(
+    state: State, selector: str, paths: Collection[str], ignored: Collection[str]
+) -> UsageError:
+    wanted = behind(state, workspace_path(state, selector.partition("::")[0]))
+    hint = _near(state, wanted, paths)
+    if any(within(wanted, top) for top in ignored):
+        hint = "it is ignored, so pass `--include-ignored`"
+    return UsageError(f"no change matches {selector}", hint=hint)
+
+
+def _near(state: State, wanted: str, paths: Collection[str]) -> str:
+    import difflib
+
+    ending = [path for path in paths if path.endswith("/" + wanted)]
+    near = ending[:3] or difflib.get_close_matches(wanted, paths)
+    if not near:
+        return "`task status --selectors` lists what can be selected"
+    return "did you mean " + " or ".join(_as_typed(state, path) for path in near)
+
+
+def _as_typed(state: State, path: str) -> str:
+    return os.path.relpath(state.root / path, state.root / state.subfolder)

@@ -1,1 +1,0 @@
-"""Entries, changes and patches, and ways to take a part of a patch."""

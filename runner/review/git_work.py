@@ -1,0 +1,219 @@
+"""The task's git work as status shows it, and what a commit does with each line."""
+
+import stat
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from cowtask.runner.changes.labels import FileChange
+from cowtask.runner.git.work import GitChange
+from cowtask.runner.git.work import GitWork as GitWork
+from cowtask.runner.patch import Patch
+from cowtask.runner.settings.model import Verdict
+from cowtask.runner.state.journal import Sequel
+from cowtask.runner.state.records import BACK, ROLLBACK, UNDO
+from cowtask.runner.tasks.ignores import copy_ignores
+from cowtask.runner.tasks.private_git import compare, record_folder
+from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.sandbox.tree import read_small
+
+if TYPE_CHECKING:
+    from cowtask.runner.git.transfer.plan import Outcome, Plan
+    from cowtask.runner.review.verdicts import Judged
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitLine:
+    """Something that the command did in git."""
+
+    kind: str
+    name: str
+    summary: str
+    commits: tuple[str, ...]
+    """The subjects of the incoming commits, newest first."""
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    repository: str
+    """The path of its work tree; empty for the workspace's own."""
+    stays: bool = False
+    """No commit brings it over."""
+    result: str | None = None
+    """In a commit: applied, diverted (to the task's branch), held (by policy) or left."""
+    note: str = ""
+    """Why it was diverted or left."""
+    diverted_to: str = ""
+    """The branch that takes the commits in place of `name`."""
+    forecast: str | None = None
+    """In a status: diverted or left, if a commit would do that now. `note` says why."""
+    changes: tuple[FileChange, ...] = ()
+    """Every path that the commits change, or that is staged."""
+
+
+class Transfer(NamedTuple):
+    """What a commit does with the git work. `plan` is None if it writes nothing."""
+
+    lines: tuple[GitLine, ...] = ()
+    plan: "Plan | None" = None
+    head: str | None = None
+    """What the workspace's HEAD becomes, if it changes."""
+
+    def names(self, *verdicts: Verdict) -> list[str]:
+        """The lines that are brought over and have one of these verdicts."""
+        return [
+            "git "
+            + (f"branch {line.diverted_to}" if line.diverted_to else f"{line.kind} {line.name}")
+            + (line.repository and f" in {line.repository}")
+            for line in self.lines
+            if line.result in ("applied", "diverted") and line.verdict in verdicts
+        ]
+
+
+def lines(task: OpenTask) -> tuple[GitLine, ...]:
+    """The lines of status without their forecast, for which no other file need be judged."""
+    found = scan(task)
+    _, changes = _reviewed(task, compare(task, found), found.patch)
+    return tuple(_line(*each) for each in changes.items())
+
+
+def forecast(task: OpenTask, work: GitWork, files: Patch, judged: "Judged") -> tuple[GitLine, ...]:
+    """The lines of status, which also say what a full commit would divert or leave."""
+    work, changes = _reviewed(task, work, files)
+    foreseen = {change: _line(change, listed) for change, listed in changes.items()}
+    going = [c for c in work.changes if not c.stays and c.verdict != "deny" and c.kind != "objects"]
+
+    def held(*verdicts: Verdict) -> set[str]:
+        chosen = (each for each, given in judged.items if given.verdict in verdicts)
+        return {path for each in chosen for path in each.item.paths}
+
+    def foresee(approve: bool, pending: set[str], unless: str) -> None:
+        for change, result, note, to in _planned(task, work, pending, approve, forecast=True)[1]:
+            if change in going and result in ("diverted", "left") and not foreseen[change].forecast:
+                why = note.removesuffix(f", so the commits are on {to}") + unless
+                line = replace(foreseen[change], forecast=result, note=why, diverted_to=to)
+                foreseen[change] = line
+
+    # Commit will name a file that it cannot read; that must not hide the task's changes.
+    with suppress(OSError):
+        if going:
+            foresee(True, held("deny"), "")
+        if going and (held("ask") or any(change.verdict == "ask" for change in going)):
+            going = [change for change in going if change.verdict == "pass"]
+            foresee(False, held("ask", "deny"), " without `--approve`")
+    return tuple(foreseen.values())
+
+
+def left(work: GitWork, why: str) -> Transfer:
+    """For a commit that applies files only."""
+    return Transfer(tuple(_line(change, (), "left", why) for change in work.changes))
+
+
+def plan(
+    task: OpenTask,
+    work: GitWork,
+    files: Patch,
+    pending: Collection[str],
+    *,
+    approve: bool,
+    asking: Sequence[str],
+    dry_run: bool,
+) -> Transfer:
+    """For a full commit of the patch `files`, which leaves the paths in `pending` in the copy."""
+    if not work.changes:
+        return Transfer()
+    work, changes = _reviewed(task, work, files, asking)
+    made, outcomes = _planned(task, work, pending, approve, forecast=dry_run)
+    applied = (each.change for each in outcomes if each.result == "applied")
+    heads = (c.values[0] for c in applied if c.kind == "head" and not c.repository)
+    return Transfer(
+        tuple(_line(change, changes[change], *rest) for change, *rest in outcomes),
+        made if made["repositories"] else None,
+        next(heads, None),
+    )
+
+
+def _planned(
+    task: OpenTask, work: GitWork, pending: Collection[str], approve: bool, *, forecast: bool
+) -> "tuple[Plan, list[Outcome]]":
+    from cowtask.runner.git.formats.folder import ViewFolder
+    from cowtask.runner.git.transfer import prepare
+    from cowtask.runner.git.transfer.plan import Choice
+
+    with copy_ignores(task) as ignores:
+        choice = Choice(
+            task.name,
+            approve,
+            withheld=lambda path: "is held" if path in pending else None,
+            content=lambda path: _content(task, path),
+            taken_back=_taken_back(task),
+            ignored=lambda path: ignores.ignored(path, False),
+            copy=ViewFolder(task.shadow),
+            forecast=forecast,
+        )
+        return prepare.plan(work, task.state.root, record_folder(task), choice)
+
+
+def prepare(transfer: Transfer) -> list[Sequel]:
+    """Add the objects. What is returned moves the refs, once the commit point is passed."""
+    if transfer.plan is None:
+        return []
+    from cowtask.runner.git.transfer.prepare import prepare
+
+    prepare(transfer.plan)
+    return [("git", [transfer.plan, [line.note for line in transfer.lines]])]
+
+
+def _reviewed(
+    task: OpenTask, work: GitWork, files: Patch, asking: Sequence[str] = ()
+) -> tuple[GitWork, dict[GitChange, tuple[FileChange, ...]]]:
+    if not asking and not any(change.files for change in work.changes):
+        return work, dict.fromkeys(work.changes, ())
+    from cowtask.runner.review.gitpolicy import reviewed
+
+    return reviewed(task, work, files, asking)
+
+
+def _line(
+    change: GitChange,
+    changes: tuple[FileChange, ...],
+    result: str | None = None,
+    note: str = "",
+    to: str = "",
+) -> GitLine:
+    return GitLine(
+        kind=change.kind,
+        name=change.name,
+        summary=change.summary,
+        commits=change.commits,
+        verdict=change.verdict,
+        reasons=change.reasons,
+        repository=change.repository,
+        stays=change.stays,
+        result=result,
+        note="" if result == "held" else note,
+        diverted_to=to,
+        changes=changes,
+    )
+
+
+def _content(task: OpenTask, path: str) -> tuple[int, bytes] | None:
+    found = task.shadow.find(path)
+    if found is None:
+        return task.sparse.content(path)
+    if found.stat.is_folder or found.stat.is_special:
+        return None
+    if found.stat.is_link:
+        return stat.S_IFLNK, found.tree.link_target(path)
+    mode = 0o100755 if found.stat.mode & stat.S_IXUSR else 0o100644
+    # Git takes no larger file from the copy, so a larger one differs from every commit's.
+    return mode, read_small(task.shadow, path, 1 << 29) or b"\0" * bool(found.stat.size)
+
+
+def _taken_back(task: OpenTask) -> Callable[[str], bool]:
+    rows = task.state.ledger.rows(
+        "SELECT DISTINCT path FROM records JOIN changes ON record = id"
+        " WHERE task = ? AND id >= ? AND kind IN (?, ?, ?) AND standing IS NOT before",
+        *(task.id, task.first_record, UNDO, ROLLBACK, BACK),
+    )
+    return {path for (path,) in rows}.__contains__

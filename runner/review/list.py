@@ -1,0 +1,77 @@
+"""A workspace's tasks at a glance, and the disk that they use."""
+
+from dataclasses import dataclass
+
+from cowtask.runner.changes.moves import changed_paths
+from cowtask.runner.errors import TaskError
+from cowtask.runner.state import task_rows
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.task import Activity, OpenTask
+from cowtask.runner.tasks.workspace import clear_errors
+from cowtask.sandbox.shadow.frozen import about
+from cowtask.sandbox.tree import disk_use
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSummary:
+    task: str
+    activity: Activity
+    running: bool
+    changes: int
+    turns: int
+    title: str | None
+    """That of its first turn."""
+    shadow: str | None
+    isolation: str | None
+    created: float
+    disk_bytes: int
+    """Its copy, its home and its delta."""
+    problem: str | None
+    """Why its changes could not be counted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    workspace: str
+    tasks: tuple[TaskSummary, ...] = ()
+    mirror_bytes: int = 0
+    store_bytes: int = 0
+    """What undo needs: the contents of steps and checkpoints."""
+
+
+def overview(state: State) -> Overview:
+    mirrors = (state.folder / "layers").glob("mirror-*")
+    return Overview(
+        workspace=str(state.root),
+        tasks=tuple(
+            _summary(OpenTask.named(state, name)) for name in task_rows.names(state.ledger)
+        ),
+        mirror_bytes=sum(about(mirror)["size"] for mirror in mirrors),
+        store_bytes=state.stored_bytes(),
+    )
+
+
+def _summary(task: OpenTask) -> TaskSummary:
+    state, row, activity = task.state, task.row, task.activity
+    changes, problem = 0, None
+    try:
+        with clear_errors():
+            changes = len(changed_paths(state, scan(task).patch))
+    except TaskError as error:
+        problem = error.message
+    titles = state.ledger.rows("SELECT title FROM turns WHERE task = ? ORDER BY number", task.id)
+    delta = disk_use(state.folder / "layers" / row.delta) if row.delta else 0
+    return TaskSummary(
+        task=task.name,
+        activity=activity,
+        running=activity != "idle",
+        changes=changes,
+        turns=len(titles),
+        title=titles[0][0] if titles else None,
+        shadow=row.shadow or None,
+        isolation=row.isolation or None,
+        created=row.created,
+        disk_bytes=disk_use(task.folder) + delta,
+        problem=problem,
+    )

@@ -1,0 +1,167 @@
+"""A task's turns and steps, and a workspace's checkpoints."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from cowtask.runner.changes.labels import ChangedSymbol, described, label
+from cowtask.runner.changes.moves import listing
+from cowtask.runner.patch import Change
+from cowtask.runner.state import records
+from cowtask.runner.state.records import Record, Recorded
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.task import OpenTask
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepFile:
+    """What a step did to one path."""
+
+    path: str
+    change: str
+    origin: str | None
+    added: int
+    removed: int
+    symbols: tuple[ChangedSymbol, ...]
+    reported: bool
+    """Whether the agent said that it edited this. The others were detected."""
+    undone: bool
+    partly_undone: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One tool call or command, or something that the user did to the copy."""
+
+    step: int
+    turn: int | None
+    kind: str
+    """work, outside (tied to no turn), undo, redo, rollback, back or sync."""
+    title: str
+    time: float
+    files: tuple[StepFile, ...]
+    overlapping: bool
+    """Whether several calls ran at once, and share this step."""
+    trimmed: bool
+    """Its changes were dropped to save space."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One prompt, or one run of a command that has no hooks."""
+
+    turn: int
+    title: str
+    agent: str | None
+    started: float
+    seconds: float | None
+    """None while it is open, and if it was never closed."""
+    reply: str | None
+    checkpoint: int | None
+    """The checkpoint that committed it."""
+    resume: str | None
+    """The command line that continues its agent's session."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeline:
+    task: str
+    turns: tuple[Turn, ...]
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """One commit."""
+
+    checkpoint: int
+    task: str
+    title: str
+    time: float
+    paths: tuple[str, ...]
+    state: Literal["standing", "partly undone", "undone", "trimmed"]
+
+
+def turns(task: OpenTask) -> tuple[Turn, ...]:
+    rows = task.state.ledger.rows(
+        "SELECT number, title, agent, started, ended - started, reply, checkpoint, session"
+        " FROM turns WHERE task = ? ORDER BY number",
+        task.id,
+    )
+    fields = ("turn", "title", "agent", "started", "seconds", "reply", "checkpoint")
+    return tuple(
+        Turn(**dict(zip(fields, row, strict=True)), resume=_resume(task.name, row[2], session))
+        for *row, session in rows
+    )
+
+
+def _resume(task: str, agent: str | None, session: str | None) -> str | None:
+    if agent is None:
+        return None
+    from cowtask.runner.agents.known import AGENTS
+
+    # An imported turn has an empty session, since the agent's home did not come along.
+    if session == "" or agent not in AGENTS:
+        return None
+    return shlex.join(("task", "run", task, "--", agent, *AGENTS[agent].resume(session)))
+
+
+def timeline(task: OpenTask) -> Timeline:
+    steps = tuple(_step(task.state, record) for record in records.steps(task.state.ledger, task.id))
+    return Timeline(task=task.name, turns=turns(task), steps=steps)
+
+
+def _step(state: State, record: Record) -> Step:
+    changes = {} if record.trimmed else records.changes(state.ledger, record)
+    patch = {path: Change(each.before, each.after) for path, each in changes.items()}
+    files = []
+    for labelled in label(state, listing(state, patch).items):
+        change = described(labelled)
+        own = [changes[path] for path in change.paths]
+        stands = _how_it_stands(own)
+        files.append(
+            StepFile(
+                path=change.path,
+                change=change.change,
+                origin=change.origin,
+                added=change.added,
+                removed=change.removed,
+                symbols=change.symbols,
+                reported=any(each.reported for each in own),
+                undone=stands == "undone",
+                partly_undone=stands == "partly undone",
+            )
+        )
+    return Step(
+        step=record.number,
+        turn=record.turn,
+        kind=record.kind,
+        title=record.title,
+        time=record.time,
+        files=tuple(files),
+        overlapping=bool(record.facts.get("overlapping")),
+        trimmed=record.trimmed,
+    )
+
+
+def checkpoints(state: State) -> tuple[Checkpoint, ...]:
+    return tuple(_checkpoint(state, record) for record in records.checkpoints(state.ledger))
+
+
+def _checkpoint(state: State, record: Record) -> Checkpoint:
+    changes = {} if record.trimmed else records.changes(state.ledger, record)
+    return Checkpoint(
+        checkpoint=record.number,
+        task=record.task_name,
+        title=record.title,
+        time=record.time,
+        paths=tuple(sorted(changes)),
+        state="trimmed" if record.trimmed else _how_it_stands(changes.values()),
+    )
+
+
+def _how_it_stands(changes: Collection[Recorded]) -> Literal["standing", "partly undone", "undone"]:
+    if all(each.standing == each.after for each in changes):
+        return "standing"
+    return "undone" if all(each.standing == each.before for each in changes) else "partly undone"

@@ -1,0 +1,109 @@
+"""Closing a step whenever writing goes quiet, in a long run without hooks.
+
+File events only give the timing. What they miss is in the next step, or in the run's last.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from cowtask.runner.tasks.ignores import copy_ignores, is_git
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.worktrees.links import is_worktree
+from cowtask.sandbox.paths import join
+
+LONG_SECONDS = 2.0
+QUIET_SECONDS = 1.0
+# Each takes one of the user's inotify watches. Shallow folders come first.
+_MOST_FOLDERS = 4000
+
+
+class Watcher:
+    def __init__(self, site: Site, name: str, close_step: Callable[[], None]) -> None:
+        self._site, self._name, self._close_step = site, name, close_step
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def wait(self) -> None:
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        self._stop.wait(LONG_SECONDS)
+        try:
+            while not self._stop.is_set():
+                try:
+                    self._watch(*self._folders())
+                except FileNotFoundError:  # A folder went before it could be watched.
+                    self._stop.wait(QUIET_SECONDS)
+        except Exception as error:
+            self._site.observer.notice(
+                f"cannot watch the copy ({error}), so the rest of this run is one step"
+            )
+
+    def _watch(self, top: str, folders: list[str]) -> None:
+        """Returns when other folders must be watched. None is watched with all that it holds."""
+        from watchfiles import watch
+
+        batches = watch(
+            *(os.path.join(top, folder) for folder in folders),
+            watch_filter=None,
+            recursive=False,
+            debounce=int(QUIET_SECONDS * 500),
+            rust_timeout=int(QUIET_SECONDS * 1000),
+            yield_on_timeout=True,
+            stop_event=self._stop,
+            ignore_permission_denied=True,
+        )
+        # What was written before the watch began is unknown.
+        written: float | None = time.monotonic()
+        with closing(batches):
+            for batch in batches:
+                if paths := self._reviewed({path[len(top) + 1 :] for _, path in batch}):
+                    written = time.monotonic()
+                    if any(paths.values()):
+                        return
+                elif written and time.monotonic() - written >= QUIET_SECONDS:
+                    written = None
+                    self._close_step()
+
+    def _reviewed(self, paths: set[str]) -> dict[str, bool]:
+        """Those that are not ignored, and whether each is a folder."""
+        paths = {path for path in paths if path and not is_git(path)}
+        if not paths:
+            return {}
+        with self._site.reading() as state:
+            task = OpenTask.named(state, self._name)
+            found = {path: task.shadow.files.find(path) for path in paths}
+            kinds = {path: bool(each and each.stat.is_folder) for path, each in found.items()}
+            with copy_ignores(task) as ignores:
+                return {p: kind for p, kind in kinds.items() if not ignores.ignored(p, kind)}
+
+    def _folders(self) -> tuple[str, list[str]]:
+        """Where the command's writes land, and the folders there that are not ignored."""
+        folders = [""]
+        with self._site.reading() as state:
+            task = OpenTask.named(state, self._name)
+            with copy_ignores(task) as ignores:
+                for folder in folders:
+                    if len(folders) >= _MOST_FOLDERS or self._stop.is_set():
+                        break
+                    for name, stat in task.shadow.files.listing(folder).items():
+                        path = join(folder, name)
+                        counts = stat.is_folder and not is_git(path)
+                        if (
+                            counts
+                            and not ignores.ignored(path, True)
+                            and not is_worktree(task, path)
+                        ):
+                            folders.append(path)
+        return str(task.copy_folder / "files"), folders[:_MOST_FOLDERS]

@@ -1,0 +1,260 @@
+"""Giving a task its copy: the first one, and a new one when it follows the workspace."""
+
+import time
+from functools import partial
+from typing import NamedTuple
+
+from cowtask.runner.apply.targets import Reader, Target
+from cowtask.runner.errors import DamageError
+from cowtask.runner.other_vcs import system_of
+from cowtask.runner.patch import SPECIAL, Change, Entry
+from cowtask.runner.secrets import masks
+from cowtask.runner.state import secret_files, task_rows
+from cowtask.runner.state.secret_files import holds_secrets
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import (
+    branches,
+    hidden_files,
+    other_vcs,
+    private_git,
+    steps,
+    writes,
+)
+from cowtask.runner.tasks.ignores import Ignores, workspace_ignores
+from cowtask.runner.tasks.masked_patches import masked_patch
+from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktrees import places
+from cowtask.runner.wording import some
+from cowtask.sandbox.confine.host import holds_mount, mount_points
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.paths import ancestors, join
+from cowtask.sandbox.shadow import freeze, handover, trust
+from cowtask.sandbox.shadow.frozen import Frozen
+from cowtask.sandbox.shadow.protocol import shadow_type
+from cowtask.sandbox.tree import Tree, remove_tree
+
+
+class _Rules:
+    def __init__(self, state: State, workspace: Tree, ignores: Ignores) -> None:
+        self._workspace, self._ignores = workspace, ignores
+        self._live = not state.settings.freeze_all and not holds_mount(
+            str(state.root), mount_points()
+        )
+
+    def may_stay_live(self, path: str, is_folder: bool) -> bool:
+        # Most folders are tracked, which is far quicker to find out than what the rules say.
+        ignores = self._ignores
+        live = self._live and not ignores.tracks(path) and ignores.ignored(path, is_folder)
+        # A repository whose parts are of different ages is a damaged one.
+        return live and not system_of(path)
+
+    def is_rewritten(self, name: str) -> bool:
+        return masks.holds_secrets(name)
+
+    def rewrite(self, path: str) -> bytes:
+        with open(self._workspace.open(path), "rb") as file:
+            return file.read() if self._ignores.tracks(path) else masks.mask(path, file.read())
+
+
+def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
+    """Get a task ready for a run. One with nothing of its own follows the workspace."""
+    task.lock_steps()
+    try:
+        found = scan(task, unsaved=anywhere)
+    except UnreadableError:
+        return task  # The run may be the one that mends it; if not, its own step fails loudly.
+    steps.catch_up(task, found)
+    throwaway = task.has_copy and task.name.startswith(task_rows.THROWAWAY)
+    # A program with a step open may have read the base, and be about to write what it made of it.
+    pinned = throwaway or (task.has_copy and task.in_step)
+    pinned = pinned or bool(other_vcs.own_work(task, found.other_vcs))
+    task.describe_copy()
+    if warning := hidden_files.warning(task, found):
+        task.state.observer.notice(warning)
+    if (
+        not (pinned or found.patch or found.unsaved)
+        and not private_git.compare(task, found).own_work
+    ):
+        branches.before_following(task)
+        return _freeze(task, shadow, found)
+    layers = (task.frozen.mirror, task.frozen.delta)
+    if not all(trust.is_sound(layer, task.state.root) for layer in layers):
+        raise DamageError(
+            f"the base of task {task.name} is damaged, so a command would see wrong files",
+            hint="review its changes and commit them, or roll it back",
+        )
+    if shadow == "clone" and task.row.shadow != "clone":
+        return as_clone(task)
+    return task
+
+
+def with_copy(task: OpenTask) -> OpenTask:
+    """For an operation other than a run, which needs a copy where there may be none."""
+    if task.has_copy:
+        return task
+    if task.state.dry_run:
+        return foreseen(task)
+    from cowtask.runner.runs.launch import choose_level
+
+    try:
+        shadow = task.row.shadow or choose_level(task.state, {}).shadow
+    except SandboxError:
+        shadow = "clone"  # Nothing is run, so no sandbox is needed.
+    return _freeze(task, shadow, scan(task))
+
+
+def foreseen(task: OpenTask) -> OpenTask:
+    """A task as a new freeze would make it, to plan with. Nothing is frozen."""
+    return _Foreseen(task.state, task.row._replace(delta=None))
+
+
+class _Foreseen(OpenTask):
+    def base(self, *, quick: bool = False) -> Target:
+        return MaskedWorkspace(self.state)
+
+    copy = base
+
+
+class MaskedWorkspace:
+    """The workspace as a task may see it."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._reader = state, Reader(state, state.workspace)
+        self._ignores = workspace_ignores(state.root, state.workspace, state.cache, "freeze")
+
+    def entry(self, path: str) -> Entry | None:
+        patch = {path: Change(None, self._reader.entry(path))}
+        entry = masked_patch(self._state, patch, self._ignores.tracks)[path].after
+        return None if entry and entry.kind == SPECIAL else entry
+
+    def names(self, folder: str) -> list[str]:
+        return self._reader.names(folder)
+
+
+def as_clone(task: OpenTask) -> OpenTask:
+    from cowtask.sandbox.shadow.clone import CloneShadow
+
+    state, new = task.state, writes.next_copy(task)
+    CloneShadow.replace(task.shadow, new, partial(state.observer.progress, "copying"))
+    writes.swap_copy(
+        task,
+        "change of shadow",
+        (*private_git.PARTS, places.PART),
+        lambda: task_rows.update(state.ledger, task.id, shadow="clone"),
+    )
+    return task.again()
+
+
+def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
+    state, row = task.state, task.row
+    ledger, workspace = state.ledger, state.workspace
+    now, git = time.time_ns(), private_git.fingerprint(state)
+    with workspace_ignores(state.root, workspace, state.cache, "freeze") as ignores:
+        progress = partial(state.observer.progress, "freezing")
+        rules = _Rules(state, workspace, ignores)
+        layers, secrets = state.folder / "layers", secret_files.find(state)
+        delta, unreadable = freeze.freeze(state.root, layers, rules, progress, secrets)
+        frozen = state.enter_context(
+            Frozen(delta, state.root, partial(secret_files.holds_secrets, state))
+        )
+        lasting, blocked, pinned, carried = what_lasts(task, found, frozen, ignores)
+    if blocked:
+        state.observer.notice(
+            f"task {task.name} keeps its old base, or it would lose the ignored {some(blocked)};"
+            " `task sync` brings your edits in, and `task rollback` starts anew"
+        )
+        return as_clone(task) if shadow == "clone" != row.shadow else task
+    if unreadable:
+        state.observer.notice(f"unreadable, so not in the copy: {some(unreadable, 3)}")
+    if row.shadow == "clone" and lasting:
+        shadow = "clone"  # A clone's ignored folders are whole, and make no upper layer.
+    elif row.shadow != shadow and lasting:
+        return _freeze(as_clone(task), shadow, found)
+
+    def note() -> None:
+        task_rows.update(ledger, task.id, delta=delta.name, shadow=shadow, frozen_at=now)
+        task_rows.set_facts(ledger, task.id, carried=carried, git=git)
+
+    same = (row.delta, row.shadow, row.facts.get("git")) == (delta.name, shadow, git)
+    same = same and not private_git.compare(task, found).changes
+    same = same and all(task.shadow.find(top) for top in found.other_vcs)
+    # A clone holds its own copy of the live paths, which may have changed unseen.
+    if (
+        same
+        and task.overrides == pinned
+        and not (shadow == "clone" and frozen.live and not lasting)
+    ):
+        with ledger.transaction():
+            note()
+        return task.again()
+
+    new = writes.next_copy(task)
+    try:
+        shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
+        nested = (path.removesuffix("/.git") for path in frozen.index() if path.endswith("/.git"))
+        private_git.make(task, new, [path for path in nested if not ignores.ignored(path, True)])
+        if lasting:
+            lasting = handover.prepare(task.copy_folder, new, frozen, lasting, shadow == "overlay")
+    except BaseException:
+        remove_tree(new)
+        raise
+
+    def start_anew() -> None:
+        writes.forget_base(task)
+        task.override(pinned)
+        note()
+
+    writes.swap_copy(task, "freeze", [f"files/{path}" for path in lasting], start_anew)
+    return task.again()
+
+
+class Lasting(NamedTuple):
+    paths: list[str]
+    blocked: list[str]
+    """Paths that a new freeze would lose, since the workspace now has something else there."""
+    overrides: dict[str, Entry | None]
+    since: dict[str, int]
+    """When each path's base was frozen. What the user has changed since then conflicts."""
+
+
+def what_lasts(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) -> Lasting:
+    """`frozen` and `ignores` are those of the workspace as it is now."""
+    paths, blocked = [], []
+    pending = list(found.ignored.items())
+    while pending:
+        path, is_folder = pending.pop()
+        own, theirs = task.shadow.find(path), frozen.find(path)
+        if not all(_has_room(frozen, above) for above in ancestors(path)):
+            blocked += [path] * bool(own)
+        elif theirs is None or ignores.ignored(path, is_folder):
+            paths.append(path)
+        elif own and own.stat.is_folder and theirs.stat.is_folder:
+            inside = task.shadow.touched(path).items()
+            pending += ((join(path, name), stat.is_folder) for name, stat in inside if stat)
+        elif own and task.copy().entry(path) != Reader(task.state, frozen).entry(path):
+            blocked.append(path)
+
+    tops = set(paths)
+    # What was committed from them is known exactly. So is an edited `.env`, which must still merge.
+    overrides = {
+        path: entry
+        for path, entry in (task.overrides if tops else {}).items()
+        if not tops.isdisjoint((path, *ancestors(path)))
+    }
+    masked = [path for path in paths if holds_secrets(task.state, path)]
+    masked += secrets.touched_within(task, tops) if tops else []
+    overrides |= {path: task.base().entry(path) for path in masked}
+    earlier = task.row.facts.get("carried", {})
+    since = {
+        path: min(
+            [task.row.frozen_at, *(earlier[p] for p in (path, *ancestors(path)) if p in earlier)]
+        )
+        for path in paths
+    }
+    return Lasting(paths, sorted(blocked), overrides, since)
+
+
+def _has_room(frozen: Frozen, folder: str) -> bool:
+    found = frozen.find(folder)
+    return found is None or (found.stat.is_folder and found.stat.mode & 0o700 == 0o700)

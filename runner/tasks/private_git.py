@@ -1,0 +1,95 @@
+"""Where tasks meet git: the private `.git`, and what the command did in it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cowtask.runner.errors import DamageError
+from cowtask.runner.git.work import GitWork as GitWork
+from cowtask.runner.git.work import left_behind
+from cowtask.runner.state import discarded
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.task import OpenTask
+
+if TYPE_CHECKING:
+    from cowtask.runner.review.verdicts import Judged
+
+
+PARTS = ("files/.git", "git")
+"""The private `.git` and the record of its start, from a copy's folder."""
+
+
+def objects_folder(state: State) -> Path:
+    return state.folder / "objects"
+
+
+def record_folder(task: OpenTask) -> Path:
+    return _places(task.copy_folder)[1]
+
+
+def _places(copy: Path) -> tuple[Path, Path]:
+    return copy / PARTS[0], copy / PARTS[1]
+
+
+def fingerprint(state: State) -> str:
+    from cowtask.runner.git.private import repository
+
+    return repository.fingerprint(state.root)
+
+
+def make(task: OpenTask, copy: Path, nested: Sequence[str] = ()) -> None:
+    """Give a task's next copy its `.git`. The task has no git work of its own."""
+    from cowtask.runner.git.private import repository
+
+    state = task.state
+    others = state.ledger.value("SELECT 1 FROM tasks WHERE delta IS NOT NULL AND id != ?", task.id)
+    others = others or discarded.find(state.ledger)
+    objects = objects_folder(state)
+    repository.make_private(state.root, *_places(copy), objects, alone=not others, nested=nested)
+
+
+def fork(task: OpenTask, copy: Path) -> None:
+    from cowtask.runner.git.private import repository
+
+    repository.fork_private(*_places(task.copy_folder), *_places(copy))
+
+
+def compare(task: OpenTask, found: Scan) -> GitWork:
+    if not task.has_copy:
+        return GitWork()
+    from cowtask.runner.git.comparison.compare import compare
+    from cowtask.runner.git.comparison.repositories import Views
+    from cowtask.runner.git.formats.folder import ViewFolder
+    from cowtask.runner.tasks.worktrees.report import with_worktrees
+
+    views = Views(task.state.root, ViewFolder(task.shadow), ViewFolder(task.frozen))
+    places = (*_places(task.copy_folder), objects_folder(task.state))
+    try:
+        work = compare(*places, found.nested_git, views)
+    except DamageError:
+        # The files must stay within reach of `commit --no-git` and of rollback.
+        line = left_behind("cannot be compared, since the task's record of it is damaged")
+        work = GitWork((line,), own_work=True, digest="damaged")
+    return with_worktrees(task, found, work)
+
+
+def minding_stashes(files: "Judged", work: GitWork) -> "Judged":
+    """The verdicts on files, made to ask where a new stash holds edits to them."""
+    if not any(change.stashed for change in work.changes):
+        return files
+    from cowtask.runner.review import verdicts
+
+    return verdicts.minding_stashes(files, work)
+
+
+def finish(state: State, arguments: Any) -> None:
+    from cowtask.runner.git.transfer.finish import finish
+
+    made, foreseen = arguments
+    for part in made["repositories"]:
+        # The workspace may have been moved since a kill.
+        part["worktree"] = str(state.root / part["name"])
+    for note in finish(made):
+        if note not in foreseen:
+            state.observer.notice(note)

@@ -1,0 +1,174 @@
+"""A task during one operation: its row, its folders, its base and its copy."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal
+
+from cowtask.runner.apply.targets import Overridden, Reader, Target
+from cowtask.runner.errors import BusyError, DamageError
+from cowtask.runner.patch import Entry, dump, load
+from cowtask.runner.state import task_rows
+from cowtask.runner.state.ledger import REPAIR
+from cowtask.runner.state.locks import Lock, is_held
+from cowtask.runner.state.secret_files import holds_secrets
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.sparse import Sparse, WholeCopy
+from cowtask.sandbox import disk
+from cowtask.sandbox.shadow.frozen import Frozen
+from cowtask.sandbox.shadow.protocol import Shadow, shadow_type
+
+Activity = Literal["idle", "waiting", "working"]
+"""No sandbox runs; one does, and its agent waits for a prompt; or a turn is open."""
+
+
+class OpenTask:
+    """Remembers what it has read. After a write, `again` gives a fresh one."""
+
+    def __init__(self, state: State, row: task_rows.TaskRow) -> None:
+        self.state, self.row = state, row
+        self.id, self.name = row.id, row.name
+        self.folder = state.folder / "tasks" / str(row.id)
+        # Without namespaces a command sees this path, so it stays the same through new freezes.
+        self.copy_folder = self.folder / "copy"
+        self.home = self.folder / "home"
+        self.runtime = self.folder / "run"
+
+    @classmethod
+    def named(cls, state: State, name: str) -> "OpenTask":
+        for row in task_rows.find(state.ledger, "name = ?", name):
+            return cls(state, row)
+        raise task_rows.no_such_task(name, task_rows.names(state.ledger))
+
+    @classmethod
+    def by_id(cls, state: State, task: int) -> "OpenTask | None":
+        return next((cls(state, row) for row in task_rows.find(state.ledger, "id = ?", task)), None)
+
+    def again(self) -> "OpenTask":
+        return self.named(self.state, self.name)
+
+    @property
+    def has_copy(self) -> bool:
+        """False before the first run and after a rollback: the next run freezes anew."""
+        return self.row.delta is not None
+
+    @cached_property
+    def frozen(self) -> Frozen:
+        try:
+            delta = self.state.folder / "layers" / str(self.row.delta)
+            withheld = partial(holds_secrets, self.state)
+            return self.state.enter_context(Frozen(delta, self.state.root, withheld))
+        except (FileNotFoundError, ValueError):
+            raise self.damaged("base") from None
+
+    @cached_property
+    def shadow(self) -> Shadow:
+        try:
+            shadow = shadow_type(self.row.shadow)(self.copy_folder, self.frozen)
+        except FileNotFoundError:
+            raise self.damaged("copy") from None
+        return self.state.enter_context(closing(shadow))
+
+    def damaged(self, part: str) -> DamageError:
+        return DamageError(
+            f"the {part} of task {self.name} is missing or damaged",
+            hint=REPAIR,
+        )
+
+    @cached_property
+    def overrides(self) -> dict[str, Entry | None]:
+        query = "SELECT path, entry FROM overrides WHERE task = ?"
+        return {path: load(entry) for path, entry in self.state.ledger.rows(query, self.id)}
+
+    @cached_property
+    def first_record(self) -> int:
+        """The id of the first step since the task was last frozen."""
+        query = "SELECT id FROM records WHERE task = ? AND number = ? AND kind != 'checkpoint'"
+        return self.state.ledger.value(query, self.id, self.row.first_step) or 0
+
+    def override(self, entries: Mapping[str, Entry | None], *, steps_ahead: int = 0) -> None:
+        """Advance the base."""
+        self.state.ledger.run_many(
+            "REPLACE INTO overrides SELECT id, ?, ?, last_step + ? FROM tasks WHERE id = ?",
+            ((path, dump(entry), steps_ahead, self.id) for path, entry in entries.items()),
+        )
+
+    def forget_overrides(self, paths: Iterable[str]) -> None:
+        """Let the base be as it was frozen at these paths."""
+        with self.state.ledger.transaction():
+            query = "DELETE FROM overrides WHERE task = ? AND path = ?"
+            self.state.ledger.run_many(query, ((self.id, path) for path in paths))
+
+    def base(self, *, quick: bool = False) -> Target:
+        return Overridden(Reader(self.state, self.frozen, quick=quick), self.overrides)
+
+    def copy(self, *, quick: bool = False) -> Target:
+        return WholeCopy(Reader(self.state, self.shadow, quick=quick), self.sparse)
+
+    @cached_property
+    def sparse(self) -> Sparse:
+        parts = self.copy_folder, self.shadow, self.frozen, self.overrides
+        return Sparse(self.state, self.name, *parts)
+
+    def describe_copy(self) -> None:
+        """Leave in the copy's folder what a repair needs to know of it without the ledger."""
+        row, file = self.row, self.copy_folder / "about"
+        about = json.dumps([row.name, row.delta, row.frozen_at, row.shadow]).encode()
+        with suppress(OSError):
+            if self.has_copy and not (file.exists() and file.read_bytes() == about):
+                disk.save(file, about)
+
+    def _lock_file(self, name: str) -> Path:
+        self.folder.mkdir(exist_ok=True)
+        return self.folder / f"{name}.lock"
+
+    def run_lock(self) -> Lock:
+        """Held from a run's start until its last step is recorded."""
+        return Lock(self._lock_file("run"))
+
+    def mount_lock(self) -> Lock:
+        """Held for as long as a sandbox has the copy. A second mount would corrupt the first."""
+        return Lock(self._lock_file("mount"))
+
+    def turn_lock(self) -> Lock:
+        """Held while a program has a step open."""
+        return Lock(self._lock_file("turn"))
+
+    def let_run_finish(self) -> None:
+        """Wait for a run whose sandbox has ended, and that is recording its last step."""
+        if not self.mounted:
+            self.run_lock().take().release()
+
+    def lock_steps(self) -> None:
+        """Keep others from recording a step, until this operation ends."""
+        self.state.hold(Lock(self._lock_file("steps")))
+
+    @property
+    def running(self) -> bool:
+        return is_held(self.folder / "run.lock")
+
+    @property
+    def mounted(self) -> bool:
+        return is_held(self.folder / "mount.lock")
+
+    @property
+    def in_step(self) -> bool:
+        return is_held(self.folder / "turn.lock")
+
+    @property
+    def activity(self) -> Activity:
+        if self.in_step:
+            return "working"
+        if not self.running:
+            return "idle"
+        query = "SELECT 1 FROM turns WHERE task = ? AND ended IS NULL"
+        return "working" if self.state.ledger.value(query, self.id) else "waiting"
+
+    def refuse_open_turn(self, force: bool) -> None:
+        if not force and self.activity == "working":
+            raise BusyError(
+                f"task {self.name} is in the middle of a turn",
+                hint="wait for it to end, or pass `--force` if it was interrupted",
+            )

@@ -1,0 +1,155 @@
+"""Finding a task's worktrees, and the clones of its copy that hold work."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from cowtask.runner.git.formats import config, refs
+from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.private.record import load_modules
+from cowtask.runner.tasks.worktrees import existing, links
+from cowtask.runner.tasks.worktrees.places import COPY, GATHERED, HOME, TEMPORARY, Places
+from cowtask.sandbox.paths import ancestors, base_name, parent, within
+from cowtask.sandbox.tree import read_small
+
+if TYPE_CHECKING:
+    from cowtask.runner.tasks.scan import Scan
+
+
+class Checkout(NamedTuple):
+    """A worktree or a clone. Paths that are strings are stored paths."""
+
+    kind: str
+    folder: str | None
+    git: str | None
+    """A worktree's entry, or a clone's `.git`. None if git has forgotten the worktree."""
+    on_host: Path | None = None
+    """Where it lies, if the command could write to the real disk."""
+
+    @property
+    def is_gone(self) -> bool:
+        return self.folder is None and self.on_host is None
+
+
+def find(places: Places, found: "Scan | None") -> list[Checkout]:
+    """Without a scan of the copy, some that lie in the copy or the home may be missed."""
+    outside = [*in_temporary_folders(places), *gathered(places), *_in_the_home(places)]
+    checkouts = {each.folder: each for each in outside}
+    ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
+    for path in ignored:
+        if links.is_worktree(places.task, path):
+            checkouts[f"{COPY}/{path}"] = _worktree(places, f"{COPY}/{path}")
+    elsewhere = []
+    for entry in _entries(places, found, outside):
+        if links.is_users(places, entry):
+            continue
+        if folder := links.folder_of(places, entry):
+            checkouts[folder] = Checkout("worktree", folder, entry)
+        elif all(each.git != entry for each in checkouts.values()):
+            elsewhere.append(Checkout("worktree", None, entry, links.host_folder_of(places, entry)))
+    for entry, folder in existing.entries(places).items():
+        # The user's own is the task's concern once it has commits that no branch holds.
+        head = places.line(f"{entry}/HEAD")
+        if not head.startswith(refs.SYMBOLIC) and head != places.line(f"{entry}/{links.USERS}"):
+            checkouts.setdefault(folder, Checkout("worktree", folder, entry))
+    # Git does not notice when a worktree is moved with `mv`, and goes on working in it.
+    if gone := {each.git for each in elsewhere if each.is_gone}:
+        for top in (HOME, *(f"{COPY}/{path}" for path in ignored)):
+            for folder in _work_trees(places, top):
+                if (moved := _worktree(places, folder)).git in gone and moved.git:
+                    checkouts[folder] = moved
+                    elsewhere = [each for each in elsewhere if each.git != moved.git]
+    return [*sorted(checkouts.values(), key=lambda each: each.folder or ""), *elsewhere]
+
+
+def in_temporary_folders(places: Places) -> list[Checkout]:
+    """What is to be kept of them. Other repositories there, such as a test suite's, are scratch."""
+    folders = [folder for top in TEMPORARY for folder in _work_trees(places, top)]
+    clones = [clone for folder in folders if (clone := _clone_with_work(places, folder))]
+    homes = [COPY, HOME, *(clone.git for clone in clones if clone.git)]
+    return clones + [
+        _worktree(places, folder)
+        for folder in folders
+        if any(within(e, home) for e in links.entries_named(places, folder)[:1] for home in homes)
+        or any(within(links.entry_of(places, folder) or "", home) for home in homes)
+    ]
+
+
+def gathered(places: Places) -> list[Checkout]:
+    return [
+        _clone_with_work(places, folder) or _worktree(places, folder)
+        for folder in _work_trees(places, GATHERED)
+    ]
+
+
+def has_entries(places: Places) -> bool:
+    """Whether the copy's repository or a submodule has a worktree. This is quick."""
+    return any(_entries(places, None, []))
+
+
+def origins(places: Places, folder: str) -> dict[str, str]:
+    """The URLs of a repository's remotes that lead to the copy, each with its stored path."""
+    found = {}
+    with suppress(OSError, Unreadable):
+        text = os.fsdecode(read_small(places.tree, f"{folder}/.git/config") or b"")
+        for key, url in config.parse(text):
+            if key.startswith("remote.") and key.endswith(".url") and "\0" not in url:
+                path = url.removeprefix("file://")
+                meant = places.meanings(path, folder) if path.startswith("/") else ()
+                if stored := next((each for each in meant if within(each, COPY)), None):
+                    found[url] = stored
+    return found
+
+
+def _worktree(places: Places, folder: str) -> Checkout:
+    return Checkout("worktree", folder, links.entry_of(places, folder))
+
+
+def _clone_with_work(places: Places, folder: str) -> Checkout | None:
+    if not origins(places, folder):
+        return None
+    from cowtask.runner.tasks.worktrees.work import clone_has_work
+
+    return Checkout("clone", folder, f"{folder}/.git") if clone_has_work(places, folder) else None
+
+
+def _in_the_home(places: Places) -> Iterator[Checkout]:
+    """The home may be large, so only its top and the workspace's siblings are looked at."""
+    beside = places.recorded.stored(parent(places.recorded.get(COPY, ""))) or ""
+    for top in {HOME, beside if within(beside, HOME) else HOME}:
+        for folder in places.folders(top):
+            if clone := _clone_with_work(places, folder):
+                yield clone
+            elif within(links.entry_of(places, folder) or "", COPY):
+                yield _worktree(places, folder)
+
+
+def _entries(places: Places, found: "Scan | None", outside: list[Checkout]) -> Iterator[str]:
+    ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
+    modules = load_modules(places.task.copy_folder / "git").values()
+    repositories = {f"{COPY}/.git", *(f"{COPY}/.git/{place}" for place in modules)}
+    repositories |= {each.git for each in outside if each.kind == "clone" and each.git}
+    # A scan does not look into ignored folders, and such a folder may be a repository.
+    repositories |= {f"{COPY}/{top}/.git" for top in ignored}
+    repositories |= {
+        parent(parent(each.git)) for each in outside if each.kind == "worktree" and each.git
+    }
+    for path in found.nested_git if found else ():
+        repositories |= {f"{COPY}/{up}" for up in ancestors(path) if base_name(up) == ".git"}
+    for repository in sorted(repositories):
+        entries = places.folders(f"{repository}/worktrees")
+        yield from (entry for entry in entries if places.has(f"{entry}/commondir"))
+
+
+def _work_trees(places: Places, top: str) -> Iterator[str]:
+    """The folders under `top` that hold a `.git`. What lies in a worktree goes with it."""
+    pending = [top]
+    while pending:
+        folder = pending.pop()
+        if places.has(f"{folder}/.git"):
+            yield folder
+            if folder != top and links.entry_of(places, folder):
+                continue
+        pending += (each for each in places.folders(folder) if base_name(each) != ".git")

@@ -1,0 +1,211 @@
+"""Keeping worktrees from one run to the next, at another level, and in a fork."""
+
+import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktrees import existing, links, search
+from cowtask.runner.tasks.worktrees.places import (
+    COPY,
+    GATHERED,
+    HOME,
+    PART,
+    TEMPORARY,
+    Layout,
+    Places,
+    first_line,
+)
+from cowtask.sandbox import disk
+from cowtask.sandbox.confine import access, temporary
+from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
+from cowtask.sandbox.shadow.copier import copy_items
+from cowtask.sandbox.tree import Tree, read_small, remove_tree, walk
+
+
+def folder(task: OpenTask) -> Path:
+    """Where a task's sandbox keeps its temporary folders."""
+    return task.copy_folder / PART
+
+
+def before_run(task: OpenTask, isolation: str, env: Mapping[str, str]) -> None:
+    """No sandbox runs. Clear up after a killed one, and make git's links true for the next."""
+    places = Places(task)
+    _empty_temporary_folders(places)
+    _return_to_the_home(places)
+    layout = places.layout(isolation, env)
+    if layout != places.recorded:
+        if not places.recorded:
+            existing.add_entries(places, layout)
+        _relink(places, layout)
+        places.record(layout)
+
+
+def after_run(task: OpenTask) -> None:
+    _empty_temporary_folders(Places(task))
+
+
+def gather(task: OpenTask, found: Scan) -> None:
+    """Before the copy is set aside. Git would fail in one that stayed behind in the home."""
+    places = Places(task)
+    for stored in _outermost([each.folder for each in search.find(places, found)]):
+        if within(stored, HOME) and stored != HOME:
+            target = task.folder / (GATHERED + stored[len(HOME) :])
+            # A rollback must work on a full disk too. The worktree's files then stay in the home.
+            with suppress(OSError):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with Tree(target.parent) as above:
+                    disk.rename(places.tree.place(stored), above.place(target.name))
+
+
+def _return_to_the_home(places: Places) -> None:
+    for stored in _outermost([each.folder for each in search.gathered(places)]):
+        target = _free_name(places, HOME + stored[len(GATHERED) :])
+        PrivateHome(places.task.home).mount_point(target[len(HOME) + 1 :], folder=True)
+        disk.rename(places.tree.place(stored), places.tree.place(target))
+        places.tree.forget()
+
+
+def rescue(task: OpenTask) -> list[str]:
+    """Move to the temporary folder those that would end with the sandbox. Says what moved."""
+    places, notices = Places(task), []
+    if not search.has_entries(places):
+        return []
+    scratch = parent(temporary.last_link(task.runtime) or "")
+    for checkout in search.find(places, None):
+        fleeting = scratch and within(str(checkout.on_host), scratch)
+        if checkout.git and (checkout.is_gone or fleeting):
+            path = links.named_folder(places, checkout.git)
+            if (fd := access.running_folder(task.runtime, path)) is None:
+                continue
+            with fd, Tree(fd) as files:
+                if links.entry_of(places, "", first_line(files, ".git")) == checkout.git:
+                    new = _adopt(places, files, base_name(path), checkout.git, places.recorded)
+                    notices.append(f"the git worktree {path} would not last, so it is now {new}")
+    return notices
+
+
+def fork(task: OpenTask, new: OpenTask) -> None:
+    """Give a fork, which has its copy and home, the worktrees that lie elsewhere."""
+    places = Places(task)
+    checkouts = search.find(places, scan(task))
+    if not checkouts and not existing.entries(places):
+        return
+    theirs = Places(new)
+    theirs.record(places.recorded or places.layout(task.row.isolation))
+    beside_the_copy = (*search.in_temporary_folders(places), *search.gathered(places))
+    for stored in _outermost([each.folder for each in beside_the_copy]):
+        with Tree(places.tree.folder(stored)) as files:
+            _copy(files, new.folder / stored)
+    layout = theirs.layout(task.row.isolation)
+    for _, _, entry, on_host in checkouts:
+        if on_host and entry and theirs.has(entry):
+            with Tree(on_host) as files:
+                _adopt(theirs, files, on_host.name, entry, layout)
+    disk.flush_filesystem(theirs.tree.folder(""))
+
+
+def _outermost(folders: Collection[str | None]) -> list[str]:
+    return [each for each in folders if each and not any(up in folders for up in ancestors(each))]
+
+
+def _free_name(places: Places, stored: str) -> str:
+    names = (f"{stored}-{number}" if number > 1 else stored for number in count(1))
+    return next(name for name in names if not places.has(name))
+
+
+def _adopt(places: Places, files: Tree, name: str, entry: str, layout: Layout) -> str | None:
+    stored = _free_name(places, f"{TEMPORARY[0]}/{name}")
+    _copy(files, places.task.folder / stored)
+    _link(places, stored, entry, layout)
+    return layout.seen(stored)
+
+
+def _copy(files: Tree, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    copy_items(list(walk(files)), target)
+
+
+def _empty_temporary_folders(places: Places) -> None:
+    """All but the worktrees goes. What cannot be removed now is tried again at the next run."""
+    if not any(places.has(top) for top in TEMPORARY):
+        return
+    for top in TEMPORARY:
+        with suppress(OSError):
+            _open_up(places.tree, top)
+    kept = {each.folder for each in search.in_temporary_folders(places)}
+    leading = {above for each in kept if each for above in ancestors(each)}
+    pending = list(TEMPORARY)
+    while pending:
+        above = pending.pop()
+        with suppress(OSError):
+            for name in [] if above in kept else places.tree.names(above):
+                if (path := join(above, name)) in leading:
+                    pending.append(path)
+                elif path not in kept:
+                    remove_tree(places.task.folder / path)
+    places.tree.forget()
+
+
+def _open_up(tree: Tree, top: str) -> None:
+    """A folder that is closed to its owner may hide a worktree."""
+    pending = [(top, found.stat)] if (found := tree.find(top)) else []
+    while pending:
+        path, stat = pending.pop()
+        if stat.is_folder:
+            if stat.mode & 0o500 != 0o500:
+                disk.set_folder_mode(tree.place(path), stat.mode & 0o7777 | 0o700)
+            listing = tree.listing(path)
+            if ".git" not in listing:
+                pending += ((join(path, name), each) for name, each in listing.items())
+
+
+def _relink(places: Places, layout: Layout) -> None:
+    try:
+        # A copy that no command has run in has nothing to find.
+        found = scan(places.task) if places.recorded else None
+    except UnreadableError:
+        found = None
+    users = existing.entries(places)
+    for entry, folder in users.items():
+        with suppress(PermissionError):
+            _replace(places.tree, f"{entry}/gitdir", f"{layout.seen(folder)}/.git\n")
+    for kind, stored, git, _ in search.find(places, found):
+        # The command may have closed a folder. It can open it again, but only if the run starts.
+        with suppress(PermissionError):
+            if git in users and stored == users[git]:
+                continue
+            if stored and git and kind == "worktree":
+                _link(places, stored, git, layout)
+            elif stored and git:
+                _point_remotes(places, stored, layout)
+
+
+def _link(places: Places, stored: str, entry: str, layout: Layout) -> None:
+    seen, seen_entry = layout.seen(stored), layout.seen(entry)
+    if seen and seen_entry:
+        _replace(places.tree, f"{stored}/.git", f"{links.PREFIX}{seen_entry}\n")
+        if links.folder_of(places, entry) in (None, stored):
+            _replace(places.tree, f"{entry}/gitdir", f"{seen}/.git\n")
+
+
+def _point_remotes(places: Places, stored: str, layout: Layout) -> None:
+    file = f"{stored}/.git/config"
+    text = os.fsdecode(read_small(places.tree, file) or b"")
+    for url, origin in search.origins(places, stored).items():
+        text = text.replace(f"= {url}\n", f"= {layout.seen(origin) or layout[COPY]}\n")
+    _replace(places.tree, file, text)
+
+
+def _replace(tree: Tree, path: str, text: str) -> None:
+    data = os.fsencode(text)
+    if read_small(tree, path) != data:
+        draft = f"{path}.{os.urandom(4).hex()}"
+        with open(disk.create(tree.place(draft), 0o644), "wb", buffering=0) as file:
+            disk.write(file.fileno(), data)
+            disk.flush(file.fileno())
+        disk.rename(tree.place(draft), tree.place(path))

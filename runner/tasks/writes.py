@@ -1,0 +1,309 @@
+"""Carrying out a plan on the workspace or a copy, and finishing what a crash interrupted."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from cowtask.runner.apply.targets import Reader
+from cowtask.runner.errors import TaskError
+from cowtask.runner.patch import Change, Patch, dump, load
+from cowtask.runner.secrets.masks import USUAL_NAMES
+from cowtask.runner.state import discarded, journal, records, task_rows
+from cowtask.runner.state.journal import Journal, RightsPatch, Sequel
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.sandbox import disk
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.shadow import freeze, handover
+from cowtask.sandbox.tree import Tree, remove_tree
+
+Effects = Callable[[], None]
+"""What the ledger learns at the commit point."""
+
+TROUBLE = (OSError, sqlite3.Error, TaskError, SandboxError)
+
+
+def to_workspace(
+    state: State,
+    action: str,
+    patch: Patch,
+    effects: Effects,
+    sequels: Sequence[Sequel] = (),
+    *,
+    saved: Patch,
+    rights: RightsPatch | None = None,
+) -> None:
+    """Write to the workspace. `saved` is what the effects add to a base, and must be durable."""
+    sequels = [("head", None), *sequels]
+    _apply(state, state.workspace, None, action, patch, effects, sequels, rights, saved.values())
+
+
+def flush_blobs(state: State, patch: Patch) -> None:
+    if patch:
+        with disk.Flush() as flush:
+            state.store.flush((entry for change in patch.values() for entry in change), flush)
+
+
+def to_copy(
+    task: OpenTask,
+    action: str,
+    title: str,
+    patch: Patch,
+    effects: Effects,
+    base: Patch | None = None,
+    **facts: object,
+) -> None:
+    """Write to a copy, as a step of the kind `action`. Earlier changes are recorded already.
+
+    The task's base takes the patch `base` at the same moment, and the step remembers that.
+    """
+    base = base or {}
+    rows = [(path, dump(old), dump(new)) for path, (old, new) in base.items()]
+    step: Sequel = ("step", [task.id, action, title, facts, rows])
+
+    def all_effects() -> None:
+        task.override({path: change.after for path, change in base.items()})
+        effects()
+
+    flush_blobs(task.state, base)
+    if not patch:
+        with task.state.ledger.transaction(durable=True):
+            all_effects()
+        return
+    from cowtask.runner.apply.step_rights import for_copy
+
+    patch = task.sparse.on_disk(patch)
+    with _copy_tree(task) as tree:
+        # A name that the user added during a run can show through, and must be covered.
+        shown = Reader(task.state, tree)
+        patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
+        rights = for_copy(task.state, task.id, tree, patch)
+        _apply(task.state, tree, task.id, action, patch, all_effects, [step], rights)
+
+
+def put_off(state: State, verb: str, action: str, error: Exception) -> None:
+    why = getattr(error, "strerror", None) or error
+    state.observer.notice(f"the next command will {verb} this {action} ({why})")
+
+
+def recover(state: State) -> None:
+    """Finish or reverse what was interrupted. The write lock is held, so nobody is at it now."""
+    for entry in journal.unfinished(state.ledger):
+        task = None if entry.task is None else OpenTask.by_id(state, entry.task)
+        if task:
+            task.lock_steps()
+            with _copy_tree(task) as tree:
+                stands = _settle(state, tree, entry)
+        else:
+            stands = _settle(state, state.workspace if entry.task is None else None, entry)
+        # An undo writes the workspace and then the copy, so it matters which was reversed.
+        where = f" in the copy of {task.name}" if task else ""
+        did = "finished" if stands else "reversed"
+        state.observer.notice(f"{did} an interrupted {entry.action}{where}")
+    if state.store.leftovers():
+        with state.read_lock(alone=True) as lock:
+            if lock.attempt():
+                state.store.sweep()
+
+
+def _apply(
+    state: State,
+    tree: Tree,
+    task: int | None,
+    action: str,
+    patch: Patch,
+    effects: Effects,
+    sequels: Sequence[Sequel],
+    rights: RightsPatch | None,
+    saved: Iterable[Change] = (),
+) -> None:
+    from cowtask.runner.apply.write import check_blobs, write
+
+    assert not state.dry_run
+    writes = journal.writes_of(patch, rights)
+    check_blobs(state, writes)
+    entry = journal.begin(state.ledger, action, task, writes, sequels)
+    try:
+        write(state, tree, entry, effects, saved)
+    except BaseException:
+        if not _try_to_settle(state, tree, entry):
+            raise
+    else:
+        _try_to_settle(state, tree, entry)
+
+
+def _try_to_settle(state: State, tree: Tree, entry: Journal) -> bool:
+    try:
+        return _settle(state, tree, entry)
+    except TROUBLE as error:
+        stands = journal.stage_of(state.ledger, entry) == journal.DONE
+        put_off(state, "tidy up after" if stands else "reverse", entry.action, error)
+        return stands
+
+
+def _settle(state: State, tree: Tree | None, entry: Journal) -> bool:
+    from cowtask.runner.apply.settle import settle
+
+    stands = settle(state, tree, entry) if tree else False
+    for name, arguments in entry.sequels if stands else ():
+        _SEQUELS[name](state, arguments)
+    journal.end(state.ledger, entry)
+    return stands
+
+
+@contextmanager
+def _copy_tree(task: OpenTask) -> Iterator[Tree]:
+    """The copy as a command would see it. The write lock is held, so no run can start."""
+    if task.row.shadow != "overlay":
+        with Tree(task.copy_folder / "files") as tree:
+            yield tree
+        return
+    from cowtask.sandbox.confine import access
+
+    while task.mounted:
+        if (fd := access.running_copy(task.runtime)) is not None:
+            try:
+                with Tree(fd) as tree:
+                    yield tree
+            finally:
+                os.close(fd)
+            return
+        time.sleep(0.02)  # The sandbox is ending.
+    overlay = task.shadow.prepare(USUAL_NAMES)
+    assert not isinstance(overlay, Path)
+    with access.mounted(overlay, task.state.root) as fd, Tree(fd) as tree:
+        yield tree
+
+
+def _advance_head(state: State, _: Any) -> None:
+    from cowtask.runner.state import history
+
+    history.advance_head(state)
+
+
+def _record_step(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import steps
+    from cowtask.runner.tasks.scan import anywhere, scan
+
+    number, kind, title, facts, *base = arguments  # Format 1 had no patch for the base.
+    if task := OpenTask.by_id(state, number):
+        task.lock_steps()
+        found = scan(task, unsaved=anywhere)
+        with state.ledger.transaction():
+            step = steps.record(task, kind, title, facts=facts, found=found)
+            if step and base:
+                patch = {path: Change(load(old), load(new)) for path, old, new in base[0]}
+                records.add_base_patch(state.ledger, task.id, step, patch)
+
+
+def _finish_git(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import private_git
+
+    private_git.finish(state, arguments)
+
+
+def _swap(state: State, arguments: Any) -> None:
+
+    finish_swap(state, arguments)
+
+
+_SEQUELS: dict[str, Callable[[State, Any], None]] = {
+    "head": _advance_head,
+    "git": _finish_git,
+    "step": _record_step,
+    "swap": _swap,
+}
+
+
+def next_copy(task: OpenTask) -> Path:
+    """A free place to make the copy that `swap_copy` will put in use."""
+    task.folder.mkdir(exist_ok=True)
+    remove_tree(task.folder / "next")
+    return task.folder / "next"
+
+
+def swap_copy(
+    task: OpenTask,
+    action: str,
+    moving: Sequence[str],
+    effects: Effects,
+    *,
+    source: str = "next",
+    keep: bool = False,
+) -> None:
+    """Put the copy at `source` in use, or none if none is there.
+
+    `moving` goes from the old copy to the new. With `keep`, the old one becomes "discarded".
+    """
+    state = task.state
+    assert not state.dry_run
+    has_next = (task.folder / source).exists()
+    sequel = ("swap", [task.id, has_next, list(moving), source, "discarded" if keep else "old"])
+    if has_next and task.has_copy:
+        # The old copy and base are about to go, so the new ones must outlast a power cut.
+        _flush_state(state)
+    with state.read_lock(alone=True).take(state.waiting):
+        with state.ledger.transaction(durable=task.has_copy or source != "next"):
+            entry = journal.begin(state.ledger, action, None, [], [sequel])
+            journal.advance(state.ledger, entry, journal.DONE, effects)
+        try:
+            finish_swap(state, sequel[1])
+            journal.end(state.ledger, entry)
+        except TROUBLE as error:
+            put_off(state, "finish", action, error)
+            if has_next:
+                raise
+            return
+    with suppress(OSError):  # It has succeeded, and gc removes what is left.
+        task.again().describe_copy()
+        sweep_folders(state)
+
+
+def _flush_state(state: State) -> None:
+    with Tree(state.folder) as tree:
+        disk.flush_filesystem(tree.folder(""))
+
+
+def finish_swap(state: State, arguments: Any) -> None:
+    number, has_next, moving, *names = arguments
+    source, aside = names or ("next", "old")  # Format 1 knew no others.
+    folder = state.folder / "tasks" / str(number)
+    old, current, new = folder / aside, folder / "copy", folder / source
+    if has_next and not new.exists():
+        return
+    if current.exists():
+        if has_next and moving:
+            handover.move(current, new, moving)
+            _flush_state(state)  # What was moved must not be found in the old copy, and swept.
+        remove_tree(old)
+        current.rename(old)
+    if has_next:
+        new.rename(current)
+    # The journal that says to do this must not end before the renames are safe.
+    if old.exists() or source != "next":
+        with Tree(folder) as tree:
+            disk.flush(tree.folder(""))
+
+
+def forget_base(task: OpenTask) -> None:
+    ledger = task.state.ledger
+    ledger.run("DELETE FROM overrides WHERE task = ?", task.id)
+    ledger.run("DELETE FROM recorded WHERE task = ?", task.id)
+    ledger.run("UPDATE tasks SET delta = NULL, first_step = last_step + 1 WHERE id = ?", task.id)
+    task_rows.set_facts(ledger, task.id, pending_again={})
+
+
+def sweep_folders(state: State) -> None:
+    """Remove the copies and layers that no task uses. The write lock is held."""
+    tasks = {str(row.id): row for row in task_rows.find(state.ledger)}
+    set_aside = {str(each.task): each.delta for each in discarded.find(state.ledger)}
+    for folder in list((state.folder / "tasks").iterdir()):
+        remove_tree(folder / "old" if folder.name in tasks else folder)
+        if folder.name not in set_aside:
+            remove_tree(folder / "discarded")
+    deltas = {row.delta for row in tasks.values() if row.delta}
+    freeze.sweep(state.folder / "layers", deltas | set(set_aside.values()))
