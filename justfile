@@ -23,8 +23,9 @@ test-agents *args:
     @sh tests/install-packages.sh
     TEST_ALL_AGENTS=1 pytest tests/runner/agents/test_real_agents.py "$@"
 
-# Check style and types
+# Check style, types and layers
 lint: types
+    PYTHONPATH=build/types lint-imports --no-cache
     ruff check .
     ruff format --check .
 

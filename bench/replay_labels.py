@@ -20,10 +20,10 @@ import pygit2
 
 from cowtask.semantic import Labels, label
 from cowtask.semantic.comparison import Pair, compare
-from cowtask.semantic.describing import listed
+from cowtask.semantic.descriptions import listed
 from cowtask.semantic.languages import language_of
-from cowtask.semantic.outlining import read
-from cowtask.semantic.rendering import render
+from cowtask.semantic.outlines import read
+from cowtask.semantic.partial_file import render
 
 COSMETIC = {"formatting only", "comments only"}
 NO_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.ENCODING, tokenize.ENDMARKER}

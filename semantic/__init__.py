@@ -24,11 +24,12 @@ from .values import (
 )
 
 if TYPE_CHECKING:
-    from .diffing import hunks
-    from .labelling import label, label_many
-    from .merging import merge
-    from .moves import link_moves, pair_files
-    from .outlining import outline
+    from cowtask.semantic.diffs import hunks
+    from cowtask.semantic.labels import label, label_many
+    from cowtask.semantic.merges import merge
+    from cowtask.semantic.moved_files import link_moves, pair_files
+    from cowtask.semantic.outlines import outline
+
     from .selection import select
 
 __all__ = [
@@ -55,13 +56,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "hunks": "diffing",
-    "label": "labelling",
-    "label_many": "labelling",
-    "link_moves": "moves",
-    "merge": "merging",
-    "outline": "outlining",
-    "pair_files": "moves",
+    "hunks": "diffs",
+    "label": "labels",
+    "label_many": "labels",
+    "link_moves": "moved_files",
+    "merge": "merges",
+    "outline": "outlines",
+    "pair_files": "moved_files",
     "select": "selection",
 }
 

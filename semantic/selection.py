@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
+from cowtask.semantic.descriptions import listed
+from cowtask.semantic.diffs import hunk_edits
+from cowtask.semantic.outlines import read, read_versions
+from cowtask.semantic.partial_file import intended_layout, render
+
 from .comparison import Pair, compare
-from .describing import listed
-from .diffing import hunk_edits
 from .errors import BrokenSelectionError, NoMatchError, SelectionError
 from .languages import language_of
 from .line_merge import merge_lines
 from .lines import applied, split
 from .nodes import NOT_PARSE, layout
-from .outlining import read, read_versions
-from .rendering import intended_layout, render
 from .selectors import find_hunk, find_pairs, is_hunk, spoken
 from .values import is_binary
 from .workers import OutlineError

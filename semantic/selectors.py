@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
+from cowtask.semantic.descriptions import listed
+
 from .comparison import Pair
-from .describing import listed
 from .errors import NoMatchError
 from .nodes import CALLABLES
 

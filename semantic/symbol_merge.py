@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from cowtask.semantic.weave import Strand, weave_traced
+
 from .comparison import Pair
 from .comparison.items import OPEN_ENDED, Item, comes_early
 from .line_merge import merge_lines
@@ -16,7 +18,6 @@ from .lines import Edit, Region, regions
 from .nodes import Node, Source, Span
 from .origins import Piece
 from .sequences import common
-from .weaving import Strand, weave_traced
 
 
 class ConflictError(Exception):

@@ -11,13 +11,14 @@ from cowtask.runner.api.files import Files
 from cowtask.runner.errors import UsageError
 from cowtask.runner.state import notes
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.workspace import OpenWorkspace
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
     from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.commit import CommitResult
     from cowtask.runner.operations.outcome import Outcome
+    from cowtask.runner.operations.undo_model import UndoRequest
     from cowtask.runner.review.diff import FileDiff, Side
     from cowtask.runner.review.git_work import GitLine
     from cowtask.runner.review.status import Status
@@ -44,13 +45,19 @@ class RunArguments(TypedDict, total=False):
     on_start: Callable[[RunStart], None] | None
 
 
-class ShiftArguments(TypedDict, total=False):
+class UndoArguments(TypedDict, total=False):
     checkpoint: int | None
     step: int | None
     turn: int | None
     only: Sequence[str]
     dry_run: bool
     force: bool
+
+
+def undo_request(action: str, arguments: UndoArguments) -> UndoRequest:
+    from cowtask.runner.operations.undo_model import UndoRequest
+
+    return UndoRequest(action, **arguments)._replace(only=as_list(arguments.get("only", ())))
 
 
 class Task(Files):
@@ -60,11 +67,11 @@ class Task(Files):
     `only` takes selectors, as `--only` does.
     """
 
-    def __init__(self, site: Site, name: str) -> None:
-        self._site, self._name = site, name
+    def __init__(self, workspace: OpenWorkspace, name: str) -> None:
+        self._workspace, self._name = workspace, name
 
     def __repr__(self) -> str:
-        return f"<Task {self._name} of {self._site.root}>"
+        return f"<Task {self._name} of {self._workspace.root}>"
 
     @property
     def name(self) -> str:
@@ -72,29 +79,24 @@ class Task(Files):
 
     @contextmanager
     def _reading(self) -> Iterator[OpenTask]:
-        with self._site.reading() as state:
-            yield OpenTask.named(state, self._name)
-
-    @contextmanager
-    def _writing(self, dry_run: bool = False) -> Iterator[OpenTask]:
-        with self._site.writing(dry_run=dry_run) as state:
+        with self._workspace.reading() as state:
             yield OpenTask.named(state, self._name)
 
     def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
         """Run a command in the copy, making the task if it is new or joining it if it runs."""
         from cowtask.runner.runs.run import run
-        from cowtask.runner.runs.setup import Request
+        from cowtask.runner.runs.setup import RunRequest
 
-        return run(self._site, self._name, Request(command, **arguments))
+        return run(self._workspace, self._name, RunRequest(command, **arguments))
 
     async def run_async(
         self, command: Sequence[str], **arguments: Unpack[RunArguments]
     ) -> RunResult:
         """`run`, under anyio. Cancelling it ends the command and keeps its changes."""
         from cowtask.runner.runs.run import run_async
-        from cowtask.runner.runs.setup import Request
+        from cowtask.runner.runs.setup import RunRequest
 
-        return await run_async(self._site, self._name, Request(command, **arguments))
+        return await run_async(self._workspace, self._name, RunRequest(command, **arguments))
 
     def status(
         self, *, step: int | None = None, turn: int | None = None, include_ignored: bool = False
@@ -193,10 +195,12 @@ class Task(Files):
 
         With `reviewed`, a status's digest, it refuses if the changes are no longer those.
         """
-        from cowtask.runner.operations.commit import Request, commit
+        from cowtask.runner.operations.commit import CommitRequest, commit
 
-        request = Request(approve, reviewed, as_list(only), include_ignored, git, dry_run, force)
-        return commit(self._site, self._name, request)
+        request = CommitRequest(
+            approve, reviewed, as_list(only), include_ignored, git, dry_run, force
+        )
+        return commit(self._workspace, self._name, request)
 
     def rollback(
         self,
@@ -209,30 +213,38 @@ class Task(Files):
         """Discard the copy's changes. `reviewed` is as for `commit`."""
         from cowtask.runner.operations.rollback import rollback
 
-        with self._writing(dry_run) as task:
-            return rollback(task, as_list(only), reviewed=reviewed, force=force)
+        return rollback(
+            self._workspace,
+            self._name,
+            as_list(only),
+            reviewed=reviewed,
+            dry_run=dry_run,
+            force=force,
+        )
 
-    def undo(self, **arguments: Unpack[ShiftArguments]) -> Outcome:
+    def undo(self, **arguments: Unpack[UndoArguments]) -> Outcome:
         """Take back a checkpoint, a step or a turn; by default the newest standing checkpoint."""
-        return self._shift("undo", arguments)
+        from cowtask.runner.operations.undo import undo
 
-    def redo(self, **arguments: Unpack[ShiftArguments]) -> Outcome:
+        return undo(self._workspace, self._name, undo_request("undo", arguments))
+
+    def redo(self, **arguments: Unpack[UndoArguments]) -> Outcome:
         """Put one back; by default, reverse the latest undo or rollback."""
-        return self._shift("redo", arguments)
+        from cowtask.runner.operations.redo import redo
+
+        return redo(self._workspace, self._name, undo_request("redo", arguments))
 
     def sync(self, *, markers: bool = False, dry_run: bool = False, force: bool = False) -> Outcome:
         """Bring the workspace's edits into the copy. With `markers`, conflicts go in as text."""
         from cowtask.runner.operations.sync import sync
 
-        with self._writing(dry_run) as task:
-            return sync(task, markers=markers, force=force)
+        return sync(self._workspace, self._name, markers=markers, dry_run=dry_run, force=force)
 
     def back(self, step: int, *, dry_run: bool = False, force: bool = False) -> Outcome:
         """Put the copy back as a step left it. That is itself a step."""
         from cowtask.runner.operations.back import back
 
-        with self._writing(dry_run) as task:
-            return back(task, step, force=force)
+        return back(self._workspace, self._name, step, dry_run=dry_run, force=force)
 
     def fork(
         self, name: str, *, step: int | None = None, dry_run: bool = False, force: bool = False
@@ -240,9 +252,8 @@ class Task(Files):
         """Start a new task from this one, as it is or as a step left it."""
         from cowtask.runner.operations.fork import fork
 
-        with self._writing(dry_run) as task:
-            fork(task, name, step, force=force)
-        return Task(self._site, name)
+        fork(self._workspace, self._name, name, step, dry_run=dry_run, force=force)
+        return Task(self._workspace, name)
 
     def export(
         self,
@@ -255,20 +266,10 @@ class Task(Files):
         """Write its changes, steps and turns as one file, to a path or any fsspec URL."""
         from cowtask.runner.bundles.export import export
 
-        return export(self._site, self._name, str(url), storage_options, dry_run, force)
+        return export(self._workspace, self._name, str(url), storage_options, dry_run, force)
 
     def remove(self, *, force: bool = False, dry_run: bool = False) -> None:
         """Remove the task. Without `force`, it refuses if work would be lost."""
-        from cowtask.runner.operations.rm import remove
+        from cowtask.runner.operations.rm import rm
 
-        with self._writing(dry_run) as task:
-            remove(task, force=force)
-
-    def _shift(self, action: str, arguments: ShiftArguments) -> Outcome:
-        from cowtask.runner.operations.undo import undo_or_redo
-        from cowtask.runner.operations.undo_model import Request
-
-        request = Request(action, **arguments)
-        request = request._replace(only=as_list(request.only))
-        with self._writing(request.dry_run) as task:
-            return undo_or_redo(task.state, task, request)
+        rm(self._workspace, self._name, dry_run=dry_run, force=force)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cowtask.runner.api.task import Task, as_list
+from cowtask.runner.api.task import Task, UndoArguments, as_list, undo_request
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.state import places, task_rows
-from cowtask.runner.tasks.workspace import Site, clear_errors, find_root
+from cowtask.runner.tasks import names
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.values import Transfer
@@ -40,19 +41,19 @@ class Workspace:
                 raise UsageError(f"{folder} is not a folder", paths=[str(folder)])
             root = find_root(start, home)
         subfolder = "" if start == root else str(start.relative_to(root))
-        self._site = Site(root, subfolder, home, observer or Observer())
+        self._workspace = OpenWorkspace(root, subfolder, home, observer or Observer())
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.root)!r})"
 
     @property
     def root(self) -> Path:
-        return self._site.root
+        return self._workspace.root
 
     @property
     def state_home(self) -> Path:
         """The folder of all workspaces' state. No sandbox sees it. It may not exist yet."""
-        return self._site.home
+        return self._workspace.home
 
     def revision(self) -> str:
         """Changes when a task or the history does, or a file here that a task changed too.
@@ -61,15 +62,15 @@ class Workspace:
         """
         from cowtask.runner.review.revision import revision
 
-        if not self._site.known:
+        if not self._workspace.known:
             return ""
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             return revision(state)
 
     def task_names(self) -> list[str]:
-        if not self._site.known:
+        if not self._workspace.known:
             return []
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             return task_rows.names(state.ledger)
 
     def task(self, name: str | None = None, *, create: bool = False) -> Task:
@@ -77,7 +78,7 @@ class Workspace:
 
         With `create` it need not exist yet: its first run or step makes it.
         """
-        return Task(self._site, task_rows.choose_name(self.task_names(), name, create=create))
+        return Task(self._workspace, names.choose_name(self.task_names(), name, create=create))
 
     def import_task(
         self,
@@ -93,26 +94,26 @@ class Workspace:
 
         It keeps its name unless given another. With `markers`, conflicts go in as text.
         """
-        from cowtask.runner.bundles.import_ import Request, import_task
+        from cowtask.runner.bundles.import_ import ImportRequest, import_task
 
-        request = Request(str(url), name, markers, max_bytes, storage_options, dry_run)
-        return import_task(self._site, request)
+        request = ImportRequest(str(url), name, markers, max_bytes, storage_options, dry_run)
+        return import_task(self._workspace, request)
 
     def overview(self) -> Overview:
         """The tasks at a glance, and the disk that they use."""
         from cowtask.runner.review.list import Overview, overview
 
-        if not self._site.known:
+        if not self._workspace.known:
             return Overview(workspace=str(self.root))
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             return overview(state)
 
     def checkpoints(self) -> tuple[Checkpoint, ...]:
         from cowtask.runner.review.steps import checkpoints
 
-        if not self._site.known:
+        if not self._workspace.known:
             return ()
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             return checkpoints(state)
 
     def diff(self, checkpoint: int, *, only: Sequence[str] = ()) -> Iterator[FileDiff]:
@@ -123,7 +124,7 @@ class Workspace:
 
         self._require_state()
         with Spool[FileDiff]() as spool:
-            with self._site.reading() as state:
+            with self._workspace.reading() as state:
                 spool.extend(diffs(state, checkpoint_patch(state, checkpoint), as_list(only)))
             yield from spool
 
@@ -136,7 +137,11 @@ class Workspace:
         force: bool = False,
     ) -> Outcome:
         """Take back a commit of any task, removed ones too; by default the newest that stands."""
-        return self._shift("undo", checkpoint, only, dry_run, force)
+        from cowtask.runner.operations.undo import undo
+
+        self._require_state()
+        arguments = UndoArguments(checkpoint=checkpoint, only=only, dry_run=dry_run, force=force)
+        return undo(self._workspace, None, undo_request("undo", arguments))
 
     def redo(
         self,
@@ -147,15 +152,19 @@ class Workspace:
         force: bool = False,
     ) -> Outcome:
         """Put a commit back; by default the one that was undone last."""
-        return self._shift("redo", checkpoint, only, dry_run, force)
+        from cowtask.runner.operations.redo import redo
+
+        self._require_state()
+        arguments = UndoArguments(checkpoint=checkpoint, only=only, dry_run=dry_run, force=force)
+        return redo(self._workspace, None, undo_request("redo", arguments))
 
     def history(self) -> History:
         """Every commit, undo and redo, with the result of verifying them."""
         from cowtask.runner.state import history
 
-        if not self._site.known:
+        if not self._workspace.known:
             return history.History()
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             return history.read(state)
 
     def check(self, *, repair: bool = False, dry_run: bool = False) -> Checked:
@@ -165,36 +174,23 @@ class Workspace:
         """
         from cowtask.runner.operations.check import Checked, check
 
-        if not self._site.known:
+        if not self._workspace.known:
             return Checked(dry_run=dry_run)
         if not repair:
-            with self._site.writing(dry_run=dry_run, trim=False) as state:
-                return check(state)
+            return check(self._workspace, dry_run=dry_run)
         from cowtask.runner.operations.repair import repair as repair_state
 
-        return repair_state(self._site, dry_run=dry_run)
+        return repair_state(self._workspace, dry_run=dry_run)
 
     def gc(self, *, dry_run: bool = False) -> Collected:
         """Drop what nothing refers to and, past the configured size, the oldest records."""
-        from cowtask.runner.operations.gc import collect
+        from cowtask.runner.operations.gc import gc
         from cowtask.runner.state.garbage import Collected
 
-        if not self._site.known:
+        if not self._workspace.known:
             return Collected(dry_run=dry_run)
-        with self._site.writing(dry_run=dry_run, trim=False) as state:
-            return collect(state)
+        return gc(self._workspace, dry_run=dry_run)
 
     def _require_state(self) -> None:
-        if not self._site.known:
+        if not self._workspace.known:
             raise TaskError("nothing was ever committed in this workspace")
-
-    def _shift(
-        self, action: str, checkpoint: int | None, only: Sequence[str], dry_run: bool, force: bool
-    ) -> Outcome:
-        from cowtask.runner.operations.undo import undo_or_redo
-        from cowtask.runner.operations.undo_model import Request
-
-        self._require_state()
-        request = Request(action, checkpoint, None, None, as_list(only), dry_run, force)
-        with self._site.writing(dry_run=dry_run) as state:
-            return undo_or_redo(state, None, request)

@@ -5,25 +5,14 @@ What the user has changed since the commit is kept, and follows a file that move
 
 from functools import cache, partial
 
-from cowtask.runner.apply.rights import Carried, by_contents
+from cowtask.runner.apply.rights import by_contents
 from cowtask.runner.patch import Change, Patch, is_folder
+from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import RightsChange, RightsPatch
-from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.state import State
 from cowtask.sandbox import rights
 from cowtask.sandbox.paths import ancestors
-from cowtask.sandbox.rights import AS_MADE, Rights, dump, load
-
-
-def remember(ledger: Ledger, record: int, carried: Carried) -> None:
-    """Within the transaction that adds the checkpoint."""
-    ledger.run_many(
-        "INSERT INTO rights VALUES (?, ?, ?, ?, ?)",
-        (
-            (record, path, dump(old), dump(new), carried.sources.get(path))
-            for path, (old, new) in carried.rights.items()
-        ),
-    )
+from cowtask.sandbox.rights import AS_MADE, Rights
 
 
 class Remembered:
@@ -35,21 +24,21 @@ class Remembered:
         self._sides: dict[str, RightsChange] = {}
         """From the side that is left to the one that is restored."""
         self._sources: dict[str, str] = {}
-        query = "SELECT path, before, after, origin FROM rights WHERE record = ?"
-        for path, before, after, origin in state.ledger.rows(query, record):
-            sides = (after, before) if undo else (before, after)
-            self._sides[path] = RightsChange(*map(load, sides))
+        for path, change, origin in saved_rights.of_checkpoint(state.ledger, record):
+            self._sides[path] = self._turned(change)
             if origin is not None and not undo:
                 self._sources[path] = origin
             elif origin is not None and self._sources.get(origin) != origin:
                 self._sources[origin] = path
 
-    def fitted(self, shift: Patch) -> dict[str, Change]:
+    def fitted(self, wanted_patch: Patch) -> dict[str, Change]:
         """`setfacl` changes a mode too. That is no edit, and goes where the ACL goes."""
-        fitted, flipped = dict(shift), {}
-        moves = {new: old for new, old in self._sources.items() if new != old and old in shift}
+        fitted, flipped = dict(wanted_patch), {}
+        moves = {
+            new: old for new, old in self._sources.items() if new != old and old in wanted_patch
+        }
         left = set(moves.values())
-        for path, (before, after) in shift.items():
+        for path, (before, after) in wanted_patch.items():
             was = self._sides[path].before if path in self._sides else None
             now = self._now(path) if after is None or path in moves or path in left else None
             if before and was and now and (now.acl or was.acl):
@@ -97,12 +86,12 @@ class Remembered:
 
     def note(self, given: RightsPatch) -> None:
         """At the commit point. The way back starts from the rights as they really were."""
-        columns = ("after", "before") if self._undo else ("before", "after")
-        for side, column in enumerate(columns):
-            self._state.ledger.run_many(
-                f"UPDATE rights SET {column} = ? WHERE record = ? AND path = ?",
-                ((dump(c[side]), self._record, path) for path, c in given.items() if c[side]),
-            )
+        turned = {path: self._turned(change) for path, change in given.items()}
+        saved_rights.update_checkpoint(self._state.ledger, self._record, turned)
+
+    def _turned(self, change: RightsChange) -> RightsChange:
+        """An undo goes through a checkpoint's change backwards."""
+        return RightsChange(*reversed(change)) if self._undo else change
 
 
 def _merged(base: Rights | None, ours: Rights | None, theirs: Rights) -> Rights:

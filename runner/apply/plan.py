@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import takewhile
+from types import MappingProxyType
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -12,6 +13,7 @@ from cowtask.runner.apply.targets import Target
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.patch import FOLDER, Change, Entry, Patch, depth_first, is_file, is_folder
+from cowtask.runner.state.journal import RightsPatch
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
@@ -31,6 +33,10 @@ class Plan(NamedTuple):
     """Files that would hold conflict markers."""
     kept: list[str]
     """Folders that stay though they were to go, since they hold something else."""
+    base: Patch = MappingProxyType({})
+    """For a copy: what its base takes at the same time."""
+    rights: RightsPatch = MappingProxyType({})
+    """For the workspace: the access rights that each path has, and those that it gets."""
 
     def notes(self) -> list[str]:
         return [f"{path}/ stays, since it holds other files" for path in self.kept]

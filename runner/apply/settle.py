@@ -5,7 +5,6 @@ A file that matches neither side is somebody's work, and is kept.
 """
 
 import errno
-import sqlite3
 from contextlib import suppress
 from itertools import count
 
@@ -16,6 +15,7 @@ from cowtask.runner.apply.targets import naming
 from cowtask.runner.patch import Entry, is_folder, is_leaf
 from cowtask.runner.state import journal
 from cowtask.runner.state.journal import Journal, Write
+from cowtask.runner.state.ledger import LedgerError
 from cowtask.runner.state.state import State
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import base_name, join, parent
@@ -49,7 +49,7 @@ def _note_reversed(state: State, tree: Tree, entry: Journal) -> None:
     """Without its spare, a user's file with the new contents would pass for the journal's."""
     try:
         journal.advance(state.ledger, entry, journal.INTENT)
-    except sqlite3.Error:
+    except LedgerError:
         # The disk may be full, even of these spares. All the others can go at once.
         for write in entry.writes:
             if not is_leaf(write.new) or not _is_new(look(tree, write.path), write):

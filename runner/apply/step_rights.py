@@ -7,7 +7,8 @@ them back with the contents.
 import stat
 from functools import cache, partial
 
-from cowtask.runner.patch import SYMLINK, Entry, Patch, depth_first, dump, is_folder, plain
+from cowtask.runner.patch import SYMLINK, Entry, Patch, depth_first, is_folder, plain
+from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import RightsChange
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.state import State
@@ -24,8 +25,8 @@ def remember_attributes(ledger: Ledger, task: int, copy: View, patch: Patch) -> 
     for path, (_, entry) in patch.items():
         if entry and entry.kind != SYMLINK:
             held = Rights(AS_MADE, AS_MADE, origins.attributes_in(copy, path), 0)
-            rows.append((path, dump(entry), task, rights.dump(held)))
-    ledger.run_many("REPLACE INTO attributes VALUES (?, ?, ?, ?)", rows)
+            rows.append((path, entry, held))
+    saved_rights.add_versions(ledger, task, rows)
 
 
 def for_copy(state: State, task: int, tree: Tree, patch: Patch) -> dict[str, RightsChange]:
@@ -63,8 +64,7 @@ def _known(state: State, task: int, path: str, entry: Entry) -> Attributes | Non
     """Those of this very version, if the workspace has it or a step had."""
     from cowtask.runner.apply.files import look
 
-    query = "SELECT rights FROM attributes WHERE path = ? AND entry = ? ORDER BY task != ? LIMIT 1"
-    stepped = rights.load(state.ledger.value(query, path, dump(entry), task))
+    stepped = saved_rights.of_version(state.ledger, task, path, entry)
     real = _as_in_workspace(state, path, entry)
     if real is not None and not (stepped and stepped.attributes == real):
         found = state.workspace.find(path)

@@ -1,4 +1,4 @@
-"""Export: a task's changes, steps and turns, with the contents that they need."""
+"""`task export`: a task's changes, steps and turns, with the contents that they need."""
 
 import tempfile
 from collections.abc import Mapping
@@ -11,28 +11,33 @@ from cowtask.runner.bundles.urls import Location
 from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn, Transfer
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
+from cowtask.runner.operations.apply import Apply
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import UNKNOWN, Entry, Patch
-from cowtask.runner.state import records
+from cowtask.runner.state import records, turns
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.tasks import other_vcs, private_git, steps
-from cowtask.runner.tasks.freeze import with_copy
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.wording import some
 
 
 def export(
-    site: Site, name: str, url: str, options: Mapping[str, Any] | None, dry_run: bool, force: bool
+    workspace: OpenWorkspace,
+    name: str,
+    url: str,
+    options: Mapping[str, Any] | None,
+    dry_run: bool,
+    force: bool,
 ) -> Transfer:
-    location = Location(url, site.root / site.subfolder, options)
+    location = Location(url, workspace.root / workspace.subfolder, options)
     location.refuse_other_file()
-    with site.writing(dry_run=dry_run, trim=False) as state:
-        with_copy(OpenTask.named(state, name))
+    with Apply(workspace, dry_run=dry_run, trim=False) as apply:
+        apply.with_copy(OpenTask.named(apply.state, name))
     # It is packed on this disk first, so that no lock is held during an upload.
-    with clear_errors(), tempfile.TemporaryFile(dir=site.home) as packed:
-        with site.recording(name) as task:
+    with clear_errors(), tempfile.TemporaryFile(dir=workspace.home) as packed:
+        with workspace.recording(name) as task:
             if dry_run:
                 task.state.make_dry()
             task.refuse_open_turn(force or dry_run)
@@ -69,12 +74,12 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
             else:
                 continue
             del patch[path]
-    query = "SELECT number, title, agent, started, ended, reply FROM turns WHERE task = ?"
-    turns = [
+    packed_turns = [
         PackedTurn(
-            n, secrecy.text(title), agent, began, ended or began, said and secrecy.text(said)
+            *(turn.number, secrecy.text(turn.title), turn.agent, turn.started),
+            *(turn.ended or turn.started, turn.reply and secrecy.text(turn.reply)),
         )
-        for n, title, agent, began, ended, said in ledger.rows(f"{query} ORDER BY number", task.id)
+        for turn in turns.every(ledger, task.id)
     ]
     missing = found.patch.keys() - changes.keys()
     left = {
@@ -89,7 +94,7 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
     lines = [
         f"{what}: {secrecy.text(some(sorted(these)))}" for what, these in left.items() if these
     ]
-    return Manifest(task.name, changes, turns, packed, task.again().row.first_step, lines)
+    return Manifest(task.name, changes, packed_turns, packed, task.again().row.first_step, lines)
 
 
 def _refuse_leaks(task: OpenTask, patch: Patch, secrecy: Secrecy) -> None:
@@ -110,7 +115,7 @@ def _step(task: OpenTask, record: records.Record, secrecy: Secrecy) -> PackedSte
         kind=record.kind,
         title=secrecy.text(record.title),
         time=record.time,
-        overlapping=bool(record.facts.get("overlapping")),
+        overlapping=record.overlapping,
         trimmed=record.trimmed,
         changes={} if record.trimmed else records.changes(task.state.ledger, record),
     )

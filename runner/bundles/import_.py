@@ -1,4 +1,4 @@
-"""Import: a bundle's changes, applied to a fresh copy."""
+"""`task import`: a bundle's changes, applied to a fresh copy."""
 
 import tempfile
 from collections.abc import Mapping
@@ -6,23 +6,24 @@ from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from cowtask.runner.apply.merge import COMMIT_SIDES
-from cowtask.runner.apply.plan import Plan, plan
-from cowtask.runner.apply.targets import Target
+from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Plan
 from cowtask.runner.bundles import container
 from cowtask.runner.bundles.manifest import Unfit
 from cowtask.runner.bundles.urls import Location
 from cowtask.runner.bundles.values import Manifest, Transfer
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.rm import throwaway
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import Change
-from cowtask.runner.state import records, task_rows
+from cowtask.runner.state import records, task_rows, turns
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import steps, writes
-from cowtask.runner.tasks.freeze import MaskedWorkspace, with_copy
+from cowtask.runner.state.turns import TurnRow
+from cowtask.runner.tasks import names, steps, writes
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
 
 _HINTS = {
@@ -31,7 +32,7 @@ _HINTS = {
 }
 
 
-class Request(NamedTuple):
+class ImportRequest(NamedTuple):
     url: str
     name: str | None
     markers: bool
@@ -40,25 +41,26 @@ class Request(NamedTuple):
     dry_run: bool
 
 
-def import_task(site: Site, request: Request) -> Transfer:
+def import_task(workspace: OpenWorkspace, request: ImportRequest) -> Transfer:
     """All of the bundle is checked before the workspace is locked or anything is stored."""
     if request.name is not None:
-        task_rows.check_name(request.name)
-    location = Location(request.url, site.root / site.subfolder, request.options)
+        names.check_name(request.name)
+    location = Location(request.url, workspace.root / workspace.subfolder, request.options)
     with clear_errors():
-        site.open().close()  # Makes the state folder, on whose disk the blobs will end up.
-    with clear_errors(), tempfile.TemporaryFile(dir=site.home) as spool:
+        workspace.open().close()  # Makes the state folder, on whose disk the blobs will end up.
+    with clear_errors(), tempfile.TemporaryFile(dir=workspace.home) as spool:
         try:
             with location.reading() as read:
-                manifest, size = container.unpack(read, spool, request.max_bytes, site.home)
+                manifest, size = container.unpack(read, spool, request.max_bytes, workspace.home)
         except Unfit as why:
             hint = _HINTS.get(type(why))
             raise TaskError(f"cannot import {location.name}: {why}", hint=hint) from None
-        with site.writing(dry_run=request.dry_run) as state:
+        with Apply(workspace, dry_run=request.dry_run) as apply:
+            state = apply.state
             name = _free_name(state, request.name or manifest.task)
             _store_blobs(state, manifest, spool)
             manifest = _without_other_vcs(manifest)
-            planned = _make_task(state, name, manifest, request)
+            planned = _make_task(apply, name, manifest, request.markers)
             paths = changed_paths(state, planned.patch)
     report = manifest.report(location.name, paths, size, request.dry_run)
     return replace(report, task=name, merged=tuple(planned.merged), marked=tuple(planned.marked))
@@ -66,8 +68,8 @@ def import_task(site: Site, request: Request) -> Transfer:
 
 def _free_name(state: State, name: str) -> str:
     try:
-        task_rows.check_name(name[:100])
-        task_rows.refuse_taken(state.ledger, name)
+        names.check_name(name[:100])
+        names.refuse_taken(state.ledger, name)
     except UsageError as error:
         raise UsageError(error.message, hint="give it another name with `--as NEW`") from None
     return name
@@ -90,25 +92,21 @@ def _without_other_vcs(manifest: Manifest) -> Manifest:
     return manifest._replace(left_behind=[*manifest.left_behind, *lines])
 
 
-def _make_task(state: State, name: str, manifest: Manifest, request: Request) -> Plan:
-    def plan_for(target: Target) -> Plan:
-        planned = plan(state, [manifest.changes], target, COMMIT_SIDES, markers=request.markers)
-        planned.refuse_conflicts(
-            "this workspace differs from the one that the task started in",
-            "check out what the task started from"
-            + ("" if request.markers else ", or pass `--markers` to resolve it in the copy"),
-        )
-        return planned
-
-    if state.dry_run:
-        return plan_for(MaskedWorkspace(state))
-    with throwaway(state) as task:
-        task = with_copy(task)
-        planned = plan_for(task.copy())
-        writes.flush_blobs(state, manifest.changes)
-        writes.to_copy(task, records.OUTSIDE, "import", planned.patch, lambda: None)
+def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Plan:
+    or_markers = "" if markers else ", or pass `--markers` to resolve it in the copy"
+    proposal = ToCopy(
+        *(records.OUTSIDE, "import", [Part(manifest.changes)], COMMIT_SIDES),
+        refusal="this workspace differs from the one that the task started in",
+        hint=f"check out what the task started from{or_markers}",
+        markers=markers,
+    )
+    with throwaway(apply.state) as task:
+        planned = apply.to_copy(apply.with_copy(task), proposal)
+        if apply.dry_run:
+            return planned
+        writes.flush_blobs(apply.state, manifest.changes)
         _adopt(task, name, manifest, planned)
-    OpenTask.named(state, name).describe_copy()
+    OpenTask.named(apply.state, name).describe_copy()
     return planned
 
 
@@ -119,28 +117,25 @@ def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None
         entries = (e for step in manifest.steps for c in step.changes.values() for e in c[:3])
         task.state.store.flush(entries, flush)
     with ledger.transaction(durable=True):
-        ledger.run("DELETE FROM records WHERE task = ?", task.id)
+        records.remove(ledger, records.steps(ledger, task.id))
         last_step = max((step.number for step in manifest.steps), default=0)
         task_rows.update(
             ledger, task.id, name=name, first_step=manifest.first_step, last_step=last_step
         )
-        task_rows.set_facts(ledger, task.id, marked=bool(planned.marked))
-        ledger.run_many(
-            "INSERT INTO turns (task, number, title, agent, started, ended, reply, session)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, '')",
-            ((task.id, *turn) for turn in manifest.turns),
-        )
+        task_rows.update(ledger, task.id, marked=bool(planned.marked))
+        for number, title, agent, started, ended, reply in manifest.turns:
+            turns.add(ledger, task.id, TurnRow(number, title, agent, "", started, ended, reply))
         for step in manifest.steps:
             record = records.add(
                 *(ledger, step.kind, step.number, task.id, step.title),
                 {path: Change(c.before, c.after) for path, c in step.changes.items()},
                 turn=step.turn,
                 reported={path for path, change in step.changes.items() if change.reported},
-                facts={"overlapping": step.overlapping},
             )
             records.set_standing(ledger, {record: {p: c.standing for p, c in step.changes.items()}})
-            query = "UPDATE records SET time = ?, trimmed = ? WHERE id = ?"
-            ledger.run(query, step.time, step.trimmed, record)
+            records.set_as_imported(
+                ledger, record, time=step.time, trimmed=step.trimmed, overlapping=step.overlapping
+            )
         if planned.patch and not manifest.steps:
             steps.add(task, records.OUTSIDE, "import", planned.patch)
         elif planned.marked:
@@ -149,5 +144,4 @@ def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None
             here = {path: planned.patch[path] for path in planned.marked}
             patch = {path: Change(own[path].after, here[path].after) for path in own}
             base = {path: Change(own[path].before, here[path].before) for path in own}
-            step_number = steps.add(task, records.SYNC, "import with markers", patch)
-            records.add_base_patch(ledger, task.id, step_number, base)
+            steps.add(task, records.SYNC, "import with markers", patch, base=base)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cowtask import semantic
-from cowtask.runner.changes.moves import Item
+from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.patch import SYMLINK, UNKNOWN, Entry, is_file
 from cowtask.runner.policy import SCAN_VERSION, scan_content
 from cowtask.runner.settings.model import Verdict
@@ -90,26 +90,26 @@ _HEAD = 1 << 20
 
 
 class Labelled(NamedTuple):
-    item: Item
+    item: ListedChange
     labels: Labels
     findings: tuple[str, ...]
     """What policy found in the added text."""
     link: str | None
 
 
-def _files(item: Item) -> tuple[Entry | None, Entry | None]:
+def _files(item: ListedChange) -> tuple[Entry | None, Entry | None]:
     """Its sides, as far as they are regular files."""
     old, new = item.before, item.after
     return old if is_file(old) else None, new if is_file(new) else None
 
 
-def _key(item: Item) -> str | None:
+def _key(item: ListedChange) -> str | None:
     old, new = (side and side.digest for side in _files(item))
     versions = f"{semantic.LABELS_VERSION}.{SCAN_VERSION}"
     return None if old == new else f"labels {versions} {old} {new} {item.path}"
 
 
-def label(state: State, items: Sequence[Item]) -> list[Labelled]:
+def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
     known: dict[str | None, tuple[Labels, tuple[str, ...]]] = {None: (Labels(), ())}
     keys, missing = {item.path: _key(item) for item in items}, {}
     for item in items:
@@ -134,7 +134,7 @@ def label(state: State, items: Sequence[Item]) -> list[Labelled]:
 
 
 def _work_out(
-    state: State, items: dict[str, Item]
+    state: State, items: dict[str, ListedChange]
 ) -> Iterator[tuple[str, Labels, tuple[str, ...]]]:
     store, findings, small = state.store, {}, []
     for key, item in items.items():
@@ -164,7 +164,7 @@ def _work_out(
             yield key, labels, findings[key]
 
 
-def _link(state: State, item: Item) -> str | None:
+def _link(state: State, item: ListedChange) -> str | None:
     if item.after and item.after.kind == SYMLINK:
         return os.fsdecode(state.store.read(item.after, item.path))
     return None

@@ -14,7 +14,7 @@ _COMPARED_BYTES = 1 << 20
 _COMPARED_TOTAL = 64 << 20
 
 
-class Item(NamedTuple):
+class ListedChange(NamedTuple):
     """One change as a person counts them. The two halves of a move are one item."""
 
     path: str
@@ -34,7 +34,7 @@ class Item(NamedTuple):
 
 
 class Listing(NamedTuple):
-    items: list[Item]
+    items: list[ListedChange]
     folders: dict[str, str]
     """Moved folders: the old path of each new one."""
 
@@ -63,7 +63,7 @@ def listing(state: State, patch: Patch) -> Listing:
                 pair(new, old)
     sources = set(moves.values())
     items = [
-        Item(path, moves.get(path), patch[moves.get(path, path)].before, patch[path].after)
+        ListedChange(path, moves.get(path), patch[moves.get(path, path)].before, patch[path].after)
         for path in sorted(shown.keys() - sources, key=depth_first)
     ]
     return Listing(items, folders)

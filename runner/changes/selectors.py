@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.changes.moves import Item, listing
+from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.errors import UsageError
 from cowtask.runner.patch import FILE, Change, Entry, Patch, is_file, needs
 from cowtask.runner.state.parser_failures import remembering_failures
@@ -16,8 +16,8 @@ from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, within
 
 
-class Choice(NamedTuple):
-    item: Item
+class Selection(NamedTuple):
+    item: ListedChange
     symbols: tuple[str, ...] | None
     """What follows `::` in its selectors; None for the whole file."""
 
@@ -51,18 +51,18 @@ def may_reach(state: State, selectors: Sequence[str], top: str) -> bool:
 
 def choose(
     state: State, patch: Patch, selectors: Sequence[str], *, ignored: Collection[str] = ()
-) -> list[Choice]:
+) -> list[Selection]:
     """The items of a patch that selectors name; all of them when there is no selector."""
     items = listing(state, patch).items
     if not selectors:
-        return [Choice(item, None) for item in items]
+        return [Selection(item, None) for item in items]
     by_path = {path: item for item in items for path in item.paths}
     under: dict[str, list[str]] = {}
     for path in by_path:
         for top in (path, *ancestors(path), ""):
             under.setdefault(top, []).append(path)
-    whole: set[Item] = set()
-    parts: dict[Item, list[str]] = {}
+    whole: set[ListedChange] = set()
+    parts: dict[ListedChange, list[str]] = {}
     for selector in selectors:
         paths, symbol = _match(state, selector, by_path, under)
         if not paths:
@@ -80,14 +80,14 @@ def choose(
     chosen = {path for item in (*whole, *parts) for path in item.paths}
     whole.update(by_path[b] for a, b in needs(patch) if a in chosen and b in by_path)
     return [
-        Choice(item, None if item in whole else tuple(parts[item]))
+        Selection(item, None if item in whole else tuple(parts[item]))
         for item in items
         if item in whole or item in parts
     ]
 
 
 def _other_ends(
-    state: State, items: list[Item], parts: dict[Item, list[str]]
+    state: State, items: list[ListedChange], parts: dict[ListedChange, list[str]]
 ) -> list[tuple[str, str]]:
     """For each chosen symbol that moved between files, the other file and its name."""
     from cowtask.runner.changes.labels import label
@@ -104,7 +104,7 @@ def _other_ends(
     ]
 
 
-def taken(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Change]:
+def taken(state: State, patch: Patch, choices: Sequence[Selection]) -> dict[str, Change]:
     """From the patch's old side to that side with only the chosen changes."""
     part = {path: patch[path] for item, _ in choices for path in item.paths}
     for item, symbols in choices:
@@ -114,7 +114,7 @@ def taken(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Ch
     return part
 
 
-def taken_back(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[str, Change]:
+def taken_back(state: State, patch: Patch, choices: Sequence[Selection]) -> dict[str, Change]:
     """From the patch's new side to that side without the chosen changes."""
     part = {}
     for item, symbols in choices:
@@ -125,7 +125,9 @@ def taken_back(state: State, patch: Patch, choices: Sequence[Choice]) -> dict[st
     return part
 
 
-def selected(state: State, item: Item, symbols: Sequence[str], *, invert: bool) -> Entry | None:
+def selected(
+    state: State, item: ListedChange, symbols: Sequence[str], *, invert: bool
+) -> Entry | None:
     from cowtask import semantic
 
     sides = (item.before, item.after)
@@ -148,7 +150,7 @@ def selected(state: State, item: Item, symbols: Sequence[str], *, invert: bool) 
     return None if data is None else Entry(FILE, model.mode, state.store.put(data), len(data))
 
 
-def _has(state: State, item: Item, symbol: str) -> bool:
+def _has(state: State, item: ListedChange, symbol: str) -> bool:
     try:
         selected(state, item, [symbol], invert=False)
     except UsageError:

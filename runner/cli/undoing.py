@@ -94,14 +94,14 @@ def _ask_about_git_work(task: "Task") -> None:
         cancel()
 
 
-def _shift_options(function: options.F) -> options.F:
+def _undo_options(function: options.F) -> options.F:
     numbered = options.checkpoint(
         options.step(options.turn(options.only(options.writes(function))))
     )
     return options.task_name(numbered)
 
 
-def _shift(action: str, name: str | None, as_json: bool, arguments: dict[str, Any]) -> None:
+def _undo_or_redo(action: str, name: str | None, as_json: bool, arguments: dict[str, Any]) -> None:
     workspace = options.open_workspace()
     in_copy = arguments["step"] or arguments["turn"]
     named = name or os.environ.get("COWTASK_TASK")
@@ -118,17 +118,17 @@ def _shift(action: str, name: str | None, as_json: bool, arguments: dict[str, An
 
 
 @options.command("undo", "task undo", "task undo --step 3 --only cart.py")
-@_shift_options
+@_undo_options
 def undo(name: str | None, as_json: bool, **arguments: Any) -> None:
     """Take back the newest commit, or any commit, step or turn."""
-    _shift("undo", name, as_json, arguments)
+    _undo_or_redo("undo", name, as_json, arguments)
 
 
 @options.command("redo", "task redo", "task redo --checkpoint 2")
-@_shift_options
+@_undo_options
 def redo(name: str | None, as_json: bool, **arguments: Any) -> None:
     """Reverse the latest undo or rollback, or any undo."""
-    _shift("redo", name, as_json, arguments)
+    _undo_or_redo("redo", name, as_json, arguments)
 
 
 @options.command("back", "task back --step 3")

@@ -1,40 +1,39 @@
-"""Lending a file of a copy to an editor, and merging it back."""
+"""`task edit`: lending a file of a copy to an editor, and merging it back."""
 
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO
 
-from cowtask.runner.apply.plan import plan
+from cowtask.runner.apply.parts import Part
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.files import write
 from cowtask.runner.files.step import writable_task
+from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.patch import FILE, Change, Entry
 from cowtask.runner.state import task_rows
-from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.store import measure
-from cowtask.runner.tasks import writes
-from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox.paths import base_name
 from cowtask.sandbox.tree import remove_tree
 
 
 @contextmanager
-def draft(site: Site, name: str, typed: str, force: bool) -> Iterator[Path]:
+def draft(workspace: OpenWorkspace, name: str, typed: str, force: bool) -> Iterator[Path]:
     """No lock is held while it is out. A draft that was edited goes only once it is in the copy."""
-    with site.writing() as state:
+    with Apply(workspace) as apply:
+        state = apply.state
         path = write.writable_path(state, os.fspath(typed))
-        task = writable_task(state, name, force=force, follow=True)
+        task = writable_task(apply, name, force=force, follow=True)
         old = task.copy().entry(path)
         write.require_file(old, path)
         # No sandbox sees the state folder, and unlike /tmp it outlasts a reboot.
-        (site.home / "drafts").mkdir(mode=0o700, exist_ok=True)
-        file = Path(tempfile.mkdtemp(dir=site.home / "drafts"), base_name(path))
+        (workspace.home / "drafts").mkdir(mode=0o700, exist_ok=True)
+        file = Path(tempfile.mkdtemp(dir=workspace.home / "drafts"), base_name(path))
         file.touch(0o600)
         if old:
             with open(state.store.open(old, path), "rb") as source, file.open("wb") as target:
@@ -47,14 +46,14 @@ def draft(site: Site, name: str, typed: str, force: bool) -> Iterator[Path]:
         try:
             yield file
             if _edited(file, first):
-                _merge_back(site, name, path, old, first, file, force)
+                _merge_back(workspace, name, path, old, first, file, force)
         except BaseException as error:
             if not _edited(file, first):
                 remove_tree(file.parent)
             elif isinstance(error, TaskError):
                 error.hint = "; ".join(filter(None, (f"your text is kept in {file}", error.hint)))
             else:
-                site.observer.notice(f"your text is kept in {file}")
+                workspace.observer.notice(f"your text is kept in {file}")
             raise
     remove_tree(file.parent)
 
@@ -67,20 +66,27 @@ def _edited(file: Path, first: IO[bytes]) -> bool:
 
 
 def _merge_back(
-    site: Site, name: str, path: str, old: Entry | None, first: IO[bytes], file: Path, force: bool
+    workspace: OpenWorkspace,
+    name: str,
+    path: str,
+    old: Entry | None,
+    first: IO[bytes],
+    file: Path,
+    force: bool,
 ) -> None:
-    with site.writing() as state, file.open("rb") as edited:
-        if not task_rows.find(state.ledger, "name = ?", name):
+    with Apply(workspace) as apply, file.open("rb") as edited:
+        state = apply.state
+        if not task_rows.named(state.ledger, name):
             raise UsageError(f"task {name} was removed while {path} was being edited")
-        task = writable_task(state, name, force=force)
+        task = writable_task(apply, name, force=force)
         first.seek(0)
         state.store.put_file(first.fileno())
         mode = old.mode if old else write.file_mode(task, path)
         new = Entry(FILE, mode, *state.store.put_file(edited.fileno()))
-        planned = plan(state, [{path: Change(old, new)}], task.copy(), write.SIDES)
-        planned.refuse_conflicts(
-            "the copy changed while you were editing",
-            "edit the file again, and bring your changes over",
+        proposal = ToCopy(
+            *(OUTSIDE, f"edit {path}", [Part({path: Change(old, new)})], write.SIDES),
+            refusal="the copy changed while you were editing",
+            hint="edit the file again, and bring your changes over",
+            note=f"the user edited {path}",
         )
-        effects = partial(tell, state.ledger, task.id, f"the user edited {path}")
-        writes.to_copy(task, OUTSIDE, f"edit {path}", planned.patch, effects)
+        apply.to_copy(task, proposal)

@@ -1,4 +1,4 @@
-"""Reading single files and folders of a task. No symlink is followed."""
+"""`task show`: reading single files and folders of a task. No symlink is followed."""
 
 import os
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from cowtask.runner.patch import FILE, FOLDER, SPECIAL, SYMLINK, Entry
 from cowtask.runner.tasks.ignores import is_git
 from cowtask.runner.tasks.steps import entries_at
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import View
 
@@ -92,31 +92,35 @@ class _Version:
             raise UsageError(message, paths=[path])
 
 
-def open_file(site: Site, name: str, typed: str, step: int | None) -> BinaryIO:
-    with _looking(site, name, typed, step) as (version, path):
+def open_file(workspace: OpenWorkspace, name: str, typed: str, step: int | None) -> BinaryIO:
+    with _looking(workspace, name, typed, step) as (version, path):
         return version.open(path)
 
 
-def stat(site: Site, name: str, typed: str, step: int | None) -> FileInfo | None:
-    with _looking(site, name, typed, step) as (version, path):
+def stat(workspace: OpenWorkspace, name: str, typed: str, step: int | None) -> FileInfo | None:
+    with _looking(workspace, name, typed, step) as (version, path):
         return version.info(path)
 
 
-def listing(site: Site, name: str, typed: str, step: int | None) -> tuple[FileInfo, ...]:
-    with _looking(site, name, typed, step) as (version, path):
+def listing(
+    workspace: OpenWorkspace, name: str, typed: str, step: int | None
+) -> tuple[FileInfo, ...]:
+    with _looking(workspace, name, typed, step) as (version, path):
         return version.listing(path)
 
 
 @contextmanager
-def _looking(site: Site, name: str, typed: str, step: int | None) -> Iterator[tuple[_Version, str]]:
+def _looking(
+    workspace: OpenWorkspace, name: str, typed: str, step: int | None
+) -> Iterator[tuple[_Version, str]]:
     while True:
-        with site.reading() as state:
+        with workspace.reading() as state:
             task, path = OpenTask.named(state, name), workspace_path(state, typed)
             if task.has_copy:
                 yield _Version(task, step), path
                 return
         # After a rollback a task has no copy until it is needed.
-        from cowtask.runner.tasks.freeze import with_copy
+        from cowtask.runner.operations.apply import Apply
 
-        with site.writing() as state:
-            with_copy(OpenTask.named(state, name))
+        with Apply(workspace) as apply:
+            apply.with_copy(OpenTask.named(apply.state, name))

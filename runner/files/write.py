@@ -9,18 +9,18 @@ from functools import partial
 from typing import IO
 
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.plan import plan
+from cowtask.runner.apply.parts import Part
 from cowtask.runner.changes.selectors import workspace_path
 from cowtask.runner.errors import ConflictError, UsageError
 from cowtask.runner.files.step import writable_task
 from cowtask.runner.git.formats.fsck import reaches_git
+from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import FILE, FOLDER, SPECIAL, Change, Entry, Patch, is_file, is_folder
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import writes
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import within
 from cowtask.sandbox.shadow.origins import new_mode
@@ -47,7 +47,7 @@ def require_file(entry: Entry | None, path: str) -> None:
 
 
 def write_file(
-    site: Site,
+    workspace: OpenWorkspace,
     name: str,
     typed: str,
     data: bytes | IO[bytes],
@@ -60,53 +60,61 @@ def write_file(
         raise UsageError("the contents must be bytes or a binary file", hint="encode text first")
     if mode is not None and not (0 <= mode <= 0o777 and mode & 0o400):
         raise UsageError(f"the mode {mode:o} must be at most 777, and let the owner read")
-    with _whole(site, data) as chunks, _opened(site, name, typed, force) as (task, path):
+    with (
+        _whole(workspace, data) as chunks,
+        _opened(workspace, name, typed, force) as (apply, task, path),
+    ):
         old = task.copy().entry(path)
         if old and exclusive:
             raise ConflictError(f"{path} already exists in task {name}", paths=[path])
         require_file(old, path)
         contents = task.state.store.put_chunks(chunks)
         new = Entry(FILE, mode or (old.mode if old else file_mode(task, path)), *contents)
-        _apply(task, f"write {path}", {path: Change(old, new)})
+        apply.to_copy(task, _proposal(f"write {path}", {path: Change(old, new)}))
 
 
 @contextmanager
-def _whole(site: Site, data: bytes | IO[bytes]) -> Iterator[Iterable[bytes]]:
+def _whole(workspace: OpenWorkspace, data: bytes | IO[bytes]) -> Iterator[Iterable[bytes]]:
     """A stream is read to its end before any lock is taken, since it may be a slow pipe."""
     if not hasattr(data, "read"):
         yield [data]
         return
     with clear_errors():
-        site.open().close()  # Makes the state folder, on whose disk the contents will end up.
-        with tempfile.SpooledTemporaryFile(disk.CHUNK, dir=str(site.home)) as spool:
+        workspace.open().close()  # Makes the state folder, on whose disk the contents will end up.
+        with tempfile.SpooledTemporaryFile(disk.CHUNK, dir=str(workspace.home)) as spool:
             shutil.copyfileobj(data, spool)
             spool.seek(0)
             yield iter(partial(spool.read, disk.CHUNK), b"")
 
 
-def make_folder(site: Site, name: str, typed: str, *, force: bool) -> None:
-    with _opened(site, name, typed, force) as (task, path):
+def make_folder(workspace: OpenWorkspace, name: str, typed: str, *, force: bool) -> None:
+    with _opened(workspace, name, typed, force) as (apply, task, path):
         old = task.copy().entry(path)
         if old is None:
             made = Entry(FOLDER, new_mode(task.shadow, path, 0o755, 0o777))
-            _apply(task, f"make {path}/", {path: Change(None, made)})
+            apply.to_copy(task, _proposal(f"make {path}/", {path: Change(None, made)}))
         elif not is_folder(old):
             raise ConflictError(f"{path} is a {old.kind} in task {name}", paths=[path])
 
 
-def delete(site: Site, name: str, typed: str, *, recursive: bool, force: bool) -> None:
-    with _opened(site, name, typed, force) as (task, path):
+def delete(
+    workspace: OpenWorkspace, name: str, typed: str, *, recursive: bool, force: bool
+) -> None:
+    with _opened(workspace, name, typed, force) as (apply, task, path):
         copy = task.copy()
         if not path:
             raise UsageError("the top of a copy cannot be deleted", hint="remove the task instead")
         if copy.names(path) and not recursive:
             raise UsageError(f"the folder {path} is not empty", hint="pass `recursive`")
         paths = _all_under(task, path)
-        _apply(task, f"delete {path}", {each: Change(copy.entry(each), None) for each in paths})
+        apply.to_copy(
+            task,
+            _proposal(f"delete {path}", {each: Change(copy.entry(each), None) for each in paths}),
+        )
 
 
-def move(site: Site, name: str, typed: str, to: str, *, force: bool) -> None:
-    with _opened(site, name, typed, force) as (task, path):
+def move(workspace: OpenWorkspace, name: str, typed: str, to: str, *, force: bool) -> None:
+    with _opened(workspace, name, typed, force) as (apply, task, path):
         copy, target = task.copy(), writable_path(task.state, os.fspath(to))
         if within(target, path) or within(path, target):
             raise UsageError(f"cannot move {path or '.'} to {target or '.'}: one holds the other")
@@ -119,7 +127,7 @@ def move(site: Site, name: str, typed: str, to: str, *, force: bool) -> None:
         patch = {each: Change(entry, None) for each, entry in old.items()}
         patch |= {target + each[len(path) :]: Change(None, entry) for each, entry in old.items()}
         patch[target] = Change(replaced, old[path])
-        _apply(task, f"move {path} to {target}", patch)
+        apply.to_copy(task, _proposal(f"move {path} to {target}", patch))
 
 
 def _all_under(task: OpenTask, path: str) -> list[str]:
@@ -132,10 +140,12 @@ def _all_under(task: OpenTask, path: str) -> list[str]:
 
 
 @contextmanager
-def _opened(site: Site, name: str, typed: str, force: bool) -> Iterator[tuple[OpenTask, str]]:
-    with site.writing() as state:
-        path = writable_path(state, os.fspath(typed))
-        yield writable_task(state, name, force=force), path
+def _opened(
+    workspace: OpenWorkspace, name: str, typed: str, force: bool
+) -> Iterator[tuple[Apply, OpenTask, str]]:
+    with Apply(workspace) as apply:
+        path = writable_path(apply.state, os.fspath(typed))
+        yield apply, writable_task(apply, name, force=force), path
 
 
 def _refuse_git(path: str) -> None:
@@ -146,8 +156,5 @@ def _refuse_git(path: str) -> None:
         raise UsageError(f"{path} belongs to {system}, and cannot be written", paths=[path])
 
 
-def _apply(task: OpenTask, title: str, patch: Patch) -> None:
-    planned = plan(task.state, [patch], task.copy(), SIDES)
-    planned.refuse_conflicts(f"cannot {title}")
-    if planned.patch:
-        writes.to_copy(task, OUTSIDE, title, planned.patch, lambda: None)
+def _proposal(title: str, patch: Patch) -> ToCopy:
+    return ToCopy(OUTSIDE, title, [Part(patch)], SIDES, f"cannot {title}")

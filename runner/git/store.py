@@ -17,10 +17,10 @@ from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
 
 from cowtask.runner.git.formats import fsck
 from cowtask.runner.git.formats.folder import Folder, Unreadable
-from cowtask.runner.git.formats.index import GITLINK, Item
+from cowtask.runner.git.formats.index import GITLINK, GitEntry
 from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TAG, TREE, TYPE_NAMES, CopyObjects
 from cowtask.runner.git.locate import GitDirs
-from cowtask.runner.git.work import FileChange
+from cowtask.runner.git.work import GitFileChange
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 
@@ -37,7 +37,7 @@ class Commit(NamedTuple):
     subject: str
 
 
-class Store:
+class ObjectStore:
     def __init__(self, folder: Path, copy: CopyObjects | None) -> None:
         try:
             self.repository = pygit2.Repository(str(folder), RepositoryOpenFlag.NO_SEARCH)
@@ -67,7 +67,7 @@ class Store:
             raise Unreadable(f"object {oid[:12]} is not a {TYPE_NAMES[kind or COMMIT].decode()}")
         return found, data
 
-    def content(self, item: Item) -> bytes:
+    def content(self, item: GitEntry) -> bytes:
         """A file's bytes, a symlink's target, or the commit that a submodule is at."""
         return f"{item.oid}\n".encode() if item.mode == GITLINK else self.read(item.oid, BLOB)[1]
 
@@ -137,29 +137,29 @@ class Store:
         with _history():
             return new == old or self.repository.descendant_of(new, old)
 
-    def changes_of(self, oid: str, trees: set[str] | None = None) -> list[FileChange]:
+    def changes_of(self, oid: str, trees: set[str] | None = None) -> list[GitFileChange]:
         """What a commit changes in its first parent."""
         return self.between(next(iter(self.commit(oid).parents), None), oid, trees)
 
     def between(
         self, old: str | None, new: str | None, trees: set[str] | None = None
-    ) -> list[FileChange]:
+    ) -> list[GitFileChange]:
         """How two commits' files differ. `trees` gains the trees of `new` that differ."""
         before, after = (self.commit(oid).tree if oid else None for oid in (old, new))
         return list(self._diff("", before, after, set() if trees is None else trees))
 
-    def item_at(self, commit: str | None, path: str) -> Item | None:
+    def item_at(self, commit: str | None, path: str) -> GitEntry | None:
         """The file that a commit has at `path`."""
-        item = Item(stat.S_IFDIR, self.commit(commit).tree) if commit else None
+        item = GitEntry(stat.S_IFDIR, self.commit(commit).tree) if commit else None
         for name in path.split("/"):
             item = self._tree(item.oid).get(name) if item and item.mode == stat.S_IFDIR else None
         return None if item and item.mode == stat.S_IFDIR else item
 
-    def files_in(self, folder: str, tree: str) -> dict[str, Item]:
+    def files_in(self, folder: str, tree: str) -> dict[str, GitEntry]:
         """Every file of the tree that stands at `folder`."""
         return {path: new for path, _, new in self._diff(folder, None, tree, set()) if new}
 
-    def verify(self, files: Iterable[FileChange]) -> set[str]:
+    def verify(self, files: Iterable[GitFileChange]) -> set[str]:
         """Take and check what these changes bring, and name the blobs."""
         blobs = set()
         for path, _, after in files:
@@ -178,7 +178,7 @@ class Store:
 
     def _diff(
         self, folder: str, old: str | None, new: str | None, trees: set[str]
-    ) -> Iterator[FileChange]:
+    ) -> Iterator[GitFileChange]:
         if old == new:
             return
         before, after = self._tree(old), self._tree(new)
@@ -192,13 +192,13 @@ class Store:
                 fsck.check_entry(path, pair[1])
             was, now = (item if item and item.mode != stat.S_IFDIR else None for item in pair)
             if was or now:
-                yield FileChange(path, was, now)
+                yield GitFileChange(path, was, now)
             below = [item.oid if item and item.mode == stat.S_IFDIR else None for item in pair]
             yield from self._diff(path, below[0], below[1], trees)
 
-    def _read_tree(self, oid: str | None) -> dict[str, Item]:
+    def _read_tree(self, oid: str | None) -> dict[str, GitEntry]:
         entries = _TREE_ENTRY.findall(self.read(oid, TREE)[1]) if oid else []
-        return {os.fsdecode(name): Item(int(mode, 8), raw.hex()) for mode, name, raw in entries}
+        return {os.fsdecode(name): GitEntry(int(mode, 8), raw.hex()) for mode, name, raw in entries}
 
     def _loose(self, oid: str) -> Path:
         return self._folder / "objects" / oid[:2] / oid[2:]
@@ -218,10 +218,10 @@ def create_store(record: Path, trusted: Iterable[Path], shallow: Iterable[str]) 
 @contextmanager
 def open_store(
     record: Path, *, copy: Folder | None = None, real: GitDirs | None = None
-) -> Iterator[Store]:
+) -> Iterator[ObjectStore]:
     """The store gives what was verified before, what `copy` has, and what `real` has by now."""
     with ExitStack() as closing:
-        store = Store(record / "store", CopyObjects(copy, closing) if copy else None)
+        store = ObjectStore(record / "store", CopyObjects(copy, closing) if copy else None)
         closing.callback(store.repository.free)
         if real:
             store.repository.odb.add_disk_alternate(str(real.common / "objects"))

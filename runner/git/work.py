@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.settings.model import Verdict
 
 Kind = Literal[
@@ -13,12 +13,12 @@ Kind = Literal[
 DELETED = "deleted in the copy; the workspace keeps its own"
 
 
-class FileChange(NamedTuple):
+class GitFileChange(NamedTuple):
     """What a commit or the index does to a path of its repository."""
 
     path: str
-    before: Item | None
-    after: Item | None
+    before: GitEntry | None
+    after: GitEntry | None
 
 
 class GitChange(NamedTuple):
@@ -39,7 +39,7 @@ class GitChange(NamedTuple):
     """What the copy has: a ref's value, or a setting's. Empty for what was deleted."""
     oids: tuple[str, ...] = ()
     """The incoming commits."""
-    files: tuple[FileChange, ...] = ()
+    files: tuple[GitFileChange, ...] = ()
     """What each incoming commit changes, or what is staged, for policy to judge."""
     stashed: tuple[str, ...] = ()
     """The paths whose edits the new stashes hold. An empty path stands for all."""
@@ -63,9 +63,9 @@ def left_behind(summary: str) -> GitChange:
 
 def change_from_json(fields: list[Any]) -> GitChange:
     change = GitChange._make(tuple(field) if isinstance(field, list) else field for field in fields)
-    files = (FileChange(path, to_item(old), to_item(new)) for path, old, new in change.files)
+    files = (GitFileChange(path, to_item(old), to_item(new)) for path, old, new in change.files)
     return change._replace(files=tuple(files))
 
 
-def to_item(fields: Any) -> Item | None:
-    return Item(*fields) if fields else None
+def to_item(fields: Any) -> GitEntry | None:
+    return GitEntry(*fields) if fields else None

@@ -1,112 +1,119 @@
-"""Going back: putting a copy back as a step left it."""
+"""`task back`: putting a copy back as a step left it, by reversing the steps after that one."""
+
+from collections.abc import Sequence
 
 from cowtask.runner.apply.merge import Sides
+from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Plan
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.operations import undo_model
+from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome, with_step
-from cowtask.runner.operations.reversal import TAKES_WORK_OUT, Reversal
-from cowtask.runner.operations.undo_model import Shifts
-from cowtask.runner.patch import Change, Patch, reverse
+from cowtask.runner.operations.undo_model import marks_of, set_marks
+from cowtask.runner.patch import Change, reverse
 from cowtask.runner.review.conflicts import marked_paths
-from cowtask.runner.state import records
+from cowtask.runner.state import bases, records
 from cowtask.runner.state.notes import tell
-from cowtask.runner.state.records import BACK, SYNC, Record
-from cowtask.runner.tasks import steps, writes
-from cowtask.runner.tasks.freeze import foreseen, with_copy
+from cowtask.runner.state.records import BACK, SYNC, TAKES_WORK_OUT, Mark, Record
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.steps import steps_after
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
 
 _SIDES = Sides("the copy", "the earlier state")
 
 
-def back(task: OpenTask, step: int, *, force: bool) -> Outcome:
-    state = task.state
-    task.refuse_open_turn(force or state.dry_run)
-    if not task.has_copy:
-        plan_back(foreseen(task), step, task)  # A refusal must come before the freeze.
-    task = with_copy(task)
-    steps.catch_up(task)
-    reversal = plan_back(task, step, task)
-    patch, base = reversal.plan.patch, reversal.base_patch
-    paths = changed_paths(state, patch)
-    marks = undo_model.with_consequences(state, _left_behind(task, step, patch))
-
-    def effects() -> None:
-        records.set_standing(state.ledger, undo_model.sides_of(marks, 1))
-        note = f"the user put the files back as they were at step {step} ({some(paths)})"
-        tell(state.ledger, task.id, note)
-
-    if patch and not state.dry_run:
-        title = f"back to step {step}"
-        writes.to_copy(task, BACK, title, patch, effects, base, marked=undo_model.as_facts(marks))
-    notes = ["ignored files and .git stay as they are"]
-    if base:
-        yours = some(changed_paths(state, base))
-        notes.append(f"the base of {yours} is as it was then too; your own files are untouched")
-    result = Outcome(
-        action=BACK,
-        subject=f"step {step}",
-        task=task.name,
-        paths=paths,
-        notes=tuple(notes),
-        dry_run=state.dry_run,
-    )
-    return with_step(task, result)
+def back(workspace: OpenWorkspace, name: str, step: int, *, dry_run: bool, force: bool) -> Outcome:
+    with Apply(workspace, dry_run=dry_run) as apply:
+        task = apply.task(name, force=force)
+        apply.catch_up(task)
+        plan = apply.to_copy(task, _Back(step, reversal_to(apply, task, step)))
+        notes = ["ignored files and .git stay as they are"]
+        if plan.base:
+            yours = some(changed_paths(apply.state, plan.base))
+            notes.append(f"the base of {yours} is as it was then too; your own files are untouched")
+        result = Outcome(
+            action=BACK,
+            subject=f"step {step}",
+            task=name,
+            paths=changed_paths(apply.state, plan.patch),
+            notes=tuple(notes),
+            dry_run=dry_run,
+        )
+        return with_step(task, result)
 
 
-def plan_back(task: OpenTask, step: int, source: OpenTask) -> Reversal:
-    """What takes `task` back to a step of `source`, which is itself or was forked to make it.
+def reversal_to(apply: Apply, task: OpenTask, step: int) -> ToCopy:
+    """The proposal that takes a task, or a fork of it, back to a step.
 
     What later syncs brought in stays, unless it is in the way or came with conflict markers.
     """
+    ledger = apply.state.ledger
+    refusal = f"cannot go back to step {step}"
+    hint = f"`task show {task.name} --step {step} --file PATH` prints a file as it was"
+
+    def proposal(parts: list[Part]) -> ToCopy:
+        why = f"{refusal}: the workspace's later edits are in the copy"
+        return ToCopy(BACK, f"back to step {step}", parts, _SIDES, why, hint=hint)
+
     if step == 0:
-        reversal = Reversal(task, _SIDES)
-        reversal.apply(reverse(scan(task).patch), {}, lambda _: False)
-        return reversal
-    later = steps_after(source, step)
+        return proposal([Part(reverse(scan(task).patch))])
+    later = steps_after(task, step)
+
+    def keeping(syncs: list[Record]) -> ToCopy:
+        return proposal([_reversed(task, each) for each in reversed(later) if each not in syncs])
+
     syncs = [record for record in later if record.kind == SYNC]
-    hint = f"`task show {source.name} --step {step} --file PATH` prints a file as it was"
     # Format 1 did not keep what a sync did to the base, so such a sync cannot be reversed.
-    lasting = [sync for sync in syncs if not records.base_patch(task.state.ledger, sync)]
-    if paths := [path for sync in lasting for path in _marked_by(source, sync)]:
+    irreversible = [sync for sync in syncs if not records.base_patch(ledger, sync)]
+    if paths := [path for sync in irreversible for path in _marked_by(task, sync)]:
         why = f"the markers that a later sync wrote in {some(paths)} cannot be taken out"
-        raise ConflictError(f"cannot go back to step {step}: {why}", hint=hint, paths=paths)
-    staying = lasting if any(_marked_by(source, sync) for sync in syncs) else syncs
-    reversal = _reverse(task, [record for record in later if record not in staying])
-    if reversal.plan.conflicts and staying != lasting:
-        reversal = _reverse(task, [record for record in later if record not in lasting])
-    reversal.plan.refuse_conflicts(
-        f"cannot go back to step {step}: the workspace's later edits are in the copy", hint
-    )
-    return reversal
+        raise ConflictError(f"{refusal}: {why}", hint=hint, paths=paths)
+    if syncs == irreversible or any(_marked_by(task, sync) for sync in syncs):
+        return keeping(irreversible)
+    gentle = keeping(syncs)
+    return keeping(irreversible) if apply.plan(task, gentle).conflicts else gentle
 
 
-def _reverse(task: OpenTask, later: list[Record]) -> Reversal:
-    ledger, reversal = task.state.ledger, Reversal(task, _SIDES)
-    for record in reversed(later):
-        patch, base = records.patch(ledger, record), records.base_patch(ledger, record)
-        restores = set(patch) if record.kind in TAKES_WORK_OUT else set()
-        reversal.apply(reverse(patch), reverse(base), restores.__contains__)
-    return reversal
+def _reversed(task: OpenTask, step: Record) -> Part:
+    ledger = task.state.ledger
+    patch, base = records.patch(ledger, step), records.base_patch(ledger, step)
+    return Part(reverse(patch), reverse(base), lambda path: step.kind in TAKES_WORK_OUT)
 
 
 def _marked_by(task: OpenTask, sync: Record) -> list[str]:
     return [] if sync.trimmed else marked_paths(task, records.patch(task.state.ledger, sync))
 
 
-def _left_behind(task: OpenTask, step: int, patch: Patch) -> Shifts:
-    """The changes that going back undoes, newest first. The base keeps what was committed."""
-    ledger, shifts = task.state.ledger, {}
-    query = "SELECT path, step FROM overrides WHERE task = ?"
-    committed = {} if step else dict(ledger.rows(query, task.id))
-    for later in reversed(steps_after(task, step or task.row.first_step - 1)):
-        if later.kind != SYNC and not later.trimmed:
-            shifts[later.id] = {
-                path: Change(each.standing, each.before)
-                for path, each in records.changes(ledger, later).items()
-                if path in patch and later.number > committed.get(path, 0)
-            }
-    return shifts
+class _Back(ToCopy):
+    """A reversal that also marks the later steps as undone."""
+
+    def __init__(self, step: int, reversal: ToCopy) -> None:
+        super().__init__(reversal.kind, reversal.title, reversal.parts, reversal.sides)
+        self._step, self._reversal = step, reversal
+
+    def refuse(self, task: OpenTask, plan: Plan) -> None:
+        self._reversal.refuse(task, plan)
+
+    def is_empty(self, plan: Plan) -> bool:
+        return not plan.patch
+
+    def marks(self, task: OpenTask, plan: Plan) -> Sequence[Mark]:
+        ledger, patches = task.state.ledger, {}
+        # Step 0 is the base, which keeps what was committed.
+        committed = {} if self._step else bases.override_steps(ledger, task.id)
+        for later in reversed(steps_after(task, self._step or task.row.first_step - 1)):
+            if later.kind != SYNC and not later.trimmed:
+                patches[later.id] = {
+                    path: Change(each.standing, each.before)
+                    for path, each in records.changes(ledger, later).items()
+                    if path in plan.patch and later.number > committed.get(path, 0)
+                }
+        return marks_of(task.state, patches)
+
+    def record(self, task: OpenTask, plan: Plan) -> None:
+        set_marks(task.state, self.marks(task, plan))
+        paths = some(changed_paths(task.state, plan.patch))
+        note = f"the user put the files back as they were at step {self._step} ({paths})"
+        tell(task.state.ledger, task.id, note)

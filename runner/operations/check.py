@@ -1,15 +1,17 @@
-"""Check: verifying the ledger, the history, the blobs and the frozen layers."""
+"""`task check`: verifying the ledger, the history, the blobs and the frozen layers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cowtask.runner.errors import DamageError
+from cowtask.runner.operations.apply import Apply
 from cowtask.runner.patch import UNKNOWN
 from cowtask.runner.state import history, records, salvage, task_rows
 from cowtask.runner.state.garbage import references
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow import trust
 
@@ -31,7 +33,12 @@ class Checked:
     dry_run: bool = False
 
 
-def check(state: State) -> Checked:
+def check(workspace: OpenWorkspace, *, dry_run: bool) -> Checked:
+    with Apply(workspace, dry_run=dry_run, trim=False) as apply:
+        return verify(apply.state)
+
+
+def verify(state: State) -> Checked:
     """Damaged layers are marked and remembered answers dropped, so that new work is sound."""
     ledger = state.ledger
     problems = [f"the ledger {ledger.file}: {text}" for text in salvage.problems(ledger)]
@@ -58,10 +65,10 @@ def check(state: State) -> Checked:
                 trust.mark_damaged(layer)
             kind = layer.name.partition("-")[0]
             problems.append(f"{kind} is damaged at {some(paths)}; the next freeze makes a new one")
-    for row in task_rows.find(ledger, "delta IS NOT NULL"):
+    for row in task_rows.with_copies(ledger):
         if is_unusable(OpenTask(state, row)):
             problems.append(f"the base or the copy of task {row.name} is missing")
-    if problems:
+    if problems and not state.dry_run:
         with state.read_lock(alone=True).take(state.waiting):
             state.cache.clear()
     return Checked(
@@ -80,7 +87,7 @@ def is_unusable(task: OpenTask) -> bool:
 def damaged_records(state: State) -> Iterator[tuple[Record, list[str]]]:
     """The steps and checkpoints whose saved contents are not whole, each with the paths."""
     for number, digests in references(state.ledger).items():
-        if lost := {d for d in digests - {"", UNKNOWN} if not state.store.is_whole(d)}:
-            for record in records.find(state.ledger, "id = ? AND NOT trimmed", number):
-                changes = records.changes(state.ledger, record).items()
-                yield record, [p for p, c in changes if any(e and e.digest in lost for e in c[:3])]
+        lost = {digest for digest in digests - {"", UNKNOWN} if not state.store.is_whole(digest)}
+        if lost and (record := records.by_id(state.ledger, number)) and not record.trimmed:
+            changes = records.changes(state.ledger, record).items()
+            yield record, [p for p, c in changes if any(e and e.digest in lost for e in c[:3])]

@@ -1,26 +1,28 @@
-"""Commit: base → copy, narrowed by selectors and policy, applied to the workspace."""
+"""`task commit`: writing to the workspace what selectors and policy take of the changes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from cowtask.runner.apply.checkpoint_rights import remember
 from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.rights import Carried, for_commit
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.errors import ConflictError
+from cowtask.runner.operations.apply import Apply, ToWorkspace
 from cowtask.runner.patch import Change, Patch, is_file, with_folders
 from cowtask.runner.policy.names import rules_named_by
 from cowtask.runner.review import conflicts, git_work, verdicts
 from cowtask.runner.review.rights import rights_left_behind
-from cowtask.runner.state import history, records
+from cowtask.runner.state import history, records, turns
+from cowtask.runner.state import rights as saved_rights
+from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
-from cowtask.runner.tasks import branches, private_git, steps, writes
-from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
+from cowtask.runner.tasks import branches, private_git
+from cowtask.runner.tasks.scan import edited_secrets, scan
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ class CommitResult:
     """Then, the branch that the workspace was on."""
 
 
-class Request(NamedTuple):
+class CommitRequest(NamedTuple):
     approve: bool
     reviewed: str | None
     only: Sequence[str]
@@ -63,199 +65,197 @@ class Request(NamedTuple):
     force: bool
 
 
-class Proposal(NamedTuple):
-    """A commit, worked out but not made."""
-
-    found: Scan
-    digest: str
-    applied: list[FileChange]
-    moved_folders: tuple[MovedFolder, ...]
-    held: list[FileChange]
-    part: dict[str, Change]
-    """From the base to the base with what is applied."""
-    plan: Plan
-    git: private_git.GitWork
-
-
-def propose(task: OpenTask, request: Request, failed_checks: Sequence[str] = ()) -> Proposal:
-    state = task.state
-    task.refuse_open_turn(request.force or request.dry_run)
-    include = partial(selectors.may_reach, state, request.only) if request.include_ignored else None
-    found = scan(
-        task,
-        thorough=not request.dry_run,
-        include=include,
-        unsaved=lambda path: not selectors.may_reach(state, request.only, path),
-    )
-    git = private_git.compare(task, found)
-    digest = verdicts.digest(found.patch, git)
-    verdicts.check_reviewed(task, request.reviewed, digest)
-
-    whole = found.patch
-    chosen = whole
-    if request.only:
-        choices = selectors.choose(state, whole, request.only, ignored=found.ignored)
-        chosen = selectors.taken(state, whole, choices)
-    _refuse_markers(task, chosen)
-    # What is not chosen still counts, as in a rule about many deletions.
-    judged = verdicts.judge(state, whole | chosen, asking=failed_checks)
-    judged = private_git.minding_stashes(judged, git)
-    applied: list[FileChange] = []
-    held: list[FileChange] = []
-    for labelled, (verdict, reasons) in judged.items:
-        if labelled.item.path in chosen:
-            change = described(labelled, verdict=verdict, reasons=reasons)
-            passes = change.verdict == "pass" or (change.verdict == "ask" and request.approve)
-            (applied if passes else held).append(change)
-    taken = {path: chosen[path] for change in applied for path in change.paths if path in chosen}
-    part = with_folders(taken, whole)
-    plan = verdicts.plan_commit(state, part)
-    if plan.conflicts:
-        switch = branches.switch(task)
-        plan.refuse_conflicts(
-            f"{switch.note}, and has changed"
-            if switch
-            else "the workspace changed since this task started",
-            conflicts.way_out(task, part, plan.conflicts),
-        )
-    # The old folder goes only with the last of what it held.
-    moves = judged.folders.items()
-    folders = tuple(MovedFolder(path=new, origin=old) for new, old in moves if old in part)
-    return Proposal(found, digest, applied, folders, held, part, plan, git)
-
-
-def commit(site: Site, name: str, request: Request) -> CommitResult:
-    with site.reading() if request.dry_run else site.writing() as state:
-        if request.dry_run:
-            state.make_dry()
-        task, wanted = OpenTask.named(state, name), state.settings.checks
-        proposal = propose(task, request) if wanted and not request.dry_run else None
-        brings_git = proposal and proposal.git.own_work and request.git and not request.only
-        if proposal is None or not (proposal.plan.patch or brings_git):
-            return _commit(task, request, ())
+def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> CommitResult:
+    with Apply(workspace, dry_run=request.dry_run) as apply:
+        proposal = _Commit(apply, apply.task(name, force=request.force), request)
+        wanted = apply.state.settings.checks
+        if not wanted or request.dry_run or not proposal.is_worth_checking():
+            return proposal.result(apply.to_workspace(proposal))
         from cowtask.runner.operations import checks
 
-        trial = checks.make_trial(task, proposal.part)
+        trial = checks.make_trial(apply, proposal.task, proposal.base)
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
-    results = checks.run_checks(site, trial, wanted, no_sandbox=task.row.isolation == "none")
-    with site.writing() as state:
-        checked = request._replace(reviewed=proposal.digest)
-        return _commit(OpenTask.named(state, name), checked, results)
+    unconfined = proposal.task.row.isolation == "none"
+    results = checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
+    # No lock was held meanwhile, so the changes must still be those that were checked.
+    request = request._replace(reviewed=proposal.digest)
+    with Apply(workspace) as apply:
+        proposal = _Commit(apply, apply.task(name, force=request.force), request, results)
+        return proposal.result(apply.to_workspace(proposal))
 
 
-def _commit(task: OpenTask, request: Request, checks: "tuple[CheckResult, ...]") -> CommitResult:
-    state, ledger = task.state, task.state.ledger
-    failed_checks = [f"the check `{each.command}` failed" for each in checks if not each.passed]
-    if not request.dry_run:
-        task.lock_steps()
-    found, digest, applied, folders, held, part, plan, work = propose(task, request, failed_checks)
-    pending = {path: change for path, change in found.patch.items() if part.get(path) != change}
-    if request.git and not request.only:
-        git = git_work.plan(
-            *(task, work, found.patch, pending),
+class _Commit(ToWorkspace):
+    """What policy lets through of the chosen changes, and the git work that goes with them."""
+
+    action = "commit"
+
+    def __init__(
+        self,
+        apply: Apply,
+        task: OpenTask,
+        request: CommitRequest,
+        checks: "tuple[CheckResult, ...]" = (),
+    ) -> None:
+        state, only = task.state, request.only
+        self.task, self._apply, self._request, self._checks = task, apply, request, checks
+        self._failed = [f"the check `{each.command}` failed" for each in checks if not each.passed]
+        self._found = found = scan(
+            task,
+            thorough=not request.dry_run,
+            include=partial(selectors.may_reach, state, only) if request.include_ignored else None,
+            unsaved=lambda path: not selectors.may_reach(state, only, path),
+        )
+        self._work = private_git.compare(task, found)
+        self.digest = verdicts.digest(found.patch, self._work)
+        verdicts.check_reviewed(task, request.reviewed, self.digest)
+        chosen = found.patch
+        if only:
+            choices = selectors.choose(state, found.patch, only, ignored=found.ignored)
+            chosen = selectors.taken(state, found.patch, choices)
+        _refuse_markers(task, chosen)
+        self._judge(chosen)
+        self._switch = branches.switch(task, pending=bool(found.patch or self._work.changes))
+        self._carried = Carried({}, {}, {}, [])
+        self._notes: list[str] = []
+        self._rights_left_behind = list(rights_left_behind(task, found))
+        self._checkpoint: int | None = None
+
+    def _judge(self, chosen: dict[str, Change]) -> None:
+        """Sort the chosen changes into those that are applied and those that policy holds."""
+        whole, approve = self._found.patch, self._request.approve
+        # What is not chosen still counts, as in a rule about many deletions.
+        judged = verdicts.judge(self.task.state, whole | chosen, asking=self._failed)
+        judged = verdicts.minding_stashes(judged, self._work)
+        self._applied: list[FileChange] = []
+        self._held: list[FileChange] = []
+        for labelled, (verdict, reasons) in judged.items:
+            if labelled.item.path in chosen:
+                passes = verdict == "pass" or (verdict == "ask" and approve)
+                change = described(labelled, verdict=verdict, reasons=reasons)
+                (self._applied if passes else self._held).append(change)
+        paths = (path for change in self._applied for path in change.paths)
+        self.base = with_folders({path: chosen[path] for path in paths if path in chosen}, whole)
+        self._pending = {path for path, change in whole.items() if self.base.get(path) != change}
+        # A folder counts as moved only when the last of its files has left it.
+        moved = ((new, old) for new, old in judged.folders.items() if old in self.base)
+        self._folders = tuple(MovedFolder(path=new, origin=old) for new, old in moved)
+
+    @cached_property
+    def _git(self) -> git_work.GitCommit:
+        request = self._request
+        if request.only or not request.git:
+            why = f"`{'--only' if request.only else '--no-git'}` applies files only"
+            return git_work.left(self._work, why)
+        return git_work.plan(
+            *(self.task, self._work, self._found.patch, self._pending),
             approve=request.approve,
-            asking=failed_checks,
+            asking=self._failed,
             dry_run=request.dry_run,
         )
-    else:
-        git = git_work.left(
-            work, f"`{'--only' if request.only else '--no-git'}` applies files only"
-        )
-    carried = Carried({}, {}, {}, [])
-    if plan.patch:
-        carried = for_commit(state, plan.patch, task.shadow, task.frozen, task.overrides)
-        plan = plan._replace(patch=carried.patch)
-    number = records.next_checkpoint(ledger) if plan.patch and not request.dry_run else None
-    switch = branches.switch(task, pending=bool(found.patch or work.changes))
-    notes = [*([switch.note] if switch else ()), *_notes(task, applied, plan)]
-    notes += (*carried.notes, *rights_left_behind(task, found))
-    if not request.only and not request.include_ignored and (left := edited_secrets(found)):
-        notes.append(f"the changes to {some(left)} stay in the copy without `--include-ignored`")
-    if request.dry_run and (part or git.plan) and state.settings.checks:
-        unrun = counted(len(state.settings.checks), "check")
-        notes.append(f"{unrun} would run first; a failure makes the whole commit ask")
 
-    def effects() -> None:
-        task.override({path: change.after for path, change in part.items()})
-        branches.after_commit(task, git.head)
-        brought = git.names("pass", "ask")
-        names = [change.path for change in applied] + brought
-        tell(ledger, task.id, f"the user committed {some(names)}")
-        if number is not None:
-            query = "SELECT title FROM turns WHERE task = ? ORDER BY number DESC"
-            title = ledger.value(query, task.id) or ""
-            record = records.add(ledger, records.CHECKPOINT, number, task.id, title, plan.patch)
-            remember(ledger, record, carried)
-            _mark_turns(task, number, part, {*pending, *found.unsaved})
+    def is_worth_checking(self) -> bool:
+        """Whether anything would arrive. A conflict is refused now, before the checks take time."""
+        self.refuse(plan := verdicts.plan_commit(self.task.state, self.base))
+        brings_git = self._work.own_work and self._request.git and not self._request.only
+        return bool(plan.patch or brings_git)
+
+    def plan(self) -> Plan:
+        task = self.task
+        plan = verdicts.plan_commit(task.state, self.base)
+        if plan.patch and not plan.conflicts:
+            carried = for_commit(task.state, plan.patch, task.shadow, task.frozen, task.overrides)
+            self._carried, plan = carried, plan._replace(patch=carried.patch, rights=carried.rights)
+        self._notes = _notes(task, self._applied, plan)  # They speak of the files as they are now.
+        return plan
+
+    def refuse(self, plan: Plan) -> None:
+        if plan.conflicts:
+            switch, why = (
+                branches.switch(self.task),
+                "the workspace changed since this task started",
+            )
+            why = f"{switch.note}, and has changed" if switch else why
+            plan.refuse_conflicts(why, conflicts.way_out(self.task, self.base, plan.conflicts))
+
+    def is_empty(self) -> bool:
+        return not (self._git.plan or self.base)
+
+    def prepare(self) -> Sequence[FollowUp]:
+        self._apply.catch_up(self.task, self._found)
+        return git_work.prepare(self._git)
+
+    def record(self, plan: Plan) -> None:
+        task, ledger, applied = self.task, self.task.state.ledger, self._applied
+        task.override({path: change.after for path, change in self.base.items()})
+        branches.after_commit(task, self._git.head)
+        brought = self._git.names("pass", "ask")
+        tell(ledger, task.id, f"the user committed {some([*(c.path for c in applied), *brought])}")
+        if plan.patch:
+            self._record_checkpoint(plan)
         elif not brought:
             return
         history.append(
-            *(state, "commit", task.name, plan.patch),
-            checkpoint=number,
-            digest=digest,
-            approved=[change.path for change in applied if change.verdict == "ask"]
-            + git.names("ask"),
+            *(task.state, "commit", task.name, plan.patch),
+            checkpoint=self._checkpoint,
+            digest=self.digest,
+            approved=[c.path for c in applied if c.verdict == "ask"] + self._git.names("ask"),
             git=brought,
             reasons=sorted({why for change in applied for why in change.reasons}),
         )
 
-    if (part or git.plan) and not request.dry_run:
-        steps.catch_up(task, found)
-        writes.to_workspace(
-            state,
-            "commit",
-            plan.patch,
-            effects,
-            git_work.prepare(git),
-            saved=part,
-            rights=carried.rights,
+    def _record_checkpoint(self, plan: Plan) -> None:
+        task, ledger = self.task, self.task.state.ledger
+        self._checkpoint = number = records.next_checkpoint(ledger)
+        title = turn.title if (turn := turns.newest(ledger, task.id)) else ""
+        record = records.add(ledger, records.CHECKPOINT, number, task.id, title, plan.patch)
+        saved_rights.add_to_checkpoint(ledger, record, plan.rights, self._carried.sources)
+        # A turn is committed once some of its files are, and none is left pending.
+        pending = {*self._pending, *self._found.unsaved}
+        committed = (
+            number
+            for number, paths in turns.uncommitted_paths(
+                ledger, task.id, task.row.first_step
+            ).items()
+            if paths.isdisjoint(pending) and not paths.isdisjoint(self.base)
         )
-    return CommitResult(
-        task=task.name,
-        checkpoint=number,
-        digest=digest,
-        applied=tuple(applied),
-        moved_folders=folders,
-        held=tuple(held),
-        merged=tuple(plan.merged),
-        git=git.lines,
-        checks=checks,
-        notes=tuple(notes),
-        dry_run=request.dry_run,
-        begun_on=switch.begun_on if switch else None,
-        now_on=switch.now_on if switch else None,
-    )
+        turns.mark_committed(ledger, task.id, committed, number)
+
+    def result(self, plan: Plan) -> CommitResult:
+        task, request, switch = self.task, self._request, self._switch
+        notes = [*([switch.note] if switch else ()), *self._notes, *self._carried.notes]
+        notes += self._rights_left_behind
+        whole = not request.only and not request.include_ignored
+        if whole and (left := edited_secrets(self._found)):
+            notes.append(
+                f"the changes to {some(left)} stay in the copy without `--include-ignored`"
+            )
+        if request.dry_run and not self.is_empty() and (checks := task.state.settings.checks):
+            unrun = counted(len(checks), "check")
+            notes.append(f"{unrun} would run first; a failure makes the whole commit ask")
+        return CommitResult(
+            task=task.name,
+            checkpoint=self._checkpoint,
+            digest=self.digest,
+            applied=tuple(self._applied),
+            moved_folders=self._folders,
+            held=tuple(self._held),
+            merged=tuple(plan.merged),
+            git=self._git.lines,
+            checks=self._checks,
+            notes=tuple(notes),
+            dry_run=request.dry_run,
+            begun_on=switch.begun_on if switch else None,
+            now_on=switch.now_on if switch else None,
+        )
 
 
 def _refuse_markers(task: OpenTask, part: Patch) -> None:
-    if paths := verdicts.still_marked(task, part):
+    if paths := conflicts.marked_paths(task, part):
         raise ConflictError(
             f"conflict markers from a sync remain in: {', '.join(paths)}",
             hint=f"let the agent resolve them, or use `task edit {task.name} --file PATH`",
             paths=paths,
         )
-
-
-def _mark_turns(task: OpenTask, checkpoint: int, part: Patch, pending: set[str]) -> None:
-    """A turn is committed once some of its files are, and none is left pending."""
-    paths: dict[int, set[str]] = {}
-    for turn, path in task.state.ledger.rows(
-        "SELECT turns.number, path FROM turns"
-        " JOIN records ON records.task = turns.task AND turn = turns.number"
-        " JOIN changes ON record = records.id"
-        " WHERE turns.task = ? AND checkpoint IS NULL AND records.number >= ?"
-        " AND standing IS NOT before",
-        *(task.id, task.row.first_step),
-    ):
-        paths.setdefault(turn, set()).add(path)
-    task.state.ledger.run_many(
-        "UPDATE turns SET checkpoint = ? WHERE task = ? AND number = ?",
-        (
-            (checkpoint, task.id, turn)
-            for turn, own in paths.items()
-            if own.isdisjoint(pending) and not own.isdisjoint(part)
-        ),
-    )
 
 
 def _notes(task: OpenTask, applied: list[FileChange], plan: Plan) -> list[str]:

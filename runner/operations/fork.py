@@ -1,59 +1,58 @@
-"""Starting a task from another."""
+"""`task fork`: starting a task from another, as it is or as one of its steps left it."""
 
 from functools import partial
 
-from cowtask.runner.operations.back import plan_back
+from cowtask.runner.operations.apply import Apply
+from cowtask.runner.operations.back import reversal_to
 from cowtask.runner.operations.rm import throwaway
-from cowtask.runner.state import task_rows
-from cowtask.runner.state.records import BACK, OUTSIDE
-from cowtask.runner.tasks import private_git, steps, writes
-from cowtask.runner.tasks.freeze import foreseen, with_copy
+from cowtask.runner.state import bases, records, task_rows
+from cowtask.runner.state.records import OUTSIDE
+from cowtask.runner.tasks import names, private_git, steps, writes
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.shadow.copier import copy_items
 from cowtask.sandbox.tree import Found, Tree, View, walk
 
-_INHERITED = ("options", "git", "carried", "marked", "branch")
 
-
-def fork(task: OpenTask, name: str, step: int | None, *, force: bool) -> None:
+def fork(
+    workspace: OpenWorkspace,
+    source: str,
+    name: str,
+    step: int | None,
+    *,
+    dry_run: bool,
+    force: bool,
+) -> None:
     """The new task has the same base, and its own copy of the changes, `.git` and the home."""
-    state, ledger = task.state, task.state.ledger
-    task_rows.check_name(name)
-    task_rows.refuse_taken(ledger, name)
-    task.refuse_open_turn(force or state.dry_run)
-    # A refusal must come before anything is frozen or copied.
-    steps.catch_up(task)
-    if step is not None:
-        plan_back(task if task.has_copy else foreseen(task), step, task)
-    if state.dry_run:
-        return
-    task = with_copy(task)
-    with throwaway(state) as new:
-        new = _copy_task(task, new)
-        storage.fork(task, new)
-        if step is not None:
-            reversal = plan_back(new, step, task)
-            writes.to_copy(new, BACK, "", reversal.plan.patch, lambda: None, reversal.base_patch)
-        with ledger.transaction(durable=True):
-            ledger.run("DELETE FROM records WHERE task = ?", new.id)
-            ledger.run("DELETE FROM recorded WHERE task = ?", new.id)
-            task_rows.update(ledger, new.id, name=name, last_step=0)
-            at = "" if step is None else f" at step {step}"
-            new = OpenTask.named(state, name)
-            _record_start(new, f"forked from {task.name}{at}")
-        new.describe_copy()
+    with Apply(workspace, dry_run=dry_run) as apply:
+        state, ledger = apply.state, apply.state.ledger
+        names.check_name(name)
+        names.refuse_taken(ledger, name)
+        task = apply.task(source, force=force)
+        apply.catch_up(task)
+        reversal = None if step is None else reversal_to(apply, task, step)
+        if reversal:
+            reversal.refuse(task, apply.plan(task, reversal))  # Before anything is copied.
+        if dry_run:
+            return
+        task = apply.with_copy(task)
+        with throwaway(state) as new:
+            new = _copy_task(apply, task, new)
+            storage.fork(task, new)
+            if reversal:
+                apply.to_copy(new, reversal)
+            # The new task's first step holds all that it starts with, apart from its base.
+            with ledger.transaction(durable=True):
+                records.remove(ledger, records.steps(ledger, new.id))
+                bases.record_only_the_base(ledger, new.id)
+                task_rows.update(ledger, new.id, name=name, last_step=0)
+                new, at = OpenTask.named(state, name), "" if step is None else f" at step {step}"
+                steps.record(new, OUTSIDE, f"forked from {source}{at}")
+            new.describe_copy()
 
 
-def _record_start(task: OpenTask, title: str) -> None:
-    """The first step holds what the task starts with, apart from what its base has."""
-    task.state.ledger.run(
-        "INSERT INTO recorded SELECT task, path, entry FROM overrides WHERE task = ?", task.id
-    )
-    steps.record(task, OUTSIDE, title)
-
-
-def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
+def _copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
     ledger, row = task.state.ledger, task.row
     progress = partial(task.state.observer.progress, "forking")
     folder = writes.next_copy(new)
@@ -65,14 +64,22 @@ def _copy_task(task: OpenTask, new: OpenTask) -> OpenTask:
             copy_items(list(walk(_Readable(home))), new.home, progress, layer=True)
 
     def inherit() -> None:
-        columns = ("delta", "frozen_at", "shadow", "isolation")
-        task_rows.update(ledger, new.id, **{column: getattr(row, column) for column in columns})
-        task_rows.set_facts(
-            ledger, new.id, **{k: v for k, v in row.facts.items() if k in _INHERITED}
+        task_rows.update(
+            ledger,
+            new.id,
+            delta=row.delta,
+            frozen_at=row.frozen_at,
+            shadow=row.shadow,
+            isolation=row.isolation,
+            options=row.options,
+            git=row.git,
+            carried=row.carried,
+            marked=row.marked,
+            branch=row.branch,
         )
         new.override(task.overrides)
 
-    writes.swap_copy(new, "fork", (), inherit)
+    apply.replace_copy(new, "fork", inherit)
     return new.again()
 
 

@@ -1,4 +1,4 @@
-"""Repair: setting damaged state aside, and rescuing the tasks' files.
+"""`task check --repair`: setting damaged state aside, and rescuing the tasks' files.
 
 Nothing is removed. All that is given up is moved to one folder, which the result names.
 """
@@ -14,13 +14,14 @@ from typing import Any
 
 from cowtask.runner.errors import BusyError
 from cowtask.runner.operations import check
+from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.check import Checked
-from cowtask.runner.state import history, places, records, salvage, task_rows
+from cowtask.runner.state import bases, history, places, records, salvage, task_rows
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import writes
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.wording import some
 from cowtask.sandbox.shadow import trust
 from cowtask.sandbox.tree import remove_tree
@@ -28,25 +29,26 @@ from cowtask.sandbox.tree import remove_tree
 _LEDGER_FILES = ("ledger.db", "ledger.db-wal", "ledger.db-shm")
 
 
-def repair(site: Site, *, dry_run: bool) -> Checked:
+def repair(workspace: OpenWorkspace, *, dry_run: bool) -> Checked:
     with clear_errors():
-        folder = places.find_state(site.root, site.home)
+        folder = places.find_state(workspace.root, workspace.home)
         if folder is None:
             return Checked(dry_run=dry_run)
         this = _Repair(folder, dry_run)
-        with Lock(folder / "write.lock").take(site.observer.notice):
+        with Lock(folder / "write.lock").take(workspace.observer.notice):
             rebuilt = not salvage.is_sound(folder / "ledger.db")
             if rebuilt:
-                with Lock(folder / "read.lock").take(site.observer.notice):
+                with Lock(folder / "read.lock").take(workspace.observer.notice):
                     this.ledger()
     if rebuilt and dry_run:
         return this.report(Checked(sound=False, problems=(f"the ledger {folder / 'ledger.db'}",)))
-    with site.writing(dry_run=dry_run, trim=False) as state:
-        before = check.check(state)
+    with Apply(workspace, dry_run=dry_run, trim=False) as apply:
+        state = apply.state
+        before = check.verify(state)
         this.history(state)
         this.records(state)
         this.tasks(state)
-        return this.report(before if dry_run else check.check(state))
+        return this.report(before if dry_run else check.verify(state))
 
 
 class _Repair:
@@ -75,7 +77,7 @@ class _Repair:
         copies = {int(task.name): task for task in (folder / "tasks").iterdir()}
         if any(is_held(task / "run.lock") for task in copies.values()):
             raise BusyError("a command still runs in a task", hint="end it, and repair then")
-        tables = salvage.readable_tables(folder / "ledger.db")
+        format, tables = salvage.readable_tables(folder / "ledger.db")
         self._repaired.append("the ledger, made anew of what could be read")
         unknown = self._rescue_tasks(tables, copies)
         if not tables.keys() >= set(salvage.RECORDS):
@@ -96,7 +98,7 @@ class _Repair:
             task.rename(self._place(f"task-{task.name}"))
         for name in ("new.db", "new.db-wal", "new.db-shm"):
             (folder / name).unlink(missing_ok=True)
-        salvage.rebuild(folder / "new.db", tables, copies)
+        salvage.rebuild(folder / "new.db", format, tables, copies)
         for name in (*_LEDGER_FILES[1:], *(cache.name for cache in folder.glob("cache-*"))):
             (folder / name).unlink(missing_ok=True)
         (folder / "new.db").replace(folder / "ledger.db")
@@ -151,9 +153,7 @@ class _Repair:
             records.trim(state.ledger, damaged)
 
     def tasks(self, state: State) -> None:
-        for task in (
-            OpenTask(state, row) for row in task_rows.find(state.ledger, "delta IS NOT NULL")
-        ):
+        for task in (OpenTask(state, row) for row in task_rows.with_copies(state.ledger)):
             if task.running or not check.is_unusable(task):
                 continue
             place = self._aside / f"task-{task.id}"
@@ -163,12 +163,12 @@ class _Repair:
             if not self._dry_run and task.copy_folder.exists():
                 task.copy_folder.rename(self._place(place.name))
             with state.ledger.transaction(durable=True):
-                writes.forget_base(task)
+                bases.forget(state.ledger, task.id)
         if self._dry_run:
             return
         writes.sweep_folders(state)
         # The newest mirror is kept for the next freeze, which will not take a damaged one.
-        if not task_rows.find(state.ledger, "delta IS NOT NULL"):
+        if not task_rows.with_copies(state.ledger):
             for mirror in list((state.folder / "layers").glob("mirror-*")):
                 if not trust.is_sound(mirror, state.root):
                     remove_tree(mirror)

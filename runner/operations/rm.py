@@ -1,4 +1,4 @@
-"""Removing a task. Its checkpoints stay."""
+"""`task rm`: removing a task. Its checkpoints stay."""
 
 import os
 from collections.abc import Iterator
@@ -6,17 +6,34 @@ from contextlib import contextmanager
 
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import BusyError, TaskError
+from cowtask.runner.operations.apply import Apply
 from cowtask.runner.state import task_rows
-from cowtask.runner.state.records import CHECKPOINT
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import other_vcs, private_git, space, writes
 from cowtask.runner.tasks.scan import anywhere, edited_secrets, scan
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import counted, some
 from cowtask.sandbox.tree import remove_tree
 
 
-def remove(task: OpenTask, *, force: bool) -> None:
+def rm(workspace: OpenWorkspace, name: str, *, dry_run: bool, force: bool) -> None:
+    with Apply(workspace, dry_run=dry_run) as apply:
+        task = OpenTask.named(apply.state, name)
+        _refuse_if_in_use(task)
+        if not force:
+            _refuse_loss(task)
+        if dry_run:
+            return
+        if space.is_full(task.state):
+            # The ledger cannot even forget the task until there is some room.
+            with task.state.read_lock(alone=True).take(task.state.waiting):
+                for part in (task.copy_folder, task.folder / "discarded", task.home):
+                    remove_tree(part)
+        remove_task(task)
+
+
+def _refuse_if_in_use(task: OpenTask) -> None:
     if task.running:
         raise BusyError(
             f"a command is running in task {task.name}, and would lose its copy",
@@ -24,24 +41,12 @@ def remove(task: OpenTask, *, force: bool) -> None:
         )
     if task.in_step:
         raise BusyError(f"a program has a step open in task {task.name}", hint="let it end first")
-    if not force:
-        _refuse_loss(task)
-    if task.state.dry_run:
-        return
-    if space.is_full(task.state):
-        # The ledger cannot even forget the task until there is some room.
-        with task.state.read_lock(alone=True).take(task.state.waiting):
-            for part in (task.copy_folder, task.folder / "discarded", task.home):
-                remove_tree(part)
-    drop(task)
 
 
 def _refuse_loss(task: OpenTask) -> None:
     found = scan(task, unsaved=anywhere)
-    paths, git = (
-        (*changed_paths(task.state, found.patch), *found.unsaved),
-        private_git.compare(task, found),
-    )
+    paths = (*changed_paths(task.state, found.patch), *found.unsaved)
+    git = private_git.compare(task, found)
     lost = [f"{counted(len(paths), 'uncommitted change')} ({some(paths)})"] if paths else []
     if secrets := edited_secrets(found):
         lost.append(f"its edits of the ignored {some(secrets)}")
@@ -56,12 +61,10 @@ def _refuse_loss(task: OpenTask) -> None:
         )
 
 
-def drop(task: OpenTask) -> None:
-    state, ledger = task.state, task.state.ledger
-    alone = state.read_lock(alone=True).take(state.waiting)
-    with alone, ledger.transaction(durable=True):
-        ledger.run("DELETE FROM records WHERE task = ? AND kind != ?", task.id, CHECKPOINT)
-        ledger.run("DELETE FROM tasks WHERE id = ?", task.id)
+def remove_task(task: OpenTask) -> None:
+    state = task.state
+    with state.read_lock(alone=True).take(state.waiting):
+        task_rows.remove(state.ledger, task.id)
     writes.sweep_folders(state)
 
 
@@ -74,5 +77,6 @@ def throwaway(state: State) -> Iterator[OpenTask]:
     try:
         yield task
     except BaseException:
-        drop(task)
+        if not state.dry_run:
+            remove_task(task)
         raise

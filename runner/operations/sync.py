@@ -1,11 +1,13 @@
-"""Sync: base → workspace, applied to the copy."""
+"""`task sync`: the patch from base to workspace, to the copy and its base."""
 
 import os
 
 from cowtask.runner.apply.merge import SYNC_SIDES
-from cowtask.runner.apply.plan import along_moves, plan
+from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Plan, along_moves
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import changed_paths
+from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import SPECIAL, Change, is_folder
@@ -13,7 +15,7 @@ from cowtask.runner.state import task_rows
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import SYNC
 from cowtask.runner.state.secret_files import holds_secrets
-from cowtask.runner.tasks import hidden_files, secrets, steps, writes
+from cowtask.runner.tasks import hidden_files, secrets, writes
 from cowtask.runner.tasks.ignores import (
     Ignores,
     base_ignores,
@@ -22,67 +24,85 @@ from cowtask.runner.tasks.ignores import (
     workspace_ignores,
 )
 from cowtask.runner.tasks.masked_patches import masked_patch
-from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import shell_word, some
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.index import survey
 from cowtask.sandbox.tree import Stat
 
 
-def sync(task: OpenTask, *, markers: bool, force: bool) -> Outcome:
-    state, dry_run = task.state, task.state.dry_run
-    task.refuse_open_turn(force or dry_run)
+def sync(
+    workspace: OpenWorkspace, name: str, *, markers: bool, dry_run: bool, force: bool
+) -> Outcome:
+    with Apply(workspace, dry_run=dry_run) as apply:
+        return sync_task(apply, apply.task(name, force=force), markers=markers)
+
+
+def sync_task(apply: Apply, task: OpenTask, *, markers: bool) -> Outcome:
     if not task.has_copy:
-        return Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=dry_run)
-    task.lock_steps()
+        return Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=apply.dry_run)
     found = scan(task)
-    steps.catch_up(task, found)
-    with (
-        workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
-        base_ignores(task) as before,
-    ):
-        patch = _workspace_edits(task, now, before, secrets.to_sync(task, dry_run=dry_run))
-        # Ignored files are in no step, so going back leaves them, and must leave their base.
-        ignored = {
-            path: new
-            for path, (old, new) in patch.items()
-            if is_ignored(task, before, now, path, bool(new), is_folder(new or old))
-        }
-    in_copy = along_moves(state, patch, found.patch)
-    planned = plan(state, [in_copy], task.copy(), SYNC_SIDES, markers=markers)
-    stuck = " ".join(f"--only {shell_word(state.typed(p))}" for p in sorted(planned.conflicts))
-    planned.refuse_conflicts(
-        "the task and the workspace both changed",
-        f"these cannot hold markers; `task rollback {task.name} {stuck}` gives up the task's side"
-        if markers
-        else f"`task sync {task.name} --markers` writes both sides into the copy, to be resolved",
-    )
-    paths = changed_paths(state, patch)
-
-    # A folder that stays in the copy stays in the base, or it would be the task's change.
-    base = {p: change for p, change in patch.items() if p not in planned.kept and p not in ignored}
-
-    def effects() -> None:
-        task.override(ignored)
-        note = f"the user's own edits to {some(paths)} were brought in"
-        if planned.marked:
-            task_rows.set_facts(state.ledger, task.id, marked=True)
-            note += f", with conflict markers to resolve in {some(planned.marked)}"
-        tell(state.ledger, task.id, note)
-
-    if patch and not dry_run:
-        writes.flush_blobs(state, {path: patch[path] for path in ignored})
-        writes.to_copy(task, SYNC, "sync", planned.patch, effects, base)
+    apply.catch_up(task, found)
+    proposal = _Sync(task, found, markers)
+    plan = apply.to_copy(task, proposal)
     return Outcome(
         action=SYNC,
         subject="",
         task=task.name,
-        paths=paths,
-        marked=tuple(planned.marked),
+        paths=proposal.paths,
+        marked=tuple(plan.marked),
         notes=tuple(filter(None, [hidden_files.warning(task, found)])),
-        dry_run=dry_run,
+        dry_run=apply.dry_run,
     )
+
+
+class _Sync(ToCopy):
+    def __init__(self, task: OpenTask, found: Scan, markers: bool) -> None:
+        state = task.state
+        with (
+            workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
+            base_ignores(task) as before,
+        ):
+            edits = _workspace_edits(
+                task, now, before, secrets.to_sync(task, dry_run=state.dry_run)
+            )
+            # Ignored files are in no step. Going back leaves them, so it must leave their base too.
+            self._ignored = {
+                path: change
+                for path, change in edits.items()
+                if is_ignored(
+                    task, before, now, path, bool(change.after), any(map(is_folder, change))
+                )
+            }
+        self.paths = changed_paths(state, edits)
+        base = {path: change for path, change in edits.items() if path not in self._ignored}
+        part = Part(along_moves(state, edits, found.patch), base)
+        super().__init__(SYNC, "sync", [part], SYNC_SIDES, markers=markers)
+
+    def refuse(self, task: OpenTask, plan: Plan) -> None:
+        hint = f"`task sync {task.name} --markers` writes both sides into the copy, to be resolved"
+        if self.markers:
+            only = " ".join(
+                f"--only {shell_word(task.state.typed(p))}" for p in sorted(plan.conflicts)
+            )
+            command = f"task rollback {task.name} {only}"
+            hint = f"these cannot hold markers; `{command}` gives up the task's side"
+        plan.refuse_conflicts("the task and the workspace both changed", hint)
+
+    def is_empty(self, plan: Plan) -> bool:
+        return not self.paths
+
+    def record(self, task: OpenTask, plan: Plan) -> None:
+        ledger = task.state.ledger
+        writes.flush_blobs(task.state, self._ignored)
+        task.override({path: change.after for path, change in self._ignored.items()})
+        note = f"the user's own edits to {some(self.paths)} were brought in"
+        if plan.marked:
+            task_rows.update(ledger, task.id, marked=True)
+            note += f", with conflict markers to resolve in {some(plan.marked)}"
+        tell(ledger, task.id, note)
 
 
 def _workspace_edits(

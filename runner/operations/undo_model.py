@@ -1,4 +1,20 @@
-"""How much of a checkpoint or a step should stand after an undo or a redo."""
+"""What an undo or a redo is, whether of a checkpoint or of a step.
+
+For each path that a record changed, the ledger has three entries: `before`, `after` and `standing`.
+`standing` is the part of the change that is still applied. It starts as `after`. An undo moves it
+towards `before` and a redo towards `after`, all the way or only by the selected symbols. That
+movement is a patch, which is merged into the workspace or the copy, so later work is kept.
+
+For example, checkpoint 1 changed the functions `f` and `g` of `a.py`:
+
+    command                  standing afterwards    patch that is merged
+    commit                   new f, new g
+    undo --only a.py::f      old f, new g           (new f, new g) → (old f, new g)
+    undo                     old f, old g           (old f, new g) → (old f, old g)
+    redo                     old f, new g           (old f, old g) → (old f, new g)
+
+A bare redo goes back to what stood before the latest undo, which the ledger keeps as a reversal.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,20 +22,20 @@ from typing import NamedTuple
 from cowtask.runner.apply.merge import Sides, merge
 from cowtask.runner.changes import selectors
 from cowtask.runner.errors import ConflictError
-from cowtask.runner.patch import Change, Entry, compose, dump, load, with_folders
+from cowtask.runner.patch import Change, compose, dump, load, with_folders
 from cowtask.runner.state import records
 from cowtask.runner.state.notes import tell
-from cowtask.runner.state.records import UNDO, Record, Recorded, Standings
+from cowtask.runner.state.records import UNDO, Mark, Record, Recorded, Standings
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 
-Shifts = dict[int, dict[str, Change]]
-"""By record and in the order to apply them: from what stands now to what should."""
+RecordPatches = dict[int, dict[str, Change]]
+"""By record, in the order to apply them: from its standing entries to the wanted ones."""
 
 _SIDES = Sides("what stands", "the selection")
 
 
-class Request(NamedTuple):
+class UndoRequest(NamedTuple):
     action: str
     """UNDO or REDO."""
     checkpoint: int | None = None
@@ -30,18 +46,24 @@ class Request(NamedTuple):
     force: bool = False
 
 
-def note(state: State, request: Request, record: Record, title: str, shifts: Shifts) -> None:
-    """What the ledger learns from an undo or a redo."""
-    records.set_standing(state.ledger, sides_of(with_consequences(state, shifts), 1))
-    title = f"a part of {title}" if request.only else title
-    if request.action == UNDO:
-        records.add_reversal(state.ledger, record.task, title, sides_of(shifts, 0))
-    if paths := sorted({path for shift in shifts.values() for path in shift}):
-        did = "undid" if request.action == UNDO else "restored"
-        tell(state.ledger, record.task, f"the user {did} {title} ({some(paths)})")
+class Undo(NamedTuple):
+    """An undo or a redo whose records have been chosen."""
+
+    request: UndoRequest
+    title: str
+    """Names the records, as in "turn 1"."""
+    records: Sequence[Record]
+    """Oldest first."""
+    patches: RecordPatches
+
+    @property
+    def paths(self) -> set[str]:
+        return {path for patch in self.patches.values() for path in patch}
 
 
-def shifts(state: State, chosen: Sequence[Record], only: Sequence[str], *, undo: bool) -> Shifts:
+def patches_for(
+    state: State, chosen: Sequence[Record], only: Sequence[str] = (), *, undo: bool
+) -> RecordPatches:
     """For records given oldest first: undo or redo all of them, or what selectors name."""
     changes = {record.id: records.changes(state.ledger, record) for record in chosen}
     remaining = {
@@ -61,15 +83,15 @@ def shifts(state: State, chosen: Sequence[Record], only: Sequence[str], *, undo:
 def _narrowed(
     state: State,
     changes: dict[int, dict[str, Recorded]],
-    remaining: Shifts,
+    remaining: RecordPatches,
     only: Sequence[str],
     undo: bool,
-) -> Shifts:
+) -> RecordPatches:
     # Selectors name the changes as `task diff` shows them, whatever was undone since.
     net = compose(
         {p: Change(c.before, c.after) for p, c in own.items()} for own in changes.values()
     )
-    parts: Shifts = {record: {} for record in changes}
+    parts: RecordPatches = {record: {} for record in changes}
     for item, symbols in selectors.choose(state, net, only):
         holders = [record for record, own in changes.items() if item.path in own]
         if symbols is None:
@@ -86,7 +108,7 @@ def _narrowed(
                 hint="select the whole file",
                 paths=[item.path],
             )
-        # With its last symbol, a file that the change made goes too.
+        # A file that the record created is removed together with its last symbol.
         goal = item.before if undo else item.after
         entry = None if goal is None and result.entry and not result.entry.size else result.entry
         if entry != standing:
@@ -94,52 +116,60 @@ def _narrowed(
     return {record: with_folders(part, remaining[record]) for record, part in parts.items()}
 
 
-def shifts_to(state: State, standings: Standings) -> tuple[list[Record], Shifts]:
-    """What puts remembered standings back. Records that are gone are passed over."""
+def patches_to(state: State, standings: Standings) -> tuple[list[Record], RecordPatches]:
+    """What puts a reversal's standing entries back. Records that are gone are passed over."""
     found, result = [], {}
     for number in sorted(standings):
-        for record in records.find(state.ledger, "id = ? AND NOT trimmed", number):
+        if (record := records.by_id(state.ledger, number)) and not record.trimmed:
             now = records.changes(state.ledger, record)
-            shift = {p: Change(now[p].standing, entry) for p, entry in standings[number].items()}
-            if shift := {p: change for p, change in shift.items() if change.before != change.after}:
+            wanted = standings[number].items()
+            if patch := {p: Change(now[p].standing, e) for p, e in wanted if now[p].standing != e}:
                 found.append(record)
-                result[number] = shift
+                result[number] = patch
     return found, result
 
 
-def sides_of(shifts: Shifts, side: int) -> dict[int, dict[str, Entry | None]]:
-    return {
-        record: {path: change[side] for path, change in shift.items()}
-        for record, shift in shifts.items()
-    }
+def marks_of(state: State, patches: RecordPatches) -> list[Mark]:
+    """All standing entries that these patches change.
+
+    An undo, a redo and going back are steps too. To take one of those back also takes back the
+    marks that it made on earlier records.
+    """
+    found: dict[tuple[int, str], Mark] = {}
+
+    def add(mark: Mark) -> None:
+        first = found.get(mark[:2], mark)
+        found[mark[:2]] = mark._replace(before=first.before)
+
+    for number, patch in patches.items():
+        for path, (old, new) in patch.items():
+            add(Mark(number, path, dump(old), dump(new)))
+        record = records.by_id(state.ledger, number)
+        own = records.marks(state.ledger, record) if record else []
+        changes = records.changes(state.ledger, record) if record and own else {}
+        for mark in own:
+            if mark.path in patch and patch[mark.path].after == changes[mark.path].before:
+                add(mark._replace(before=mark.after, after=mark.before))
+            elif mark.path in patch and patch[mark.path].after == changes[mark.path].after:
+                add(mark)
+    return list(found.values())
 
 
-def with_consequences(state: State, shifts: Shifts) -> Shifts:
-    """An undo, redo or going back is a step too. Taking one back restores what it had marked."""
-    result: Shifts = {}
-
-    def add(record: int, path: str, change: Change) -> None:
-        own = result.setdefault(record, {})
-        own[path] = Change(own.get(path, change).before, change.after)
-
-    for number, shift in shifts.items():
-        for path, change in shift.items():
-            add(number, path, change)
-        for record in records.find(state.ledger, "id = ?", number):
-            marked = record.facts.get("marked", ())
-            changes = records.changes(state.ledger, record) if marked else {}
-            for other, path, old, new in marked:
-                if path in shift and shift[path].after == changes[path].before:
-                    add(other, path, Change(load(new), load(old)))
-                elif path in shift and shift[path].after == changes[path].after:
-                    add(other, path, Change(load(old), load(new)))
-    return result
+def set_marks(state: State, marks: Sequence[Mark]) -> None:
+    standings: Standings = {}
+    for mark in marks:
+        standings.setdefault(mark.record, {})[mark.path] = load(mark.after)
+    records.set_standing(state.ledger, standings)
 
 
-def as_facts(shifts: Shifts) -> list[tuple[int, str, str | None, str | None]]:
-    """For the step that makes these shifts to remember, as its fact `marked`."""
-    return [
-        (record, path, dump(old), dump(new))
-        for record, shift in shifts.items()
-        for path, (old, new) in shift.items()
-    ]
+def record_undo(state: State, undo: Undo) -> None:
+    """Tell the ledger and the agent, within the transaction of the commit point."""
+    set_marks(state, marks_of(state, undo.patches))
+    title = f"a part of {undo.title}" if undo.request.only else undo.title
+    task = undo.records[0].task
+    if undo.request.action == UNDO:
+        before = {r: {p: c.before for p, c in own.items()} for r, own in undo.patches.items()}
+        records.add_reversal(state.ledger, task, title, before)
+    if undo.paths:
+        did = "undid" if undo.request.action == UNDO else "restored"
+        tell(state.ledger, task, f"the user {did} {title} ({some(sorted(undo.paths))})")

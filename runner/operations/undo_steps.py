@@ -4,166 +4,168 @@ from collections.abc import Sequence
 from functools import partial
 
 from cowtask.runner.apply.merge import Sides
+from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Plan
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError, UsageError
-from cowtask.runner.operations import undo_hints, undo_model
+from cowtask.runner.operations import undo_hints
+from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome, with_step
-from cowtask.runner.operations.reversal import TAKES_WORK_OUT, Reversal
-from cowtask.runner.operations.undo_model import Request, Shifts
+from cowtask.runner.operations.undo_model import Undo, marks_of, patches_for, record_undo
 from cowtask.runner.patch import Patch, reverse
 from cowtask.runner.state import records
-from cowtask.runner.state.records import CHECKPOINT, ROLLBACK, SYNC, UNDO, Record
-from cowtask.runner.tasks import steps, writes
-from cowtask.runner.tasks.freeze import foreseen, with_copy
+from cowtask.runner.state.records import (
+    CHECKPOINT,
+    ROLLBACK,
+    SYNC,
+    TAKES_WORK_OUT,
+    UNDO,
+    Mark,
+    Record,
+)
+from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
 _STAYS = "ignored files, .git and what was done over the network are not part of a step"
 
 
-def carry_out(
-    task: OpenTask, request: Request, chosen: Sequence[Record], title: str, shifts: Shifts
-) -> Outcome:
-    state = task.state
-    task.refuse_open_turn(request.force or state.dry_run)
-    if not task.has_copy:
-        _plan(foreseen(task), request, chosen, title, shifts)  # A refusal comes before the freeze.
-    task = with_copy(task)
-    steps.catch_up(task)
-    reversal, shifts, notes = _plan(task, request, chosen, title, shifts)
-    patch = reversal.plan.patch
+def undo_steps(apply: Apply, undo: Undo) -> Outcome:
+    task = apply.task(undo.records[0].task_name, force=undo.request.force)
+    apply.catch_up(task)
+    proposal = _UndoSteps(apply, undo)
+    plan = apply.to_copy(task, proposal)
     result = Outcome(
-        action=request.action,
-        subject=title,
+        action=undo.request.action,
+        subject=undo.title,
         task=task.name,
-        paths=changed_paths(state, patch),
-        notes=(*notes, *[_STAYS] * (request.action == UNDO)),
-        dry_run=state.dry_run,
+        paths=changed_paths(apply.state, plan.patch),
+        notes=proposal.notes(plan),
+        dry_run=apply.dry_run,
     )
-    if not state.dry_run:
-        effects = partial(undo_model.note, state, request, chosen[0], title, shifts)
-        marked = undo_model.as_facts(undo_model.with_consequences(state, shifts))
-        writes.to_copy(
-            *(task, request.action, f"{request.action} {title}", patch, effects),
-            base=reversal.base_patch,
-            marked=marked,
-        )
     return with_step(task, result)
 
 
-def _plan(
-    task: OpenTask, request: Request, chosen: Sequence[Record], title: str, shifts: Shifts
-) -> tuple[Reversal, Shifts, list[str]]:
-    """The plan, the shifts that it really makes, and notes on the others."""
-    state, all_steps = task.state, records.steps(task.state.ledger, task.id)
-    wanted = {path for shift in shifts.values() for path in shift}
-    if request.action == UNDO:
-        shifts = _without_rolled_back(task, chosen, shifts)
-    reversal = _reversal(task, request, chosen, shifts, [])
-    if reversal.plan.conflicts:
-        _refuse(task, request, chosen, title, shifts, reversal)
-    idle = wanted - reversal.plan.patch.keys()
-    later = undo_hints.standing_later(state, all_steps, chosen, idle)
-    names = some(record.name for record in later)
-    if request.action == UNDO and idle == wanted:
-        why = f"{names} took it out" if later else "the copy no longer has it"
-        raise TaskError(f"there is nothing to undo of {title}: {why} already")
-    # What a later step has already deleted, moved or put back is that step's to undo.
-    idle = {path for path in idle if undo_hints.standing_later(state, all_steps, chosen, [path])}
-    shifts = {r: {p: c for p, c in own.items() if p not in idle} for r, own in shifts.items()}
-    return reversal, shifts, [f"{some(sorted(idle))}: left as {names} had it"] * bool(idle)
+class _UndoSteps(ToCopy):
+    def __init__(self, apply: Apply, undo: Undo) -> None:
+        self._apply, self._state, self._asked = apply, apply.state, undo
+        action = undo.request.action
+        self._undo = _without_rolled_back(apply.state, undo) if action == UNDO else undo
+        sides = Sides("the copy", f"the {action}")
+        super().__init__(action, f"{action} {undo.title}", self._parts([]), sides)
 
-
-def _without_rolled_back(task: OpenTask, chosen: Sequence[Record], shifts: Shifts) -> Shifts:
-    """A change that was rolled back is gone, whatever the workspace has put in its place."""
-    query = (
-        "SELECT kind, title FROM changes CROSS JOIN records ON id = record"
-        " WHERE path = ? AND record > ? AND task = ?"
-        " AND (kind = ? OR kind = ? AND standing IS after) ORDER BY record LIMIT 1"
-    )
-
-    def is_gone(record: int, path: str) -> bool:
-        first = task.state.ledger.rows(query, path, record, task.id, CHECKPOINT, ROLLBACK)
-        # A rollback of one symbol leaves the rest of the file's change.
-        return any(kind == ROLLBACK and "::" not in title for kind, title in first)
-
-    if chosen[0].kind in TAKES_WORK_OUT:
-        return shifts
-    return {r: {p: c for p, c in own.items() if not is_gone(r, p)} for r, own in shifts.items()}
-
-
-def _reversal(
-    task: OpenTask, request: Request, chosen: Sequence[Record], shifts: Shifts, first: list[Record]
-) -> Reversal:
-    """What the shifts make of the copy, after the steps in `first` were undone."""
-    state = task.state
-    reversal = Reversal(task, Sides("the copy", f"the {request.action}"))
-    by_id = {record.id: record for record in (*chosen, *first)}
-    others = [r for r in records.steps(state.ledger, task.id) if r.kind != SYNC and r not in first]
-
-    def restores(record: Record, path: str) -> bool:
-        # A bare redo undoes a rollback's step.
-        brings_back = (request.action == UNDO or record.kind == ROLLBACK) == (
-            record.kind in TAKES_WORK_OUT
-        )
-        in_the_way = undo_hints.standing_later(state, others, chosen, [path])
-        return record not in first and brings_back and not _has_work(in_the_way)
-
-    for number, shift in (
-        *undo_model.shifts(state, first[::-1], (), undo=True).items(),
-        *shifts.items(),
-    ):
-        record = by_id[number]
-        reversal.apply(shift, _for_base(task, record, shift), partial(restores, record))
-    return reversal
-
-
-def _has_work(later: list[Record]) -> bool:
-    """Whether the newest of these steps left work of the task's, which may be committed by now."""
-    return bool(later) and later[0].kind not in TAKES_WORK_OUT
-
-
-def _for_base(task: OpenTask, record: Record, shift: Patch) -> Patch:
-    """A step that moved the base takes it along when it is undone or redone."""
-    base = records.base_patch(task.state.ledger, record)
-    changes = records.changes(task.state.ledger, record) if base else {}
-    backwards = all(change.after == changes[p].before for p, change in shift.items() if base)
-    for path in base.keys() & shift.keys():
-        if set(shift[path]) != set(changes[path][:2]):
-            raise UsageError(
-                f"{record.name} moved the base of {path} too, so select all of that file",
-                paths=[path],
+    def _parts(self, first: list[Record]) -> list[Part]:
+        """One for each step, supposing that the later steps in `first` were undone before."""
+        by_id = {record.id: record for record in self._undo.records}
+        return [
+            Part(
+                patch,
+                _base_patch(self._state, by_id[number], patch),
+                partial(self._restores, by_id[number], first),
             )
-    part = {path: change for path, change in base.items() if path in shift or path not in changes}
+            for number, patch in self._undo.patches.items()
+        ]
+
+    def _restores(self, step: Record, first: list[Record], path: str) -> bool:
+        """Whether earlier work of the task's comes back at a path where it has no later work."""
+        backwards = self._undo.request.action == UNDO or step.kind == ROLLBACK
+        if backwards != (step.kind in TAKES_WORK_OUT):
+            return False
+        later = undo_hints.later_records(self._state, self._undo, [path])
+        own = [record for record in later if record.kind != SYNC and record not in first]
+        return not own or own[0].kind in TAKES_WORK_OUT
+
+    def refuse(self, task: OpenTask, plan: Plan) -> None:
+        undo = self._undo
+        if plan.conflicts:
+            why, hint = self._way_out(task, plan)
+            plan.refuse_conflicts(f"cannot {undo.request.action} {undo.title}: {why}", hint)
+        if undo.request.action == UNDO and self._asked.paths.isdisjoint(plan.patch):
+            later = undo_hints.later_records(self._state, undo, self._asked.paths)
+            why = f"{some(r.name for r in later)} took it out" if later else "the copy lacks it"
+            raise TaskError(f"there is nothing to undo of {undo.title}: {why} already")
+
+    def _way_out(self, task: OpenTask, plan: Plan) -> tuple[str, str]:
+        """The cause of the conflicts, and a hint."""
+        state, undo = self._state, self._undo
+
+        def plan_of(parts: list[Part]) -> Plan:
+            return self._apply.plan(task, ToCopy(self.kind, self.title, parts, self.sides))
+
+        def clears(first: list[Record]) -> bool:
+            patches = patches_for(state, first[::-1], undo=True)
+            undone = [Part(patches[r.id], _base_patch(state, r, patches[r.id])) for r in first]
+            after = plan_of([*undone, *self._parts(first)])
+            return not after.conflicts and after.patch != plan_of(undone).patch
+
+        later = undo_hints.later_records(state, undo, plan.conflicts)
+        if first := undo_hints.fewest(later, clears):
+            return f"{some(r.name for r in first)} changed the same", undo_hints.undo_first(first)
+        step = undo.records[0]
+        whole_turn = undo.title.startswith("turn") or len(undo.records) > 1
+        subject = f"--turn {step.turn}" if whole_turn else f"--step {step.number}"
+        if step.kind == ROLLBACK:  # To redo a rollback is to undo its step.
+            undo = undo._replace(request=undo.request._replace(action=UNDO))
+        hint = undo_hints.without_conflicts(state, undo, f"{task.name} {subject}", plan.conflicts)
+        return "the copy changed", hint
+
+    def _left_to_later_steps(self, plan: Plan) -> set[str]:
+        """What a later step has already deleted, moved or put back is that step's to undo."""
+        unchanged = self._asked.paths - plan.patch.keys()
+        return {p for p in unchanged if undo_hints.later_records(self._state, self._undo, [p])}
+
+    def _done(self, plan: Plan) -> Undo:
+        left, patches = self._left_to_later_steps(plan), self._undo.patches.items()
+        done = {r: {p: c for p, c in own.items() if p not in left} for r, own in patches}
+        return self._undo._replace(patches=done)
+
+    def is_empty(self, plan: Plan) -> bool:
+        return False  # A redo of what the copy has already still clears its marks.
+
+    def marks(self, task: OpenTask, plan: Plan) -> Sequence[Mark]:
+        return marks_of(self._state, self._done(plan).patches)
+
+    def record(self, task: OpenTask, plan: Plan) -> None:
+        record_undo(self._state, self._done(plan))
+
+    def notes(self, plan: Plan) -> tuple[str, ...]:
+        notes = []
+        if left := self._left_to_later_steps(plan):
+            later = some(r.name for r in undo_hints.later_records(self._state, self._undo, left))
+            notes.append(f"{some(sorted(left))}: left as {later} had it")
+        return (*notes, _STAYS) if self.kind == UNDO else tuple(notes)
+
+
+def _without_rolled_back(state: State, undo: Undo) -> Undo:
+    """A change that was rolled back is gone, whatever the workspace has put in its place."""
+    first = undo.records[0]
+
+    def is_gone(step: int, path: str) -> bool:
+        for record, change in records.at_path(state.ledger, path, after=step):
+            if record.task == first.task and record.kind == CHECKPOINT:
+                return False
+            stands = record.task == first.task and change.standing == change.after
+            if stands and record.kind == ROLLBACK:
+                # A rollback of one symbol leaves the rest of the file's change.
+                return "::" not in record.title
+        return False
+
+    if first.kind in TAKES_WORK_OUT:
+        return undo
+    patches = undo.patches.items()
+    rest = {r: {p: c for p, c in own.items() if not is_gone(r, p)} for r, own in patches}
+    return undo._replace(patches=rest)
+
+
+def _base_patch(state: State, step: Record, patch: Patch) -> Patch:
+    """If a step changed the base too, undoing or redoing the step does the same to that change."""
+    if not (base := records.base_patch(state.ledger, step)):
+        return {}
+    changes = records.changes(state.ledger, step)
+    for path in base.keys() & patch.keys():
+        if set(patch[path]) != {changes[path].before, changes[path].after}:
+            message = f"{step.name} changed the base of {path} too, so select all of that file"
+            raise UsageError(message, paths=[path])
+    part = {path: change for path, change in base.items() if path in patch or path not in changes}
+    backwards = all(change.after == changes[path].before for path, change in patch.items())
     return reverse(part) if backwards else part
-
-
-def _refuse(
-    task: OpenTask,
-    request: Request,
-    chosen: Sequence[Record],
-    title: str,
-    shifts: Shifts,
-    reversal: Reversal,
-) -> None:
-    state, conflicts = task.state, reversal.plan.conflicts
-
-    def clears(first: list[Record]) -> bool:
-        after = _reversal(task, request, chosen, shifts, first)
-        alone = _reversal(task, request._replace(action=UNDO), chosen, {}, first)
-        return not after.plan.conflicts and after.plan.patch != alone.plan.patch
-
-    all_steps = records.steps(state.ledger, task.id)
-    later = undo_hints.standing_later(state, all_steps, chosen, conflicts)
-    if first := undo_hints.fewest(later, clears):
-        hint, why = undo_hints.undo_first(first), f"{some(r.name for r in first)} changed the same"
-    else:
-        whole_turn = title.startswith("turn") or len(chosen) > 1
-        subject = f"--turn {chosen[0].turn}" if whole_turn else f"--step {chosen[0].number}"
-        if chosen[0].kind == ROLLBACK and request.action != UNDO:
-            request = request._replace(action=UNDO)  # To redo a rollback is to undo its step.
-        hint = undo_hints.without_conflicts(
-            state, request, f"{task.name} {subject}", shifts, conflicts
-        )
-        why = "the copy changed"
-    reversal.plan.refuse_conflicts(f"cannot {request.action} {title}: {why}", hint)

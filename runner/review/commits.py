@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from cowtask.runner.git.formats.index import Item
-from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.git.formats.index import GitEntry
+from cowtask.runner.git.work import GitChange, GitFileChange
 from cowtask.runner.patch import Change, Entry, Patch
 from cowtask.runner.review.git_blobs import Blobs
 from cowtask.runner.review.uncommitted import Uncommitted
@@ -17,7 +17,7 @@ class Commit(NamedTuple):
 
     oid: str | None
     subject: str
-    files: list[FileChange]
+    files: list[GitFileChange]
 
 
 class Commits(Blobs):
@@ -48,7 +48,7 @@ class Commits(Blobs):
             for path, change in patch.items()
         }
 
-    def overall(self, line: GitChange) -> list[FileChange]:
+    def overall(self, line: GitChange) -> list[GitFileChange]:
         """What all the commits of a line change together."""
         if not line.oids:
             return list(line.files)
@@ -65,7 +65,7 @@ class Commits(Blobs):
             yield Commit(None, "", list(line.files))
             return
         store = self.store(line.repository)
-        brought: set[tuple[str, Item | None]] = set()
+        brought: set[tuple[str, GitEntry | None]] = set()
         for oid in reversed(line.oids):
             commit, files = store.commit(oid), self._changes_of(line.repository, oid)
             if oid in store.shallow:
@@ -76,7 +76,7 @@ class Commits(Blobs):
             yield Commit(oid, commit.subject, files)
 
 
-def _unlike_base(line: GitChange, files: list[FileChange]) -> list[FileChange]:
+def _unlike_base(line: GitChange, files: list[GitFileChange]) -> list[GitFileChange]:
     """A shallow commit seems to add every file. The line has how they differ from the base's."""
     first = {file.path: file.before for file in line.files}
     known = (file._replace(before=first[file.path]) for file in files if file.path in first)

@@ -35,7 +35,7 @@ def way_out(task: OpenTask, patch: Patch, conflicts: Collection[str]) -> str:
 
 def marked_paths(task: OpenTask, patch: Patch) -> list[str]:
     """The files to which a patch adds such markers."""
-    if not task.row.facts.get("marked"):
+    if not task.row.marked:
         return []
     store, signs = task.state.store, (*markers(SYNC_SIDES), *markers(COMMIT_SIDES))
 

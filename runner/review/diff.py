@@ -13,7 +13,7 @@ from cowtask import semantic
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.labels import FileChange
-from cowtask.runner.changes.moves import Item
+from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.patch import FILE, SYMLINK, UNKNOWN, Entry, Patch, is_leaf
 from cowtask.runner.state.parser_failures import remembering_failures
@@ -84,7 +84,7 @@ def diffs(state: State, patch: Patch, only: Sequence[str]) -> Iterator[FileDiff]
             yield _diff(state, item, None)
 
 
-def _diff(state: State, item: Item, whole: Item | None) -> FileDiff:
+def _diff(state: State, item: ListedChange, whole: ListedChange | None) -> FileDiff:
     old, new = (side if is_leaf(side) else None for side in (item.before, item.after))
     hunks, omitted = _hunks(state, item.path, old, new)
     if item.before == item.after and not (item.old_path or whole):
@@ -154,7 +154,7 @@ def _git_mode(entry: Entry) -> bytes:
 
 def _text(
     state: State,
-    item: Item,
+    item: ListedChange,
     old: Entry | None,
     new: Entry | None,
     hunks: tuple[Hunk, ...],

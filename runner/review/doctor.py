@@ -8,7 +8,7 @@ from cowtask.runner.errors import SettingsError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.settings import Settings, load_settings
 from cowtask.runner.state import history, places, salvage
-from cowtask.runner.tasks.workspace import Site, clear_errors, find_root
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 from cowtask.sandbox.confine import probe
 
 
@@ -70,18 +70,18 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             levels=levels,
             settings_problem=problem,
             state_folder=str(home),
-            state_problem=_state_problem(Site(root, "", home, Observer())),
+            state_problem=_state_problem(OpenWorkspace(root, "", home, Observer())),
             orphans=tuple(
                 (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)
             ),
         )
 
 
-def _state_problem(site: Site) -> str | None:
-    if not site.known:
+def _state_problem(workspace: OpenWorkspace) -> str | None:
+    if not workspace.known:
         return None
     try:
-        with site.reading() as state:
+        with workspace.reading() as state:
             if found := salvage.problems(state.ledger):
                 return f"the ledger {state.ledger.file} is damaged: {found[0]}"
             why = history.key_problem(state)

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from cowtask import semantic
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import lfs
-from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.private.record import record_of
-from cowtask.runner.git.store import Store, open_store
-from cowtask.runner.git.work import FileChange
+from cowtask.runner.git.store import ObjectStore, open_store
+from cowtask.runner.git.work import GitFileChange
 from cowtask.runner.patch import FILE, SYMLINK, Change, Entry, is_file, is_leaf
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.task import OpenTask
@@ -23,16 +23,16 @@ class Blobs(ExitStack):
     def __init__(self, task: OpenTask) -> None:
         super().__init__()
         self._state, self._record = task.state, private_git.record_folder(task)
-        self._stores: dict[str, Store] = {}
+        self._stores: dict[str, ObjectStore] = {}
 
-    def store(self, repository: str) -> Store:
+    def store(self, repository: str) -> ObjectStore:
         if repository not in self._stores:
             real = locate.git_dirs(self._state.root / repository)
             opening = open_store(record_of(self._record, repository), real=real)
             self._stores[repository] = self.enter_context(opening)
         return self._stores[repository]
 
-    def entry(self, repository: str, item: Item | None) -> Entry | None:
+    def entry(self, repository: str, item: GitEntry | None) -> Entry | None:
         """A blob as an entry of the store."""
         if item is None:
             return None
@@ -45,7 +45,7 @@ class Blobs(ExitStack):
             return Entry(SYMLINK, 0o777, *known)
         return Entry(FILE, 0o755 if item.mode & stat.S_IXUSR else 0o644, *known)
 
-    def patch(self, repository: str, files: Iterable[FileChange]) -> dict[str, Change]:
+    def patch(self, repository: str, files: Iterable[GitFileChange]) -> dict[str, Change]:
         return {
             join(repository, path): Change(self.entry(repository, old), self.entry(repository, new))
             for path, old, new in files

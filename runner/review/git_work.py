@@ -1,7 +1,7 @@
 """The task's git work as status shows it, and what a commit does with each line."""
 
 import stat
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,8 +11,8 @@ from cowtask.runner.git.work import GitChange
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.patch import Patch
 from cowtask.runner.settings.model import Verdict
-from cowtask.runner.state.journal import Sequel
-from cowtask.runner.state.records import BACK, ROLLBACK, UNDO
+from cowtask.runner.state import records
+from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.tasks.ignores import copy_ignores
 from cowtask.runner.tasks.private_git import compare, record_folder
 from cowtask.runner.tasks.scan import scan
@@ -20,7 +20,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.tree import read_small
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.transfer.plan import Outcome, Plan
+    from cowtask.runner.git.transfer.plan import LineResult, TransferPlan
     from cowtask.runner.review.verdicts import Judged
 
 
@@ -51,11 +51,11 @@ class GitLine:
     """Every path that the commits change, or that is staged."""
 
 
-class Transfer(NamedTuple):
+class GitCommit(NamedTuple):
     """What a commit does with the git work. `plan` is None if it writes nothing."""
 
     lines: tuple[GitLine, ...] = ()
-    plan: "Plan | None" = None
+    plan: "TransferPlan | None" = None
     head: str | None = None
     """What the workspace's HEAD becomes, if it changes."""
 
@@ -104,9 +104,9 @@ def forecast(task: OpenTask, work: GitWork, files: Patch, judged: "Judged") -> t
     return tuple(foreseen.values())
 
 
-def left(work: GitWork, why: str) -> Transfer:
+def left(work: GitWork, why: str) -> GitCommit:
     """For a commit that applies files only."""
-    return Transfer(tuple(_line(change, (), "left", why) for change in work.changes))
+    return GitCommit(tuple(_line(change, (), "left", why) for change in work.changes))
 
 
 def plan(
@@ -118,15 +118,15 @@ def plan(
     approve: bool,
     asking: Sequence[str],
     dry_run: bool,
-) -> Transfer:
+) -> GitCommit:
     """For a full commit of the patch `files`, which leaves the paths in `pending` in the copy."""
     if not work.changes:
-        return Transfer()
+        return GitCommit()
     work, changes = _reviewed(task, work, files, asking)
     made, outcomes = _planned(task, work, pending, approve, forecast=dry_run)
     applied = (each.change for each in outcomes if each.result == "applied")
     heads = (c.values[0] for c in applied if c.kind == "head" and not c.repository)
-    return Transfer(
+    return GitCommit(
         tuple(_line(change, changes[change], *rest) for change, *rest in outcomes),
         made if made["repositories"] else None,
         next(heads, None),
@@ -135,18 +135,19 @@ def plan(
 
 def _planned(
     task: OpenTask, work: GitWork, pending: Collection[str], approve: bool, *, forecast: bool
-) -> "tuple[Plan, list[Outcome]]":
+) -> "tuple[TransferPlan, list[LineResult]]":
     from cowtask.runner.git.formats.folder import ViewFolder
     from cowtask.runner.git.transfer import prepare
-    from cowtask.runner.git.transfer.plan import Choice
+    from cowtask.runner.git.transfer.plan import FileCommit
 
+    taken_back = records.paths_taken_back(task.state.ledger, task.id, task.first_record)
     with copy_ignores(task) as ignores:
-        choice = Choice(
+        choice = FileCommit(
             task.name,
             approve,
             withheld=lambda path: "is held" if path in pending else None,
             content=lambda path: _content(task, path),
-            taken_back=_taken_back(task),
+            taken_back=taken_back.__contains__,
             ignored=lambda path: ignores.ignored(path, False),
             copy=ViewFolder(task.shadow),
             forecast=forecast,
@@ -154,7 +155,7 @@ def _planned(
         return prepare.plan(work, task.state.root, record_folder(task), choice)
 
 
-def prepare(transfer: Transfer) -> list[Sequel]:
+def prepare(transfer: GitCommit) -> list[FollowUp]:
     """Add the objects. What is returned moves the refs, once the commit point is passed."""
     if transfer.plan is None:
         return []
@@ -208,12 +209,3 @@ def _content(task: OpenTask, path: str) -> tuple[int, bytes] | None:
     mode = 0o100755 if found.stat.mode & stat.S_IXUSR else 0o100644
     # Git takes no larger file from the copy, so a larger one differs from every commit's.
     return mode, read_small(task.shadow, path, 1 << 29) or b"\0" * bool(found.stat.size)
-
-
-def _taken_back(task: OpenTask) -> Callable[[str], bool]:
-    rows = task.state.ledger.rows(
-        "SELECT DISTINCT path FROM records JOIN changes ON record = id"
-        " WHERE task = ? AND id >= ? AND kind IN (?, ?, ?) AND standing IS NOT before",
-        *(task.id, task.first_record, UNDO, ROLLBACK, BACK),
-    )
-    return {path for (path,) in rows}.__contains__

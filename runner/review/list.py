@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
-from cowtask.runner.state import task_rows
+from cowtask.runner.state import task_rows, turns
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import Activity, OpenTask
@@ -60,7 +60,7 @@ def _summary(task: OpenTask) -> TaskSummary:
             changes = len(changed_paths(state, scan(task).patch))
     except TaskError as error:
         problem = error.message
-    titles = state.ledger.rows("SELECT title FROM turns WHERE task = ? ORDER BY number", task.id)
+    titles = [turn.title for turn in turns.every(state.ledger, task.id)]
     delta = disk_use(state.folder / "layers" / row.delta) if row.delta else 0
     return TaskSummary(
         task=task.name,
@@ -68,7 +68,7 @@ def _summary(task: OpenTask) -> TaskSummary:
         running=activity != "idle",
         changes=changes,
         turns=len(titles),
-        title=titles[0][0] if titles else None,
+        title=titles[0] if titles else None,
         shadow=row.shadow or None,
         isolation=row.isolation or None,
         created=row.created,

@@ -5,18 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cowtask.runner.errors import TaskError
-from cowtask.runner.state import task_rows
+from cowtask.runner.state import bases, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
-
-_QUERIES = (
-    "SELECT max(id), max(time), count(*), sum(trimmed) FROM records",
-    "SELECT max(id), count(*) FROM notes",
-    "SELECT count(*), count(ended), count(reply), count(checkpoint) FROM turns",
-    "SELECT count(*) FROM overrides",
-    "SELECT count(*) FROM history",
-)
 
 
 def revision(state: State) -> str:
@@ -24,9 +16,9 @@ def revision(state: State) -> str:
 
 
 def _signs(state: State) -> Iterator[object]:
-    yield from map(state.ledger.rows, _QUERIES)
-    paths = {path for (path,) in state.ledger.rows("SELECT path FROM recorded")}
-    for row in task_rows.find(state.ledger):
+    yield state.ledger.revision()
+    paths = bases.recorded_paths(state.ledger)
+    for row in task_rows.every(state.ledger):
         task = OpenTask(state, row)
         yield row, task.activity
         # Only a running command changes a copy without making a step. Status reports any trouble.

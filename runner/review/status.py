@@ -8,17 +8,18 @@ from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.patch import Patch
 from cowtask.runner.policy import strictest
 from cowtask.runner.review import conflicts, git_work, verdicts
+from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
-from cowtask.runner.state.records import CHECKPOINT, SYNC
+from cowtask.runner.state import bases, records
 from cowtask.runner.tasks import branches, private_git
 from cowtask.runner.tasks.ignores import base_ignores
 from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
 from cowtask.runner.tasks.steps import patch_of
 from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.sandbox.confine.home import written
-from cowtask.sandbox.network.rules import Visit, parse_host
+from cowtask.sandbox.network.rules import parse_host
 from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.tree import read_small
 
@@ -76,8 +77,8 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
     found = scan(task, include=(lambda _: True) if include_ignored else None) if whole else None
     patch = found.patch if found else patch_of(task, step, turn)
     git = private_git.compare(task, found) if found else private_git.GitWork()
-    judged = private_git.minding_stashes(verdicts.judge(task.state, patch), git)
-    marked = verdicts.still_marked(task, patch) if whole else []
+    judged = verdicts.minding_stashes(verdicts.judge(task.state, patch), git)
+    marked = marked_paths(task, patch) if whole else []
     outlook = _outlook(task, patch, marked) if whole else {}
     changes = tuple(
         described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))
@@ -140,23 +141,11 @@ def _outlook(task: OpenTask, patch: Patch, marked: list[str]) -> Outlook:
         outlook["conflicts"] = {path: list(why) for path, why in plan.conflicts.items()}
     for path in marked:
         outlook["conflicts"].setdefault(path, []).append("conflict markers remain")
-    for name, path in ledger.rows(
-        "SELECT name, recorded.path FROM tasks JOIN recorded ON recorded.task = id"
-        " LEFT JOIN overrides ON overrides.task = id AND overrides.path = recorded.path"
-        " WHERE id != ? AND name NOT LIKE '.%'"
-        " AND (overrides.path IS NULL OR overrides.entry IS NOT recorded.entry) ORDER BY name",
-        task.id,
-    ):
+    for name, path in bases.changed_by_others(ledger, task.id):
         outlook["other_tasks"].setdefault(path, []).append(name)
     for path in patch:
-        # Only those since the newest commit of this path.
-        steps = ledger.rows(
-            "SELECT number FROM changes CROSS JOIN records ON id = record"
-            " WHERE path = ?2 AND record >= ?3 AND task = ?1 AND kind NOT IN (?4, ?5) AND number >"
-            " coalesce((SELECT step FROM overrides WHERE task = ?1 AND path = ?2), 0)",
-            *(task.id, path, task.first_record, CHECKPOINT, SYNC),
-        )
-        outlook["steps"][path] = [number for (number,) in steps]
+        steps = records.uncommitted_steps_at(ledger, task.id, path, task.first_record)
+        outlook["steps"][path] = steps
     return outlook
 
 
@@ -169,8 +158,8 @@ def _of_item(outlook: Outlook, paths: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str, Any]:
-    opened = [parse_host(text) for text in task.row.facts.get("options", {}).get("allow_hosts", ())]
-    visits = [Visit(*visit) for visit in task.row.facts.get("visits", ())]
+    opened = [parse_host(text) for text in task.row.options.get("allow_hosts", ())]
+    visits = task.row.visits
     visits = [v for v in visits if v.allowed or not any(p.matches(v.host, v.port) for p in opened)]
     return {
         "ignored": () if include_ignored else _ignored(task, found),
@@ -184,13 +173,13 @@ def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str
 def _ignored(task: OpenTask, found: Scan) -> tuple[str, ...]:
     """First the files that people will look for: secrets, and those the agent said it edited."""
     named = set(edited_secrets(found))
-    for path in task.row.facts.get("reported_ignored", ()):
+    for path in task.row.reported_ignored:
         if not found.ignored.keys().isdisjoint((path, *ancestors(path))):
             named.add(path)
     tops = set()
     for path, folder in found.ignored.items():
-        hollow = [above for above in ancestors(path) if above in found.hollow]
-        tops.add(f"{hollow[-1]}/" if hollow else f"{path}/" if folder else path)
+        only_ignored = [above for above in ancestors(path) if above in found.only_ignored]
+        tops.add(f"{only_ignored[-1]}/" if only_ignored else f"{path}/" if folder else path)
     return (*sorted(named), *sorted(tops - named, key=lambda top: (not top.endswith("/"), top)))
 
 

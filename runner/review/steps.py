@@ -8,7 +8,7 @@ from typing import Literal
 from cowtask.runner.changes.labels import ChangedSymbol, described, label
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.patch import Change
-from cowtask.runner.state import records
+from cowtask.runner.state import records, turns
 from cowtask.runner.state.records import Record, Recorded
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
@@ -83,16 +83,16 @@ class Checkpoint:
     state: Literal["standing", "partly undone", "undone", "trimmed"]
 
 
-def turns(task: OpenTask) -> tuple[Turn, ...]:
-    rows = task.state.ledger.rows(
-        "SELECT number, title, agent, started, ended - started, reply, checkpoint, session"
-        " FROM turns WHERE task = ? ORDER BY number",
-        task.id,
-    )
-    fields = ("turn", "title", "agent", "started", "seconds", "reply", "checkpoint")
-    return tuple(
-        Turn(**dict(zip(fields, row, strict=True)), resume=_resume(task.name, row[2], session))
-        for *row, session in rows
+def _turn(task: OpenTask, row: turns.TurnRow) -> Turn:
+    return Turn(
+        turn=row.number,
+        title=row.title,
+        agent=row.agent,
+        started=row.started,
+        seconds=None if row.ended is None else row.ended - row.started,
+        reply=row.reply,
+        checkpoint=row.checkpoint,
+        resume=_resume(task.name, row.agent, row.session),
     )
 
 
@@ -109,7 +109,8 @@ def _resume(task: str, agent: str | None, session: str | None) -> str | None:
 
 def timeline(task: OpenTask) -> Timeline:
     steps = tuple(_step(task.state, record) for record in records.steps(task.state.ledger, task.id))
-    return Timeline(task=task.name, turns=turns(task), steps=steps)
+    own = tuple(_turn(task, row) for row in turns.every(task.state.ledger, task.id))
+    return Timeline(task=task.name, turns=own, steps=steps)
 
 
 def _step(state: State, record: Record) -> Step:
@@ -140,7 +141,7 @@ def _step(state: State, record: Record) -> Step:
         title=record.title,
         time=record.time,
         files=tuple(files),
-        overlapping=bool(record.facts.get("overlapping")),
+        overlapping=record.overlapping,
         trimmed=record.trimmed,
     )
 

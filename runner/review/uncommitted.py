@@ -22,12 +22,12 @@ from cowtask.runner.git import locate
 from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GITLINK, Index, Item, item, read_index
+from cowtask.runner.git.formats.index import GITLINK, GitEntry, Index, item, read_index
 from cowtask.runner.git.private.record import load_state, record_of
-from cowtask.runner.git.work import FileChange
-from cowtask.runner.patch import Change, Entry, Patch, is_file, is_leaf, load
+from cowtask.runner.git.work import GitFileChange
+from cowtask.runner.patch import Change, Entry, Patch, is_file, is_leaf
 from cowtask.runner.review.git_blobs import Blobs
-from cowtask.runner.state.records import CHECKPOINT
+from cowtask.runner.state import records
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import join, within
@@ -52,7 +52,7 @@ class Uncommitted:
         self._state = load_state(self._record)
         self._base, self._copy = task.base(quick=True), task.copy(quick=True)
 
-    def among(self, files: list[FileChange]) -> set[str]:
+    def among(self, files: list[GitFileChange]) -> set[str]:
         """The workspace's paths at which one commit, or the index, holds some of that work."""
         if not (self._state and self._state.head):
             return set()  # The command made this repository, so nothing could have been committed.
@@ -143,7 +143,7 @@ class Uncommitted:
                 return True
         return False
 
-    def _is_users_submodule(self, path: str, new: Item) -> bool:
+    def _is_users_submodule(self, path: str, new: GitEntry) -> bool:
         """The user had it checked out at this commit, which the task did not make."""
         record = record_of(private_git.record_folder(self._task), path)
         inner = load_state(record)
@@ -155,13 +155,7 @@ class Uncommitted:
 
     def _checkpoints(self, path: str) -> list[Change]:
         """What this task, or one that shares its base by a fork, committed there; newest first."""
-        rows = self._task.state.ledger.rows(
-            "SELECT before, standing FROM changes CROSS JOIN records ON records.id = record"
-            " WHERE path = ? AND kind = ? AND task IN (SELECT id FROM tasks WHERE frozen_at = ?)"
-            " ORDER BY record DESC",
-            *(path, CHECKPOINT, self._task.row.frozen_at),
-        )
-        sides = ((load(before), load(after)) for before, after in rows)
+        sides = records.committed_at(self._task.state.ledger, path, self._task.row.frozen_at)
         return [Change(*(each if is_leaf(each) else None for each in pair)) for pair in sides]
 
     def _git_found_clean(self, path: str, entry: Entry | None) -> bool:
@@ -196,7 +190,7 @@ class Uncommitted:
         found = self._at(self._tip, path)
         return self._blobs.entry(self._repository, found)
 
-    def _at(self, commit: str | None, path: str) -> Item | None:
+    def _at(self, commit: str | None, path: str) -> GitEntry | None:
         return self._blobs.store(self._repository).item_at(commit, self._inner(path))
 
     def _users_tip(self, repository: str) -> str | None:

@@ -9,13 +9,11 @@ from cowtask.runner.apply.merge import COMMIT_SIDES, Merged, Sides
 from cowtask.runner.apply.plan import Plan, plan, with_users_edits
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.labels import Labelled, label
-from cowtask.runner.changes.moves import Item, listing
+from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.errors import StaleReviewError, UsageError
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.patch import SYMLINK, Change, Entry, Patch, dump, is_file, needs
 from cowtask.runner.policy import Effect, Judgement, strictest
-from cowtask.runner.review import verdicts
-from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask
 from cowtask.runner.secrets.tags import foreign_masks, masks_in, retagged
@@ -125,7 +123,7 @@ def _minding_links(state: State, labelled: Labelled) -> Labelled:
     return labelled._replace(findings=(*others, *(rule for rule in tripped if tripped[rule])))
 
 
-def _mask_damage(state: State, item: Item) -> str | None:
+def _mask_damage(state: State, item: ListedChange) -> str | None:
     """Why the real values cannot be put back. Those of a moved file come from its old path."""
     source = item.old_path or item.path
     if not holds_secrets(state, source):
@@ -167,16 +165,13 @@ def _forgiving(state: State, path: str, change: Change, ours: Entry | None, side
         return Merged(ours)  # Its verdict says so.
 
 
-def still_marked(task: OpenTask, patch: Patch) -> list[str]:
-    """The files in which conflict markers that a sync or an import wrote remain."""
-    return marked_paths(task, patch)
-
-
 STASHED = Judgement("ask", ("edits to it, maybe yours, are in a git stash that stays in the copy",))
 
 
-def minding_stashes(files: verdicts.Judged, work: GitWork) -> verdicts.Judged:
+def minding_stashes(files: Judged, work: GitWork) -> Judged:
     """Ask about the files that a new stash holds: it takes the user's uncommitted edits too."""
+    if not any(change.stashed for change in work.changes):
+        return files
     stashed, items = in_stashes(work), []
     for labelled, judgement in files.items:
         if any(map(stashed, labelled.item.paths)):

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 from cowtask.runner.agents.protocol import Agent, Event
 from cowtask.runner.secrets.redactor import Redactor
-from cowtask.runner.state import notes, task_rows
+from cowtask.runner.state import bases, notes, task_rows, turns
+from cowtask.runner.state.task_rows import Call
 from cowtask.runner.tasks import steps
-from cowtask.runner.tasks.steps import Call
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
@@ -68,8 +68,7 @@ class Conversation:
         if self.turn is None:
             self.turn = steps.begin_turn(task, "(a notification)", agent.name, event.session)
             self._speaker = (agent.name, event.session)
-        query = "UPDATE turns SET ended = NULL, checkpoint = NULL WHERE task = ? AND number = ?"
-        task.state.ledger.run(query, task.id, self.turn)
+        turns.reopen(task.state.ledger, task.id, self.turn)
 
     def _before(self, task: OpenTask, event: Event) -> None:
         self._compare(task)
@@ -110,7 +109,6 @@ def _in_copy(task: OpenTask, cwd: str, path: str) -> str | None:
 
 def _remember_if_unrecorded(task: OpenTask, paths: Sequence[str]) -> None:
     """Status names an ignored file if the agent said that it edited it."""
-    ledger, known = task.state.ledger, task.row.facts.get("reported_ignored", [])
-    query = "SELECT 1 FROM recorded WHERE task = ? AND path = ?"
-    if new := [p for p in paths if p not in known and not ledger.value(query, task.id, p)]:
-        task_rows.set_facts(ledger, task.id, reported_ignored=[*known, *new][-_MOST_IGNORED:])
+    ledger, known = task.state.ledger, task.row.reported_ignored
+    if new := [p for p in paths if p not in known and not bases.is_recorded(ledger, task.id, p)]:
+        task_rows.update(ledger, task.id, reported_ignored=[*known, *new][-_MOST_IGNORED:])

@@ -8,9 +8,8 @@ from typing import Any
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git.private import home
 from cowtask.runner.secrets.environment import withhold
-from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import other_vcs, private_git, secrets
+from cowtask.runner.tasks import names, other_vcs, private_git, secrets
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.confine import probe
@@ -68,7 +67,7 @@ def environment(
     if not any(name.startswith("GIT_CONFIG") for name in kept):
         variables = home.variables(state.root, variables)
     variables = other_vcs.variables(variables, kept)
-    variables[task_rows.INSIDE] = task.name
+    variables[names.INSIDE] = task.name
     return variables | {name: v for name, v in given.items() if v is not None}, withheld
 
 

@@ -1,14 +1,17 @@
 """A run's sandbox options: checking those that are given, and remembering them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cowtask.runner.errors import UsageError
 from cowtask.runner.settings.model import ISOLATIONS, SHADOWS
+from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
+from cowtask.runner.state.task_rows import Options, TaskRow
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.network.rules import MODES, parse_host
 
 _CHOICES = {
@@ -39,7 +42,7 @@ class SandboxOptions:
     """Run unconfined. This one is never remembered."""
 
 
-def given(state: State, options: SandboxOptions) -> dict[str, Any]:
+def given(state: State, options: SandboxOptions) -> Options:
     """The options that were given, checked, and in the form in which they are remembered."""
     checked: dict[str, Any] = {}
     for name, choices in _CHOICES.items():
@@ -58,20 +61,19 @@ def given(state: State, options: SandboxOptions) -> dict[str, Any]:
         checked["read"] = [_readable(state, path) for path in options.read if path]
     if options.no_sandbox and (checked.get("shadow") == "overlay" or "isolation" in checked):
         raise UsageError("--no-sandbox goes with neither --isolation nor --shadow overlay")
-    return checked
+    return cast(Options, checked)
 
 
-def remembered(state: State, facts: Mapping[str, Any]) -> dict[str, Any]:
+def remembered(state: State, row: TaskRow) -> Options:
     """A task's options, less those whose setting has changed since they were given."""
-    then, now = facts.get("settings", {}), _in_force(state)
-    options = facts.get("options", {}).items()
-    return {
-        name: value for name, value in options if then.get(name, now.get(name)) == now.get(name)
+    changed = {
+        name for name, value in _in_force(state).items() if row.settings.get(name, value) != value
     }
+    return cast(Options, {name: v for name, v in row.options.items() if name not in changed})
 
 
-def as_facts(state: State, options: Mapping[str, Any]) -> dict[str, Any]:
-    return {"options": options, "settings": _in_force(state)}
+def remember(task: OpenTask, options: Options) -> None:
+    task_rows.update(task.state.ledger, task.id, options=options, settings=_in_force(task.state))
 
 
 def _in_force(state: State) -> dict[str, str]:

@@ -19,10 +19,11 @@ from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.runs.hooks import Conversation
 from cowtask.runner.runs.watcher import Watcher
 from cowtask.runner.secrets.redactor import Redactor
+from cowtask.runner.state import turns
 from cowtask.runner.state.records import OUTSIDE, WORK
 from cowtask.runner.tasks import secrets, steps
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.sandbox.spec import Command, Spec
 
 _RECORD, _CARRY = "record a step", "carry the agent's login"
@@ -30,16 +31,22 @@ _RECORD, _CARRY = "record a step", "carry the agent's login"
 
 class Recorder:
     def __init__(
-        self, site: Site, name: str, title: str | None, argv: Sequence[str], *, joined: bool
+        self,
+        workspace: OpenWorkspace,
+        name: str,
+        title: str | None,
+        argv: Sequence[str],
+        *,
+        joined: bool,
     ) -> None:
-        self._site, self._name, self._joined = site, name, joined
+        self._workspace, self._name, self._joined = workspace, name, joined
         self._given_title, self._argv = title, argv
         self._found = recognise(argv)
         self._agent = agent = self._found.agent
         self.key_variables: Sequence[str] = agent.key_variables if agent else ()
         self._redact = Redactor()
         self._conversation = Conversation(self._redact, self._compare)
-        self._watcher = Watcher(site, name, self._close_quiet_step)
+        self._watcher = Watcher(workspace, name, self._close_quiet_step)
         self._logins = RunLogins(agent, self._redact, joined=joined)
         self._began = time.time()
         self._turn: int | None = None
@@ -90,7 +97,7 @@ class Recorder:
 
     def outlast(self) -> None:
         """The command has ended before those that joined it. What they do next is not its turn."""
-        with self._complaining(_RECORD), self._site.recording(self._name) as task:
+        with self._complaining(_RECORD), self._workspace.recording(self._name) as task:
             self._outlasted = True
             if self._turn is not None:
                 self._record_own_turn(task)
@@ -105,8 +112,7 @@ class Recorder:
     def finish(self, task: OpenTask) -> None:
         if self._joined:
             # Its hooks, if any, went to the run that it joined.
-            query = "SELECT 1 FROM turns WHERE task = ? AND started >= ? AND session IS NOT NULL"
-            heard = task.state.ledger.value(query, task.id, self._began)
+            heard = turns.hooks_heard_since(task.state.ledger, task.id, self._began)
             if steps.record(task, OUTSIDE, self._title) and self._expects_hooks and not heard:
                 self._complain("no hook was heard, so the agent's changes are tied to no turn")
             return
@@ -137,8 +143,7 @@ class Recorder:
             agent = self._agent.name if self._agent and self._found.alone else None
             self._turn = steps.begin_turn(task, self._title, agent)
             if not (self._had_turn or self._conversation.turn):
-                query = "UPDATE turns SET started = ? WHERE task = ? AND number = ?"
-                task.state.ledger.run(query, self._began, task.id, self._turn)
+                turns.set_start(task.state.ledger, task.id, self._turn, self._began)
         return self._turn
 
     def _end_own_turn(self, task: OpenTask) -> None:
@@ -149,8 +154,7 @@ class Recorder:
             self._had_turn = True
             steps.end_turn(task)
         else:
-            query = "DELETE FROM turns WHERE task = ? AND number = ?"
-            task.state.ledger.run(query, task.id, self._turn)
+            turns.remove(task.state.ledger, task.id, self._turn)
         self._turn = None
 
     def answer(self, request: bytes) -> bytes:
@@ -168,7 +172,7 @@ class Recorder:
         if event.kind == "stop":
             with self._complaining(_CARRY):
                 self._logins.after_turn()
-        with self._complaining(_RECORD), self._site.recording(self._name) as task:
+        with self._complaining(_RECORD), self._workspace.recording(self._name) as task:
             if self._conversation.is_nested(task, agent, event):
                 return b""
             if self._turn is not None:
@@ -186,7 +190,7 @@ class Recorder:
             steps.catch_up(task)
 
     def _close_quiet_step(self) -> None:
-        with self._complaining(_RECORD), self._site.recording(self._name) as task:
+        with self._complaining(_RECORD), self._workspace.recording(self._name) as task:
             if self._any_joined():
                 steps.record(task, OUTSIDE, "changes made while a command had joined")
             elif self._heard or self._outlasted or self._turn is not None:
@@ -206,4 +210,4 @@ class Recorder:
     def _complain(self, message: str) -> None:
         if message not in self._complaints and len(self._complaints) < 20:
             self._complaints.add(message)
-            self._site.observer.notice(message)
+            self._workspace.observer.notice(message)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from cowtask.runner.errors import SandboxError, UsageError
+from cowtask.runner.runs import options
 from cowtask.runner.runs.joins import JoinedCommands
-from cowtask.runner.runs.setup import Request, RunStart, prepare
+from cowtask.runner.runs.setup import RunRequest, RunStart, prepare
 from cowtask.runner.state import task_rows
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site, clear_errors
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
@@ -37,8 +38,8 @@ class RunResult:
     """The hosts that this run was refused, as `allow_hosts` takes them."""
 
 
-def run(site: Site, name: str, request: Request) -> RunResult:
-    with clear_errors(), ExitStack() as outlasting, closing(_Run(site, name, request)) as this:
+def run(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
+    with clear_errors(), ExitStack() as outlasting, closing(_Run(workspace, name, request)) as this:
         this.begin()
         # People leave an agent with one Ctrl-C after another, and its last step must be recorded.
         outlasting.enter_context(signals.putting_off_interrupts())
@@ -49,14 +50,14 @@ def run(site: Site, name: str, request: Request) -> RunResult:
                 this.begin_again(error)
 
 
-async def run_async(site: Site, name: str, request: Request) -> RunResult:
+async def run_async(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
     from concurrent.futures import ThreadPoolExecutor
 
     from anyio import CancelScope
     from anyio.to_thread import run_sync
 
     # asyncio can cancel even a shielded wait. One thread does both ends, in turn, all the same.
-    this, thread = _Run(site, name, request), ThreadPoolExecutor(1)
+    this, thread = _Run(workspace, name, request), ThreadPoolExecutor(1)
     with clear_errors():
         try:
             await run_sync(thread.submit(this.begin).result)
@@ -75,10 +76,10 @@ async def run_async(site: Site, name: str, request: Request) -> RunResult:
 class _Run:
     """All of a run that blocks: what comes before its command, and what comes after."""
 
-    def __init__(self, site: Site, name: str, request: Request) -> None:
+    def __init__(self, workspace: OpenWorkspace, name: str, request: RunRequest) -> None:
         if not request.argv or isinstance(request.argv, str):
             raise UsageError("give the command as a list of its words")
-        self._site, self._name, self._request = site, name, request
+        self._workspace, self._name, self._request = workspace, name, request
         self._held = ExitStack()
         self._began: float | None = None
         self._command_ended: float | None = None
@@ -93,7 +94,7 @@ class _Run:
             if not no_mount or self._request.sandbox.shadow == "overlay":
                 raise
             self._held.close()
-            self._site.observer.notice(f"{error.message}; using a clone instead")
+            self._workspace.observer.notice(f"{error.message}; using a clone instead")
             self._begin("clone")
 
     def begin_again(self, error: NotRunningError) -> None:
@@ -108,17 +109,17 @@ class _Run:
 
     def _begin(self, shadow: str | None) -> None:
         # It stays open, since closing the ledger's last connection flushes it, as at every hook.
-        self._held.enter_context(self._site.open())
+        self._held.enter_context(self._workspace.open())
         running = self._held.enter_context(ExitStack())
         self._held.callback(self._finish)
         # The write lock is held until the sandbox can be joined.
-        with self._site.writing(trim=False) as state:
-            launch = prepare(state, self._site, self._name, self._request, shadow, running)
+        with self._workspace.writing(trim=False) as state:
+            launch = prepare(state, self._workspace, self._name, self._request, shadow, running)
             self._start, self._recorder = launch.start, launch.recorder
             if launch.start.how == "joined":
                 self._sandbox = Sandbox(launch.spec.runtime, launch.command)
                 return
-            self.joined = JoinedCommands(launch.task, self._site.observer, self._outlast)
+            self.joined = JoinedCommands(launch.task, self._workspace.observer, self._outlast)
             self._held.callback(self.joined.close)
             self._held.enter_context(launch.task.mount_lock().take())
             self._sandbox = self._held.enter_context(
@@ -128,7 +129,7 @@ class _Run:
             )
             self._held.callback(self._rescue_worktrees)
             # Options are remembered once they have proved to work.
-            task_rows.set_facts(state.ledger, launch.task.id, **launch.facts)
+            options.remember(launch.task, launch.options)
             self._held.enter_context(
                 launch.recorder.recording(launch.task, self.joined.any_running)
             )
@@ -164,13 +165,13 @@ class _Run:
     def _rescue_worktrees(self) -> None:
         if self._began is None:
             return
-        with self._site.open() as state:
+        with self._workspace.open() as state:
             try:
                 notices = storage.rescue(OpenTask.named(state, self._name))
             except OSError as error:
                 notices = [f"could not keep a git worktree that ends with the sandbox: {error}"]
         for notice in notices:
-            self._site.observer.notice(notice)
+            self._workspace.observer.notice(notice)
 
     def _finish(self) -> None:
         from cowtask.runner.state import garbage
@@ -178,16 +179,16 @@ class _Run:
         if self._began is None:
             return
         self._recorder.settle()
-        with self._site.recording(self._name) as task:
+        with self._workspace.recording(self._name) as task:
             if self._start.how != "joined":
                 # First, since what is in them may have filled the disk.
                 storage.after_run(task)
             if traffic := self._sandbox.traffic:
-                visits = (*task.row.facts.get("visits", ()), *traffic)
-                known = {tuple(visit[:2]): visit for visit in visits}
-                task_rows.set_facts(task.state.ledger, task.id, visits=list(known.values())[-500:])
+                visits = (*task.row.visits, *traffic)
+                known = {visit[:2]: visit for visit in visits}
+                task_rows.update(task.state.ledger, task.id, visits=list(known.values())[-500:])
             self._recorder.finish(task)
-        with self._site.open() as state, state.write_lock() as lock:
+        with self._workspace.open() as state, state.write_lock() as lock:
             if lock.attempt():
                 state.hold(lock)
                 garbage.trim_if_large(state)

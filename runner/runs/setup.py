@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from cowtask.runner.errors import UsageError
 from cowtask.runner.runs import joins, launch, options
@@ -13,9 +13,10 @@ from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
+from cowtask.runner.state.task_rows import Options
 from cowtask.runner.tasks import branches, freeze, steps
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.spec import Command, Level, Spec
@@ -44,7 +45,7 @@ class RunStart:
     """Then, the branch that the workspace is on."""
 
 
-class Request(NamedTuple):
+class RunRequest(NamedTuple):
     argv: Sequence[str]
     title: str | None = None
     sandbox: SandboxOptions = SandboxOptions()
@@ -60,31 +61,36 @@ class Prepared(NamedTuple):
     command: Command
     spec: Spec
     recorder: Recorder
-    facts: dict[str, Any]
+    options: Options
     """What the task is to remember of this run's options."""
 
 
 def prepare(
-    state: State, site: Site, name: str, request: Request, shadow: str | None, held: ExitStack
+    state: State,
+    workspace: OpenWorkspace,
+    name: str,
+    request: RunRequest,
+    shadow: str | None,
+    held: ExitStack,
 ) -> Prepared:
     """The write lock is held. `held` gains the locks to keep until the last step is recorded."""
     given = options.given(state, request.sandbox)
-    found = task_rows.find(state.ledger, "name = ?", name)
-    chosen = (options.remembered(state, found[0].facts) if found else {}) | given
-    task = OpenTask(state, found[0]) if found else None
+    found = task_rows.named(state.ledger, name)
+    chosen = options.remembered(state, found) | given if found else given
+    task = OpenTask(state, found) if found else None
     if joined := bool(task and joins.join(task, held)):
         assert task is not None
         level = _joined_level(task, given, request.sandbox.no_sandbox)
     else:
         level = Level("clone", "none")
         if not request.sandbox.no_sandbox:
-            level = launch.choose_level(state, chosen | ({"shadow": shadow} if shadow else {}))
+            level = launch.choose_level(state, chosen | {"shadow": shadow} if shadow else chosen)
         if task is None:
             task_rows.add(state.ledger, name)
         task = _take_over(OpenTask.named(state, name), level, held)
         level = Level(task.row.shadow, level.isolation)
 
-    recorder = Recorder(site, name, request.title, request.argv, joined=joined)
+    recorder = Recorder(workspace, name, request.title, request.argv, joined=joined)
     env, withheld = launch.environment(task, request.env, recorder.key_variables)
     folder = launch.start_folder(task)
     command = Command(tuple(request.argv), folder, env, request.timeout, request.stdio)
@@ -111,7 +117,7 @@ def prepare(
         now_on=switch.now_on if switch else None,
     )
     recorder.begin(task)
-    return Prepared(task, start, command, spec, recorder, options.as_facts(state, chosen))
+    return Prepared(task, start, command, spec, recorder, chosen)
 
 
 def _take_over(task: OpenTask, level: Level, held: ExitStack) -> OpenTask:
@@ -122,8 +128,8 @@ def _take_over(task: OpenTask, level: Level, held: ExitStack) -> OpenTask:
     return task.again()
 
 
-def _joined_level(task: OpenTask, given: dict[str, Any], no_sandbox: bool) -> Level:
-    if any(task.row.facts.get("options", {}).get(name) != value for name, value in given.items()):
+def _joined_level(task: OpenTask, given: Options, no_sandbox: bool) -> Level:
+    if any(task.row.options.get(name) != value for name, value in given.items()):
         raise UsageError(
             f"task {task.name} is running, and its sandbox cannot take other options",
             hint="join it without them, or wait for it to end",

@@ -11,7 +11,7 @@ from contextlib import closing
 
 from cowtask.runner.tasks.ignores import copy_ignores, is_git
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import Site
+from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees.links import is_worktree
 from cowtask.sandbox.paths import join
 
@@ -22,8 +22,8 @@ _MOST_FOLDERS = 4000
 
 
 class Watcher:
-    def __init__(self, site: Site, name: str, close_step: Callable[[], None]) -> None:
-        self._site, self._name, self._close_step = site, name, close_step
+    def __init__(self, workspace: OpenWorkspace, name: str, close_step: Callable[[], None]) -> None:
+        self._workspace, self._name, self._close_step = workspace, name, close_step
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -46,7 +46,7 @@ class Watcher:
                 except FileNotFoundError:  # A folder went before it could be watched.
                     self._stop.wait(QUIET_SECONDS)
         except Exception as error:
-            self._site.observer.notice(
+            self._workspace.observer.notice(
                 f"cannot watch the copy ({error}), so the rest of this run is one step"
             )
 
@@ -81,7 +81,7 @@ class Watcher:
         paths = {path for path in paths if path and not is_git(path)}
         if not paths:
             return {}
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             task = OpenTask.named(state, self._name)
             found = {path: task.shadow.files.find(path) for path in paths}
             kinds = {path: bool(each and each.stat.is_folder) for path, each in found.items()}
@@ -91,7 +91,7 @@ class Watcher:
     def _folders(self) -> tuple[str, list[str]]:
         """Where the command's writes land, and the folders there that are not ignored."""
         folders = [""]
-        with self._site.reading() as state:
+        with self._workspace.reading() as state:
             task = OpenTask.named(state, self._name)
             with copy_ignores(task) as ignores:
                 for folder in folders:

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from cowtask.runner.patch import Entry, load
 from cowtask.runner.state.ledger import Ledger
 
-_OF_THE_COPY = "delta, frozen_at, first_step, shadow"
+_OF_THE_COPY = (
+    "delta, frozen_at, first_step, shadow, git, marked, branch, carried, pending_again,"
+    " reported_ignored"
+)
 
 
 class Discarded(NamedTuple):
@@ -28,16 +31,16 @@ def add(ledger: Ledger, task: int) -> None:
     recorded = ledger.rows("SELECT path, entry FROM recorded WHERE task = ?", task)
     ledger.run(
         "REPLACE INTO discarded SELECT id, (SELECT max(id) FROM records WHERE task = ?1),"
-        f" (SELECT max(id) FROM reversals WHERE task = ?1), {_OF_THE_COPY}, facts, ?2, ?3"
+        f" (SELECT max(id) FROM reversals WHERE task = ?1), {_OF_THE_COPY}, ?2, ?3"
         " FROM tasks WHERE id = ?1",
         *(task, json.dumps(overrides), json.dumps(recorded)),
     )
 
 
-def restore(ledger: Ledger, task: int) -> dict[str, object]:
-    """Give the task that base again, in place of none. Returns the facts that it had then."""
-    query = "SELECT facts, overrides, recorded FROM discarded WHERE task = ?"
-    facts, overrides, recorded = map(json.loads, ledger.rows(query, task)[0])
+def restore(ledger: Ledger, task: int) -> None:
+    """Give the task that base again, in place of none."""
+    query = "SELECT overrides, recorded FROM discarded WHERE task = ?"
+    overrides, recorded = map(json.loads, ledger.rows(query, task)[0])
     ledger.run(
         f"UPDATE tasks SET ({_OF_THE_COPY}) ="
         f" (SELECT {_OF_THE_COPY} FROM discarded WHERE task = ?1) WHERE id = ?1",
@@ -46,7 +49,6 @@ def restore(ledger: Ledger, task: int) -> dict[str, object]:
     ledger.run_many("INSERT INTO overrides VALUES (?, ?, ?, ?)", ((task, *r) for r in overrides))
     ledger.run_many("INSERT INTO recorded VALUES (?, ?, ?)", ((task, *r) for r in recorded))
     forget(ledger, task)
-    return dict(facts)
 
 
 def forget(ledger: Ledger, task: int) -> None:

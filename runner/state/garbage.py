@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import load
-from cowtask.runner.state import discarded, records
+from cowtask.runner.state import discarded, journal, records
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.records import Record
 from cowtask.runner.state.state import State
@@ -51,9 +51,9 @@ def trim_if_large(state: State) -> None:
         # When only the newest records are left, there is nothing to gain until there are newer.
         if stored <= state.settings.keep_bytes or state.cache.get("trimmed") == (stored, newest):
             return
-        if state.ledger.value("SELECT 1 FROM journal") or not lock.attempt():
+        if journal.any_unfinished(state.ledger) or not lock.attempt():
             return
-        result = _collect_blobs(state, dry_run=False)
+        result = collect_blobs(state)
         state.cache.put("trimmed", (result.kept_bytes, newest))
         if result.trimmed:
             limit = size(state.settings.keep_bytes)
@@ -62,7 +62,9 @@ def trim_if_large(state: State) -> None:
             )
 
 
-def _collect_blobs(state: State, dry_run: bool) -> Collected:
+def collect_blobs(state: State) -> Collected:
+    """Unless this is a dry run, nobody else may be using the store."""
+    dry_run = state.dry_run
     ledger, sizes = state.ledger, state.store.sizes()
     needed = references(ledger)
     users = Counter(digest for digests in needed.values() for digest in digests if digest in sizes)
@@ -94,6 +96,6 @@ def _collect_blobs(state: State, dry_run: bool) -> Collected:
 
 def _oldest_first(ledger: Ledger) -> list[Record]:
     """Steps before checkpoints, and never the newest checkpoint or a task's newest step."""
-    everything = records.find(ledger, "NOT trimmed ORDER BY kind = ?, id", records.CHECKPOINT)
+    everything = records.untrimmed(ledger)
     newest = {None if r.kind == records.CHECKPOINT else r.task: r.id for r in everything}
     return [record for record in everything if record.id not in newest.values()]

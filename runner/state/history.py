@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patch import Patch, dump
+from cowtask.runner.state import journal
 from cowtask.runner.state.ledger import REPAIR
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.places import write_durably
@@ -156,7 +157,7 @@ def _newest(state: State) -> tuple[int, str]:
     return max([(head["number"], head["hash"]), *rows], key=lambda pair: pair[0])
 
 
-def append(state: State, action: str, task: str, patch: Patch, **facts: object) -> None:
+def append(state: State, action: str, task: str, patch: Patch, **fields: object) -> None:
     """Add an entry, within the transaction of its commit point. `advance_head` follows."""
     number, previous = _newest(state)
     body = json.dumps(
@@ -168,7 +169,7 @@ def append(state: State, action: str, task: str, patch: Patch, **facts: object) 
             "action": action,
             "task": task,
             "changes": [[path, dump(old), dump(new)] for path, (old, new) in sorted(patch.items())],
-            **facts,
+            **fields,
         },
         separators=(",", ":"),
     )
@@ -188,7 +189,7 @@ def advance_head(state: State) -> None:
 
 def read(state: State) -> History:
     # The head is read first: it may lag a commit that is ending now, but must never lead.
-    writing = state.ledger.value("SELECT count(*) FROM journal")
+    writing = journal.any_unfinished(state.ledger)
     head = _read_head(state)
     rows = state.ledger.rows("SELECT * FROM history ORDER BY number")
     entries = tuple(_entry(*row) for row in rows)
@@ -197,7 +198,7 @@ def read(state: State) -> History:
         return History(entries=entries, verified=False, first_bad=1, problem=problem, key_lost=True)
     if not rows and not _head_file(state).exists():
         return History()
-    fault = _first_fault(state, entries, head, bool(writing))
+    fault = _first_fault(state, entries, head, writing)
     return History(
         entries=entries,
         public_key=signing_key(state).public_key().public_bytes_raw().hex(),
@@ -216,14 +217,14 @@ def _entry(number: int, body: str, digest: str, signature: str) -> HistoryEntry:
         "signature": signature,
     }
     try:
-        facts = json.loads(body)
+        fields = json.loads(body)
         return HistoryEntry(
-            action=str(facts["action"]),
-            task=str(facts["task"]),
-            checkpoint=facts["checkpoint"],
-            time=float(facts["time"]),
-            paths=tuple(str(change[0]) for change in facts["changes"]),
-            approved=tuple(map(str, facts.get("approved", ()))),
+            action=str(fields["action"]),
+            task=str(fields["task"]),
+            checkpoint=fields["checkpoint"],
+            time=float(fields["time"]),
+            paths=tuple(str(change[0]) for change in fields["changes"]),
+            approved=tuple(map(str, fields.get("approved", ()))),
             **stored,
         )
     except (ValueError, LookupError, TypeError):
@@ -242,10 +243,10 @@ def _first_fault(
         whole = hashlib.sha256(body).hexdigest() == entry.hash
         if not whole or not _is_signed(state, body, entry.signature):
             return number, "it was changed"
-        facts = json.loads(body)
-        if facts["number"] != number:
-            return number, f"it was removed or reordered: entry {facts['number']} is in its place"
-        if (facts["previous"], facts["workspace"]) != (previous, state.folder.name):
+        fields = json.loads(body)
+        if fields["number"] != number:
+            return number, f"it was removed or reordered: entry {fields['number']} is in its place"
+        if (fields["previous"], fields["workspace"]) != (previous, state.folder.name):
             return number, "it belongs to another history"
         previous = entry.hash
     if head is None and writing:

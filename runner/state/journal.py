@@ -23,7 +23,7 @@ from cowtask.sandbox.rights import Rights
 
 INTENT, WRITING, DONE = "intent", "writing", "done"
 
-Sequel = tuple[str, Any]
+FollowUp = tuple[str, Any]
 """A name and JSON arguments: work that must follow the commit point, and can be done twice."""
 
 
@@ -80,7 +80,7 @@ class Journal(NamedTuple):
     stage: str
     writes: list[Write]
     """Each folder comes before what it holds."""
-    sequels: list[Sequel]
+    follow_ups: list[FollowUp]
 
 
 def writes_of(patch: Patch, given: RightsPatch | None = None) -> list[Write]:
@@ -109,7 +109,11 @@ def _is_closed(change: Change, given: RightsChange | None) -> bool:
 
 
 def begin(
-    ledger: Ledger, action: str, task: int | None, writes: list[Write], sequels: Sequence[Sequel]
+    ledger: Ledger,
+    action: str,
+    task: int | None,
+    writes: list[Write],
+    follow_ups: Sequence[FollowUp],
 ) -> Journal:
     rows = [
         (path, dump(old), dump(new), spare, *map(rights.dump, given))
@@ -117,10 +121,10 @@ def begin(
     ]
     with ledger.transaction(durable=bool(writes)):
         number = ledger.run(
-            "INSERT INTO journal (action, task, stage, writes, sequels) VALUES (?, ?, ?, ?, ?)",
-            *(action, task, INTENT, json.dumps(rows), json.dumps(sequels)),
+            "INSERT INTO journal (action, task, stage, writes, follow_ups) VALUES (?, ?, ?, ?, ?)",
+            *(action, task, INTENT, json.dumps(rows), json.dumps(follow_ups)),
         )
-    return Journal(number, action, task, INTENT, writes, list(sequels))
+    return Journal(number, action, task, INTENT, writes, list(follow_ups))
 
 
 def advance(
@@ -130,6 +134,10 @@ def advance(
         ledger.run("UPDATE journal SET stage = ? WHERE id = ?", stage, journal.id)
         if effects:
             effects()
+
+
+def any_unfinished(ledger: Ledger) -> bool:
+    return bool(ledger.value("SELECT 1 FROM journal"))
 
 
 def stage_of(ledger: Ledger, journal: Journal) -> str:
@@ -143,10 +151,10 @@ def end(ledger: Ledger, journal: Journal) -> None:
 
 def unfinished(ledger: Ledger) -> list[Journal]:
     journals = []
-    for *head, writes, sequels in ledger.rows("SELECT * FROM journal ORDER BY id"):
+    for *head, writes, follow_ups in ledger.rows("SELECT * FROM journal ORDER BY id"):
         rows = [
             Write(path, load(old), load(new), spare, RightsChange(*map(rights.load, given)))
             for path, old, new, spare, *given in json.loads(writes)
         ]
-        journals.append(Journal._make((*head, rows, json.loads(sequels))))
+        journals.append(Journal._make((*head, rows, json.loads(follow_ups))))
     return journals

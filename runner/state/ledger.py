@@ -11,6 +11,8 @@ from cowtask.runner.errors import DamageError, TaskError
 FORMAT = 2
 """Each format N has a file `migrations/N.sql`, which makes it of the one before."""
 
+LedgerError = sqlite3.Error
+
 REPAIR = "`task check --repair` sets the damage aside, and rescues what it can"
 
 
@@ -71,12 +73,12 @@ def _format(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _migrate(db: sqlite3.Connection) -> None:
+def _migrate(db: sqlite3.Connection, to: int = FORMAT) -> None:
     """One transaction holds all migrations, so a kill leaves the old format whole."""
     db.execute("BEGIN IMMEDIATE")
     try:
         # The format is read again, since another command may just have migrated.
-        for number in range(_format(db) + 1, FORMAT + 1):
+        for number in range(_format(db) + 1, to + 1):
             statement = ""
             for line in (
                 (Path(__file__).parent / f"migrations/{number}.sql").read_text().split("\n")
@@ -91,6 +93,8 @@ def _migrate(db: sqlite3.Connection) -> None:
 
 
 class Ledger:
+    """Only the modules of this package give it SQL. All other code calls their functions."""
+
     def __init__(self, file: Path) -> None:
         self.file = file
         self._dry = self._snapshot = False
@@ -153,13 +157,24 @@ class Ledger:
         self._snapshot = self._dry
 
     @staticmethod
-    def create(file: Path) -> None:
+    def create(file: Path, format: int = FORMAT) -> None:
         with closing(sqlite3.connect(file, isolation_level=None)) as db:
-            _migrate(db)
+            _migrate(db, format)
             db.execute("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
         self._db.close()
+
+    def revision(self) -> list[Any]:
+        """Values that differ once a step, a note, a turn, a base or the history has changed."""
+        queries = (
+            "SELECT max(id), max(time), count(*), sum(trimmed) FROM records",
+            "SELECT max(id), count(*) FROM notes",
+            "SELECT count(*), count(ended), count(reply), count(checkpoint) FROM turns",
+            "SELECT count(*) FROM overrides",
+            "SELECT count(*) FROM history",
+        )
+        return list(map(self.rows, queries))
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self._db.execute(sql, _bound(values)).fetchall()

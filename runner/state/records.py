@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Entry, Patch, dump, load
@@ -13,12 +13,28 @@ CHECKPOINT = "checkpoint"
 # Kinds of step. Those of a turn are WORK; OUTSIDE ones are tied to no turn.
 WORK, OUTSIDE, UNDO, REDO = "work", "outside", "undo", "redo"
 ROLLBACK, BACK, SYNC = "rollback", "back", "sync"
+TAKES_WORK_OUT = (ROLLBACK, BACK, UNDO)
+"""The kinds of step whose reversal brings back work of the task's."""
 
 Standings = dict[int, dict[str, Entry | None]]
 """By record and path, what stands of a change."""
 
+_IS_CHECKPOINT = f"kind = '{CHECKPOINT}'"
+_STANDS = "standing IS NOT before"
+
+
+class Mark(NamedTuple):
+    """What a step did to the standing entry of another record's path. Entries are in text form."""
+
+    record: int
+    path: str
+    before: str | None
+    after: str | None
+
 
 class Record(NamedTuple):
+    """A checkpoint or a step."""
+
     id: int
     kind: str
     number: int
@@ -28,7 +44,9 @@ class Record(NamedTuple):
     title: str
     time: float
     trimmed: bool
-    facts: dict[str, Any]
+    overlapping: bool
+    calls: list[int]
+    """The numbers of the tool calls whose changes it holds."""
 
     @property
     def name(self) -> str:
@@ -36,35 +54,141 @@ class Record(NamedTuple):
 
 
 class Recorded(NamedTuple):
+    """A record's change to one path."""
+
     before: Entry | None
     after: Entry | None
     standing: Entry | None
     reported: bool
 
 
-def find(ledger: Ledger, condition: str, *values: object) -> list[Record]:
-    rows = ledger.rows(f"SELECT * FROM records WHERE {condition}", *values)
-    return [Record._make((*row[:8], bool(row[8]), json.loads(row[9]))) for row in rows]
+class Reversal(NamedTuple):
+    """What a bare redo puts back."""
+
+    id: int
+    title: str
+    standings: Standings
 
 
-def steps(ledger: Ledger, task: int, condition: str = "1", *values: object) -> list[Record]:
-    where = f"task = ? AND kind != '{CHECKPOINT}' AND {condition} ORDER BY number"
-    return find(ledger, where, task, *values)
+_COLUMNS = ", ".join(f"records.{column}" for column in Record._fields)
 
 
-def checkpoints(ledger: Ledger, condition: str = "1", *values: object) -> list[Record]:
-    return find(ledger, f"kind = '{CHECKPOINT}' AND {condition} ORDER BY number", *values)
+def _record(row: Sequence[object]) -> Record:
+    *plain, trimmed, overlapping, calls = row
+    return Record._make((*plain, bool(trimmed), bool(overlapping), json.loads(str(calls))))
 
 
-def next_checkpoint(ledger: Ledger) -> int:
-    query = f"SELECT max(number) FROM records WHERE kind = '{CHECKPOINT}'"
-    return (ledger.value(query) or 0) + 1
+def _recorded(row: Sequence[str | None]) -> Recorded:
+    return Recorded(load(row[0]), load(row[1]), load(row[2]), bool(row[3]))
+
+
+def _find(ledger: Ledger, condition: str, *values: object) -> list[Record]:
+    rows = ledger.rows(f"SELECT {_COLUMNS} FROM records WHERE {condition}", *values)
+    return [_record(row) for row in rows]
+
+
+def _first(ledger: Ledger, condition: str, *values: object) -> Record | None:
+    return next(iter(_find(ledger, f"{condition} LIMIT 1", *values)), None)
+
+
+def by_id(ledger: Ledger, record: int) -> Record | None:
+    return _first(ledger, "id = ?", record)
+
+
+def step(ledger: Ledger, task: int, number: int) -> Record | None:
+    return _first(ledger, f"task = ? AND number = ? AND NOT {_IS_CHECKPOINT}", task, number)
+
+
+def steps(ledger: Ledger, task: int, *, after: int = 0) -> list[Record]:
+    condition = f"task = ? AND number > ? AND NOT {_IS_CHECKPOINT} ORDER BY number"
+    return _find(ledger, condition, task, after)
+
+
+def steps_of_turn(ledger: Ledger, task: int, turn: int) -> list[Record]:
+    return _find(ledger, "task = ? AND turn = ? ORDER BY number", task, turn)
+
+
+def newest(ledger: Ledger, task: int) -> Record | None:
+    return _first(ledger, "task = ? ORDER BY id DESC", task)
+
+
+def checkpoint(ledger: Ledger, number: int) -> Record | None:
+    return _first(ledger, f"{_IS_CHECKPOINT} AND number = ?", number)
+
+
+def checkpoints(ledger: Ledger) -> list[Record]:
+    return _find(ledger, f"{_IS_CHECKPOINT} ORDER BY number")
+
+
+def newest_checkpoint(ledger: Ledger, task: int) -> Record | None:
+    return _first(ledger, f"{_IS_CHECKPOINT} AND task = ? ORDER BY number DESC", task)
 
 
 def newest_standing(ledger: Ledger, task: int | None) -> Record | None:
-    standing = "SELECT 1 FROM changes WHERE record = records.id AND standing IS NOT before"
-    condition = f"kind = '{CHECKPOINT}' AND (?1 IS NULL OR task = ?1) AND EXISTS ({standing})"
-    return next(iter(find(ledger, f"{condition} ORDER BY number DESC LIMIT 1", task)), None)
+    """The newest checkpoint, of this task or of any, that is not wholly undone."""
+    standing = f"SELECT 1 FROM changes WHERE record = records.id AND {_STANDS}"
+    condition = f"{_IS_CHECKPOINT} AND (?1 IS NULL OR task = ?1) AND EXISTS ({standing})"
+    return _first(ledger, f"{condition} ORDER BY number DESC", task)
+
+
+def next_checkpoint(ledger: Ledger) -> int:
+    return (ledger.value(f"SELECT max(number) FROM records WHERE {_IS_CHECKPOINT}") or 0) + 1
+
+
+def untrimmed(ledger: Ledger) -> list[Record]:
+    """Steps before checkpoints, each oldest first."""
+    return _find(ledger, f"NOT trimmed ORDER BY {_IS_CHECKPOINT}, id")
+
+
+def at_path(ledger: Ledger, path: str, *, after: int = 0) -> list[tuple[Record, Recorded]]:
+    """The records with an id above `after` that change a path, oldest first."""
+    rows = ledger.rows(
+        f"SELECT before, after, standing, reported, {_COLUMNS} FROM changes"
+        " CROSS JOIN records ON id = record WHERE path = ? AND record > ? ORDER BY record",
+        *(path, after),
+    )
+    return [(_record(row[4:]), _recorded(row)) for row in rows]
+
+
+def uncommitted_steps_at(ledger: Ledger, task: int, path: str, first_record: int) -> list[int]:
+    """The numbers of the task's own steps that changed a path since it was last committed."""
+    rows = ledger.rows(
+        "SELECT number FROM changes CROSS JOIN records ON id = record"
+        " WHERE path = ?2 AND record >= ?3 AND task = ?1 AND kind NOT IN (?4, ?5) AND number >"
+        " coalesce((SELECT step FROM overrides WHERE task = ?1 AND path = ?2), 0)",
+        *(task, path, first_record, CHECKPOINT, SYNC),
+    )
+    return [number for (number,) in rows]
+
+
+def committed_at(ledger: Ledger, path: str, frozen_at: int) -> list[Change]:
+    """What stands of the commits to a path by the tasks of one freeze, newest first."""
+    rows = ledger.rows(
+        "SELECT before, standing FROM changes CROSS JOIN records ON records.id = record"
+        f" WHERE path = ? AND {_IS_CHECKPOINT}"
+        " AND task IN (SELECT id FROM tasks WHERE frozen_at = ?) ORDER BY record DESC",
+        *(path, frozen_at),
+    )
+    return [Change(load(before), load(standing)) for before, standing in rows]
+
+
+def paths_taken_back(ledger: Ledger, task: int, first_record: int) -> set[str]:
+    """Where an undo, a rollback or going back has taken out work that has not come back."""
+    rows = ledger.rows(
+        "SELECT DISTINCT path FROM records JOIN changes ON record = id"
+        f" WHERE task = ? AND id >= ? AND kind IN (?, ?, ?) AND {_STANDS}",
+        *(task, first_record, *TAKES_WORK_OUT),
+    )
+    return {path for (path,) in rows}
+
+
+def turns_after(ledger: Ledger, task: int, record: int, first_step: int) -> list[tuple[int, str]]:
+    """Pairs of a turn and a path at which its change stands, from the steps after a record."""
+    return ledger.rows(
+        "SELECT turn, path FROM records JOIN changes ON record = id WHERE task = ? AND id > ?"
+        f" AND number >= ? AND turn IS NOT NULL AND {_STANDS}",
+        *(task, record, first_step),
+    )
 
 
 def add(
@@ -77,19 +201,24 @@ def add(
     *,
     turn: int | None = None,
     reported: Collection[str] = (),
-    facts: Mapping[str, object] | None = None,
+    calls: Sequence[int] = (),
+    marks: Sequence[Mark] = (),
+    base: Patch | None = None,
 ) -> int:
+    """`base` is what a step did to its task's base. Returns the record's id."""
     record = ledger.run(
-        "INSERT INTO records (kind, number, task, task_name, turn, title, time, facts)"
-        " SELECT ?, ?, id, name, ?, ?, ?, ? FROM tasks WHERE id = ?",
-        *(kind, number, turn, title, time.time(), json.dumps(facts or {}), task),
+        "INSERT INTO records (kind, number, task, task_name, turn, title, time, overlapping, calls,"
+        " marks) SELECT ?, ?, id, name, ?, ?, ?, ?, ?, ? FROM tasks WHERE id = ?",
+        *(kind, number, turn, title, time.time(), len(calls) > 1),
+        *(json.dumps(calls), json.dumps(marks), task),
     )
     ledger.run_many(
         "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?4, ?5)",
-        (
-            (record, path, dump(old), dump(new), path in reported)
-            for path, (old, new) in patch.items()
-        ),
+        ((record, p, dump(old), dump(new), p in reported) for p, (old, new) in patch.items()),
+    )
+    ledger.run_many(
+        "INSERT INTO base_changes VALUES (?, ?, ?, ?)",
+        ((record, path, dump(old), dump(new)) for path, (old, new) in (base or {}).items()),
     )
     return record
 
@@ -105,6 +234,26 @@ def extend(ledger: Ledger, record: int, patch: Patch, reported: Collection[str])
     ledger.run("UPDATE records SET time = ? WHERE id = ?", time.time(), record)
 
 
+def set_as_imported(
+    ledger: Ledger, record: int, *, time: float, trimmed: bool, overlapping: bool
+) -> None:
+    query = "UPDATE records SET time = ?, trimmed = ?, overlapping = ? WHERE id = ?"
+    ledger.run(query, time, trimmed, overlapping, record)
+
+
+def remove(ledger: Ledger, removed: Iterable[Record]) -> None:
+    ledger.run_many("DELETE FROM records WHERE id = ?", ((record.id,) for record in removed))
+
+
+def trim(ledger: Ledger, trimmed: Iterable[Record]) -> None:
+    """Drop what these records changed. They stay listed, and can no longer be undone."""
+    ids = [(record.id,) for record in trimmed]
+    with ledger.transaction(durable=True):
+        ledger.run_many("UPDATE records SET trimmed = 1 WHERE id = ?", ids)
+        for table in ("changes", "base_changes", "rights"):
+            ledger.run_many(f"DELETE FROM {table} WHERE record = ?", ids)
+
+
 def changes(ledger: Ledger, record: Record) -> dict[str, Recorded]:
     if record.trimmed:
         raise TaskError(
@@ -112,10 +261,7 @@ def changes(ledger: Ledger, record: Record) -> dict[str, Recorded]:
             hint="raise the size that the settings allow, to keep more",
         )
     query = "SELECT path, before, after, standing, reported FROM changes WHERE record = ?"
-    return {
-        path: Recorded(load(before), load(after), load(standing), bool(reported))
-        for path, before, after, standing, reported in ledger.rows(query, record.id)
-    }
+    return {row[0]: _recorded(row[1:]) for row in ledger.rows(query, record.id)}
 
 
 def patch(ledger: Ledger, record: Record) -> dict[str, Change]:
@@ -128,27 +274,14 @@ def base_patch(ledger: Ledger, record: Record) -> dict[str, Change]:
     return {path: Change(load(before), load(after)) for path, before, after in rows}
 
 
-def add_base_patch(ledger: Ledger, task: int, step: int, patch: Patch) -> None:
-    (record,) = steps(ledger, task, "number = ?", step)
-    ledger.run_many(
-        "INSERT INTO base_changes VALUES (?, ?, ?, ?)",
-        ((record.id, path, dump(old), dump(new)) for path, (old, new) in patch.items()),
-    )
-
-
-def trim(ledger: Ledger, trimmed: Iterable[Record]) -> None:
-    """Drop what these records changed. They stay listed, and can no longer be undone."""
-    ids = [(record.id,) for record in trimmed]
-    with ledger.transaction(durable=True):
-        ledger.run_many("UPDATE records SET trimmed = 1 WHERE id = ?", ids)
-        for table in ("changes", "base_changes", "rights"):
-            ledger.run_many(f"DELETE FROM {table} WHERE record = ?", ids)
+def marks(ledger: Ledger, record: Record) -> list[Mark]:
+    text = ledger.value("SELECT marks FROM records WHERE id = ?", record.id)
+    return [Mark(*fields) for fields in json.loads(text)]
 
 
 def set_standing(ledger: Ledger, standings: Standings) -> None:
-    ledger.run_many(
-        "UPDATE changes SET standing = ?3 WHERE record = ?1 AND path = ?2", _flat(standings)
-    )
+    query = "UPDATE changes SET standing = ?3 WHERE record = ?1 AND path = ?2"
+    ledger.run_many(query, _flat(standings))
 
 
 def add_reversal(ledger: Ledger, task: int, title: str, standings: Standings) -> None:
@@ -156,18 +289,18 @@ def add_reversal(ledger: Ledger, task: int, title: str, standings: Standings) ->
     ledger.run(query, task, title, json.dumps(list(_flat(standings))))
 
 
-def reversals(ledger: Ledger, task: int | None) -> Iterable[tuple[int, str, Standings]]:
-    """What bare redos would put back, newest first."""
+def reversals(ledger: Ledger, task: int | None) -> Iterator[Reversal]:
+    """Those of one task or of all, newest first."""
     query = "SELECT id FROM reversals WHERE ?1 IS NULL OR task = ?1 ORDER BY id DESC"
     for (number,) in ledger.rows(query, task):
         title, text = ledger.rows("SELECT title, standings FROM reversals WHERE id = ?", number)[0]
         standings: Standings = {}
         for record, path, entry in json.loads(text):
             standings.setdefault(record, {})[path] = load(entry)
-        yield number, title, standings
+        yield Reversal(number, title, standings)
 
 
-def _flat(standings: Standings) -> Iterable[tuple[int, str, str | None]]:
+def _flat(standings: Standings) -> Iterator[tuple[int, str, str | None]]:
     for record, entries in standings.items():
         for path, entry in entries.items():
             yield record, path, dump(entry)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.state.ledger import Ledger, naming_damage
+from cowtask.runner.state.ledger import FORMAT, Ledger, naming_damage
 
 Tables = dict[str, list[Any]]
 
@@ -41,34 +41,44 @@ def is_sound(file: Path) -> bool:
     return False
 
 
-def readable_tables(file: Path) -> Tables:
+def readable_tables(file: Path) -> tuple[int, Tables]:
+    """The damaged ledger's format, and those of its tables that are whole."""
+    format = FORMAT
     tables: Tables = {}
     if not file.exists() or not file.stat().st_size:
-        return tables
+        return format, tables
     with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db:
         with suppress(sqlite3.Error):
             db.execute("PRAGMA writable_schema = ON")  # Lets a truncated file be read.
+            format = db.execute("PRAGMA user_version").fetchone()[0] or FORMAT
         for table in _TABLES:
             with suppress(sqlite3.Error):
                 tables[table] = db.execute(f"SELECT * FROM {table} NOT INDEXED").fetchall()
     lost = [table for group in _TOGETHER if not tables.keys() >= set(group) for table in group]
     lost += _NEEDS_RECORDS * (RECORDS[0] in lost)
-    return {table: rows for table, rows in tables.items() if table not in lost}
+    return format, {table: rows for table, rows in tables.items() if table not in lost}
 
 
 def task_row(number: int, created: float, about: Sequence[Any]) -> tuple[Any, ...]:
-    """The row of a task that is known only from its copy. It may hold conflict markers."""
+    """The row of a task that is known only from its copy."""
     name, delta, frozen_at, shadow = about
-    return number, name, created, delta, frozen_at, 1, 0, shadow, "", '{"marked": true}'
+    return number, name, created, delta, frozen_at, 1, 0, shadow
 
 
-def rebuild(file: Path, tables: Tables, used_ids: Iterable[int]) -> None:
-    Ledger.create(file)
-    with closing(Ledger(file)) as ledger, ledger.transaction(durable=True):
+def rebuild(file: Path, format: int, tables: Tables, used_ids: Iterable[int]) -> None:
+    """The rows are put into a ledger of their own format, which is then migrated as usual."""
+    Ledger.create(file, format)
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("PRAGMA foreign_keys = ON")
         for table in _TABLES:
+            columns = [column[1] for column in db.execute(f"PRAGMA table_info({table})")]
             for row in tables.get(table, ()):
+                names, values = ", ".join(columns[: len(row)]), ", ".join("?" * len(row))
                 with suppress(sqlite3.IntegrityError):  # What it belonged to is lost.
-                    ledger.run(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+                    db.execute(f"INSERT INTO {table} ({names}) VALUES ({values})", row)
+    with closing(Ledger(file)) as ledger, ledger.transaction(durable=True):
+        if not tables.keys() >= set(BASES):
+            ledger.run("UPDATE tasks SET marked = 'true'")  # Any copy may hold conflict markers.
         if "records" not in tables:
             ledger.run("UPDATE turns SET checkpoint = NULL")
         ledger.run(

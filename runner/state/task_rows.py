@@ -1,25 +1,56 @@
 """Tasks in the ledger."""
 
 import json
-import os
-import re
 import time
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-from cowtask.runner.errors import UsageError
 from cowtask.runner.state.ledger import Ledger
+from cowtask.sandbox.network.rules import Visit
 
-DEFAULT = "default"
-INSIDE = "COWTASK_INSIDE"
-"""The variable that tells a command which task it runs in."""
 THROWAWAY = "."
 """Starts the name of a task that cowtask made for itself, which is never listed."""
 
-_NAME = r"\w[\w.-]{0,63}"
+
+class Options(TypedDict, total=False):
+    """The sandbox options that a task remembers."""
+
+    shadow: str
+    isolation: str
+    net: str
+    allow_hosts: list[str]
+    publish: list[list[int]]
+    read: list[str]
+
+
+class Call(NamedTuple):
+    """A tool call that has begun. The ledger holds these, so any command can label its changes."""
+
+    id: str
+    title: str
+    reported: Sequence[str]
+    turn: int | None
+    number: int
+    """Tells it from every other call in the task."""
+
+
+class Branch(NamedTuple):
+    """The value of HEAD that a task belongs to, and whether it has been committed there."""
+
+    head: str
+    landed: bool
+
+
+class PendingAgain(NamedTuple):
+    """The base's entry before an undo that the copy did not follow, and the newest step then."""
+
+    entry: str | None
+    step: int
 
 
 class TaskRow(NamedTuple):
+    """`migrations/` explains each column."""
+
     id: int
     name: str
     created: float
@@ -29,12 +60,79 @@ class TaskRow(NamedTuple):
     last_step: int
     shadow: str
     isolation: str
-    facts: dict[str, Any]
+    options: Options
+    settings: dict[str, str]
+    git: str
+    marked: bool
+    branch: Branch | None
+    carried: dict[str, int]
+    pending_again: dict[str, PendingAgain]
+    reported_ignored: list[str]
+    visits: list[Visit]
+    calls: list[Call]
 
 
-def find(ledger: Ledger, condition: str = "1", *values: object) -> list[TaskRow]:
-    rows = ledger.rows(f"SELECT * FROM tasks WHERE {condition} ORDER BY name", *values)
-    return [TaskRow._make((*row[:-1], json.loads(row[-1]))) for row in rows]
+class Columns(TypedDict, total=False):
+    """What `update` can set."""
+
+    name: str
+    delta: str | None
+    frozen_at: int
+    first_step: int
+    last_step: int
+    shadow: str
+    isolation: str
+    options: Options
+    settings: dict[str, str]
+    git: str
+    marked: bool
+    branch: Branch | None
+    carried: dict[str, int]
+    pending_again: dict[str, PendingAgain]
+    reported_ignored: list[str]
+    visits: list[Visit]
+    calls: list[Call]
+
+
+# The columns that hold JSON, each with what makes its value of that.
+_FROM_JSON: dict[str, Any] = {
+    "options": dict,
+    "settings": dict,
+    "marked": bool,
+    "branch": lambda fields: fields and Branch(*fields),
+    "carried": dict,
+    "pending_again": lambda paths: {path: PendingAgain(*each) for path, each in paths.items()},
+    "reported_ignored": list,
+    "visits": lambda visits: [Visit(*each) for each in visits],
+    "calls": lambda calls: [Call(*each) for each in calls],
+}
+
+
+def _find(ledger: Ledger, condition: str, *values: object) -> list[TaskRow]:
+    query = f"SELECT {', '.join(TaskRow._fields)} FROM tasks WHERE {condition} ORDER BY name"
+    return [
+        TaskRow._make(
+            _FROM_JSON[column](json.loads(value)) if column in _FROM_JSON else value
+            for column, value in zip(TaskRow._fields, row, strict=True)
+        )
+        for row in ledger.rows(query, *values)
+    ]
+
+
+def every(ledger: Ledger) -> list[TaskRow]:
+    return _find(ledger, "1")
+
+
+def with_copies(ledger: Ledger) -> list[TaskRow]:
+    return _find(ledger, "delta IS NOT NULL")
+
+
+def named(ledger: Ledger, name: str) -> TaskRow | None:
+    return next(iter(_find(ledger, "name = ?", name)), None)
+
+
+def by_id(ledger: Ledger, task: int) -> TaskRow | None:
+    return next(iter(_find(ledger, "id = ?", task)), None)
 
 
 def names(ledger: Ledger) -> list[str]:
@@ -42,68 +140,29 @@ def names(ledger: Ledger) -> list[str]:
     return [name for (name,) in rows if not name.startswith(THROWAWAY)]
 
 
-def choose_name(existing: list[str], name: str | None, *, create: bool) -> str:
-    """The task that is meant: the named one, else $COWTASK_TASK, else the only one."""
-    name = os.environ.get("COWTASK_TASK") or None if name is None else name
-    if name is None and len(existing) > 1:
-        raise UsageError(
-            f"there are several tasks: {', '.join(existing)}",
-            hint="name one, or set COWTASK_TASK",
-        )
-    if name is None and not existing and not create:
-        if inside := os.environ.get(INSIDE):
-            message = f"this is the copy of task {inside}, from where no task can be seen"
-            raise UsageError(message, hint="leave it with `exit`, or use another terminal")
-        raise UsageError("this workspace has no task", hint="start one: `task run -- COMMAND`")
-    name = (existing or [DEFAULT])[0] if name is None else name
-    if name not in existing:
-        if not create:
-            raise no_such_task(name, existing)
-        check_name(name)
-    return name
-
-
-def check_name(name: str) -> None:
-    # A name also becomes part of a git branch's.
-    if not re.fullmatch(_NAME, name) or ".." in name or name.endswith((".", ".lock")):
-        raise UsageError(
-            f"{name!r} cannot name a task",
-            hint="use up to 64 letters, digits, dashes, underscores and inner dots",
-        )
-
-
-def no_such_task(name: str, existing: list[str]) -> UsageError:
-    hint = f"the tasks are: {', '.join(existing)}" if existing else "this workspace has no task"
-    return UsageError(f"there is no task {name}", hint=hint)
-
-
-def refuse_taken(ledger: Ledger, name: str) -> None:
-    if find(ledger, "name = ?", name):
-        raise UsageError(f"there is already a task {name}", hint="choose another name")
+def others_have_copies(ledger: Ledger, task: int) -> bool:
+    return bool(ledger.value("SELECT 1 FROM tasks WHERE delta IS NOT NULL AND id != ?", task))
 
 
 def add(ledger: Ledger, name: str) -> int:
-    refuse_taken(ledger, name)
     with ledger.transaction():
         return ledger.run("INSERT INTO tasks (name, created) VALUES (?, ?)", name, time.time())
 
 
-def update(ledger: Ledger, task: int, **columns: object) -> None:
+def update(ledger: Ledger, task: int, **columns: Unpack[Columns]) -> None:
     assignments = ", ".join(f"{column} = ?" for column in columns)
+    values = (json.dumps(value) if name in _FROM_JSON else value for name, value in columns.items())
     with ledger.transaction():
-        ledger.run(f"UPDATE tasks SET {assignments} WHERE id = ?", *columns.values(), task)
+        ledger.run(f"UPDATE tasks SET {assignments} WHERE id = ?", *values, task)
 
 
-def set_facts(ledger: Ledger, task: int, **facts: object) -> None:
-    with ledger.transaction():
-        known = json.loads(ledger.value("SELECT facts FROM tasks WHERE id = ?", task))
-        update(ledger, task, facts=json.dumps(known | facts))
+def take_step_number(ledger: Ledger, task: int) -> int:
+    ledger.run("UPDATE tasks SET last_step = last_step + 1 WHERE id = ?", task)
+    return int(ledger.value("SELECT last_step FROM tasks WHERE id = ?", task))
 
 
-def replace_facts(
-    ledger: Ledger, task: int, facts: Mapping[str, object], *, but: Collection[str]
-) -> None:
-    (row,) = find(ledger, "id = ?", task)
-    new = {name: value for name, value in facts.items() if name not in but}
-    kept = {name: value for name, value in row.facts.items() if name in but}
-    update(ledger, task, facts=json.dumps(new | kept))
+def remove(ledger: Ledger, task: int) -> None:
+    """Its steps go with it, and its checkpoints stay."""
+    with ledger.transaction(durable=True):
+        ledger.run("DELETE FROM records WHERE task = ? AND kind != 'checkpoint'", task)
+        ledger.run("DELETE FROM tasks WHERE id = ?", task)

@@ -1,9 +1,10 @@
 """The branch on which a task was begun, and whether the user has left it.
 
 A commit writes into whatever is checked out, so work that was meant for one branch can land on
-another. Two things say where a task belongs: the HEAD that its base was frozen at, and a fact of
-the task. The fact outlasts a new freeze once the task has landed, since its next run usually
-goes on with the same work. A sync changes neither. A commit moves the fact to where it landed.
+another. Two things say where a task belongs: the HEAD that its base was frozen at, and the branch
+that its row remembers. That branch outlasts a new freeze once the task has landed, since its next
+run usually goes on with the same work. A sync changes neither. After a commit, the task remembers
+the branch that it landed on.
 """
 
 from contextlib import suppress
@@ -14,8 +15,8 @@ from cowtask.runner.git import locate
 from cowtask.runner.git.formats import refs, reftable
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.private.record import load_state
-from cowtask.runner.state import task_rows
-from cowtask.runner.state.records import CHECKPOINT
+from cowtask.runner.state import records, task_rows
+from cowtask.runner.state.task_rows import Branch
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.task import OpenTask
 
@@ -46,7 +47,7 @@ def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
     dirs = _repository(task)
     if dirs is None or not (now := _head(dirs)):
         return None
-    for begun in (_remembered(task).get("head"), pending and _base_head(task)):
+    for begun in (task.row.branch and task.row.branch.head, pending and _base_head(task)):
         if begun and begun != now and not _moved_on(dirs, begun, now):
             return Switch(task.name, _named(begun), _named(now))
     return None
@@ -54,10 +55,10 @@ def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
 
 def before_following(task: OpenTask) -> None:
     """A run is about to freeze a new base for a task that has nothing of its own."""
-    known = _remembered(task)
-    if known.get("landed") or _has_checkpoint(task):
-        # A task that an earlier release landed has no such fact yet.
-        if head := known.get("head") or _base_head(task):
+    known = task.row.branch or Branch("", False)
+    if known.landed or records.newest_checkpoint(task.state.ledger, task.id):
+        # A task that an earlier release landed remembers no branch yet.
+        if head := known.head or _base_head(task):
             _remember(task, head, landed=True)
     elif dirs := _repository(task):
         _remember(task, _head(dirs), landed=False)
@@ -70,19 +71,9 @@ def after_commit(task: OpenTask, new_head: str | None) -> None:
         _remember(task, head, landed=True)
 
 
-def _remembered(task: OpenTask) -> dict[str, str]:
-    return dict(task.row.facts.get("branch", {}))
-
-
 def _remember(task: OpenTask, head: str, *, landed: bool) -> None:
-    fact = {"head": head, "landed": landed}
-    if fact != task.row.facts.get("branch"):
-        task_rows.set_facts(task.state.ledger, task.id, branch=fact)
-
-
-def _has_checkpoint(task: OpenTask) -> bool:
-    query = "SELECT 1 FROM records WHERE task = ? AND kind = ?"
-    return bool(task.state.ledger.value(query, task.id, CHECKPOINT))
+    if (branch := Branch(head, landed)) != task.row.branch:
+        task_rows.update(task.state.ledger, task.id, branch=branch)
 
 
 def _repository(task: OpenTask) -> locate.GitDirs | None:
@@ -100,7 +91,7 @@ def _head(dirs: locate.GitDirs) -> str:
 def _base_head(task: OpenTask) -> str:
     with suppress(DamageError):  # A line of status tells of that.
         if task.has_copy and (base := load_state(private_git.record_folder(task))):
-            # A reftable's HEAD file names no real branch, so there only the fact tells.
+            # A reftable's HEAD file names no real branch, so there only the remembered one tells.
             return "" if "reftable" in base.refs else base.head
     return ""
 

@@ -9,7 +9,7 @@ from cowtask.runner.tasks.masked_patches import masked_patch
 
 
 def find_checkpoint(state: State, number: int) -> Record:
-    for record in records.checkpoints(state.ledger, "number = ?", number):
+    if record := records.checkpoint(state.ledger, number):
         return record
     raise UsageError(f"there is no checkpoint {number}", hint="`task history` lists them")
 

@@ -4,12 +4,12 @@ import time
 from functools import partial
 from typing import NamedTuple
 
-from cowtask.runner.apply.targets import Reader, Target
+from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import DamageError
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import SPECIAL, Change, Entry
 from cowtask.runner.secrets import masks
-from cowtask.runner.state import secret_files, task_rows
+from cowtask.runner.state import bases, secret_files, task_rows
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import (
@@ -17,6 +17,7 @@ from cowtask.runner.tasks import (
     hidden_files,
     other_vcs,
     private_git,
+    secrets,
     steps,
     writes,
 )
@@ -63,10 +64,12 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     try:
         found = scan(task, unsaved=anywhere)
     except UnreadableError:
-        return task  # The run may be the one that mends it; if not, its own step fails loudly.
+        # The command may be about to make that path readable. If not, recording its step fails.
+        return task
     steps.catch_up(task, found)
     throwaway = task.has_copy and task.name.startswith(task_rows.THROWAWAY)
-    # A program with a step open may have read the base, and be about to write what it made of it.
+    # A program that has a step open may be about to write text that it derived from this base.
+    # On a newer base, that text would take back the edits that the user made in between.
     pinned = throwaway or (task.has_copy and task.in_step)
     pinned = pinned or bool(other_vcs.own_work(task, found.other_vcs))
     task.describe_copy()
@@ -93,27 +96,14 @@ def with_copy(task: OpenTask) -> OpenTask:
     """For an operation other than a run, which needs a copy where there may be none."""
     if task.has_copy:
         return task
-    if task.state.dry_run:
-        return foreseen(task)
-    from cowtask.runner.runs.launch import choose_level
+    from cowtask.sandbox.confine import probe
 
+    home, settings = task.state.home, task.state.settings
     try:
-        shadow = task.row.shadow or choose_level(task.state, {}).shadow
+        shadow = task.row.shadow or probe.choose(home, settings.shadow, settings.isolation).shadow
     except SandboxError:
         shadow = "clone"  # Nothing is run, so no sandbox is needed.
     return _freeze(task, shadow, scan(task))
-
-
-def foreseen(task: OpenTask) -> OpenTask:
-    """A task as a new freeze would make it, to plan with. Nothing is frozen."""
-    return _Foreseen(task.state, task.row._replace(delta=None))
-
-
-class _Foreseen(OpenTask):
-    def base(self, *, quick: bool = False) -> Target:
-        return MaskedWorkspace(self.state)
-
-    copy = base
 
 
 class MaskedWorkspace:
@@ -153,8 +143,8 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
     with workspace_ignores(state.root, workspace, state.cache, "freeze") as ignores:
         progress = partial(state.observer.progress, "freezing")
         rules = _Rules(state, workspace, ignores)
-        layers, secrets = state.folder / "layers", secret_files.find(state)
-        delta, unreadable = freeze.freeze(state.root, layers, rules, progress, secrets)
+        layers, masked = state.folder / "layers", secret_files.find(state)
+        delta, unreadable = freeze.freeze(state.root, layers, rules, progress, masked)
         frozen = state.enter_context(
             Frozen(delta, state.root, partial(secret_files.holds_secrets, state))
         )
@@ -164,19 +154,28 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
             f"task {task.name} keeps its old base, or it would lose the ignored {some(blocked)};"
             " `task sync` brings your edits in, and `task rollback` starts anew"
         )
-        return as_clone(task) if shadow == "clone" != row.shadow else task
+        return as_clone(task) if (row.shadow, shadow) == ("overlay", "clone") else task
     if unreadable:
         state.observer.notice(f"unreadable, so not in the copy: {some(unreadable, 3)}")
     if row.shadow == "clone" and lasting:
-        shadow = "clone"  # A clone's ignored folders are whole, and make no upper layer.
-    elif row.shadow != shadow and lasting:
+        # Ignored files can be moved only between copies of the same shadow, so it stays a clone.
+        shadow = "clone"
+    elif lasting and (row.shadow, shadow) == ("overlay", "clone"):
+        # For the same reason, the old overlay must become a clone first.
         return _freeze(as_clone(task), shadow, found)
 
     def note() -> None:
-        task_rows.update(ledger, task.id, delta=delta.name, shadow=shadow, frozen_at=now)
-        task_rows.set_facts(ledger, task.id, carried=carried, git=git)
+        task_rows.update(
+            ledger,
+            task.id,
+            delta=delta.name,
+            shadow=shadow,
+            frozen_at=now,
+            carried=carried,
+            git=git,
+        )
 
-    same = (row.delta, row.shadow, row.facts.get("git")) == (delta.name, shadow, git)
+    same = (row.delta, row.shadow, row.git) == (delta.name, shadow, git)
     same = same and not private_git.compare(task, found).changes
     same = same and all(task.shadow.find(top) for top in found.other_vcs)
     # A clone holds its own copy of the live paths, which may have changed unseen.
@@ -201,7 +200,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
         raise
 
     def start_anew() -> None:
-        writes.forget_base(task)
+        bases.forget(ledger, task.id)
         task.override(pinned)
         note()
 
@@ -226,7 +225,8 @@ def what_lasts(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) ->
         path, is_folder = pending.pop()
         own, theirs = task.shadow.find(path), frozen.find(path)
         if not all(_has_room(frozen, above) for above in ancestors(path)):
-            blocked += [path] * bool(own)
+            if own:
+                blocked.append(path)
         elif theirs is None or ignores.ignored(path, is_folder):
             paths.append(path)
         elif own and own.stat.is_folder and theirs.stat.is_folder:
@@ -245,7 +245,7 @@ def what_lasts(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) ->
     masked = [path for path in paths if holds_secrets(task.state, path)]
     masked += secrets.touched_within(task, tops) if tops else []
     overrides |= {path: task.base().entry(path) for path in masked}
-    earlier = task.row.facts.get("carried", {})
+    earlier = task.row.carried
     since = {
         path: min(
             [task.row.frozen_at, *(earlier[p] for p in (path, *ancestors(path)) if p in earlier)]

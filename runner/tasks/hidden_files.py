@@ -37,7 +37,7 @@ def hidden_paths(task: OpenTask, found: Scan) -> list[str]:
 
 
 def _hidden_under(task: OpenTask, top: str) -> Iterator[str]:
-    carried, pending = task.row.facts.get("carried", {}), [top]
+    carried, pending = task.row.carried, [top]
     while pending:
         path = pending.pop()
         # Edits of a `.env` file are merged with the user's, by sync and by commit.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.git.work import left_behind
-from cowtask.runner.state import discarded
+from cowtask.runner.state import discarded, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
 
 if TYPE_CHECKING:
-    from cowtask.runner.review.verdicts import Judged
+    pass
 
 
 PARTS = ("files/.git", "git")
@@ -43,8 +43,7 @@ def make(task: OpenTask, copy: Path, nested: Sequence[str] = ()) -> None:
     from cowtask.runner.git.private import repository
 
     state = task.state
-    others = state.ledger.value("SELECT 1 FROM tasks WHERE delta IS NOT NULL AND id != ?", task.id)
-    others = others or discarded.find(state.ledger)
+    others = task_rows.others_have_copies(state.ledger, task.id) or discarded.find(state.ledger)
     objects = objects_folder(state)
     repository.make_private(state.root, *_places(copy), objects, alone=not others, nested=nested)
 
@@ -72,15 +71,6 @@ def compare(task: OpenTask, found: Scan) -> GitWork:
         line = left_behind("cannot be compared, since the task's record of it is damaged")
         work = GitWork((line,), own_work=True, digest="damaged")
     return with_worktrees(task, found, work)
-
-
-def minding_stashes(files: "Judged", work: GitWork) -> "Judged":
-    """The verdicts on files, made to ask where a new stash holds edits to them."""
-    if not any(change.stashed for change in work.changes):
-        return files
-    from cowtask.runner.review import verdicts
-
-    return verdicts.minding_stashes(files, work)
 
 
 def finish(state: State, arguments: Any) -> None:

@@ -25,7 +25,7 @@ class Scan(NamedTuple):
     """From the frozen layers to the copy, for reviewed paths."""
     ignored: dict[str, bool]
     """The topmost ignored paths that were written or deleted, and whether each is a folder."""
-    hollow: set[str]
+    only_ignored: set[str]
     """Created and deleted folders that hold only ignored paths, and so count as ignored."""
     special: list[str]
     nested_git: list[str]
@@ -98,12 +98,14 @@ class _Scanner:
         found, overrides = self._found, self._task.overrides
         self._walk("", self._visit)
         self._task.sparse.correct(found.touched, found.nested_git)
-        self._drop_hollow_folders()
+        self._drop_folders_of_only_ignored_paths()
         for path, (frozen, entry) in (found.touched | self._included).items():
             if path not in found.unsaved:
                 self._add(path, overrides.get(path, frozen), entry)
         copy = self._task.copy(quick=True)
-        for path in overrides.keys() - found.touched.keys() - self._included.keys() - found.hollow:
+        for path in (
+            overrides.keys() - found.touched.keys() - self._included.keys() - found.only_ignored
+        ):
             base, now = overrides[path], self._task.shadow.find(path)
             if (base is None and now is None) or path in found.unsaved or system_of(path):
                 continue
@@ -192,7 +194,7 @@ class _Scanner:
         """An ignored file is known only if the user has not changed it since the task saw it."""
         layers, row = self._task.frozen, self._task.row
         entry = plain(entry_at(path, frozen, self._store))
-        carried = row.facts.get("carried", {})
+        carried = row.carried
         if entry is None or entry == now or not is_leaf(entry):
             return entry
         if not carried and not layers.is_live(frozen):
@@ -239,7 +241,7 @@ class _Scanner:
         if note(top, stat):
             self._walk(top, note)
 
-    def _drop_hollow_folders(self) -> None:
+    def _drop_folders_of_only_ignored_paths(self) -> None:
         found = self._found
         holding = {above for path in found.ignored for above in ancestors(path)}
         candidates = [p for p in holding if p in found.touched and None in found.touched[p]]
@@ -251,6 +253,6 @@ class _Scanner:
                 in_use.add(parent(path))
             else:
                 change = found.touched.pop(path)
-                found.hollow.add(path)
+                found.only_ignored.add(path)
                 if self._wanted(path):
                     self._included[path] = change

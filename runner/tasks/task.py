@@ -1,7 +1,7 @@
 """A task during one operation: its row, its folders, its base and its copy."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,12 +9,13 @@ from typing import Literal
 
 from cowtask.runner.apply.targets import Overridden, Reader, Target
 from cowtask.runner.errors import BusyError, DamageError
-from cowtask.runner.patch import Entry, dump, load
-from cowtask.runner.state import task_rows
+from cowtask.runner.patch import Entry
+from cowtask.runner.state import bases, records, task_rows, turns
 from cowtask.runner.state.ledger import REPAIR
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks import names
 from cowtask.runner.tasks.sparse import Sparse, WholeCopy
 from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.frozen import Frozen
@@ -38,13 +39,13 @@ class OpenTask:
 
     @classmethod
     def named(cls, state: State, name: str) -> "OpenTask":
-        for row in task_rows.find(state.ledger, "name = ?", name):
+        if row := task_rows.named(state.ledger, name):
             return cls(state, row)
-        raise task_rows.no_such_task(name, task_rows.names(state.ledger))
+        raise names.no_such_task(name, task_rows.names(state.ledger))
 
     @classmethod
     def by_id(cls, state: State, task: int) -> "OpenTask | None":
-        return next((cls(state, row) for row in task_rows.find(state.ledger, "id = ?", task)), None)
+        return cls(state, row) if (row := task_rows.by_id(state.ledger, task)) else None
 
     def again(self) -> "OpenTask":
         return self.named(self.state, self.name)
@@ -79,27 +80,17 @@ class OpenTask:
 
     @cached_property
     def overrides(self) -> dict[str, Entry | None]:
-        query = "SELECT path, entry FROM overrides WHERE task = ?"
-        return {path: load(entry) for path, entry in self.state.ledger.rows(query, self.id)}
+        return bases.overrides(self.state.ledger, self.id)
 
     @cached_property
     def first_record(self) -> int:
         """The id of the first step since the task was last frozen."""
-        query = "SELECT id FROM records WHERE task = ? AND number = ? AND kind != 'checkpoint'"
-        return self.state.ledger.value(query, self.id, self.row.first_step) or 0
+        first = records.step(self.state.ledger, self.id, self.row.first_step)
+        return first.id if first else 0
 
     def override(self, entries: Mapping[str, Entry | None], *, steps_ahead: int = 0) -> None:
         """Advance the base."""
-        self.state.ledger.run_many(
-            "REPLACE INTO overrides SELECT id, ?, ?, last_step + ? FROM tasks WHERE id = ?",
-            ((path, dump(entry), steps_ahead, self.id) for path, entry in entries.items()),
-        )
-
-    def forget_overrides(self, paths: Iterable[str]) -> None:
-        """Let the base be as it was frozen at these paths."""
-        with self.state.ledger.transaction():
-            query = "DELETE FROM overrides WHERE task = ? AND path = ?"
-            self.state.ledger.run_many(query, ((self.id, path) for path in paths))
+        bases.override(self.state.ledger, self.id, entries, steps_ahead=steps_ahead)
 
     def base(self, *, quick: bool = False) -> Target:
         return Overridden(Reader(self.state, self.frozen, quick=quick), self.overrides)
@@ -143,7 +134,8 @@ class OpenTask:
 
     def lock_steps(self) -> None:
         """Keep others from recording a step, until this operation ends."""
-        self.state.hold(Lock(self._lock_file("steps")))
+        if not self.state.dry_run:
+            self.state.hold(Lock(self._lock_file("steps")))
 
     @property
     def running(self) -> bool:
@@ -163,8 +155,7 @@ class OpenTask:
             return "working"
         if not self.running:
             return "idle"
-        query = "SELECT 1 FROM turns WHERE task = ? AND ended IS NULL"
-        return "working" if self.state.ledger.value(query, self.id) else "waiting"
+        return "working" if turns.open_one(self.state.ledger, self.id) else "waiting"
 
     def refuse_open_turn(self, force: bool) -> None:
         if not force and self.activity == "working":

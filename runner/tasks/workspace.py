@@ -1,7 +1,6 @@
-"""Starting an operation: open the state, take its lock, recover, and turn faults into errors."""
+"""Opening a workspace: finding its root, taking its locks, recovering, and naming what failed."""
 
 import errno
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from cowtask.runner import errors
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git import locate
 from cowtask.runner.observer import Observer
-from cowtask.runner.state import ledger, places
+from cowtask.runner.state import journal, ledger, places
 from cowtask.runner.state.cache import Cache
 from cowtask.runner.state.places import find_state
 from cowtask.runner.state.state import State
@@ -40,12 +39,12 @@ def clear_errors() -> Iterator[None]:
         paths = [str(error.filename)] if error.filename else []
         message = ": ".join([*paths, error.strerror or str(error)])
         raise errors.TaskError(message, hint=_HINTS.get(error.errno or 0), paths=paths) from error
-    except sqlite3.Error as error:
+    except ledger.LedgerError as error:
         hint = _NO_SPACE if ledger.lacks_space(error) else None
         raise errors.TaskError(f"cannot use the ledger: {error}", hint=hint) from error
 
 
-class Site(NamedTuple):
+class OpenWorkspace(NamedTuple):
     """A workspace, as one caller has opened it. Holds nothing open, so threads may share it."""
 
     root: Path
@@ -68,7 +67,7 @@ class Site(NamedTuple):
         with clear_errors(), self.open() as state, ledger.naming_damage(state.ledger.file):
             try:
                 yield state
-            except (OSError, sqlite3.Error, SandboxError) as error:
+            except (OSError, ledger.LedgerError, SandboxError) as error:
                 if cause := space.explain(state):
                     raise cause from error
                 raise
@@ -91,22 +90,20 @@ class Site(NamedTuple):
             yield OpenTask.named(state, name)
 
     @contextmanager
-    def writing(self, *, dry_run: bool = False, trim: bool = True) -> Iterator[State]:
+    def writing(self, *, trim: bool = True) -> Iterator[State]:
         from cowtask.runner.tasks import writes
 
         with self._operation() as state:
             state.hold(state.write_lock())
             writes.recover(state)
-            if dry_run:
-                state.make_dry()
             yield state
-            if trim and not dry_run:
+            if trim:
                 from cowtask.runner.state.garbage import trim_if_large
 
                 trim_if_large(state)
 
     def _recover_if_free(self, state: State) -> None:
-        if state.ledger.value("SELECT 1 FROM journal") or state.store.leftovers():
+        if journal.any_unfinished(state.ledger) or state.store.leftovers():
             from cowtask.runner.tasks import writes
 
             # In a state of its own, which gives back the locks that recovery takes.

@@ -1,19 +1,26 @@
-"""Carrying out a plan on the workspace or a copy, and finishing what a crash interrupted."""
+"""Writing to the workspace or a copy through the journal, and finishing what a crash interrupted.
+
+A write has one commit point, at which the ledger learns of it. Whatever must happen after that is
+stored in the journal as a follow-up, so that the next command can do it if this one is killed.
+Commands do not call this module. They go through `operations/apply.py`.
+"""
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Patch, dump, load
 from cowtask.runner.secrets.masks import USUAL_NAMES
-from cowtask.runner.state import discarded, journal, records, task_rows
-from cowtask.runner.state.journal import Journal, RightsPatch, Sequel
+from cowtask.runner.state import discarded, journal, task_rows
+from cowtask.runner.state.journal import FollowUp, Journal, RightsPatch
+from cowtask.runner.state.ledger import LedgerError
+from cowtask.runner.state.records import Mark
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
@@ -24,22 +31,21 @@ from cowtask.sandbox.tree import Tree, remove_tree
 Effects = Callable[[], None]
 """What the ledger learns at the commit point."""
 
-TROUBLE = (OSError, sqlite3.Error, TaskError, SandboxError)
+TROUBLE = (OSError, LedgerError, TaskError, SandboxError)
 
 
 def to_workspace(
     state: State,
     action: str,
-    patch: Patch,
+    plan: Plan,
+    base: Patch,
     effects: Effects,
-    sequels: Sequence[Sequel] = (),
-    *,
-    saved: Patch,
-    rights: RightsPatch | None = None,
+    follow_ups: Sequence[FollowUp],
 ) -> None:
-    """Write to the workspace. `saved` is what the effects add to a base, and must be durable."""
-    sequels = [("head", None), *sequels]
-    _apply(state, state.workspace, None, action, patch, effects, sequels, rights, saved.values())
+    """`base` is what the effects add to a task's base. Its contents must be durable too."""
+    follow_ups = [("head", None), *follow_ups]
+    tree, saved = state.workspace, base.values()
+    _write(state, tree, None, action, plan.patch, effects, follow_ups, plan.rights, saved)
 
 
 def flush_blobs(state: State, patch: Patch) -> None:
@@ -49,21 +55,12 @@ def flush_blobs(state: State, patch: Patch) -> None:
 
 
 def to_copy(
-    task: OpenTask,
-    action: str,
-    title: str,
-    patch: Patch,
-    effects: Effects,
-    base: Patch | None = None,
-    **facts: object,
+    task: OpenTask, action: str, title: str, plan: Plan, effects: Effects, marks: Sequence[Mark]
 ) -> None:
-    """Write to a copy, as a step of the kind `action`. Earlier changes are recorded already.
-
-    The task's base takes the patch `base` at the same moment, and the step remembers that.
-    """
-    base = base or {}
+    """Write to a copy and its base, as a step of the kind `action`."""
+    patch, base = plan.patch, plan.base
     rows = [(path, dump(old), dump(new)) for path, (old, new) in base.items()]
-    step: Sequel = ("step", [task.id, action, title, facts, rows])
+    step: FollowUp = ("step", [task.id, action, title, {"marked": marks}, rows])
 
     def all_effects() -> None:
         task.override({path: change.after for path, change in base.items()})
@@ -76,13 +73,13 @@ def to_copy(
         return
     from cowtask.runner.apply.step_rights import for_copy
 
-    patch = task.sparse.on_disk(patch)
-    with _copy_tree(task) as tree:
+    patch = dict(task.sparse.on_disk(patch))
+    with copy_tree(task) as tree:
         # A name that the user added during a run can show through, and must be covered.
         shown = Reader(task.state, tree)
         patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
         rights = for_copy(task.state, task.id, tree, patch)
-        _apply(task.state, tree, task.id, action, patch, all_effects, [step], rights)
+        _write(task.state, tree, task.id, action, patch, all_effects, [step], rights)
 
 
 def put_off(state: State, verb: str, action: str, error: Exception) -> None:
@@ -96,7 +93,7 @@ def recover(state: State) -> None:
         task = None if entry.task is None else OpenTask.by_id(state, entry.task)
         if task:
             task.lock_steps()
-            with _copy_tree(task) as tree:
+            with copy_tree(task) as tree:
                 stands = _settle(state, tree, entry)
         else:
             stands = _settle(state, state.workspace if entry.task is None else None, entry)
@@ -110,14 +107,14 @@ def recover(state: State) -> None:
                 state.store.sweep()
 
 
-def _apply(
+def _write(
     state: State,
     tree: Tree,
     task: int | None,
     action: str,
     patch: Patch,
     effects: Effects,
-    sequels: Sequence[Sequel],
+    follow_ups: Sequence[FollowUp],
     rights: RightsPatch | None,
     saved: Iterable[Change] = (),
 ) -> None:
@@ -126,7 +123,7 @@ def _apply(
     assert not state.dry_run
     writes = journal.writes_of(patch, rights)
     check_blobs(state, writes)
-    entry = journal.begin(state.ledger, action, task, writes, sequels)
+    entry = journal.begin(state.ledger, action, task, writes, follow_ups)
     try:
         write(state, tree, entry, effects, saved)
     except BaseException:
@@ -149,14 +146,14 @@ def _settle(state: State, tree: Tree | None, entry: Journal) -> bool:
     from cowtask.runner.apply.settle import settle
 
     stands = settle(state, tree, entry) if tree else False
-    for name, arguments in entry.sequels if stands else ():
-        _SEQUELS[name](state, arguments)
+    for name, arguments in entry.follow_ups if stands else ():
+        _FOLLOW_UPS[name](state, arguments)
     journal.end(state.ledger, entry)
     return stands
 
 
 @contextmanager
-def _copy_tree(task: OpenTask) -> Iterator[Tree]:
+def copy_tree(task: OpenTask) -> Iterator[Tree]:
     """The copy as a command would see it. The write lock is held, so no run can start."""
     if task.row.shadow != "overlay":
         with Tree(task.copy_folder / "files") as tree:
@@ -187,17 +184,12 @@ def _advance_head(state: State, _: Any) -> None:
 
 def _record_step(state: State, arguments: Any) -> None:
     from cowtask.runner.tasks import steps
-    from cowtask.runner.tasks.scan import anywhere, scan
 
-    number, kind, title, facts, *base = arguments  # Format 1 had no patch for the base.
+    number, kind, title, more, *rows = arguments  # Format 1 had no patch for the base.
+    marks = [Mark(*fields) for fields in more.get("marked", ())]
+    base = {path: Change(load(old), load(new)) for part in rows for path, old, new in part}
     if task := OpenTask.by_id(state, number):
-        task.lock_steps()
-        found = scan(task, unsaved=anywhere)
-        with state.ledger.transaction():
-            step = steps.record(task, kind, title, facts=facts, found=found)
-            if step and base:
-                patch = {path: Change(load(old), load(new)) for path, old, new in base[0]}
-                records.add_base_patch(state.ledger, task.id, step, patch)
+        steps.record(task, kind, title, marks=marks, base=base)
 
 
 def _finish_git(state: State, arguments: Any) -> None:
@@ -211,7 +203,7 @@ def _swap(state: State, arguments: Any) -> None:
     finish_swap(state, arguments)
 
 
-_SEQUELS: dict[str, Callable[[State, Any], None]] = {
+_FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {
     "head": _advance_head,
     "git": _finish_git,
     "step": _record_step,
@@ -242,16 +234,16 @@ def swap_copy(
     state = task.state
     assert not state.dry_run
     has_next = (task.folder / source).exists()
-    sequel = ("swap", [task.id, has_next, list(moving), source, "discarded" if keep else "old"])
+    follow_up = ("swap", [task.id, has_next, list(moving), source, "discarded" if keep else "old"])
     if has_next and task.has_copy:
         # The old copy and base are about to go, so the new ones must outlast a power cut.
         _flush_state(state)
     with state.read_lock(alone=True).take(state.waiting):
         with state.ledger.transaction(durable=task.has_copy or source != "next"):
-            entry = journal.begin(state.ledger, action, None, [], [sequel])
+            entry = journal.begin(state.ledger, action, None, [], [follow_up])
             journal.advance(state.ledger, entry, journal.DONE, effects)
         try:
-            finish_swap(state, sequel[1])
+            finish_swap(state, follow_up[1])
             journal.end(state.ledger, entry)
         except TROUBLE as error:
             put_off(state, "finish", action, error)
@@ -289,17 +281,9 @@ def finish_swap(state: State, arguments: Any) -> None:
             disk.flush(tree.folder(""))
 
 
-def forget_base(task: OpenTask) -> None:
-    ledger = task.state.ledger
-    ledger.run("DELETE FROM overrides WHERE task = ?", task.id)
-    ledger.run("DELETE FROM recorded WHERE task = ?", task.id)
-    ledger.run("UPDATE tasks SET delta = NULL, first_step = last_step + 1 WHERE id = ?", task.id)
-    task_rows.set_facts(ledger, task.id, pending_again={})
-
-
 def sweep_folders(state: State) -> None:
     """Remove the copies and layers that no task uses. The write lock is held."""
-    tasks = {str(row.id): row for row in task_rows.find(state.ledger)}
+    tasks = {str(row.id): row for row in task_rows.every(state.ledger)}
     set_aside = {str(each.task): each.delta for each in discarded.find(state.ledger)}
     for folder in list((state.folder / "tasks").iterdir()):
         remove_tree(folder / "old" if folder.name in tasks else folder)

@@ -15,7 +15,7 @@ from cowtask.sandbox.confine.overlays import mount_error
 from cowtask.sandbox.confine.sight import survey
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
-from cowtask.sandbox.inside.plans import Plan
+from cowtask.sandbox.inside.plans import SandboxPlan
 from cowtask.sandbox.spec import Command, Overlay, Spec
 
 
@@ -78,9 +78,9 @@ def _prepare(spec: Spec, command: Command) -> Setup:
         private.save()
 
 
-def _plan(spec: Spec, setup: Setup, hooks: bool) -> Plan:
+def _plan(spec: Spec, setup: Setup, hooks: bool) -> SandboxPlan:
     surroundings = setup.surroundings
-    return Plan(
+    return SandboxPlan(
         isolation=spec.isolation,
         key=os.urandom(16).hex(),
         copy=surroundings.copy,
@@ -95,7 +95,7 @@ def _plan(spec: Spec, setup: Setup, hooks: bool) -> Plan:
 def _start(
     spec: Spec,
     setup: Setup,
-    plan: Plan,
+    plan: SandboxPlan,
     listener: socket.socket,
     meanwhile: Callable[[], object] | None,
 ) -> tuple[Helper, int, list[int]]:

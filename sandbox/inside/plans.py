@@ -14,7 +14,7 @@ class Rules(TypedDict):
     """The TCP ports to connect to, beside the proxy's; None leaves the network alone."""
 
 
-class Plan(TypedDict):
+class SandboxPlan(TypedDict):
     """What the warden sets up."""
 
     isolation: str

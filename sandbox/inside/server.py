@@ -9,12 +9,12 @@ from .processes import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .plans import Plan
+    from .plans import SandboxPlan
 
 _PATIENCE = 5
 
 
-def serve(plan: "Plan", control: socket, link: socket) -> None:
+def serve(plan: "SandboxPlan", control: socket, link: socket) -> None:
     """Give each connection a process of its own, until the warden closes `link`."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
@@ -45,7 +45,7 @@ def _refuse(client: socket, error: OSError) -> None:
         return
 
 
-def _answer(plan: "Plan", client: socket, link: socket) -> None:
+def _answer(plan: "SandboxPlan", client: socket, link: socket) -> None:
     # Older kernels let a Landlock sandbox connect to any socket, but not read the key beside it.
     if wire.receive(client)[0] != [plan["key"]]:
         return

@@ -12,7 +12,7 @@ if sys.platform == "linux":
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .plans import Plan
+    from .plans import SandboxPlan
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
     words, fds = wire.receive(channel)
     if words[0] != "plan":
         return
-    plan: Plan = wire.unpack(words[1])  # type: ignore[assignment]
+    plan: SandboxPlan = wire.unpack(words[1])  # type: ignore[assignment]
     control, *supervisor = fds
     processes.deafen()
     if sys.platform == "linux":
@@ -41,7 +41,7 @@ def main() -> None:
         os._exit(0)
 
 
-def _guard(plan: "Plan", channel: socket, control: int, supervisor: list[int]) -> None:
+def _guard(plan: "SandboxPlan", channel: socket, control: int, supervisor: list[int]) -> None:
     """Start the server, and return when the supervisor hangs up or dies."""
     listeners = []
     for port in [*plan["local_ports"], *([0] if plan["proxy"] else [])]:
@@ -79,7 +79,7 @@ def _listen(family: int, address: str | tuple[str, int]) -> socket:
     return listener
 
 
-def _confine(plan: "Plan", proxy_port: int, link: socket) -> None:
+def _confine(plan: "SandboxPlan", proxy_port: int, link: socket) -> None:
     stops = []
     if sys.platform == "linux" and plan["isolation"] != "none":
         linux.drop_privileges()
@@ -93,7 +93,7 @@ def _confine(plan: "Plan", proxy_port: int, link: socket) -> None:
     wire.close_all(stops)
 
 
-def _watch(ends: list[int], stops: list[int], plan: "Plan") -> None:
+def _watch(ends: list[int], stops: list[int], plan: "SandboxPlan") -> None:
     alarm = processes.child_alarm()
     while True:
         ready = select([*ends, alarm, *stops], [], [])[0]

@@ -11,12 +11,13 @@ from hashlib import blake2b
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from cowtask.semantic.comparison.members import match_members
+from cowtask.semantic.comparison.names import name_pairs
+
 from ..languages import Language
 from ..nodes import CALLABLES, Node, Source, squeeze
 from ..sequences import Link, common, in_order
 from .items import Item, comes_early, items_of
-from .matching import match_members
-from .naming import name_pairs
 
 # A shorter key or field, such as `enabled: true`, recurs by chance.
 _TELLING_BYTES = 16

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 import tree_sitter as ts
 
+from cowtask.semantic.parsing.query import run_query
+
 from ..languages import Language
 from ..nodes import Span
 from .findings import Findings, Found
-from .querying import run_query
 from .trees import syntax_tree
 
 # What these hold need not be indented.

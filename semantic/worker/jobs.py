@@ -1,18 +1,19 @@
 """What a worker process can be asked to do."""
 
+from cowtask.semantic.descriptions import describe
+from cowtask.semantic.parsing.readers import parse, parse_versions
+
 from ..comparison import compare
 from ..containers import Nesting
-from ..describing import describe
 from ..languages import Language
 from ..nodes import Parsed, Source
-from ..parsing.reading import parse, parse_versions
 from ..values import NO_LONGER_PARSES, Labels
 from .marks import Marker
 from .verdicts import Judge, verdict
 
 
 def outline(language: Language, data: bytes) -> Parsed:
-    from ..soundness.examining import examined
+    from cowtask.semantic.soundness.checks import examined
 
     parsed = parse(language, data)
     if (known := verdict(language, data)) is not None:

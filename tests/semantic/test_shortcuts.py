@@ -7,7 +7,7 @@ import pytest
 from cowtask.semantic import label
 from cowtask.semantic.languages import language_of
 from cowtask.semantic.lines import count_changes, edits
-from cowtask.semantic.parsing.reading import parse, parse_versions
+from cowtask.semantic.parsing.readers import parse, parse_versions
 
 FIXTURES = sorted(p for p in (Path(__file__).parent / "fixtures").iterdir() if p.is_file())
 MODULE = b"".join(b"def f%d():\n    return %d\n\n\n" % (number, number) for number in range(9))

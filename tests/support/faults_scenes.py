@@ -48,11 +48,11 @@ def as_user(project, script):
 
 def in_task(project, script):
     """Edit the copy as one turn. No sandbox is started, as it would hide /dev/shm."""
-    with project.workspace._site.writing() as state:
+    with project.workspace._workspace.writing() as state:
         task = OpenTask.by_id(state, task_rows.add(state.ledger, "default"))
         task = freeze.ready_copy(task, project.level.shadow)
         turn = steps.begin_turn(task, "edits")
-        with writes._copy_tree(task) as tree:
+        with writes.copy_tree(task) as tree:
             folder = f"/proc/{os.getpid()}/fd/{tree.folder('')}"
             subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
         steps.record(task.again(), "work", "edits", turn=turn)
@@ -127,7 +127,8 @@ def _to_follow(project):
 
 def _freeze(project):
     """What a run does before its sandbox starts."""
-    with project.task()._writing() as task:
+    with project.workspace._workspace.writing() as state:
+        task = OpenTask.named(state, "default")
         freeze.ready_copy(task, project.level.shadow)
 
 

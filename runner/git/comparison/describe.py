@@ -9,9 +9,9 @@ from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.comparison.staged import staged_changes
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.git.formats.state import State, no_repository, read_state, unknown_format
+from cowtask.runner.git.formats.state import GitState, no_repository, read_state, unknown_format
 from cowtask.runner.git.private.record import load_state
-from cowtask.runner.git.work import DELETED, FileChange, GitChange, left_behind
+from cowtask.runner.git.work import DELETED, GitChange, GitFileChange, left_behind
 from cowtask.runner.wording import counted, some
 
 
@@ -40,9 +40,9 @@ def describe(repository: Repository) -> list[GitChange]:
     return [*changes, *_other_refs(base, copy), *settings, *hooks]
 
 
-def _with_objects(repository: Repository, base: State, copy: State) -> list[GitChange]:
+def _with_objects(repository: Repository, base: GitState, copy: GitState) -> list[GitChange]:
     from cowtask.runner.git.comparison.filtered import Filtered, with_objections
-    from cowtask.runner.git.comparison.history import History, unverified
+    from cowtask.runner.git.comparison.history import RefChanges, unverified
     from cowtask.runner.git.comparison.shallow import new_ends
     from cowtask.runner.git.store import create_store, open_store
 
@@ -55,7 +55,7 @@ def _with_objects(repository: Repository, base: State, copy: State) -> list[GitC
     with open_store(repository.record, copy=repository.copy) as store:
         heads = [refs.resolve(state.head, state.refs) for state in (base, copy)]
         filtered = Filtered(repository, store, heads[0])
-        changes = list(History(base, copy, store, filtered).changes())
+        changes = list(RefChanges(base, copy, store, filtered).changes())
         index = GitChange("index", "index", "changed")
         try:
             files, conflicts = staged_changes(repository, store.between(heads[0], heads[1]))
@@ -73,13 +73,13 @@ def _with_objects(repository: Repository, base: State, copy: State) -> list[GitC
     return changes
 
 
-def _check_modes(files: list[FileChange]) -> None:
+def _check_modes(files: list[GitFileChange]) -> None:
     for path, _, after in files:
         if after and after.mode == stat.S_IFDIR:
             raise Unreadable(f"git does not allow the entry at {path}")
 
 
-def _other_refs(base: State, copy: State) -> Iterator[GitChange]:
+def _other_refs(base: GitState, copy: GitState) -> Iterator[GitChange]:
     for name in sorted(base.refs.keys() | copy.refs.keys()):
         old, new = base.refs.get(name), copy.refs.get(name)
         if old != new and not refs.brought_over(name, old, new):

@@ -14,10 +14,10 @@ from cowtask.runner.git.comparison.lfs import keep
 from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.formats import attributes, gitcrypt, lfs
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.private import filters, stand_in
-from cowtask.runner.git.store import Store
-from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.git.store import ObjectStore
+from cowtask.runner.git.work import GitChange, GitFileChange
 from cowtask.runner.settings.model import Verdict
 
 _UNSEEN = "so its change can be committed only by you, after `task commit` has applied the file"
@@ -39,13 +39,13 @@ def with_objections(change: GitChange, objections: Sequence[Objection]) -> GitCh
 class Filtered:
     """`head` is the base's commit."""
 
-    def __init__(self, repository: Repository, store: Store, head: str | None) -> None:
+    def __init__(self, repository: Repository, store: ObjectStore, head: str | None) -> None:
         self._repository, self._store, self._head = repository, store, head
         self._keys = cache(lambda name: gitcrypt.read_keys(self._dirs, name) if self._dirs else [])
 
     def objections(
         self,
-        files: Sequence[FileChange],
+        files: Sequence[GitFileChange],
         commit: str | None,
         fetched: Callable[[], bool] = lambda: False,
     ) -> Iterator[Objection]:
@@ -60,7 +60,7 @@ class Filtered:
                     yield Objection(found.verdict, f"{path} {found.reason}")
 
     def _objection(
-        self, item: Item, names: list[str], fetched: Callable[[], bool]
+        self, item: GitEntry, names: list[str], fetched: Callable[[], bool]
     ) -> Objection | None:
         small = self._store.small(item.oid, lfs.LARGEST_POINTER) or b""
         withheld = list(filter(None, map(self._withheld, names)))
@@ -76,7 +76,7 @@ class Filtered:
         return pointer and self._unless_kept(pointer, item, "lfs" in names, fetched)
 
     def _unless_encrypted(
-        self, item: Item, driver: filters.Filter, fetched: Callable[[], bool]
+        self, item: GitEntry, driver: filters.Filter, fetched: Callable[[], bool]
     ) -> Objection | None:
         data, is_new = self._store.content(item), self._store.is_new(item.oid)
         if not data:
@@ -99,7 +99,7 @@ class Filtered:
         return None
 
     def _unless_kept(
-        self, pointer: lfs.Pointer, item: Item, tracked: bool, fetched: Callable[[], bool]
+        self, pointer: lfs.Pointer, item: GitEntry, tracked: bool, fetched: Callable[[], bool]
     ) -> Objection | None:
         name = f"LFS object {pointer.oid[:12]}"
         try:
@@ -121,7 +121,7 @@ class Filtered:
         return self._known.filters.get(name) or self._outside.get(name) or cipher
 
     def _attributes_at(
-        self, commit: str | None, changed: dict[str, Item | None]
+        self, commit: str | None, changed: dict[str, GitEntry | None]
     ) -> attributes.Attributes:
         def read(path: str) -> bytes:
             try:

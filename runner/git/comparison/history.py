@@ -7,21 +7,23 @@ from functools import cached_property, partial
 from cowtask.runner.git.comparison.filtered import Filtered, Objection, with_objections
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.git.formats.state import State
-from cowtask.runner.git.store import Store
-from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.git.formats.state import GitState
+from cowtask.runner.git.store import ObjectStore
+from cowtask.runner.git.work import GitChange, GitFileChange
 from cowtask.runner.wording import counted
 
 
-class History:
-    def __init__(self, base: State, copy: State, store: Store, filtered: Filtered) -> None:
+class RefChanges:
+    def __init__(
+        self, base: GitState, copy: GitState, store: ObjectStore, filtered: Filtered
+    ) -> None:
         self._base = base
         self._copy = copy
         self._store = store
         self._filtered = filtered
         self._objections: dict[str, list[Objection]] = {}
         self._known = tips(base)
-        self._files: dict[str, list[FileChange]] = {}
+        self._files: dict[str, list[GitFileChange]] = {}
         self._objects: set[str] = set()
 
     def changes(self) -> Iterator[GitChange]:
@@ -113,7 +115,7 @@ class History:
                     found.update(self._store.commits(value, self._known))
         return found
 
-    def _unlike_head(self, files: list[FileChange]) -> list[FileChange]:
+    def _unlike_head(self, files: list[GitFileChange]) -> list[GitFileChange]:
         """A commit without its parents seems to add every file. Only what differs is news."""
         head = refs.resolve(self._base.head, self._base.refs)
         changes = (file._replace(before=self._store.item_at(head, file.path)) for file in files)
@@ -139,7 +141,7 @@ class History:
         return {file.path for part in parts for file in self._store.changes_of(part)}
 
 
-def tips(state: State) -> set[str]:
+def tips(state: GitState) -> set[str]:
     values = (state.head, *state.refs.values())
     return {value for value in values if value and not refs.branch_of(value)}
 

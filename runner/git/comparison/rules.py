@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cowtask.runner.git.formats.state import State
+from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.private.settings import FORCED, without_credentials
 from cowtask.runner.git.work import GitChange
 
@@ -29,7 +29,7 @@ _PROBED = re.compile(
 _SPARSE = re.compile(r"core\.sparsecheckout(?:cone)?|index\.sparse|extensions\.worktreeconfig")
 
 
-def config_changes(base: State, copy: State, *, inner: bool) -> Iterator[GitChange]:
+def config_changes(base: GitState, copy: GitState, *, inner: bool) -> Iterator[GitChange]:
     made_by_command = not any(map(_PROBED.fullmatch, base.config))
     upgraded = "extensions.worktreeconfig" in copy.config
     for key in sorted(base.config.keys() | copy.config.keys()):
@@ -55,7 +55,7 @@ def config_changes(base: State, copy: State, *, inner: bool) -> Iterator[GitChan
         )
 
 
-def hook_changes(base: State, copy: State) -> Iterator[GitChange]:
+def hook_changes(base: GitState, copy: GitState) -> Iterator[GitChange]:
     for name in sorted(base.hooks.keys() | copy.hooks.keys()):
         old, new = base.hooks.get(name), copy.hooks.get(name)
         if old != new:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.git.store import Store
+from cowtask.runner.git.store import ObjectStore
 
 
-def new_ends(listed: Iterable[str], store: Store) -> list[str]:
+def new_ends(listed: Iterable[str], store: ObjectStore) -> list[str]:
     """Those of the copy's shallow commits at which the user's history would have to end too.
 
     The copy's list cannot cut what the user has: neither their commits, nor a way to them.

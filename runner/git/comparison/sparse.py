@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.formats import wildmatch
 from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import Index, Item, item, read_index
+from cowtask.runner.git.formats.index import GitEntry, Index, item, read_index
 from cowtask.runner.git.private.record import load_state
 from cowtask.sandbox.paths import ancestors, base_name
 from cowtask.sandbox.tree import Found, read_small
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.store import Store
+    pass
 
 
 class Checkout:
@@ -37,7 +37,7 @@ class Checkout:
         """Those that hold a file which the copy leaves out."""
         self.folders_before = {folder for path in self.skipped_before for folder in ancestors(path)}
 
-    def content(self, entry: Item) -> bytes:
+    def content(self, entry: GitEntry) -> bytes:
         with self._store() as store:
             return store.content(entry)
 
@@ -45,7 +45,7 @@ class Checkout:
         """Whether a file is what the index has. `place` is its path in the tree where it lies."""
         wanted, status = self.now[path], found.stat
         if status.is_link:
-            return wanted == Item(stat.S_IFLNK, self._blob_id(found.tree.link_target(place)))
+            return wanted == GitEntry(stat.S_IFLNK, self._blob_id(found.tree.link_target(place)))
         if wanted.mode != (0o100755 if status.mode & stat.S_IXUSR else 0o100644):
             return False
         # The index's note of size and time holds whatever filter the file has passed.
@@ -68,13 +68,17 @@ class Checkout:
         return hashlib.new(name, b"blob %d\0%b" % (len(data), data)).hexdigest()
 
     def _files(
-        self, index: Index, staged: dict[bytes, bytes], alike: set[bytes], known: dict[str, Item]
-    ) -> tuple[dict[str, Item], set[str]]:
+        self,
+        index: Index,
+        staged: dict[bytes, bytes],
+        alike: set[bytes],
+        known: dict[str, GitEntry],
+    ) -> tuple[dict[str, GitEntry], set[str]]:
         """Every file, and the skipped ones. A folder that cannot be read has the `known` files."""
         files = {os.fsdecode(n): entry for n in staged.keys() - alike if (entry := item(staged[n]))}
         folders = {path: files.pop(path).oid for path in list(files) if path.endswith("/")}
         skipped = files.keys() & map(os.fsdecode, index.skipped())
-        inside: dict[str, Item] = {}
+        inside: dict[str, GitEntry] = {}
         try:
             if folders:
                 with self._store() as store:
@@ -88,7 +92,7 @@ class Checkout:
         return files | inside, skipped
 
     @contextmanager
-    def _store(self) -> Iterator["Store"]:
+    def _store(self) -> Iterator["ObjectStore"]:
         from cowtask.runner.git.store import create_store, open_store
 
         _, copy, record, trusted = self._repository[:4]

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.formats.folder import LARGE, DiskFolder, read
-from cowtask.runner.git.formats.index import Index, Item, item, parse_index
-from cowtask.runner.git.work import FileChange
+from cowtask.runner.git.formats.index import GitEntry, Index, item, parse_index
+from cowtask.runner.git.work import GitFileChange
 
 
 def staged_changes(
-    repository: Repository, committed: Iterable[FileChange]
-) -> tuple[list[FileChange], list[str]]:
+    repository: Repository, committed: Iterable[GitFileChange]
+) -> tuple[list[GitFileChange], list[str]]:
     """The staged changes, and the paths with conflicts that the base did not have."""
-    expected: dict[bytes, Item | None] = {os.fsencode(path): new for path, _, new in committed}
+    expected: dict[bytes, GitEntry | None] = {os.fsencode(path): new for path, _, new in committed}
     folders = (DiskFolder(repository.record), repository.copy)
     # The copy's starts with the base's time, and git never writes one without changing that.
     first, now = (folder.entries("").get("index") for folder in folders)
@@ -27,7 +27,7 @@ def staged_changes(
     unmerged, collapsed = copy.unmerged(), sparse_folders(base) + sparse_folders(copy)
     names = {name for name, _ in before.items() ^ after.items()} | expected.keys()
     changes = [
-        FileChange(
+        GitFileChange(
             os.fsdecode(name), expected.get(name, item(before.get(name))), item(after.get(name))
         )
         for name in sorted(names - unmerged)

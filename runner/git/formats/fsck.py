@@ -11,7 +11,7 @@ from dulwich.objects import Tree
 
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.git.formats.index import GITLINK, Item
+from cowtask.runner.git.formats.index import GITLINK, GitEntry
 from cowtask.runner.git.formats.unpack import COMMIT, TAG, TREE, TYPE_NAMES
 
 _PERSON = rb"[^<>\n\0]* <[^<>\n\0]*> (?:0|[1-9][0-9]{0,17}) [+-][0-9]{4}\n"
@@ -55,7 +55,7 @@ def reaches_git(path: str) -> bool:
     return any(map(_DOT_GIT.fullmatch, _UNSEEN.sub("", path).split("/")))
 
 
-def check_entry(path: str, item: Item) -> None:
+def check_entry(path: str, item: GitEntry) -> None:
     """Refuse an entry of a tree or of the index that git could not safely check out."""
     names = _UNSEEN.sub("", path).split("/")
     if reaches_git(path) or any(name in ("", ".", "..") for name in names):

@@ -22,7 +22,7 @@ _SKIP_WORKTREE = 0x4000
 _LONGEST_PATH = 4096
 
 
-class Item(NamedTuple):
+class GitEntry(NamedTuple):
     """What a tree or the index has at a path."""
 
     mode: int
@@ -58,8 +58,8 @@ def is_index_file(name: str) -> bool:
     return name == "index" or name.startswith("sharedindex.")
 
 
-def item(staged: bytes | None) -> Item | None:
-    return Item(int.from_bytes(staged[:4]), staged[4:].hex()) if staged else None
+def item(staged: bytes | None) -> GitEntry | None:
+    return GitEntry(int.from_bytes(staged[:4]), staged[4:].hex()) if staged else None
 
 
 def blob_id(data: bytes, hash_size: int = 20) -> str:
@@ -86,7 +86,7 @@ def parse_index(data: bytes | None, folder: Folder) -> Index:
     raise Unreadable("the index is damaged")
 
 
-def updated(index: Index, updates: Mapping[str, Item | None], written: int) -> bytes:
+def updated(index: Index, updates: Mapping[str, GitEntry | None], written: int) -> bytes:
     """The file for `index` with these paths set or removed. Git rebuilds the caches left out.
 
     Git distrusts entries as young as the second in which the index was `written`. A newer file

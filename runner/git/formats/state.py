@@ -28,7 +28,7 @@ _HARMLESS_EXTENSIONS = {
 _USUAL_FORMATS = {("objectformat", "sha1"), ("refstorage", "files")}
 
 
-class State(NamedTuple):
+class GitState(NamedTuple):
     """`head` is empty where there is no repository."""
 
     head: str
@@ -40,11 +40,11 @@ class State(NamedTuple):
     unfinished: str
 
 
-def no_repository() -> State:
-    return State("", {}, [], {}, {}, [], "")
+def no_repository() -> GitState:
+    return GitState("", {}, [], {}, {}, [], "")
 
 
-def read_state(folder: Folder) -> State:
+def read_state(folder: Folder) -> GitState:
     top = folder.entries("")
     # A workspace that is no repository can still hold some.
     if top.keys() <= {"modules"}:
@@ -53,7 +53,7 @@ def read_state(folder: Folder) -> State:
     if "reftable" in top:
         # The tables cannot be read, but their list tells whether any ref has moved.
         found["reftable"] = _digest(read(folder, "reftable/tables.list"))
-    return State(
+    return GitState(
         head=refs.read_head(folder),
         refs=found,
         stash=_stash(folder, found.pop(refs.STASH, None)) + _autostashes(folder, top),

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 from cowtask.runner.git.formats import attributes, gitcrypt, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import Item, blob_id, item, read_index
-from cowtask.runner.git.formats.state import State, no_repository, unknown_format
+from cowtask.runner.git.formats.index import GitEntry, blob_id, item, read_index
+from cowtask.runner.git.formats.state import GitState, no_repository, unknown_format
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.filters import Filter, Known, save_known
 from cowtask.runner.git.private.record import load_state
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.store import Store
+    from cowtask.runner.git.store import ObjectStore
 
 _MOST_TIPS = 32
 
@@ -69,7 +69,7 @@ def write_plain(
     save_known(record, known)
 
 
-def _at_tips(base: State, store: "Store") -> Iterator[tuple[str, Item]]:
+def _at_tips(base: GitState, store: "ObjectStore") -> Iterator[tuple[str, GitEntry]]:
     """The files of HEAD, and those that differ in the newest branches and stashes."""
     import pygit2
 
@@ -91,7 +91,7 @@ def _at_tips(base: State, store: "Store") -> Iterator[tuple[str, Item]]:
             previous = previous or tip.tree
             for file in (delta.old_file for delta in diff.deltas):
                 if stat.S_ISREG(file.mode):
-                    yield os.fsdecode(file.raw_path), Item(int(file.mode), str(file.id))
+                    yield os.fsdecode(file.raw_path), GitEntry(int(file.mode), str(file.id))
 
 
 def _if_unchanged(file: Path, row: bytes) -> bytes | None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.formats import files
-from cowtask.runner.git.formats.state import State
+from cowtask.runner.git.formats.state import GitState
 
 LFS_OBJECTS, FILTERS = "lfs", "filters.json"
 LFS_LEFT_OUT = "lfs-left-out"
@@ -32,9 +32,9 @@ def folder_name(path: str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def load_state(record: Path) -> State | None:
+def load_state(record: Path) -> GitState | None:
     try:
-        return State(**json.loads((record / "state.json").read_bytes()))
+        return GitState(**json.loads((record / "state.json").read_bytes()))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError) as error:
@@ -44,7 +44,7 @@ def load_state(record: Path) -> State | None:
         ) from error
 
 
-def save_state(record: Path, state: State) -> None:
+def save_state(record: Path, state: GitState) -> None:
     record.mkdir(parents=True, exist_ok=True)
     files.replace(record / "state.json", json.dumps(state._asdict()).encode())
 

@@ -13,7 +13,7 @@ from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.transfer.plan import Move, RepositoryPlan
 
 
-class Real(NamedTuple):
+class UserRefs(NamedTuple):
     """The user's refs, HEAD among them. `elsewhere` are the branches of their other worktrees."""
 
     refs: dict[str, str]
@@ -21,7 +21,7 @@ class Real(NamedTuple):
     unfinished: str = ""
 
 
-class Landing(NamedTuple):
+class Destination(NamedTuple):
     """`ref` is None if the move is left out; `why` is set unless it lands where it was meant to."""
 
     move: Move
@@ -40,7 +40,7 @@ class Landing(NamedTuple):
         return f"your HEAD is left as it is, because {self.why}" if self.settled else self.why
 
 
-def read_real(dirs: GitDirs) -> Real:
+def read_real(dirs: GitDirs) -> UserRefs:
     own = DiskFolder(dirs.git, trusted=True)
     others = list(dirs.common.glob("worktrees/*"))
     if dirs.git == dirs.common or not _is_bare(dirs.common):
@@ -51,10 +51,10 @@ def read_real(dirs: GitDirs) -> Real:
     branches = {refs.branch_of(head) or "" for head in heads} | set(rebased)
     branches |= {refs.BRANCHES + name for name in bisected if name}
     values = {**refs.real_refs(dirs), "HEAD": refs.read_head(own)}
-    return Real(values, frozenset(branches), unfinished(own))
+    return UserRefs(values, frozenset(branches), unfinished(own))
 
 
-def disturbance(checkout: list[Move], real: Real, *, resumed: bool) -> str:
+def disturbance(checkout: list[Move], real: UserRefs, *, resumed: bool) -> str:
     """Why the user's HEAD cannot follow the copy's, if it cannot.
 
     When a plan is `resumed`, some refs may have their new values already.
@@ -73,7 +73,7 @@ def disturbance(checkout: list[Move], real: Real, *, resumed: bool) -> str:
     return ""
 
 
-def landings(plan: RepositoryPlan, real: Real, disturbed: str) -> list[Landing]:
+def destinations(plan: RepositoryPlan, real: UserRefs, disturbed: str) -> list[Destination]:
     """With `disturbed` empty, HEAD and the branch that is checked out may move."""
     values = dict(real.refs)
     current = refs.branch_of(values["HEAD"]) or ""
@@ -98,7 +98,7 @@ def landings(plan: RepositoryPlan, real: Real, disturbed: str) -> list[Landing]:
         else:
             why = _clashing(ref) if now is None and _clashes(ref, values | deleted) else ""
         target = _spare(move, values | deleted, {current, *real.elsewhere}) if why else ref
-        found.append(Landing(move, target, why))
+        found.append(Destination(move, target, why))
         if target and move["new"]:
             values[target] = move["new"]
     return found

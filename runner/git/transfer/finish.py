@@ -15,16 +15,22 @@ from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import LFS_OBJECTS, load_state, save_state
 from cowtask.runner.git.private.settings import fits_base
 from cowtask.runner.git.transfer import writes
-from cowtask.runner.git.transfer.destinations import Landing, Real, disturbance, landings, read_real
+from cowtask.runner.git.transfer.destinations import (
+    Destination,
+    UserRefs,
+    destinations,
+    disturbance,
+    read_real,
+)
 from cowtask.runner.git.transfer.lfs import ensure_pushed
-from cowtask.runner.git.transfer.plan import Plan, RepositoryPlan
+from cowtask.runner.git.transfer.plan import RepositoryPlan, TransferPlan
 from cowtask.runner.git.work import to_item
 
 # Trying again would not help, and a plan that never ends would block every later command.
 _LASTING = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)
 
 
-def finish(plan: Plan) -> list[str]:
+def finish(plan: TransferPlan) -> list[str]:
     """Move the refs, update the index and advance the base.
 
     Returns a note for each ref that could not land where it was meant to, as things stand now.
@@ -42,7 +48,7 @@ def finish(plan: Plan) -> list[str]:
             continue
         if os.path.isdir(part["record"]):
             _advance_base(part, landed)
-        notes += [landing.note for landing in landed if landing.why]
+        notes += [destination.note for destination in landed if destination.why]
     return notes
 
 
@@ -60,7 +66,7 @@ def files_to_lock(part: RepositoryPlan, dirs: GitDirs) -> list[Path]:
     return paths
 
 
-def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> list[Landing]:
+def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> list[Destination]:
     sharing = sharing_of(dirs)
     with ExitStack() as stack:
         stack.enter_context(locked(files_to_lock(part, dirs), token, sharing))
@@ -69,8 +75,8 @@ def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> lis
         while True:
             real = read_real(dirs)
             disturbed = part["disturbed"] or disturbance(part["checkout"], real, resumed=True)
-            landed = landings(part, real, disturbed)
-            wanted = {landing.ref for landing in landed if landing.ref} - held
+            landed = destinations(part, real, disturbed)
+            wanted = {destination.ref for destination in landed if destination.ref} - held
             if not wanted:
                 break
             paths = [writes.ref_file(dirs, ref) for ref in sorted(wanted)]
@@ -91,7 +97,7 @@ def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> lis
 
 
 def _move_refs(
-    dirs: GitDirs, real: Real, landed: list[Landing], message: str, sharing: Sharing
+    dirs: GitDirs, real: UserRefs, landed: list[Destination], message: str, sharing: Sharing
 ) -> None:
     """HEAD moves after its new branch is there, and before its old one goes."""
     due = {ref: move["new"] for move, ref, _ in landed if ref and real.refs.get(ref) != move["new"]}
@@ -135,7 +141,7 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
     return dirs
 
 
-def _advance_base(part: RepositoryPlan, landed: list[Landing]) -> None:
+def _advance_base(part: RepositoryPlan, landed: list[Destination]) -> None:
     record = Path(part["record"])
     writes.set_index_entries(record, {path: to_item(new) for path, new in part["base_index"]})
     base = load_state(record)
@@ -143,7 +149,9 @@ def _advance_base(part: RepositoryPlan, landed: list[Landing]) -> None:
         base = no_repository()._replace(shallow=locate.text_of(record / "store/shallow").split())
     values = {"HEAD": base.head, **base.refs}
     values |= {
-        landing.move["ref"]: landing.move["new"] or "" for landing in landed if landing.settled
+        destination.move["ref"]: destination.move["new"] or ""
+        for destination in landed
+        if destination.settled
     }
     settings = base.config | {key: new for key, _, new in part["config"]}
     head = values.pop("HEAD")

@@ -8,20 +8,20 @@ from collections.abc import Sequence
 import pygit2
 from pygit2.enums import FileMode
 
-from cowtask.runner.git.formats.index import Index, Item, item
-from cowtask.runner.git.store import Store
-from cowtask.runner.git.work import FileChange
+from cowtask.runner.git.formats.index import GitEntry, Index, item
+from cowtask.runner.git.store import ObjectStore
+from cowtask.runner.git.work import GitFileChange
 
-Update = tuple[str, Item | None, Item | None]
+Update = tuple[str, GitEntry | None, GitEntry | None]
 
 
 def index_updates(
     user: Index,
     base: Index,
-    committed: Sequence[FileChange],
-    staged: Sequence[FileChange],
+    committed: Sequence[GitFileChange],
+    staged: Sequence[GitFileChange],
     old_head: str | None,
-    store: Store,
+    store: ObjectStore,
 ) -> list[Update]:
     """`committed` leads from the old HEAD to the new one, and `staged` on to the copy's index."""
     users, bases = user.staged(), base.staged()
@@ -45,7 +45,9 @@ def index_updates(
     return _without_clashes(updates, users)
 
 
-def _merged(old: Item | None, new: Item | None, mine: Item | None, store: Store) -> Item | None:
+def _merged(
+    old: GitEntry | None, new: GitEntry | None, mine: GitEntry | None, store: ObjectStore
+) -> GitEntry | None:
     """The user's staged edit on top of the new commit; None if the two conflict."""
     sides = [side for side in (old, new, mine) if side and stat.S_ISREG(side.mode)]
     if len(sides) < 3:
@@ -58,7 +60,7 @@ def _merged(old: Item | None, new: Item | None, mine: Item | None, store: Store)
     merged: pygit2.Index = store.repository.merge_trees(trees[0], trees[1], trees[2])
     if merged.conflicts is not None:
         return None
-    return Item(int(merged["file"].mode), str(merged["file"].id))
+    return GitEntry(int(merged["file"].mode), str(merged["file"].id))
 
 
 def _without_clashes(updates: list[Update], users: dict[bytes, bytes]) -> list[Update]:

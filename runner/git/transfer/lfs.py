@@ -12,14 +12,14 @@ from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import LFS_OBJECTS
 
 if TYPE_CHECKING:
-    from cowtask.runner.git.store import Store
+    from cowtask.runner.git.store import ObjectStore
 
 # git-lfs knows this text as its own, and brings it up to date.
 _PRE_PUSH = b'#!/bin/sh\ngit lfs pre-push "$@"\n'
 
 
 def gather(
-    oids: Iterable[str], store: "Store", record: Path, dirs: GitDirs | None, outgoing: Path
+    oids: Iterable[str], store: "ObjectStore", record: Path, dirs: GitDirs | None, outgoing: Path
 ) -> None:
     """Put into `outgoing` what these git objects point to, and the user's repository lacks."""
     verified = record / LFS_OBJECTS

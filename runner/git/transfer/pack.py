@@ -11,12 +11,12 @@ from cowtask.runner.git.formats.index import GITLINK
 from cowtask.runner.git.formats.shared_modes import sharing_of
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import folder_name
-from cowtask.runner.git.store import Store
+from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.git.transfer import lfs
 from cowtask.runner.git.transfer.plan import RepositoryPlan
 
 
-def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: Store) -> None:
+def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: ObjectStore) -> None:
     """Pack what the user's repository lacks, into the record."""
     outgoing = _outgoing(plan)
     shutil.rmtree(outgoing, ignore_errors=True)
@@ -61,7 +61,7 @@ def _outgoing(plan: RepositoryPlan) -> Path:
     return Path(plan["record"], "outgoing")
 
 
-def _needed(plan: RepositoryPlan, known: set[str], store: Store) -> Iterator[str]:
+def _needed(plan: RepositoryPlan, known: set[str], store: ObjectStore) -> Iterator[str]:
     for move in plan["moves"]:
         if move["new"] is None or refs.branch_of(move["new"]):
             continue

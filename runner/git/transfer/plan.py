@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from cowtask.runner.git.formats.folder import Folder
-from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.work import GitChange
 
 
-class Choice(NamedTuple):
+class FileCommit(NamedTuple):
     """What the commit of the files is about to do. Paths are relative to the workspace."""
 
     task: str
@@ -47,23 +47,23 @@ class RepositoryPlan(TypedDict):
     """HEAD, and the branches that it leaves and enters, moved or not. They go together."""
     disturbed: str
     """Why the user's HEAD and index do not follow the copy's; empty if they do."""
-    index: list[tuple[str, Item | None, Item | None]]
+    index: list[tuple[str, GitEntry | None, GitEntry | None]]
     """For the user's index: a path, what must be there, and what replaces it."""
-    base_index: list[tuple[str, Item | None]]
+    base_index: list[tuple[str, GitEntry | None]]
     config: list[tuple[str, list[str], list[str]]]
     """A key, its values in the base, and its new values."""
     shallow: NotRequired[list[str]]
     """The commits that arrive without their parents. `prepare` finds them."""
 
 
-class Plan(TypedDict):
+class TransferPlan(TypedDict):
     token: str
     """Marks this plan's lock files, so that recovery can tell them from git's."""
     message: str
     repositories: list[RepositoryPlan]
 
 
-class Outcome(NamedTuple):
+class LineResult(NamedTuple):
     """What commit does with a line of status. `held` is by policy; `left` has other reasons."""
 
     change: GitChange

@@ -10,22 +10,28 @@ from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import Index, read_index
-from cowtask.runner.git.formats.state import State
+from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.private.settings import fits_base
-from cowtask.runner.git.store import Store
-from cowtask.runner.git.transfer.destinations import Landing, Real, disturbance, landings, read_real
+from cowtask.runner.git.store import ObjectStore
+from cowtask.runner.git.transfer.destinations import (
+    Destination,
+    UserRefs,
+    destinations,
+    disturbance,
+    read_real,
+)
 from cowtask.runner.git.transfer.index import index_updates
-from cowtask.runner.git.transfer.plan import Choice, Move, Outcome, RepositoryPlan
+from cowtask.runner.git.transfer.plan import FileCommit, LineResult, Move, RepositoryPlan
 from cowtask.runner.git.transfer.smudged import Smudged
 from cowtask.runner.git.transfer.undone import is_undone
-from cowtask.runner.git.work import FileChange, GitChange
+from cowtask.runner.git.work import GitChange, GitFileChange
 from cowtask.sandbox.paths import join
 
 _PREFIXES = {"branch": refs.BRANCHES, "tag": refs.TAGS, "head": ""}
 
 
 class Moves:
-    def __init__(self, base: State, changes: Iterable[GitChange], task: str) -> None:
+    def __init__(self, base: GitState, changes: Iterable[GitChange], task: str) -> None:
         self.lines = {_PREFIXES[c.kind] + c.name: c for c in changes if c.kind in _PREFIXES}
         self._old = {"HEAD": base.head, **base.refs} if base.head else {}
         moved = {ref: "".join(change.values) for ref, change in self.lines.items()}
@@ -55,9 +61,9 @@ class Planner:
         self,
         plan: RepositoryPlan,
         changes: list[GitChange],
-        base: State,
-        choice: Choice,
-        store: Store,
+        base: GitState,
+        choice: FileCommit,
+        store: ObjectStore,
     ) -> None:
         self._plan = plan
         self._changes = changes
@@ -70,7 +76,7 @@ class Planner:
         self._index_lines = [change for change in changes if change.kind == "index"]
         self._otherwise = {c: no for c in changes if (no := refusal(c, choice.approve))}
 
-    def decide(self) -> list[Outcome]:
+    def decide(self) -> list[LineResult]:
         plan, moves = self._plan, self._moves
         lines = [moves.lines[ref] for ref in moves.checkout if ref in moves.lines]
         # HEAD, its branches and the index describe the files, so they go with them or not at all.
@@ -94,7 +100,9 @@ class Planner:
         if not plan["moves"]:
             self._leave((c for c in self._changes if c.kind == "objects"), "no ref moves")
         self._decide_config()
-        return [self._otherwise.get(change, Outcome(change, "applied")) for change in self._changes]
+        return [
+            self._otherwise.get(change, LineResult(change, "applied")) for change in self._changes
+        ]
 
     def _why_checkout_stays(self, lines: list[GitChange]) -> str:
         for change in self._changes:
@@ -118,7 +126,7 @@ class Planner:
         except Unreadable as error:
             return str(error)
 
-    def _missing_from_files(self, files: Iterable[FileChange], *, final: bool) -> str:
+    def _missing_from_files(self, files: Iterable[GitFileChange], *, final: bool) -> str:
         """Only a `final` change, one that no later commit alters, must show in the copy's file."""
         for file in files:
             path = join(self._plan["name"], file.path)
@@ -139,13 +147,13 @@ class Planner:
         else:
             head = plan["checkout"][0]
             head["old"] = head["new"]
-            real = Real({"HEAD": head["new"] or ""})
+            real = UserRefs({"HEAD": head["new"] or ""})
         why = disturbance(plan["checkout"], real, resumed=False) or self._index_in_the_way()
         plan["disturbed"] = why
         if why:
             note = f"your index is left as it is, because {why}"
             for change in self._index_lines:
-                self._otherwise.setdefault(change, Outcome(change, "diverted", note))
+                self._otherwise.setdefault(change, LineResult(change, "diverted", note))
         elif plan["base_index"] and not self._choice.forecast:
             base = read_index(DiskFolder(Path(plan["record"])))
             plan["index"] = index_updates(
@@ -156,10 +164,10 @@ class Planner:
                 self._moves.old_tip,
                 self._store,
             )
-        for landing in landings(plan, real, why):
-            if landing.why:
-                change = self._moves.lines[landing.move["ref"]]
-                self._otherwise[change] = diverted(change, landing)
+        for destination in destinations(plan, real, why):
+            if destination.why:
+                change = self._moves.lines[destination.move["ref"]]
+                self._otherwise[change] = diverted(change, destination)
 
     def _index_in_the_way(self) -> str:
         if not self._plan["base_index"]:
@@ -182,14 +190,14 @@ class Planner:
 
     def _leave(self, changes: Iterable[GitChange], why: str) -> None:
         for change in changes:
-            self._otherwise.setdefault(change, Outcome(change, "left", why))
+            self._otherwise.setdefault(change, LineResult(change, "left", why))
 
     @property
-    def _staged(self) -> Sequence[FileChange]:
+    def _staged(self) -> Sequence[GitFileChange]:
         return [file for c in self._index_lines if c not in self._otherwise for file in c.files]
 
     @cached_property
-    def _committed(self) -> list[FileChange]:
+    def _committed(self) -> list[GitFileChange]:
         return self._store.between(self._moves.old_tip, self._moves.new_tip)
 
     @cached_property
@@ -201,12 +209,14 @@ class Planner:
         return self._user_index.skipped()
 
 
-def refusal(change: GitChange, approve: bool) -> Outcome | None:
+def refusal(change: GitChange, approve: bool) -> LineResult | None:
     if change.verdict == "deny" or (change.verdict == "ask" and not approve):
-        return Outcome(change, "held", "; ".join(change.reasons))
-    return Outcome(change, "left", "commit does not bring this over") if change.stays else None
+        return LineResult(change, "held", "; ".join(change.reasons))
+    return LineResult(change, "left", "commit does not bring this over") if change.stays else None
 
 
-def diverted(change: GitChange, landing: Landing) -> Outcome:
-    branch = refs.short(landing.ref) if landing.ref else ""
-    return Outcome(change, "diverted" if landing.settled else "left", landing.note, branch)
+def diverted(change: GitChange, destination: Destination) -> LineResult:
+    branch = refs.short(destination.ref) if destination.ref else ""
+    return LineResult(
+        change, "diverted" if destination.settled else "left", destination.note, branch
+    )

@@ -24,17 +24,19 @@ from cowtask.runner.git.store import create_store, open_store
 from cowtask.runner.git.transfer import writes
 from cowtask.runner.git.transfer.finish import files_to_lock
 from cowtask.runner.git.transfer.pack import install_pack, write_pack
-from cowtask.runner.git.transfer.plan import Choice, Outcome, Plan, RepositoryPlan
+from cowtask.runner.git.transfer.plan import FileCommit, LineResult, RepositoryPlan, TransferPlan
 from cowtask.runner.git.transfer.planner import Planner, refusal
 from cowtask.runner.git.work import GitChange, GitWork
 
 
 def plan(
-    work: GitWork, workspace: Path, record: Path, choice: Choice
-) -> tuple[Plan, list[Outcome]]:
+    work: GitWork, workspace: Path, record: Path, choice: FileCommit
+) -> tuple[TransferPlan, list[LineResult]]:
     """What a full commit does with `work`, whose verdicts already include policy's on its files."""
-    whole = Plan(token=os.urandom(8).hex(), message=f"task commit {choice.task}", repositories=[])
-    outcomes: list[Outcome] = []
+    whole = TransferPlan(
+        token=os.urandom(8).hex(), message=f"task commit {choice.task}", repositories=[]
+    )
+    outcomes: list[LineResult] = []
     behind: set[str] = set()
     choice = choice._replace(withheld=_also_withholding(behind, choice.withheld))
     # Inner repositories first: a commit must not point to a submodule's commit that stays behind.
@@ -49,7 +51,7 @@ def plan(
     return whole, outcomes
 
 
-def prepare(plan: Plan) -> None:
+def prepare(plan: TransferPlan) -> None:
     """Add the objects, and make sure that nothing is known to stand in the way of `finish`."""
     for part in plan["repositories"]:
         dirs = locate.git_dirs(Path(part["worktree"]))
@@ -70,7 +72,7 @@ def prepare(plan: Plan) -> None:
             ) from error
 
 
-def _decide(part: RepositoryPlan, changes: list[GitChange], choice: Choice) -> list[Outcome]:
+def _decide(part: RepositoryPlan, changes: list[GitChange], choice: FileCommit) -> list[LineResult]:
     record, worktree = Path(part["record"]), Path(part["worktree"])
     base = load_state(record) or no_repository()
     dirs = locate.git_dirs(worktree)
@@ -93,7 +95,9 @@ def _decide(part: RepositoryPlan, changes: list[GitChange], choice: Choice) -> l
         else:
             part.update(attempt)
             return outcomes
-    return [refusal(change, choice.approve) or Outcome(change, "left", why) for change in changes]
+    return [
+        refusal(change, choice.approve) or LineResult(change, "left", why) for change in changes
+    ]
 
 
 def _empty_plan(name: str, worktree: Path, record: Path) -> RepositoryPlan:

@@ -8,29 +8,29 @@ from pathlib import Path
 
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.folder import Folder, Unreadable
-from cowtask.runner.git.formats.index import Item
+from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.filters import load_known
 from cowtask.runner.git.private.record import LFS_OBJECTS
-from cowtask.runner.git.store import Store
+from cowtask.runner.git.store import ObjectStore
 
 _LARGEST_READ = 16 << 20
 
 
 class Smudged:
-    def __init__(self, store: Store, record: Path, dirs: GitDirs | None) -> None:
+    def __init__(self, store: ObjectStore, record: Path, dirs: GitDirs | None) -> None:
         self._store, self._record, self._dirs = store, record, dirs
 
-    def pointer(self, item: Item | None) -> lfs.Pointer | None:
+    def pointer(self, item: GitEntry | None) -> lfs.Pointer | None:
         if item is None or not stat.S_ISREG(item.mode):
             return None
         return lfs.parse_pointer(self._store.small(item.oid, lfs.LARGEST_POINTER) or b"")
 
-    def ids(self, item: Item) -> set[str]:
+    def ids(self, item: GitEntry) -> set[str]:
         """The ids that git would give a file which has this blob's contents, with no filter."""
         return {item.oid, self._plain.get(item.oid, item.oid)}
 
-    def content(self, item: Item | None) -> bytes | None:
+    def content(self, item: GitEntry | None) -> bytes | None:
         """None if it is encrypted, too large to compare by lines, or not at hand."""
         if item is None:
             return b""

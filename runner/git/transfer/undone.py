@@ -5,12 +5,12 @@ import pygit2
 from cowtask.runner.git.formats.fsck import object_id
 from cowtask.runner.git.formats.index import GITLINK
 from cowtask.runner.git.formats.unpack import BLOB
-from cowtask.runner.git.transfer.plan import Choice
+from cowtask.runner.git.transfer.plan import FileCommit
 from cowtask.runner.git.transfer.smudged import Smudged, pointer_to
-from cowtask.runner.git.work import FileChange
+from cowtask.runner.git.work import GitFileChange
 
 
-def is_undone(change: FileChange, path: str, choice: Choice, smudged: Smudged) -> bool:
+def is_undone(change: GitFileChange, path: str, choice: FileCommit, smudged: Smudged) -> bool:
     """`path` is the file's in the workspace. Editing further is fine; going back is not.
 
     Single hunks count only where the user took something back, since an edit can remove a line

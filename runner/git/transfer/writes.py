@@ -11,7 +11,7 @@ from pathlib import Path
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import config, files
 from cowtask.runner.git.formats.folder import DiskFolder
-from cowtask.runner.git.formats.index import Item, item, read_index, updated
+from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
 from cowtask.runner.git.formats.shared_modes import UNSHARED, Sharing
 from cowtask.runner.git.locate import GitDirs, text_of
 
@@ -69,7 +69,7 @@ def add_shallow(dirs: GitDirs, oids: Iterable[str], sharing: Sharing) -> None:
 
 
 def update_index(
-    git: Path, updates: Iterable[tuple[str, Item | None, Item | None]], sharing: Sharing
+    git: Path, updates: Iterable[tuple[str, GitEntry | None, GitEntry | None]], sharing: Sharing
 ) -> None:
     """Replace each entry that is still what the plan found."""
     index = read_index(DiskFolder(git, trusted=True))
@@ -79,7 +79,7 @@ def update_index(
 
 
 def set_index_entries(
-    git: Path, entries: dict[str, Item | None], sharing: Sharing = UNSHARED
+    git: Path, entries: dict[str, GitEntry | None], sharing: Sharing = UNSHARED
 ) -> None:
     if entries:
         written = int((git / "index").stat().st_mtime) if (git / "index").exists() else 0

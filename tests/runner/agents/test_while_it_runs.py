@@ -98,7 +98,7 @@ def test_the_call_of_a_killed_run_keeps_its_changes(project):
 
 def test_notes_are_one_bounded_line_and_none_is_lost(project):
     project.sh("true")
-    with project.workspace._site.open() as state:
+    with project.workspace._workspace.open() as state:
         for number in range(300):
             notes.tell(
                 state.ledger,

@@ -18,7 +18,7 @@ class Fixtures(abstract.AbstractFixtures):
         project.configure('shadow = "clone"')
         project.task("suite").mkdir(".")
         # While one reader has the ledger open, the others close it without a checkpoint.
-        with project.workspace._site.open():
+        with project.workspace._workspace.open():
             yield fsspec.filesystem("cowtask", workspace=project.root)
 
     @pytest.fixture

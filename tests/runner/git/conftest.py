@@ -13,7 +13,7 @@ from cowtask.runner.git.comparison.repositories import Views
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.private.repository import make_private
 from cowtask.runner.git.transfer import finish, prepare
-from cowtask.runner.git.transfer.plan import Choice
+from cowtask.runner.git.transfer.plan import FileCommit
 from support.needs import need_program, need_tool
 
 IDENTITY = """\
@@ -91,7 +91,7 @@ class Pair:
         return [(c.kind, c.name, c.verdict) for c in self.compare().changes]
 
     def plan(self, approve=False, held=(), ignored=()):
-        choice = Choice(
+        choice = FileCommit(
             "fix",
             approve,
             withheld=lambda path: "is held" if path in held else None,

@@ -6,7 +6,7 @@ import pytest
 
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import Item, item, read_index, updated
+from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
 from cowtask.runner.git.formats.tracked import Tracked
 
 CONFIG = r"""
@@ -52,7 +52,7 @@ def test_broken_config_is_refused(text):
 def test_the_index_reads_and_writes_as_git_does(repo, setup):
     def listed():
         rows = [row.split(maxsplit=3) for row in repo.user("git ls-files -sz").split("\0")[:-1]]
-        return {os.fsencode(path): Item(int(mode, 8), oid) for mode, oid, _, path in rows}
+        return {os.fsencode(path): GitEntry(int(mode, 8), oid) for mode, oid, _, path in rows}
 
     repo.user("mkdir many; (cd many; touch $(seq 200)); git add .; git commit -qm many; " + setup)
     index = read_index(DiskFolder(repo.workspace / ".git"))

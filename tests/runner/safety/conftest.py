@@ -21,7 +21,7 @@ class Settled(Project):
     workspace = cached_property(Project.workspace.fget)
 
     def task(self, name="default"):
-        return Task(self.workspace._site, name)
+        return Task(self.workspace._workspace, name)
 
 
 @pytest.fixture(autouse=True)

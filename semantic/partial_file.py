@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Set
 
+from cowtask.semantic.weave import Strand, weave
+
 from .comparison import Pair, Slot
 from .nodes import Layout, layout
-from .weaving import Strand, weave
 
 
 def render(pair: Pair, chosen: Set[Pair]) -> bytes:

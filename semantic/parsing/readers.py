@@ -2,17 +2,18 @@
 
 import tree_sitter as ts
 
+from cowtask.semantic.parsing.incremental import updated
+from cowtask.semantic.parsing.query import run_query
+from cowtask.semantic.parsing.symbol_tree import nest
+
 from ..languages import Language
 from ..nodes import BOM, EMPTY, LONE_CR, Parsed
 from .findings import Findings
 from .lock_files import read_lock_file
-from .nesting import nest
 from .overruns import cut_overruns
 from .plain import read_plain
-from .querying import run_query
 from .recovery import attempts
 from .trees import syntax_tree
-from .updating import updated
 
 
 def parse(language: Language, data: bytes) -> Parsed:

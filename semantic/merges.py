@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from cowtask.semantic.outlines import read, read_versions
+
 from . import origins
 from .comparison import compare
 from .containers import BY_LAYOUT, Nesting, is_prose, nesting_by_layout
@@ -12,7 +14,6 @@ from .languages import Language, language_of
 from .line_merge import Names, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
 from .origins import Origin, Piece
-from .outlining import read, read_versions
 from .placement import Version, misplaced
 from .symbol_merge import ConflictError, merge_symbols
 from .values import Merge, is_binary

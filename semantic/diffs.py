@@ -3,11 +3,12 @@
 from bisect import bisect_right
 from contextlib import suppress
 
+from cowtask.semantic.descriptions import listed
+from cowtask.semantic.outlines import read_versions
+
 from .comparison import Pair, compare
-from .describing import listed
 from .languages import language_of
 from .lines import Edit, edits, line_starts, split
-from .outlining import read_versions
 from .values import Hunk, is_binary
 from .workers import OutlineError
 

@@ -1,0 +1,94 @@
+"""Turns in the ledger."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cowtask.runner.state.ledger import Ledger
+
+
+class TurnRow(NamedTuple):
+    number: int
+    title: str
+    agent: str | None
+    session: str | None
+    """None for a whole run without hooks. Empty for an imported turn, which cannot be resumed."""
+    started: float
+    ended: float | None = None
+    reply: str | None = None
+    checkpoint: int | None = None
+
+
+def _find(ledger: Ledger, task: int, rest: str, *values: object) -> list[TurnRow]:
+    query = f"SELECT {', '.join(TurnRow._fields)} FROM turns WHERE task = ? {rest}"
+    return [TurnRow._make(row) for row in ledger.rows(query, task, *values)]
+
+
+def every(ledger: Ledger, task: int) -> list[TurnRow]:
+    return _find(ledger, task, "ORDER BY number")
+
+
+def numbered(ledger: Ledger, task: int, number: int) -> TurnRow | None:
+    return next(iter(_find(ledger, task, "AND number = ?", number)), None)
+
+
+def newest(ledger: Ledger, task: int) -> TurnRow | None:
+    return next(iter(_find(ledger, task, "ORDER BY number DESC LIMIT 1")), None)
+
+
+def open_one(ledger: Ledger, task: int) -> TurnRow | None:
+    return next(iter(_find(ledger, task, "AND ended IS NULL ORDER BY number DESC")), None)
+
+
+def hooks_heard_since(ledger: Ledger, task: int, when: float) -> bool:
+    return bool(_find(ledger, task, "AND started >= ? AND session IS NOT NULL LIMIT 1", when))
+
+
+def add(ledger: Ledger, task: int, turn: TurnRow) -> None:
+    query = f"INSERT INTO turns (task, {', '.join(turn._fields)}) VALUES (?{', ?' * len(turn)})"
+    ledger.run(query, task, *turn)
+
+
+def set_start(ledger: Ledger, task: int, number: int, when: float) -> None:
+    ledger.run("UPDATE turns SET started = ? WHERE task = ? AND number = ?", when, task, number)
+
+
+def end(ledger: Ledger, task: int, reply: str | None) -> None:
+    query = (
+        "UPDATE turns SET ended = ?, reply = coalesce(?, reply) WHERE task = ? AND ended IS NULL"
+    )
+    ledger.run(query, time.time(), reply, task)
+
+
+def reopen(ledger: Ledger, task: int, number: int) -> None:
+    query = "UPDATE turns SET ended = NULL, checkpoint = NULL WHERE task = ? AND number = ?"
+    ledger.run(query, task, number)
+
+
+def remove(ledger: Ledger, task: int, number: int) -> None:
+    ledger.run("DELETE FROM turns WHERE task = ? AND number = ?", task, number)
+
+
+def uncommitted_paths(ledger: Ledger, task: int, first_step: int) -> dict[int, set[str]]:
+    """For each turn that no checkpoint has committed, the paths at which its changes stand."""
+    paths: dict[int, set[str]] = {}
+    for turn, path in ledger.rows(
+        "SELECT turns.number, path FROM turns"
+        " JOIN records ON records.task = turns.task AND turn = turns.number"
+        " JOIN changes ON record = records.id"
+        " WHERE turns.task = ? AND checkpoint IS NULL AND records.number >= ?"
+        " AND standing IS NOT before",
+        *(task, first_step),
+    ):
+        paths.setdefault(turn, set()).add(path)
+    return paths
+
+
+def mark_committed(ledger: Ledger, task: int, numbers: Iterable[int], checkpoint: int) -> None:
+    query = "UPDATE turns SET checkpoint = ? WHERE task = ? AND number = ?"
+    ledger.run_many(query, ((checkpoint, task, number) for number in numbers))
+
+
+def mark_uncommitted(ledger: Ledger, task: int, checkpoint: int) -> None:
+    query = "UPDATE turns SET checkpoint = NULL WHERE checkpoint = ? AND task = ?"
+    ledger.run(query, checkpoint, task)
