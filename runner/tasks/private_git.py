@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.work import GitWork as GitWork
@@ -11,10 +11,6 @@ from cowtask.runner.state import discarded, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
-
-if TYPE_CHECKING:
-    pass
-
 
 PARTS = ("files/.git", "git")
 """The private `.git` and the record of its start, from a copy's folder."""

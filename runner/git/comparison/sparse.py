@@ -18,7 +18,7 @@ from cowtask.sandbox.paths import ancestors, base_name
 from cowtask.sandbox.tree import Found, read_small
 
 if TYPE_CHECKING:
-    pass
+    from cowtask.runner.git.store import ObjectStore
 
 
 class Checkout:
