@@ -15,42 +15,35 @@ from cowtask.runner.cli import terminal
 
 # Each command's module loads only when it is called. The sections are those of `--help`.
 _SECTIONS = {
-    "Run": {"run": "running", "shell": "running"},
-    "Review": {"status": "status", "diff": "diff", "show": "diff", "steps": "steps", "ui": "ui"},
-    "Decide": {"commit": "commit", "rollback": "undoing", "undo": "undoing", "redo": "undoing"},
-    "Steer": {"sync": "undoing", "back": "undoing", "fork": "tasks", "edit": "edit"},
-    "Share": {"export": "bundles", "import": "bundles"},
-    "Look after": {
-        "list": "tasks",
-        "rm": "tasks",
-        "history": "upkeep",
-        "check": "upkeep",
-        "gc": "upkeep",
-        "doctor": "upkeep",
-        "completion": "completion",
-    },
+    "Run": ("run", "shell"),
+    "Review": ("status", "diff", "show", "steps", "ui"),
+    "Decide": ("commit", "rollback", "undo", "redo"),
+    "Steer": ("sync", "back", "fork", "edit"),
+    "Share": ("export", "import"),
+    "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
 }
-_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+_NAMES = [name for section in _SECTIONS.values() for name in section]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_NAMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _NAMES:
             return None
-        module = import_module(f"cowtask.runner.cli.{_MODULES[cmd_name]}")
+        file = "import_" if cmd_name == "import" else cmd_name
+        module = import_module(f"cowtask.runner.cli.commands.{file}")
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
         return next(command for command in commands if command.name == cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES and args[0][:1].isalpha() and not ctx.resilient_parsing:
+        if args[0] not in _NAMES and args[0][:1].isalpha() and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            near = " or ".join(f"`task {name}`" for name in get_close_matches(args[0], _MODULES, 2))
+            near = " or ".join(f"`task {name}`" for name in get_close_matches(args[0], _NAMES, 2))
             hint = f"did you mean {near}?" if near else "see `task --help`"
             raise UsageError(f"there is no command {args[0]}", hint=hint)
         return super().resolve_command(ctx, args)

@@ -8,7 +8,7 @@ from cowtask.runner.cli.terminal import paint, safe
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import ChangedSymbol, FileChange, FileDiff, GitLine, MovedFolder
+    from cowtask.runner import ChangedSymbol, FileChange, FileDiff, GitLine, MovedFolder, Status
 
 SIGNS = {"created": "+", "modified": "~", "deleted": "-", "moved": "»", "renamed": "»"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red", "»": "blue"}
@@ -233,3 +233,42 @@ def _fold(
             summary = paint(f"{counted(len(members), 'file')}: {tally(members)}", "dim")
             rows.append((f"{folder}/" if folder else "", [f"… {safe(folder or '.')}/  {summary}"]))
     return listed, rows
+
+
+def headline(found: "Status") -> str:
+    files = f"{counted(len(found.changes), 'file change')}: {tally(found.changes)}"
+    if not (beyond := only_in_git(found)):
+        return files if found.changes else "no file changes" if found.git else "no changes"
+    kinds = {"staged changes" if kind == "index" else "git commits" for kind, _ in beyond}
+    work, paths = " and ".join(sorted(kinds)), {path for _, path in beyond}
+    if not found.changes:
+        return f"{work} change {counted(len(paths), 'file')}"
+    if more := paths - {change.path for change in found.changes}:
+        return f"{files} · {work} change {counted(len(more), 'more file')}"
+    return f"{files} · {work} hold another version of {counted(len(paths), 'file')}"
+
+
+def only_in_git(found: "Status") -> list[tuple[str, str]]:
+    """The kind of line and the path of each change in git that is not among those of the files."""
+    shown = set(map(identity, found.changes))
+    return [
+        (line.kind, change.path)
+        for line in found.git
+        for change in line.changes
+        if identity(change) not in shown
+    ]
+
+
+def verdict(found: "Status") -> str:
+    verdicts = [
+        *(change.verdict for change in found.changes),
+        *(line.verdict for line in found.git),
+    ]
+    parts = []
+    if asked := verdicts.count("ask"):
+        parts.append(f"asks about {counted(asked, 'change')}")
+    if denied := verdicts.count("deny"):
+        parts.append(f"denies {counted(denied, 'change')}")
+    if found.checks and not parts:
+        return f"passes so far; commit will run {counted(len(found.checks), 'check')}"
+    return " and ".join(parts) or "passes on its own"

@@ -1,53 +1,62 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, and how a shell completes their values."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Any, TypeVar
 
 import click
 
 from cowtask import runner
-from cowtask.runner.cli import suggestions, terminal
-from cowtask.runner.cli.terminal import Reporter
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_BROKEN_PIPE = 141
-
-
-def command(name: str, *examples: str, **settings: Any) -> Callable[[F], click.Command]:
-    """A command whose help ends with examples."""
-    epilog = "\b\nExample:\n" + "\n".join(f"  {line}" for line in examples)
-    make = click.command(name, epilog=epilog, **settings)
-    return lambda function: make(_minding_output(name, function))
+Suggest = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-def _minding_output(name: str, function: Callable[..., int | None]) -> Callable[..., int]:
-    """Exit code 1 says that nothing changed, so a lost report of a write must not cause it."""
+def _suggesting(find: Callable[[click.Context, str], Iterable[str]]) -> Suggest:
+    @wraps(find)
+    def suggest(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        try:
+            if folder := ctx.find_root().params.get("folder"):
+                os.chdir(folder)
+            return [word for word in find(ctx, typed) if word.startswith(typed)]
+        except (runner.TaskError, OSError):
+            return []
 
-    @wraps(function)
-    def run(**arguments: Any) -> int:
-        code = function(**arguments) or 0
-        if not terminal.unwritten:
-            return code
-        if isinstance(error := terminal.unwritten[0], BrokenPipeError):
-            return _BROKEN_PIPE
-        wrote = name == "edit" or arguments.get("dry_run") is False
-        done = "the command was carried out, but " * wrote
-        terminal.tell(f"task: {done}the output could not be written: {error.strerror}")
-        return code if wrote else code or runner.TaskError.exit_code
-
-    return run
+    return suggest
 
 
-def open_workspace() -> "runner.Workspace":
-    reporter = Reporter()
-    click.get_current_context().call_on_close(reporter.close)
-    return runner.Workspace(observer=reporter)
+def _task(ctx: click.Context) -> "runner.Task":
+    # While an option lacks its value, click leaves the arguments before it unassigned.
+    return runner.Workspace().task(ctx.params.get("name") or next(iter(ctx.args), None))
 
 
-def open_task(name: str | None) -> "runner.Task":
-    return open_workspace().task(name)
+@_suggesting
+def complete_tasks(ctx: click.Context, typed: str) -> Iterable[str]:
+    return runner.Workspace().task_names()
+
+
+@_suggesting
+def complete_selectors(ctx: click.Context, typed: str) -> Iterable[str]:
+    """Files first; the symbols of one, once it is the only match."""
+    status = _task(ctx).status(step=ctx.params.get("step"), turn=ctx.params.get("turn"))
+    words = [word for word in selectors_of(status) if word.startswith(typed)]
+    files = [word for word in words if "::" not in word]
+    return files if len(files) > 1 else words
+
+
+@_suggesting
+def complete_files(ctx: click.Context, typed: str) -> Iterable[str]:
+    folder = typed[: typed.rfind("/") + 1]
+    for info in _task(ctx).listdir(folder, step=ctx.params.get("step")):
+        yield folder + os.path.basename(info.path) + "/" * (info.kind == "folder")
+
+
+def selectors_of(found: "runner.Status") -> Iterator[str]:
+    for change in found.changes:
+        path = os.path.relpath(os.path.join(found.workspace, change.path))
+        yield path
+        yield from (f"{path}::{symbol.name}" for symbol in change.symbols)
 
 
 class Number(click.Option):
@@ -66,13 +75,11 @@ def _number(name: str, text: str, least: int = 1, **more: Any) -> Callable[[F], 
 
 def file(text: str) -> Callable[[F], F]:
     return click.option(
-        "--file", "path", required=True, metavar="PATH", help=text, shell_complete=suggestions.files
+        "--file", "path", required=True, metavar="PATH", help=text, shell_complete=complete_files
     )
 
 
-task_name = click.argument(
-    "name", metavar="[TASK]", required=False, shell_complete=suggestions.tasks
-)
+task_name = click.argument("name", metavar="[TASK]", required=False, shell_complete=complete_tasks)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
 force = click.option("--force", is_flag=True, help="Go ahead during an open turn.")
@@ -80,7 +87,7 @@ only = click.option(
     "--only",
     multiple=True,
     metavar="SEL",
-    shell_complete=suggestions.selectors,
+    shell_complete=complete_selectors,
     help="A file, folder or glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
 )
 include_ignored = click.option(

@@ -4,8 +4,9 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -76,6 +77,26 @@ def writing_output() -> Iterator[None]:
 def say(*lines: str) -> None:
     with writing_output():
         sys.stdout.write("".join(f"{line}\n" for line in lines))
+
+
+def write_bytes(data: bytes) -> None:
+    with writing_output():
+        sys.stdout.buffer.write(data)
+
+
+def page(lines: Iterable[str]) -> None:
+    """On a terminal, what does not fit on the screen goes through the pager."""
+    import shutil
+
+    lines = iter(lines)
+    rows = shutil.get_terminal_size().lines
+    first = list(islice(lines, rows))
+    if len(first) < rows or not sys.stdout.isatty():
+        say(*first, *lines)
+    else:
+        os.environ.setdefault("LESS", "FRX")
+        with writing_output():
+            click.echo_via_pager((f"{line}\n" for line in chain(first, lines)), color=has_colour())
 
 
 def tell(line: str) -> None:

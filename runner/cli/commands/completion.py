@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.terminal import say
 
 # Each script asks for a line that says "files" or "words", and then the words.
@@ -66,7 +66,7 @@ end
 }
 
 
-@options.command(
+@command(
     "completion",
     'eval "$(task completion bash)"    # in ~/.bashrc',
     'eval "$(task completion zsh)"     # in ~/.zshrc, after compinit',

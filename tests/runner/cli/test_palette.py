@@ -6,7 +6,8 @@ import sys
 from time import process_time
 from types import SimpleNamespace
 
-from cowtask.runner.cli import diff, highlighting
+from cowtask.runner.cli import palette
+from cowtask.runner.cli.commands import diff
 from cowtask.semantic import hunks
 
 OLD = b"import os\nx = 1\n"
@@ -15,7 +16,7 @@ NEW = b"import os\nx = '\x1b[2J' or 2\n"
 
 def shown(old, new, path="a.py"):
     each = SimpleNamespace(path=path, hunks=hunks(path, old, new))
-    return list(diff._hunks(each, highlighting.Palette()))[1:]
+    return list(diff._hunks(each, palette.Palette()))[1:]
 
 
 def test_syntax_has_colours_and_the_change_keeps_red_and_green():
@@ -43,11 +44,11 @@ def test_slow_lexers_are_cut_short_and_then_left_out(monkeypatch):
         calls.append(path)
         re.match(r"(a+)+b", "a" * 30)
 
-    monkeypatch.setattr(highlighting, "colours_of", endless)
-    monkeypatch.setattr(highlighting, "_SECONDS_A_FILE", 0.1)
-    monkeypatch.setattr(highlighting, "_SECONDS_IN_ALL", 0.05)
-    palette, changes, start = highlighting.Palette(), hunks("a.py", OLD, NEW), process_time()
-    assert [palette.spans(path, changes) for path in ("a.py", "b.py")] == [{}, {}]
+    monkeypatch.setattr(palette, "colours_of", endless)
+    monkeypatch.setattr(palette, "_SECONDS_A_FILE", 0.1)
+    monkeypatch.setattr(palette, "_SECONDS_IN_ALL", 0.05)
+    colours, changes, start = palette.Palette(), hunks("a.py", OLD, NEW), process_time()
+    assert [colours.spans(path, changes) for path in ("a.py", "b.py")] == [{}, {}]
     assert calls == ["a.py"]
     assert process_time() - start < 2
 
@@ -57,4 +58,4 @@ def test_a_piped_diff_loads_no_highlighter(project):
     command = [sys.executable, "-X", "importtime", "-m", "cowtask.runner.cli", "diff"]
     result = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
     assert "+x = 1" in result.stdout
-    assert not re.search("pygments|highlighting", result.stderr)
+    assert not re.search("pygments|palette", result.stderr)

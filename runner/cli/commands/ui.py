@@ -7,10 +7,11 @@ from contextlib import suppress
 import click
 
 from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.terminal import say, tell
 
 
-@options.command("ui", "task ui", "task ui fix --port 8765 --no-open")
+@command("ui", "task ui", "task ui fix --port 8765 --no-open")
 @options.task_name
 @click.option(
     "--port",
@@ -24,7 +25,7 @@ def ui(name: str | None, port: int | None, no_open: bool) -> None:
     """Review, commit and undo in the browser."""
     from cowtask.runner.web.server import Server
 
-    workspace = options.open_workspace()
+    workspace = open_workspace()
     if name or os.environ.get("COWTASK_TASK") or len(workspace.task_names()) == 1:
         name = workspace.task(name).name
     server = Server(workspace, port or 0)

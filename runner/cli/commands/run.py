@@ -1,4 +1,4 @@
-"""`task run` and `task shell`."""
+"""`task run`."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,8 @@ import click
 
 from cowtask import runner
 from cowtask.runner import SandboxError, TaskError, UsageError
-from cowtask.runner.cli import options, status
+from cowtask.runner.cli import changes, options
+from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.terminal import paint, safe, tell
 from cowtask.runner.wording import duration, shell_word, some
 
@@ -44,7 +45,7 @@ _OPTIONS = (
 )
 
 
-def _run_options(function: Callable[..., int]) -> Callable[..., int]:
+def run_options(function: Callable[..., int]) -> Callable[..., int]:
     for option in reversed(_OPTIONS):
         function = option(function)
     return function
@@ -71,7 +72,7 @@ def _meant(words: list[str], had_dashes: bool) -> list[str]:
         return [*words, "--", "COMMAND"]
     names = []
     with suppress(TaskError):
-        names = [each.task for each in options.open_workspace().overview().tasks]
+        names = [each.task for each in open_workspace().overview().tasks]
     if words[0] in names:
         is_command = len(words) > 1 and not words[1].startswith("-")
         return [words[0], "--", *words[1:]] if is_command else [*words, "--", "COMMAND"]
@@ -79,28 +80,20 @@ def _meant(words: list[str], had_dashes: bool) -> list[str]:
     return [*["TASK"] * unnamed, "--", *words]
 
 
-@options.command("run", "task run -- claude", "task run fix --net none -- pytest", cls=_WithCommand)
+@command("run", "task run -- claude", "task run fix --net none -- pytest", cls=_WithCommand)
 @options.task_name
-@_run_options
+@run_options
 def run(name: str | None, **given: Any) -> int:
     """Run a command in the task's copy, making the task if it is new.
 
     The task remembers its sandbox and network options until they are given anew.
     """
-    return _run(name, click.get_current_context().meta["command"], **given)
+    return run_in_copy(name, click.get_current_context().meta["command"], **given)
 
 
-@options.command("shell", "task shell fix")
-@options.task_name
-@_run_options
-def shell(name: str | None, **given: Any) -> int:
-    """Open your shell in the task's copy. It joins a running sandbox."""
-    return _run(name, [os.environ.get("SHELL") or "/bin/sh"], **given)
-
-
-def _run(
+def run_in_copy(
     name: str | None,
-    command: Sequence[str],
+    argv: Sequence[str],
     *,
     title: str | None,
     env: Sequence[str],
@@ -111,9 +104,9 @@ def _run(
     pairs = (text.partition("=") for text in env)
     given = runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value})
     try:
-        task = options.open_workspace().task(name, create=True)
+        task = open_workspace().task(name, create=True)
         result = task.run(
-            command,
+            argv,
             title=title,
             sandbox=given,
             env={key: value if equals else None for key, equals, value in pairs},
@@ -176,14 +169,14 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
 
 def _summary(found: "runner.Status", result: "runner.RunResult") -> str:
     parts = [duration(result.seconds), *[f"exit {result.exit_code}"] * bool(result.exit_code)]
-    parts.append(status.headline(found))
+    parts.append(changes.headline(found))
     if result.refused:
         parts.append(safe(f"refused {some(result.refused, 2)} (see --allow-host)"))
     if not found.changes and not found.git:
         return " · ".join(parts)
     added, removed = (sum(getattr(c, side) for c in found.changes) for side in ("added", "removed"))
     parts += [f"lines +{added:,} -{removed:,}"] * bool(found.changes)
-    parts.append(f"policy {status.verdict(found)}")
+    parts.append(f"policy {changes.verdict(found)}")
     name = found.task
     commit = f"task commit {name}{' --approve' * (found.verdict == 'ask')}"
     return " · ".join(parts) + f"\nnext: task status {name}, then {commit} or task rollback {name}"

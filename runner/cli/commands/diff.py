@@ -1,11 +1,10 @@
-"""`task diff` and `task show`."""
+"""`task diff`."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, count, islice
+from itertools import chain, count
 from typing import TYPE_CHECKING
 
 import click
@@ -13,23 +12,24 @@ import click
 from cowtask.runner import UsageError
 from cowtask.runner.cli import options
 from cowtask.runner.cli.changes import SIGNS, YOURS, file_name, git_name, identity, sign
+from cowtask.runner.cli.commands import command, open_task, open_workspace
 from cowtask.runner.cli.terminal import (
     has_colour,
     jsonable,
+    page,
     paint,
     print_json,
     safe,
-    say,
-    writing_output,
+    write_bytes,
 )
 from cowtask.runner.wording import shell_word
 
 if TYPE_CHECKING:
     from cowtask.runner import FileDiff, GitLine, Task
-    from cowtask.runner.cli.highlighting import Palette
+    from cowtask.runner.cli.palette import Palette
 
 
-@options.command("diff", "task diff --only cart.py::Cart.total", "task diff > fix.patch")
+@command("diff", "task diff --only cart.py::Cart.total", "task diff > fix.patch")
 @options.task_name
 @options.only
 @options.step
@@ -51,7 +51,7 @@ def diff(
     """Show the changes line by line. Piped, it is a patch for `git apply`."""
     git: Sequence[GitLine] = ()
     if checkpoint is None:
-        task = options.open_task(name)
+        task = open_task(name)
         if not (commits or only or step or turn):
             git = task.git_work()
         if only and not (commits or step or turn):
@@ -63,7 +63,7 @@ def diff(
     elif step or turn or commits:
         raise UsageError("give only one of --checkpoint, --commits, --step and --turn")
     else:
-        diffs = options.open_workspace().diff(checkpoint, only=only)
+        diffs = open_workspace().diff(checkpoint, only=only)
     if as_json:
         print_json({"files": [jsonable(each) for each in diffs], "git": git})
         return
@@ -73,14 +73,9 @@ def diff(
     if sys.stdout.isatty():
         page(chain((paint(line, "yellow") for line in note), [""] * bool(note), _for_people(shown)))
     else:
-        _write(_comment(note))
+        write_bytes(_comment(note))
         for each, heading in _with_headings(chain(shown, diffs)):
-            _write(_comment(heading) + each.patch)
-
-
-def _write(data: bytes) -> None:
-    with writing_output():
-        sys.stdout.buffer.write(data)
+            write_bytes(_comment(heading) + each.patch)
 
 
 def _pointing_to_commits(
@@ -137,7 +132,7 @@ def _with_headings(diffs: Iterable["FileDiff"]) -> Iterator[tuple["FileDiff", li
 def _for_people(diffs: list["FileDiff"]) -> Iterator[str]:
     palette = None
     if has_colour() and any(each.hunks for each in diffs):
-        from cowtask.runner.cli.highlighting import Palette
+        from cowtask.runner.cli.palette import Palette
 
         palette = Palette()
     for each, heading in _with_headings(diffs):
@@ -173,30 +168,3 @@ def _hunks(each: "FileDiff", palette: "Palette | None") -> Iterator[str]:
             yield palette.line(text, own) if palette else safe(text, keep="\t")
             if not line.endswith(b"\n"):
                 yield paint("\\ No newline at end of file", "dim")
-
-
-def page(lines: Iterable[str]) -> None:
-    """On a terminal, what does not fit on the screen goes through the pager."""
-    lines = iter(lines)
-    rows = shutil.get_terminal_size().lines
-    first = list(islice(lines, rows))
-    if len(first) < rows or not sys.stdout.isatty():
-        say(*first, *lines)
-    else:
-        os.environ.setdefault("LESS", "FRX")
-        with writing_output():
-            click.echo_via_pager((f"{line}\n" for line in chain(first, lines)), color=has_colour())
-
-
-@options.command("show", "task show --file cart.py", "task show --file cart.py --step 0")
-@options.task_name
-@options.file("The file to print.")
-@options.at_step
-def show(name: str | None, path: str, step: int | None) -> None:
-    """Print a file of the copy."""
-    with options.open_task(name).open(path, step=step) as file:
-        if sys.stdout.isatty():
-            page(safe(os.fsdecode(line).rstrip("\r\n"), keep="\t") for line in file)
-        else:
-            while data := file.read(1 << 20):
-                _write(data)

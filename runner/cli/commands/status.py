@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING
 import click
 
 from cowtask.runner.cli import changes, options
+from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
     from cowtask.runner import Status
 
+
 _LEVELS = {"landlock": "Landlock, which protects less than bubblewrap", "none": "no sandbox"}
 
 
-@options.command("status", "task status", "task status fix --turn 2")
+@command("status", "task status", "task status fix --turn 2")
 @options.task_name
 @options.step
 @options.turn
@@ -34,76 +36,32 @@ def status(
     as_json: bool,
 ) -> None:
     """Show what changed, by function, section or key."""
-    found = options.open_task(name).status(step=step, turn=turn, include_ignored=include_ignored)
+    found = open_task(name).status(step=step, turn=turn, include_ignored=include_ignored)
     if as_json:
         print_json(found)
     elif selectors:
-        say(*map(shell_word, selectors_of(found)))
+        say(*map(shell_word, options.selectors_of(found)))
     else:
         say(*_lines(found, everything, include_ignored))
-
-
-def selectors_of(found: "Status") -> Iterator[str]:
-    for change in found.changes:
-        path = os.path.relpath(os.path.join(found.workspace, change.path))
-        yield path
-        yield from (f"{path}::{symbol.name}" for symbol in change.symbols)
 
 
 def _typed(found: "Status", path: str) -> str:
     return shell_word(os.path.relpath(os.path.join(found.workspace, path)))
 
 
-def headline(found: "Status") -> str:
-    files = f"{counted(len(found.changes), 'file change')}: {changes.tally(found.changes)}"
-    if not (beyond := _only_in_git(found)):
-        return files if found.changes else "no file changes" if found.git else "no changes"
-    kinds = {"staged changes" if kind == "index" else "git commits" for kind, _ in beyond}
-    work, paths = " and ".join(sorted(kinds)), {path for _, path in beyond}
-    if not found.changes:
-        return f"{work} change {counted(len(paths), 'file')}"
-    if more := paths - {change.path for change in found.changes}:
-        return f"{files} · {work} change {counted(len(more), 'more file')}"
-    return f"{files} · {work} hold another version of {counted(len(paths), 'file')}"
-
-
-def _only_in_git(found: "Status") -> list[tuple[str, str]]:
-    """The kind of line and the path of each change in git that is not among those of the files."""
-    shown = set(map(changes.identity, found.changes))
-    return [
-        (line.kind, change.path)
-        for line in found.git
-        for change in line.changes
-        if changes.identity(change) not in shown
-    ]
-
-
-def verdict(found: "Status") -> str:
-    verdicts = [
-        *(change.verdict for change in found.changes),
-        *(line.verdict for line in found.git),
-    ]
-    parts = []
-    if asked := verdicts.count("ask"):
-        parts.append(f"asks about {counted(asked, 'change')}")
-    if denied := verdicts.count("deny"):
-        parts.append(f"denies {counted(denied, 'change')}")
-    if found.checks and not parts:
-        return f"passes so far; commit will run {counted(len(found.checks), 'check')}"
-    return " and ".join(parts) or "passes on its own"
-
-
 def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator[str]:
     whole = found.step is None and found.turn is None
     pending = bool(found.changes or found.git)
     if whole:
-        yield paint(headline(found), "bold") + (f" · digest {found.digest[:12]}" if pending else "")
+        yield paint(changes.headline(found), "bold") + (
+            f" · digest {found.digest[:12]}" if pending else ""
+        )
     else:
         part = f"turn {found.turn}" if found.step is None else f"step {found.step}"
-        yield paint(f"{part}: {headline(found)}", "bold")
+        yield paint(f"{part}: {changes.headline(found)}", "bold")
     yield from changes.listing(found.changes, found.moved_folders, everything=everything)
     yield from changes.git_lines(found.git, found.changes, everything=everything)
-    if _only_in_git(found):
+    if changes.only_in_git(found):
         yield paint(f"`task diff {found.task} --commits` shows the git work line by line", "dim")
     yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
     yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
@@ -124,7 +82,7 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
         commit = f"task commit {found.task}{' --include-ignored' * include_ignored} --approve"
         approve = f" (`{commit}` applies what it asks about)" * (found.verdict == "ask")
         colour = {"pass": "green", "ask": "yellow", "deny": "red"}[found.verdict]
-        yield f"policy: {paint(verdict(found), colour)}{approve}"
+        yield f"policy: {paint(changes.verdict(found), colour)}{approve}"
 
 
 def _asides(found: "Status", most: int) -> Iterator[str]:

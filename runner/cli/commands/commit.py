@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cowtask.runner.cli import changes, options
+from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
     from cowtask.runner import CommitResult, GitLine, Task
 
+
 HELD = 3
 
 
-@options.command("commit", "task commit --approve", "task commit --only cart.py::Cart.total")
+@command("commit", "task commit --approve", "task commit --only cart.py::Cart.total")
 @options.task_name
 @click.option("--approve", is_flag=True, help="Also apply what policy asks about.")
 @click.option("--reviewed", metavar="DIGEST", help="Refuse unless status still has this digest.")
@@ -27,7 +29,7 @@ HELD = 3
 @options.writes
 def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     """Apply the changes to the real folder, all or nothing."""
-    workspace = options.open_workspace()
+    workspace = open_workspace()
     task = workspace.task(name)
     if can_ask() and not (as_json or arguments["dry_run"]):
         arguments |= _ask(task, arguments)

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from cowtask.runner import TaskError
 from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.terminal import safe, say
 
 
-@options.command("edit", "task edit --file cart.py", "EDITOR=nano task edit fix --file notes.md")
+@command("edit", "task edit --file cart.py", "EDITOR=nano task edit fix --file notes.md")
 @options.task_name
 @options.file("The file to edit. It may be new.")
 @options.force
@@ -21,7 +22,7 @@ def edit(name: str | None, path: str, force: bool) -> None:
 
     The editor gets a draft outside the copy. Saving it merges with what changed meanwhile.
     """
-    editor, task = _editor(), options.open_task(name)
+    editor, task = _editor(), open_task(name)
     with task.edit(path, force=force) as draft:
         before = _stamp(draft)
         # As in git: the variable is a shell command, and Ctrl-C is the editor's to handle.

@@ -8,23 +8,24 @@ import click
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.changes import sign
-from cowtask.runner.cli.diff import page
-from cowtask.runner.cli.terminal import one_line, paint, print_json, safe
+from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.terminal import one_line, page, paint, print_json, safe
 from cowtask.runner.wording import duration, some
 
 if TYPE_CHECKING:
     from cowtask.runner import Step, StepFile, Timeline, Turn
 
+
 _FILES_A_STEP = 8
 
 
-@options.command("steps", "task steps", "task undo --step 3")
+@command("steps", "task steps", "task undo --step 3")
 @options.task_name
 @click.option("--all", "everything", is_flag=True, help="List every file of every step.")
 @options.as_json
 def steps(name: str | None, everything: bool, as_json: bool) -> None:
     """Show each prompt and tool call, and what it changed."""
-    timeline = options.open_task(name).timeline()
+    timeline = open_task(name).timeline()
     if as_json:
         print_json(timeline)
     else:

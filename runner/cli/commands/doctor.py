@@ -1,0 +1,46 @@
+"""`task doctor`."""
+
+from collections.abc import Iterator
+
+from cowtask import runner
+from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command
+from cowtask.runner.cli.commands.check import REPAIR_HINT
+from cowtask.runner.cli.terminal import paint, print_json, safe, say
+
+
+@command("doctor", "task doctor")
+@options.as_json
+def doctor(as_json: bool) -> int:
+    """Say which sandbox works here, and how to get a better one."""
+    found = runner.diagnose()
+    if as_json:
+        print_json(found)
+    else:
+        say(*_diagnosis(found))
+    return 0 if found.isolation and not (found.settings_problem or found.state_problem) else 1
+
+
+def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
+    in_force = f"{found.shadow} + {found.isolation}" if found.isolation else None
+    yield paint(f"level in force: {in_force}" if in_force else "no sandbox works here", "bold")
+    for level in found.levels:
+        name = f"{level.shadow} + {level.isolation}"
+        if level.isolation == "none":
+            yield f"  {paint('·', 'dim')} clone, unconfined: only with --no-sandbox"
+        elif level.works:
+            yield f"  {paint('✓', 'green')} {name}"
+        else:
+            yield f"  {paint('✗', 'red')} {name}: {safe(level.why or '')}"
+            if level.fix:
+                yield f"      fix: {safe(level.fix)}"
+        if level.works and level.isolation != "none":
+            yield from (paint(f"      limit: {limit}", "dim") for limit in level.limits)
+    if found.settings_problem:
+        yield f"{paint('settings:', 'red')} {safe(found.settings_problem)}"
+    yield f"state: {safe(found.state_folder)}"
+    if found.state_problem:
+        yield f"{paint('damaged:', 'red')} {safe(found.state_problem)}"
+        yield f"hint: {REPAIR_HINT}"
+    for folder, state in found.orphans:
+        yield safe(f"{folder} was moved or removed; if for good, its state can go too: {state}")

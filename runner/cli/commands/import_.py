@@ -1,0 +1,42 @@
+"""`task import`."""
+
+from typing import Any
+
+import click
+
+from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.commands.export import counts, say_left_behind
+from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.wording import some
+
+
+@command("import", "task import ../fix.task", "task import s3://jobs/fix.task --as from-ci")
+@click.argument("url", type=click.Path(), metavar="URL")
+@click.option("--as", "name", metavar="NEW", help="The task's name here. By default its own.")
+@click.option("--markers", is_flag=True, help="Write conflicts into the copy, to be resolved.")
+@click.option(
+    "--max-size",
+    cls=options.Number,
+    type=click.IntRange(1),
+    default=1024,
+    show_default=True,
+    metavar="MIB",
+    help="Refuse a bundle that unpacks to more.",
+)
+@options.dry_run
+@options.as_json
+def import_task(url: str, max_size: int, as_json: bool, **arguments: Any) -> None:
+    """Make a task here of an exported one, to review and commit."""
+    done = open_workspace().import_task(url, max_bytes=max_size << 20, **arguments)
+    if as_json:
+        print_json(done)
+        return
+    say(f"{'would import' if done.dry_run else 'imported'} task {done.task} · {counts(done)}")
+    if done.merged:
+        say(f"merged with this workspace's edits: {safe(some(done.merged))}")
+    if done.marked:
+        say(paint(f"conflict markers to resolve: {safe(some(done.marked))}", "red"))
+    say_left_behind(done)
+    if not done.dry_run:
+        say(paint(f"next: task status {done.task}, then task commit {done.task}", "dim"))

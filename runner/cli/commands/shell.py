@@ -1,0 +1,16 @@
+"""`task shell`."""
+
+import os
+from typing import Any
+
+from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command
+from cowtask.runner.cli.commands.run import run_in_copy, run_options
+
+
+@command("shell", "task shell fix")
+@options.task_name
+@run_options
+def shell(name: str | None, **given: Any) -> int:
+    """Open your shell in the task's copy. It joins a running sandbox."""
+    return run_in_copy(name, [os.environ.get("SHELL") or "/bin/sh"], **given)
