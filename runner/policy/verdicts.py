@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cowtask.runner.other_vcs import system_of
-from cowtask.runner.policy.builtin import BuiltIn
+from cowtask.runner.policy.builtin import BuiltIn, top_links
 from cowtask.runner.policy.effects import Effect, Judgement
 from cowtask.runner.policy.globs import path_matches
-from cowtask.runner.policy.links import top_links
 from cowtask.runner.settings.model import BUILT_IN, VERDICTS, Settings, Verdict
 
 _PASS = Judgement("pass")

@@ -4,9 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from cowtask.runner.secrets.guess import is_plain, is_secret_name, passwords_of
-from cowtask.runner.secrets.lazy import lazy
-from cowtask.runner.secrets.shapes import keys_in
+from cowtask.runner.secrets.guess import is_plain, is_secret_name, keys_in, lazy, passwords_of
 
 # Nothing works without these, and a password such as "root" or "postgres" is often part of one.
 _NEEDED = frozenset(

@@ -1,8 +1,54 @@
-"""Which names, values and remarks may be secret. A value is, unless it is plainly harmless."""
+"""Which names, values and comments may be secret.
 
-from cowtask.runner.secrets.lazy import lazy
-from cowtask.runner.secrets.shapes import keys_in
+A value counts as secret unless it is plainly harmless. Some keys are known by their shape alone.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+
 from cowtask.sandbox.passwords import passwords_in
+
+
+def lazy(pattern: bytes) -> Callable[[], re.Pattern[bytes]]:
+    """A function that gives `pattern` compiled. Most commands never need most patterns."""
+    return cache(lambda: re.compile(pattern))
+
+
+# A literal prefix lets a search skip ahead, and bounded repeats keep it linear.
+_SHAPES = (
+    (b"-----BEGIN ", rb"[A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----[^-]{0,20}?[\w+/:, -]{20,80}"),
+    (b"AKIA", rb"[A-Z2-7]{16}\b"),
+    (b"ASIA", rb"[A-Z2-7]{16}\b"),
+    (b"AIza", rb"[\w-]{35}"),
+    (b"AGE-SECRET-KEY-1", rb"[A-Z0-9]{58}"),
+    (b"GOCSPX-", rb"[\w-]{28}"),
+    (b"SG.", rb"[\w-]{22}\.[\w-]{43}"),
+    (b"dop_v1_", rb"[0-9a-f]{64}"),
+    (b"gh", rb"[pousr]_[A-Za-z0-9]{36}"),
+    (b"github_pat_", rb"\w{40,100}"),
+    (b"glpat-", rb"[\w-]{20}"),
+    (b"hf_", rb"[A-Za-z]{34}\b"),
+    (b"hooks.slack.com/services/", rb"T\w{8,12}/B\w{8,12}/\w{24}"),
+    (b"npm_", rb"[A-Za-z0-9]{36}\b"),
+    (b"pypi-AgE", rb"[\w-]{50}"),
+    (b"rk_live_", rb"[A-Za-z0-9]{20,100}"),
+    (b"sk_live_", rb"[A-Za-z0-9]{20,100}"),
+    (b"sk-", rb"(?:(?:ant|proj|svcacct|or)-[\w-]{20,200}|[A-Za-z0-9]{32,100})"),
+    (b"xox", rb"[abeprs]-[0-9]{1,14}-[A-Za-z0-9-]{10,100}"),
+)
+
+
+def keys_in(data: bytes) -> Iterator[bytes]:
+    """Each private key, or token of a well-known service, in `data`."""
+    for prefix, rest in _SHAPES:
+        if prefix not in data:
+            continue
+        literal = re.escape(prefix)
+        for key in re.findall(literal + rb"(?<![A-Za-z0-9+]" + literal + b")" + rest, data):
+            if b"EXAMPLE" not in key and b"xxxxxxxx" not in key.lower():
+                yield key
+
 
 _BOOLEANS = frozenset(b"true false yes no on off 0 1 null none".split())
 _USUAL_WORDS = frozenset(

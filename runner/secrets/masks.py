@@ -1,10 +1,25 @@
-"""Swapping the secrets of `.env` files for masks, and back. Paths are relative to the workspace.
+"""Masks: replacing the secrets of a `.env` file by placeholders, and putting the values back.
 
-Every status asks `holds_secrets` and few need more, so the parser loads on first use.
+A mask is a marker, the variable's name, a tag of the file and a tag of the place in it. Nothing in
+it comes from the value, so a secret that the user rotates changes nothing in the masked file. It
+needs no quotes in a shell or a URL. Paths are relative to the workspace.
 """
 
+import os
+import re
+from bisect import bisect
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import Literal, NamedTuple
+
 from cowtask.runner.errors import TaskError
-from cowtask.runner.secrets.tags import masks_in
+from cowtask.runner.secrets.guess import (
+    is_harmless,
+    lazy,
+    may_hold_secret,
+    passwords_of,
+    secret_part,
+)
 
 USUAL_NAMES = (
     ".env",
@@ -37,8 +52,6 @@ def holds_secrets(name: str) -> bool:
 
 def mask(path: str, data: bytes) -> bytes:
     """`data` with each secret replaced by its mask. Masks that are already there stay."""
-    from cowtask.runner.secrets.dotenv import splice
-    from cowtask.runner.secrets.values import find_secrets
 
     edits = [(secret.start, secret.end, secret.mask) for secret in find_secrets(path, data)]
     return splice(data, edits)[0]
@@ -46,9 +59,8 @@ def mask(path: str, data: bytes) -> bytes:
 
 def unmask(path: str, masked: bytes, real: bytes) -> bytes:
     """`masked` with each mask replaced by the value that it has in `real`, the user's file."""
-    from cowtask.runner.secrets.unmask import restore
 
-    return real if masked == mask(path, real) else restore(path, masked, real)
+    return real if masked == mask(path, real) else _restore(path, masked, real)
 
 
 def contains_mask(data: bytes) -> bool:
@@ -61,8 +73,6 @@ def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
 
     The password of a connection string is given by itself too.
     """
-    from cowtask.runner.secrets.guess import passwords_of
-    from cowtask.runner.secrets.values import find_secrets
 
     found = (each for each in find_secrets(path, data) if each.span.kind == "value")
     written = set()
@@ -70,3 +80,254 @@ def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
         passwords = passwords_of(span.name, data[span.start : span.end])
         written |= {(span.name, value) for value in (data[start:end], *passwords)}
     return written | {(name, value.replace(b"\\n", b"\n")) for name, value in written}
+
+
+# What a mask looks like.
+
+MARKER = b"cowtask-mask-"
+TAG_LENGTH = 8
+
+_mask = lazy(MARKER + rb"\w{1,80}-(?P<file>[0-9a-f]{8})[0-9a-f]{8}")
+
+
+def tag(text: str) -> bytes:
+    """A checksum that tells masks apart and reveals damage. It need not resist forgery."""
+    from zlib import crc32
+
+    return b"%08x" % crc32(os.fsencode(text))
+
+
+def make_mask(path: str, name: bytes, place: str) -> bytes:
+    """The mask for what stands at `place` in the file at `path`."""
+    return b"%b%b-%b%b" % (MARKER, re.sub(rb"\W", b"_", name[:80]), tag(path), tag(place))
+
+
+def masks_in(data: bytes) -> list[bytes]:
+    """Every mask in `data`."""
+    return [found[0] for found in _mask().finditer(data)]
+
+
+def retagged(data: bytes, origins: Iterable[str], path: str) -> bytes:
+    """`data` with the masks of the files `origins` turned into those of the file at `path`."""
+    tags = set(map(tag, origins))
+
+    def turn(found: re.Match[bytes]) -> bytes:
+        front, place = found[0][: -2 * TAG_LENGTH], found[0][-TAG_LENGTH:]
+        return front + tag(path) + place if found["file"] in tags else found[0]
+
+    return _mask().sub(turn, data) if tags else data
+
+
+def foreign_masks(path: str, data: bytes) -> list[bytes]:
+    """The masks in `data` that were made for another file than `path`."""
+    return [found[0] for found in _mask().finditer(data) if found["file"] != tag(path)]
+
+
+# Finding the secrets of a file.
+
+# Shorter values turn up in ordinary words.
+_TELLING_LENGTH = 6
+
+_shell_line = lazy(
+    rb"(?!.*\w=)(?:(?:use|layout|dotenv\w*|source\w*|watch_\w+|\w*(?:PATH|path)_add|strict_env"
+    rb"|eval|export|unset|if|elif|then|else|fi)\b.*|[{}])"
+)
+
+
+class Span(NamedTuple):
+    """A variable's value (inside its quotes), a comment's text, or a line that is neither."""
+
+    kind: Literal["value", "comment", "line"]
+    start: int
+    end: int
+    name: bytes = b""
+    quote: bytes = b""
+    commented: bool = False
+
+
+class Secret(NamedTuple):
+    """Bytes to hide, within `span`, and the mask that stands for them."""
+
+    mask: bytes
+    start: int
+    end: int
+    span: Span
+
+
+def find_secrets(path: str, data: bytes) -> list[Secret]:
+    """The secrets of a file, in order. The usual commands of an `.envrc` are none."""
+    name = os.path.basename(path).lower()
+    # A file of any other name is the target of a link, which may be an `.envrc`.
+    shell = name.startswith(".envrc") or ".env" not in name
+    found = []
+    remarks = []
+    seen: Counter[tuple[bytes, bool]] = Counter()
+    for span in spans(data):
+        text = data[span.start : span.end]
+        label = span.name or span.kind.encode()
+        seen[label, span.commented] += 1
+        place = f"{label.decode()} {seen[label, span.commented]} {span.commented}"
+        secret = Secret(make_mask(path, label, place), span.start, span.end, span)
+        if MARKER in text:
+            continue
+        if span.kind == "value":
+            if not is_harmless(span.name, text):
+                start, end = secret_part(text)
+                found.append(secret._replace(start=span.start + start, end=span.start + end))
+        elif span.kind == "comment" or (shell and _shell_line().fullmatch(text)):
+            remarks.append(secret)
+        else:
+            found.append(secret)
+    values = {data[s.start : s.end] for s in found if s.end - s.start >= _TELLING_LENGTH}
+    found += [remark for remark in remarks if _reveals(data[remark.start : remark.end], values)]
+    return sorted(found, key=lambda secret: secret.start)
+
+
+def _reveals(text: bytes, values: Collection[bytes]) -> bool:
+    return may_hold_secret(text) or any(value in text for value in values)
+
+
+# Splitting a file into spans of bytes, which can be replaced in place.
+
+_BOM = b"\xef\xbb\xbf"
+
+_blank = lazy(rb"\s*")
+_line = lazy(rb"[^\r\n]*")
+_hashes = lazy(rb"#[# \t]*")
+_name = lazy(
+    rb"(?:(?:export|readonly|local|set|declare -x)[ \t]+)?([A-Za-z_][\w.-]*+)[ \t]*=(?!=)"
+    rb"(?:[ \t]++(?!#))?"
+)
+# The last line of wrapped base64 would pass for a name with an empty value.
+_base64_tail = lazy(rb"(?=[0-9a-z]*[A-Z])(?=[0-9A-Z]*[a-z])[A-Za-z0-9]++=[ \t]*(?![^\r\n])")
+_quoted = lazy(
+    rb"""(?s)(?:"(?:[^"\\]++|\\.)*+"|'[^']*+'|`[^`]*+`)(?=[ \t]*+(?![^\r\n])|[ \t]++\#)"""
+)
+_armoured = lazy(rb"-----BEGIN [^-]*+-----[^-]*+-----END [^\r\n]*")
+_continued = lazy(rb"(?:[^\r\n]*\\\r?\n)+[^\r\n]*")
+_remark = lazy(rb"[ \t]#")
+
+
+def spans(data: bytes) -> Iterator[Span]:
+    """All of `data` that could be secret, in order. Between the spans are names and punctuation.
+
+    The dotenv libraries will not do: they decode, drop what they cannot read and give no positions.
+    """
+    at = len(_BOM) if data.startswith(_BOM) else 0
+    while (at := _end(_blank(), data, at)) < len(data):
+        line_end = _end(_line(), data, at)
+        commented = data.startswith(b"#", at)
+        at = _end(_hashes(), data, at)
+        name = None if _base64_tail().match(data, at) else _name().match(data, at)
+        if name:
+            span = _value(data, name, line_end, commented)
+        else:
+            end = at + len(data[at:line_end].rstrip())
+            span = Span("comment" if commented else "line", at, end)
+        yield span
+        at = span.end + len(span.quote)
+
+
+def _value(data: bytes, name: re.Match[bytes], line_end: int, commented: bool) -> Span:
+    start = name.end()
+    limit = line_end if commented else len(data)
+    if quoted := _quoted().match(data, start, limit):
+        return Span("value", start + 1, quoted.end() - 1, name[1], quoted[0][:1], commented)
+    if block := _armoured().match(data, start, limit) or _continued().match(data, start, limit):
+        return Span("value", start, block.end(), name[1], b"", commented)
+    text = data[start:line_end]
+    # After a quote that never closes, a `#` may be part of the secret.
+    if not text.startswith((b'"', b"'", b"`")):
+        text = _remark().split(text, maxsplit=1)[0]
+    return Span("value", start, start + len(text.rstrip()), name[1], b"", commented)
+
+
+def _end(pattern: re.Pattern[bytes], data: bytes, at: int) -> int:
+    match = pattern.match(data, at)
+    return match.end() if match else at
+
+
+def splice(data: bytes, edits: list[tuple[int, int, bytes]]) -> tuple[bytes, list[int]]:
+    """Replace spans, given in order. Also says where each replacement starts in the result."""
+    result = bytearray()
+    starts = []
+    at = 0
+    for start, end, replacement in edits:
+        result += data[at:start]
+        starts.append(len(result))
+        result += replacement
+        at = end
+    return bytes(result + data[at:]), starts
+
+
+# Putting the user's values back into a file that the task edited.
+
+_mask_or_remains = lazy(rb"(?i)cowtask[-_]mask[\w-]*")
+_needs_no_quotes = lazy(rb"[\w./:@%+=,-]*")
+
+
+def _restore(path: str, masked: bytes, real: bytes) -> bytes:
+    """Splice the values of `real` in for the masks, or refuse the whole file."""
+    known = {secret.mask: secret for secret in find_secrets(path, real)}
+    values = {(span.start, span.end): span for span in spans(masked) if span.kind == "value"}
+    users_own = set(_mask_or_remains().findall(real))
+    edits = []
+    for found in _mask_or_remains().finditer(masked):
+        if secret := known.get(found[0]):
+            edits.append(_restoring(path, found, values.get(found.span()), secret, real))
+        elif found[0] not in users_own:
+            raise _damaged(path, masked, found.start(), _fault(path, found[0]))
+    _check_fronts(path, masked, known)
+    result, starts = splice(masked, edits)
+    # Under a harmless name, the next task or a checkpoint's diff would show the value.
+    hidden = [(0, 0), *map(_with_quotes, find_secrets(path, result))]
+    for (at, _, value), start in zip(edits, starts, strict=True):
+        _, high = hidden[bisect(hidden, (start, len(result))) - 1]
+        if high < start + len(value):
+            raise _damaged(path, masked, at, "stands where its value would no longer be masked")
+    return result
+
+
+def _restoring(
+    path: str, found: re.Match[bytes], place: Span | None, secret: Secret, real: bytes
+) -> tuple[int, int, bytes]:
+    """The edit that puts a value back. `place` is set if the mask is a variable's whole value."""
+    value = real[secret.start : secret.end]
+    if len(value.splitlines()) > 1 and (place is None or place.commented):
+        raise _damaged(path, found.string, found.start(), "needs several lines, and has one")
+    if place is None or _needs_no_quotes().fullmatch(value):
+        return found.start(), found.end(), value
+    # The task chose its quotes without seeing the value. The user's are known to fit it.
+    low, high = _with_quotes(secret)
+    return place.start - len(place.quote), place.end + len(place.quote), real[low:high]
+
+
+def _with_quotes(secret: Secret) -> tuple[int, int]:
+    whole = (secret.start, secret.end) == (secret.span.start, secret.span.end)
+    margin = len(secret.span.quote) if whole else 0
+    return secret.start - margin, secret.end + margin
+
+
+def _check_fronts(path: str, masked: bytes, known: dict[bytes, Secret]) -> None:
+    """Find masks whose front was damaged, by their tags."""
+    by_tags = {whole[-2 * TAG_LENGTH :]: whole for whole in known}
+    for tags in re.finditer(tag(path) + b"[0-9a-f]" * TAG_LENGTH, masked):
+        if not masked.endswith(by_tags.get(tags[0], b""), 0, tags.end()):
+            raise _damaged(path, masked, tags.start(), "is damaged")
+
+
+def _fault(path: str, text: bytes) -> str:
+    if masks_in(text) != [text]:
+        return "is damaged"
+    if foreign_masks(path, text):
+        return "belongs to another file, or is damaged"
+    return "stands for a secret that the real file no longer has, or is damaged"
+
+
+def _damaged(path: str, masked: bytes, at: int, fault: str) -> DamagedMaskError:
+    line = len(masked[: at + 1].splitlines())
+    return DamagedMaskError(
+        f"the mask on line {line} of {path} {fault}",
+        hint="put the line back as it was, or remove it; `task rollback --only` restores the file",
+        paths=[path],
+    )

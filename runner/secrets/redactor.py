@@ -6,8 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from cowtask.runner.secrets.environment import withhold
-from cowtask.runner.secrets.guess import is_harmless, is_plain, is_secret_name, passwords_of
-from cowtask.runner.secrets.shapes import keys_in
+from cowtask.runner.secrets.guess import (
+    is_harmless,
+    is_plain,
+    is_secret_name,
+    keys_in,
+    passwords_of,
+)
 from cowtask.sandbox.passwords import password_spans, passwords_in
 
 HIDDEN = "[secret]"

@@ -6,7 +6,7 @@ from cowtask.runner.apply.merge import Merged, Sides, merge
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.patch import SYMLINK, Change, Entry, Patch, is_file, plain
 from cowtask.runner.secrets import masks
-from cowtask.runner.secrets.tags import retagged
+from cowtask.runner.secrets.masks import retagged
 from cowtask.runner.state import secret_files
 from cowtask.runner.state.state import State
 

@@ -13,7 +13,7 @@ from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.tasks import secrets, space
 from cowtask.runner.tasks.ignores import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.worktrees.links import is_worktree
+from cowtask.runner.tasks.worktree_links import is_worktree
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.tree import Found, Stat
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.work import GitChange, GitWork
+from cowtask.runner.tasks import worktree_links as links
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.worktrees import links
-from cowtask.runner.tasks.worktrees.places import COPY, TEMPORARY, Places
+from cowtask.runner.tasks.worktree_links import COPY, TEMPORARY, Places
 from cowtask.runner.tasks.worktrees.search import Checkout, find
 from cowtask.runner.wording import some
 from cowtask.sandbox.confine import temporary

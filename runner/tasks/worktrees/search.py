@@ -4,18 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.private.record import load_modules
-from cowtask.runner.tasks.worktrees import existing, links
-from cowtask.runner.tasks.worktrees.places import COPY, GATHERED, HOME, TEMPORARY, Places
+from cowtask.runner.tasks import worktree_links as links
+from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.worktree_links import COPY, GATHERED, HOME, TEMPORARY, Places
 from cowtask.sandbox.paths import ancestors, base_name, parent, within
 from cowtask.sandbox.tree import read_small
-
-if TYPE_CHECKING:
-    from cowtask.runner.tasks.scan import Scan
 
 
 class Checkout(NamedTuple):
@@ -33,7 +31,7 @@ class Checkout(NamedTuple):
         return self.folder is None and self.on_host is None
 
 
-def find(places: Places, found: "Scan | None") -> list[Checkout]:
+def find(places: Places, found: Scan | None) -> list[Checkout]:
     """Without a scan of the copy, some that lie in the copy or the home may be missed."""
     outside = [*in_temporary_folders(places), *gathered(places), *_in_the_home(places)]
     checkouts = {each.folder: each for each in outside}
@@ -49,7 +47,7 @@ def find(places: Places, found: "Scan | None") -> list[Checkout]:
             checkouts[folder] = Checkout("worktree", folder, entry)
         elif all(each.git != entry for each in checkouts.values()):
             elsewhere.append(Checkout("worktree", None, entry, links.host_folder_of(places, entry)))
-    for entry, folder in existing.entries(places).items():
+    for entry, folder in users_entries(places).items():
         # The user's own is the task's concern once it has commits that no branch holds.
         head = places.line(f"{entry}/HEAD")
         if not head.startswith(refs.SYMBOLIC) and head != places.line(f"{entry}/{links.USERS}"):
@@ -82,6 +80,16 @@ def gathered(places: Places) -> list[Checkout]:
         _clone_with_work(places, folder) or _worktree(places, folder)
         for folder in _work_trees(places, GATHERED)
     ]
+
+
+def users_entries(places: Places) -> dict[str, str]:
+    """The entries of the user's own worktrees, each with the stored folder that it names."""
+    return {
+        entry: folder
+        for entry in places.folders(f"{COPY}/.git/worktrees")
+        if places.has(f"{entry}/{links.USERS}")
+        for folder in [*places.meanings(links.named_folder(places, entry), entry)][:1]
+    }
 
 
 def has_entries(places: Places) -> bool:
@@ -126,7 +134,7 @@ def _in_the_home(places: Places) -> Iterator[Checkout]:
                 yield _worktree(places, folder)
 
 
-def _entries(places: Places, found: "Scan | None", outside: list[Checkout]) -> Iterator[str]:
+def _entries(places: Places, found: Scan | None, outside: list[Checkout]) -> Iterator[str]:
     ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
     modules = load_modules(places.task.copy_folder / "git").values()
     repositories = {f"{COPY}/.git", *(f"{COPY}/.git/{place}" for place in modules)}

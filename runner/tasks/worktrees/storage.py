@@ -1,15 +1,18 @@
 """Keeping worktrees from one run to the next, at another level, and in a fork."""
 
 import os
+import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from cowtask.runner.git.formats.index import is_index_file
+from cowtask.runner.git.locate import text_of
+from cowtask.runner.tasks import worktree_links as links
 from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.worktrees import existing, links, search
-from cowtask.runner.tasks.worktrees.places import (
+from cowtask.runner.tasks.worktree_links import (
     COPY,
     GATHERED,
     HOME,
@@ -19,6 +22,7 @@ from cowtask.runner.tasks.worktrees.places import (
     Places,
     first_line,
 )
+from cowtask.runner.tasks.worktrees import search
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import access, temporary
 from cowtask.sandbox.confine.home import PrivateHome
@@ -40,9 +44,35 @@ def before_run(task: OpenTask, isolation: str, env: Mapping[str, str]) -> None:
     layout = places.layout(isolation, env)
     if layout != places.recorded:
         if not places.recorded:
-            existing.add_entries(places, layout)
+            _add_users_entries(places, layout)
         _relink(places, layout)
         places.record(layout)
+
+
+def _add_users_entries(places: Places, layout: Layout) -> None:
+    """Give a new copy's `.git` an entry for each worktree that the user has in the workspace.
+
+    Without one, git would take it for a plain folder, and `git add -A` would add its files.
+    """
+    task = places.task
+    root, private = os.path.realpath(task.state.root), task.folder / COPY / ".git"
+    if places.has(f"{COPY}/.git/worktrees") or f"{COPY}/.git" not in places.folders(COPY):
+        return
+    for real in (task.state.root / ".git/worktrees").glob("*/gitdir"):
+        source, entry = real.parent, private / "worktrees" / real.parent.name
+        folder = os.path.normpath(source.resolve() / parent(text_of(real).rstrip("\n")))
+        path = folder[len(root) + 1 :]
+        if not (path and within(folder, root) and task.shadow.find(f"{path}/.git")):
+            continue
+        entry.mkdir(parents=True)
+        head = os.fsencode(text_of(source / "HEAD"))
+        for name in (links.USERS, "HEAD"):
+            (entry / name).write_bytes(head)
+        (entry / "gitdir").write_bytes(os.fsencode(f"{layout[COPY]}/{path}/.git\n"))
+        for name in filter(is_index_file, os.listdir(source)):
+            with suppress(FileNotFoundError):
+                shutil.copy2(source / name, entry / name)
+        (entry / "commondir").write_text("../..\n")
 
 
 def after_run(task: OpenTask) -> None:
@@ -93,7 +123,7 @@ def fork(task: OpenTask, new: OpenTask) -> None:
     """Give a fork, which has its copy and home, the worktrees that lie elsewhere."""
     places = Places(task)
     checkouts = search.find(places, scan(task))
-    if not checkouts and not existing.entries(places):
+    if not checkouts and not search.users_entries(places):
         return
     theirs = Places(new)
     theirs.record(places.recorded or places.layout(task.row.isolation))
@@ -170,7 +200,7 @@ def _relink(places: Places, layout: Layout) -> None:
         found = scan(places.task) if places.recorded else None
     except UnreadableError:
         found = None
-    users = existing.entries(places)
+    users = search.users_entries(places)
     for entry, folder in users.items():
         with suppress(PermissionError):
             _replace(places.tree, f"{entry}/gitdir", f"{layout.seen(folder)}/.git\n")

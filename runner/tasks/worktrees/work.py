@@ -18,7 +18,7 @@ from cowtask.runner.git.formats.folder import (
 )
 from cowtask.runner.git.formats.index import GITLINK, parse_index
 from cowtask.runner.tasks.ignores import Ignores, outer_rules
-from cowtask.runner.tasks.worktrees.places import COPY, Places
+from cowtask.runner.tasks.worktree_links import COPY, Places
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, read_small
 

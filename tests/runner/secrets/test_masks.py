@@ -8,10 +8,10 @@ from cowtask.runner.secrets.masks import (
     contains_mask,
     holds_secrets,
     mask,
+    masks_in,
     secrets_in,
     unmask,
 )
-from cowtask.runner.secrets.tags import masks_in
 
 # Each stands for a secret below. No masked file may hold it.
 S = b"hunter2x"
