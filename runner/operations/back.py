@@ -14,7 +14,7 @@ from cowtask.runner.patch import Change, reverse
 from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.state import bases, records
 from cowtask.runner.state.notes import tell
-from cowtask.runner.state.records import BACK, SYNC, TAKES_WORK_OUT, Mark, Record
+from cowtask.runner.state.records import BACK, CHECKPOINT, REDO, SYNC, TAKES_WORK_OUT, Mark, Record
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.steps import steps_after
 from cowtask.runner.tasks.task import OpenTask
@@ -33,6 +33,7 @@ def back(workspace: OpenWorkspace, name: str, step: int, *, dry_run: bool, force
         if plan.base:
             yours = some(changed_paths(apply.state, plan.base))
             notes.append(f"the base of {yours} is as it was then too; your own files are untouched")
+        notes += warnings(task.again(), step, plan)
         result = Outcome(
             action=BACK,
             subject=f"step {step}",
@@ -74,6 +75,34 @@ def reversal_to(apply: Apply, task: OpenTask, step: int) -> ToCopy:
         return keeping(irreversible)
     gentle = keeping(syncs)
     return keeping(irreversible) if apply.plan(task, gentle).conflicts else gentle
+
+
+def warnings(task: OpenTask, step: int, plan: Plan) -> list[str]:
+    """Going back past a commit, or past the redo of one, makes its reverse a change of the task."""
+    ledger = task.state.ledger
+    start = records.step(ledger, task.id, step)
+    if start is None:
+        return []
+
+    def is_committed_since(path: str) -> bool:
+        own = [each for each in records.at_path(ledger, path) if each[0].task == task.id]
+        later = {record.kind for record, _ in own if record.id > start.id}
+        return any(
+            record.kind == CHECKPOINT
+            and change.standing != change.before
+            and (record.id > start.id or REDO in later)
+            for record, change in own
+        )
+
+    base = task.base(quick=True)
+    pending = (p for p, change in plan.patch.items() if change.after != base.entry(p))
+    paths = sorted(filter(is_committed_since, (p for p in pending if p not in plan.base)))
+    if not paths:
+        return []
+    return [
+        f"changes to {some(paths)} were committed after step {step}; the next commit would take"
+        " them out of your folder again"
+    ]
 
 
 def _reversed(task: OpenTask, step: Record) -> Part:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from cowtask.runner.operations.apply import Apply
-from cowtask.runner.operations.back import reversal_to
+from cowtask.runner.operations.back import reversal_to, warnings
 from cowtask.runner.operations.rm import throwaway
 from cowtask.runner.state import bases, records, task_rows
 from cowtask.runner.state.records import OUTSIDE
@@ -32,8 +32,11 @@ def fork(
         task = apply.task(source, force=force)
         apply.catch_up(task)
         reversal = None if step is None else reversal_to(apply, task, step)
-        if reversal:
-            reversal.refuse(task, apply.plan(task, reversal))  # Before anything is copied.
+        if reversal and step is not None:
+            plan = apply.plan(task, reversal)
+            reversal.refuse(task, plan)  # Before anything is copied.
+            for warning in warnings(task, step, plan):
+                state.observer.notice(warning)
         if dry_run:
             return
         task = apply.with_copy(task)

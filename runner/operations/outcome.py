@@ -25,7 +25,7 @@ class Outcome:
     lost: tuple[str, ...] = ()
     """What a rollback removes that no step holds: "ignored files", "git work" or both.
 
-    A redo brings these back only after a whole rollback, and only while the task has no new work.
+    `notes` says whether a redo brings these back.
     """
     notes: tuple[str, ...] = ()
     dry_run: bool = False

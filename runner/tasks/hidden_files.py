@@ -9,26 +9,28 @@ from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.tasks.ignores import is_git
 from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.space import rollback_command
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.wording import shell_word, some
+from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join
 from cowtask.sandbox.tree import Found
 
 # Python checks these against their sources, so an old one does no harm.
 _CHECKS_ITSELF = "__pycache__"
-_MOST_NAMED = 3
+_MOST_NAMED = 12
 
 
 def warning(task: OpenTask, found: Scan) -> str | None:
     paths = hidden_paths(task, found)
     if not paths:
         return None
-    tops = {top for path in paths for top in (path, *ancestors(path)) if top in found.ignored}
-    named = paths if len(paths) <= _MOST_NAMED else sorted(tops)
-    only = " ".join(f"--only {shell_word(task.state.typed(path))}" for path in named)
+    hides = f"the task's own ignored files hide your newer {some(paths, 3)}"
+    if len(paths) <= _MOST_NAMED:
+        return f"{hides}; `{rollback_command(task, paths)}` drops the task's for good"
+    tops = sorted({top for p in paths for top in (p, *ancestors(p)) if top in found.ignored})
     return (
-        f"the task's own ignored files hide your newer {some(paths, _MOST_NAMED)};"
-        f" `task rollback {task.name} {only}` drops the task's"
+        f"{hides}; `{rollback_command(task, tops)}` drops for good all that the task wrote in"
+        f" {some(tops)}, also files that hide nothing"
     )
 
 

@@ -162,3 +162,36 @@ def test_a_turn_that_was_rolled_back_has_nothing_to_undo(project, users):
     task.redo()
     assert not task.timeline().steps[0].files[0].undone
     assert task.undo(turn=1).paths == ("a",)
+
+
+def test_caches_do_not_take_the_place_of_rolled_back_git_work(project):
+    project.write({".gitignore": "cache\n"}).init_git()
+    project.sh("git switch -qc feat; touch w; git add w; git commit -qm w; git switch -q -")
+    project.task().rollback()
+    project.sh("touch cache")
+    assert "for good" in project.task().rollback().notes[0]
+    project.task().redo()
+    assert "feat" in project.sh("git branch")
+
+
+def test_going_back_past_a_commit_says_that_it_is_reversed(project):
+    project.write({"a": "0\n"}).sh("echo 1 > a")
+    task = project.task()
+    task.commit()
+    task.undo()
+    project.sh("touch b")
+    before_the_redo = task.steps()[-1].step
+    task.redo()
+    task.fork("other", step=before_the_redo)
+    (notice,) = project.notices.messages
+    assert notice.startswith(f"changes to a were committed after step {before_the_redo}")
+    assert task.back(step=before_the_redo).notes[-1] == notice
+    assert project.changes() == {"a": "modified", "b": "created"}
+
+
+def test_going_back_past_uncommitted_work_says_nothing_of_commits(project):
+    project.write({"a": "0\n"}).sh("echo 1 > a")
+    project.task().commit()
+    project.sh("echo 2 > a")
+    project.sh("echo 3 > a")
+    assert len(project.task().back(step=2).notes) == 1

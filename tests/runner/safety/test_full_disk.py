@@ -88,3 +88,94 @@ def test_the_whole_task_can_go(tmp_path, script, command):
         if command == "rollback":
             project.task().redo()
             assert project.changes() == {"a": "modified", "b": "created"}
+
+
+def on_small_disk(disk, files):
+    os.environ["COWTASK_HOME"] = str(disk / "state")
+    return Project(disk.parent / "shop", need_level(OVERLAY)).write({"a": "0\n", **files})
+
+
+def run_until_full(project, script):
+    project.shell(f"task run {' '.join(project.flags)} -- sh -c '{script}' || true")
+
+
+def follow_hint(project, command):
+    error = project.json(command, code=1)["error"]
+    project.shell(re.search("`(.*)`", error["hint"])[1])
+    return error
+
+
+@with_own_mounts
+def test_a_whole_rollback_drops_only_what_fills_the_disk(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = on_small_disk(disk, {".gitignore": "out\n"})
+        run_until_full(project, "echo 1 > a; echo precious > out; cat /dev/zero > big.log")
+        fill(disk)
+        assert "no room to save big.log" in project.task().rollback().notes[0]
+        project.task().redo()
+        assert project.sh("cat a out; ls") == "1\nprecious\na\nout\n"
+
+
+@with_own_mounts
+def test_an_ignored_file_that_had_to_go_is_named(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = on_small_disk(disk, {".gitignore": "out\n*.log\n"})
+        run_until_full(project, "echo 1 > a; echo precious > out; cat /dev/zero > big.log")
+        fill(disk)
+        assert "the ignored big.log went for good" in project.task().rollback().notes[0]
+        project.task().redo()
+        assert project.sh("cat a out; ls") == "1\nprecious\na\nout\n"
+
+
+@pytest.mark.parametrize("end", ["video", "archive"])
+@with_own_mounts
+def test_either_end_of_a_move_that_cannot_be_saved_takes_both(tmp_path, end):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        free = os.statvfs(disk)
+        project = on_small_disk(disk, {"video": "v" * (free.f_bavail * free.f_frsize * 38 // 100)})
+        run_until_full(project, "echo 1 > a; mv video archive")
+        project.cli("status", code=1)
+        project.task().rollback(only=end)
+        assert project.changes() == {"a": "modified"}
+
+
+@with_own_mounts
+def test_a_small_file_is_not_dropped_unrecorded(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = on_small_disk(disk, {})
+        project.sh("echo work > notes")
+        run_until_full(project, "cat /dev/zero > big.log")
+        fill(disk)
+        assert "big.log" in project.cli("rollback", "--only", "notes", code=1).stderr
+        project.task().rollback(only="big.log")
+        assert project.changes() == {"notes": "created"}
+
+
+@with_own_mounts
+def test_gc_is_not_advised_for_a_small_copy_that_was_set_aside(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = on_small_disk(disk, {".gitignore": "*.log\n"})
+        project.sh("echo precious > a")
+        project.task().rollback()
+        run_until_full(project, "cat /dev/zero > big.log; touch b")
+        fill(disk)
+        assert follow_hint(project, "commit")["paths"] == ["big.log"]
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("cat /dev/zero > $HOME/big.log", "big.log in the home"),
+        ("cat /dev/zero > /tmp/big.log", "tmp/big.log in the home or /tmp"),
+        ("mkdir -p out/x; cat /dev/zero | split -a 5 -b 100k - out/x/", "out/x"),
+    ],
+)
+@with_own_mounts
+def test_whatever_fills_the_disk_is_named(tmp_path, script, named):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = on_small_disk(disk, {})
+        run_until_full(project, f"echo 1 > a; {script}")
+        fill(disk)
+        assert named in follow_hint(project, "commit")["message"]
+        project.task().commit()
+        assert project.snapshot().keys() == {"a"} and project.read("a") == "1\n"

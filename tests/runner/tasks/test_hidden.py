@@ -47,3 +47,23 @@ def test_an_ignored_file_goes_only_if_it_is_named(hiding):
     assert hiding.in_copy(DEP) == "task\n"
     assert hiding.task().rollback(only="node_modules").lost == ("ignored files",)
     assert hiding.sh("cat node_modules/*") == "old\nother\n"
+
+
+@pytest.mark.parametrize("count", [4, 13])
+def test_the_hint_takes_no_other_file_without_saying_so(project, count):
+    names = [f"dist/{number}" for number in range(count)]
+    project.write({".gitignore": "dist\n", "dist/.keep": ""}).settle()
+    project.sh(f"touch a; echo task | tee {' '.join(names)} dist/model")
+    project.settle().write(dict.fromkeys(names, "user\n"))
+    (note,) = project.task().sync().notes
+    project.shell(re.search("`(.*)`", note)[1])
+    assert ("model" in project.sh("ls dist")) != ("also files that hide nothing" in note)
+    assert ("model" in project.sh("ls dist")) == (count == 4)
+
+
+def test_a_glob_drops_no_ignored_file_but_says_how(project):
+    project.write({".gitignore": "*.log\n"}).sh("touch a x.log")
+    hint = project.json("rollback", "--only", "*.log", code=2)["error"]["hint"]
+    output = project.shell(re.search("`(.*)`", hint)[1])
+    assert "x.log went for good" in output and "task redo" not in output
+    assert project.sh("ls") == "a\n"
