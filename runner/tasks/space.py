@@ -10,6 +10,7 @@ from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.ignores import is_git
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.worktree_links import PART
 from cowtask.runner.wording import shell_word, size
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.tree import Tree, disk_use, walk
@@ -60,8 +61,6 @@ def rollback_command(task: OpenTask, paths: Iterable[str]) -> str:
 
 def _causes(task: OpenTask) -> Iterator[tuple[int, TaskError]]:
     """Each part of a task that can fill a disk: its size, and the error that would name it."""
-
-    from cowtask.sandbox.confine.temporary import PART
 
     def cause(length: int, what: str, hint: str) -> tuple[int, TaskError]:
         message = f"the disk of {task.state.home} is filled by {what} ({size(length)})"

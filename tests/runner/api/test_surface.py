@@ -56,7 +56,7 @@ def imports(file):
 @pytest.mark.parametrize(
     ("files", "own"),
     [
-        ("cli/*.py", ("cli", "web.server")),
+        ("cli/**/*.py", ("cli", "web.server")),
         ("web/*.py", ("web",)),
         ("filesystem/*.py", ("filesystem",)),
     ],
