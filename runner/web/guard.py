@@ -1,7 +1,7 @@
 """Who may be served, and what the browser may do with the answer.
 
-The token is the first part of every path. A cookie would not do: browsers send those to every
-port of a host, and `--publish` serves a task's own pages on this one.
+The token is the first part of every path. It is not a cookie, because a browser sends a cookie to
+every port of a host, and `--publish` serves a task's own pages on the same host.
 """
 
 import secrets

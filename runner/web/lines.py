@@ -1,17 +1,21 @@
 """Hunks as rows of styled text. No markup is made here: the page sets each piece as text."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, zip_longest
+from difflib import SequenceMatcher
+from itertools import accumulate, groupby, zip_longest
 from typing import Any, NamedTuple
 
 from cowtask.runner.colours import Colours, Lines, Spans
-from cowtask.runner.web.words import changed_words
 from cowtask.semantic import Hunk
 
 _GAP = 0
 """The number of a hunk that holds only unchanged lines."""
 _MARKED_PAIRS = 2000
 _LONGEST_LINE = 10_000
+_WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
+_MOST_WORDS = 200
+_LEAST_ALIKE = 0.4
 
 
 class Line(NamedTuple):
@@ -77,15 +81,34 @@ def blocks(hunks: Sequence[Hunk], colours: Colours) -> list[dict[str, Any]]:
             for old, new in zip_longest(*sides):
                 budget -= bool(old and new)
                 marked = old and new and budget > 0
-                marks = changed_words(old.text, new.text) if marked else ([], [])
+                marks = _changed_words(old.text, new.text) if marked else ([], [])
                 pairs = zip((old, new), marks, strict=True)
                 rows.append([line and _cell(line, colours, own, mixed) for line, own in pairs])
         result.append({"number": hunk.number, "symbol": hunk.symbol, "rows": rows})
     return result
 
 
+def _changed_words(old: str, new: str) -> tuple[Spans, Spans]:
+    """The words that differ. Lines with little in common get no marks, which would be noise."""
+    words = _WORD.findall(old), _WORD.findall(new)
+    if max(map(len, words)) > _MOST_WORDS:
+        return [], []
+    edits = SequenceMatcher(None, *words, autojunk=False).get_opcodes()
+    alike = sum(len("".join(words[0][a:b]).strip()) for tag, a, b, _, _ in edits if tag == "equal")
+    if alike < _LEAST_ALIKE * min(len(old.strip()), len(new.strip())):
+        return [], []
+    starts = [list(accumulate(map(len, side), initial=0)) for side in words]
+    ranges = [((a, b), (c, d)) for tag, a, b, c, d in edits if tag != "equal"]
+
+    def spans(side: int) -> Spans:
+        own = (each[side] for each in ranges)
+        return [(starts[side][a], starts[side][b], "word") for a, b in own if a < b]
+
+    return spans(0), spans(1)
+
+
 def _cell(line: Line, colours: Colours, marks: Spans, mixed: bool) -> list[Any]:
-    """Its old number, its new number, and its pieces: each a text and its styles."""
+    """A line's old number, new number and pieces. A piece is a text and its styles."""
     text = line.text
     spans = [*(colours[1].get(line.new, ()) if line.new else colours[0].get(line.old or 0, ()))]
     spans = marks if len(text) > _LONGEST_LINE else spans + marks

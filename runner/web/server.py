@@ -1,4 +1,4 @@
-"""Serving the page on loopback, and leading a browser to it."""
+"""The page's server, which listens on loopback and can open a browser."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ import uvicorn
 
 from cowtask.runner import TaskError, Workspace
 from cowtask.runner.web.guard import Guard
-from cowtask.runner.web.memory import private_folder
+from cowtask.runner.web.page_state import private_folder
 from cowtask.runner.web.routes import application
 
 
@@ -45,7 +45,10 @@ class Server(ExitStack):
         return f"http://127.0.0.1:{self._port}/{self._token}/{place}"
 
     def open_browser(self, task: str | None) -> None:
-        """By way of a file that no sandbox sees, since any process can read a command line."""
+        """The browser is given a private file that redirects to the address.
+
+        The address holds the token, and any process could read it on a command line.
+        """
         screens = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
         if sys.platform != "darwin" and not any(map(os.environ.get, screens)):
             return
@@ -57,7 +60,7 @@ class Server(ExitStack):
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     def serve(self) -> None:
-        """Until a signal or `stop`. An action that has begun is finished first."""
+        """Serve until a signal or `stop`. An action that has begun is finished first."""
         self._server.run([self._socket])
 
     def stop(self) -> None:
@@ -70,5 +73,5 @@ def _listen(port: int) -> socket.socket:
     except OSError as error:
         why = os.strerror(error.errno or errno.EINVAL).lower()
         raise TaskError(
-            f"cannot listen on port {port}: {why}", hint="without `--port` a free one is taken"
+            f"cannot listen on port {port}: {why}", hint="leave out `--port` to use any free port"
         ) from None

@@ -13,7 +13,7 @@ from cowtask.runner import (
     TaskSummary,
     Workspace,
 )
-from cowtask.runner.web.memory import Memory
+from cowtask.runner.web.page_state import PageState
 
 _MARKED = "conflict markers remain"
 
@@ -23,12 +23,13 @@ def key_of(change: FileChange) -> str:
     return hashlib.sha256(ascii((change.paths, change.fingerprint)).encode()).hexdigest()[:24]
 
 
-def clashes(change: FileChange) -> bool:
-    """Whether it conflicts with the workspace. Markers alone do not: they hold both sides."""
+def conflicts_with_workspace(change: FileChange) -> bool:
+    """Conflict markers alone do not count, since the copy then holds both sides already."""
     return any(why != _MARKED for why in change.conflicts)
 
 
-def standing(status: Status) -> str:
+def _condition(status: Status) -> str:
+    """The word that the page shows beside a task's name."""
     if status.activity == "working":
         return "working"
     if any(change.conflicts for change in status.changes):
@@ -41,10 +42,10 @@ def standing(status: Status) -> str:
 
 
 class Views:
-    """Remembers the changes that it last showed. Only their files are served."""
+    """Remembers the changes that it last sent to the page, and serves the files of no others."""
 
-    def __init__(self, workspace: Workspace, memory: Memory) -> None:
-        self._workspace, self._memory = workspace, memory
+    def __init__(self, workspace: Workspace, page_state: PageState) -> None:
+        self._workspace, self._page_state = workspace, page_state
         self._shown: dict[str, dict[str, FileChange]] = {}
         self._of_step = lru_cache(maxsize=4)(self._read_step)
 
@@ -57,7 +58,7 @@ class Views:
         except TaskError as error:
             return vars(summary) | {"standing": "damaged", "problem": error.message}
         return vars(summary) | {
-            "standing": standing(status),
+            "standing": _condition(status),
             "added": sum(change.added for change in status.changes),
             "removed": sum(change.removed for change in status.changes),
             "other_tasks": sorted({n for change in status.changes for n in change.other_tasks}),
@@ -69,8 +70,8 @@ class Views:
         shown = self._shown[task] = {key_of(change): change for change in status.changes}
         return vars(status) | {
             "changes": [self._described(key, change) for key, change in shown.items()],
-            "standing": standing(status),
-            "reviewed": sorted(self._memory.reviewed(task) & shown.keys()),
+            "standing": _condition(status),
+            "reviewed": sorted(self._page_state.reviewed(task) & shown.keys()),
             "turns": timeline.turns,
             "steps": timeline.steps,
             "notes": opened.queued_notes(),
@@ -80,12 +81,12 @@ class Views:
     def _described(self, key: str, change: FileChange) -> dict[str, Any]:
         # A conflict shows the user's side too, so it must be drawn anew when that is edited.
         edits = []
-        for path in change.paths if clashes(change) else ():
+        for path in change.paths if conflicts_with_workspace(change) else ():
             with suppress(OSError):
                 edits.append((self._workspace.root / path).lstat().st_ctime)
         return vars(change) | {
             "key": key,
-            "clashes": clashes(change),
+            "clashes": conflicts_with_workspace(change),
             "marked": _MARKED in change.conflicts,
             "edited_in_workspace": edits,
         }
@@ -109,4 +110,4 @@ class Views:
 
     def mark(self, task: str, key: str, on: bool) -> None:
         self.change(task, key)
-        self._memory.mark(task, key, on, self._shown[task])
+        self._page_state.mark(task, key, on, self._shown[task])

@@ -1,4 +1,7 @@
-"""What the page remembers between starts. A browser could not: its storage goes by port."""
+"""What the page keeps between starts: its preferences, and which files are marked "Reviewed".
+
+They are kept in the state folder, since a browser's storage is lost when the port changes.
+"""
 
 import hashlib
 import json
@@ -19,7 +22,7 @@ def private_folder(workspace: Workspace) -> Path:
     return folder
 
 
-class Memory:
+class PageState:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
         self._marks = hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16]
@@ -35,7 +38,7 @@ class Memory:
         return set(self._read(self._marks).get(task, ()))
 
     def mark(self, task: str, key: str, reviewed: bool, current: Collection[str]) -> None:
-        """Marks of changes and of tasks that no longer exist are dropped on the way."""
+        """This also drops the marks of changes and tasks that no longer exist."""
         with self._lock:
             keys = self.reviewed(task) | {key} if reviewed else self.reviewed(task) - {key}
             marks = self._read(self._marks) | {task: sorted(keys.intersection(current))}

@@ -1,4 +1,4 @@
-"""One changed file, ready to be shown: as lines, as pictures, or as a reason why not."""
+"""The diff of one file for the page: its lines, its pictures, or the reason why it is omitted."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from cowtask import semantic
 from cowtask.runner import FileChange, FileDiff, TaskError, UsageError, Workspace
 from cowtask.runner.web.highlighter import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of, with_gaps
-from cowtask.runner.web.views import Views, clashes
+from cowtask.runner.web.views import Views, conflicts_with_workspace
 
 Shown = dict[str, Any]
 
@@ -23,7 +23,7 @@ _PICTURES = {
 
 
 def picture_type(data: bytes | None) -> str | None:
-    """By its first bytes and never by its name. None of these formats can hold a script."""
+    """A picture is known by its first bytes, not its name. These formats can hold no script."""
     if data and data[:4] == b"RIFF" and data[8:12] == b"WEBP":
         return "image/webp"
     return next(
@@ -31,14 +31,14 @@ def picture_type(data: bytes | None) -> str | None:
     )
 
 
-class Files:
+class Diffs:
     def __init__(self, workspace: Workspace, views: Views) -> None:
         self._workspace, self._views, self._highlighter = workspace, views, Highlighter()
 
     async def of_task(self, task: str, key: str, whole: bool = False) -> Shown:
         change = self._views.change(task, key)
         shown = await self._compare(task, change, "after", whole)
-        if clashes(change):
+        if conflicts_with_workspace(change):
             shown["workspace"] = await self._compare(task, change, "workspace", whole)
         return shown
 
@@ -103,7 +103,7 @@ class Files:
     async def _lines(
         self, path: str, hunks: tuple[semantic.Hunk, ...], context: tuple[semantic.Hunk, ...]
     ) -> Shown:
-        """Colours are better for knowing what came before a hunk, such as an open string."""
+        """The lexer reads `context`, since a string or comment may begin before a hunk."""
         colours = await self._highlighter.colours(path, *texts_of(context))
         if colours is None and len(context) > len(hunks):
             colours = await self._highlighter.colours(path, *texts_of(hunks))
