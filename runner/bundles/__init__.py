@@ -1,1 +1,5 @@
-"""A task as one file: export, and import into another checkout."""
+"""Bundles: a task as one file, which `task export` writes and `task import` reads.
+
+This package owns the file's format and its storage at a URL. It may use `operations` and every
+layer below. Only `api` calls it.
+"""

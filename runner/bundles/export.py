@@ -1,26 +1,40 @@
 """`task export`: a task's changes, steps and turns, with the contents that they need."""
 
+import os
+import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
-from cowtask.runner.bundles import container
-from cowtask.runner.bundles.manifest import Unfit
-from cowtask.runner.bundles.secrecy import Secrecy
-from cowtask.runner.bundles.urls import Location
-from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn, Transfer
+from cowtask.runner.bundles import bundle
+from cowtask.runner.bundles.manifest import (
+    BadBundle,
+    Manifest,
+    PackedStep,
+    PackedTurn,
+    StepChanges,
+    TaskChanges,
+    Transfer,
+)
+from cowtask.runner.bundles.storage import Location
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.other_vcs import system_of
-from cowtask.runner.patch import UNKNOWN, Entry, Patch
+from cowtask.runner.patch import UNKNOWN, Entry, Patch, is_file
+from cowtask.runner.secrets import masks
+from cowtask.runner.secrets.redactor import Redactor
 from cowtask.runner.state import records, turns
 from cowtask.runner.state.secret_files import holds_secrets
-from cowtask.runner.tasks import other_vcs, private_git, steps
+from cowtask.runner.tasks import other_vcs, private_git, secrets, steps
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.wording import some
+from cowtask.sandbox import disk
+
+_MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
 
 
 def export(
@@ -35,7 +49,7 @@ def export(
     location.refuse_other_file()
     with Apply(workspace, dry_run=dry_run, trim=False) as apply:
         apply.with_copy(OpenTask.named(apply.state, name))
-    # It is packed on this disk first, so that no lock is held during an upload.
+    # The bundle is packed on this disk first, so that no lock is held during an upload.
     with clear_errors(), tempfile.TemporaryFile(dir=workspace.home) as packed:
         with workspace.recording(name) as task:
             if dry_run:
@@ -45,9 +59,11 @@ def export(
             steps.catch_up(task, found)
             manifest = _manifest(task, found)
             try:
-                container.pack(manifest, task.state.store, packed)
-            except Unfit as why:
-                raise TaskError(f"a bundle of task {name} could not be imported: {why}") from None
+                bundle.pack(manifest, task.state.store, packed)
+            except BadBundle as why:
+                raise TaskError(
+                    f"cannot export task {name}, since import would refuse the bundle: {why}"
+                ) from None
             paths = changed_paths(task.state, manifest.changes)
         size = packed.tell()
         if not dry_run:
@@ -56,11 +72,51 @@ def export(
     return manifest.report(location.name, paths, size, dry_run)
 
 
+class _KnownSecrets:
+    """The values in the workspace's `.env` files, and of the variables that runs withhold."""
+
+    def __init__(self, task: OpenTask) -> None:
+        self._state, self._store = task.state, task.state.store
+        known = secrets.of(task)
+        self._in_files = known.anywhere
+        self._holds = cache(self._values_in)
+        self.redact = Redactor(wary=True)
+        """Hides known secrets in a title or a reply, and whatever looks like a secret."""
+        self.redact.learn(map(os.fsdecode, known.anywhere | known.whole))
+
+    def is_unmasked(self, path: str, entries: Iterable[object]) -> bool:
+        """Whether a `.env` file has real values: git tracks it, or the task set them."""
+        if not holds_secrets(self._state, path):
+            return False
+        files = [entry for entry in entries if isinstance(entry, Entry) and is_file(entry)]
+        if not all(map(self._store.fits, files)):
+            return True
+        # A line that does not parse counts as a secret, and conflict markers do not parse. So they
+        # are turned into comments, which count only if their text looks like a secret.
+        texts = (_MARKER_LINE.sub(rb"# \g<0>", self._store.read(file, path)) for file in files)
+        return any(masks.mask(path, text) != text for text in texts)
+
+    def holds_value(self, path: str, entries: Iterable[object]) -> bool:
+        """Whether any of these versions of a file holds a known value."""
+        return any(self._holds(path, entry) for entry in entries if isinstance(entry, Entry))
+
+    def _values_in(self, path: str, entry: Entry) -> bool:
+        if entry.digest in ("", UNKNOWN) or not self._in_files:
+            return False
+        overlap, data = max(map(len, self._in_files)), b""
+        with open(self._store.open(entry, path), "rb") as file:
+            while chunk := file.read(disk.CHUNK):
+                data = data[-overlap:] + chunk
+                if any(value in data for value in self._in_files):
+                    return True
+        return False
+
+
 def _manifest(task: OpenTask, found: Scan) -> Manifest:
-    ledger, secrecy = task.state.ledger, Secrecy(task)
-    packed = [_step(task, record, secrecy) for record in records.steps(ledger, task.id)]
-    changes = dict(found.patch)
-    _refuse_leaks(task, changes, secrecy)
+    ledger, known = task.state.ledger, _KnownSecrets(task)
+    packed = [_step(task, record, known) for record in records.steps(ledger, task.id)]
+    changes = TaskChanges(found.patch)
+    _refuse_leaks(task, changes, known)
     secret, unknown = set(), set()
     patches: list[dict[str, Any]] = [changes, *(step.changes for step in packed)]
     for patch in patches:
@@ -69,15 +125,19 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
                 unknown.add(path)
             elif system_of(path):
                 pass  # The first release recorded `.hg` and the like in its steps.
-            elif secrecy.is_unmasked(path, sides) or secrecy.is_held(path, sides):
+            elif known.is_unmasked(path, sides) or known.holds_value(path, sides):
                 secret.add(path)
             else:
                 continue
             del patch[path]
     packed_turns = [
         PackedTurn(
-            *(turn.number, secrecy.text(turn.title), turn.agent, turn.started),
-            *(turn.ended or turn.started, turn.reply and secrecy.text(turn.reply)),
+            number=turn.number,
+            title=known.redact(turn.title),
+            agent=turn.agent,
+            started=turn.started,
+            ended=turn.ended or turn.started,
+            reply=turn.reply and known.redact(turn.reply),
         )
         for turn in turns.every(ledger, task.id)
     ]
@@ -92,30 +152,30 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         "sockets, pipes or devices": found.special,
     }
     lines = [
-        f"{what}: {secrecy.text(some(sorted(these)))}" for what, these in left.items() if these
+        f"{what}: {known.redact(some(sorted(these)))}" for what, these in left.items() if these
     ]
     return Manifest(task.name, changes, packed_turns, packed, task.again().row.first_step, lines)
 
 
-def _refuse_leaks(task: OpenTask, patch: Patch, secrecy: Secrecy) -> None:
-    """Without one of its ordinary files, the task would look whole and not be."""
+def _refuse_leaks(task: OpenTask, patch: Patch, known: _KnownSecrets) -> None:
+    """An ordinary file with a secret is not just left out: the task would only look complete."""
     ordinary = (path for path in patch if not holds_secrets(task.state, path))
-    if paths := sorted(path for path in ordinary if secrecy.is_held(path, patch[path])):
+    if paths := sorted(path for path in ordinary if known.holds_value(path, patch[path])):
         raise TaskError(
-            f"the real value of a secret stands in {some(paths)}, and would be exported",
+            f"the real value of a secret is in {some(paths)}, and would be exported",
             hint=f"take it out, or `task rollback {task.name} --only PATH`",
             paths=paths,
         )
 
 
-def _step(task: OpenTask, record: records.Record, secrecy: Secrecy) -> PackedStep:
+def _step(task: OpenTask, record: records.Record, known: _KnownSecrets) -> PackedStep:
     return PackedStep(
         number=record.number,
         turn=record.turn,
         kind=record.kind,
-        title=secrecy.text(record.title),
+        title=known.redact(record.title),
         time=record.time,
         overlapping=record.overlapping,
         trimmed=record.trimmed,
-        changes={} if record.trimmed else records.changes(task.state.ledger, record),
+        changes=StepChanges({} if record.trimmed else records.changes(task.state.ledger, record)),
     )

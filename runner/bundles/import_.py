@@ -8,10 +8,9 @@ from typing import IO, Any, NamedTuple
 from cowtask.runner.apply.merge import COMMIT_SIDES
 from cowtask.runner.apply.parts import Part
 from cowtask.runner.apply.plan import Plan
-from cowtask.runner.bundles import container
-from cowtask.runner.bundles.manifest import Unfit
-from cowtask.runner.bundles.urls import Location
-from cowtask.runner.bundles.values import Manifest, Transfer
+from cowtask.runner.bundles import bundle
+from cowtask.runner.bundles.manifest import BadBundle, Manifest, Transfer
+from cowtask.runner.bundles.storage import Location
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations.apply import Apply, ToCopy
@@ -25,11 +24,6 @@ from cowtask.runner.tasks import names, steps, writes
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
-
-_HINTS = {
-    container.TooNew: "upgrade cowtask",
-    container.TooLarge: "if you trust it, raise the limit with `--max-size`",
-}
 
 
 class ImportRequest(NamedTuple):
@@ -51,15 +45,14 @@ def import_task(workspace: OpenWorkspace, request: ImportRequest) -> Transfer:
     with clear_errors(), tempfile.TemporaryFile(dir=workspace.home) as spool:
         try:
             with location.reading() as read:
-                manifest, size = container.unpack(read, spool, request.max_bytes, workspace.home)
-        except Unfit as why:
-            hint = _HINTS.get(type(why))
-            raise TaskError(f"cannot import {location.name}: {why}", hint=hint) from None
+                manifest, size = bundle.unpack(read, spool, request.max_bytes, workspace.home)
+        except BadBundle as why:
+            raise TaskError(f"cannot import {location.name}: {why}", hint=why.hint) from None
         with Apply(workspace, dry_run=request.dry_run) as apply:
             state = apply.state
             name = _free_name(state, request.name or manifest.task)
             _store_blobs(state, manifest, spool)
-            manifest = _without_other_vcs(manifest)
+            _drop_other_vcs(manifest)
             planned = _make_task(apply, name, manifest, request.markers)
             paths = changed_paths(state, planned.patch)
     report = manifest.report(location.name, paths, size, request.dry_run)
@@ -82,14 +75,13 @@ def _store_blobs(state: State, manifest: Manifest, spool: IO[bytes]) -> None:
         state.store.put_chunks(map(spool.read, pieces))
 
 
-def _without_other_vcs(manifest: Manifest) -> Manifest:
-    """The first release exported what lay in `.hg` and the like."""
+def _drop_other_vcs(manifest: Manifest) -> None:
+    """The first release exported the files in `.hg` and the like, which no task may change."""
     left = sorted(set(filter(None, map(system_of, manifest.changes))))
     for changes in manifest.patches():
         for path in list(filter(system_of, changes)):
             del changes[path]
-    lines = (f"the changes to {system}'s own files" for system in left)
-    return manifest._replace(left_behind=[*manifest.left_behind, *lines])
+    manifest.left_behind += [f"the changes to {system}'s own files" for system in left]
 
 
 def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Plan:
@@ -105,13 +97,13 @@ def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Pl
         if apply.dry_run:
             return planned
         writes.flush_blobs(apply.state, manifest.changes)
-        _adopt(task, name, manifest, planned)
+        _record_timeline(task, name, manifest, planned)
     OpenTask.named(apply.state, name).describe_copy()
     return planned
 
 
-def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None:
-    """Give the task its name, and the bundle's timeline in place of the step that wrote it."""
+def _record_timeline(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None:
+    """Name the task, and replace the step that wrote its files with the bundle's timeline."""
     ledger = task.state.ledger
     with disk.Flush() as flush:
         entries = (e for step in manifest.steps for c in step.changes.values() for e in c[:3])
@@ -123,8 +115,17 @@ def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None
             ledger, task.id, name=name, first_step=manifest.first_step, last_step=last_step
         )
         task_rows.update(ledger, task.id, marked=bool(planned.marked))
-        for number, title, agent, started, ended, reply in manifest.turns:
-            turns.add(ledger, task.id, TurnRow(number, title, agent, "", started, ended, reply))
+        for turn in manifest.turns:
+            row = TurnRow(
+                turn.number,
+                turn.title,
+                turn.agent,
+                "",
+                turn.started,
+                max(turn.started, turn.ended),
+                turn.reply,
+            )
+            turns.add(ledger, task.id, row)
         for step in manifest.steps:
             record = records.add(
                 *(ledger, step.kind, step.number, task.id, step.title),
@@ -139,7 +140,7 @@ def _adopt(task: OpenTask, name: str, manifest: Manifest, planned: Plan) -> None
         if planned.patch and not manifest.steps:
             steps.add(task, records.OUTSIDE, "import", planned.patch)
         elif planned.marked:
-            # Markers come as by a sync, so that going back to a step takes them out again.
+            # The markers are recorded as a sync, so that `task back` takes them out again.
             own = {path: manifest.changes[path] for path in planned.marked}
             here = {path: planned.patch[path] for path in planned.marked}
             patch = {path: Change(own[path].after, here[path].after) for path in own}

@@ -1,11 +1,20 @@
-"""The manifest as JSON. Whatever is read is untrusted, and is checked field by field."""
+"""The manifest: the part of a bundle that lists a task's changes, steps and turns, as JSON.
+
+A bundle is untrusted. msgspec checks the type and the range of each field against the classes
+below, and `decode` checks the rest: entries, paths, the order of the numbers, and the limits.
+"""
 
 import json
 import os
 import re
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from cowtask.runner.bundles.values import Manifest, PackedStep, PackedTurn
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
 from cowtask.runner.git.formats.fsck import reaches_git
 from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Change, Entry, dump, load
 from cowtask.runner.state import records
@@ -14,125 +23,206 @@ from cowtask.sandbox.paths import ancestors
 
 MOST_BYTES = 64 << 20
 MOST_ITEMS = 250_000
-"""Of changes, steps and turns together; and of the folders that their paths imply."""
+"""The limit on changes, steps and turns together, and also on the folders in their paths."""
 LONGEST_PATH = 4095
 
 _DEEPEST_PATH = 256
-_LATEST_TIME = 2**33
 _KINDS = (
     *(records.WORK, records.OUTSIDE, records.UNDO, records.REDO),
     *(records.ROLLBACK, records.BACK, records.SYNC),
 )
+# A mode has no setuid bit, and lets the owner read, since a scan must be able to read the path.
 _ENTRY = re.compile(
     rf"{FILE}:[4-7][0-7]{{2}}:[0-9a-f]{{64}}:[0-9]{{1,18}}"
     rf"|{SYMLINK}:777:[0-9a-f]{{64}}:[1-9][0-9]{{0,3}}|{FOLDER}:[57][0-7]{{2}}::0"
 )
 
-T = TypeVar("T")
+Number = Annotated[int, Meta(gt=0, lt=2**30)]
+Time = Annotated[float, Meta(ge=0, lt=2**33)]
+_TaskChange = tuple[str | None, str | None]
+_StepChange = tuple[str | None, str | None, str | None, bool]
 
 
-class Unfit(Exception):
-    """Why a bundle cannot be taken, as the end of a sentence."""
+class BadBundle(Exception):
+    """A bundle is refused. `why` completes the sentence "cannot import FILE: ..."."""
+
+    def __init__(self, why: str, hint: str | None = None) -> None:
+        super().__init__(why)
+        self.hint = hint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer:
+    """What an export or an import carried, or with `dry_run` would carry."""
+
+    task: str
+    url: str
+    paths: tuple[str, ...]
+    """One path for each change. A moved file is listed by its new path."""
+    turns: int
+    steps: int
+    size: int
+    """The size of the bundle, in bytes."""
+    left_behind: tuple[str, ...]
+    """What did not travel, such as ignored files and git commits, a line for each kind."""
+    merged: tuple[str, ...] = ()
+    """Files that hold this checkout's edits as well as the bundle's."""
+    marked: tuple[str, ...] = ()
+    """Files in which an import wrote conflict markers."""
+    dry_run: bool = False
+
+
+class TaskChanges(dict[str, Change]):
+    """By path. In JSON, a change is `[before, after]`."""
+
+
+class StepChanges(dict[str, Recorded]):
+    """By path. In JSON, a change is `[before, after, standing, reported]`."""
+
+
+class PackedTurn(Struct, kw_only=True):
+    number: Number
+    title: str
+    agent: str | None = None
+    started: Time
+    ended: Time
+    reply: str | None = None
+
+
+class PackedStep(Struct, kw_only=True):
+    number: Number
+    turn: int | None = None
+    kind: str
+    title: str
+    time: Time
+    overlapping: bool
+    trimmed: bool
+    changes: StepChanges
+
+
+class Manifest(Struct):
+    task: str
+    changes: TaskChanges
+    turns: list[PackedTurn]
+    steps: list[PackedStep]
+    first_step: Number
+    """The first step since the task was last frozen."""
+    left_behind: list[str]
+
+    def patches(self) -> list[dict[str, Any]]:
+        """The task's changes, and then the changes of each step."""
+        return [self.changes, *(step.changes for step in self.steps)]
+
+    def contents(self) -> Iterator[tuple[str, str, int]]:
+        """Each use of a blob: the path, the digest and the size."""
+        for changes in self.patches():
+            for path, change in changes.items():
+                yield from ((path, e.digest, e.size) for e in change[:3] if e and e.digest)
+
+    def report(self, url: str, paths: tuple[str, ...], size: int, dry_run: bool) -> Transfer:
+        return Transfer(
+            task=self.task,
+            url=url,
+            paths=paths,
+            turns=len(self.turns),
+            steps=len(self.steps),
+            size=size,
+            left_behind=tuple(self.left_behind),
+            dry_run=dry_run,
+        )
+
+    def blobs(self) -> list[tuple[str, int]]:
+        """The digest and size of each blob, in the order in which the bundle holds them."""
+        return sorted({(digest, size) for _, digest, size in self.contents()})
 
 
 def encode(manifest: Manifest) -> bytes:
     def changes(patch: dict[str, Any]) -> dict[str, list[object]]:
         return {p: [*map(dump, change[:3]), *change[3:]] for p, change in sorted(patch.items())}
 
-    fields = manifest._asdict() | {
+    fields = asdict(manifest) | {
         "changes": changes(manifest.changes),
-        "turns": [turn._asdict() for turn in manifest.turns],
-        "steps": [step._asdict() | {"changes": changes(step.changes)} for step in manifest.steps],
+        "turns": [asdict(turn) for turn in manifest.turns],
+        "steps": [asdict(step) | {"changes": changes(step.changes)} for step in manifest.steps],
     }
     return json.dumps(fields, separators=(",", ":")).encode()
 
 
 def decode(data: bytes) -> Manifest:
     if len(data) > MOST_BYTES:
-        raise Unfit(f"its manifest is over {MOST_BYTES >> 20} MiB")
+        raise BadBundle(f"its manifest is over {MOST_BYTES >> 20} MiB")
     # Each value costs far more memory than its text, so they are counted before they are parsed.
     if sum(map(data.count, (b",", b"[", b"{"))) > 12 * MOST_ITEMS:
         raise _too_many()
     try:
-        top = _typed(json.loads(data), dict, "the manifest")
+        # msgspec's own parser refuses the lone surrogates that stand for bytes that are not UTF-8.
+        manifest = _convert(json.loads(data))
+    except msgspec.ValidationError as error:
+        raise BadBundle(f"its manifest is malformed: {error}") from None
     except (ValueError, RecursionError):
-        raise Unfit("its manifest is not JSON") from None
-    changes, turns = _field(top, "changes", dict), _field(top, "turns", list)
-    steps = _field(top, "steps", list)
-    own = sum(len(_field(step, "changes", dict)) for step in steps)
-    if len(changes) + len(turns) + len(steps) + own > MOST_ITEMS:
+        raise BadBundle("its manifest is not JSON") from None
+    if sum(map(len, (manifest.turns, manifest.steps, *manifest.patches()))) > MOST_ITEMS:
         raise _too_many()
-    manifest = Manifest(
-        task=_field(top, "task", str),
-        changes={path: Change(*_entries(path, sides, 2)) for path, sides in changes.items()},
-        turns=[_turn(fields) for fields in turns],
-        steps=[_step(fields) for fields in steps],
-        first_step=_number(top, "first_step"),
-        left_behind=[_typed(line, str, "a note") for line in _field(top, "left_behind", list)][:20],
-    )
-    _check_numbers(manifest)
-    _check_paths({*manifest.changes, *(path for step in manifest.steps for path in step.changes)})
+    _check_steps_and_turns(manifest)
+    _check_paths({path for patch in manifest.patches() for path in patch})
+    del manifest.left_behind[20:]
     return manifest
 
 
-def _turn(fields: object) -> PackedTurn:
-    return PackedTurn(
-        number=_number(fields, "number"),
-        title=_field(fields, "title", str),
-        agent=_optional(fields, "agent", str),
-        started=_time(fields, "started"),
-        ended=max(_time(fields, "started"), _time(fields, "ended")),
-        reply=_optional(fields, "reply", str),
-    )
+def _convert(fields: object) -> Manifest:
+    try:
+        return msgspec.convert(fields, Manifest, dec_hook=_read_changes)
+    except UnicodeEncodeError:
+        # msgspec names no field when it finds a surrogate where no text belongs. With each
+        # surrogate replaced by a question mark, it raises its usual error.
+        replaced = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
+        msgspec.convert(json.loads(replaced), Manifest, dec_hook=_read_changes)
+        raise BadBundle("its manifest has a field whose name is not UTF-8") from None
 
 
-def _step(fields: object) -> PackedStep:
-    if (kind := _field(fields, "kind", str)) not in _KINDS:
-        raise Unfit(f"it has a step of the unknown kind {kind[:40]!r}")
-    changes = {}
-    for path, sides in _field(fields, "changes", dict).items():
-        *entries, reported = _typed(sides, list, "a change") or [None]
-        before, after, standing = _entries(path, entries, 3)
-        changes[path] = Recorded(before, after, standing, _typed(reported, bool, "a change"))
-    return PackedStep(
-        number=_number(fields, "number"),
-        turn=_optional(fields, "turn", int),
-        kind=kind,
-        title=_field(fields, "title", str),
-        time=_time(fields, "time"),
-        overlapping=_field(fields, "overlapping", bool),
-        trimmed=_field(fields, "trimmed", bool),
-        changes=changes,
-    )
+def _read_changes(kind: type, changes: object) -> TaskChanges | StepChanges:
+    """msgspec calls this for each field `changes`. Its own errors would not name the path."""
+    if not isinstance(changes, dict):
+        raise TypeError("Expected `object`")
+    shape: Any = _TaskChange if kind is TaskChanges else _StepChange
+    found: dict[str, Any] = {}
+    for path, change in changes.items():
+        try:
+            sides = msgspec.convert(change, shape)
+        except (msgspec.ValidationError, UnicodeEncodeError):
+            raise BadBundle(f"the change to {path[:200]!r} is malformed") from None
+        values = [*(_entry(path, side) for side in sides[:3]), *sides[3:]]
+        found[path] = Change(*values) if kind is TaskChanges else Recorded(*values)
+    return TaskChanges(found) if kind is TaskChanges else StepChanges(found)
 
 
-def _entries(path: str, sides: object, count: int) -> list[Entry | None]:
-    """A mode has no setuid bit, and lets the owner read: a scan must be able to."""
-    texts = _typed(sides, list, "a change")
-    sound = all(text is None or (type(text) is str and _ENTRY.fullmatch(text)) for text in texts)
-    if len(texts) != count or not sound:
-        raise Unfit(f"the kind, mode, digest or size of {path[:200]!r} is not allowed")
-    entries = [load(text) for text in texts]
-    if any(entry and entry.kind == SYMLINK and entry.size > LONGEST_PATH for entry in entries):
-        raise Unfit(f"the symlink {path[:200]!r} has too long a target")
-    return entries
+def _entry(path: str, text: str | None) -> Entry | None:
+    if text is not None and not _ENTRY.fullmatch(text):
+        raise BadBundle(f"the kind, mode, digest or size of {path[:200]!r} is not allowed")
+    entry = load(text)
+    if entry and entry.kind == SYMLINK and entry.size > LONGEST_PATH:
+        raise BadBundle(f"the target of the symlink {path[:200]!r} is too long")
+    return entry
 
 
-def _check_numbers(manifest: Manifest) -> None:
+def _check_steps_and_turns(manifest: Manifest) -> None:
+    for step in manifest.steps:
+        if step.kind not in _KINDS:
+            raise BadBundle(f"it has a step of the unknown kind {step.kind[:40]!r}")
     turns, steps = [t.number for t in manifest.turns], [s.number for s in manifest.steps]
     if turns != sorted(set(turns)) or steps != sorted(set(steps)):
-        raise Unfit("its steps or turns are out of order")
+        raise BadBundle("its steps or turns are out of order")
     if not {step.turn for step in manifest.steps} <= {None, *turns}:
-        raise Unfit("a step belongs to a turn that it lacks")
+        raise BadBundle("a step belongs to a turn that is not in the bundle")
     if manifest.first_step > max(steps, default=0) + 1:
-        raise Unfit("its first step is past its last")
+        raise BadBundle("its `first_step` is greater than the number of its next step")
 
 
 def _check_paths(paths: set[str]) -> None:
     folders: set[str] = set()
     for path in paths:
         if not _is_allowed(path):
-            raise Unfit(f"the path {path[:200]!r} is not allowed")
+            raise BadBundle(f"the path {path[:200]!r} is not allowed")
         for folder in ancestors(path):
             if folder in folders:
                 break
@@ -150,40 +240,12 @@ def _is_allowed(path: str) -> bool:
     return (
         len(raw) <= LONGEST_PATH
         and len(names) <= _DEEPEST_PATH
-        and os.fsdecode(raw) == path  # Or two texts could name one file.
+        and os.fsdecode(raw) == path  # Otherwise two texts could name one file.
         and b"\0" not in raw
         and all(name not in (b"", b".", b"..") and len(name) <= 255 for name in names)
         and not reaches_git(path)
     )
 
 
-def _typed(value: object, kind: type[T], what: str) -> T:
-    if not isinstance(value, kind) or type(value) is not kind:
-        raise Unfit(f"{what} is missing or malformed")
-    return value
-
-
-def _field(fields: object, name: str, kind: type[T]) -> T:
-    return _typed(_typed(fields, dict, "a record").get(name), kind, f"the field {name!r}")
-
-
-def _optional(fields: object, name: str, kind: type[T]) -> T | None:
-    absent = _typed(fields, dict, "a record").get(name) is None
-    return None if absent else _field(fields, name, kind)
-
-
-def _number(fields: object, name: str) -> int:
-    if not 0 < (number := _field(fields, name, int)) < 2**30:
-        raise Unfit(f"the field {name!r} is out of range")
-    return number
-
-
-def _time(fields: object, name: str) -> float:
-    value = _typed(fields, dict, "a record").get(name)
-    if not isinstance(value, int | float) or not 0 <= value < _LATEST_TIME:
-        raise Unfit(f"the field {name!r} is not a time")
-    return float(value)
-
-
-def _too_many() -> Unfit:
-    return Unfit(f"it holds more than {MOST_ITEMS:,} changes, steps or folders")
+def _too_many() -> BadBundle:
+    return BadBundle(f"it holds more than {MOST_ITEMS:,} changes, steps or folders")

@@ -114,7 +114,7 @@ def test_no_secret_travels(project, bundle, monkeypatch):
     project.write({".env": f"API_KEY={KEY}\n"})
     title = f"use {KEY}, Zq81mmV0aa93, PASSWORD='own words' and db://me:hunter2@host"
     project.sh('echo DEBUG=1 >> .env; echo "$K" > log', title=title, env={"K": KEY})
-    with pytest.raises(TaskError, match="secret stands in log"):
+    with pytest.raises(TaskError, match="secret is in log"):
         project.task().export(bundle)
     project.sh("rm log; echo TOKEN=set-by-the-task-1 > new.env")
 

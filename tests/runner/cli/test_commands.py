@@ -258,6 +258,12 @@ def test_a_status_with_nothing_new_loads_no_parser_and_no_git_library(shop, argu
     assert not loaded & {"tree_sitter", "pygit2", "dulwich", "rich", "anyio", "cryptography"}
 
 
+def test_a_plain_run_status_and_commit_do_not_load_msgspec(project):
+    for arguments in (["run", "--", "touch", "a"], ["status"], ["commit"]):
+        profile = project.cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        assert "sqlite3" in profile and "msgspec" not in profile
+
+
 def test_a_command_never_runs_in_another_folder_than_it_was_meant_for(project):
     project.sh("touch pending")
     project.write({"later/": ""})

@@ -1,4 +1,4 @@
-"""Reading and writing one file at any fsspec URL."""
+"""Where a bundle is stored: a path, or any URL that fsspec opens."""
 
 import os
 import re
@@ -8,25 +8,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from cowtask.runner.bundles.container import MAGIC, Read
+from cowtask.runner.bundles.bundle import MAGIC, Read
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.sandbox import disk
 
 
-def shown(url: str) -> str:
-    """Without a login or a signature, since a CI log may show it."""
+def _without_credentials(url: str) -> str:
+    """Messages leave out a URL's login and signature, since they may end up in a CI log."""
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", url) if "://" in url else url
 
 
 class Location:
     def __init__(self, url: str, here: Path, options: Mapping[str, Any] | None) -> None:
-        """A plain path starts from `here`."""
+        """A relative path starts from the folder `here`."""
         import fsspec
         from fsspec.implementations.local import LocalFileSystem
 
         if not url:
             raise UsageError("the URL is empty")
-        self.name, self._url = shown(url), url
+        self.name, self._url = _without_credentials(url), url
         try:
             if "://" in url:
                 self._fs, self._path = fsspec.url_to_fs(url, **(options or {}))
@@ -40,30 +40,31 @@ class Location:
     @contextmanager
     def reading(self) -> Iterator[Read]:
         def read(size: int) -> bytes:
-            with self._failing("read"):
+            with self._clear_errors("read"):
                 return bytes(file.read(size))
 
-        with self._failing("read"):
+        with self._clear_errors("read"):
             file = self._fs.open(self._path, "rb")
         with file:
             yield read
 
     def refuse_other_file(self) -> None:
-        """Only a bundle may be replaced; anything else there is the user's."""
-        with self._failing("write"):
+        """An export may replace an older bundle, but no other file."""
+        with self._clear_errors("write"):
             if self._url.endswith("/") or self._fs.isdir(self._path):
                 raise UsageError(f"{self.name} is a folder", hint="name the file to write")
             if not self._fs.exists(self._path):
                 return
             if self._fs.cat_file(self._path, 0, len(MAGIC)) not in (MAGIC, b""):
                 raise UsageError(
-                    f"{self.name} exists, and is not a bundle", hint="remove it, or name another"
+                    f"{self.name} exists, and is not a bundle",
+                    hint="remove it, or name another file",
                 )
 
     def write(self, source: IO[bytes]) -> None:
-        # A store makes an upload visible when it is whole; a disk needs a rename for that.
+        # Remote storage shows an upload only once it is complete. A local file needs a rename.
         path = f"{self._path}.{os.urandom(4).hex()}.part" if self._local else self._path
-        with self._failing("write"):
+        with self._clear_errors("write"):
             try:
                 if self._local:
                     os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -77,8 +78,8 @@ class Location:
                         os.unlink(path)
 
     @contextmanager
-    def _failing(self, action: str) -> Iterator[None]:
-        """Each kind of storage has errors of its own."""
+    def _clear_errors(self, action: str) -> Iterator[None]:
+        """Turn any exception into a TaskError, since each kind of storage raises its own."""
         try:
             yield
         except TaskError:

@@ -1,4 +1,4 @@
-"""The file: a line that names the version, then one gzip stream of the manifest and the blobs."""
+"""A bundle's format: a line with the version, then one gzip stream of the manifest and blobs."""
 
 import hashlib
 import re
@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from cowtask.runner.bundles import manifest as manifests
-from cowtask.runner.bundles.manifest import Unfit
-from cowtask.runner.bundles.values import Manifest
+from cowtask.runner.bundles.manifest import BadBundle, Manifest
 from cowtask.runner.patch import FILE, SYMLINK, Entry
 from cowtask.runner.state.store import Store
 from cowtask.runner.wording import size
@@ -24,20 +23,13 @@ Read = Callable[[int], bytes]
 
 _PIECE = 1 << 16
 _BLOCK = 4096
-"""What each path is taken to cost on disk, beside its contents."""
-
-
-class TooNew(Unfit):
-    pass
-
-
-class TooLarge(Unfit):
-    pass
+"""The disk space that each path is assumed to need, in addition to its contents."""
 
 
 def pack(manifest: Manifest, store: Store, file: IO[bytes]) -> None:
     text = manifests.encode(manifest)
-    manifests.decode(text)  # Better refused here than where the task is out of reach.
+    # If import would refuse this manifest, say so now, while the task can still be changed.
+    manifests.decode(text)
     paths = {digest: path for path, digest, _ in manifest.contents()}
     file.write(b"%s%d\n" % (MAGIC, VERSION))
     with GzipFile("", "wb", 6, file, mtime=0) as stream:
@@ -54,9 +46,12 @@ def unpack(read: Read, spool: IO[bytes], most: int, disk_of: Path) -> tuple[Mani
     head = read(len(MAGIC) + 10)
     line = re.match(re.escape(MAGIC) + rb"([1-9][0-9]{0,8})\n", head)
     if line is None:
-        raise Unfit("it is not a cowtask bundle")
+        raise BadBundle("it is not a cowtask bundle")
     if int(line[1]) > VERSION:
-        raise TooNew(f"it has version {int(line[1])}, and this cowtask reads up to {VERSION}")
+        raise BadBundle(
+            f"it has version {int(line[1])}, and this cowtask reads up to {VERSION}",
+            hint="upgrade cowtask",
+        )
     stream = _Inflater(read, head[line.end() :])
     manifest = manifests.decode(stream.line(manifests.MOST_BYTES))
     _check_size(manifest, most, disk_of)
@@ -66,11 +61,11 @@ def unpack(read: Read, spool: IO[bytes], most: int, disk_of: Path) -> tuple[Mani
         found = hashlib.sha256()
         for chunk in stream.chunks(length):
             if digest in links and b"\0" in chunk:
-                raise Unfit(f"the symlink {paths[digest, length]!r} has no valid target")
+                raise BadBundle(f"the symlink {paths[digest, length]!r} has no valid target")
             found.update(chunk)
             spool.write(chunk)
         if found.hexdigest() != digest:
-            raise Unfit(f"the contents of {paths[digest, length]!r} do not match their digest")
+            raise BadBundle(f"the contents of {paths[digest, length]!r} do not match their digest")
     stream.finish()
     return manifest, line.end() + stream.taken
 
@@ -82,14 +77,19 @@ def _link_digests(manifest: Manifest) -> set[str]:
 
 
 def _check_size(manifest: Manifest, most: int, disk_of: Path) -> None:
-    """From what the manifest declares, before any of it is inflated."""
+    """Check the sizes that the manifest declares, before any blob is inflated."""
     stored = sum(length for _, length in manifest.blobs())
     # One blob may be written to many paths.
     written = sum(after.size + _BLOCK for _, after in manifest.changes.values() if after)
     if (needed := max(stored, written)) > most:
-        raise TooLarge(f"it unpacks to {size(needed)}, over the limit of {size(most)}")
+        raise BadBundle(
+            f"it unpacks to {size(needed)}, over the limit of {size(most)}",
+            hint="if you trust it, raise the limit with `--max-size`",
+        )
     if (needed := 2 * stored + written) > shutil.disk_usage(disk_of).free:
-        raise Unfit(f"it needs {size(needed)}, and {disk_of} has less free")
+        raise BadBundle(
+            f"it needs {size(needed)}, and the disk of {disk_of} has less than that free"
+        )
 
 
 class _Inflater:
@@ -101,7 +101,7 @@ class _Inflater:
         self.taken, self._given = len(start), 0
 
     def line(self, most: int) -> bytes:
-        """Without its end. One that is too long is cut off just past `most`."""
+        """The next line, without its newline. Reading stops soon after `most` bytes."""
         line = bytearray()
         while len(line) <= most:
             text, end, self._ahead = self._needed(_PIECE).partition(b"\n")
@@ -118,12 +118,12 @@ class _Inflater:
 
     def finish(self) -> None:
         if self._read(1) or self._zlib.unused_data or self._fetch(1):
-            raise Unfit("it holds more than its manifest declares")
+            raise BadBundle("it holds more than its manifest declares")
 
     def _needed(self, most: int) -> bytes:
         if data := self._read(most):
             return data
-        raise Unfit("it holds less than its manifest declares")
+        raise BadBundle("it holds less than its manifest declares")
 
     def _read(self, most: int) -> bytes:
         data, self._ahead = self._ahead[:most], self._ahead[most:]
@@ -131,14 +131,14 @@ class _Inflater:
             try:
                 data = self._zlib.decompress(self._input, most)
             except zlib.error:
-                raise Unfit("it is damaged") from None
+                raise BadBundle("it is damaged") from None
             self._input = self._zlib.unconsumed_tail
             self._given += len(data)
             if not (data or self._input or self._zlib.eof):
                 self._input = self._fetch(_PIECE)
                 self.taken += len(self._input)
                 if not self._input:
-                    raise Unfit("it is cut short")
+                    raise BadBundle("it is cut short")
                 if self.taken > 2 * self._given + 16 * _PIECE:
-                    raise Unfit("it is damaged")
+                    raise BadBundle("it is damaged")
         return data
