@@ -17,7 +17,7 @@ class Overlay(NamedTuple):
 
 
 class Level(NamedTuple):
-    """A shadow (overlay or clone) and an isolation (bubblewrap, landlock or none)."""
+    """The names of a shadow and of an isolation. `confine.isolation.named` looks the latter up."""
 
     shadow: str
     isolation: str

@@ -51,18 +51,13 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             settings = load_settings(root)
         except SettingsError as error:
             problem = error.message
+        probes = probe.levels(home, fresh=True)
         levels = tuple(
             LevelReport(shadow=level.shadow, isolation=level.isolation, **found._asdict())
-            for level, found in probe.levels(home, fresh=True).items()
+            for level, found in probes.items()
         )
-        usable = (
-            level
-            for level in levels
-            if level.works and level.isolation != "none"
-            if settings.shadow in ("auto", level.shadow)
-            if settings.isolation in ("auto", level.isolation)
-        )
-        best = next(usable, None)
+        fitting = probe.candidates(settings.shadow, settings.isolation)
+        best = next((level for level in fitting if probes[level].works), None)
         states = sorted((home / "workspaces").glob("*-*"))
         return Diagnosis(
             shadow=best.shadow if best else None,

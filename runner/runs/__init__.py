@@ -1,1 +1,8 @@
-"""Running a command in a task, and turning what it does into turns and steps."""
+"""Running a command in a task, and turning what it does into turns and steps.
+
+`run` holds the object that owns a run's locks, sandbox and recorder. `setup` gets the task ready
+for it, with the `options` that were given or remembered. The `recorder` makes steps from an agent's
+hooks, or whenever the `watcher` finds that writing has gone quiet.
+
+It may use `review`, `tasks` and the layers below them, and all of `sandbox`.
+"""

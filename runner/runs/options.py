@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.settings.model import ISOLATIONS, SHADOWS
+from cowtask.runner.settings.model import SHADOWS
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.state.task_rows import Options, TaskRow
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.network.rules import MODES, parse_host
 
 _CHOICES = {
     "shadow": SHADOWS,
-    "isolation": ISOLATIONS,
+    "isolation": isolation.CHOICES,
     "net": MODES,
 }
 

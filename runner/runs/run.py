@@ -1,23 +1,30 @@
-"""Running a command in a task: start or join its sandbox, and record what it did."""
+"""A run: one command in a task, with all that must last as long as it does."""
 
+import os
+import threading
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 
 from cowtask.runner.errors import SandboxError, UsageError
+from cowtask.runner.observer import Observer
 from cowtask.runner.runs import options
-from cowtask.runner.runs.joins import JoinedCommands
-from cowtask.runner.runs.setup import RunRequest, RunStart, prepare
+from cowtask.runner.runs.setup import JOINED_LOCK, RunRequest, RunStart, prepare
 from cowtask.runner.state import task_rows
+from cowtask.runner.state.locks import Lock
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.tasks.worktrees import storage
+from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
-from cowtask.sandbox.supervise import signals
-from cowtask.sandbox.supervise.job import NotRunningError
-from cowtask.sandbox.supervise.session import Sandbox
+from cowtask.sandbox.supervise.job import NotRunningError, putting_off_interrupts
+from cowtask.sandbox.supervise.sandbox import Sandbox
+
+OnStart = Callable[[RunStart], None]
 
 _NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
 _MOST_ATTEMPTS, _PAUSE = 50, 0.02
@@ -38,34 +45,42 @@ class RunResult:
     """The hosts that this run was refused, as `allow_hosts` takes them."""
 
 
-def run(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
-    with clear_errors(), ExitStack() as outlasting, closing(_Run(workspace, name, request)) as this:
-        this.begin()
-        # People leave an agent with one Ctrl-C after another, and its last step must be recorded.
-        outlasting.enter_context(signals.putting_off_interrupts())
-        while True:
-            try:
-                return this.result(this.announced().run(this.joined))
-            except NotRunningError as error:
-                this.begin_again(error)
+def run(
+    workspace: OpenWorkspace, name: str, request: RunRequest, on_start: OnStart | None = None
+) -> RunResult:
+    """Carry out a whole run on this thread."""
+    on_start = on_start or request.on_start
+    with clear_errors(), ExitStack() as last, closing(Run(workspace, name, request)) as this:
+        start = this.start()
+        # People press Ctrl-C several times to leave an agent. Its last step must still be recorded.
+        last.enter_context(putting_off_interrupts())
+        if on_start:
+            on_start(start)
+        return this.follow()
 
 
-async def run_async(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
+async def run_async(
+    workspace: OpenWorkspace, name: str, request: RunRequest, on_start: OnStart | None = None
+) -> RunResult:
+    """Carry out a whole run in the caller's event loop. What blocks is done on another thread."""
     from concurrent.futures import ThreadPoolExecutor
 
     from anyio import CancelScope
     from anyio.to_thread import run_sync
 
-    # asyncio can cancel even a shielded wait. One thread does both ends, in turn, all the same.
-    this, thread = _Run(workspace, name, request), ThreadPoolExecutor(1)
+    on_start = on_start or request.on_start
+    # asyncio can cancel even a shielded wait. With one thread, `close` still comes after `start`.
+    this, thread = Run(workspace, name, request), ThreadPoolExecutor(1)
     with clear_errors():
         try:
-            await run_sync(thread.submit(this.begin).result)
+            start = await run_sync(thread.submit(this.start).result)
+            if on_start:
+                on_start(start)
             while True:
                 try:
-                    return this.result(await this.announced().run_async(this.joined))
+                    return await this.follow_async()
                 except NotRunningError as error:
-                    await run_sync(thread.submit(this.begin_again, error).result)
+                    await run_sync(thread.submit(this.start_again, error).result)
         finally:
             closed = thread.submit(this.close)
             thread.shutdown(wait=False)
@@ -73,31 +88,49 @@ async def run_async(workspace: OpenWorkspace, name: str, request: RunRequest) ->
                 await run_sync(closed.result)
 
 
-class _Run:
-    """All of a run that blocks: what comes before its command, and what comes after."""
+class Run:
+    """Owns a run's locks, its sandbox with the proxy, its recorder and its streams.
+
+    It is made from plain data, opens its own ledger and keeps its own copies of the streams, so it
+    can outlive whoever started it. Call `start`, `follow` and `close` in that order. Each call may
+    come from another thread. `close` releases everything, however far the run has come.
+    """
 
     def __init__(self, workspace: OpenWorkspace, name: str, request: RunRequest) -> None:
         if not request.argv or isinstance(request.argv, str):
             raise UsageError("give the command as a list of its words")
-        self._workspace, self._name, self._request = workspace, name, request
+        self._workspace, self._name = workspace, name
+        self._request = request._replace(argv=tuple(request.argv), env=dict(request.env or {}))
+        self._streams = ExitStack()
         self._held = ExitStack()
+        """All else that the run owns. It is emptied and filled again for each attempt to start."""
         self._began: float | None = None
         self._command_ended: float | None = None
         self._attempts = 1
-        self.joined: JoinedCommands | None = None
+        self._joined: _JoinedCommands | None = None
 
-    def begin(self) -> None:
-        try:
-            self._begin(None)
-        except SandboxError as error:
-            no_mount = isinstance(error.__cause__, MountError)
-            if not no_mount or self._request.sandbox.shadow == "overlay":
-                raise
-            self._held.close()
-            self._workspace.observer.notice(f"{error.message}; using a clone instead")
-            self._begin("clone")
+    def start(self) -> RunStart:
+        """Take the locks, and start or join the task's sandbox. The command does not run yet."""
+        stdin, stdout, stderr = map(self._copy_stream, self._request.stdio)
+        self._request = self._request._replace(stdio=(stdin, stdout, stderr))
+        self._start_at_best_level()
+        return self._start
 
-    def begin_again(self, error: NotRunningError) -> None:
+    def follow(self) -> RunResult:
+        """Run the command, and serve its sandbox until it and those that joined it have ended."""
+        while True:
+            self._began = time.monotonic()
+            try:
+                return self._result(self._sandbox.run(self._joined))
+            except NotRunningError as error:
+                self.start_again(error)
+
+    async def follow_async(self) -> RunResult:
+        """As `follow`, but `start_again` blocks and so is left to the caller."""
+        self._began = time.monotonic()
+        return self._result(await self._sandbox.run_async(self._joined))
+
+    def start_again(self, error: NotRunningError) -> None:
         """The run that this one joined was ended before the command could start."""
         if self._start.how != "joined" or self._attempts == _MOST_ATTEMPTS:
             raise error
@@ -105,46 +138,65 @@ class _Run:
         self._held.close()
         time.sleep(self._attempts * _PAUSE)
         self._attempts += 1
-        self.begin()
+        self._start_at_best_level()
 
-    def _begin(self, shadow: str | None) -> None:
-        # It stays open, since closing the ledger's last connection flushes it, as at every hook.
-        self._held.enter_context(self._workspace.open())
-        running = self._held.enter_context(ExitStack())
-        self._held.callback(self._finish)
+    def close(self) -> None:
+        """End the sandbox, record the last step, and release the locks and the streams."""
+        with self._held:
+            self._streams.close()
+
+    def _copy_stream(self, fd: int) -> int:
+        try:
+            copy = os.dup(fd)
+        except OSError as error:
+            raise SandboxError(f"the command's streams cannot be used: {error.strerror}") from None
+        self._streams.callback(os.close, copy)
+        return copy
+
+    def _start_at_best_level(self) -> None:
+        try:
+            self._acquire(None)
+        except SandboxError as error:
+            no_mount = isinstance(error.__cause__, MountError)
+            if not no_mount or self._request.sandbox.shadow == "overlay":
+                raise
+            self._held.close()
+            self._workspace.observer.notice(f"{error.message}; using a clone instead")
+            self._acquire("clone")
+
+    def _acquire(self, shadow: str | None) -> None:
+        """Fill `_held`, which is released in the reverse order."""
+        held, workspace = self._held, self._workspace
+        # Closing the ledger's last connection flushes it. This one spares each hook that wait.
+        held.enter_context(workspace.open())
+        run_locks = held.enter_context(ExitStack())
+        held.callback(self._record_end)
         # The write lock is held until the sandbox can be joined.
-        with self._workspace.writing(trim=False) as state:
-            launch = prepare(state, self._workspace, self._name, self._request, shadow, running)
-            self._start, self._recorder = launch.start, launch.recorder
-            if launch.start.how == "joined":
-                self._sandbox = Sandbox(launch.spec.runtime, launch.command)
+        with workspace.writing(trim=False) as state:
+            ready = prepare(state, workspace, self._name, self._request, shadow, run_locks)
+            task, self._start, self._recorder = ready.task, ready.start, ready.recorder
+            if ready.start.how == "joined":
+                self._sandbox = Sandbox(ready.spec.runtime, ready.command)
                 return
-            self.joined = JoinedCommands(launch.task, self._workspace.observer, self._outlast)
-            self._held.callback(self.joined.close)
-            self._held.enter_context(launch.task.mount_lock().take())
-            self._sandbox = self._held.enter_context(
+            joined = _JoinedCommands(task.folder / JOINED_LOCK, workspace.observer, self._outlast)
+            self._joined = held.enter_context(closing(joined))
+            held.enter_context(task.mount_lock().take())
+            self._sandbox = held.enter_context(
                 Sandbox.start(
-                    launch.spec, launch.command, listen=launch.recorder.answer, meanwhile=_load_next
+                    ready.spec, ready.command, listen=self._recorder.answer, meanwhile=_load_next
                 )
             )
-            self._held.callback(self._rescue_worktrees)
+            held.callback(self._rescue_worktrees)
             # Options are remembered once they have proved to work.
-            options.remember(launch.task, launch.options)
-            self._held.enter_context(
-                launch.recorder.recording(launch.task, self.joined.any_running)
-            )
+            options.remember(task, ready.options)
+            held.callback(self._recorder.stop)
+            self._recorder.start(task, joined.any_running)
 
-    def announced(self) -> Sandbox:
-        if self._request.on_start and self._attempts == 1:
-            self._request.on_start(self._start)
-        self._began = time.monotonic()
-        return self._sandbox
-
-    def result(self, ended: Exit) -> RunResult:
+    def _result(self, ended: Exit) -> RunResult:
         assert self._began is not None
         if ended.error:
             self._recorder.could_not_start()
-        confined = self._start.isolation != "none"
+        confined = isolation.named(self._start.isolation).confines
         return RunResult(
             start=self._start,
             exit_code=ended.code,
@@ -155,11 +207,10 @@ class _Run:
             refused=tuple(visit.target for visit in self._sandbox.traffic if not visit.allowed),
         )
 
-    def close(self) -> None:
-        self._held.close()
-
     def _outlast(self) -> None:
+        """The command has ended before those that joined it."""
         self._command_ended = time.monotonic()
+        self._streams.close()  # The reader of a pipe must not wait for the other commands.
         self._recorder.outlast()
 
     def _rescue_worktrees(self) -> None:
@@ -173,7 +224,7 @@ class _Run:
         for notice in notices:
             self._workspace.observer.notice(notice)
 
-    def _finish(self) -> None:
+    def _record_end(self) -> None:
         from cowtask.runner.state import garbage
 
         if self._began is None:
@@ -194,7 +245,37 @@ class _Run:
                 garbage.trim_if_large(state)
 
 
+class _JoinedCommands:
+    """Those that have joined a sandbox, as the run that started it sees them."""
+
+    def __init__(self, lock: Path, observer: Observer, end_turn: Callable[[], None]) -> None:
+        self._lock, self._observer, self.outlast = Lock(lock), observer, end_turn
+        # The watcher asks from a thread of its own.
+        self._asking = threading.Lock()
+
+    def any_running(self) -> bool:
+        with self._asking, Lock(self._lock.file) as trial:
+            return not self._lock.is_mine and not trial.attempt()
+
+    def shut_out(self) -> bool:
+        with self._asking:
+            return self._lock.is_mine or self._lock.attempt()
+
+    def announce_wait(self) -> None:
+        # The terminal may have been closed, and that must not end the others.
+        with suppress(OSError):
+            self._observer.notice(
+                "the command has ended, and its sandbox stays for the commands that joined it;"
+                " Ctrl-C ends them"
+            )
+        with suppress(OSError):
+            self._observer.waiting_for_joined()
+
+    def close(self) -> None:
+        self._lock.release()
+
+
 def _load_next() -> None:
-    """What the run's end needs, and the status that nearly always follows."""
+    """While the sandbox starts, load what the run's end and the status after it will need."""
     for module in ("review.status", "git.comparison.compare", "state.garbage"):
         import_module(f"cowtask.runner.{module}")

@@ -1,25 +1,38 @@
-"""Getting a task ready for a run: its level, its copy, and what its sandbox is to be."""
+"""Getting a task ready for a run: joining its sandbox, or choosing the level and making the copy.
 
+A sandbox lasts until its last command ends. Each joined command shares one lock until its step is
+recorded. The run that started the sandbox takes that lock alone before it ends the sandbox. So a
+command either joins in time, and is waited for, or finds the sandbox gone and starts its own.
+"""
+
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from types import MappingProxyType
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.runs import joins, launch, options
+from cowtask.runner.git.private import home
+from cowtask.runner.runs import options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
+from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.state import task_rows
+from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
 from cowtask.runner.state.task_rows import Options
-from cowtask.runner.tasks import branches, freeze, steps
+from cowtask.runner.tasks import branches, freeze, names, other_vcs, private_git, secrets, steps
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.confine import probe
+from cowtask.sandbox.confine.isolation import UNCONFINED, Isolation, named
+from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Command, Level, Spec
+
+JOINED_LOCK = "joined.lock"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +59,12 @@ class RunStart:
 
 
 class RunRequest(NamedTuple):
+    """What to run, as plain data that can be handed to another process."""
+
     argv: Sequence[str]
     title: str | None = None
     sandbox: SandboxOptions = SandboxOptions()
-    env: Mapping[str, str | None] = MappingProxyType({})
+    env: Mapping[str, str | None] | None = None
     timeout: float | None = None
     stdio: tuple[int, int, int] = (0, 1, 2)
     on_start: Callable[[RunStart], None] | None = None
@@ -78,21 +93,22 @@ def prepare(
     found = task_rows.named(state.ledger, name)
     chosen = options.remembered(state, found) | given if found else given
     task = OpenTask(state, found) if found else None
-    if joined := bool(task and joins.join(task, held)):
+    if joined := bool(task and _join(task, held)):
         assert task is not None
         level = _joined_level(task, given, request.sandbox.no_sandbox)
     else:
-        level = Level("clone", "none")
+        level = Level(UNCONFINED.shadows[0], UNCONFINED.name)
         if not request.sandbox.no_sandbox:
-            level = launch.choose_level(state, chosen | {"shadow": shadow} if shadow else chosen)
+            level = _choose_level(state, chosen | {"shadow": shadow} if shadow else chosen)
         if task is None:
             task_rows.add(state.ledger, name)
         task = _take_over(OpenTask.named(state, name), level, held)
         level = Level(task.row.shadow, level.isolation)
 
+    isolation, variables = named(level.isolation), request.env or {}
     recorder = Recorder(workspace, name, request.title, request.argv, joined=joined)
-    env, withheld = launch.environment(task, request.env, recorder.key_variables)
-    folder = launch.start_folder(task)
+    env, withheld = _environment(task, variables, recorder.key_variables)
+    folder = _start_folder(task)
     command = Command(tuple(request.argv), folder, env, request.timeout, request.stdio)
     if joined:
         spec = Spec(
@@ -100,24 +116,38 @@ def prepare(
         )
     else:
         storage.before_run(task, level.isolation, env)
-        spec = launch.spec(task, level.isolation, chosen)
-    spec, command = recorder.equip(task, spec, command, request.env)
+        spec = _spec(task, isolation, chosen)
+    spec, command = recorder.equip(task, spec, command, variables)
     switch = branches.switch(task)
     start = RunStart(
         task=name,
         how="joined" if joined else "continued" if found else "made",
         shadow=level.shadow,
         isolation=level.isolation,
-        network="host" if level.isolation == "none" else launch.network(state, chosen).mode,
+        network=_network(state, chosen).mode if isolation.confines else "host",
         base_age=max(0.0, time.time() - task.row.frozen_at / 1e9),
-        limits=() if level.isolation == "bubblewrap" else probe.levels(state.home)[level].limits,
+        limits=probe.levels(state.home)[level].limits if isolation.weakness else (),
         withheld=withheld,
         warnings=(switch.warning,) if switch else (),
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
     )
-    recorder.begin(task)
+    if joined:
+        steps.catch_up(task)
     return Prepared(task, start, command, spec, recorder, chosen)
+
+
+def _join(task: OpenTask, held: ExitStack) -> bool:
+    """Whether a sandbox runs. If so, it lasts until `held` is closed. The write lock is held."""
+    if not task.running:
+        return False
+    with ExitStack() as trying:
+        trying.enter_context(Lock(task.folder / JOINED_LOCK, shared=True).take())
+        task.let_run_finish()
+        if not task.running:
+            return False
+        held.enter_context(trying.pop_all())
+        return True
 
 
 def _take_over(task: OpenTask, level: Level, held: ExitStack) -> OpenTask:
@@ -134,6 +164,71 @@ def _joined_level(task: OpenTask, given: Options, no_sandbox: bool) -> Level:
             f"task {task.name} is running, and its sandbox cannot take other options",
             hint="join it without them, or wait for it to end",
         )
-    if task.row.isolation == "none" and not no_sandbox:
+    if not (named(task.row.isolation).confines or no_sandbox):
         raise UsageError(f"task {task.name} runs unconfined", hint="join it with `--no-sandbox`")
     return Level(task.row.shadow, task.row.isolation)
+
+
+def _choose_level(state: State, options: Mapping[str, Any]) -> Level:
+    settings = state.settings
+    shadow = options.get("shadow", settings.shadow)
+    return probe.choose(state.home, shadow, options.get("isolation", settings.isolation))
+
+
+def _network(state: State, options: Mapping[str, Any]) -> Network:
+    hosts = (*state.settings.allow_hosts, *options.get("allow_hosts", ()))
+    return Network(options.get("net", state.settings.net), hosts)
+
+
+def _spec(task: OpenTask, isolation: Isolation, options: Mapping[str, Any]) -> Spec:
+    state = task.state
+    for folder in (task.home, task.runtime):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    if not isolation.confines:
+        from cowtask.runner.git.private.lfs import unlink_from_user
+
+        unlink_from_user(private_git.objects_folder(state))
+    readable = (private_git.objects_folder(state), *state.settings.read, *options.get("read", ()))
+    return Spec(
+        workspace=state.root,
+        copy=task.shadow.prepare(secrets.to_hide(task)),
+        isolation=isolation.name,
+        home=task.home,
+        runtime=task.runtime,
+        hidden=state.home,
+        readable=tuple(Path(path) for path in readable if os.path.exists(path)),
+        network=_network(state, options),
+        publish=tuple((outer, inner) for outer, inner in options.get("publish", ())),
+        secrets=secrets.of(task),
+        temporary=storage.folder(task),
+        dotfiles=home.dotfiles(state.root) | other_vcs.dotfiles(state.root),
+    )
+
+
+def _environment(
+    task: OpenTask, given: Mapping[str, str | None], keep: Sequence[str] = ()
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The command's variables, and the names of those that were withheld."""
+    state = task.state
+    if bad := [name for name in given if not name or "=" in name or "\0" in name]:
+        raise UsageError(f"{bad[0]!r} cannot name an environment variable")
+    if bad := [name for name, value in given.items() if value and "\0" in value]:
+        raise UsageError(f"the value of {bad[0]} holds a zero byte, which no variable can")
+    kept = {*given, *state.settings.env, *keep}
+    variables, withheld = withhold(os.environ, keep=kept, values=secrets.real_values(task))
+    if not any(name.startswith("GIT_CONFIG") for name in kept):
+        variables = home.variables(state.root, variables)
+    variables = other_vcs.variables(variables, kept)
+    variables[names.INSIDE] = task.name
+    return variables | {name: v for name, v in given.items() if v is not None}, withheld
+
+
+def _start_folder(task: OpenTask) -> str:
+    """The user's subfolder. A command that was meant for it must not run in another."""
+    folder = task.state.subfolder
+    if folder and not ((found := task.shadow.find(folder)) and found.stat.is_folder):
+        raise UsageError(
+            f"the copy of task {task.name} has no folder {folder}",
+            hint="start from a folder that it has; `task sync` brings in those that you made since",
+        )
+    return folder

@@ -1,59 +1,128 @@
-"""Reaching the copy from outside. A mounted upper is never edited: writes go through the mount."""
+"""Reaching a task's copy and its running sandbox from outside.
 
+Commands start and join through the sandbox's control socket. A mounted upper is never edited, so
+writes to an overlay go through the sandbox's mount, or through a brief one of their own.
+"""
+
+import json
 import os
-import shutil
-from collections.abc import Iterator
+import socket
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cowtask.sandbox.confine import control, helper
-from cowtask.sandbox.confine.overlays import bubblewrap_arguments, layers_of, mount_error
+from cowtask.sandbox import disk
+from cowtask.sandbox.confine import helper
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Overlay
 from cowtask.sandbox.tree import Descriptor
 
+_SOCKET = "control"
+_CARD = "card.json"
+_PATIENCE = 30
+_MAX_ADDRESS = 100
+
+
+def listen(runtime: Path) -> socket.socket:
+    runtime.mkdir(0o700, parents=True, exist_ok=True)
+    withdraw(runtime)
+    listener = socket.socket(socket.AF_UNIX)
+    _at_address(runtime, listener.bind)
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+def announce(runtime: Path, key: str, surroundings: tuple[object, ...]) -> None:
+    """Leave beside the socket what a client needs. From now on the sandbox can be joined."""
+    disk.save(runtime / _CARD, json.dumps([key, surroundings]).encode())
+
+
+def withdraw(runtime: Path) -> None:
+    for name in (_CARD, _SOCKET):
+        (runtime / name).unlink(missing_ok=True)
+
+
+def connect(runtime: Path) -> tuple[socket.socket, list[object]] | None:
+    """A connection to the running sandbox and its surroundings; None if none runs."""
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(_PATIENCE)
+    with suppress(FileNotFoundError, ConnectionError):
+        key, surroundings = json.loads((runtime / _CARD).read_bytes())
+        _at_address(runtime, connection.connect)
+        wire.send(connection, key)
+        return connection, surroundings
+    connection.close()
+    return None
+
+
+def fetch(connection: socket.socket, *request: str) -> list[int]:
+    """Have something opened inside. Gives no descriptors if the sandbox ended meanwhile."""
+    try:
+        wire.send(connection, *request)
+        (answer, *words), fds = wire.receive(connection)
+    except ConnectionError:
+        return []
+    except TimeoutError:
+        raise SandboxError("the running sandbox does not answer", "end its run") from None
+    if answer == "failed":
+        raise SandboxError(f"the sandbox could not open its {request[0]}: {words[0]}")
+    return fds
+
+
+def _at_address(runtime: Path, use: Callable[[str], None]) -> None:
+    """Bind or connect, by a shorter way if the socket's path is too long for an address."""
+    if len(os.fsencode(runtime / _SOCKET)) <= _MAX_ADDRESS:
+        use(str(runtime / _SOCKET))
+    elif os.path.isdir("/proc/self/fd"):
+        folder = os.open(runtime, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            use(f"/proc/self/fd/{folder}/{_SOCKET}")
+        finally:
+            os.close(folder)
+    else:
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory(dir="/tmp") as short:
+            os.symlink(runtime.absolute(), f"{short}/to")
+            use(f"{short}/to/{_SOCKET}")
+
 
 def running_copy(runtime: Path) -> int | None:
     """A descriptor of the copy in the running sandbox, if one runs. The caller closes it."""
-    if (connected := control.connect(runtime)) is None:
+    if (connected := connect(runtime)) is None:
         return None
     with connected[0] as connection:
-        return next(iter(control.fetch(connection, "copy")), None)
+        return next(iter(fetch(connection, "copy")), None)
 
 
 def running_folder(runtime: Path, path: str) -> Descriptor | None:
     """A folder as a command in the running sandbox sees it; None if it sees none there."""
-    if (connected := control.connect(runtime)) is None:
+    if (connected := connect(runtime)) is None:
         return None
     with connected[0] as connection, suppress(SandboxError):
-        return next(map(Descriptor, control.fetch(connection, "folder", path)), None)
+        return next(map(Descriptor, fetch(connection, "folder", path)), None)
     return None
 
 
 @contextmanager
 def mounted(overlay: Overlay, workspace: Path) -> Iterator[int]:
     """Mount the copy with no sandbox, and lend a descriptor of it. No sandbox may be using it."""
-    layers, point = layers_of(overlay), os.path.abspath(overlay.upper)
+    layers, point = helper.layers_of(overlay), os.path.abspath(overlay.upper)
     lender = helper.Helper(helper.command_line("mounter"))
     try:
         lender.tell("mount", point, wire.pack(layers))
         (answer, *words), fds = lender.hear()
-        if answer == "no-namespace" and (program := shutil.which("bwrap")):
-            # Some systems keep user namespaces for bubblewrap alone.
-            lender.release()
-            options = [
-                "--unshare-user",
-                "--dev-bind",
-                "/",
-                "/",
-                *bubblewrap_arguments(layers, point),
-            ]
-            lender = helper.Helper([program, *options, *helper.command_line("mounter")])
-            lender.tell("lend", point)
-            (answer, *words), fds = lender.hear()
+        if answer == "no-namespace":
+            from cowtask.sandbox.confine import bubblewrap
+
+            # Some systems let only bubblewrap make user namespaces.
+            if bubblewrap.find():
+                lender.release()
+                lender = bubblewrap.start_lender(layers, point)
+                (answer, *words), fds = lender.hear()
         if answer != "opened":
-            raise mount_error(str(workspace), words[0] if words else lender.complaint())
+            raise helper.mount_error(str(workspace), words[0] if words else lender.complaint())
         try:
             yield fds[0]
         finally:

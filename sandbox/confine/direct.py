@@ -4,16 +4,22 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
-from cowtask.sandbox.confine import helper, temporary
-from cowtask.sandbox.confine.dotfiles import without_secrets
+from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.environment import Surroundings
-from cowtask.sandbox.confine.home import PrivateHome
-from cowtask.sandbox.confine.host import around, nearest
-from cowtask.sandbox.confine.isolation import Setup
-from cowtask.sandbox.confine.sight import Sight, View
+from cowtask.sandbox.confine.helper import Setup
+from cowtask.sandbox.confine.home import (
+    TEMPORARY_FOLDERS,
+    PrivateHome,
+    last_tmpdir,
+    make_temporary,
+    save_tmpdir,
+    without_secrets,
+)
+from cowtask.sandbox.confine.host import Sight, around, nearest
 from cowtask.sandbox.inside.plans import Rules
-from cowtask.sandbox.paths import within
+from cowtask.sandbox.paths import parent, within
 from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
@@ -21,17 +27,20 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptm
 _MAX_TEMPORARY = 46
 
 
-def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) -> Setup:
+def prepare(
+    spec: Spec, command: Command, sight: Sight, private: PrivateHome, *, confined: bool
+) -> Setup:
     assert not isinstance(spec.copy, Overlay)
     _link_toolchains(sight, private)
-    confined = spec.isolation == "landlock"
     copy, home = os.path.realpath(spec.copy), os.path.realpath(private.files)
-    scratch = tmpdir = temporary.make_scratch(_place_for_scratch(sight), spec.runtime)
+    scratch = tmpdir = _make_scratch(_place_for_scratch(sight), spec.runtime)
     writable = [copy, home, scratch]
     if spec.temporary:
-        top = os.path.realpath(temporary.make(spec.temporary).files)
-        writable += [top + folder for folder in temporary.FOLDERS]
-        tmpdir = temporary.make_link(scratch, top + temporary.FOLDERS[0], spec.runtime)
+        top = os.path.realpath(make_temporary(spec.temporary).files)
+        writable += [top + folder for folder in TEMPORARY_FOLDERS]
+        tmpdir = f"{scratch}/tmp"  # The real folder's path is too long for a socket's address.
+        os.symlink(top + TEMPORARY_FOLDERS[0], tmpdir)
+        save_tmpdir(spec.runtime, tmpdir)
     surroundings = Surroundings(
         workspace=sight.workspace,
         copy=copy,
@@ -46,6 +55,18 @@ def prepare(spec: Spec, command: Command, sight: Sight, private: PrivateHome) ->
     return Setup(surroundings, wardens, rules=rules, scratch=scratch)
 
 
+def _make_scratch(above: str, runtime: Path) -> str:
+    """A folder for one run without mounts. It has the last one's path, if that is free."""
+    former = parent(last_tmpdir(runtime) or "")
+    if parent(former) == above:
+        with suppress(FileExistsError):
+            os.mkdir(former, 0o700)
+            return former
+    import tempfile
+
+    return tempfile.mkdtemp(prefix="cowtask-", dir=above)
+
+
 def _place_for_scratch(sight: Sight) -> str:
     """One of the host's temporary folders, where no view of any sandbox leads."""
     shown = [sight.workspace, *(view.path for view in sight.views)]
@@ -57,7 +78,7 @@ def _place_for_scratch(sight: Sight) -> str:
 
 def _link_toolchains(sight: Sight, private: PrivateHome) -> None:
     """HOME is elsewhere, so links lead from it to what programs look for there."""
-    links = {path: path for view in sight.views for path in _shown(view)}
+    links = {path: path for view in sight.views for path in view.bound}
     links.update({link: link for link in sight.links if os.path.realpath(link) in links})
     for path in links:
         if within(path, sight.home) and not within(path, sight.hidden):
@@ -69,7 +90,7 @@ def _rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], spec: Spec
     barriers, network = [sight.home, sight.workspace, sight.hidden], spec.network
     read, listed = ["/proc", *_settings_met_on_the_way_up(sight.home, spec.secrets)], []
     for view in sight.views:
-        for path in _shown(view):
+        for path in view.bound:
             read += around(path, [*barriers, *view.withheld])
             if view.withheld and not any(within(barrier, path) for barrier in barriers):
                 listed.append(path)
@@ -99,7 +120,3 @@ def _output_files(stdio: tuple[int, ...]) -> Iterator[str]:
         with suppress(OSError):
             if stat.S_ISREG(os.fstat(fd).st_mode):
                 yield os.readlink(f"/proc/self/fd/{fd}")
-
-
-def _shown(view: View) -> tuple[str, ...]:
-    return view.programs if view.kind == "cache" else (view.path,)

@@ -1,14 +1,14 @@
-"""The variables that a command needs changed to feel at home in a sandbox."""
+"""The variables that a command needs changed to work in a sandbox."""
 
 import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cowtask.sandbox.confine.toolchains import CACHE_VARIABLES
+from cowtask.sandbox.confine.host import CACHE_VARIABLES
 from cowtask.sandbox.paths import within
 
 # They name sockets, sessions and folders of the host that are out of reach.
-_DEAD = (
+_UNREACHABLE = (
     *("COWTASK_SOCKET", "DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS", "DISPLAY"),
     *("DOCKER_HOST", "GPG_AGENT_INFO", "GPG_TTY", "KITTY_LISTEN_ON", "NVIM", "OLDPWD"),
     *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_TTY", "STY", "SWAYSOCK", "TEMP", "TMP", "TMUX"),
@@ -35,7 +35,7 @@ class Surroundings(NamedTuple):
     proxy_port: int = 0
 
     def environment(self, given: Mapping[str, str], cwd: str) -> dict[str, str]:
-        env = {name: value for name, value in given.items() if name not in _DEAD}
+        env = {name: value for name, value in given.items() if name not in _UNREACHABLE}
         env.update(
             HOME=self.home,
             PWD=os.path.normpath(os.path.join(self.copy, cwd)),

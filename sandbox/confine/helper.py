@@ -1,4 +1,4 @@
-"""Starting a process of the helper, and hearing from it."""
+"""The helper, seen from outside: starting its processes, and what they are told and answer."""
 
 import os
 import signal
@@ -6,10 +6,16 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from cowtask.sandbox import inside
+from cowtask.sandbox.confine.environment import Surroundings
+from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.inside import wire
+from cowtask.sandbox.inside.plans import Layers, Rules
+from cowtask.sandbox.spec import Overlay
 
 FOLDER = os.path.dirname(os.path.realpath(inside.__file__))
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
@@ -74,3 +80,30 @@ class Helper:
         self._channel.close()
         self._process.stderr.close()
         threading.Thread(target=self._process.wait, daemon=True).start()
+
+
+class Setup(NamedTuple):
+    """What an isolation has prepared for the start of a sandbox."""
+
+    surroundings: Surroundings
+    wardens: Iterator[Helper]
+    """Each is started only when it is asked for, after the one before has failed."""
+    local_ports: tuple[int, ...] = ()
+    """The host's loopback ports to listen on inside."""
+    rules: Rules | None = None
+    scratch: str | None = None
+
+
+def layers_of(overlay: Overlay) -> Layers:
+    return Layers(
+        lowers=[os.path.abspath(lower) for lower in overlay.lowers],
+        upper=os.path.abspath(overlay.upper),
+        work=os.path.abspath(overlay.work),
+    )
+
+
+def mount_error(workspace: str, reason: str) -> MountError:
+    return MountError(
+        f"the overlay of {workspace} could not be mounted: {reason}",
+        "`--shadow clone` needs no overlay",
+    )

@@ -1,21 +1,59 @@
-"""A task's lasting home folder: the private home, and the uppers of the toolchains' overlays.
+"""A task's private home and temporary folders, and the user's settings that are copied there.
 
-The command owns all that is in the private home, so no symlink in it is ever followed.
+The folder of the home also holds the uppers of the toolchains' overlays. The command owns all that
+is in these folders, so no symlink in them is ever followed.
 """
 
 import json
 import os
+import re
+import shlex
 import stat
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cowtask.sandbox import disk
-from cowtask.sandbox.spec import Overlay
+from cowtask.sandbox.passwords import password_spans, without_passwords
+from cowtask.sandbox.spec import Overlay, Secrets
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-# Many programs share these, so the next name down says who wrote.
+# Many programs share these folders, so what was written is listed by the folders in them.
 SHARED = (".cache", ".config", ".local", ".local/share", ".local/state")
+
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+_TMPDIR_NOTE = "tmpdir"
+_USUAL_SETTINGS = """
+    .profile .bash_profile .bashrc .bash_aliases .zshenv .zprofile .zshrc .inputrc
+    .config/fish/config.fish .gitconfig .config/git/config .config/git/ignore
+    .config/git/attributes .gitignore_global .editorconfig .vimrc .nanorc .emacs .tmux.conf
+    .config/nvim .config/helix/config.toml .config/tmux/tmux.conf .terminfo .tool-versions
+    .config/mise/config.toml .npmrc .config/pip/pip.conf .pip/pip.conf .config/uv/uv.toml
+    .cargo/config.toml .cargo/env
+""".split()  # noqa: SIM905
+_MAX_FILE = 16 << 20
+_MAX_FILES = 2000
+# Raise this when more is kept out of the settings, so that older copies are made again.
+_RULES = 2
+_SECRET_NAME = (
+    rb"[\w.:/@-]*(?:token|secret|password|passwd|api_?key|access_key|_auth|extraheader)"
+    rb"(?![a-z])[\w-]*"
+)
+# In a shell file the assignment must leave a command behind, or `if ...; then fi` would not parse.
+_EXPORTED = rb"(?im)^([ \t]*)(?:export|set -\w*x\w*) +" + _SECRET_NAME + rb"[= ].*$"
+_ASSIGNED = rb"(?im)^[ \t]*" + _SECRET_NAME + rb"[ \t]*=.*\n?"
+_LOGIN_IN_URL = rb"(https?://)[^/@\s]+@"
+# The keys stay outside, so a commit that must be signed would fail.
+_SIGNING = rb"(?im)^[ \t]*gpgsign[ \t]*=.*\n?"
+_SHELL_FILE = r"(profile|shrc|shenv|aliases|\.fish)$"
+_WORD = rb"""(?:[^\s'"\\;&|()<>`]|\\.|'[^'\n]*'|"(?:[^"\\\n]|\\.)*")++"""
+_SHELL_VARIABLE = (
+    rb"(?m)^([ \t]*)(?:(?:(?:export|readonly|declare|typeset) +(?:-\w+ +)?)?(\w+)="
+    rb"|set +(?:-[\w-]+ +)*(\w+) +)(" + _WORD + rb")(?:[ \t]+#.*|[ \t]*)$"
+)
+# These variables are kept even if their value, such as "postgres", is also a password.
+_NEEDED = (b"USER", b"LOGNAME", b"HOME", b"PATH", b"SHELL", b"TERM", b"LANG", b"TZ")
 
 
 class PrivateHome:
@@ -193,3 +231,125 @@ def _enter(parent: int, name: str) -> int:
     elif mode & stat.S_IRWXU != stat.S_IRWXU:
         os.chmod(name, stat.S_IMODE(mode) | stat.S_IRWXU, dir_fd=parent)
     return os.open(name, _FOLDER, dir_fd=parent)
+
+
+def make_temporary(store: Path) -> PrivateHome:
+    """Make the temporary folders in `store`, on disk, so that work there outlasts a killed run."""
+    private = PrivateHome(store)
+    private.create()
+    for folder in TEMPORARY_FOLDERS:
+        private.mount_point(folder[1:], folder=True)
+        (private.files / folder[1:]).chmod(0o1777)
+    return private
+
+
+def last_tmpdir(runtime: Path) -> str | None:
+    """What TMPDIR was in the last run without mounts."""
+    try:
+        return os.fsdecode((runtime / _TMPDIR_NOTE).read_bytes())
+    except FileNotFoundError:
+        return None
+
+
+def save_tmpdir(runtime: Path, path: str) -> None:
+    if path != last_tmpdir(runtime):
+        disk.save(runtime / _TMPDIR_NOTE, os.fsencode(path))
+
+
+def copy_settings(
+    private: PrivateHome, real_home: str, names: tuple[str, ...], env: Mapping[str, str]
+) -> None:
+    """Copy these settings as they are."""
+    _copy(private, real_home, names, env, None)
+
+
+def copy_usual(
+    private: PrivateHome,
+    real_home: str,
+    env: Mapping[str, str],
+    secrets: Secrets,
+    given: Mapping[str, tuple[bytes, int]] | None = None,
+) -> None:
+    """Copy the usual settings less their secrets. Those that are `given` take their place."""
+    given = given or {}
+    _copy(private, real_home, [name for name in _USUAL_SETTINGS if name not in given], env, secrets)
+    for name, (data, mode) in given.items():
+        data = data if b"\0" in data else without_secrets(name, data, secrets)
+        if private.wants(name, origin := zlib.crc32(data, mode)):
+            private.write(name, data, mode, origin)
+
+
+def _copy(
+    private: PrivateHome,
+    real_home: str,
+    tops: Iterable[str],
+    env: Mapping[str, str],
+    secrets: Secrets | None,
+) -> None:
+    config = env.get("XDG_CONFIG_HOME") or f"{real_home}/.config"
+    # A copy is also stale once there are other secrets to keep out of it.
+    known = [_RULES, *map(sorted, secrets or ())]
+    edition = zlib.crc32(ascii(known).encode()) if secrets is not None else 0
+    for top in tops:
+        source = (
+            config + top.removeprefix(".config")
+            if top.startswith(".config/")
+            else f"{real_home}/{top}"
+        )
+        for rest, status in _settings_files(source):
+            name, origin = top + rest, status.st_mtime_ns ^ edition
+            if not private.wants(name, origin):
+                continue
+            try:
+                with open(source + rest, "rb") as file:
+                    data = file.read()
+            except OSError:
+                continue
+            data = data if secrets is None else without_secrets(name, data, secrets)
+            private.write(name, data, status.st_mode & 0o700 | 0o600, origin)
+
+
+def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
+    """Drop the known values, the lines that set a secret, and the passwords of connections."""
+    if name.startswith(".terminfo/"):
+        return data
+    is_shell = re.search(_SHELL_FILE, name)
+    if is_shell:
+        # The line goes whole, or it would overwrite a variable that was passed in on purpose.
+        data = re.sub(_SHELL_VARIABLE, lambda line: _unless_secret(line, secrets), data)
+        for value in secrets.whole:
+            pattern = rb"""\b(\w+)=(["']?)%b\2(?![^\s;&|)])""" % re.escape(value)
+            data = re.sub(pattern, lambda m: m[0] if m[1] in _NEEDED else m[1] + b"=", data)
+    for value in sorted(secrets.anywhere, key=len, reverse=True):
+        # A number may have no quotes around it, so only another number keeps the file valid.
+        data = data.replace(value, b"0" if value.isdigit() else b"withheld")
+    if name.startswith(".config/nvim/"):
+        return without_passwords(data)
+    data = re.sub(_EXPORTED, rb"\1true", data)
+    data = re.sub(_ASSIGNED, b"true\n" if is_shell else b"", data)
+    data = re.sub(_SIGNING, b"", data)
+    return without_passwords(re.sub(_LOGIN_IN_URL, rb"\1", data))
+
+
+def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:
+    value = os.fsencode("".join(shlex.split(os.fsdecode(line[4]))))
+    secret = value in secrets.whole or any(known in value for known in secrets.anywhere)
+    secret = secret or bool(password_spans(value))
+    return line[1] + b"true" if secret and (line[2] or line[3]) not in _NEEDED else line[0]
+
+
+def _settings_files(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    """What follows `top` in each file's path. Symlinks are followed: dotfiles often are links."""
+    pending = [""]
+    for count, name in enumerate(pending):
+        if count == _MAX_FILES:
+            return
+        try:
+            status = os.stat(top + name)
+            if stat.S_ISDIR(status.st_mode):
+                names = sorted(os.listdir(top + name))
+                pending += [f"{name}/{child}" for child in names if child != ".git"]
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_FILE:
+            yield name, status

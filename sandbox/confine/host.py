@@ -1,14 +1,334 @@
-"""Questions about the host's paths. They are strings here, since `pathlib` is slow at start-up."""
+"""What of the host a sandbox sees: the system's folders, and the user's toolchains and caches.
+
+Every level builds on the one list that `survey` makes. Paths are strings here, since `pathlib`
+would slow the start of each run.
+"""
 
 import os
 import re
+import shutil
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
+from cowtask.sandbox.confine.home import SHARED
+from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import parent, within
+from cowtask.sandbox.spec import Command, Spec
 
+SYSTEM = (
+    *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
+    *("/nix/store", "/gnu/store", "/etc/resolv.conf"),
+)
+# Root owns these files, so it could read them even without any capability.
+_ROOTS_SECRETS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"),
+    *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
+)
+_CERTIFICATES = ("CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
+_STAND_IN_HOME = "/home/cowtask"
+
+# Beneath the home. Without an overlay, a toolchain is read-only and a cache starts empty.
+TOOLCHAINS = """
+    .asdf .bun .deno .dotnet .ghcup .local/bin .local/lib .local/pipx .local/share/fnm
+    .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv/python
+    .local/share/uv/tools .npm-global .nvm .pyenv .rbenv .rustup .rye .sdkman .volta anaconda3
+    go/bin miniconda3 miniforge3
+""".split()  # noqa: SIM905
+CACHES = """
+    .cache/ccache .cache/deno .cache/go-build .cache/ms-playwright .cache/node .cache/node-gyp
+    .cache/pip .cache/pnpm .cache/pre-commit .cache/pypoetry .cache/uv .cache/yarn .cargo .gem
+    .gradle .m2 .npm .nuget/packages go/pkg
+""".split()  # noqa: SIM905
+TOOLCHAIN_VARIABLES = ("GOROOT", "JAVA_HOME", "NVM_DIR", "PYENV_ROOT", "RUSTUP_HOME")
+CACHE_VARIABLES = (
+    *("CARGO_HOME", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME", "NPM_CONFIG_CACHE"),
+    *("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache"),
+)
+# These folders hold keys, so they are not shown even if PATH names them.
+_KEY_FOLDERS = (".aws", ".azure", ".docker", ".gnupg", ".kube", ".password-store", ".ssh")
+_TOKEN_NAME = (
+    r"\.?(credentials?|secrets?|tokens?|auth)(\.(toml|json|ya?ml|txt))?|.*\.(pem|key|p12|env)"
+    r"|id_(rsa|dsa|ecdsa|ed25519).*|\.env\..*|\.envrc|\.(git-credentials|netrc|npmrc|pypirc|git)"
+    r"|gradle\.properties|settings(-security)?\.xml|_logs|" + "|".join(map(re.escape, _KEY_FOLDERS))
+)
+_DEEPER_TOKENS = ("etc/npmrc", "corefx/cryptography")
+_MAX_SEARCHED = 500
+_INSTALL_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar")
+_INSTALL_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share")
 _MAX_LINKS = 40
+
+
+class View(NamedTuple):
+    """A real path of the host, shown at the same path."""
+
+    path: str
+    kind: str
+    """Read-only ("system", "read"), or taking writes where it can ("toolchain", "cache")."""
+    withheld: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    """The parts of a cache that must be seen even when it starts empty."""
+
+    @property
+    def bound(self) -> tuple[str, ...]:
+        """What is shown of it where there is no overlay. A read-only cache would break programs."""
+        return self.programs if self.kind == "cache" else (self.path,)
+
+
+class Sight(NamedTuple):
+    """The views, parents first, and three real paths that no view shows."""
+
+    views: list[View]
+    links: dict[str, str]
+    """The host's symlinks that lead to the views, and that no view holds."""
+    home: str
+    workspace: str
+    hidden: str
+
+
+def home_of(env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """The real path of a command's home, and the symlinks on the way to it."""
+    named_home = env.get("HOME") or os.path.expanduser("~")
+    home, links = trace(named_home)
+    if not os.path.isabs(named_home) or home in ("/", "/tmp", *SYSTEM) or not os.path.isdir(home):
+        return _STAND_IN_HOME, {}
+    return home, links
+
+
+def survey(spec: Spec, command: Command) -> Sight:
+    home, links = home_of(command.env)
+    workspace, more_links = trace(str(spec.workspace))
+    sight = Sight([], links | more_links, home, workspace, os.path.realpath(spec.hidden))
+    kinds: dict[str, str] = {}
+    for path, kind in _wanted(spec, command, sight):
+        real, links = trace(path)
+        unsafe = kind not in ("system", "read") and _too_wide(real, home)
+        if os.path.exists(real) and not unsafe:
+            kinds.setdefault(real, kind)
+            sight.links.update(links)
+    sight.views.extend(_arrange(kinds, sight))
+    holders = [*(view.path for view in sight.views), home, workspace, sight.hidden]
+    for link in list(sight.links):
+        if nearest(link, holders) not in (None, home):
+            del sight.links[link]
+    return sight
+
+
+def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, str]]:
+    """Paths with their kinds. The first mention of a path counts."""
+    yield from ((path, "system") for path in SYSTEM)
+    usual = list(_usual_toolchains(sight.home, command.env))
+    yield from usual
+    for path in map(os.path.abspath, spec.readable):
+        _check_readable(path, sight)
+        yield path, "read"
+    for path in filter(os.path.isfile, (command.env.get(name, "") for name in _CERTIFICATES)):
+        yield os.path.abspath(path), "read"
+    known = [*SYSTEM, *(path for path, _ in usual)]
+    entries = [entry for entry in os.get_exec_path(command.env) if _is_the_hosts(entry, sight)]
+    yield from ((entry, "entry") for entry in entries)
+    yield from ((path, "found") for path in _programs(command, entries, sight, known))
+    yield from ((path, "found") for path in _pythons(command, sight, known))
+
+
+def _is_the_hosts(path: str, sight: Sight) -> bool:
+    """The workspace's links and scripts are not trusted to say what is shown."""
+    real, links = trace(path)
+    return os.path.isabs(path) and not any(within(p, sight.workspace) for p in (real, *links))
+
+
+def _check_readable(path: str, sight: Sight) -> None:
+    real = os.path.realpath(path)
+    if not os.path.exists(real):
+        raise SandboxError(f"{path} cannot be made readable: it does not exist")
+    if is_socket(real):
+        raise SandboxError(f"{path} cannot be made readable: a socket is a way out of the sandbox")
+    # Unlike the rest of /dev, /dev/shm holds ordinary files, and so may the state folder.
+    ordinary = within(os.path.dirname(real), "/dev/shm") or within(real, sight.hidden)
+    special = within(real, "/proc") or (within(real, "/dev") and not ordinary)
+    if special or real in ("/", "/tmp", "/run", sight.home):
+        raise SandboxError(
+            f"{path} cannot be made readable: the sandbox has its own",
+            "name the files or folders that the command needs",
+        )
+
+
+def _programs(
+    command: Command, entries: list[str], sight: Sight, known: list[str]
+) -> Iterator[str]:
+    """The installs that PATH and the command lead to."""
+    programs: list[str] = []
+    for entry in dict.fromkeys(entries):
+        real = os.path.realpath(entry)
+        if _too_wide(real, sight.home):
+            continue
+        if nearest(real, known) and real != f"{sight.home}/.local/bin":
+            continue
+        install = _install_around(real, sight.home)
+        yield from install
+        if real in install:
+            programs += filter(os.path.islink, children(real))
+    name = command.argv[0]
+    found = name if os.path.isabs(name) else None
+    if "/" not in name:
+        found = shutil.which(name, path=os.pathsep.join(entries))
+    if found and _is_the_hosts(found, sight):
+        interpreter = _interpreter_of(found) if os.path.isfile(found) else None
+        programs += filter(None, [found, interpreter])
+    for program in programs:
+        yield from _install_of(program, sight.home)
+
+
+def _pythons(command: Command, sight: Sight, known: list[str]) -> Iterator[str]:
+    """The running Python, the virtualenvs of the workspace and of PATH, and their Pythons."""
+    entries = [entry for entry in os.get_exec_path(command.env) if os.path.isabs(entry)]
+    folders = {sight.workspace, os.path.join(sight.workspace, command.cwd)}
+    virtualenvs = [f"{folder}/{name}" for folder in folders for name in (".venv", "venv")]
+    virtualenvs += [os.path.dirname(entry) for entry in entries if not nearest(entry, known)]
+    virtualenvs = [
+        path for path in [*virtualenvs, sys.prefix] if os.path.isfile(f"{path}/pyvenv.cfg")
+    ]
+    yield from virtualenvs
+    for python in _interpreters(virtualenvs):
+        yield from _install_of(python, sight.home)
+
+
+def _arrange(kinds: dict[str, str], sight: Sight) -> Iterator[View]:
+    """Drop what another view shows already, and withhold what none may show."""
+    barriers = [sight.home, sight.hidden, sight.workspace]
+    views: dict[str, View] = {}
+    for path, kind in sorted(kinds.items()):
+        holder = nearest(path, [*views, *barriers])
+        if holder == sight.workspace or (holder == sight.hidden and kind != "read"):
+            continue
+        if path in barriers:
+            continue
+        if holder in views:
+            outer = views[holder]
+            if kind == "read":
+                views[holder] = outer._replace(withheld=_less(outer.withheld, path))
+            elif outer.kind == "cache" and not nearest(path, outer.programs):
+                views[holder] = outer._replace(programs=(*outer.programs, path))
+            if kind != "cache" or outer.kind not in ("system", "read"):
+                continue
+        withheld = _withheld(path, kind)
+        views[path] = View(path, "toolchain" if kind in ("entry", "found") else kind, withheld)
+    yield from views.values()
+
+
+def _less(paths: tuple[str, ...], asked: str) -> tuple[str, ...]:
+    return tuple(path for path in paths if path != asked)
+
+
+def _withheld(path: str, kind: str) -> tuple[str, ...]:
+    if kind not in ("system", "read"):
+        return tuple(_tokens_in(path, strict=kind == "entry" or path.endswith("/bin")))
+    if path == "/etc" and os.geteuid() == 0:
+        return tuple(filter(os.path.exists, _ROOTS_SECRETS))
+    return ()
+
+
+def _usual_toolchains(home: str, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The well-known folders that exist, each with its kind: "toolchain" or "cache"."""
+    for kind, names, variables in (
+        ("toolchain", TOOLCHAINS, TOOLCHAIN_VARIABLES),
+        ("cache", CACHES, CACHE_VARIABLES),
+    ):
+        for path in [f"{home}/{name}" for name in names] + [env.get(v, "") for v in variables]:
+            if os.path.isabs(path) and os.path.isdir(path):
+                yield path, kind
+
+
+def _too_wide(folder: str, home: str) -> bool:
+    """Whether showing the folder as a toolchain would show much else, or keys."""
+    return (
+        within(home, folder)
+        or folder in ("/tmp", "/var", "/var/tmp", "/run", *(f"{home}/{n}" for n in SHARED))
+        or any(within(folder, top) for top in ("/proc", "/dev"))
+        or any(part in _KEY_FOLDERS for part in folder.split("/"))
+    )
+
+
+def _install_around(folder: str, home: str) -> list[str]:
+    """What the programs in a real folder need: their whole install, if they are part of one."""
+    prefix, name = os.path.split(folder)
+    if "/node_modules/" in folder + "/":
+        return [folder.partition("/node_modules")[0] + "/node_modules"]
+    if name not in ("bin", "sbin") or _too_wide(prefix, home):
+        return [folder]
+    if any(os.path.exists(f"{prefix}/{mark}") for mark in _INSTALL_MARKS):
+        return [prefix]
+    if os.path.isdir(f"{prefix}/lib") and not os.path.exists(f"{prefix}/.git"):
+        return [folder, *(f"{prefix}/{part}" for part in _INSTALL_PARTS)]
+    return [folder]
+
+
+def _install_of(program: str, home: str) -> list[str]:
+    """A program, and its install if it has one. A lone script does not bring its neighbours."""
+    real = trace(program)[0]
+    if not (os.path.isfile(real) and os.access(real, os.X_OK)):
+        return []
+    folder = os.path.dirname(real)
+    install = _install_around(folder, home)
+    return [program] if install == [folder] and not folder.endswith("/bin") else [*install, program]
+
+
+def _interpreter_of(script: str) -> str | None:
+    try:
+        with open(script, "rb") as file:
+            line = file.readline(256)
+    except OSError:
+        return None
+    named = re.match(rb"#!\s*(/[^\s\0]+)", line)
+    return os.fsdecode(named[1]) if named else None
+
+
+def _interpreters(virtualenvs: list[str]) -> Iterator[str]:
+    """The running Python, and those behind the virtualenvs."""
+    yield sys.executable
+    for folder in virtualenvs:
+        python = f"{folder}/bin/python"
+        # The workspace is not trusted to name what is shown, unless that is plainly a Python.
+        for candidate in (python, _base_python(folder)):
+            name = os.path.basename(trace(candidate)[0])
+            if re.fullmatch(r"(python|pypy)[\d.]*t?", name):
+                yield candidate
+
+
+def _base_python(virtualenv: str) -> str:
+    """Where a virtualenv that holds copies, not links, has its standard library from."""
+    path = f"{virtualenv}/pyvenv.cfg"
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return "/"
+    with open(path, "rb") as file:
+        named = re.search(rb"^home *= *(/[^\0\r\n]*)", file.read(4096), re.MULTILINE)
+    return os.fsdecode(named[1]) + "/python3" if named else "/"
+
+
+def _tokens_in(folder: str, *, strict: bool) -> list[str]:
+    """The files to withhold from a toolchain. `strict` is for one that could be any folder."""
+    found = [path for path in children(folder) if re.fullmatch(_TOKEN_NAME, os.path.basename(path))]
+    if strict:
+        found += _private_data(folder, found)
+    found += [f"{folder}/{name}" for name in _DEEPER_TOKENS if os.path.exists(f"{folder}/{name}")]
+    return [path for path in found if not os.path.islink(path)]
+
+
+def _private_data(folder: str, withheld: list[str]) -> list[str]:
+    """Key folders, and data that only its owner may read: at the top, and some way down."""
+    found, paths = [], children(folder)
+    for path in paths:
+        try:
+            mode = 0 if path in withheld else os.lstat(path).st_mode
+        except OSError:
+            continue
+        private = stat.S_ISREG(mode) and not mode & (stat.S_IXUSR | stat.S_IRGRP | stat.S_IROTH)
+        if private or (mode and os.path.basename(path) in (*_KEY_FOLDERS, ".env")):
+            found.append(path)
+        elif stat.S_ISDIR(mode) and len(paths) < _MAX_SEARCHED:
+            paths.extend(children(path))
+    return found
 
 
 def nearest(path: str, folders: Iterable[str]) -> str | None:

@@ -1,18 +1,222 @@
-"""What each isolation hands over for a sandbox to be started."""
+"""The isolations: the ways in which a command can be confined, each as one class.
 
-from collections.abc import Iterator
-from typing import NamedTuple
+Other modules store and show an isolation's name. To learn anything else, they pass that name to
+`named` and ask the result. To add an isolation, write its class and list it in `ALL`.
 
-from cowtask.sandbox.confine.environment import Surroundings
-from cowtask.sandbox.confine.helper import Helper
-from cowtask.sandbox.inside.plans import Rules
+Most commands load this module, so the code that builds a sandbox is imported only when needed.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.paths import within
+
+if TYPE_CHECKING:
+    from cowtask.sandbox.confine.helper import Setup
+    from cowtask.sandbox.confine.home import PrivateHome
+    from cowtask.sandbox.confine.host import Sight
+    from cowtask.sandbox.spec import Command, Spec
+
+# Kernel settings that forbid user namespaces: the setting, its forbidding value, and the fix.
+_RESTRICTIONS = (
+    (
+        "kernel/apparmor_restrict_unprivileged_userns",
+        "1",
+        "give bwrap an AppArmor profile that allows `userns`",
+    ),
+    (
+        "kernel/unprivileged_userns_clone",
+        "0",
+        "set the sysctl kernel.unprivileged_userns_clone to 1",
+    ),
+    ("user/max_user_namespaces", "0", "raise the sysctl user.max_user_namespaces"),
+)
 
 
-class Setup(NamedTuple):
-    surroundings: Surroundings
-    wardens: Iterator[Helper]
-    """Each is started only when it is asked for, after the one before has failed."""
-    local_ports: tuple[int, ...] = ()
-    """The host's loopback ports to listen on inside."""
-    rules: Rules | None = None
-    scratch: str | None = None
+class Isolation(Protocol):
+    """One way to confine a command."""
+
+    name: str
+    """What the settings, the ledger and JSON call it."""
+    label: str
+    """What the first line of a run calls it."""
+    system: str | None
+    """The `sys.platform` that it needs, if any."""
+    shadows: tuple[str, ...]
+    """The shadows that it can run on, best first."""
+    confines: bool
+    has_mounts: bool
+    """Whether the copy, the home and /tmp are at their usual paths, and files can be mounted."""
+    has_loopback: bool
+    """Whether the sandbox's localhost is its own, unless the network is the host's."""
+    warning: str | None
+    """What each run says first, if it protects less than the best isolation does."""
+    weakness: str | None
+    """Then, what a status says that the task ran with."""
+
+    def shares(self, path: str) -> bool:
+        """Whether a command can write to this path of the host, outside its task's folders."""
+
+    def check_kernel(self) -> None:
+        """Raise a SandboxError if the kernel is plainly unfit. Only a trial proves it fit."""
+
+    def fix(self) -> str | None:
+        """What the user can do if its sandbox does not start."""
+
+    def limits(self, shadow: str) -> tuple[str, ...]:
+        """What it does not stop on this kernel."""
+
+    def prepare(
+        self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
+    ) -> "Setup":
+        """Get a sandbox ready to be started."""
+
+
+class Bubblewrap(Isolation):
+    """Namespaces of its own, in which a command sees only what is mounted for it."""
+
+    name = label = "bubblewrap"
+    system = "linux"
+    shadows = ("overlay", "clone")
+    confines = has_mounts = has_loopback = True
+    warning = weakness = None
+
+    def shares(self, path: str) -> bool:
+        return False
+
+    def check_kernel(self) -> None:
+        _compile_helper()
+
+    def fix(self) -> str:
+        for name, forbidding, fix in _RESTRICTIONS:
+            with suppress(OSError):
+                if Path("/proc/sys", name).read_text().strip() == forbidding:
+                    return fix
+        return "allow user namespaces; in a container, its seccomp and AppArmor profiles must too"
+
+    def limits(self, shadow: str) -> tuple[str, ...]:
+        from cowtask.sandbox.inside import landlock
+
+        limits = []
+        if shadow == "clone":
+            limits.append("each task takes a whole copy of the workspace")
+        if landlock.abi() < landlock.SCOPES:
+            limits.append("with `--net host`, the host's abstract unix sockets can be reached")
+        return tuple(limits)
+
+    def prepare(
+        self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
+    ) -> "Setup":
+        from cowtask.sandbox.confine import bubblewrap
+
+        return bubblewrap.prepare(spec, sight, home)
+
+
+class Landlock(Isolation):
+    """The host's own paths, of which the kernel lets a command use only some."""
+
+    name = label = "landlock"
+    system = "linux"
+    shadows = ("clone",)
+    confines = True
+    has_mounts = has_loopback = False
+    warning = "Landlock protects less than bubblewrap; `task doctor` says what, and the fix"
+    weakness = "Landlock, which protects less than bubblewrap"
+
+    def shares(self, path: str) -> bool:
+        return within(path, "/dev/shm")
+
+    def check_kernel(self) -> None:
+        from cowtask.sandbox.inside import landlock
+
+        _compile_helper()
+        if landlock.abi() < landlock.TRUNCATION:
+            raise SandboxError(
+                "the kernel's Landlock is off, or too old to protect files from being emptied",
+                "use Linux 6.2 or later, with landlock in its `lsm=` list",
+            )
+
+    def fix(self) -> None:
+        return None
+
+    def limits(self, shadow: str) -> tuple[str, ...]:
+        from cowtask.sandbox.inside import landlock
+
+        abi = landlock.abi()
+        closed_by = (
+            (landlock.TCP, "the network is open: its rules bind only programs that use the proxy"),
+            (
+                landlock.SCOPES,
+                "your other processes can be signalled, and abstract sockets reached",
+            ),
+            (landlock.SOCKET_PATHS, "unix sockets such as Docker's or ssh-agent's can be reached"),
+            (landlock.UDP, "UDP is open"),
+        )
+        always = [
+            "the copy is at another path, so editable installs need reinstalling",
+            "modes, times and attributes of files outside the copy can be changed",
+            "/dev/shm and the process list are shared, and your other terminals can be printed on",
+        ]
+        if abi >= landlock.TCP:
+            always.append(
+                "TCP is limited by port, not by host; to reach a server of its own, "
+                "the command needs `--allow-host localhost:PORT`"
+            )
+        return (*always, *(limit for version, limit in closed_by if abi < version))
+
+    def prepare(
+        self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
+    ) -> "Setup":
+        from cowtask.sandbox.confine import direct
+
+        return direct.prepare(spec, command, sight, home, confined=True)
+
+
+class Unconfined(Isolation):
+    """No sandbox: the command only starts in the copy. It is used with `--no-sandbox` alone."""
+
+    name = "none"
+    label = weakness = "no sandbox"
+    system = None
+    shadows = ("clone",)
+    confines = has_mounts = has_loopback = False
+    warning = "unconfined: the command can change anything that you can"
+
+    def shares(self, path: str) -> bool:
+        return True
+
+    def check_kernel(self) -> None:
+        return None
+
+    def fix(self) -> None:
+        return None
+
+    def limits(self, shadow: str) -> tuple[str, ...]:
+        return ("nothing is confined: the command can do all that you can",)
+
+    def prepare(
+        self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
+    ) -> "Setup":
+        from cowtask.sandbox.confine import direct
+
+        return direct.prepare(spec, command, sight, home, confined=False)
+
+
+BEST: Isolation = Bubblewrap()
+UNCONFINED: Isolation = Unconfined()
+ALL = (BEST, Landlock(), UNCONFINED)
+"""Best first."""
+CHOICES = ("auto", *(each.name for each in ALL if each.confines))
+"""The values of `--isolation` and of its setting."""
+
+
+def named(name: str | None) -> Isolation:
+    """The isolation of that name. A task that has not run yet has none, and gets the best."""
+    return next((each for each in ALL if each.name == name), BEST)
+
+
+def _compile_helper() -> None:
+    """A sandbox cannot write to the helper's folder, so importing it here saves its bytecode."""
+    from cowtask.sandbox.inside import warden  # noqa: F401

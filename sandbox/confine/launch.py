@@ -6,13 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from cowtask.sandbox.confine import control
-from cowtask.sandbox.confine.dotfiles import copy_usual
-from cowtask.sandbox.confine.helper import Helper
-from cowtask.sandbox.confine.home import PrivateHome
-from cowtask.sandbox.confine.isolation import Setup
-from cowtask.sandbox.confine.overlays import mount_error
-from cowtask.sandbox.confine.sight import survey
+from cowtask.sandbox.confine import access, isolation
+from cowtask.sandbox.confine.helper import Helper, Setup, mount_error
+from cowtask.sandbox.confine.home import PrivateHome, copy_usual
+from cowtask.sandbox.confine.host import survey
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import SandboxPlan
@@ -33,7 +30,7 @@ class Launch:
         _check(spec, command)
         self._runtime = spec.runtime
         try:
-            with control.listen(spec.runtime) as listener:
+            with access.listen(spec.runtime) as listener:
                 setup = _prepare(spec, command)
                 plan = _plan(spec, setup, hooks)
                 self._warden, port, fds = _start(spec, setup, plan, listener, meanwhile)
@@ -46,7 +43,7 @@ class Launch:
         self.local = dict(zip(setup.local_ports, listeners, strict=True))
         surroundings = setup.surroundings._replace(proxy_port=port, hook=plan["hook"])
         try:
-            control.announce(spec.runtime, plan["key"], surroundings)
+            access.announce(spec.runtime, plan["key"], surroundings)
         except OSError as error:
             self.end()
             raise _not_set_up(error) from error
@@ -54,7 +51,7 @@ class Launch:
     def end(self) -> None:
         """Return once no process is left in the sandbox. Its mounts go later, unused."""
         with suppress(OSError):
-            control.withdraw(self._runtime)
+            access.withdraw(self._runtime)
         self._warden.hang_up()
         _, *failure = self._warden.hear()[0]
         self._warden.release()
@@ -65,15 +62,11 @@ class Launch:
 
 
 def _prepare(spec: Spec, command: Command) -> Setup:
-    if spec.isolation == "bubblewrap":
-        from cowtask.sandbox.confine.bubblewrap import prepare
-    else:
-        from cowtask.sandbox.confine.direct import prepare
     sight, private = survey(spec, command), PrivateHome(spec.home)
     private.create()
     try:
         copy_usual(private, sight.home, command.env, spec.secrets, spec.dotfiles)
-        return prepare(spec, command, sight, private)
+        return isolation.named(spec.isolation).prepare(spec, command, sight, private)
     finally:
         private.save()
 
@@ -81,7 +74,7 @@ def _prepare(spec: Spec, command: Command) -> Setup:
 def _plan(spec: Spec, setup: Setup, hooks: bool) -> SandboxPlan:
     surroundings = setup.surroundings
     return SandboxPlan(
-        isolation=spec.isolation,
+        confined=isolation.named(spec.isolation).confines,
         key=os.urandom(16).hex(),
         copy=surroundings.copy,
         scratch=setup.scratch,
@@ -145,11 +138,12 @@ def _not_set_up(error: OSError) -> SandboxError:
 
 
 def _check(spec: Spec, command: Command) -> None:
-    if spec.isolation not in ("bubblewrap", "landlock", "none"):
+    wanted = isolation.named(spec.isolation)
+    if wanted.name != spec.isolation:
         raise SandboxError(f"there is no isolation called {spec.isolation!r}")
-    if spec.isolation != "none" and sys.platform != "linux":
-        raise SandboxError(f"{spec.isolation} needs Linux", "`--no-sandbox` runs unconfined")
-    if spec.isolation != "bubblewrap" and isinstance(spec.copy, Overlay):
+    if wanted.system not in (None, sys.platform):
+        raise SandboxError(f"{wanted.name} needs Linux", "`--no-sandbox` runs unconfined")
+    if isinstance(spec.copy, Overlay) and not wanted.has_mounts:
         raise SandboxError("an overlay needs bubblewrap", "use `--shadow clone`")
     if not command.argv:
         raise SandboxError("there is no command to run")

@@ -1,4 +1,4 @@
-"""Which levels work on this machine. The answer comes from trying, and is kept."""
+"""Which levels work on this machine. The answer comes from trying each, and is kept."""
 
 import json
 import os
@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.sandbox import disk
-from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.spec import Level
+from cowtask.sandbox.confine import access, bubblewrap
+from cowtask.sandbox.confine.helper import mount_error
+from cowtask.sandbox.confine.isolation import ALL, named
+from cowtask.sandbox.confine.launch import Launch
+from cowtask.sandbox.errors import MountError, SandboxError
+from cowtask.sandbox.spec import Command, Level, Overlay, Spec
 
-LEVELS = (
-    Level("overlay", "bubblewrap"),
-    Level("clone", "bubblewrap"),
-    Level("clone", "landlock"),
-    Level("clone", "none"),
-)
+LEVELS = tuple(Level(shadow, each.name) for each in ALL for shadow in each.shadows)
+"""Best first."""
 _CACHE = "levels.json"
 
 
@@ -34,14 +34,19 @@ def levels(state: Path, *, fresh: bool = False) -> dict[Level, Probe]:
     return {level: _probe(state, level, fresh=fresh) for level in LEVELS}
 
 
-def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
-    """The best confined level that works and fits what was asked for."""
-    fitting = [
+def candidates(shadow: str, isolation: str) -> list[Level]:
+    """The confined levels that fit what was asked for, best first. "auto" fits any."""
+    return [
         level
-        for level in LEVELS[:-1]
+        for level in LEVELS
+        if named(level.isolation).confines
         if shadow in ("auto", level.shadow) and isolation in ("auto", level.isolation)
     ]
-    if not fitting:
+
+
+def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
+    """The best confined level that works and fits what was asked for."""
+    if not (fitting := candidates(shadow, isolation)):
         raise SandboxError(
             f"no sandbox has the shadow {shadow} and the isolation {isolation}",
             "an overlay needs bubblewrap; a clone works with bubblewrap or landlock",
@@ -70,9 +75,7 @@ def _probe(state: Path, level: Level, *, fresh: bool) -> Probe:
         works, why, fix, limits = known[name]
         if not fresh:
             return Probe(works, why, fix, tuple(limits))
-    from cowtask.sandbox.confine.trial import try_level
-
-    probe = known[name] = Probe(*try_level(state, level))
+    probe = known[name] = _try(state, level)
     with suppress(OSError):
         disk.save(state / _CACHE, json.dumps({"machine": machine, "levels": known}).encode())
     return probe
@@ -84,8 +87,66 @@ def _machine() -> list[object]:
     with suppress(OSError):
         facts.append(disk.boot_id())
         facts.append(os.readlink("/proc/self/ns/user"))
-    for folder in os.get_exec_path():
+    if program := bubblewrap.find():
         with suppress(OSError):
-            status = os.stat(os.path.join(folder, "bwrap"))
-            return [*facts, folder, status.st_ino, status.st_ctime_ns]
+            status = os.stat(program)
+            facts += [os.path.dirname(program), status.st_ino, status.st_ctime_ns]
     return facts
+
+
+def _try(state: Path, level: Level) -> Probe:
+    tried = named(level.isolation)
+    try:
+        if tried.system not in (None, sys.platform):
+            raise SandboxError("sandboxes need Linux")
+        tried.check_kernel()
+        if tried.confines:
+            _start(state, level)
+    except MountError as error:
+        reason = error.message.partition("could not be mounted: ")[2]
+        fix = "use Linux 5.11 or later, with COWTASK_HOME on ext4, XFS or Btrfs"
+        return Probe(False, f"an overlay cannot be mounted in {state}: {reason}", fix)
+    except SandboxError as error:
+        why = error.message.removeprefix("the sandbox could not start: ")
+        return Probe(False, why, (tried.fix() if why != error.message else None) or error.hint)
+    return Probe(True, limits=tried.limits(level.shadow))
+
+
+def _start(state: Path, level: Level) -> None:
+    """Start a real sandbox on scratch folders, as a run would."""
+    import tempfile
+
+    try:
+        state.mkdir(0o700, parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(
+            prefix="probe-", dir=state, ignore_cleanup_errors=True
+        )
+    except OSError as error:
+        raise SandboxError(f"{state} cannot be written: {error.strerror}") from None
+    with scratch:
+        top = Path(scratch.name)
+        for name in ("workspace", "upper", "work", "lower", "lower/folder"):
+            (top / name).mkdir()
+        overlay = Overlay(top / "upper", top / "work", (top / "lower",))
+        copy = overlay if level.shadow == "overlay" else top / "lower"
+        spec = Spec(
+            top / "workspace", copy, level.isolation, top / "home", top / "run", top / "run"
+        )
+        launch = Launch(spec, Command(("true",), "", {"HOME": "/", "PATH": ""}))
+        try:
+            _replace_folder(spec)
+        finally:
+            launch.end()
+
+
+def _replace_folder(spec: Spec) -> None:
+    """An overlay may mount on a filesystem that cannot hold its whiteouts and attributes."""
+    if (copy := access.running_copy(spec.runtime)) is None:
+        raise SandboxError("the sandbox ended as soon as it had started")
+    try:
+        os.rmdir("folder", dir_fd=copy)
+        os.mkdir("folder", dir_fd=copy)
+    except OSError as error:
+        raise mount_error(str(spec.workspace), f"it takes no writes ({error.strerror})") from None
+    finally:
+        os.close(copy)

@@ -17,7 +17,7 @@ class Rules(TypedDict):
 class SandboxPlan(TypedDict):
     """What the warden sets up."""
 
-    isolation: str
+    confined: bool
     key: str
     copy: str
     scratch: str | None
@@ -42,4 +42,4 @@ class Step(TypedDict):
     layers: Layers | None
     target: str
     otherwise: list[str] | None
-    """The arguments without the overlay; None if there is no doing without."""
+    """The arguments without the overlay; None if the overlay is required."""

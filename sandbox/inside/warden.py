@@ -81,7 +81,7 @@ def _listen(family: int, address: str | tuple[str, int]) -> socket:
 
 def _confine(plan: "SandboxPlan", proxy_port: int, link: socket) -> None:
     stops = []
-    if sys.platform == "linux" and plan["isolation"] != "none":
+    if sys.platform == "linux" and plan["confined"]:
         linux.drop_privileges()
         if plan["rules"]:
             landlock.restrict(plan["rules"], proxy_port)

@@ -1,22 +1,23 @@
-"""One command in a running sandbox, seen from outside: its start, its job control, its end."""
+"""One command in a running sandbox, seen from outside: its start, its signals and its end."""
 
 import errno
 import os
 import select
 import signal
 import socket
+import threading
 import time
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Protocol
 
-from cowtask.sandbox.confine import control
+from cowtask.sandbox.confine import access
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Command, Exit
-from cowtask.sandbox.supervise import signals
 
 if TYPE_CHECKING:
     from cowtask.sandbox.supervise.terminal import Terminal
@@ -27,6 +28,32 @@ _CUT_OFF = KILLED._replace(
     error="the sandbox ended and took this command with it; the run that started it was ended"
 )
 _MOMENT = 0.05
+
+
+Services = dict[socket.socket, Callable[[socket.socket], Awaitable[None]]]
+"""What serves each listener. It is loaded and started by the first connection."""
+
+_SIGNALS = (
+    *(signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP),
+    *(signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH),
+)
+_INTERRUPT_PATIENCE = 5.0
+# A process has one handler for each signal, which all of its commands share.
+_listeners: list[Callable[[int], None]] = []
+_former: dict[int, Any] = {}
+
+
+class Joined(Protocol):
+    """The commands that have joined a sandbox. They need its services until they end."""
+
+    def shut_out(self) -> bool:
+        """If none is running, let no more join and say so."""
+
+    def outlast(self) -> None:
+        """Called once, if some are running when the first command ends. It may block."""
+
+    def announce_wait(self) -> None:
+        """Called once, if they then go on for more than a moment."""
 
 
 class NotRunningError(SandboxError):
@@ -43,7 +70,7 @@ class Job(ExitStack):
         super().__init__()
         if not command.argv or any("\0" in word for word in command.argv):
             raise SandboxError("a command needs a name, and its words cannot hold a zero byte")
-        if (connected := control.connect(runtime)) is None:
+        if (connected := access.connect(runtime)) is None:
             raise NotRunningError
         self._attached = self.enter_context(ExitStack())
         self.connection = self._attached.enter_context(connected[0])
@@ -66,12 +93,12 @@ class Job(ExitStack):
             from cowtask.sandbox.supervise.terminal import Terminal
 
             inside = surroundings.mounted
-            if not (pty := control.fetch(self.connection, "terminal") if inside else os.openpty()):
+            if not (pty := access.fetch(self.connection, "terminal") if inside else os.openpty()):
                 raise NotRunningError
             self.terminal = Terminal(command.stdio, *pty)
             self._attached.callback(self.terminal.close)
             fds = self.terminal.fds
-        self.enter_context(signals.hearing(self._note))
+        self.enter_context(_hearing(self._note))
         if self.terminal and self.terminal.interactive:
             self.terminal.take()
             place = "foreground"
@@ -151,11 +178,11 @@ class Job(ExitStack):
         if not (wants_keys or by_key or self._asked_to_stop):
             return
         self._asked_to_stop = False
-        if not wants_keys and signals.on_main_thread():
+        if not wants_keys and on_main_thread():
             if terminal:
                 terminal.drain()
                 terminal.give_back()
-            signals.suspend(whole_job=by_key)
+            suspend(whole_job=by_key)
         if terminal and (wants_keys or terminal.interactive or by_key):
             self.resume_with_keys(terminal, wants_keys)
         else:
@@ -175,3 +202,63 @@ def _wait_for_any(sockets: Iterable[socket.socket], seconds: float) -> bool:
     for each in sockets:
         poll.register(each, select.POLLIN)
     return bool(poll.poll(seconds * 1000))
+
+
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def _hearing(listener: Callable[[int], None]) -> Iterator[None]:
+    """Call `listener` for each signal. Off the main thread, signals stay the program's own."""
+    if not on_main_thread():
+        yield
+        return
+    if not _listeners:
+        for number in _SIGNALS:
+            # What is ignored stays so, as under nohup. None is a handler that is not Python's.
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                _former[number] = signal.signal(number, _tell_listeners)
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+        while _former and not _listeners:
+            signal.signal(*_former.popitem())
+
+
+@contextmanager
+def putting_off_interrupts() -> Iterator[None]:
+    """Ctrl-C takes effect when the block ends, unless it comes again after a few seconds."""
+    if not on_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    times: list[float] = []
+
+    def note(*_: object) -> None:
+        times.append(time.monotonic())
+        if times[-1] - times[0] > _INTERRUPT_PATIENCE:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if times:
+        raise KeyboardInterrupt
+
+
+def suspend(*, whole_job: bool) -> None:
+    """Stop as Ctrl-Z would have stopped us, and return when the shell resumes us."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    try:
+        os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
+    finally:
+        signal.signal(signal.SIGTSTP, handler)
+
+
+def _tell_listeners(number: int, _: FrameType | None) -> None:
+    for listener in tuple(_listeners):
+        listener(number)

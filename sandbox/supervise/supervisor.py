@@ -1,26 +1,46 @@
-"""Following a command that takes its time: its signals, its terminal and its sandbox's services."""
+"""Following a command that takes its time: its signals, its terminal, its hooks and its ports.
+
+Only this module and the proxy need the event loop, which is slow to load.
+"""
 
 import asyncio
+import os
 import signal
+import socket
 import time
+from collections.abc import AsyncIterator, Callable
 from concurrent import futures
-from contextlib import suppress
-from socket import socket
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import anyio
 import anyio.to_thread
+from anyio.abc import ByteStream
 
+from cowtask.sandbox.confine import access
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.network.relay import GONE, accept_each, splice
 from cowtask.sandbox.spec import Exit
-from cowtask.sandbox.supervise import signals
-from cowtask.sandbox.supervise.job import KILLED, TIMED_OUT, Job
-from cowtask.sandbox.supervise.session import Joined, Services
+from cowtask.sandbox.supervise.job import (
+    KILLED,
+    TIMED_OUT,
+    Job,
+    Joined,
+    Services,
+    on_main_thread,
+    suspend,
+)
 from cowtask.sandbox.supervise.terminal import Terminal
 
 # Seconds between asking a command to end and ending it.
 GRACE = 2.0
 _GLANCE = 0.25
-# People leave a command with one Ctrl-C after another, and those are not for the joined ones.
+# People press Ctrl-C several times to leave a command. For this long, that ends no joined one.
 _QUIET_WAIT = 1.0
+
+MAX_REQUEST = 8 << 20
+_HOOK_PATIENCE = 30
+_LINGER = 1.0
 
 
 def follow_blocking(
@@ -76,8 +96,8 @@ class _Follower:
                 heard = self._job.signals.recv(64)
             if signal.SIGTERM in heard or (announced and signal.SIGINT in heard):
                 return
-            if signal.SIGTSTP in heard and signals.on_main_thread():
-                signals.suspend(whole_job=False)
+            if signal.SIGTSTP in heard and on_main_thread():
+                suspend(whole_job=False)
             if not announced and waited > _QUIET_WAIT:
                 announced = True
                 joined.announce_wait()
@@ -99,7 +119,7 @@ class _Follower:
             group.cancel_scope.cancel()
         return TIMED_OUT if self._timed_out else ended or KILLED
 
-    async def _serve(self, listener: socket) -> None:
+    async def _serve(self, listener: socket.socket) -> None:
         await anyio.wait_readable(listener)
         await self._services[listener](listener)
 
@@ -158,3 +178,71 @@ async def _relay_output(terminal: Terminal) -> None:
         while terminal.has_output():
             await anyio.wait_writable(terminal.output)
             terminal.show()
+
+
+async def answer_hooks(listen: Callable[[bytes], bytes], listener: socket.socket) -> None:
+    """One request and one reply a connection. One that is too long or too slow gets none."""
+    in_turn = anyio.CapacityLimiter(1)
+
+    async def attend(stream: ByteStream) -> None:
+        request = bytearray()
+        with anyio.fail_after(_HOOK_PATIENCE):
+            async for chunk in stream:
+                request += chunk
+                if len(request) > MAX_REQUEST:
+                    return
+        await stream.send(await anyio.to_thread.run_sync(listen, bytes(request), limiter=in_turn))
+
+    await accept_each(listener, attend)
+
+
+def open_port(port: int) -> socket.socket:
+    """Listen on the host's loopback, for a port to publish."""
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise SandboxError(
+            f"port {port} cannot be published: {reason}",
+            "choose another with `--publish HOSTPORT:PORT`",
+        ) from None
+
+
+async def publish(port: int, runtime: Path | None, listener: socket.socket) -> None:
+    """Carry connections to `port`: in the sandbox at `runtime`, or else on our own loopback."""
+
+    async def attend(client: ByteStream) -> None:
+        async with _lingering():
+            with suppress(*GONE):
+                if runtime is None:
+                    await splice(client, await anyio.connect_tcp("localhost", port))
+                elif server := await anyio.to_thread.run_sync(_dial, runtime, port):
+                    await splice(client, server)
+
+    await accept_each(listener, attend)
+
+
+@asynccontextmanager
+async def _lingering() -> AsyncIterator[None]:
+    """Outlast the run's end for a moment: a server may answer and exit, as at a login."""
+    scope = anyio.CancelScope(shield=True)
+
+    async def await_the_end() -> None:
+        try:
+            await anyio.sleep_forever()
+        finally:
+            scope.deadline = anyio.current_time() + _LINGER
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(await_the_end)
+        with scope:
+            yield
+        group.cancel_scope.cancel()
+
+
+def _dial(runtime: Path, port: int) -> socket.socket | None:
+    if connected := access.connect(runtime):
+        with connected[0] as connection, suppress(SandboxError):
+            for fd in access.fetch(connection, "dial", str(port)):
+                return socket.socket(fileno=fd)
+    return None

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from cowtask.sandbox.spec import Command, Exit, Overlay, Spec
-from cowtask.sandbox.supervise.session import Sandbox
+from cowtask.sandbox.supervise.sandbox import Sandbox
 from support.levels import need_level
 
 

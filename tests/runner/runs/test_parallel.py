@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from cowtask.runner.state.locks import is_held
-from cowtask.sandbox.confine import control, launch
+from cowtask.sandbox.confine import access, launch
 from support.boxes import eventually
 from support.levels import OVERLAY, need_level
 from support.needs import need_program
@@ -94,7 +94,7 @@ def test_a_run_starts_its_own_if_the_one_it_joined_is_killed(project, start, asy
         starts.append(how.how)
         first.kill()
         first.stdout.read()
-        eventually(lambda: control.connect(next(project.state.glob("tasks/*/run"))) is None)
+        eventually(lambda: access.connect(next(project.state.glob("tasks/*/run"))) is None)
 
     arguments = (["sh", "-c", "echo ran >> f0"],)
     if asynchronous:

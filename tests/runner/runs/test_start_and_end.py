@@ -9,7 +9,7 @@ import pytest
 from cowtask.runner import SandboxError, SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.sandbox.confine import launch
-from cowtask.sandbox.confine.overlays import mount_error
+from cowtask.sandbox.confine.helper import mount_error
 from cowtask.sandbox.spec import Overlay
 from support.boxes import eventually
 from support.levels import OVERLAY, need_level

@@ -70,7 +70,7 @@ def test_a_watcher_that_fails_loses_nothing(project, monkeypatch):
 def test_a_short_run_does_not_load_the_watcher_and_has_a_step(project):
     script = (
         "import sys; from cowtask.runner import Workspace;"
-        " from cowtask.runner.runs import watching; watching.LONG_SECONDS = 600;"
+        " from cowtask.runner.runs import watcher; watcher.LONG_SECONDS = 600;"
         " Workspace('.').task(create=True).run(['true']); print('watchfiles' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=project.root) == b"False\n"

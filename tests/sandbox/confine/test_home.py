@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from cowtask.sandbox.confine import home
-from cowtask.sandbox.confine.dotfiles import without_secrets
+from cowtask.sandbox.confine.home import without_secrets
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.spec import Secrets
 from support.boxes import Box, put

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from cowtask.sandbox.confine import access, helper, probe, trial
+from cowtask.sandbox.confine import access, helper, isolation, probe
 from cowtask.sandbox.errors import MountError, SandboxError
 from cowtask.sandbox.spec import Overlay
 from support.boxes import Box, program_folder, put
@@ -115,6 +115,10 @@ def test_a_damaged_probe_cache_is_made_anew(tmp_path):
     assert probe.choose(tmp_path, isolation="landlock") == LANDLOCK
 
 
-def test_an_older_landlock_admits_to_more():
-    older, newer = trial.landlock_limits(8), trial.landlock_limits(9)
+def test_an_older_landlock_admits_to_more(monkeypatch):
+    def limits(abi):
+        monkeypatch.setattr("cowtask.sandbox.inside.landlock.abi", lambda: abi)
+        return isolation.Landlock().limits("clone")
+
+    older, newer = limits(8), limits(9)
     assert ["unix sockets" in limit for limit in set(older) - set(newer)] == [True]

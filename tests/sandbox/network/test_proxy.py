@@ -11,7 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from anyio.from_thread import start_blocking_portal
 
-from cowtask.sandbox.network import addresses
 from cowtask.sandbox.network.proxy import MAX_VISITS, Proxy
 from cowtask.sandbox.network.rules import Network, Visit
 
@@ -163,7 +162,7 @@ def test_public_refuses_whatever_resolves_to_loopback(start, server, host, form)
 
 
 def test_a_public_address_of_this_very_machine_is_refused(start, server, monkeypatch):
-    monkeypatch.setattr(addresses, "is_public", lambda address: True)
+    monkeypatch.setattr("cowtask.sandbox.network.proxy.is_public", lambda address: True)
     assert "is this machine" in talk(start(), head("GET", f"http://shop.example:{server.port}/"))
     assert server.seen == []
 
@@ -238,7 +237,7 @@ def test_a_refusal_by_the_users_proxy_is_passed_on(start, server):
 
 
 def test_only_an_allowed_local_port_is_forwarded(start, server, monkeypatch):
-    monkeypatch.setattr("cowtask.sandbox.network.dial.LOOPBACK", (HERE,))
+    monkeypatch.setattr("cowtask.sandbox.network.proxy.LOOPBACK", (HERE,))
     proxy = start("listed", f"localhost:{server.port}", forward=server.port)
     assert talk(proxy, head("GET", "/", "Upgrade: echo") + "ping").endswith("ping")
     assert proxy.traffic == (Visit("localhost", server.port, True),)

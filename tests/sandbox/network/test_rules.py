@@ -2,10 +2,9 @@
 
 import pytest
 
-from cowtask.sandbox.network.addresses import Reach, is_public, permitted, reach_of
-from cowtask.sandbox.network.peer import HttpError
+from cowtask.sandbox.network.http import HttpError, upstream_for
+from cowtask.sandbox.network.proxy import Reach, is_public, permitted, reach_of
 from cowtask.sandbox.network.rules import Network, Visit, parse_host
-from cowtask.sandbox.network.upstream import upstream_for
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from cowtask.sandbox.confine import access, helper
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.network.rules import Network
 from cowtask.sandbox.spec import Exit
-from cowtask.sandbox.supervise import job, services, supervisor
-from cowtask.sandbox.supervise.session import Sandbox
+from cowtask.sandbox.supervise import job, supervisor
+from cowtask.sandbox.supervise.sandbox import Sandbox
 from support.boxes import Box, is_asleep, long_sleep, processes_named, put, reserved_port
 from support.levels import CONFINED, LANDLOCK, OVERLAY, at_levels
 
@@ -132,7 +132,7 @@ def test_a_brief_command_needs_no_event_loop(tmp_path, monkeypatch):
 
 @at_levels()
 def test_hooks_get_a_reply_unless_they_are_too_long(tmp_path, level):
-    script = f"print(ask(b'hello'), ask(bytes({services.MAX_REQUEST + 1})), ask(b'again'))"
+    script = f"print(ask(b'hello'), ask(bytes({supervisor.MAX_REQUEST + 1})), ask(b'again'))"
     assert (
         Box(tmp_path, level).python(CLIENT + script, listen=bytes.upper)
         == "b'HELLO' b'' b'AGAIN'\n"
@@ -206,12 +206,12 @@ def two_ports():
 
 @at_levels([OVERLAY, LANDLOCK])
 def test_a_published_port_carries_the_last_answer(tmp_path, level, two_ports, monkeypatch):
-    async def late(client, server, real=services.splice):
+    async def late(client, server, real=supervisor.splice):
         await anyio.sleep(0.3)
         await real(client, server)
 
-    monkeypatch.setattr(services, "splice", late)
-    monkeypatch.setattr(services, "_LINGER", 60)
+    monkeypatch.setattr(supervisor, "splice", late)
+    monkeypatch.setattr(supervisor, "_LINGER", 60)
     box, (outer, inner) = Box(tmp_path, level), two_ports
     with (
         socket.create_server(("127.0.0.1", outer)),
@@ -244,7 +244,7 @@ from pathlib import Path
 import anyio, subprocess
 from cowtask.sandbox.spec import *
 from cowtask.sandbox.confine import helper, probe
-from cowtask.sandbox.supervise.session import Sandbox
+from cowtask.sandbox.supervise.sandbox import Sandbox
 real = helper.command_line
 def as_on_macos(module):
     argv = real(module)
@@ -256,7 +256,7 @@ print([found.works for found in probe.levels(top).values()], flush=True)
 spec = Spec(top / "workspace", top, "none", top / "home", top / "run", top)
 with Sandbox.start(spec, Command(("echo", "ran"), "", {{}})) as sandbox:
     sandbox.run()
-print([name for name in sys.modules if name.endswith(("inside.linux", "confine.root"))])
+print([name for name in sys.modules if name.endswith("inside.linux")])
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output == "[False, False, False, True]\nran\n[]\n"

@@ -16,7 +16,7 @@ from support.levels import LANDLOCK, OVERLAY, at_levels
 
 SUPERVISOR = """
 import os, pickle, sys
-from cowtask.sandbox.supervise.session import Sandbox
+from cowtask.sandbox.supervise.sandbox import Sandbox
 from cowtask.sandbox.spec import Command
 spec, env = pickle.load(open(os.environ["SPEC"], "rb"))
 command = Command(tuple(sys.argv[1:]), "", env)

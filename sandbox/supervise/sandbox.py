@@ -1,36 +1,21 @@
 """A sandbox from its start to the end of its last process."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from socket import socket
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Self
 
+from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.confine.launch import Launch
 from cowtask.sandbox.network.rules import Network, Visit
 from cowtask.sandbox.spec import Command, Exit, Spec
-from cowtask.sandbox.supervise.job import Job
+from cowtask.sandbox.supervise.job import Job, Joined, Services
 
 if TYPE_CHECKING:
     from cowtask.sandbox.network.proxy import Proxy
-
-Services = dict[socket, Callable[[socket], Awaitable[None]]]
-"""What serves each listener. It is loaded and started by the first connection."""
-
-
-class Joined(Protocol):
-    """The commands that have joined a sandbox. They need its services until they end."""
-
-    def shut_out(self) -> bool:
-        """If none is running, let no more join and say so."""
-
-    def outlast(self) -> None:
-        """Called once, if some are running when the first command ends. It may block."""
-
-    def announce_wait(self) -> None:
-        """Called once, if they then go on for more than a moment."""
 
 
 class Sandbox(ExitStack):
@@ -41,6 +26,8 @@ class Sandbox(ExitStack):
         self._runtime, self._command = runtime, command
         self._services: Services = {}
         self._proxy: Proxy | None = None
+        # The proxy starts at its first request, and the caller may change its variables by then.
+        self._environ = dict(os.environ)
 
     @classmethod
     def start(
@@ -95,11 +82,11 @@ class Sandbox(ExitStack):
             return await follow(job, self._services, joined, None)
 
     def _publish(self, spec: Spec) -> None:
-        own_network = spec.isolation == "bubblewrap" and spec.network.mode != "host"
+        own_network = isolation.named(spec.isolation).has_loopback and spec.network.mode != "host"
         for outer, inner in spec.publish:
             # On the host's network, the server's own port is the published one.
             if own_network or outer != inner:
-                from cowtask.sandbox.supervise.services import open_port, publish
+                from cowtask.sandbox.supervise.supervisor import open_port, publish
 
                 listener = self.enter_context(open_port(outer))
                 inside = spec.runtime if own_network else None
@@ -108,11 +95,11 @@ class Sandbox(ExitStack):
     async def _reach_out(self, network: Network, port: int | None, listener: socket) -> None:
         from cowtask.sandbox.network.proxy import Proxy
 
-        proxy = self._proxy = self._proxy or Proxy(network, os.environ)
+        proxy = self._proxy = self._proxy or Proxy(network, self._environ)
         await (proxy.serve(listener) if port is None else proxy.forward(listener, port))
 
 
 async def _answer_hooks(listen: Callable[[bytes], bytes], listener: socket) -> None:
-    from cowtask.sandbox.supervise.services import answer_hooks
+    from cowtask.sandbox.supervise.supervisor import answer_hooks
 
     await answer_hooks(listen, listener)
