@@ -19,11 +19,10 @@ from itertools import islice
 import pygit2
 
 from cowtask.semantic import Labels, label
-from cowtask.semantic.comparison import Pair, compare
-from cowtask.semantic.descriptions import listed
+from cowtask.semantic.comparison import Pair, compare, listed
 from cowtask.semantic.languages import language_of
 from cowtask.semantic.outlines import read
-from cowtask.semantic.partial_file import render
+from cowtask.semantic.selection import render
 
 COSMETIC = {"formatting only", "comments only"}
 NO_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.ENCODING, tokenize.ENDMARKER}

@@ -11,7 +11,7 @@ import pygit2
 from replay_labels import line_counts
 
 from cowtask.semantic import merge
-from cowtask.semantic.line_merge import merge_lines
+from cowtask.semantic.lines import merge_lines
 
 
 def merged_files(repository: pygit2.Repository) -> Iterator[tuple[str, str, list[bytes]]]:

@@ -1,35 +1,37 @@
-"""Bytes in, labels out: outlines, symbol changes, selection and merging.
+"""Outlines of files, their changes by symbol, and the selecting and merging of those changes.
 
-Paths are `str`, contents are `bytes`, and `None` stands for no file. Nothing here reads the
-workspace or prints. Each function loads on first use, so importing the package costs no parser.
+Paths are `str`, contents are `bytes`, and `None` stands for no file. The package uses nothing else
+of cowtask, reads no workspace and prints nothing. Each function loads on first use, so importing
+the package costs no parser. `_HOMES` below names the module of each.
 
-`comparison/` pairs the symbols of two versions. `parsing/` and `soundness/` run only in a worker
-process, whose inside is `worker/`.
+`comparison/` pairs the symbols of two versions. Grammars can crash, so `parsing/` and `worker/`
+run only in the processes that `workers.py` starts.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .errors import BrokenSelectionError, NoMatchError, SelectionError
 from .values import (
     KINDS,
     LABELS_VERSION,
+    BrokenSelectionError,
     Hunk,
     Labels,
     Merge,
+    NoMatchError,
     Outline,
+    SelectionError,
     Symbol,
     SymbolChange,
     is_binary,
 )
 
 if TYPE_CHECKING:
-    from cowtask.semantic.diffs import hunks
-    from cowtask.semantic.labels import label, label_many
-    from cowtask.semantic.merges import merge
-    from cowtask.semantic.moved_files import link_moves, pair_files
-    from cowtask.semantic.outlines import outline
-
+    from .diffs import hunks
+    from .labels import label, label_many
+    from .merges import merge
+    from .moved_files import link_moves, pair_files
+    from .outlines import outline
     from .selection import select
 
 __all__ = [

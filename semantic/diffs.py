@@ -3,12 +3,10 @@
 from bisect import bisect_right
 from contextlib import suppress
 
-from cowtask.semantic.descriptions import listed
-from cowtask.semantic.outlines import read_versions
-
-from .comparison import Pair, compare
+from .comparison import Pair, compare, listed
 from .languages import language_of
 from .lines import Edit, edits, line_starts, split
+from .outlines import read_versions
 from .values import Hunk, is_binary
 from .workers import OutlineError
 

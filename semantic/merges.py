@@ -5,16 +5,14 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from cowtask.semantic.outlines import read, read_versions
-
-from . import origins
 from .comparison import compare
+from .comparison.items import Piece
 from .containers import BY_LAYOUT, Nesting, is_prose, nesting_by_layout
 from .languages import Language, language_of
-from .line_merge import Names, mark_every_change, merge_lines
+from .lines import Names, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
-from .origins import Origin, Piece
-from .placement import Version, misplaced
+from .outlines import read, read_versions
+from .placement import Origin, Version, line_origins, misplaced, piece_origins
 from .symbol_merge import ConflictError, merge_symbols
 from .values import Merge, is_binary
 from .workers import OutlineError, Worker
@@ -43,7 +41,7 @@ def merge(
                 faults = _faults(language, sources, read(language, by_lines.content))
     file = _File(path, language, is_outlined=sources is not None)
     if by_lines.content is not None and not faults:
-        faults = file.moved([*versions, by_lines.content], origins.of_lines(*versions))
+        faults = file.moved([*versions, by_lines.content], line_origins(*versions))
         if not faults:
             return by_lines
     if language and sources:
@@ -97,7 +95,7 @@ def _by_symbols(file: _File, language: Language, sources: list[Source]) -> bytes
     def checked(content: bytes, pieces: list[Piece], *ordered: Source) -> bytes:
         _check(language, sources, content)
         versions = [source.data for source in (base, *ordered)]
-        if faults := file.moved([*versions, content], origins.of_pieces(versions, content, pieces)):
+        if faults := file.moved([*versions, content], piece_origins(versions, content, pieces)):
             raise ConflictError(*faults)
         return content
 

@@ -54,7 +54,7 @@ class Parsed(NamedTuple):
     bindings: tuple[str, ...] = ()
     """The names that the top level defines without making them symbols."""
     flaws: tuple[str, ...] = ()
-    """See `soundness/flaws.py`."""
+    """See `worker/flaws.py`."""
     numbers: tuple[tuple[str, tuple[str, int]], ...] = ()
     """The enum members whose values come from their places."""
 

@@ -5,19 +5,22 @@ changes the meaning of lines far below it, which the other side may have added.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
+from .comparison.items import Piece
 from .containers import FIRST_DOCUMENT, Chain, Nesting
-from .lines import split
+from .lines import applied, edits, line_starts, regions, split
 from .nodes import BOM
-from .origins import Origin, of_lines
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _CLOSER = re.compile(rb"(?:[\s\])};,]|</[\w:.-]*>|end\b|fi\b|done\b|esac\b)*")
 _SHOWN = 40
 # A reworded line is sought among no more than this many that its side removed at one place.
 _NEARBY = 50
+Origin = tuple[int | None, ...]
+"""A line's index in the base, in ours and in theirs; None in a version that lacks it."""
 
 
 class Version:
@@ -70,7 +73,7 @@ def misplaced(
     def edited(n: int) -> _Change:
         # The diff adds the lines that only the other side removed.
         links: list[Origin] = [(row[0], row[n + 1]) for row in rows]
-        links += (row[:2] for row in of_lines(base.data, sides[n].data, base.data).values())
+        links += (row[:2] for row in line_origins(base.data, sides[n].data, base.data).values())
         return _Change(base, sides[n], links)
 
     added = {row[3] for row in rows if row[0] is None}
@@ -213,3 +216,53 @@ def _has_namesake(version: Version, head: int, chain: Chain) -> bool:
     return head not in chain and any(
         version.text(other) == text and version.around(other) == outer for other in chain
     )
+
+
+def line_origins(base: bytes, ours: bytes, theirs: bytes) -> dict[int, Origin]:
+    """Where each line of a clean merge of lines came from."""
+    return dict(enumerate(_merged_lines(base, ours, theirs)))
+
+
+def piece_origins(
+    versions: Sequence[bytes], merged: bytes, pieces: Sequence[Piece]
+) -> dict[int, Origin]:
+    """A line that holds several pieces goes by the first. Blank lines between pieces have none."""
+    starts = [line_starts(data) for data in versions]
+    merged_starts = line_starts(merged)
+    found: dict[int, Origin] = {}
+    for offset, spans in pieces:
+        texts = [
+            span and data[span[0] : span[1]] + b"\n"
+            for data, span in zip(versions, spans, strict=True)
+        ]
+        firsts = [
+            span and bisect_right(lines, span[0]) - 1
+            for lines, span in zip(starts, spans, strict=True)
+        ]
+        base, ours, theirs = texts
+        inner: Iterator[Origin]
+        if base and ours and theirs:
+            inner = _merged_lines(base, ours, theirs)
+        else:
+            inner = ((index,) * 3 for index in range((ours or theirs or b"").count(b"\n")))
+        for line, origin in enumerate(inner, bisect_right(merged_starts, offset) - 1):
+            pairs = zip(firsts, origin, strict=True)
+            found.setdefault(
+                line, tuple(None if a is None or b is None else a + b for a, b in pairs)
+            )
+    return found
+
+
+def _merged_lines(base: bytes, ours: bytes, theirs: bytes) -> Iterator[Origin]:
+    lines = split(base)
+    changes = [[] if side == base else edits(base, side) for side in (ours, theirs)]
+    position = left = right = 0
+    for start, stop, our_edits, their_edits in regions(*changes):
+        kept = start - position
+        yield from ((position + n, left + n, right + n) for n in range(kept))
+        left, right = left + kept, right + kept
+        sizes = [len(applied(lines, side, start, stop)) for side in (our_edits, their_edits)]
+        for n in range(sizes[0] if our_edits else sizes[1]):
+            yield None, left + n if our_edits else None, right + n if their_edits else None
+        position, left, right = stop, left + sizes[0], right + sizes[1]
+    yield from ((position + n, left + n, right + n) for n in range(len(lines) - position))

@@ -1,24 +1,23 @@
-"""Applies some of a file's changes and leaves the rest of it byte for byte."""
+"""Applies the changes that selectors name, and leaves the rest of the file byte for byte."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence, Set
 
-from cowtask.semantic.descriptions import listed
-from cowtask.semantic.diffs import hunk_edits
-from cowtask.semantic.outlines import read, read_versions
-from cowtask.semantic.partial_file import intended_layout, render
-
-from .comparison import Pair, compare
-from .errors import BrokenSelectionError, NoMatchError, SelectionError
+from .comparison import Pair, Slot, compare, listed
+from .comparison.items import Strand, weave
+from .diffs import hunk_edits
 from .languages import language_of
-from .line_merge import merge_lines
-from .lines import applied, split
-from .nodes import NOT_PARSE, layout
-from .selectors import find_hunk, find_pairs, is_hunk, spoken
-from .values import is_binary
+from .lines import applied, merge_lines, split
+from .nodes import CALLABLES, NOT_PARSE, Layout, layout
+from .outlines import read, read_versions
+from .values import BrokenSelectionError, NoMatchError, SelectionError, is_binary
 from .workers import OutlineError
 
 # Each try parses the file, so the search for what a broken selection needs has to end somewhere.
 _MAX_TRIES = 60
+_SHOWN = 5
+_DETACHED = CALLABLES | {"table", "entry"}
+_QUALIFIER = re.compile(r"(\(.*\)|\[(old )?\d+\])$")
 
 
 def select(
@@ -44,9 +43,9 @@ def select(
     if fault := file.fault(selectors, result):
         needs = file.needs(selectors)
         action = "leaving out" if invert else "taking only"
-        message = f"{path} would {fault} after {action} {spoken(selectors)}"
+        message = f"{path} would {fault} after {action} {_spoken(selectors)}"
         raise BrokenSelectionError(
-            f"{message}; it also needs {spoken(needs)}" if needs else message, needs
+            f"{message}; it also needs {_spoken(needs)}" if needs else message, needs
         )
     return result
 
@@ -67,14 +66,14 @@ class _File:
                 self.reason = str(error)
 
     def take(self, selectors: Sequence[str]) -> bytes:
-        hunks = [selector for selector in selectors if is_hunk(selector)]
-        names = [selector for selector in selectors if not is_hunk(selector)]
+        hunks = [selector for selector in selectors if _is_hunk(selector)]
+        names = [selector for selector in selectors if not _is_hunk(selector)]
         by_name = self._take_symbols(names) if names else self.start
         by_hunk = self._take_hunks(hunks) if hunks else self.start
         both = merge_lines(self.start, by_name, by_hunk).content
         if both is None:
             raise SelectionError(
-                f"{spoken(hunks)} and {spoken(names)} overlap in {self.path}; "
+                f"{_spoken(hunks)} and {_spoken(names)} overlap in {self.path}; "
                 "choose by hunk or by symbol"
             )
         return both
@@ -95,8 +94,8 @@ class _File:
         # Without brackets, a symbol can parse well and yet have become a part of its neighbour.
         # A heading may: its text reads the same under any other.
         can_tell = all(source.parsed.parses for source in self.root.sources)
-        if can_tell and self.language.name != "markdown" and not any(map(is_hunk, selectors)):
-            intended = intended_layout(self.root, self._chosen(self.root, selectors))
+        if can_tell and self.language.name != "markdown" and not any(map(_is_hunk, selectors)):
+            intended = _intended_layout(self.root, self._chosen(self.root, selectors))
             if layout(parsed.root) != intended:
                 return "have a symbol in the wrong place"
         return None
@@ -104,7 +103,7 @@ class _File:
     def needs(self, selectors: Sequence[str]) -> tuple[str, ...]:
         """Further selectors with which the result is sound, none of them spare."""
         assert self.root is not None
-        if any(map(is_hunk, selectors)):
+        if any(map(_is_hunk, selectors)):
             count = len(hunk_edits(self.before, self.after))
             others = [f"#{number}" for number in range(1, count + 1)]
         else:
@@ -133,7 +132,7 @@ class _File:
 
     def _take_hunks(self, selectors: list[str]) -> bytes:
         hunks = hunk_edits(self.before, self.after)
-        chosen = {find_hunk(self.path, selector, len(hunks)) for selector in selectors}
+        chosen = {_find_hunk(self.path, selector, len(hunks)) for selector in selectors}
         edits = [
             edit
             for number, hunk in enumerate(hunks, 1)
@@ -155,8 +154,119 @@ class _File:
         """The pairs whose change the result has."""
         for name in names:
             if name not in self._found:
-                self._found[name] = find_pairs(self.path, root, name)
+                self._found[name] = _find_pairs(self.path, root, name)
         named = {pair for name in names for pair in self._found[name]}
         if self.language and self.language.framed and not self.start:
             named.add(root)
         return set(root.walk()) - named if self.invert else named
+
+
+def _is_hunk(selector: str) -> bool:
+    return re.fullmatch("#[0-9]{1,9}", selector) is not None
+
+
+def _spoken(selectors: Sequence[str]) -> str:
+    return ", ".join(selector or "the top level" for selector in selectors)
+
+
+def _find_hunk(path: str, selector: str, count: int) -> int:
+    number = int(selector[1:])
+    if not 1 <= number <= count:
+        near = tuple(f"#{each}" for each in range(1, count + 1))[-_SHOWN:]
+        raise NoMatchError(f"{path} has no hunk {selector}: it has {count}", near)
+    return number
+
+
+def _find_pairs(path: str, root: Pair, selector: str) -> set[Pair]:
+    """The named symbol with its members, and the other end of each move among them."""
+    if not selector:
+        if not root.edited:
+            raise NoMatchError(f"the top level of {path} has no change", _near(root, selector))
+        return {root}
+    changed = [pair for pair in root.walk() if any(each.changed for each in pair.walk())][1:]
+    # Few keyboards have "›".
+    wanted = {selector, selector.replace(" > ", " › ")}
+    endings = tuple(joiner + name for name in wanted for joiner in (".", " › "))
+    tests: tuple[Callable[[str], bool], ...] = (
+        lambda name: name in wanted,
+        lambda name: name.endswith(endings),
+        lambda name: _QUALIFIER.sub("", name) in wanted,
+        lambda name: _QUALIFIER.sub("", name).endswith(endings),
+    )
+    # Methods in Go and Rust, and subtables in TOML, stand outside what they belong to.
+    prefixes = tuple(f"{name}." for name in wanted)
+    outside = [
+        pair
+        for pair in changed
+        if pair.node.scope in wanted
+        or (pair.node.kind in _DETACHED and pair.name.startswith(prefixes))
+    ]
+    for test in tests:
+        found = [pair for pair in changed if test(pair.name)]
+        found = found or [pair for pair in changed if test(pair.old_name)]
+        found = [pair for pair in found if not (pair.old and pair.twin in found)]
+        if len(found) > 1:
+            names = tuple(pair.name for pair in found)
+            raise NoMatchError(
+                f"{selector} names several changes in {path}: {_spoken(names)}", names
+            )
+        if found or outside:
+            chosen = {each for pair in found + outside for each in pair.walk()}
+            return chosen.union(*(pair.twin.walk() for pair in chosen if pair.twin))
+    raise NoMatchError(f"no changed symbol in {path} is named {selector}", _near(root, selector))
+
+
+def _near(root: Pair, selector: str) -> tuple[str, ...]:
+    from difflib import get_close_matches
+
+    names = [pair.name for pair in listed(root)]
+    by_label = {pair.node.label: pair.name for pair in root.walk() if pair.changed}
+    close = get_close_matches(selector, names, _SHOWN)
+    close += [by_label[label] for label in get_close_matches(selector, by_label, _SHOWN)]
+    return tuple(dict.fromkeys(close or names))[:_SHOWN]
+
+
+def render(pair: Pair, chosen: Set[Pair]) -> bytes:
+    """The text as it is when only the chosen pairs have changed."""
+    is_new = _is_new(pair, chosen)
+    if not pair.members:
+        return pair.texts[is_new]
+    strands = []
+    for old, new, member in _kept_slots(pair, chosen):
+        if member:
+            strands.append(Strand(render(member, chosen), (old, new), member in chosen))
+        elif item := new or old:
+            text = pair.sources[new is not None].data[item.start : item.stop]
+            strands.append(Strand(text, (old, new), is_new))
+    # Of a file that is empty in one version, no gap is left once no item is.
+    if len(strands) == 2 and not all(pair.texts) and pair.old and pair.new:
+        return b""
+    return weave(strands, pair.rows, is_new)
+
+
+def _intended_layout(pair: Pair, chosen: Set[Pair]) -> Layout:
+    """The symbols that the rendered text is meant to have."""
+    node = pair.node if _is_new(pair, chosen) else pair.old or pair.node
+    if not pair.members:
+        return layout(node)
+    members = (slot.pair for slot in _kept_slots(pair, chosen) if slot.pair)
+    return node.label, [_intended_layout(member, chosen) for member in members]
+
+
+def _is_new(pair: Pair, chosen: Set[Pair]) -> bool:
+    return pair.new is not None and (pair.old is None or pair in chosen)
+
+
+def _kept_slots(pair: Pair, chosen: Set[Pair]) -> Iterator[Slot]:
+    for slot in pair.slots:
+        member, is_new_place = slot.pair, slot.new is not None
+        if slot.old and slot.new:
+            is_kept = True
+        elif member is None:
+            is_kept = _is_new(pair, chosen) == is_new_place
+        elif member.reordered:
+            is_kept = (member in chosen) == is_new_place
+        else:  # A container is kept if any of its members is.
+            is_kept = any((each in chosen) == is_new_place for each in member.walk())
+        if is_kept:
+            yield slot

@@ -9,14 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from cowtask.semantic.weave import Strand, weave_traced
-
 from .comparison import Pair
-from .comparison.items import OPEN_ENDED, Item, comes_early
-from .line_merge import merge_lines
-from .lines import Edit, Region, regions
+from .comparison.items import OPEN_ENDED, Item, Piece, Strand, comes_early, weave_traced
+from .lines import Edit, Region, merge_lines, regions
 from .nodes import Node, Source, Span
-from .origins import Piece
 from .sequences import common
 
 

@@ -1,4 +1,4 @@
-"""What the package returns. Named tuples, because `dataclasses` is slow to import."""
+"""What the package returns and raises. Named tuples, because `dataclasses` is slow to import."""
 
 from typing import NamedTuple
 
@@ -123,3 +123,23 @@ class Outline(NamedTuple):
     parses: bool | None = None
     """None if the file was not parsed."""
     reason: str | None = None
+
+
+class SelectionError(Exception):
+    """The chosen changes cannot be applied on their own."""
+
+
+class NoMatchError(SelectionError):
+    """A selector names no change, or several. `near` holds selectors that would work."""
+
+    def __init__(self, message: str, near: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.near = near
+
+
+class BrokenSelectionError(SelectionError):
+    """The result would be broken. `needs` holds the selectors that would mend it, if any do."""
+
+    def __init__(self, message: str, needs: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.needs = needs

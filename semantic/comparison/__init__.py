@@ -1,5 +1,8 @@
-"""Two versions of a file as one tree of pairs. Labels, selection and merging all read it."""
+"""Two versions of a file as one tree of pairs. Labels, selection and merging all read it.
 
-from .pairs import Pair, Slot, compare
+It works on finished outlines, and uses only `nodes.py`, `languages.py` and `sequences.py`.
+"""
 
-__all__ = ["Pair", "Slot", "compare"]
+from .pairs import Pair, Slot, compare, listed
+
+__all__ = ["Pair", "Slot", "compare", "listed"]

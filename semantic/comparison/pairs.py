@@ -4,24 +4,25 @@ Every byte that differs belongs to exactly one pair: to the member that holds it
 container. A gap that only changed because a member came or went belongs to that member.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import blake2b
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from cowtask.semantic.comparison.members import match_members
-from cowtask.semantic.comparison.names import name_pairs
-
 from ..languages import Language
 from ..nodes import CALLABLES, Node, Source, squeeze
 from ..sequences import Link, common, in_order
 from .items import Item, comes_early, items_of
+from .members import match_members
 
 # A shorter key or field, such as `enabled: true`, recurs by chance.
 _TELLING_BYTES = 16
 _WIDEST_INDENT = 200
+# The names of these are phrases, which a dot would run together.
+_PHRASES = frozenset({"suite", "document"})
+_QUALIFIER_LENGTH = 60
 
 
 class Slot(NamedTuple):
@@ -98,9 +99,18 @@ class Pair:
 def compare(language: Language, old: Source, new: Source) -> Pair:
     root = Pair((old, new), old.parsed.root, new.parsed.root, None)
     _expand(root)
-    name_pairs(root, language.joiner)
+    _name_pairs(root, language.joiner)
     _link_twins(root)
     return root
+
+
+def listed(pair: Pair) -> Iterator[Pair]:
+    """What was created or deleted whole stands for its members; a move is listed where it ends."""
+    if pair.changed and not (pair.twin and pair.old):
+        yield pair
+    if pair.old and pair.new:
+        for member in pair.members:
+            yield from listed(member)
 
 
 def _expand(pair: Pair) -> None:
@@ -201,3 +211,68 @@ def _link_twins(root: Pair) -> None:
     for fingerprint, group in groups.items():
         if fingerprint and len(group) == 2 and bool(group[0].old) != bool(group[1].old):
             group[0].twin, group[1].twin = group[1], group[0]
+
+
+def _name_pairs(root: Pair, joiner: str) -> None:
+    """Gives each symbol the name that people would say, and keeps namesakes apart.
+
+    It goes level by level, since a member's name begins with its container's.
+    """
+    taken = {""}
+    level = root.members
+    while level:
+        namesakes: dict[str, list[Pair]] = defaultdict(list)
+        for pair in level:
+            namesakes[_prefix(pair, joiner, old=False) + pair.node.label].append(pair)
+        for stem, pairs in namesakes.items():
+            suffixes = [""] if len(pairs) == 1 else _suffixes(pairs)
+            for pair, suffix in zip(pairs, suffixes, strict=True):
+                name, number = stem + suffix, 1
+                while name in taken:
+                    number += 1
+                    name = f"{stem}{suffix}[{number}]"
+                taken.add(name)
+                pair.name = pair.old_name = name
+                if pair.old:
+                    pair.old_name = _prefix(pair, joiner, old=True) + pair.old.label + suffix
+        level = [member for pair in level for member in pair.members]
+
+
+def _prefix(pair: Pair, joiner: str, *, old: bool) -> str:
+    container = pair.container
+    if container is None or not container.name:
+        return ""
+    node = (old and container.old) or container.node
+    name = container.old_name if old else container.name
+    if node.scope:
+        return _prefix(container, joiner, old=old) + node.scope + joiner
+    return name + (" › " if node.kind in _PHRASES else joiner)
+
+
+def _suffixes(pairs: list[Pair]) -> list[str]:
+    """The trait, the parameters or the kind where they tell namesakes apart, else a number."""
+    traits = [
+        pair.container.node.qualifier if pair.container and pair.container.node.scope else ""
+        for pair in pairs
+    ]
+    parameters = [pair.node.qualifier[:_QUALIFIER_LENGTH] for pair in pairs]
+    for qualifiers in (traits, parameters, [pair.node.kind for pair in pairs]):
+        if len(set(qualifiers)) == len(pairs):
+            return [f"({qualifier})" for qualifier in qualifiers]
+    counts = Counter(parameters)
+    new_numbers = _numbers([pair.new.start for pair in pairs if pair.new])
+    old_numbers = _numbers([pair.old.start for pair in pairs if pair.old])
+    suffixes = []
+    for pair, qualifier in zip(pairs, parameters, strict=True):
+        number = (new_numbers if pair.new else old_numbers)[pair.node.start]
+        if qualifier and counts[qualifier] == 1:
+            suffixes.append(f"({qualifier})")
+        elif pair.new or number > len(new_numbers):
+            suffixes.append(f"[{number}]")
+        else:
+            suffixes.append(f"[old {number}]")
+    return suffixes
+
+
+def _numbers(starts: list[int]) -> dict[int, int]:
+    return {start: number for number, start in enumerate(sorted(starts), 1)}

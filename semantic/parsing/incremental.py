@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import tree_sitter as ts
 
-from cowtask.semantic.parsing.query import run_query
-
 from ..languages import Language
 from ..lines import line_starts, split
 from ..nodes import Span
 from ..sequences import Difference, differences
 from .findings import Findings, Found
+from .query import run_query
 from .trees import grammar, readable
 
 # Each hole in the query costs a walk from the root, so only this share of a file is worth one.

@@ -2,17 +2,13 @@
 
 import tree_sitter as ts
 
-from cowtask.semantic.parsing.incremental import updated
-from cowtask.semantic.parsing.query import run_query
-from cowtask.semantic.parsing.symbol_tree import nest
-
 from ..languages import Language
 from ..nodes import BOM, EMPTY, LONE_CR, Parsed
-from .findings import Findings
-from .lock_files import read_lock_file
-from .overruns import cut_overruns
-from .plain import read_plain
-from .recovery import attempts
+from .findings import Findings, nest
+from .incremental import updated
+from .plain import read_lock_file, read_plain
+from .query import run_query
+from .recovery import attempts, cut_overruns
 from .trees import syntax_tree
 
 

@@ -1,19 +1,17 @@
-"""What a worker process can be asked to do."""
+"""What a worker process can be asked to do. Each job imports what only it needs, to start fast."""
 
-from cowtask.semantic.descriptions import describe
-from cowtask.semantic.parsing.readers import parse, parse_versions
-
-from ..comparison import compare
+from ..comparison import Pair, compare, listed
 from ..containers import Nesting
 from ..languages import Language
 from ..nodes import Parsed, Source
-from ..values import NO_LONGER_PARSES, Labels
+from ..parsing.readers import parse, parse_versions
+from ..values import EDITED, NO_LONGER_PARSES, SIGNATURE_CHANGED, TOP_LEVEL, Labels, SymbolChange
 from .marks import Marker
 from .verdicts import Judge, verdict
 
 
 def outline(language: Language, data: bytes) -> Parsed:
-    from cowtask.semantic.soundness.checks import examined
+    from .flaws import examined
 
     parsed = parse(language, data)
     if (known := verdict(language, data)) is not None:
@@ -34,7 +32,34 @@ def label(language: Language, before: bytes | None, after: bytes | None) -> Labe
     judge = Judge(language, old, new)
     marker = Marker(language, old, new, judge.are_valid)
     top = "created" if before is None else "deleted" if after is None else "modified"
-    symbols = describe(compare(language, old, new), marker, top)
+    symbols = _describe(compare(language, old, new), marker, top)
     if not before or not after:
         return Labels(symbols)
     return Labels(symbols, marks=(NO_LONGER_PARSES,) if judge.broke() else marker.of_file())
+
+
+def _describe(root: Pair, marker: Marker, top_level_change: str) -> tuple[SymbolChange, ...]:
+    return tuple(
+        SymbolChange("", TOP_LEVEL, top_level_change, marks=marker.of_symbol(pair))
+        if pair is root
+        else _change(pair, marker)
+        for pair in listed(root)
+    )
+
+
+def _change(pair: Pair, marker: Marker) -> SymbolChange:
+    name, kind = pair.name, pair.node.kind
+    if pair.twin:
+        return SymbolChange(name, kind, "moved", pair.twin.name)
+    if not (pair.old and pair.new):
+        change = "created" if pair.new else "deleted"
+        return SymbolChange(name, kind, change, fingerprint=pair.fingerprint)
+    marks = marker.of_symbol(pair)
+    if pair.old.label != pair.new.label:
+        marks = marks or ((EDITED,) if marker.is_edited(pair) else ())
+        return SymbolChange(name, kind, "renamed", pair.old_name, marks=marks)
+    if pair.reordered:
+        # Order can matter, so even with the same tokens a move is more than formatting.
+        marks = marks if SIGNATURE_CHANGED in marks else (EDITED,) if pair.edited else ()
+        return SymbolChange(name, kind, "moved", marks=marks)
+    return SymbolChange(name, kind, "modified", marks=marks)

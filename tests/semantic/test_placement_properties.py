@@ -18,7 +18,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from cowtask.semantic import merge
-from cowtask.semantic.line_merge import merge_lines
+from cowtask.semantic.lines import merge_lines
 
 SEEDS = 40
 NAME = re.compile(r"[hk]\d+")
