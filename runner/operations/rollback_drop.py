@@ -154,10 +154,10 @@ class Drop:
         sizes = dict(found.unsaved)
         if task.has_copy and space.is_full(task.state):
             saved = {p: new.size for p, (_, new) in found.patch.items() if new and is_file(new)}
-            if self._only:
-                # Dropping a small file would make no room to record that it was dropped.
-                saved = {path: size for path, size in saved.items() if size >= space.LARGE_BYTES}
-            elif not task.running:
+            saved = {path: size for path, size in saved.items() if self._is_selected(path)}
+            if self._only and sum(saved.values()) < space.LARGE_BYTES:
+                saved = {}  # Dropping these would make no room to record that they were dropped.
+            if not (self._only or task.running):
                 sizes |= {path: space.taken_by(task, path) for path in found.ignored}
             sizes |= saved
         dropped = set(self.paths)

@@ -70,6 +70,9 @@ class OpenWorkspace(NamedTuple):
             except (OSError, ledger.LedgerError, SandboxError) as error:
                 if cause := space.explain(state):
                     raise cause from error
+                if isinstance(error, ledger.LedgerError) and space.is_full(state):
+                    message = f"the disk of {state.home} is full"
+                    raise errors.TaskError(message, hint=_NO_SPACE) from error
                 raise
 
     @contextmanager

@@ -180,7 +180,7 @@ def test_going_back_past_a_commit_says_that_it_is_reversed(project):
     task.commit()
     task.undo()
     project.sh("touch b")
-    before_the_redo = task.steps()[-1].step
+    before_the_redo = 3
     task.redo()
     task.fork("other", step=before_the_redo)
     (notice,) = project.notices.messages

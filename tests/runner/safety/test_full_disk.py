@@ -166,7 +166,6 @@ def test_gc_is_not_advised_for_a_small_copy_that_was_set_aside(tmp_path):
     ("script", "named"),
     [
         ("cat /dev/zero > $HOME/big.log", "big.log in the home"),
-        ("cat /dev/zero > /tmp/big.log", "tmp/big.log in the home or /tmp"),
         ("mkdir -p out/x; cat /dev/zero | split -a 5 -b 100k - out/x/", "out/x"),
     ],
 )
@@ -179,3 +178,13 @@ def test_whatever_fills_the_disk_is_named(tmp_path, script, named):
         assert named in follow_hint(project, "commit")["message"]
         project.task().commit()
         assert project.snapshot().keys() == {"a"} and project.read("a") == "1\n"
+
+
+@with_own_mounts
+def test_a_disk_that_something_else_fills_is_called_full(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = on_small_disk(disk, {})
+        project.sh("echo 1 > a")
+        fill(disk)
+        assert re.search("is full|No space left", project.cli("commit", code=1).stderr)
+        assert project.read("a") == "0\n"

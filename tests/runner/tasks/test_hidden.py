@@ -1,6 +1,7 @@
 """A task's own ignored file must not hide the user's newer one in silence."""
 
 import re
+import shlex
 
 import pytest
 
@@ -64,6 +65,6 @@ def test_the_hint_takes_no_other_file_without_saying_so(project, count):
 def test_a_glob_drops_no_ignored_file_but_says_how(project):
     project.write({".gitignore": "*.log\n"}).sh("touch a x.log")
     hint = project.json("rollback", "--only", "*.log", code=2)["error"]["hint"]
-    output = project.shell(re.search("`(.*)`", hint)[1])
+    output = project.cli(*shlex.split(re.search("`task (.*)`", hint)[1])).stdout
     assert "x.log went for good" in output and "task redo" not in output
     assert project.sh("ls") == "a\n"
