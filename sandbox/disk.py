@@ -1,7 +1,10 @@
 """Every call that changes a disk or flushes it.
 
-Differences between systems live here, and so fault tests have one seam. A place is a folder's
-descriptor and a name in it, so that no call follows a link on the way.
+Differences between systems live here, and so the fault tests have one seam. A function either
+makes one kind of system call, which those tests can fail, or is built from functions that do.
+
+A file is named by a place or by a path. A place is a folder's descriptor and a name in it, so that
+no call follows a link on the way. A path is only for folders that no sandbox can write to.
 """
 
 import errno
@@ -10,10 +13,14 @@ import functools
 import os
 import stat
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeVar
 
 Place = tuple[int, str]
+Where = Place | Path | str
+_Result = TypeVar("_Result")
 
 LINUX = sys.platform == "linux"
 CHUNK = 1 << 20
@@ -39,9 +46,48 @@ def _call(function: str, *arguments: int | bytes) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def create(place: Place, mode: int = 0o600) -> int:
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
-    return os.open(place[1], flags, mode, dir_fd=place[0])
+class Descriptor(int):
+    """A file descriptor that a `with` block closes."""
+
+    def __enter__(self) -> int:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self)
+
+
+def _split(where: Where) -> tuple[int | None, Path | str]:
+    return where if isinstance(where, tuple) else (None, where)
+
+
+def create(where: Where, mode: int = 0o600, flags: int = os.O_EXCL) -> Descriptor:
+    """Open a new file. With other `flags`, such as `os.O_APPEND`, it may exist already."""
+    folder, name = _split(where)
+    flags |= 0 if folder is None else os.O_NOFOLLOW
+    return Descriptor(os.open(name, os.O_WRONLY | os.O_CREAT | flags, mode, dir_fd=folder))
+
+
+def open_lock(file: Path) -> int:
+    """Open an empty file that serves only for `flock`, and make it if it is missing."""
+    try:
+        return os.open(file, os.O_RDWR)
+    except FileNotFoundError:
+        touch(file, 0o600)
+        return os.open(file, os.O_RDWR)
+
+
+def scratch_file(folder: Path | None = None, in_memory: int = 0) -> IO[bytes]:
+    """A file with no name, which is gone once closed. Up to `in_memory` bytes need no disk."""
+    import tempfile
+
+    if in_memory:
+        return tempfile.SpooledTemporaryFile(in_memory, dir=str(folder) if folder else None)
+    return tempfile.TemporaryFile(dir=folder)
+
+
+def delegate(writer: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Let a library, such as libgit2, make a write that it can only make by itself."""
+    return writer(*arguments)
 
 
 def write(fd: int, data: bytes) -> None:
@@ -50,18 +96,38 @@ def write(fd: int, data: bytes) -> None:
         rest = rest[os.write(fd, rest) :]
 
 
+def write_file(file: Where, data: bytes, mode: int = 0o666, flags: int = os.O_TRUNC) -> None:
+    """Write a file in place, unflushed. `mode` is for a new file, and the umask applies to it."""
+    with create(file, mode, flags) as fd:
+        if data:
+            write(fd, data)
+
+
+def touch(file: Where, mode: int = 0o666) -> None:
+    """Make an empty file, unless there is a file already."""
+    write_file(file, b"", mode, os.O_APPEND)
+
+
 def save(file: Path, data: bytes) -> None:
     """Replace a small private file whole, unflushed: for what can be made again."""
-    file.parent.mkdir(parents=True, exist_ok=True)
+    make_folders(file.parent)
     # Two commands may be at it at once.
     draft = file.with_name(f"{file.name}.{os.urandom(4).hex()}")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
-            out.write(data)
-        draft.replace(file)
+        write_file(draft, data, 0o600, os.O_EXCL)
+        rename(draft, file)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        discard(draft)
         raise
+
+
+def copy_file(source: Path | str, target: Where) -> None:
+    """Copy a trusted file with its mode and times, unflushed."""
+    with Descriptor(os.open(source, os.O_RDONLY)) as old, create(target, 0o600, os.O_TRUNC) as new:
+        status = os.fstat(old)
+        copy(old, new, status.st_size)
+        set_mode(new, stat.S_IMODE(status.st_mode))
+        set_times(new, status.st_atime_ns, status.st_mtime_ns)
 
 
 def generation(fd: int) -> bytes | None:
@@ -98,8 +164,12 @@ def copy(source: int, target: int, size: int = -1) -> None:
             write(target, chunk)
 
 
-def set_mode(fd: int, mode: int) -> None:
-    os.fchmod(fd, mode)
+def set_mode(file: int | Path | str, mode: int) -> None:
+    os.chmod(file, mode)
+
+
+def set_times(fd: int, accessed_ns: int, modified_ns: int) -> None:
+    os.utime(fd, ns=(accessed_ns, modified_ns))
 
 
 def set_folder_mode(place: Place, mode: int) -> None:
@@ -125,41 +195,82 @@ def remove_attribute(fd: int, name: str) -> None:
     os.removexattr(fd, name)
 
 
-def make_link(place: Place, target: bytes) -> None:
-    os.symlink(target, os.fsencode(place[1]), dir_fd=place[0])
+def make_link(where: Where, target: bytes | Path | str) -> None:
+    folder, name = _split(where)
+    os.symlink(target, name, dir_fd=folder)
 
 
-def make_folder(place: Place, mode: int = 0o700) -> None:
-    os.mkdir(place[1], mode, dir_fd=place[0])
+def make_folder(where: Where, mode: int = 0o700) -> None:
+    folder, name = _split(where)
+    os.mkdir(name, mode, dir_fd=folder)
 
 
-def make_whiteout(place: Place) -> None:
-    os.mknod(place[1], stat.S_IFCHR, 0, dir_fd=place[0])
+def make_folders(path: Path | str, mode: int = 0o777) -> None:
+    """Make a folder with `mode` unless it exists, and any above it that are missing."""
+    if os.path.isdir(path):
+        return
+    if above := os.path.dirname(path):
+        make_folders(above)
+    try:
+        make_folder(path, mode)
+    except FileExistsError:
+        if not os.path.isdir(path):
+            raise
 
 
-def remove(place: Place) -> None:
-    os.unlink(place[1], dir_fd=place[0])
+def make_unique_folder(above: Path | str, prefix: str = "") -> Path:
+    """Make a private folder with a random name."""
+    while True:
+        with suppress(FileExistsError):
+            make_folder(path := Path(above, prefix + os.urandom(4).hex()))
+            return path
 
 
-def remove_folder(place: Place) -> None:
-    os.rmdir(place[1], dir_fd=place[0])
+def make_whiteout(where: Where) -> None:
+    folder, name = _split(where)
+    os.mknod(name, stat.S_IFCHR, 0, dir_fd=folder)
 
 
-def rename(source: Place, target: Place) -> None:
-    os.rename(source[1], target[1], src_dir_fd=source[0], dst_dir_fd=target[0])
+def make_pipe(place: Place) -> None:
+    os.mkfifo(place[1], dir_fd=place[0])
 
 
-def hard_link(source: Place, target: Place) -> None:
-    os.link(source[1], target[1], src_dir_fd=source[0], dst_dir_fd=target[0], follow_symlinks=False)
+def remove(where: Where) -> None:
+    folder, name = _split(where)
+    os.unlink(name, dir_fd=folder)
+
+
+def discard(where: Where) -> None:
+    """Remove a file if it is there."""
+    if exists(where):
+        with suppress(FileNotFoundError):
+            remove(where)
+
+
+def remove_folder(where: Where) -> None:
+    folder, name = _split(where)
+    os.rmdir(name, dir_fd=folder)
+
+
+def rename(source: Where, target: Where) -> None:
+    """Rename, replacing a file that is at the target."""
+    (old_folder, old), (new_folder, new) = _split(source), _split(target)
+    os.rename(old, new, src_dir_fd=old_folder, dst_dir_fd=new_folder)
+
+
+def hard_link(source: Where, target: Where) -> None:
+    (old_folder, old), (new_folder, new) = _split(source), _split(target)
+    os.link(old, new, src_dir_fd=old_folder, dst_dir_fd=new_folder, follow_symlinks=False)
 
 
 def rename_flagged(source: Place, target: Place, flags: int) -> None:
     _call("renameat2", source[0], os.fsencode(source[1]), target[0], os.fsencode(target[1]), flags)
 
 
-def exists(place: Place) -> bool:
+def exists(where: Where) -> bool:
+    folder, name = _split(where)
     try:
-        os.lstat(place[1], dir_fd=place[0])
+        os.lstat(name, dir_fd=folder)
     except FileNotFoundError:
         return False
     return True
@@ -221,6 +332,11 @@ def flush(fd: int) -> None:
         fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
     else:
         os.fsync(fd)
+
+
+def flush_path(path: Path | str) -> None:
+    with Descriptor(os.open(path, os.O_RDONLY)) as fd:
+        flush(fd)
 
 
 def flush_filesystem(fd: int) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.disk import Descriptor as Descriptor
 from cowtask.sandbox.disk import Place
 from cowtask.sandbox.paths import ancestors, join
 
@@ -90,16 +91,6 @@ def read_small(view: View, path: str, limit: int = 16 << 20) -> bytes | None:
         return None
     with open(found.tree.open(path), "rb") as file:
         return file.read(limit)
-
-
-class Descriptor(int):
-    """One that a `with` block closes."""
-
-    def __enter__(self) -> int:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self)
 
 
 class Tree:

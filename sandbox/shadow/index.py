@@ -14,7 +14,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.shadow.rows import Read, Row, pack, read_folder, same_entries, unpack
-from cowtask.sandbox.tree import Descriptor, Stat, Tree
+from cowtask.sandbox.tree import Stat, Tree
 
 _BATCH = 100
 
@@ -106,7 +106,7 @@ def _read_ahead(root: Path, old: Index, read: Callable[[int, Row], Read]) -> dic
     def read_all(folders: Sequence[str]) -> dict[str, Read]:
         found, flags = {}, os.O_DIRECTORY | os.O_NOFOLLOW
         for folder in folders:
-            with suppress(OSError), Descriptor(os.open(f"{root}/{folder}", flags)) as fd:
+            with suppress(OSError), disk.Descriptor(os.open(f"{root}/{folder}", flags)) as fd:
                 found[folder] = read(fd, old[folder])
         return found
 

@@ -19,6 +19,7 @@ THOROUGH = bool(os.environ.get("THOROUGH"))
 FLUSHES = ("flush", "flush_filesystem")
 CALLS = (
     *("create", "write", "copy", "set_mode", "set_folder_mode", "make_link"),
+    *("set_times", "make_pipe", "scratch_file", "delegate"),
     *("set_owner", "set_link_owner", "set_attribute", "remove_attribute"),
     *("make_folder", "make_whiteout", "remove", "remove_folder", "rename", "hard_link"),
     *("rename_flagged", *FLUSHES),

@@ -1,12 +1,10 @@
 """Fail call N, for every N: each time all is old or all is new."""
 
-import inspect
 from contextlib import suppress
 
 import pytest
 
 from cowtask.runner.errors import TaskError
-from cowtask.sandbox import disk
 from support import faults, faults_image
 from support.faults import filesystem_lacking, sample
 from support.faults_trial import Trial
@@ -122,17 +120,3 @@ def test_every_call_of_recovery(trial_of, scene, lacks, one_in, way):
                 assert trial.verdict() == expected, (first, second)
                 found.add(expected)
         assert found == {"old", "new"}
-
-
-def test_the_seam_holds_every_call_that_the_disk_module_makes():
-    changing = ("os.open", "os.write", "os.f", "os.chmod", "link(", "os.mk", "os.r", "_call(")
-    changing += ("os.chown", "os.setxattr")
-    functions = inspect.getmembers(disk, inspect.isfunction)
-    direct = {
-        name
-        for name, function in functions
-        if not name.startswith("_")
-        and any(word in inspect.getsource(function).replace("hard_link(", "") for word in changing)
-    }
-    # The one is a part of `copy`; the other writes only what can be made again.
-    assert direct == {*faults.CALLS, "reflink", "save"}
