@@ -24,8 +24,6 @@ from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise.job import NotRunningError, putting_off_interrupts
 from cowtask.sandbox.supervise.sandbox import Sandbox
 
-OnStart = Callable[[RunStart], None]
-
 _NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
 _MOST_ATTEMPTS, _PAUSE = 50, 0.02
 
@@ -45,37 +43,31 @@ class RunResult:
     """The hosts that this run was refused, as `allow_hosts` takes them."""
 
 
-def run(
-    workspace: OpenWorkspace, name: str, request: RunRequest, on_start: OnStart | None = None
-) -> RunResult:
+def run(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
     """Carry out a whole run on this thread."""
-    on_start = on_start or request.on_start
     with clear_errors(), ExitStack() as last, closing(Run(workspace, name, request)) as this:
         start = this.start()
         # People press Ctrl-C several times to leave an agent. Its last step must still be recorded.
         last.enter_context(putting_off_interrupts())
-        if on_start:
-            on_start(start)
+        if request.on_start:
+            request.on_start(start)
         return this.follow()
 
 
-async def run_async(
-    workspace: OpenWorkspace, name: str, request: RunRequest, on_start: OnStart | None = None
-) -> RunResult:
+async def run_async(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
     """Carry out a whole run in the caller's event loop. What blocks is done on another thread."""
     from concurrent.futures import ThreadPoolExecutor
 
     from anyio import CancelScope
     from anyio.to_thread import run_sync
 
-    on_start = on_start or request.on_start
     # asyncio can cancel even a shielded wait. With one thread, `close` still comes after `start`.
     this, thread = Run(workspace, name, request), ThreadPoolExecutor(1)
     with clear_errors():
         try:
             start = await run_sync(thread.submit(this.start).result)
-            if on_start:
-                on_start(start)
+            if request.on_start:
+                request.on_start(start)
             while True:
                 try:
                     return await this.follow_async()
@@ -100,7 +92,8 @@ class Run:
         if not request.argv or isinstance(request.argv, str):
             raise UsageError("give the command as a list of its words")
         self._workspace, self._name = workspace, name
-        self._request = request._replace(argv=tuple(request.argv), env=dict(request.env or {}))
+        argv, env = tuple(request.argv), dict(request.env or {})
+        self._request = request._replace(argv=argv, env=env, on_start=None)
         self._streams = ExitStack()
         self._held = ExitStack()
         """All else that the run owns. It is emptied and filled again for each attempt to start."""

@@ -59,15 +59,17 @@ class RunStart:
 
 
 class RunRequest(NamedTuple):
-    """What to run, as plain data that can be handed to another process."""
+    """What to run. All but `on_start` is plain data that can be handed to another process."""
 
     argv: Sequence[str]
     title: str | None = None
     sandbox: SandboxOptions = SandboxOptions()
     env: Mapping[str, str | None] | None = None
+    """For `run` and `run_async` to call. A `Run` does not keep it."""
     timeout: float | None = None
     stdio: tuple[int, int, int] = (0, 1, 2)
     on_start: Callable[[RunStart], None] | None = None
+    """For `run` and `run_async` to call. A `Run` does not keep it."""
 
 
 class Prepared(NamedTuple):

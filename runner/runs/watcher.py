@@ -12,7 +12,7 @@ from contextlib import closing
 from cowtask.runner.tasks.ignores import copy_ignores, is_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
-from cowtask.runner.tasks.worktrees.links import is_worktree
+from cowtask.runner.tasks.worktree_links import is_worktree
 from cowtask.sandbox.paths import join
 
 LONG_SECONDS = 2.0
