@@ -1,14 +1,13 @@
-"""The project as a whole: its layers, and what a user gets by installing it."""
+"""The project as a whole: where its SQL is, and what a user gets by installing it."""
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
-
-import pytest
 
 from support.needs import lacking, need_program
 
@@ -19,24 +18,28 @@ UV = [sys.executable, "-m", "uv", "--quiet", "--cache-dir", str(ROOT / "build/uv
 USERS_ENVIRONMENT = dict(os.environ)
 
 
-def imported_by(package):
-    for file in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.level == 0:
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def modules(*packages):
+    for package in packages or PACKAGES:
+        for file in sorted((ROOT / package).rglob("*.py")):
+            yield str(file.relative_to(ROOT)), ast.parse(file.read_bytes())
 
 
-@pytest.mark.parametrize("package", ["sandbox", "semantic"])
-def test_the_lower_layers_import_no_other(package):
-    own = {name.split(".")[1] for name in imported_by(package) if name.startswith("cowtask.")}
-    assert own <= {package}
+def test_all_sql_is_in_state():
+    sql = re.compile(r"\b(SELECT .+ FROM|(INSERT|REPLACE) INTO|UPDATE \w+ SET|DELETE FROM|PRAGMA) ")
+    holding = {
+        name
+        for name, tree in modules()
+        for node in ast.walk(tree)
+        if (isinstance(node, ast.Constant) and sql.search(str(node.value)))
+        or (isinstance(node, ast.alias) and node.name == "sqlite3")
+    }
+    assert "runner/state/records.py" in holding
+    assert {name for name in holding if not name.startswith("runner/state/")} == set()
 
 
-def test_the_runner_uses_both_lower_layers():
-    own = {name.split(".")[1] for name in imported_by("runner") if name.startswith("cowtask.")}
-    assert own == set(PACKAGES)
+def test_every_package_opens_with_a_docstring():
+    packages = {name: tree for name, tree in modules() if name.endswith("__init__.py")}
+    assert packages and [name for name in packages if not ast.get_docstring(packages[name])] == []
 
 
 def install(source, folder):

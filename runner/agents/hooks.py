@@ -13,9 +13,8 @@ from pathlib import Path
 from cowtask.runner.agents.command_line import Recognised
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Injection, Venue
-from cowtask.sandbox.confine import helper
-from cowtask.sandbox.confine.dotfiles import copy_settings
-from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine import helper, isolation
+from cowtask.sandbox.confine.home import PrivateHome, copy_settings
 from cowtask.sandbox.spec import Command, Spec
 
 
@@ -32,7 +31,7 @@ def inject(
         expected = agent is found.agent or (
             found.interactive_shell and bool(shutil.which(agent.name, path=env.get("PATH")))
         )
-        can_mount = spec.isolation == "bubblewrap"
+        can_mount = isolation.named(spec.isolation).has_mounts
         venue = Venue(folder / agent.name, _client(folder, agent), env, expected, can_mount)
         injection = agent.inject(venue)
         _write(venue.folder, injection.files)
@@ -77,7 +76,7 @@ def _welcome(
             private.write(name, text.encode())
     if agent.moved_by:
         env.pop(agent.moved_by[0], None)  # It names a folder of the host.
-    if spec.isolation != "none":
+    if isolation.named(spec.isolation).confines:
         env = {**agent.confined_env, **env}
     if Path(argv[0]).name == agent.name:
         argv = (argv[0], *injection.arguments, *argv[1:])

@@ -1,4 +1,4 @@
-"""Tasks as an fsspec filesystem: `cowtask://TASK/path`."""
+"""Tasks as an fsspec filesystem: `cowtask://TASK/path`. It may use only the public API."""
 
 from cowtask.runner.filesystem.tasks import TaskFileSystem
 

@@ -12,18 +12,19 @@ from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.operations.apply import Apply, ToWorkspace
 from cowtask.runner.patch import Change, Patch, is_file, with_folders
-from cowtask.runner.policy.names import rules_named_by
+from cowtask.runner.policy import rules_named_by
 from cowtask.runner.review import conflicts, git_work, verdicts
 from cowtask.runner.review.rights import rights_left_behind
 from cowtask.runner.state import history, records, turns
 from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
-from cowtask.runner.tasks import branches, private_git
+from cowtask.runner.tasks import branches, other_vcs, private_git
 from cowtask.runner.tasks.scan import edited_secrets, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import counted, some
+from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
     from cowtask.runner.operations.checks import CheckResult
@@ -75,7 +76,7 @@ def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> Commi
 
         trial = checks.make_trial(apply, proposal.task, proposal.base)
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
-    unconfined = proposal.task.row.isolation == "none"
+    unconfined = not isolation.named(proposal.task.row.isolation).confines
     results = checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
     # No lock was held meanwhile, so the changes must still be those that were checked.
     request = request._replace(reviewed=proposal.digest)
@@ -170,11 +171,9 @@ class _Commit(ToWorkspace):
 
     def refuse(self, plan: Plan) -> None:
         if plan.conflicts:
-            switch, why = (
-                branches.switch(self.task),
-                "the workspace changed since this task started",
-            )
-            why = f"{switch.note}, and has changed" if switch else why
+            why = "the workspace changed since this task started"
+            if switch := branches.switch(self.task):
+                why = f"{switch.note}, and has changed"
             plan.refuse_conflicts(why, conflicts.way_out(self.task, self.base, plan.conflicts))
 
     def is_empty(self) -> bool:
@@ -224,6 +223,7 @@ class _Commit(ToWorkspace):
         task, request, switch = self.task, self._request, self._switch
         notes = [*([switch.note] if switch else ()), *self._notes, *self._carried.notes]
         notes += self._rights_left_behind
+        notes += other_vcs.summaries(task, self._found.other_vcs)
         whole = not request.only and not request.include_ignored
         if whole and (left := edited_secrets(self._found)):
             notes.append(

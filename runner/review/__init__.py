@@ -1,1 +1,5 @@
-"""Reading a task: its changes with their labels and verdicts, its diff, and its timeline."""
+"""The commands that only read: `status.py`, `diff.py`, `steps.py`, `list.py` and `doctor.py`.
+
+They return frozen values. `verdicts.py` and `git_work.py` hold what status and commit must agree
+on. This package may use `tasks` and all below it, but not `runs` or `operations`.
+"""

@@ -1,4 +1,8 @@
-"""Settings, from the user's config file and the workspace's `.cowtask.toml`."""
+"""Settings, from the user's config file and the workspace's `.cowtask.toml`.
+
+A workspace's file can only tighten the user's. This package reads those two files and nothing else.
+It may use the runner's errors, and the names that the sandbox and `semantic` define.
+"""
 
 import os
 from pathlib import Path

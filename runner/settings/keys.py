@@ -4,9 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from cowtask.runner.settings.model import ISOLATIONS, KEYS, SHADOWS, Check, Settings
+from cowtask.runner.settings.model import KEYS, SHADOWS, Check, Settings
 from cowtask.runner.settings.rules import read_relaxations, read_rule
 from cowtask.runner.settings.table import Table
+from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.network.rules import MODES, parse_host
 
 _DEFAULTS = Settings()
@@ -17,7 +18,7 @@ def read_settings(table: Table) -> Settings:
     table.allow_only(KEYS)
     return Settings(
         shadow=table.choice("shadow", SHADOWS, _DEFAULTS.shadow),
-        isolation=table.choice("isolation", ISOLATIONS, _DEFAULTS.isolation),
+        isolation=table.choice("isolation", isolation.CHOICES, _DEFAULTS.isolation),
         net=table.choice("net", MODES, _DEFAULTS.net),
         allow_hosts=table.each("allow_hosts", lambda text: str(parse_host(text))),
         read=table.each("read", _absolute_path),

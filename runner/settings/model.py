@@ -8,10 +8,8 @@ if TYPE_CHECKING:
 
 Verdict = Literal["pass", "ask", "deny"]
 Shadow = Literal["auto", "overlay", "clone"]
-Isolation = Literal["auto", "bubblewrap", "landlock"]
 
 SHADOWS: tuple[Shadow, ...] = ("auto", "overlay", "clone")
-ISOLATIONS: tuple[Isolation, ...] = ("auto", "bubblewrap", "landlock")
 WORKSPACE_FILE = ".cowtask.toml"
 
 KEYS = (
@@ -93,7 +91,7 @@ class Settings(NamedTuple):
     """What is in force in a workspace."""
 
     shadow: Shadow = "auto"
-    isolation: Isolation = "auto"
+    isolation: str = "auto"
     net: "Mode" = "public"
     allow_hosts: tuple[str, ...] = ()
     read: tuple[Path, ...] = ()

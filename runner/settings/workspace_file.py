@@ -5,6 +5,7 @@ from typing import TypeVar
 from cowtask.runner.settings.keys import read_settings
 from cowtask.runner.settings.model import Settings
 from cowtask.runner.settings.table import Table
+from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.network.rules import MODES
 
 T = TypeVar("T")
@@ -17,9 +18,12 @@ def tighten(user: Settings, table: Table) -> Settings:
     wanted = read_settings(table)
     if wanted.relaxed:
         raise table.error("relax", "cannot be set by a workspace", _HINT)
-    for key, weakest in (("net", "host"), ("isolation", "landlock")):
-        if table.values.get(key) == weakest:
-            raise table.error(key, f"cannot be set to {weakest!r} by a workspace", _HINT)
+    if table.values.get("net") == "host":
+        raise table.error("net", "cannot be set to 'host' by a workspace", _HINT)
+    if isolation.named(wanted.isolation).weakness:
+        raise table.error(
+            "isolation", f"cannot be set to {wanted.isolation!r} by a workspace", _HINT
+        )
     # A key that the file leaves out must not impose its default.
     net = wanted.net if "net" in table.values else user.net
     keep_bytes = wanted.keep_bytes if "keep" in table.values else 0
