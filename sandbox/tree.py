@@ -5,6 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -231,6 +232,17 @@ def remove_from(tree: Tree, top: str) -> None:
     for path in reversed(emptied):
         disk.remove_folder(tree.place(path))
     tree.forget()
+
+
+@contextmanager
+def temporary_folder(above: Path | str, prefix: str = "") -> Iterator[Path]:
+    """A private folder that is removed, as far as it can be, when the block ends."""
+    folder = disk.make_unique_folder(above, prefix)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            remove_tree(folder)
 
 
 def disk_use(top: Path) -> int:

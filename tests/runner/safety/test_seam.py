@@ -46,7 +46,8 @@ def _opens_to_write(call, name):
     if name.rpartition(".")[2] not in ("open", "fdopen", "FileIO", "ZipFile"):
         return False
     # Neither the null device, a pipe, nor a file of cowtask's own filesystem is on a disk.
-    if name == "self.open" or re.search(r"\((os\.devnull|pipe),", ast.unparse(call)):
+    # A duplicate is of a descriptor that the seam opened.
+    if name == "self.open" or re.search(r"\((os\.devnull,|pipe,|os\.dup\()", ast.unparse(call)):
         return False
     arguments = (*call.args, *(each.value for each in call.keywords if each.arg == "mode"))
     modes = (each.value for each in arguments if isinstance(each, ast.Constant))
