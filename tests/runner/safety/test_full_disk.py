@@ -65,6 +65,14 @@ def test_the_other_work_goes_on_beside_it(tmp_path):
 
 
 @with_own_mounts
+def test_a_run_can_remove_it(tmp_path):
+    with mounted("tmpfs", tmp_path / "disk") as disk:
+        project = with_big_log(disk, OVERLAY, "too large")
+        project.sh("rm big.log")
+        assert project.changes() == {"a": "modified", "b": "created"}
+
+
+@with_own_mounts
 def test_an_ignored_file_that_fills_the_disk_is_named_too(tmp_path):
     with mounted("tmpfs", tmp_path / "disk") as disk:
         project = with_big_log(disk, OVERLAY, "fills", ignored="*.log")
