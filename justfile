@@ -18,6 +18,11 @@ test *args:
     {{ pytest }} "$@"
     @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py {{ pytest }} -m ordinary -p no:cacheprovider; fi
 
+# Run the tests of the logic alone, with no browser, agent or package to install
+quick *args:
+    @python -m compileall -q runner sandbox semantic
+    {{ pytest }} -q @tests/quick.txt "$@"
+
 # Drive every known agent, installed from its package, against a scripted model
 test-agents *args:
     @sh tests/install-packages.sh
