@@ -13,6 +13,7 @@ from pathlib import Path
 from cowtask.runner.agents.command_line import Recognised
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Injection, Venue
+from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper, isolation
 from cowtask.sandbox.confine.home import PrivateHome, copy_settings
 from cowtask.sandbox.spec import Command, Spec
@@ -62,8 +63,8 @@ def _write(folder: Path, files: Mapping[str, str]) -> None:
         with suppress(FileNotFoundError):
             if path.read_bytes() == data:
                 continue
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        disk.make_folders(path.parent)
+        disk.write_file(path, data)
 
 
 def _welcome(

@@ -16,6 +16,7 @@ from typing import Any
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Login
 from cowtask.runner.secrets.redactor import Redactor
+from cowtask.sandbox import disk
 from cowtask.sandbox.confine.home import place
 from cowtask.sandbox.tree import Tree, read_small
 
@@ -76,7 +77,7 @@ class Carrier:
             own = tree.find(f"files/{self._login.file}")
         if own is None or not (self._is_carried(real) or self._is_own_and_newer(own.stat.mtime)):
             place(self._home, self._login.file, real)
-            self._mark.write_text(_digest(real))
+            disk.write_file(self._mark, _digest(real).encode())
 
     def carry_back(self) -> None:
         real = self._read_real()
@@ -102,14 +103,14 @@ class Carrier:
         if self._is_carried(own) or (real and _parsed(own) == _parsed(real)):
             with Tree(self._home) as tree:
                 folder, name = tree.place(f"files/{self._login.file}")
-                os.unlink(name, dir_fd=folder)
-            self._mark.unlink(missing_ok=True)
+                disk.remove((folder, name))
+            disk.discard(self._mark)
 
     def shut_out(self) -> None:
         """Before another command runs. Whatever that does to a copy that stayed never returns."""
         self.put_away()
         if self._mark.exists():
-            self._mark.write_text("")
+            disk.write_file(self._mark, b"")
 
     def tokens(self) -> Iterator[str]:
         for document in map(_parsed, (self._read_real(), self._read_own())):
@@ -134,21 +135,18 @@ class Carrier:
         return None
 
     def _replace_real(self, old: bytes, new: bytes) -> None:
-        import tempfile
-
         target = self._real.resolve()
-        fd, draft = tempfile.mkstemp(prefix=f"{target.name}.", dir=target.parent)
+        draft = target.with_name(f"{target.name}.{os.urandom(4).hex()}")
         try:
-            with open(fd, "wb") as file:
-                os.fchmod(fd, target.stat().st_mode & 0o777)
-                file.write(new)
-                file.flush()
-                os.fsync(fd)
+            with disk.create(draft) as fd:
+                disk.set_mode(fd, target.stat().st_mode & 0o777)
+                disk.write(fd, new)
+                disk.flush(fd)
             if self._read_real() == old:
-                os.replace(draft, target)
-                self._mark.write_text(_digest(new))
+                disk.rename(draft, target)
+                disk.write_file(self._mark, _digest(new).encode())
         finally:
-            Path(draft).unlink(missing_ok=True)
+            disk.discard(draft)
 
 
 def _digest(data: bytes) -> str:

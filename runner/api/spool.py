@@ -1,9 +1,10 @@
 """Values that are worked out under a lock, and handed to the caller once it is free."""
 
 import pickle
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Generic, Self, TypeVar
+
+from cowtask.sandbox import disk
 
 T = TypeVar("T")
 
@@ -14,7 +15,7 @@ class Spool(Generic[T]):
     """The caller may take any time over each value, or run another command in between."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self._file = disk.scratch_file(in_memory=_IN_MEMORY)
         self._count = 0
 
     def __enter__(self) -> Self:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +17,7 @@ from cowtask.runner.state import task_rows
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.store import measure
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
+from cowtask.sandbox import disk
 from cowtask.sandbox.paths import base_name
 from cowtask.sandbox.tree import remove_tree
 
@@ -32,14 +32,14 @@ def draft(workspace: OpenWorkspace, name: str, typed: str, force: bool) -> Itera
         old = task.copy().entry(path)
         write.require_file(old, path)
         # No sandbox sees the state folder, and unlike /tmp it outlasts a reboot.
-        (workspace.home / "drafts").mkdir(mode=0o700, exist_ok=True)
-        file = Path(tempfile.mkdtemp(dir=workspace.home / "drafts"), base_name(path))
-        file.touch(0o600)
+        disk.make_folders(workspace.home / "drafts", 0o700)
+        file = disk.make_unique_folder(workspace.home / "drafts") / base_name(path)
+        disk.touch(file, 0o600)
         if old:
-            with open(state.store.open(old, path), "rb") as source, file.open("wb") as target:
-                shutil.copyfileobj(source, target)
+            with state.store.open(old, path) as saved, disk.create(file, flags=os.O_TRUNC) as fd:
+                disk.copy(saved, fd)
     # The store may drop the first version meanwhile, and the merge needs it.
-    with tempfile.TemporaryFile(dir=file.parent) as first:
+    with disk.scratch_file(file.parent) as first:
         with clear_errors(), file.open("rb") as source:
             shutil.copyfileobj(source, first)
             first.flush()

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -81,7 +80,7 @@ def _whole(workspace: OpenWorkspace, data: bytes | IO[bytes]) -> Iterator[Iterab
         return
     with clear_errors():
         workspace.open().close()  # Makes the state folder, on whose disk the contents will end up.
-        with tempfile.SpooledTemporaryFile(disk.CHUNK, dir=str(workspace.home)) as spool:
+        with disk.scratch_file(workspace.home, in_memory=disk.CHUNK) as spool:
             shutil.copyfileobj(data, spool)
             spool.seek(0)
             yield iter(partial(spool.read, disk.CHUNK), b"")

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import tempfile
 import warnings
 from datetime import UTC, datetime
 from functools import partial
@@ -23,6 +22,7 @@ from cowtask.runner import (
 from cowtask.runner.filesystem.errors import as_os_errors, os_error
 from cowtask.runner.filesystem.links import resolve
 from cowtask.runner.filesystem.upload import Upload
+from cowtask.sandbox import disk
 
 _TYPES = {"file": "file", "folder": "directory", "symlink": "link", "special": "other"}
 _DEAD_LINK = "the symlink leads to nothing in the copy"
@@ -185,7 +185,7 @@ class TaskFileSystem(AbstractFileSystem):  # type: ignore[misc]
         if mode == "ab" and task.name not in self.workspace.task_names():
             self.makedirs(task.name)  # Only now can it tell what there is to append to.
             info = self._writable(path)[2]
-        spool = tempfile.TemporaryFile()  # noqa: SIM115
+        spool = disk.scratch_file()
         if mode == "ab" and info:
             with self._open(path) as old:
                 shutil.copyfileobj(old, spool)

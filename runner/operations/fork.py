@@ -11,6 +11,7 @@ from cowtask.runner.tasks import names, private_git, steps, writes
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
+from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.copier import copy_items
 from cowtask.sandbox.tree import Found, Tree, View, walk
 
@@ -62,7 +63,7 @@ def _copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
     task.shadow.fork(folder, progress)
     private_git.fork(task, folder)
     if task.home.exists():
-        new.home.mkdir(mode=0o700)
+        disk.make_folder(new.home)
         with Tree(task.home) as home:
             copy_items(list(walk(_Readable(home))), new.home, progress, layer=True)
 

@@ -11,6 +11,7 @@ from cowtask.runner.state.state import State
 from cowtask.runner.tasks import private_git, writes
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
+from cowtask.sandbox import disk
 from cowtask.sandbox.tree import disk_use, remove_tree
 
 # A younger throwaway task may be between two of its checks.
@@ -41,7 +42,8 @@ def _drop_discarded_copies(state: State) -> tuple[list[str], int]:
         # On a full disk this is what makes room for the ledger, so it comes first.
         if not state.dry_run and (task.folder / "discarded").exists():
             remove_tree(task.folder / "old")
-            remove_tree((task.folder / "discarded").rename(task.folder / "old"))
+            disk.rename(task.folder / "discarded", task.folder / "old")
+            remove_tree(task.folder / "old")
         discarded.forget(state.ledger, task.id)
     return names, freed
 

@@ -26,7 +26,7 @@ class Cache:
             if not self._file.exists():
                 for old in self._folder.glob("cache-*"):
                     if not old.name.startswith(self._file.name):
-                        old.unlink(missing_ok=True)
+                        disk.discard(old)
             self._db = sqlite3.connect(self._file, timeout=2, check_same_thread=False)
             self._db.execute("PRAGMA synchronous = OFF")
             self._db.execute(
@@ -58,7 +58,7 @@ class Cache:
         """Forget everything. Nobody else may be using the cache."""
         self._new.clear()
         self.close()
-        self._file.unlink(missing_ok=True)
+        disk.discard(self._file)
 
     def close(self) -> None:
         self.save()

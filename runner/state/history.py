@@ -73,7 +73,7 @@ def signing_key(state: State) -> "Ed25519PrivateKey":
     file = _key_file(state)
     if not file.exists():
         with Lock(state.home / "lock").take(), Tree(state.home) as home:
-            file.parent.mkdir(mode=0o700, exist_ok=True)
+            disk.make_folders(file.parent, 0o700)
             disk.flush(home.folder(""))
             if not file.exists():
                 if any(file.parent.glob("*.head")):
@@ -110,8 +110,8 @@ def begin_anew(state: State, aside: Path) -> None:
     earlier = json.dumps({"entries": rows, "head": _read_head(state)}).encode()
     write_durably(aside, earlier)
     if (key := _key_file(state)).exists() and key.stat().st_size != _KEY_BYTES:
-        key.replace(aside.with_name(key.name))
-    _head_file(state).unlink(missing_ok=True)
+        disk.rename(key, aside.with_name(key.name))
+    disk.discard(_head_file(state))
     with state.ledger.transaction(durable=True):
         state.ledger.run("DELETE FROM history")
         replaces = hashlib.sha256(earlier).hexdigest()

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cowtask.runner.errors import BusyError
+from cowtask.sandbox import disk
 
 PATIENCE_SECONDS = 300.0
 _QUIET_SECONDS = 2.0
@@ -32,7 +33,7 @@ class Lock:
         return self._fd is not None
 
     def attempt(self) -> bool:
-        fd = os.open(self.file, os.O_RDWR | os.O_CREAT, 0o600)
+        fd = disk.open_lock(self.file)
         try:
             fcntl.flock(fd, self._operation)
         except BlockingIOError:

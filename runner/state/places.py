@@ -68,19 +68,20 @@ def find_state(root: Path, home: Path) -> Path | None:
 
 
 def make_state(root: Path, home: Path) -> Path:
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (home / "workspaces").mkdir(mode=0o700, exist_ok=True)
+    disk.make_folders(home, 0o700)
+    disk.make_folders(home / "workspaces", 0o700)
     with Lock(home / "lock").take():
         if state := find_state(root, home):
             return state
         new = home / "workspaces" / "new"
         remove_tree(new)
-        new.mkdir(mode=0o700)
+        disk.make_folder(new)
         for name in ("blobs", "incoming", "layers", "tasks"):
-            (new / name).mkdir()
+            disk.make_folder(new / name, 0o777)
         Ledger.create(new / "ledger.db")
         _write_path(new, root)
-        state = new.rename(next(path for path in _candidates(root, home) if not path.exists()))
+        state = next(path for path in _candidates(root, home) if not path.exists())
+        disk.rename(new, state)
         with disk.Flush() as flush:
             for folder in (state, state.parent, home):
                 with Tree(folder) as tree:
@@ -98,8 +99,8 @@ def write_durably(file: Path, data: bytes) -> None:
         new = tree.place(f"{file.name}.new")
         if disk.exists(new):
             disk.remove(new)
-        with open(disk.create(new), "wb", buffering=0) as out:
-            disk.write(out.fileno(), data)
-            disk.flush(out.fileno())
+        with disk.create(new) as fd:
+            disk.write(fd, data)
+            disk.flush(fd)
         disk.rename(new, tree.place(file.name))
         disk.flush(tree.folder(""))

@@ -112,7 +112,7 @@ class OpenTask:
                 disk.save(file, about)
 
     def _lock_file(self, name: str) -> Path:
-        self.folder.mkdir(exist_ok=True)
+        disk.make_folders(self.folder)
         return self.folder / f"{name}.lock"
 
     def run_lock(self) -> Lock:
