@@ -1,20 +1,29 @@
-"""Where the user's repository and git settings are. Everything read here is the user's own."""
+"""The user's own repository: where its folders are, and how git is configured for it.
+
+Everything read here is the user's, so links and includes are followed as git follows them. The
+libraries are not used for that, because pygit2 passes over includes by `hasconfig`, and dulwich
+over those by `onbranch` with a folder and by `gitdir` with `?` or brackets.
+"""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from cowtask.runner.git.configuration import Configuration, config_home, expanded
-from cowtask.runner.git.configuration import text_of as text_of
+from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
+from cowtask.runner.git.formats.folder import GitDirs as GitDirs
+from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.formats.folder import text_of as text_of
 
+Scope = Literal["system", "global", "local", "command"]
 
-class GitDirs(NamedTuple):
-    """`git` has HEAD and the index, `common` the rest. They differ in a linked worktree."""
-
-    git: Path
-    common: Path
+SYSTEM_FILE = Path("/etc/gitconfig")
+_INCLUDE_DEPTH = 10
+_QUOTED = r"(?:'[^']*'|\\['!])+"
 
 
 class ExcludeFiles(NamedTuple):
@@ -22,6 +31,154 @@ class ExcludeFiles(NamedTuple):
 
     repository: Path
     user: Path
+
+
+class Line(NamedTuple):
+    """A setting, and the kind of file or variable that it comes from."""
+
+    key: str
+    value: str
+    scope: Scope
+    included: bool
+    conditions: tuple[str, ...]
+    """The conditions of its includes that were not decided here. `onbranch` never is."""
+
+
+class Configuration:
+    """The settings of the repository with these git folders, or those outside any repository.
+
+    With `every_include`, each condition of an include counts as true. With `anywhere_in`, a
+    condition is left undecided unless it holds for every repository in that folder.
+    """
+
+    def __init__(
+        self,
+        git: Path | None = None,
+        common: Path | None = None,
+        *,
+        every_include: bool = False,
+        anywhere_in: Path | None = None,
+    ) -> None:
+        self._git, self._common, self._every_include = git, common, every_include
+        self._anywhere_in = anywhere_in
+        self.files: list[Path] = []
+        """The files that `lines` has tried to read, missing ones too."""
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """All settings in git's order, with those that are included only on another branch."""
+        return list(self._read(None))
+
+    def settings(self, *scopes: Scope) -> list[Setting]:
+        """What is in force now, from these scopes or from all."""
+        return [
+            (line.key, line.value)
+            for line in self.lines
+            if (not scopes or line.scope in scopes) and self.in_force(line)
+        ]
+
+    def in_force(self, line: Line) -> bool:
+        patterns = (condition.removeprefix("onbranch:") for condition in line.conditions)
+        return all(self._branch and _matches(_with_contents(p), self._branch) for p in patterns)
+
+    def _read(self, urls: list[str] | None) -> Iterator[Line]:
+        for scope, file in self._top_files():
+            yield from self._follow(self._parsed(file), scope, (file,), (), urls)
+        yield from self._follow(_from_variables(), "command", (None,), (), urls)
+
+    def _top_files(self) -> Iterator[tuple[Scope, Path]]:
+        if not config.is_true(os.environ.get("GIT_CONFIG_NOSYSTEM", "")):
+            yield "system", Path(os.environ.get("GIT_CONFIG_SYSTEM", SYSTEM_FILE)).absolute()
+        if "GIT_CONFIG_GLOBAL" in os.environ:
+            yield "global", Path(os.environ["GIT_CONFIG_GLOBAL"]).absolute()
+        else:
+            yield "global", config_home() / "config"
+            yield "global", Path(os.path.expanduser("~/.gitconfig"))
+        if self._git and self._common:
+            yield "local", self._common / "config"
+            # Git takes an extension only from the file itself, not from what that includes.
+            own = dict(self._parsed(self._common / "config"))
+            if self._every_include or config.is_true(own.get("extensions.worktreeconfig", "")):
+                yield "local", self._git / "config.worktree"
+
+    def _parsed(self, file: Path) -> Iterator[Setting]:
+        self.files.append(file)
+        # A broken line is for git to complain about; it must not keep a task from starting.
+        with suppress(Unreadable):
+            yield from config.parse(text_of(file))
+
+    def _follow(
+        self,
+        settings: Iterable[Setting],
+        scope: Scope,
+        files: tuple[Path | None, ...],
+        conditions: tuple[str, ...],
+        urls: list[str] | None,
+    ) -> Iterator[Line]:
+        """`files` is the chain of includes, and its last file is the one that holds `settings`."""
+        for key, value in settings:
+            section, condition, name = config.split(key)
+            if section not in ("include", "includeif"):
+                yield Line(key, value, scope, len(files) > 1, conditions)
+                continue
+            if name != "path" or (section == "include") != (condition is None):
+                continue
+            file = (files[-1] or Path("/")).parent / expanded(value)
+            if len(files) > _INCLUDE_DEPTH or file in files:
+                continue
+            if condition is None or self._every_include:
+                inner = conditions
+            elif condition.startswith("onbranch:"):
+                inner = (*conditions, condition)
+            elif self._anywhere_in:
+                inner = conditions + self._undecided(condition, files[-1], self._anywhere_in)
+            elif self._holds(condition, files[-1], urls):
+                inner = conditions
+            else:
+                continue
+            yield from self._follow(self._parsed(file), scope, (*files, file), inner, urls)
+
+    def _holds(self, condition: str, file: Path | None, urls: list[str] | None) -> bool:
+        kind, _, pattern = condition.partition(":")
+        if kind in ("gitdir", "gitdir/i"):
+            pattern = _folder_pattern(pattern, file)
+            return any(_matches(pattern, name, kind == "gitdir/i") for name in self._names)
+        if kind == "hasconfig" and pattern.startswith("remote.*.url:"):
+            pattern = pattern.removeprefix("remote.*.url:")
+            return any(_matches(pattern, url) for url in (self._urls if urls is None else urls))
+        return False
+
+    def _undecided(self, condition: str, file: Path | None, folder: Path) -> tuple[str, ...]:
+        kind, _, pattern = condition.partition(":")
+        if kind not in ("gitdir", "gitdir/i"):
+            return (condition,)
+        pattern = _folder_pattern(pattern, file)
+        inside = _matches(pattern, f"{folder}/\0/.git", kind == "gitdir/i")
+        everywhere = inside and (self._git is None or self._holds(condition, file, None))
+        return () if everywhere else (f"{kind}:{pattern}",)
+
+    @cached_property
+    def _urls(self) -> list[str]:
+        """The URLs of all remotes. Git forbids a URL in a file that is included by a URL."""
+        lines = filter(self.in_force, self._read([]))
+        return [line.value for line in lines if re.fullmatch(r"remote\..*\.url", line.key)]
+
+    @cached_property
+    def _branch(self) -> str:
+        return head(self._git).partition("refs/heads/")[2] if self._git else ""
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """The git folder's real path, and the one by which the user's shell has reached it."""
+        if self._git is None:
+            return []
+        with suppress(OSError):
+            here, shown = Path.cwd(), os.environ.get("PWD", "")
+            tops = [shown] if os.path.isabs(shown) and Path(shown).resolve() == here else []
+            for top in (*tops, *map(str, (here, *here.parents))):
+                if os.path.realpath(name := os.path.join(top, ".git")) == str(self._git):
+                    return [str(self._git), name]
+        return [str(self._git)]
 
 
 def top_level(start: Path) -> Path | None:
@@ -73,6 +230,29 @@ def exclude_files(workspace: Path) -> ExcludeFiles:
     )
 
 
+def attribute_files(worktree: Path, dirs: GitDirs | None) -> tuple[bytes, bytes]:
+    """The attributes that lie outside the work tree: the user's, and the repository's."""
+    named = dict(settings(dirs)).get("core.attributesfile")
+    user = text_of(worktree / expanded(named) if named else config_home() / "attributes")
+    return os.fsencode(user), os.fsencode(text_of(dirs.common / "info/attributes") if dirs else "")
+
+
+def lfs_storage(dirs: GitDirs) -> Path:
+    """The user's LFS folder, which all worktrees of a repository share."""
+    return dirs.common / (dict(settings(dirs)).get("lfs.storage") or "lfs")
+
+
+def head(git: Path) -> str:
+    """The value of HEAD in one of the user's git folders; empty if it cannot be read."""
+    value = text_of(git / "HEAD").strip()
+    # A reftable repository has this placeholder in the file, and the true value in its tables.
+    if value.endswith("/.invalid"):
+        from cowtask.runner.git.formats import reftable
+
+        return reftable.read_head(git)
+    return value
+
+
 def configuration(dirs: GitDirs | None) -> Configuration:
     return Configuration(*dirs) if dirs else Configuration()
 
@@ -82,9 +262,55 @@ def settings(dirs: GitDirs | None) -> list[Setting]:
     return configuration(dirs).settings()
 
 
-def user_settings(dirs: GitDirs | None) -> list[Setting]:
-    return configuration(dirs).settings("system", "global")
-
-
 def local_settings(dirs: GitDirs) -> list[Setting]:
     return configuration(dirs).settings("local")
+
+
+def config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")) / "git"
+
+
+def expanded(path: str) -> str:
+    """A setting that names a file, as git reads it."""
+    return os.path.expanduser(path.removeprefix(":(optional)"))
+
+
+def _from_variables() -> Iterator[Setting]:
+    count = os.environ.get("GIT_CONFIG_COUNT", "").strip().removeprefix("+")
+    for number in range(int(count) if count.isdecimal() else 0):
+        if (key := os.environ.get(f"GIT_CONFIG_KEY_{number}")) is None:
+            break
+        yield config.canonical(key), os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")
+    # `git -c` hands its settings on in this one, as 'key'='value' or as 'key=value'.
+    if given := os.environ.get("GIT_CONFIG_PARAMETERS"):
+        for key, equals, value in re.findall(f"({_QUOTED})(=?)({_QUOTED})?", given):
+            if equals:
+                yield config.canonical(_unquoted(key)), _unquoted(value) if value else "true"
+            else:
+                key, equals, value = _unquoted(key).partition("=")
+                yield config.canonical(key), value if equals else "true"
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"'([^']*)'|\\(.)", r"\1\2", text)
+
+
+def _folder_pattern(pattern: str, file: Path | None) -> str:
+    """A `gitdir` pattern of `file`, rewritten so that it means the same in any other file."""
+    if pattern == "~" or pattern.startswith("~/"):
+        pattern = os.path.realpath(os.path.expanduser("~")) + pattern[1:]
+    elif pattern.startswith("./") and file:
+        folder = os.path.dirname(os.path.realpath(file)).rstrip("/")
+        pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", folder) + pattern[1:]
+    pattern = expanded(pattern)
+    return _with_contents(pattern if pattern.startswith("/") else f"**/{pattern}")
+
+
+def _with_contents(pattern: str) -> str:
+    return f"{pattern}**" if pattern.endswith("/") else pattern
+
+
+def _matches(pattern: str, text: str, any_case: bool = False) -> bool:
+    from cowtask.runner.git.formats.wildmatch import matches
+
+    return matches(os.fsencode(pattern), os.fsencode(text), any_case=any_case)

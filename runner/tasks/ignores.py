@@ -19,7 +19,7 @@ from cowtask.sandbox.tree import Tree, View, read_small
 if TYPE_CHECKING:
     from dulwich.ignore import Pattern
 
-    from cowtask.runner.git.formats.tracked import Tracked
+    from cowtask.runner.git.formats.index import Tracked
 
 
 class _Rules(NamedTuple):
@@ -122,7 +122,7 @@ class Ignores:
 
     @cached_property
     def _tracked(self) -> "Tracked":
-        from cowtask.runner.git.formats.tracked import Tracked
+        from cowtask.runner.git.formats.index import Tracked
 
         return Tracked(self._index)
 

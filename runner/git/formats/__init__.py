@@ -1,1 +1,6 @@
-"""Git's own files, read and written without its program and mostly without a library."""
+"""Git's own files: config, refs, the index, attributes, objects, and those of LFS and git-crypt.
+
+A module here is given bytes, a folder or settings, and never looks for the user's repository. It
+uses nothing else of the runner. Where it does work that pygit2 or dulwich offers too, its
+docstring says why.
+"""

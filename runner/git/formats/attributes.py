@@ -1,4 +1,8 @@
-"""Which filter git's attributes give to a path."""
+"""Which filter git's attributes give to a path.
+
+Dulwich matches the patterns. It does not read the lines, because it knows neither macros nor
+quoted patterns.
+"""
 
 import os
 import re
@@ -8,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.configuration import config_home, expanded
+from cowtask.runner.git.formats.folder import text_of
 from cowtask.sandbox.paths import ancestors, join, parent
 
 if TYPE_CHECKING:
@@ -36,7 +40,7 @@ class Attributes:
         for folder, pattern, words in self._rules(parent(path)):
             matches = pattern.matches(os.fsencode(path[len(folder) :].lstrip("/")), False)
             waiting = list(words) if matches else []
-            # The first word that speaks of an attribute decides it, and a macro is one too.
+            # The first word that names an attribute decides it. A macro counts as an attribute.
             while waiting:
                 name, _, value = (word := waiting.pop()).lstrip(b"-!").partition(b"=")
                 if name == b"filter":
@@ -52,7 +56,7 @@ class Attributes:
         return {name[len(_MACRO) :]: words for name, words in lines if name.startswith(_MACRO)}
 
     def _find_rules(self, folder: str) -> list[tuple[str, "Pattern", tuple[bytes, ...]]]:
-        """The lines that bear on the filter of a folder's files, strongest first."""
+        """The lines that can decide the filter of a folder's files, strongest first."""
         in_tree = (
             (above, self._in_folder(above)) for above in (*ancestors(join(folder, NAME)), "")
         )
@@ -66,20 +70,12 @@ class Attributes:
         ]
 
 
-def outer_files(worktree: Path, dirs: locate.GitDirs | None) -> tuple[bytes, bytes]:
-    settings = dict(locate.settings(dirs))
-    named = settings.get("core.attributesfile")
-    user = worktree / expanded(named) if named else config_home() / "attributes"
-    return _bytes_of(user), _bytes_of(dirs.common / "info/attributes") if dirs else b""
+outer_files = locate.attribute_files
 
 
 def in_workspace(worktree: Path, outer: tuple[bytes, bytes]) -> Attributes:
-    """Those of the user's own files."""
-    return Attributes(lambda path: _bytes_of(worktree / path), outer)
-
-
-def _bytes_of(file: Path) -> bytes:
-    return os.fsencode(locate.text_of(file))
+    """The attributes of the user's own files."""
+    return Attributes(lambda path: os.fsencode(text_of(worktree / path)), outer)
 
 
 @lru_cache(64)

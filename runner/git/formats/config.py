@@ -1,4 +1,8 @@
-"""Git's config syntax. Starting a task reads it, and cannot wait for a git library to load."""
+"""Git's config syntax.
+
+Neither library is used: pygit2 obeys the includes of any file that it parses, and dulwich reads
+continued lines, some comments and the order of repeated sections differently from git.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,16 +11,16 @@ from cowtask.runner.git.formats.folder import Unreadable
 
 Setting = tuple[str, str]
 
-_BLANK = re.compile(r"(?:\s+|[#;][^\n]*)*+")
+_BLANK = re.compile(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
 _SECTION = re.compile(r'\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n\0]|\\[^\n\0])*+)")?\]')
-_NAME = re.compile(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=\n)|\Z)")
-_PIECE = re.compile(r'\\.|"|[ \t]+|[#;]|[^\\"#; \t\n\0]+', re.DOTALL)
+_NAME = re.compile(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=\n))")
+_PIECE = re.compile(r'\\.|"|[ \t\r]+|[#;]|[^\\"#; \t\r\n\0]+', re.DOTALL)
 _ESCAPES = {"\n": "", "n": "\n", "t": "\t", "b": "\b", '"': '"', "\\": "\\"}
 
 
 def parse(text: str) -> Iterator[Setting]:
     """Each key, as `git config --list` spells it, with its value. Includes are not followed."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n") + "\n"
     section, at = "", 0
     while True:
         blank = _BLANK.match(text, at)
@@ -83,7 +87,7 @@ def _value(text: str, at: int) -> tuple[str, int]:
         if not quoted and word in "#;":
             break
         at = piece.end()
-        if not quoted and word[0] in " \t":
+        if not quoted and word[0] in " \t\r":
             gap += word if parts else ""
             continue
         if word == '"':

@@ -1,4 +1,8 @@
-"""Reading a git folder that may hold anything."""
+"""Reading the files of a git folder.
+
+A command can put anything in the copy's `.git`. So a `Folder` follows no link, opens only plain
+files, and is read up to a stated size. Only `text_of` does without that, for the user's own files.
+"""
 
 import errno
 import os
@@ -6,7 +10,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, View
@@ -19,6 +23,13 @@ _NOT_THERE = (errno.ENOENT, errno.ENOTDIR)
 
 class Unreadable(Exception):
     """Part of a repository is damaged, too large, or not the kind of file that belongs there."""
+
+
+class GitDirs(NamedTuple):
+    """`git` has HEAD and the index, `common` the rest. They differ in a linked worktree."""
+
+    git: Path
+    common: Path
 
 
 class Folder(Protocol):
@@ -63,7 +74,8 @@ class DiskFolder:
         try:
             for depth, name in enumerate(names, 1):
                 wanted = kind if depth == len(names) else stat.S_IFDIR
-                # Looking first keeps a pipe unopened; looking again catches a swap in between.
+                # The check before opening keeps a pipe from being opened. The check after it
+                # notices a file that was replaced in between.
                 _expect(
                     os.stat(name, dir_fd=parent, follow_symlinks=self._trusted).st_mode,
                     wanted,
@@ -135,6 +147,14 @@ def read(folder: Folder, path: str, limit: int = SMALL) -> bytes | None:
 def read_text(folder: Folder, path: str, limit: int = SMALL) -> str:
     """The file as text that encodes back to the same bytes; empty if it is missing."""
     return os.fsdecode(read(folder, path, limit) or b"")
+
+
+def text_of(file: Path) -> str:
+    """One of the user's small files; empty if there is none to read."""
+    try:
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    except OSError:
+        return ""
 
 
 def walk(folder: Folder, path: str) -> Iterator[tuple[str, Stat]]:

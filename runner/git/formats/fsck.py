@@ -1,4 +1,8 @@
-"""What an object from the copy must satisfy, so that the user's `git fsck` stays content."""
+"""What an object from the copy must satisfy, so that the user's `git fsck` accepts it.
+
+Dulwich checks the trees. It does not check the commits, because it accepts dates and NUL bytes
+that git refuses.
+"""
 
 import hashlib
 import os

@@ -1,16 +1,18 @@
-"""Git's index file.
+"""Git's index file, and which paths it tracks.
 
-It is read here because libgit2 refuses a split or a sparse index, and because status needs the
-names in it without waiting for a git library to load.
+pygit2 and dulwich are not used, because both refuse a split or a sparse index that git wrote.
 """
 
 import hashlib
 import os
 import struct
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git.formats.folder import LARGE, Folder, Unreadable, read
+from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Folder, Unreadable, read
 
 GITLINK = 0o160000
 
@@ -20,6 +22,8 @@ _LONGEST = 0xFFF
 _INTENT_TO_ADD = 0x2000
 _SKIP_WORKTREE = 0x4000
 _LONGEST_PATH = 4096
+# Parsing an index costs about as much as this many searches through its raw bytes.
+_SEARCHES = 16
 
 
 class GitEntry(NamedTuple):
@@ -52,6 +56,56 @@ class Index(NamedTuple):
         """The paths that a sparse checkout leaves out of the work tree."""
         flags = _STAT + self.hash_size
         return {name for name, row in self.rows if _extra_flags(row, flags) & _SKIP_WORKTREE}
+
+
+class Tracked:
+    """The paths in one index file, read when first asked for. An unreadable index has none."""
+
+    def __init__(self, index: Path) -> None:
+        self._folder = DiskFolder(index.parent)
+        self._name = index.name
+        self._searches = 0
+
+    def holds(self, path: str) -> bool:
+        """Whether `path`, or anything under it, is in the index."""
+        name = os.fsencode(path).rstrip(b"/")
+        if not name:
+            return bool(self._names)
+        if self._surely_lacks(name):
+            return False
+        return self._next(name) == name or self._next(name + b"/").startswith(name + b"/")
+
+    def _next(self, name: bytes) -> bytes:
+        position = bisect_left(self._names, name)
+        return self._names[position] if position < len(self._names) else b""
+
+    def _surely_lacks(self, name: bytes) -> bool:
+        self._searches += 1
+        return self._searches <= _SEARCHES and self._spells_names_out and name not in self._data
+
+    @cached_property
+    def _spells_names_out(self) -> bool:
+        """Version 4 shares prefixes between names, and a split index keeps names elsewhere."""
+        try:
+            beside = self._folder.entries("")
+        except Unreadable:
+            return False
+        split = any(name.startswith("sharedindex.") for name in beside)
+        return not split and self._data[4:8] != b"\0\0\0\4"
+
+    @cached_property
+    def _data(self) -> bytes:
+        try:
+            return read(self._folder, self._name, LARGE) or b""
+        except Unreadable:
+            return b""
+
+    @cached_property
+    def _names(self) -> list[bytes]:
+        try:
+            return sorted(name for name, _ in parse_index(self._data, self._folder).rows)
+        except Unreadable:
+            return []
 
 
 def is_index_file(name: str) -> bool:
@@ -140,7 +194,7 @@ def _parse(data: bytes, hash_size: int) -> tuple[list[tuple[bytes, bytes]], byte
             dropped, start = _varint(data, start)
             end = data.index(0, start)
             name, at = name[: len(name) - dropped] + data[start:end], end + 1
-            # Shared prefixes let a small file spell names without end.
+            # With shared prefixes, a small file can hold names that would fill the memory.
             room -= len(name)
             if room < 0:
                 raise ValueError

@@ -1,11 +1,22 @@
-"""Reading refs. A ref's value is an object's name in hex, or `ref: ` and another ref's name."""
+"""Reading refs. A ref's value is an object's name in hex, or `ref: ` and another ref's name.
+
+pygit2 and dulwich are not used, because both follow a link among the refs and wait for ever if
+`packed-refs` is a pipe.
+"""
 
 import os
 import re
 from collections.abc import Mapping
 
-from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Folder, Unreadable, read_text, walk
-from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.formats.folder import (
+    LARGE,
+    DiskFolder,
+    Folder,
+    GitDirs,
+    Unreadable,
+    read_text,
+    walk,
+)
 
 BRANCHES = "refs/heads/"
 TAGS = "refs/tags/"

@@ -1,4 +1,8 @@
-"""Git's globs, in which only `**` spans folders."""
+"""Git's globs, in which only `**` spans folders.
+
+Dulwich translates the brackets. It does not translate the stars, because it reads `***`, `\\/` and
+a `*` between the two slashes of a URL differently from git.
+"""
 
 import re
 
@@ -7,60 +11,42 @@ _PIECE = re.compile(
     rb"|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:[^\]]*:\]|\\.|[^\]\\])*+)\]|.",
     re.DOTALL,
 )
-_MEMBER = re.compile(rb"\[:([^\]]*):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
-_CLASSES = {
-    b"alnum": rb"0-9A-Za-z",
-    b"alpha": rb"A-Za-z",
-    b"blank": rb" \t",
-    b"cntrl": rb"\x00-\x1f\x7f",
-    b"digit": rb"0-9",
-    b"graph": rb"!-~",
-    b"lower": rb"a-z",
-    b"print": rb" -~",
-    b"punct": rb"!-/:-@\[-`{-~",
-    b"space": rb" \t\n\r",
-    b"upper": rb"A-Z",
-    b"xdigit": rb"0-9A-Fa-f",
-}
+_MEMBER = re.compile(rb"\[:[^\]]*:\]|\\?.(?:-\\?.)?", re.DOTALL)
 _NEVER = rb"(?!)"
 
 
 def matches(pattern: bytes, text: bytes, *, any_case: bool = False) -> bool:
-    expression = b"".join(map(_translated, _PIECE.finditer(pattern)))
-    text = text.lower() if any_case else text
+    expression = b"".join(_translated(piece, any_case) for piece in _PIECE.finditer(pattern))
     return bool(re.fullmatch(expression, text, re.DOTALL | (re.IGNORECASE if any_case else 0)))
 
 
-def _translated(piece: re.Match[bytes]) -> bytes:
-    text = piece[0]
+def _translated(piece: re.Match[bytes], any_case: bool) -> bytes:
+    text, members = piece[0], piece["members"]
     if piece["folders"]:
         return rb".*/" if b"\\" in text else rb"(?:.*/)?" if text.endswith(b"/") else rb".*"
-    if piece["members"] is not None:
-        return _one_of(piece["members"], negated=bool(piece["negated"]))
+    if members is not None:
+        return _brackets(piece["negated"], members, any_case)
     if text in (b"[", b"\\"):
         return _NEVER
     if text.startswith(b"*"):
         return rb"[^/]*"
     if text.startswith(b"\\"):
-        return _exactly(text[1])
+        return _NEVER if any_case and _is_capital(text) else re.escape(text[1:])
     return rb"[^/]" if text == b"?" else re.escape(text)
 
 
-def _one_of(members: bytes, *, negated: bool) -> bytes:
-    ranges = []
-    for member in _MEMBER.finditer(members):
-        name, first, last = member.groups()
-        if name is None:
-            ranges.append(_exactly(first[0]))
-            if last and last >= first:
-                ranges.append(rb"[\x%02x-\x%02x]" % (first[0], last[0]))
-        elif name in _CLASSES:
-            ranges.append(b"[%b]" % _CLASSES[name])
-        else:
-            return _NEVER
-    return rb"(?%b%b)[^/]" % (b"!" if negated else b"=", b"|".join(ranges))
+def _brackets(negated: bytes, members: bytes, any_case: bool) -> bytes:
+    from dulwich.wildmatch import MalformedPattern, translate_bracket_expression
+
+    if any_case:
+        # A slash takes the place of each capital letter, since brackets never match a slash.
+        members = _MEMBER.sub(lambda each: b"/" if _is_capital(each[0]) else each[0], members)
+    try:
+        return translate_bracket_expression(negated + members + b"]", 0)[1]
+    except MalformedPattern:
+        return _NEVER
 
 
-def _exactly(byte: int) -> bytes:
-    """Git compares an escaped or listed letter as it is, even where case does not matter."""
-    return rb"(?-i:\x%02x)" % byte
+def _is_capital(member: bytes) -> bool:
+    """To ignore case, git lowers the text, but not a letter that is escaped or in brackets."""
+    return bool(re.fullmatch(rb"\\?[A-Z]", member))

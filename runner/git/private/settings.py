@@ -11,10 +11,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git.configuration import Line, expanded
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.locate import GitDirs, configuration, local_settings
+from cowtask.runner.git.locate import GitDirs, Line, configuration, expanded, local_settings
 from cowtask.runner.secrets.environment import withhold
 from cowtask.sandbox.paths import within
 
@@ -30,7 +29,7 @@ FORCED = {
     "tag.gpgsign": "false",
 }
 
-# These go into each repository's own config, so that they hold whatever becomes of the home.
+# These go into each repository's own config, so that they hold even if a command changes its home.
 _PERSONAL = (
     r"(?:user|author|committer)\.(?:name|email)|init\.defaultbranch|pull\.(?:rebase|ff)"
     r"|core\.(?:autocrlf|eol|safecrlf|whitespace|quotepath)|merge\.(?:conflictstyle|ff)"
@@ -52,24 +51,43 @@ _BEHAVIOUR = (
     r"|remote\.(?:pushdefault|.+\.(?:prune|prunetags|mirror|skipdefaultupdate|skipfetchall))"
     r"|protocol\.(?:.+\.)?(?:allow|version)"
 )
+_LFS = (
+    r"filter\.lfs\..*|remote\..+\.lfs(?:push)?url|lfs\.(?:url|pushurl|fetch(?:in|ex)clude"
+    r"|skipdownloaderrors|setlockablereadonly|lockignoredfiles|allowincompletepush|extension\..*)"
+)
 _OUTSIDE_ONLY = (
     r"core\.(?:worktree|fsmonitor.*|sshcommand|askpass|gitproxy|alternaterefs.*|sharedrepository)"
     r"|.*\.gpgsign|tag\.forcesignannotated|user\.signingkey"
 )
 
 
+def carried_config(dirs: GitDirs, top: Path | None) -> tuple[list[Setting], dict[str, str]]:
+    """The settings for the repository whose work tree is `top`, and the files that they include."""
+    users = configuration(dirs)
+    settings, included = as_includes(_carried_lines(users.lines, top), "")
+    settings += FORCED.items()
+    # The settings of git-lfs come along from wherever the user keeps them.
+    outside, present = dict(users.settings()), dict(settings)
+    for key, value in outside.items():
+        if re.fullmatch(_LFS, key) and key not in present:
+            settings.append((key, without_credentials(value)))
+    if "lfs.storage" in outside:
+        # The sandbox sees the user's global config too, which may name the user's own folder.
+        settings.append(("lfs.storage", "lfs"))
+    return settings, included
+
+
 def carried_settings(dirs: GitDirs, top: Path | None = None) -> list[Setting]:
-    """The private config of the repository whose work tree is `top`."""
-    return [*as_includes(_carried_lines(dirs, top), "")[0], *FORCED.items()]
+    return carried_config(dirs, top)[0]
 
 
 def carried_includes(dirs: GitDirs, top: Path | None = None) -> dict[str, str]:
-    """The files that the private config includes, by their names beside it."""
-    return as_includes(_carried_lines(dirs, top), "")[1]
+    return carried_config(dirs, top)[1]
 
 
-def _carried_lines(dirs: GitDirs, top: Path | None) -> list[Line]:
-    lines = [line for line in configuration(dirs).lines if line.scope != "command"]
+def _carried_lines(every: list[Line], top: Path | None) -> list[Line]:
+    """The repository's own settings that may enter, and the personal ones that are in force."""
+    lines = [line for line in every if line.scope != "command"]
     final = {line.key: number for number, line in enumerate(lines) if not line.conditions}
     return [
         for_sandbox(line, top)
@@ -97,7 +115,7 @@ def may_enter(line: Line) -> bool:
 
 
 def looks_secret(line: Line) -> bool:
-    """As a variable would be judged: by its name and by its value."""
+    """Judge a setting as an environment variable is judged, by its name and by its value."""
     name = "" if line.key.startswith("alias.") else config.split(line.key)[2]
     return bool(withhold({name: without_credentials(line.value)}, keep=())[1])
 
@@ -110,7 +128,7 @@ def for_sandbox(line: Line, top: Path | None) -> Line:
 def as_includes(lines: Iterable[Line], folder: str) -> tuple[list[Setting], dict[str, str]]:
     """Settings, and the files in `folder` that they include.
 
-    The command may switch branch, so git itself must decide which open conditions hold.
+    The command may switch branch, so git itself must decide which of the conditions hold.
     """
     settings: list[Setting] = []
     files = {}
@@ -140,7 +158,7 @@ def fits_base(dirs: GitDirs, key: str, old: list[str], new: list[str]) -> bool:
 
 
 CARRIED = ".config/git/carried"
-"""The folder in the task's home for what has no place of its own there."""
+"""The folder in the task's home for copied files that cannot keep their own path there."""
 
 _NAMES_A_FILE = (
     r"commit\.template|core\.(?:attributesfile|excludesfile|hookspath)|blame\.ignorerevsfile"

@@ -1,13 +1,13 @@
-"""The config and index readers, held against the git program."""
+"""The readers of config, globs and the index, held against the git program."""
 
+import itertools
 import os
 
 import pytest
 
-from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats import config, wildmatch
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
-from cowtask.runner.git.formats.tracked import Tracked
+from cowtask.runner.git.formats.index import GitEntry, Tracked, item, read_index, updated
 
 CONFIG = r"""
 # comment
@@ -32,20 +32,47 @@ INDEXES = [
 ]
 
 
-def test_config_reads_and_writes_as_git_does(plain):
+@pytest.mark.parametrize(
+    "text",
+    [
+        CONFIG,
+        "\ufeff[a]\r\nb\r\nc = x\\\r\n y\r\r\n",
+        '[a][b]c = "x\\\n y" # comment\\\nd = 1\n[a]\ne\n[b]\nc = last\\',
+    ],
+)
+def test_config_reads_and_writes_as_git_does(plain, text):
     def listed(text):
         (plain.workspace / "f").write_text(text)
         rows = plain.user("git config -z --list -f f").split("\0")[:-1]
         return [tuple(row.split("\n", 1)) if "\n" in row else (row, "true") for row in rows]
 
-    settings = list(config.parse(CONFIG))
-    assert settings == listed(CONFIG) == listed(config.render(settings))
+    settings = list(config.parse(text))
+    assert settings == listed(text) == listed(config.render(settings))
 
 
 @pytest.mark.parametrize("text", ["key = 1", "[a\nb = 1", '[a]\nb = "open', "[a]\nb = \\q", "\0"])
 def test_broken_config_is_refused(text):
     with pytest.raises(Unreadable, match="does not parse"):
         list(config.parse(text))
+
+
+@pytest.mark.parametrize("any_case", [False, True])
+def test_globs_match_as_in_git(plain, any_case):
+    pieces = ["a", "B", "/", "*", "**", "***", "?", "\\a", "\\B", "\\/", "[", "[ab]", "[!a]", "[B]"]
+    pieces += ["[A-C]", "[!B]", "[]a]", "[c-a]", "[[:upper:]]", "[[:none:]]", "[Ba-a]", "[B-]"]
+    patterns = ["".join(parts) for parts in itertools.product(pieces, repeat=3)]
+    plain.user("git init -q a/B; printf '[is]\\nmatched' > a/B/.git/more")
+    top, kind = f"{plain.workspace}/", "gitdir/i" if any_case else "gitdir"
+    settings = []
+    for pattern in patterns:
+        settings += [("a.pattern", pattern), (f"includeif.{kind}:{top}{pattern}/.git.path", "more")]
+    (plain.workspace / "a/B/.git/config").write_text(config.render(settings))
+    answers = plain.user("git -C a/B config --list").split("a.pattern=")[1:]
+    assert [p for p, answer in zip(patterns, answers, strict=True) if "is.matched" in answer] == [
+        pattern
+        for pattern in patterns
+        if wildmatch.matches(f"/{pattern}/.git".encode(), b"/a/B/.git", any_case=any_case)
+    ]
 
 
 @pytest.mark.parametrize("setup", INDEXES)

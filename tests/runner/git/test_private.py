@@ -165,9 +165,9 @@ def test_nothing_new_loads_no_git_library(pair):
     def libraries():
         script = (
             "import sys; from pathlib import Path\n"
-            "from cowtask.runner.git.formats import tracked\n"
-            "from cowtask.runner.git.private import making\n"
-            "from cowtask.runner.git.reading import compare\n"
+            "from cowtask.runner.git.formats import index\n"
+            "from cowtask.runner.git.private import repository\n"
+            "from cowtask.runner.git.comparison import compare\n"
             "compare.compare(*map(Path, sys.argv[1:]), (), None)\n"
             "print(*sorted({'pygit2', 'dulwich'} & set(sys.modules)))"
         )
