@@ -25,7 +25,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 
 MOST_COMMITS = 5_000
-# A few small trees that name each other can spell billions of paths.
+# A few small trees that name each other can stand for billions of paths.
 _MOST_PATHS = 1_000_000
 _DEEPEST = 200
 _TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
@@ -61,8 +61,8 @@ class ObjectStore:
             found, data = self._copy.read(oid, kind)
             fsck.check_object(oid, found, data)
             # The store is not flushed, so a crash may have left an empty file under this name.
-            self._loose(oid).unlink(missing_ok=True)
-            self.repository.odb.write(ObjectType(found), data)
+            disk.discard(self._loose(oid))
+            disk.delegate(self.repository.odb.write, ObjectType(found), data)
         if kind not in (None, found):
             raise Unreadable(f"object {oid[:12]} is not a {TYPE_NAMES[kind or COMMIT].decode()}")
         return found, data
@@ -160,7 +160,7 @@ class ObjectStore:
         return {path: new for path, _, new in self._diff(folder, None, tree, set()) if new}
 
     def verify(self, files: Iterable[GitFileChange]) -> set[str]:
-        """Take and check what these changes bring, and name the blobs."""
+        """Verify and store the files that these changes bring, and return their ids."""
         blobs = set()
         for path, _, after in files:
             if after is not None:
@@ -208,7 +208,7 @@ def create_store(record: Path, trusted: Iterable[Path], shallow: Iterable[str]) 
     """Make the store, or bring up to date what it borrows from and where its history ends."""
     folder = record / "store"
     for name in ("objects/info", "objects/pack", "refs"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
+        disk.make_folders(folder / name)
     borrowed = "".join(f"{path}\n" for path in trusted if path.is_dir())
     disk.save(folder / "objects/info/alternates", os.fsencode(borrowed))
     disk.save(folder / "shallow", "".join(f"{oid}\n" for oid in shallow).encode())
@@ -219,7 +219,7 @@ def create_store(record: Path, trusted: Iterable[Path], shallow: Iterable[str]) 
 def open_store(
     record: Path, *, copy: Folder | None = None, real: GitDirs | None = None
 ) -> Iterator[ObjectStore]:
-    """The store gives what was verified before, what `copy` has, and what `real` has by now."""
+    """Open the store. It also reads new objects from `copy`, and the user's own from `real`."""
     with ExitStack() as closing:
         store = ObjectStore(record / "store", CopyObjects(copy, closing) if copy else None)
         closing.callback(store.repository.free)

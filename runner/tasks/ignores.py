@@ -149,7 +149,7 @@ def is_git(path: str) -> bool:
 def is_ignored(
     task: OpenTask, before: Ignores, now: Ignores, path: str, present: bool, is_folder: bool
 ) -> bool:
-    """For a path of the tree that `now` speaks of. What counted in the base always counts."""
+    """Whether a path is ignored by the rules `now`, and was so `before` if the base has it."""
     if present and not now.ignored(path, is_folder):
         return False
     if path in task.overrides:

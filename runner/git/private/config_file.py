@@ -21,7 +21,7 @@ from cowtask.runner.git.private import filters, stand_in
 from cowtask.runner.git.private.record import load_modules, load_state, record_of, save_state
 from cowtask.runner.git.private.settings import carried_config
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Descriptor, Tree
+from cowtask.sandbox.tree import Tree
 
 # These describe the copy's own refs, index, work tree and disk, which stay as they were frozen.
 _LAYOUT = re.compile(
@@ -85,9 +85,8 @@ def _text(git: Path, place: str) -> str:
 
 
 def _replace(folder: int, name: str, text: str) -> None:
-    with suppress(FileNotFoundError):
-        disk.remove((folder, _DRAFT))
-    with Descriptor(disk.create((folder, _DRAFT), 0o666)) as draft:
+    disk.discard((folder, _DRAFT))
+    with disk.Descriptor(disk.create((folder, _DRAFT), 0o666)) as draft:
         disk.write(draft, os.fsencode(text))
         disk.flush(draft)
     disk.rename((folder, _DRAFT), (folder, name))

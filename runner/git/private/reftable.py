@@ -4,9 +4,10 @@ from pathlib import Path
 
 from cowtask.runner.git.formats.folder import GitDirs
 from cowtask.runner.git.formats.reftable import as_one_stack
+from cowtask.sandbox import disk
 
 
 def copy_tables(dirs: GitDirs, git: Path) -> None:
-    (git / "reftable").mkdir(exist_ok=True)
+    disk.make_folders(git / "reftable")
     for name, data in as_one_stack(dirs).items():
-        (git / "reftable" / name).write_bytes(data)
+        disk.write_file(git / "reftable" / name, data)
