@@ -1,7 +1,6 @@
 """Checks, run in a sandbox on a throwaway copy of what the workspace would become."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 
 from cowtask.runner.apply.merge import SYNC_SIDES
@@ -18,6 +17,7 @@ from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.tasks import freeze
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
+from cowtask.sandbox import disk
 
 _OUTPUT_BYTES = 4000
 
@@ -58,7 +58,7 @@ def run_checks(
 
 def _run(workspace: OpenWorkspace, trial: str, check: Check, no_sandbox: bool) -> CheckResult:
     workspace.observer.notice(f"checking: {check.command}")
-    with tempfile.TemporaryFile() as log, open(os.devnull) as nothing:
+    with disk.scratch_file() as log, open(os.devnull) as nothing:
         request = RunRequest(
             argv=("sh", "-c", check.command),
             sandbox=SandboxOptions(no_sandbox=no_sandbox),

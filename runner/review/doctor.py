@@ -9,6 +9,7 @@ from cowtask.runner.observer import Observer
 from cowtask.runner.settings import Settings, load_settings
 from cowtask.runner.state import history, places, salvage
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
+from cowtask.sandbox import disk
 from cowtask.sandbox.confine import probe
 
 
@@ -43,7 +44,7 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
     """Try every level. The settings that hold in `folder` choose among them."""
     with clear_errors():
         home, root = places.state_home(), Path(folder).resolve()
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        disk.make_folders(home, 0o700)
         with suppress(UsageError):  # The machine can be examined from anywhere.
             root = find_root(root, home)
         settings, problem = Settings(), None

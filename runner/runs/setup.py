@@ -27,6 +27,7 @@ from cowtask.runner.tasks import branches, freeze, names, other_vcs, private_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
+from cowtask.sandbox import disk
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.confine.isolation import UNCONFINED, Isolation, named
 from cowtask.sandbox.network.rules import Network
@@ -185,7 +186,7 @@ def _network(state: State, options: Mapping[str, Any]) -> Network:
 def _spec(task: OpenTask, isolation: Isolation, options: Mapping[str, Any]) -> Spec:
     state = task.state
     for folder in (task.home, task.runtime):
-        folder.mkdir(mode=0o700, exist_ok=True)
+        disk.make_folders(folder, 0o700)
     if not isolation.confines:
         from cowtask.runner.git.private.lfs import unlink_from_user
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper
+from cowtask.sandbox.disk import Descriptor
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Overlay
-from cowtask.sandbox.tree import Descriptor
+from cowtask.sandbox.tree import temporary_folder
 
 _SOCKET = "control"
 _CARD = "card.json"
@@ -25,10 +26,10 @@ _MAX_ADDRESS = 100
 
 
 def listen(runtime: Path) -> socket.socket:
-    runtime.mkdir(0o700, parents=True, exist_ok=True)
+    disk.make_folders(runtime, 0o700)
     withdraw(runtime)
     listener = socket.socket(socket.AF_UNIX)
-    _at_address(runtime, listener.bind)
+    disk.delegate(_at_address, runtime, listener.bind)
     listener.listen(socket.SOMAXCONN)
     return listener
 
@@ -40,7 +41,7 @@ def announce(runtime: Path, key: str, surroundings: tuple[object, ...]) -> None:
 
 def withdraw(runtime: Path) -> None:
     for name in (_CARD, _SOCKET):
-        (runtime / name).unlink(missing_ok=True)
+        disk.discard(runtime / name)
 
 
 def connect(runtime: Path) -> tuple[socket.socket, list[object]] | None:
@@ -81,10 +82,8 @@ def _at_address(runtime: Path, use: Callable[[str], None]) -> None:
         finally:
             os.close(folder)
     else:
-        from tempfile import TemporaryDirectory
-
-        with TemporaryDirectory(dir="/tmp") as short:
-            os.symlink(runtime.absolute(), f"{short}/to")
+        with temporary_folder("/tmp") as short:
+            disk.make_link(f"{short}/to", runtime.absolute())
             use(f"{short}/to/{_SOCKET}")
 
 

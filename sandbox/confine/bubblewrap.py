@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.helper import Helper, Setup, layers_of
@@ -60,7 +61,7 @@ def start(
     head = [program, "--unshare-user", *options]
     if stage is None:
         return Helper([*head, *_mount_arguments(steps), *ending])
-    stage.mkdir(exist_ok=True)
+    disk.make_folders(stage)
     first, last = (Step(layers=None, target="", otherwise=[*words]) for words in (head, ending))
     mounter = Helper(helper.command_line("mounter"))
     mounter.tell("stage", str(stage), wire.pack([first, *steps, last]))
@@ -137,7 +138,7 @@ class _Root:
         self._mount_points = mount_points()
         self._sockets = _bound_sockets()
         self._empty = str(spec.runtime.absolute() / "empty")
-        Path(self._empty).touch()
+        disk.touch(Path(self._empty))
         self._add_private_folders()
         views = {view.path: view for view in sight.views}
         for target, source in spec.mounts.items():
@@ -304,8 +305,8 @@ def _whiteouts(layer: Path, view: View) -> str:
     for secret in view.withheld:
         whiteout = layer / os.path.relpath(secret, view.path)
         if not os.path.lexists(whiteout):
-            whiteout.parent.mkdir(parents=True, exist_ok=True)
-            os.mknod(whiteout, stat.S_IFCHR, 0)
+            disk.make_folders(whiteout.parent)
+            disk.make_whiteout(whiteout)
     return str(layer.absolute())
 
 

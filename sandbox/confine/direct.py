@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.helper import Setup
@@ -39,7 +40,7 @@ def prepare(
         top = os.path.realpath(make_temporary(spec.temporary).files)
         writable += [top + folder for folder in TEMPORARY_FOLDERS]
         tmpdir = f"{scratch}/tmp"  # The real folder's path is too long for a socket's address.
-        os.symlink(top + TEMPORARY_FOLDERS[0], tmpdir)
+        disk.make_link(tmpdir, top + TEMPORARY_FOLDERS[0])
         save_tmpdir(spec.runtime, tmpdir)
     surroundings = Surroundings(
         workspace=sight.workspace,
@@ -60,11 +61,9 @@ def _make_scratch(above: str, runtime: Path) -> str:
     former = parent(last_tmpdir(runtime) or "")
     if parent(former) == above:
         with suppress(FileExistsError):
-            os.mkdir(former, 0o700)
+            disk.make_folder(former)
             return former
-    import tempfile
-
-    return tempfile.mkdtemp(prefix="cowtask-", dir=above)
+    return str(disk.make_unique_folder(above, "cowtask-"))
 
 
 def _place_for_scratch(sight: Sight) -> str:

@@ -75,9 +75,7 @@ class PrivateHome:
         """Put a file at `name`. `origin` marks the version of what it was copied from."""
         with self._parent(name) as (parent, leaf):
             _clear(parent, leaf)
-            fd = os.open(leaf, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
-            with open(fd, "wb") as file:
-                file.write(data)
+            disk.write_file((parent, leaf), data, mode, os.O_EXCL)
             self._placed[name] = [*_stamp(os.lstat(leaf, dir_fd=parent)), origin]
 
     def wants(self, name: str, origin: int) -> bool:
@@ -98,10 +96,10 @@ class PrivateHome:
             if stat.S_ISLNK(_mode(parent, leaf)) and os.readlink(leaf, dir_fd=parent) == target:
                 return
             if stat.S_ISDIR(_mode(parent, leaf)):
-                os.rmdir(leaf, dir_fd=parent)
+                disk.remove_folder((parent, leaf))
             elif self.is_placed(name):
-                os.unlink(leaf, dir_fd=parent)
-            os.symlink(target, leaf, dir_fd=parent)
+                disk.remove((parent, leaf))
+            disk.make_link((parent, leaf), target)
             self._placed[name] = [*_stamp(os.lstat(leaf, dir_fd=parent)), 0]
 
     def mount_point(self, name: str, *, folder: bool) -> None:
@@ -121,13 +119,13 @@ class PrivateHome:
         folder = self._home / "layers" / sha256(os.fsencode(path)).hexdigest()[:16]
         if not (folder / "label").exists():
             for part in ("upper", "work"):
-                (folder / part).mkdir(parents=True, exist_ok=True)
-            (folder / "label").write_bytes(os.fsencode(label))
+                disk.make_folders(folder / part)
+            disk.write_file(folder / "label", os.fsencode(label))
         return Overlay(folder / "upper", folder / "work", (Path(path),))
 
     def create(self) -> None:
-        self.files.mkdir(0o700, parents=True, exist_ok=True)
-        self.files.chmod(0o700)
+        disk.make_folders(self.files, 0o700)
+        disk.set_mode(self.files, 0o700)
 
     @contextmanager
     def _parent(self, name: str) -> Iterator[tuple[int, str]]:
@@ -212,24 +210,24 @@ def _clear(parent: int, name: str) -> None:
     if stat.S_ISDIR(mode := _mode(parent, name)):
         _move_aside(parent, name)
     elif mode:
-        os.unlink(name, dir_fd=parent)
+        disk.remove((parent, name))
 
 
 def _move_aside(parent: int, name: str) -> None:
-    os.rename(name, f"{name}.{os.urandom(4).hex()}", src_dir_fd=parent, dst_dir_fd=parent)
+    disk.rename((parent, name), (parent, f"{name}.{os.urandom(4).hex()}"))
 
 
 def _enter(parent: int, name: str) -> int:
     """Open a real folder of that name, whatever stood there."""
     mode = _mode(parent, name)
     if stat.S_ISLNK(mode):
-        os.unlink(name, dir_fd=parent)
+        disk.remove((parent, name))
     elif mode and not stat.S_ISDIR(mode):
         _move_aside(parent, name)
     if not stat.S_ISDIR(mode):
-        os.mkdir(name, 0o700, dir_fd=parent)
+        disk.make_folder((parent, name))
     elif mode & stat.S_IRWXU != stat.S_IRWXU:
-        os.chmod(name, stat.S_IMODE(mode) | stat.S_IRWXU, dir_fd=parent)
+        disk.set_folder_mode((parent, name), stat.S_IMODE(mode) | stat.S_IRWXU)
     return os.open(name, _FOLDER, dir_fd=parent)
 
 
@@ -239,7 +237,7 @@ def make_temporary(store: Path) -> PrivateHome:
     private.create()
     for folder in TEMPORARY_FOLDERS:
         private.mount_point(folder[1:], folder=True)
-        (private.files / folder[1:]).chmod(0o1777)
+        disk.set_mode(private.files / folder[1:], 0o1777)
     return private
 
 

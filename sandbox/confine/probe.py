@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from cowtask.sandbox.confine.isolation import ALL, named
 from cowtask.sandbox.confine.launch import Launch
 from cowtask.sandbox.errors import MountError, SandboxError
 from cowtask.sandbox.spec import Command, Level, Overlay, Spec
+from cowtask.sandbox.tree import temporary_folder
 
 LEVELS = tuple(Level(shadow, each.name) for each in ALL for shadow in each.shadows)
 """Best first."""
@@ -114,19 +115,15 @@ def _try(state: Path, level: Level) -> Probe:
 
 def _start(state: Path, level: Level) -> None:
     """Start a real sandbox on scratch folders, as a run would."""
-    import tempfile
-
     try:
-        state.mkdir(0o700, parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(
-            prefix="probe-", dir=state, ignore_cleanup_errors=True
-        )
+        disk.make_folders(state, 0o700)
+        scratch = ExitStack()
+        top = scratch.enter_context(temporary_folder(state, "probe-"))
     except OSError as error:
         raise SandboxError(f"{state} cannot be written: {error.strerror}") from None
     with scratch:
-        top = Path(scratch.name)
         for name in ("workspace", "upper", "work", "lower", "lower/folder"):
-            (top / name).mkdir()
+            disk.make_folder(top / name, 0o777)
         overlay = Overlay(top / "upper", top / "work", (top / "lower",))
         copy = overlay if level.shadow == "overlay" else top / "lower"
         spec = Spec(
@@ -144,8 +141,8 @@ def _replace_folder(spec: Spec) -> None:
     if (copy := access.running_copy(spec.runtime)) is None:
         raise SandboxError("the sandbox ended as soon as it had started")
     try:
-        os.rmdir("folder", dir_fd=copy)
-        os.mkdir("folder", dir_fd=copy)
+        disk.remove_folder((copy, "folder"))
+        disk.make_folder((copy, "folder"), 0o777)
     except OSError as error:
         raise mount_error(str(spec.workspace), f"it takes no writes ({error.strerror})") from None
     finally:
