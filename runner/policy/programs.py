@@ -7,8 +7,9 @@ file that is missing may be the one that the task creates, so both count.
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cowtask.runner import other_vcs
 from cowtask.runner.git import locate
@@ -18,6 +19,9 @@ from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
 from cowtask.sandbox.paths import ancestors
+
+if TYPE_CHECKING:
+    from cowtask.runner.policy.commands import Search
 
 _COMMAND_NAMES = (
     *("cmd", "command", "program", "editor", "pager", "helper", "askpass", "browser", "hook"),
@@ -39,8 +43,6 @@ _HOOKS = """
 """.split()  # noqa: SIM905
 _HGRC_COMMANDS = ("hooks", "encode", "decode", "extdiff", "merge-tools", "fix")
 _MAX_HOPS = 40
-_MOST_SCRIPTS = 200
-_LONGEST_SCRIPT = 1 << 17
 
 
 class Programs:
@@ -50,7 +52,7 @@ class Programs:
         self._workspace = os.path.realpath(workspace)
         self._files: dict[str, str] = {}
         self._folders: dict[str, str] = {}
-        self._read: set[tuple[str, Path]] = set()
+        self._patterns: dict[str, tuple[str, str]] = {}
         self._commands: set[tuple[str, Path]] = set()
         top = locate.top_level(workspace) or workspace
         self._take_repository(dirs := locate.git_dirs(top), top)
@@ -65,9 +67,10 @@ class Programs:
                 self._take_repository(nested, workspace / name)
         for name, file in (("Mercurial", ".hg/hgrc"), ("Sapling", ".sl/config")):
             self._take_hgrc(workspace / file, workspace, name)
+        patterns = {pattern: why for pattern, (_, why) in self._patterns.items()}
         self._leading = {
             folder: why
-            for path, why in (self._files | self._folders).items()
+            for path, why in (self._files | self._folders | patterns).items()
             for folder in ancestors(path)
         }
 
@@ -77,6 +80,9 @@ class Programs:
                 return why
             for folder in (path, *ancestors(path)):
                 if why := self._folders.get(folder):
+                    return why
+            for regex, why in self._patterns.values():
+                if re.fullmatch(regex, path):
                     return why
             # A link decides what stands at every path below it.
             if "symlink" in (effect.kind, effect.old_kind) and path in self._leading:
@@ -145,45 +151,44 @@ class Programs:
         for hook in hooks:
             why = f"git runs this file ({label} {hook.name})"
             self._note(hook, why, whole=os.path.isdir(hook))
-            self._take_script(hook, top, why)
+            if os.path.isfile(hook):
+                self._note_all(self._search.script(hook, top), why)
 
     def _take_command(self, command: str, top: Path, why: str) -> None:
         if command and (command, top) not in self._commands:
-            from cowtask.runner.policy.commands import files_named
-
             self._commands.add((command, top))
-            for file in files_named(command, top):
-                self._note(file, why)
-                if self._is_inside(file) or "/" in command:
-                    self._take_script(file, top, why)
+            self._note_all(self._search.command(command, top), why)
 
-    def _take_script(self, script: Path, top: Path, why: str) -> None:
-        """What a shell script calls. Other languages are not read."""
-        if not os.path.isfile(script) or len(self._read) >= _MOST_SCRIPTS:
-            return
-        if (known := (os.path.realpath(script), top)) in self._read:
-            return
-        self._read.add(known)
-        if text := _shell_text(script):
-            from cowtask.runner.policy.commands import files_named
+    @cached_property
+    def _search(self) -> "Search":
+        from cowtask.runner.policy.commands import Search
 
-            # A script finds its neighbours by the link that it was called through, or by itself.
-            for place in {script, Path(known[0])}:
-                for file in set(files_named(text, top, place)):
-                    self._note(file, why)
-                    if self._is_inside(file):
-                        self._take_script(file, top, why)
+        return Search(self._workspace)
 
-    def _is_inside(self, file: Path) -> bool:
-        return os.path.isfile(file) and os.path.realpath(file).startswith(f"{self._workspace}/")
+    def _note_all(self, paths: Iterable[Path], why: str) -> None:
+        from cowtask.runner.policy.commands import as_regex, is_pattern
+
+        for path in paths:
+            if not is_pattern(str(path)):
+                self._note(path, why)
+                continue
+            *links, end = map(self._inside, _way_to(path))
+            self._files |= {link: why for link in links if link and link not in self._files}
+            if end:
+                self._patterns.setdefault(end, (as_regex(end), why))
+
+    def _inside(self, path: str) -> str:
+        """A real path as the workspace names it, folded; empty if it lies outside."""
+        inside = path.startswith(f"{self._workspace}/")
+        return fold(path[len(self._workspace) + 1 :]) if inside else ""
 
     def _note(self, path: Path, why: str, *, whole: bool = False) -> None:
         """Note where a path ends, and each link on its way there."""
         *links, end = _way_to(path)
         for each in (*links, end):
-            if each.startswith(f"{self._workspace}/"):
+            if name := self._inside(each):
                 known = self._folders if whole and each is end else self._files
-                known.setdefault(fold(each[len(self._workspace) + 1 :]), why)
+                known.setdefault(name, why)
 
 
 def _command(key: str, value: str) -> str:
@@ -200,16 +205,6 @@ def _command(key: str, value: str) -> str:
         return ""
     # Some of these are a path and no command, and then a space is part of it.
     return f'{value}\n"{value}"' if " " in value else value
-
-
-def _shell_text(script: Path) -> str:
-    with suppress(OSError), script.open("rb") as file:
-        start = file.readline(200)
-        if b"\0" not in start and (
-            re.search(rb"sh\b", start) if start.startswith(b"#!") else script.suffix in ("", ".sh")
-        ):
-            return os.fsdecode(start + file.read(_LONGEST_SCRIPT)).replace("\0", "")
-    return ""
 
 
 def _way_to(path: Path) -> list[str]:

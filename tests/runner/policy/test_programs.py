@@ -82,6 +82,78 @@ def test_what_git_runs_asks_and_nothing_else(shop, setup, asking):
     assert verdicts(shop, effects) == wanted
 
 
+HUSKY = {
+    ".husky/_/pre-commit": '#!/usr/bin/env sh\n. "$(dirname "$0")/h"\n',
+    ".husky/pre-commit": "sh scripts/x\n",
+}
+HUSKY_END = '[ ! -f "$s" ] && exit 0\nexport PATH="tools/bin:$PATH"\nsh -e "$s" "$@"\n'
+# Each makes git run `scripts/x`: the text of the hook, and the other files that it needs.
+WAYS = [
+    ('D="$(git rev-parse --show-toplevel)/scripts"\n"$D/x"', {}),
+    ('D=scripts; N=x; sh "${D}/$N"', {}),
+    ('sh "${WHERE:-scripts}/x"', {}),
+    ('cd "$(dirname "$0")/../.." && D=$(cd scripts && pwd) && sh $D/x', {}),
+    ('CMD="sh scripts/x --fast"; $CMD', {}),
+    ('for f in scripts/*; do [ -x "$f" ] && "$f"; done', {}),
+    ('for n in w x; do sh "scripts/$n"; done', {}),
+    ('sh "scripts/$(git config user.nothing || printf %s "$(expr x : \'\\(.\\)\')")"', {}),
+    ('all() {\n for f in "$1"/[a-z]*; do . "$f"; done\n}\nall scripts', {}),
+    ('steps=(\n scripts/x\n)\nfor s in "${steps[@]}"; do sh "$s"; done', {}),
+    ("run-parts --exit-on-error scripts", {}),
+    ("find scripts -type f -exec {} \\;", {}),
+    ('find scripts -type f | while read -r f; do "$f"; done', {}),
+    ("ls scripts/* | xargs -n1 sh", {}),
+    ('for f in $(ls scripts); do "scripts/$f"; done', {}),
+    ('PATH="$PWD/scripts:$PATH"; x', {}),
+    ('. ./settings; sh "$CHECKS/x"', {"settings": "CHECKS=scripts\n"}),
+    ("sh all scripts", {"all": 'sh "$1/x"\n'}),
+    ("make -s lint", {"Makefile": "D = scripts\nlint: a\na:\n\t@sh $(D)/x\nb:\n\tsh src/app.py\n"}),
+    ("python3 h.py", {"h.py": 'import os\nos.system("scripts/x --all")\n'}),
+    (None, {".husky/_/h": 'n=$(basename "$0")\ns=$(dirname "$(dirname "$0")")/$n\n' + HUSKY_END}),
+    (None, {".husky/_/h": 'h="${0##*/}"\ns="${0%/*/*}/$h"\n' + HUSKY_END}),
+]
+
+
+@pytest.mark.parametrize(("hook", "files"), WAYS)
+def test_a_script_asks_however_a_hook_reaches_it(shop, hook, files):
+    if hook is None:
+        shop.write(HUSKY).git("config", "core.hooksPath", ".husky/_")
+    shop.write({HOOK: f"#!/bin/bash\n{hook}\n", "scripts/x": "#!/bin/sh\n>ran\n", **files})
+    shop.shell("find . -type f -exec chmod +x {} +; git commit -qm x --allow-empty || true")
+    assert (shop.root / "ran").exists()
+    wanted = {"scripts/x": "ask"} | dict.fromkeys(PLAIN, "pass")
+    assert verdicts(shop, [Effect(path, "modified") for path in wanted]) == wanted
+
+
+@pytest.mark.parametrize(
+    ("hook", "name", "text"),
+    [
+        ("npm run -s a", "package.json", '{"scripts": {"a": "sh scripts/x", "b": "src/app.py"}}'),
+        ("npx lint-staged", ".lintstagedrc", '{\n  "*.py": ["ruff", "sh scripts/x"]\n}'),
+        ("exec python -mpre_commit", ".pre-commit-config.yaml", "- id: a\n  entry: scripts/x\n"),
+        ("lefthook run pre-commit", "lefthook.yml", "a:\n  run: |\n    sh scripts/x\n"),
+        ('for f in scripts/*; do "$f"; done', "scripts/other", ""),
+    ],
+)
+def test_a_script_that_a_tool_would_run_asks_before_it_exists(shop, hook, name, text):
+    shop.write({HOOK: hook, name: text})
+    wanted = {"scripts/x": "ask"} | dict.fromkeys(PLAIN, "pass")
+    assert verdicts(shop, [Effect(path, "created") for path in wanted]) == wanted
+
+
+def test_what_a_hook_only_reads_passes(shop):
+    hook = """
+        for f in src/*.py *.md $(git diff --name-only); do
+            case "$f" in *.txt|src/*) grep -q TODO "$f";; *) "$LINTER" "$f";; esac
+        done
+        find . -name '*.py' -exec ruff check {} +; find src -type f | xargs wc -l
+        "$(git rev-parse --show-toplevel)/$TOOL"; X="$X $X"; eval "$X"; . "$0"
+    """
+    shop.write({HOOK: hook})
+    wanted = dict.fromkeys(PLAIN, "pass")
+    assert verdicts(shop, [Effect(path, "modified") for path in wanted]) == wanted
+
+
 def test_a_link_or_a_move_on_the_way_asks(shop):
     shop.git("config", "core.hooksPath", "tools/hooks")
     effects = [
