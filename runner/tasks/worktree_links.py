@@ -17,16 +17,16 @@ from pathlib import Path
 
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine.host import nearest
-from cowtask.sandbox.confine.sight import home_of
-from cowtask.sandbox.confine.temporary import FOLDERS
+from cowtask.sandbox.confine.home import TEMPORARY_FOLDERS
+from cowtask.sandbox.confine.host import home_of, nearest
+from cowtask.sandbox.confine.isolation import BEST, UNCONFINED, named
 from cowtask.sandbox.paths import base_name, parent, within
 from cowtask.sandbox.tree import Tree, read_small
 
 PART = "temporary"
 """The folder, in a copy's own, that holds the temporary folders."""
 COPY, HOME = "copy/files", "home/files"
-TEMPORARY = tuple(f"copy/{PART}/files{folder}" for folder in FOLDERS)
+TEMPORARY = tuple(f"copy/{PART}/files{folder}" for folder in TEMPORARY_FOLDERS)
 GATHERED = f"copy/{PART}/home"
 """Where the home's worktrees wait from a rollback until the next run, to go and return with it."""
 _LONGEST_POINTER = 8192
@@ -56,11 +56,11 @@ class Places:
         self._record = task.copy_folder / PART / "layout.json"
 
     def layout(self, isolation: str, env: Mapping[str, str] = os.environ) -> Layout:
-        if isolation in ("landlock", "none"):
+        if not named(isolation).has_mounts:
             top = os.path.realpath(self.task.folder)
             return Layout({part: f"{top}/{part}" for part in (COPY, HOME, *TEMPORARY)})
         home = home_of(env)[0]
-        layout = Layout(zip(TEMPORARY, FOLDERS, strict=True))
+        layout = Layout(zip(TEMPORARY, TEMPORARY_FOLDERS, strict=True))
         layout |= {HOME: home, COPY: os.path.realpath(self.task.state.root)}
         for file in (self.task.home / "layers").glob("*/label"):
             label = os.fsdecode(file.read_bytes())
@@ -82,7 +82,7 @@ class Places:
     @cached_property
     def _layouts(self) -> tuple[Layout, ...]:
         # A kill may have come between rewriting the links and recording that.
-        return self.recorded, self.layout("bubblewrap"), self.layout("none")
+        return self.recorded, self.layout(BEST.name), self.layout(UNCONFINED.name)
 
     def meanings(self, path: str, start: str) -> Iterator[str]:
         """The stored paths that a path may stand for. It was read in the stored folder `start`."""

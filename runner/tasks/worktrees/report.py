@@ -14,7 +14,8 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktree_links import COPY, TEMPORARY, Places
 from cowtask.runner.tasks.worktrees.search import Checkout, find
 from cowtask.runner.wording import some
-from cowtask.sandbox.confine import temporary
+from cowtask.sandbox.confine import isolation
+from cowtask.sandbox.confine.home import last_tmpdir
 from cowtask.sandbox.paths import parent, within
 from cowtask.sandbox.tree import Tree
 
@@ -85,14 +86,14 @@ def _line(places: Places, checkout: Checkout) -> GitChange:
     level = task.row.isolation
     if folder is None:
         name = path = links.named_folder(places, git or "")
-        if on_host and not (level == "landlock" and within(path, "/dev/shm")):
-            level = "none"
+        if on_host and not isolation.named(level).shares(path):
+            level = isolation.UNCONFINED.name
     else:
         name = path = places.layout(level).seen(folder) or str(task.folder / folder)
         if within(folder, COPY):
             name = folder[len(COPY) + 1 :]
-        elif level in ("landlock", "none") and within(folder, TEMPORARY[0]):
-            link = temporary.last_link(task.runtime)
+        elif not isolation.named(level).has_mounts and within(folder, TEMPORARY[0]):
+            link = last_tmpdir(task.runtime)
             name = link + folder[len(TEMPORARY[0]) :] if link else path
     head = places.line(f"{git}/HEAD") if git else ""
     facts = [_position(head), _GONE if checkout.is_gone else _uncommitted(places, checkout)]

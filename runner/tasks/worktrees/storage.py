@@ -1,7 +1,6 @@
 """Keeping worktrees from one run to the next, at another level, and in a fork."""
 
 import os
-import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import count
@@ -10,7 +9,7 @@ from pathlib import Path
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.locate import text_of
 from cowtask.runner.tasks import worktree_links as links
-from cowtask.runner.tasks.scan import Scan, UnreadableError, scan
+from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktree_links import (
     COPY,
@@ -24,8 +23,8 @@ from cowtask.runner.tasks.worktree_links import (
 )
 from cowtask.runner.tasks.worktrees import search
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import access, temporary
-from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.confine import access
+from cowtask.sandbox.confine.home import PrivateHome, last_tmpdir
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
 from cowtask.sandbox.shadow.copier import copy_items
 from cowtask.sandbox.tree import Tree, read_small, remove_tree, walk
@@ -45,7 +44,9 @@ def before_run(task: OpenTask, isolation: str, env: Mapping[str, str]) -> None:
     if layout != places.recorded:
         if not places.recorded:
             _add_users_entries(places, layout)
-        _relink(places, layout)
+        # A layout that has only gained a folder of the home leaves every link true.
+        if not places.recorded or not places.recorded.items() <= layout.items():
+            _relink(places, layout)
         places.record(layout)
 
 
@@ -64,15 +65,15 @@ def _add_users_entries(places: Places, layout: Layout) -> None:
         path = folder[len(root) + 1 :]
         if not (path and within(folder, root) and task.shadow.find(f"{path}/.git")):
             continue
-        entry.mkdir(parents=True)
+        disk.make_folders(entry)
         head = os.fsencode(text_of(source / "HEAD"))
         for name in (links.USERS, "HEAD"):
-            (entry / name).write_bytes(head)
-        (entry / "gitdir").write_bytes(os.fsencode(f"{layout[COPY]}/{path}/.git\n"))
+            disk.write_file(entry / name, head)
+        disk.write_file(entry / "gitdir", os.fsencode(f"{layout[COPY]}/{path}/.git\n"))
         for name in filter(is_index_file, os.listdir(source)):
             with suppress(FileNotFoundError):
-                shutil.copy2(source / name, entry / name)
-        (entry / "commondir").write_text("../..\n")
+                disk.copy_file(source / name, entry / name)
+        disk.write_file(entry / "commondir", b"../..\n")
 
 
 def after_run(task: OpenTask) -> None:
@@ -87,7 +88,7 @@ def gather(task: OpenTask, found: Scan) -> None:
             target = task.folder / (GATHERED + stored[len(HOME) :])
             # A rollback must work on a full disk too. The worktree's files then stay in the home.
             with suppress(OSError):
-                target.parent.mkdir(parents=True, exist_ok=True)
+                disk.make_folders(target.parent)
                 with Tree(target.parent) as above:
                     disk.rename(places.tree.place(stored), above.place(target.name))
 
@@ -105,7 +106,7 @@ def rescue(task: OpenTask) -> list[str]:
     places, notices = Places(task), []
     if not search.has_entries(places):
         return []
-    scratch = parent(temporary.last_link(task.runtime) or "")
+    scratch = parent(last_tmpdir(task.runtime) or "")
     for checkout in search.find(places, None):
         fleeting = scratch and within(str(checkout.on_host), scratch)
         if checkout.git and (checkout.is_gone or fleeting):
@@ -122,7 +123,7 @@ def rescue(task: OpenTask) -> list[str]:
 def fork(task: OpenTask, new: OpenTask) -> None:
     """Give a fork, which has its copy and home, the worktrees that lie elsewhere."""
     places = Places(task)
-    checkouts = search.find(places, scan(task))
+    checkouts = search.find(places, scan(task, unsaved=anywhere))
     if not checkouts and not search.users_entries(places):
         return
     theirs = Places(new)
@@ -156,7 +157,7 @@ def _adopt(places: Places, files: Tree, name: str, entry: str, layout: Layout) -
 
 
 def _copy(files: Tree, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
+    disk.make_folders(target)
     copy_items(list(walk(files)), target)
 
 
@@ -197,7 +198,7 @@ def _open_up(tree: Tree, top: str) -> None:
 def _relink(places: Places, layout: Layout) -> None:
     try:
         # A copy that no command has run in has nothing to find.
-        found = scan(places.task) if places.recorded else None
+        found = scan(places.task, unsaved=anywhere) if places.recorded else None
     except UnreadableError:
         found = None
     users = search.users_entries(places)
@@ -235,7 +236,7 @@ def _replace(tree: Tree, path: str, text: str) -> None:
     data = os.fsencode(text)
     if read_small(tree, path) != data:
         draft = f"{path}.{os.urandom(4).hex()}"
-        with open(disk.create(tree.place(draft), 0o644), "wb", buffering=0) as file:
-            disk.write(file.fileno(), data)
-            disk.flush(file.fileno())
+        with disk.create(tree.place(draft), 0o644) as fd:
+            disk.write(fd, data)
+            disk.flush(fd)
         disk.rename(tree.place(draft), tree.place(path))
