@@ -1,21 +1,59 @@
 // What the user can do, what each action asks first, and what it reports.
 
-import { act, send, tryOut } from "./acting.js";
 import { call } from "./api.js";
-import { ask, list, sentence } from "./dialogs.js";
+import { asking } from "./availability.js";
+import { ask, list, sentence, showError, toast } from "./dialogs.js";
 import { h, prose } from "./dom.js";
-import { asking } from "./offers.js";
+import { refresh } from "./live.js";
 import { taskAddress } from "./parts.js";
 import { capital, counted, some } from "./wording.js";
 
 const PAST = { undo: "Undid", redo: "Redid", back: "Went back to" };
+
+let running = false;
+
+/**
+ * Run one action at a time, and report its outcome only once the next one can start.
+ * `work` resolves to a `headline` and perhaps `details`, or to nothing if the user declined.
+ * A press meanwhile is refused, not queued: it was aimed at a page that is about to change.
+ */
+async function act(work) {
+  if (running) return toast("Still working. Try again when this is done.", { sticky: true });
+  running = true;
+  let outcome, failure;
+  try {
+    outcome = await work();
+  } catch (error) {
+    failure = error;
+  }
+  if (outcome || failure) await refresh();
+  running = false;
+  toast(outcome?.headline);
+  if (failure) showError(failure);
+  else if (outcome?.details?.length) ask(outcome.headline, outcome.details);
+}
+
+function send(name, fields) {
+  toast("Working…", { sticky: true });
+  return call(name, fields);
+}
+
+/** What an action would do. */
+async function dryRun(name, fields) {
+  const trial = await send(name, { ...fields, dry_run: true });
+  toast();
+  return trial;
+}
 
 const withReasons = (each) => [
   each.path ?? `git ${each.kind} ${each.name}`,
   h("span.dim", ` ${[...each.reasons, each.note].filter(Boolean).join("; ")}`),
 ];
 
-/** A change may need another, and a file can be named like another's symbol. */
+/**
+ * Warn of paths that were not ticked but would be taken too. One change may need another, and a
+ * file's name can look like the selector of another file's symbol.
+ */
 function unticked(paths, picked) {
   const ticked = new Set(picked.changes.map((change) => change.path));
   const extra = paths.filter((path) => !ticked.has(path));
@@ -24,7 +62,7 @@ function unticked(paths, picked) {
   );
 }
 
-/** `task` is as it was shown, and its digest goes along. Without `picked`, all of it is meant. */
+/** Commit what is `picked`, or everything. The digest of `task` ties it to what was shown. */
 export const commit = (task, picked) =>
   act(async () => {
     if (task.begun_on) {
@@ -41,7 +79,7 @@ export const commit = (task, picked) =>
     if (approve && !(await ask("Approve and commit?", body, { yes: "Approve and commit" }))) return;
     const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors, approve };
     if (picked) {
-      const { applied } = await tryOut("commit", fields);
+      const { applied } = await dryRun("commit", fields);
       const extra = unticked(
         applied.map((change) => change.path),
         picked,
@@ -85,7 +123,7 @@ export const rollback = (task, picked) =>
         ? "Your workspace stays as it is. So do the copy's ignored files and .git, since its sandbox runs."
         : "Your workspace and the task's home stay. The copy's ignored files and git work go too: a redo brings them back only until the task has new work, or gc runs.";
     const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
-    const trial = picked && (await tryOut("rollback", fields));
+    const trial = picked && (await dryRun("rollback", fields));
     const paths = picked?.selectors ?? task.changes.map((change) => change.path);
     const body = [
       list(paths),
@@ -99,10 +137,10 @@ export const rollback = (task, picked) =>
   });
 
 /** Undo, redo or go back. `target` names a task's turn or step, or a checkpoint. */
-export const shift = (action, target) =>
+export const undoRedoOrBack = (action, target) =>
   act(async () => {
     const name = target.checkpoint ? `${action}-checkpoint` : action;
-    const trial = await tryOut(name, target);
+    const trial = await dryRun(name, target);
     const verb = action === "back" ? "Go back" : capital(action);
     const where = target.checkpoint
       ? "This changes your workspace, and the task's copy if it can. Your later edits stay."
@@ -120,7 +158,7 @@ export const shift = (action, target) =>
 export const sync = (task) =>
   act(async () => {
     const fields = { task: task.task, markers: true };
-    const { paths } = await tryOut("sync", fields);
+    const { paths } = await dryRun("sync", fields);
     const how =
       "Where both sides changed the same lines, the copy gets conflict markers for the agent to resolve.";
     const body = [list(paths), h("p", how, " Your workspace stays as it is.")];

@@ -1,7 +1,5 @@
 // Talking to the server. Addresses are relative, and so carry the token.
 
-import { released } from "./pressing.js";
-
 class Refusal extends Error {
   constructor({ kind, message, hint }) {
     super(message);
@@ -14,7 +12,7 @@ export const call = (name, fields) => post(name, fields).finally(released);
 
 let saving = Promise.resolve();
 
-/** For choices, which must reach the server in the order in which they were made. */
+/** Save a preference or a mark. These must reach the server in order. */
 export function save(name, fields) {
   const saved = saving.then(() => post(name, fields));
   saving = saved.catch(() => {});
@@ -33,4 +31,31 @@ async function post(name, fields = {}) {
   const answer = await response.json();
   if (!response.ok) throw new Refusal(answer.error);
   return answer;
+}
+
+// A click is lost if its control is replaced or moved between the press and the release.
+let press = null;
+
+function beginPress({ target }) {
+  if (target.closest("a, button, input[type=checkbox], label, summary")) {
+    press ??= Promise.withResolvers();
+  }
+}
+
+function endPress() {
+  // The click follows the release, and must come first.
+  if (press) setTimeout(press.resolve);
+  press = null;
+}
+
+addEventListener("pointerdown", (event) => event.button === 0 && beginPress(event));
+addEventListener("keydown", (event) => event.key === " " && beginPress(event));
+addEventListener("keyup", (event) => event.key === " " && endPress());
+for (const type of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(type, endPress);
+}
+
+/** Resolves once no control is held down. */
+async function released() {
+  while (press) await press.promise;
 }

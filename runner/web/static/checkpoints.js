@@ -1,6 +1,6 @@
 // The workspace's checkpoints, and whether its signed history verifies.
 
-import { shift } from "./actions.js";
+import { undoRedoOrBack } from "./actions.js";
 import { call } from "./api.js";
 import { quoting } from "./dialogs.js";
 import { fill, h } from "./dom.js";
@@ -52,7 +52,7 @@ export class Checkpoints {
         state === "trimmed"
           ? "Its changes were dropped to save space."
           : state === done && `It is ${done}.`;
-      const run = () => shift(action, { checkpoint });
+      const run = () => undoRedoOrBack(action, { checkpoint });
       return button(capital(action), run, { why, name: `${capital(action)} ${name}` });
     };
     const about = facts(capital(name), `task ${task}`, moment(time), counted(paths.length, "path"));

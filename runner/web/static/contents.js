@@ -55,7 +55,7 @@ export class Contents {
       class: classes.filter(Boolean).join(" "),
       title: path,
       onclick: () => this.goTo(at),
-      // Out of the tab order, which would else run through every file before the first diff.
+      // Out of the tab order, which would otherwise run through every file before the first diff.
       tabindex: -1,
     };
     const name = h("span.name", path.slice(folderOf(path).length));

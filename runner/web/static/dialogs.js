@@ -6,11 +6,11 @@ import { capital, number } from "./wording.js";
 const LISTED = 200;
 let timer;
 
-export function toast(text, { lasting = false } = {}) {
+export function toast(text, { sticky = false } = {}) {
   const message = text && h("p", text);
   fill(document.getElementById("toast"), message);
   clearTimeout(timer);
-  if (message && !lasting) timer = setTimeout(() => (message.hidden = true), 6000);
+  if (message && !sticky) timer = setTimeout(() => (message.hidden = true), 6000);
 }
 
 /**

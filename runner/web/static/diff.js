@@ -1,7 +1,7 @@
 // Drawing a diff: side by side on a wide screen, in one column on a narrow one.
 
 import { fill, h, visible } from "./dom.js";
-import { now, whenNear } from "./lazy.js";
+import { now, whenNear } from "./viewport.js";
 import { remark } from "./parts.js";
 import { capital } from "./wording.js";
 
@@ -84,7 +84,7 @@ function gutter(cell, side, onLine) {
   if (!cell?.[side] || !onLine) return h(`span${name}`, cell?.[side]);
   const text = () => cell[2].map(([piece, style]) => (style === "aside" ? "" : piece)).join("");
   const onclick = () => onLine({ line: cell[1] ?? cell[0], removed: !cell[1], text: text() });
-  // Not in the tab order: a file's own button takes a line's number.
+  // Left out of the tab order. With the keyboard, the file's note button asks for a line number.
   return h(
     `button${name}`,
     { tabindex: -1, title: "Ask for changes on this line", onclick },

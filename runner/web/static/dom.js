@@ -13,10 +13,10 @@ function spelled(character) {
   return code < 0x10000 ? `\\u${hex(code, 4)}` : `\\U${hex(code, 8)}`;
 }
 
-/** Text as nodes, with unseen characters spelled out but for those in `keep`. */
+/** Text as nodes, with unseen characters spelled out, apart from those in `keep`. */
 export function visible(text, keep = "") {
   const parts = text.split(UNSEEN);
-  // A flood of them gets no element each.
+  // If there are very many, they are spelled out as plain text, without an element for each.
   if (parts.length > 400) return [document.createTextNode(plain(text, keep))];
   return parts.flatMap((part, at) => {
     if (at % 2 && !keep.includes(part)) return h("span.escape", spelled(part));

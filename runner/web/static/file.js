@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { diff, load } from "./diff.js";
 import { showError } from "./dialogs.js";
 import { fill, h } from "./dom.js";
-import { now, whenNear } from "./lazy.js";
+import { now, whenNear } from "./viewport.js";
 import { askForChanges } from "./notes.js";
 import { badge, button, facts, fileName, lineCounts, remark, sign, verdictBadge } from "./parts.js";
 import { capital, number, size, some } from "./wording.js";

@@ -6,7 +6,7 @@ import { preferences } from "./preferences.js";
 
 export const MOD = /Mac|iP/.test(navigator.platform) ? "⌘" : "Ctrl";
 
-// A key that has nothing to act on says so.
+// If a key has nothing to act on, a message says so.
 const onTask = (run) => (page) => {
   if (page?.task) return run(page);
   toast(page && !page.name ? "Open a task first." : "The task is not loaded yet.");

@@ -6,7 +6,7 @@ const PAUSE = 500;
 let read, seen;
 let queue = Promise.resolve();
 
-/** Readings take turns, so an older one never replaces a newer. */
+/** Only one read runs at a time, so an older answer never replaces a newer one. */
 export function refresh({ always = true } = {}) {
   queue = queue.then(async () => {
     let failure;
@@ -31,7 +31,7 @@ export async function follow(reader) {
   for (let always = true; ; always = false) {
     const started = performance.now();
     if (always || !document.hidden) await refresh({ always });
-    // A large task is asked less often, which leaves the processor to the agent.
+    // A slow answer makes the next poll wait longer, which leaves the processor to the agent.
     const pause = Math.min(Math.max(PAUSE, 2 * (performance.now() - started)), 10 * PAUSE);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }

@@ -7,7 +7,7 @@ import { refresh } from "./live.js";
 import { command } from "./parts.js";
 import { capital, counted } from "./wording.js";
 
-// Agents cut what a hook tells them.
+// Agents shorten a long message from a hook, so a note's length is limited.
 const LONGEST_NOTE = 7000;
 let open = false;
 

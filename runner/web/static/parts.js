@@ -39,7 +39,7 @@ export const lineCounts = ({ added, removed }) =>
     removed > 0 && h("span.deleted", `−${number(removed)}`),
   );
 
-/** Of all these files together, or nothing if no line changed. */
+/** The added and removed lines of all these files, or nothing if no line changed. */
 export function totalCounts(files) {
   const sum = (side) => files.reduce((count, file) => count + file[side], 0);
   const [added, removed] = [sum("added"), sum("removed")];

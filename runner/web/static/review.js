@@ -2,13 +2,13 @@
 
 import { commit, rollback } from "./actions.js";
 import { save } from "./api.js";
-import { asides } from "./asides.js";
+import { footnotes } from "./footnotes.js";
 import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
 import { GitWork } from "./git.js";
-import { scrollAndHold } from "./lazy.js";
-import { asking, busy, whyNoCommit } from "./offers.js";
+import { scrollAndHold } from "./viewport.js";
+import { asking, busy, whyNoCommit } from "./availability.js";
 import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
@@ -34,7 +34,7 @@ export class Review {
     "aria-label": "Filter files",
   });
   #summary = h("span.summary");
-  #asides = h("div");
+  #footnotes = h("div");
   #git = new GitWork();
   #contents = new Contents((at) => this.#goTo(this.#shown[at]));
   #files = h("div.files");
@@ -49,7 +49,7 @@ export class Review {
   );
   element = h(
     "div.review",
-    this.#asides,
+    this.#footnotes,
     this.#bar,
     h("div.columns", this.#contents.element, this.#files),
     this.#nothing,
@@ -62,12 +62,12 @@ export class Review {
 
   update(task) {
     this.task = task;
-    // A reading may be older than a mark.
+    // The server's answer may be older than a mark that the user has just set.
     const saved = new Set(task.reviewed);
     const keys = task.changes.map((change) => change.key);
     this.reviewed = new Set(keys.filter((key) => this.#marksMadeHere.get(key) ?? saved.has(key)));
     this.selection.follow(task.changes);
-    fill(this.#asides, asides(task, this.#git));
+    fill(this.#footnotes, footnotes(task, this.#git));
     this.#drawFiles();
   }
 
@@ -132,7 +132,7 @@ export class Review {
     this.#shown = this.#slots(this.#listed.map(({ steps, ...change }) => change));
     const focused = document.activeElement.closest(".file");
     this.#group();
-    // The keys stay on a file whose card was drawn anew.
+    // A file keeps the keyboard's focus when its card is drawn anew.
     if (focused && !focused.contains(document.activeElement)) {
       const again = this.#shown.find((slot) => slot.ariaLabel === focused.ariaLabel);
       again?.focus({ preventScroll: true });

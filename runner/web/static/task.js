@@ -1,4 +1,4 @@
-// A task's page: where it stands, the actions on all of it, and its tabs.
+// A task's page: its state, the actions on all of it, and its tabs.
 
 import * as actions from "./actions.js";
 import { call } from "./api.js";
@@ -7,7 +7,7 @@ import { quoting, toast } from "./dialogs.js";
 import { arrange, fill, h } from "./dom.js";
 import { MOD } from "./keys.js";
 import { askForChanges, queuedNotes } from "./notes.js";
-import * as offers from "./offers.js";
+import * as availability from "./availability.js";
 import {
   button,
   facts,
@@ -55,7 +55,7 @@ export class TaskPage {
     await view.update(this.task);
   }
 
-  /** For the keys, which act on what is ticked if anything is. */
+  /** The actions for the keyboard. They apply to what is ticked, or else to everything. */
   press(name) {
     const { why, run } = this.#actions(this.review?.selection.picked)[name];
     why ? toast(why) : run();
@@ -63,7 +63,7 @@ export class TaskPage {
 
   #actions(picked) {
     const { task } = this;
-    const last = offers.lastDone(task);
+    const last = availability.lastDone(task);
     const action = (label, why, key, run) => ({
       label,
       why,
@@ -73,14 +73,14 @@ export class TaskPage {
     return {
       note: action("Ask for changes", false, null, () => askForChanges(task)),
       undo: action(`Undo ${last.name}`.trim(), last.why, "U", () =>
-        actions.shift("undo", last.target),
+        actions.undoRedoOrBack("undo", last.target),
       ),
-      rollback: action("Roll back", offers.whyNoRollback(task), "Backspace", () =>
+      rollback: action("Roll back", availability.whyNoRollback(task), "Backspace", () =>
         actions.rollback(task, picked),
       ),
       commit: action(
-        offers.asking(task).length ? "Approve and commit" : "Commit all",
-        offers.whyNoCommit(task, picked?.changes),
+        availability.asking(task).length ? "Approve and commit" : "Commit all",
+        availability.whyNoCommit(task, picked?.changes),
         "Enter",
         () => actions.commit(task, picked),
       ),
@@ -121,17 +121,17 @@ export class TaskPage {
     ];
     const banner = (colour, text, action) => h(`p.banner.${colour}`, h("span", text), action);
     const shown = [
-      offers.busy(task) &&
+      availability.busy(task) &&
         banner("blue", [
           "A turn is under way. The page follows it; you can commit once it ends. ",
-          offers.IF_INTERRUPTED,
+          availability.IF_INTERRUPTED,
         ]),
       conflicts > 0 &&
         banner(
           "red",
           `${counted(conflicts, "change")} in conflict with your workspace. Both sides are shown below.`,
           button("Sync with markers", () => actions.sync(task), {
-            why: offers.whyNoSync(task),
+            why: availability.whyNoSync(task),
             style: "link",
           }),
         ),

@@ -1,9 +1,9 @@
 // The timeline: turns, their steps, and the files of each step.
 
-import { fork, shift } from "./actions.js";
+import { fork, undoRedoOrBack } from "./actions.js";
 import { fill, h, prose } from "./dom.js";
 import { Folds } from "./folds.js";
-import { busy } from "./offers.js";
+import { busy } from "./availability.js";
 import {
   badge,
   button,
@@ -57,7 +57,7 @@ export class Timeline {
       busy(this.#task) ||
       (!files.length && "It changed no file that can be undone.");
     const one = (label, action) => {
-      const run = () => shift(action, { task: this.#task.task, ...target });
+      const run = () => undoRedoOrBack(action, { task: this.#task.task, ...target });
       return button(label, run, { why, style, name: `${label} ${name}`, focus: name });
     };
     return [!isUndone(files) && one("Undo", "undo"), hasUndone(files) && one("Redo", "redo")];
@@ -103,7 +103,7 @@ export class Timeline {
     const task = this.#task;
     const name = `step ${step.step}`;
     const newest = step === task.steps.at(-1) && "This is the newest step.";
-    const goBack = () => shift("back", { task: task.task, step: step.step });
+    const goBack = () => undoRedoOrBack("back", { task: task.task, step: step.step });
     const group = (title, reported) => {
       const files = step.files.filter((file) => file.reported === reported);
       if (!files.length) return null;

@@ -1,8 +1,8 @@
-// What a task offers now, and why an action may not be possible.
+// Which actions a task allows now, and the reason when it does not.
 
 import { some } from "./wording.js";
 
-// An agent does not report an interruption, so the page cannot tell one from work.
+// An agent does not report an interruption, so an interrupted turn still looks like a running one.
 export const IF_INTERRUPTED =
   "If it was interrupted, send the next prompt, or use --force on the command line.";
 
@@ -39,7 +39,7 @@ export const whyNoRollback = (task) =>
 export const asking = (task, chosen) =>
   (chosen ?? [...task.changes, ...task.git]).filter((each) => each.verdict === "ask");
 
-/** The newest thing that still stands: a turn that is not committed, or a checkpoint. */
+/** The newest thing that can be undone: a turn that is not committed, or a checkpoint. */
 export function lastDone(task) {
   const pending = new Set(task.changes.map((change) => change.path));
   const stands = (file) => !file.undone && pending.has(file.path);

@@ -10,7 +10,7 @@ const LEVELS = {
 const MOST = 30;
 
 /** `git` draws the lines of git work. */
-export function asides(task, git) {
+export function footnotes(task, git) {
   const names = (list, after) =>
     list.length > 0 && h("div", h("code", some(list, MOST)), h("span.dim", ` ${after}`));
   const hosts = (allowed) =>
@@ -33,7 +33,7 @@ export function asides(task, git) {
   return (
     rows.length > 0 &&
     h(
-      "dl.asides",
+      "dl.footnotes",
       rows.map(([title, lines]) => [h("dt", title), h("dd", lines)]),
     )
   );

@@ -1,4 +1,4 @@
-// Putting off work until its place nears the screen, so that size costs little.
+// Putting off work until its place nears the screen, so that a long page stays fast.
 
 const waiting = new WeakMap();
 const observer = new IntersectionObserver(
@@ -6,7 +6,7 @@ const observer = new IntersectionObserver(
   { rootMargin: "800px 0px" },
 );
 
-/** The element holds about `height` pixels open until `work` has filled it. */
+/** The element stays about `height` pixels high until `work` has filled it. */
 export function whenNear(element, height, work) {
   element.style.minHeight = `${height}px`;
   waiting.set(element, work);
