@@ -77,16 +77,22 @@ def cli(folder: str | None) -> None:
 
 
 def main() -> NoReturn:
-    codes: list[int] = []
-    gc.set_threshold(500_000)  # Loading modules makes many objects and no garbage.
+    gc.set_threshold(500_000)  # Collect seldom: loading modules makes many objects but no garbage.
     terminal.set_up()
-    # The first to be registered runs last, and saves taking every module apart again.
-    atexit.register(lambda: codes and _leave(codes[0]))
-    codes.append(_run())
-    sys.exit(codes[0])
+    code: int | None = None
+
+    # Python takes long to unload its modules, so the process ends before that. This handler is
+    # registered first, so that it runs after all other exit handlers.
+    @atexit.register
+    def exit_early() -> None:
+        if code is not None:
+            _flush_and_exit(code)
+
+    code = _run()
+    sys.exit(code)
 
 
-def _leave(code: int) -> NoReturn:
+def _flush_and_exit(code: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()

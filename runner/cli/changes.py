@@ -1,4 +1,4 @@
-"""How a list of changes is written."""
+"""How changes are printed: files, symbols, git work, and the summary of a whole status."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -42,10 +42,10 @@ def symbol_line(symbol: "ChangedSymbol") -> str:
         text = f"{symbol.kind} {safe(symbol.origin)} → {name}"
     elif symbol.origin or symbol.destination:
         notes.insert(0, f"from {symbol.origin}" if symbol.origin else f"to {symbol.destination}")
-    return f"{sign(symbol.change)} {text}{_aside(notes)}"
+    return f"{sign(symbol.change)} {text}{_in_brackets(notes)}"
 
 
-def _aside(notes: Sequence[str]) -> str:
+def _in_brackets(notes: Sequence[str]) -> str:
     return paint(f"  ({safe(', '.join(notes))})", "dim") if notes else ""
 
 
@@ -55,28 +55,28 @@ def file_name(change: "FileChange") -> str:
     return f"{safe(change.origin)}{slash} → {name}" if change.origin else name
 
 
-def _facts(change: "FileChange") -> list[str]:
-    facts = []
+def _notes_on(change: "FileChange") -> list[str]:
+    notes = []
     if change.kind and change.old_kind and change.kind != change.old_kind:
-        facts.append(f"was a {change.old_kind}")
+        notes.append(f"was a {change.old_kind}")
     elif change.mode is not None and change.old_mode not in (None, change.mode):
-        facts.append(f"mode {change.old_mode:o} → {change.mode:o}")
+        notes.append(f"mode {change.old_mode:o} → {change.mode:o}")
     if change.link is not None:
-        facts.append(f"symlink to {change.link}")
+        notes.append(f"symlink to {change.link}")
     if change.origin and change.edited:
-        facts.append("edited")
-    facts += ["binary"] * change.binary + list(change.marks)
-    return [*facts, f"no symbols: {change.unlabelled}"] if change.unlabelled else facts
+        notes.append("edited")
+    notes += ["binary"] * change.binary + list(change.marks)
+    return [*notes, f"no symbols: {change.unlabelled}"] if change.unlabelled else notes
 
 
 def file_line(change: "FileChange", *, steps: bool = False) -> str:
-    facts = _facts(change)
+    notes = _notes_on(change)
     if steps and change.steps:
         numbers = change.steps
         listed = (
             ", ".join(map(str, numbers)) if len(numbers) < 6 else f"{numbers[0]} … {numbers[-1]}"
         )
-        facts.append(f"step{'s' * (len(numbers) > 1)} {listed}")
+        notes.append(f"step{'s' * (len(numbers) > 1)} {listed}")
     warnings = []
     if change.verdict != "pass":
         warnings.append(verdict_note(change.verdict, change.reasons))
@@ -88,7 +88,7 @@ def file_line(change: "FileChange", *, steps: bool = False) -> str:
         warnings.append(paint("merges with your edits", "cyan"))
     if change.other_tasks:
         warnings.append(paint(f"also changed by {some(change.other_tasks)}", "cyan"))
-    return "  ".join([f"{sign(change.change)} {file_name(change)}{_aside(facts)}", *warnings])
+    return "  ".join([f"{sign(change.change)} {file_name(change)}{_in_brackets(notes)}", *warnings])
 
 
 def git_name(line: "GitLine") -> str:
@@ -99,12 +99,12 @@ def git_name(line: "GitLine") -> str:
 def git_lines(
     lines: Iterable["GitLine"], above: Sequence["FileChange"] = (), *, everything: bool = False
 ) -> Iterator[str]:
-    """The changes in `above` were listed already, so the commits that hold them only name them."""
+    """The changes in `above` were listed already, so under a commit they are only named."""
     listed = {identity(change) for change in above}
     for line in lines:
         where = f" in {line.repository}" if line.repository else ""
         what, summary = git_name(line), line.summary
-        # A diverted line's own summary tells of a move that the workspace does not make.
+        # A diverted line's summary says how the ref moved in the copy, not in the workspace.
         if line.diverted_to and not line.forecast:
             taken = counted(len(line.commits), "commit") if line.commits else "the task's tip"
             what, summary = f"branch {line.diverted_to}", f"takes {taken} in place of {line.name}"
@@ -121,18 +121,21 @@ def git_lines(
         yield from (paint(f"      {safe(subject)}", "dim") for subject in line.commits[:10])
         if len(line.commits) > 10:
             yield paint(f"      … {len(line.commits) - 10:,} more", "dim")
-        news = [each for each in line.changes if each.yours or identity(each) not in listed]
-        yield from (f"  {row}" for row in listing(news, (), everything=everything))
+        unlisted = [each for each in line.changes if each.yours or identity(each) not in listed]
+        yield from (f"  {row}" for row in listing(unlisted, (), everything=everything))
         if known := [c.path for c in line.changes if not c.yours and identity(c) in listed]:
             names = some(known, len(known) if everything else 8)
             yield paint(f"    as above: {safe(names)}", "dim")
-        listed.update(map(identity, news))
+        listed.update(map(identity, unlisted))
 
 
 def identity(change: "FileChange | FileDiff") -> tuple[object, ...]:
-    """The same for a file's change and for a commit of just that. Git knows one bit of a mode."""
-    runs = (bool((mode or 0) & 0o100) for mode in (change.old_mode, change.mode))
-    return (change.path, change.origin, change.old_digest, change.digest, *runs)
+    """Equal for a file's change and for the same change in a git commit.
+
+    Of the mode it holds only the executable bit, since git records no other.
+    """
+    executable = (bool((mode or 0) & 0o100) for mode in (change.old_mode, change.mode))
+    return (change.path, change.origin, change.old_digest, change.digest, *executable)
 
 
 def _forecast(line: "GitLine") -> str:
@@ -143,8 +146,7 @@ def _forecast(line: "GitLine") -> str:
     return f"on commit, {line.note}"
 
 
-def _stands_out(change: "FileChange") -> bool:
-    """What is never folded away."""
+def _is_always_listed(change: "FileChange") -> bool:
     flagged = change.verdict != "pass" or change.yours or bool(change.conflicts)
     return flagged or change.change == "deleted"
 
@@ -164,7 +166,7 @@ def listing(
         changes, folded = _fold(changes)
         rows += folded
     for change in changes:
-        symbols = [each for each in change.symbols if everything or _is_news(change, each)]
+        symbols = [each for each in change.symbols if everything or _is_worth_listing(change, each)]
         lines = [file_line(change, steps=steps)]
         shown = (
             symbols
@@ -184,8 +186,8 @@ def listing(
     return (f"  {line}" for _, lines in rows for line in lines)
 
 
-def _is_news(change: "FileChange", symbol: "ChangedSymbol") -> bool:
-    """A deleted file's symbols go without saying, and so does a new file's top level."""
+def _is_worth_listing(change: "FileChange", symbol: "ChangedSymbol") -> bool:
+    """Leave out a new file's top level, and a deleted file's symbols unless they moved."""
     if change.change == "deleted":
         return symbol.destination is not None
     return change.change != "created" or bool(symbol.name)
@@ -196,7 +198,7 @@ def _goes_with_its_folder(change: "FileChange", moved: dict[str, str]) -> bool:
         change.origin is None
         or change.edited
         or change.mode != change.old_mode
-        or _stands_out(change)
+        or _is_always_listed(change)
     ):
         return False
     parts = change.path.split("/")
@@ -209,8 +211,11 @@ def _goes_with_its_folder(change: "FileChange", moved: dict[str, str]) -> bool:
 def _fold(
     changes: Sequence["FileChange"],
 ) -> tuple[list["FileChange"], list[tuple[str, list[str]]]]:
-    """Group by folders as deep as leave few enough lines. Returns what is still listed too."""
-    ordinary = [change for change in changes if not _stands_out(change)]
+    """Fold a long list into one row for each folder, at the deepest level that is short enough.
+
+    Returns the changes that are still listed one by one, and the rows of the folders.
+    """
+    ordinary = [change for change in changes if not _is_always_listed(change)]
     if len(ordinary) <= _FOLD_ABOVE:
         return list(changes), []
     groups: dict[str, list[FileChange]] = {}
@@ -222,7 +227,7 @@ def _fold(
             )
         if len(groups) <= _FOLD_ABOVE:
             break
-    listed = [change for change in changes if _stands_out(change)]
+    listed = [change for change in changes if _is_always_listed(change)]
     rows = []
     room = _FOLD_ABOVE - len(groups)
     for folder, members in sorted(groups.items(), key=lambda group: len(group[1])):
@@ -259,7 +264,7 @@ def only_in_git(found: "Status") -> list[tuple[str, str]]:
     ]
 
 
-def verdict(found: "Status") -> str:
+def policy_summary(found: "Status") -> str:
     verdicts = [
         *(change.verdict for change in found.changes),
         *(line.verdict for line in found.git),

@@ -10,12 +10,12 @@ import click
 from cowtask import runner
 
 F = TypeVar("F", bound=Callable[..., Any])
-Suggest = Callable[[click.Context, click.Parameter, str], list[str]]
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-def _suggesting(find: Callable[[click.Context, str], Iterable[str]]) -> Suggest:
+def _completer(find: Callable[[click.Context, str], Iterable[str]]) -> Completer:
     @wraps(find)
-    def suggest(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
         try:
             if folder := ctx.find_root().params.get("folder"):
                 os.chdir(folder)
@@ -23,7 +23,7 @@ def _suggesting(find: Callable[[click.Context, str], Iterable[str]]) -> Suggest:
         except (runner.TaskError, OSError):
             return []
 
-    return suggest
+    return complete
 
 
 def _task(ctx: click.Context) -> "runner.Task":
@@ -31,21 +31,21 @@ def _task(ctx: click.Context) -> "runner.Task":
     return runner.Workspace().task(ctx.params.get("name") or next(iter(ctx.args), None))
 
 
-@_suggesting
+@_completer
 def complete_tasks(ctx: click.Context, typed: str) -> Iterable[str]:
     return runner.Workspace().task_names()
 
 
-@_suggesting
+@_completer
 def complete_selectors(ctx: click.Context, typed: str) -> Iterable[str]:
-    """Files first; the symbols of one, once it is the only match."""
+    """Offer files. Once only one file matches, offer its symbols too."""
     status = _task(ctx).status(step=ctx.params.get("step"), turn=ctx.params.get("turn"))
     words = [word for word in selectors_of(status) if word.startswith(typed)]
     files = [word for word in words if "::" not in word]
     return files if len(files) > 1 else words
 
 
-@_suggesting
+@_completer
 def complete_files(ctx: click.Context, typed: str) -> Iterable[str]:
     folder = typed[: typed.rfind("/") + 1]
     for info in _task(ctx).listdir(folder, step=ctx.params.get("step")):
@@ -53,6 +53,7 @@ def complete_files(ctx: click.Context, typed: str) -> Iterable[str]:
 
 
 def selectors_of(found: "runner.Status") -> Iterator[str]:
+    """Everything in a status that `--only` can take, with paths from the current folder."""
     for change in found.changes:
         path = os.path.relpath(os.path.join(found.workspace, change.path))
         yield path
@@ -60,7 +61,7 @@ def selectors_of(found: "runner.Status") -> Iterator[str]:
 
 
 class Number(click.Option):
-    """One whose range goes without saying in the help."""
+    """An option that takes a number, and does not show its range in the help."""
 
     def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
         extra = super().get_help_extra(ctx)
@@ -82,16 +83,18 @@ def file(text: str) -> Callable[[F], F]:
 task_name = click.argument("name", metavar="[TASK]", required=False, shell_complete=complete_tasks)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
-force = click.option("--force", is_flag=True, help="Go ahead during an open turn.")
+force = click.option(
+    "--force", is_flag=True, help="Go ahead even if the agent is in the middle of a turn."
+)
 only = click.option(
     "--only",
     multiple=True,
     metavar="SEL",
     shell_complete=complete_selectors,
-    help="A file, folder or glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
+    help="Take only this file, folder, glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
 )
 include_ignored = click.option(
-    "--include-ignored", is_flag=True, help="Take ignored files too, such as .env."
+    "--include-ignored", is_flag=True, help="Include the files that git ignores, such as .env."
 )
 
 
@@ -108,11 +111,15 @@ def checkpoint(function: F) -> F:
 
 
 def at_step(function: F) -> F:
-    return _number("--step", "As that step left it. Step 0 is the base.", least=0)(function)
+    return _number(
+        "--step", "Use the copy as it was after this step. Step 0 is the base.", least=0
+    )(function)
 
 
 def to_step(function: F) -> F:
-    return _number("--step", "Step 0 is the base.", least=0, required=True)(function)
+    return _number("--step", "The step to go back to. Step 0 is the base.", least=0, required=True)(
+        function
+    )
 
 
 def writes(function: F) -> F:

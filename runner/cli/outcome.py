@@ -31,34 +31,31 @@ def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
     text = _VERBS[result.action][result.dry_run].format(subject=result.subject, count=count)
     if result.subject == "the rollback":
         text = f"{'would restore' if result.dry_run else 'restored'} {count} from the rollback"
-    yield "nothing to sync" if _idle_sync(result) else text
+    yield "nothing to sync" if _nothing_to_sync(result) else text
     if result.dry_run:
         yield from (f"  {safe(path)}" for path in result.paths)
     elif result.paths and result.action != "sync":
         where = " and the ".join(result.targets)
-        how = (command := _reverse(result, only)) and f"; `{command}` reverses this"
+        effect = "brings back the rest" if only and result.lost else "reverses this"
+        command = _reverse(result, only)
+        how = f"; `{command}` {effect}" if command else ""
         yield paint(f"changed the {where}{how}", "dim")
     if result.marked:
         yield f"conflict markers to resolve in: {safe(some(result.marked, 20))}"
-    went = "would go" if result.dry_run else "went"
-    if result.lost and only:
-        yield f"note: ignored files {went}, which redo does not bring back"
-    elif result.lost:
-        until = "redo brings that back only until the task has new work, or `task gc` runs"
-        yield f"note: its {' and '.join(result.lost)} {went} too; {until}"
     yield from (f"note: {safe(note)}" for note in result.notes)
 
 
-def _idle_sync(result: "Outcome") -> bool:
+def _nothing_to_sync(result: "Outcome") -> bool:
     return result.action == "sync" and not result.paths
 
 
 def _reverse(result: "Outcome", only: Sequence[str]) -> str:
+    """The command that reverses an outcome, or "" if there is none."""
     kind, _, number = result.subject.partition(" ")
     if result.action == "rollback":
         return f"task redo {result.task}" if result.step else ""
     if result.subject.startswith("a part of checkpoint"):
-        return ""  # No selector is known to name just that part.
+        return ""  # The selectors that would name exactly that part are not known.
     if result.action == "back" or result.subject.startswith(("the rollback", "a part of")):
         return f"task undo {result.task} --step {result.step}"
     words = ["task", "redo" if result.action == "undo" else "undo"]

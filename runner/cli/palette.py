@@ -1,6 +1,6 @@
-"""Syntax colours for a diff, out of the terminal's own palette so that they suit its background.
+"""Syntax colours for `task diff`. They are the terminal's own, so they suit its background.
 
-Red and green are kept for the change itself: the sign, and all that has no other colour.
+Red and green mean removed and added. They colour the sign, and text with no syntax colour.
 """
 
 import os
@@ -13,7 +13,7 @@ from cowtask.runner.cli.terminal import safe
 from cowtask.runner.colours import Spans, colours_of
 from cowtask.semantic import Hunk
 
-# Processor time, since the pager reads at the user's pace. What is not done by then stays plain.
+# These limit processor time, not time spent waiting for the pager. Later lines stay plain.
 _SECONDS_A_FILE = 0.5
 _SECONDS_IN_ALL = 1.0
 _MOST_BYTES_A_HUNK = 100_000
@@ -24,7 +24,7 @@ _REVERSED = "7"
 
 
 class _OutOfTime(BaseException):
-    """No `Exception`, which a lexer might catch."""
+    """It does not derive from `Exception`, because a lexer might catch that."""
 
 
 class Palette:
@@ -34,13 +34,13 @@ class Palette:
         self._seconds = _SECONDS_IN_ALL
 
     def spans(self, path: str, hunks: Sequence[Hunk]) -> dict[int, Spans]:
-        """By the number of the new line. Removed lines stay red throughout, so they need none."""
+        """The spans of each new line, by its number. Removed lines are all red, and have none."""
         if self._seconds <= 0:
             return {}
         found: dict[int, Spans] = {}
         start = process_time()
         with suppress(_OutOfTime), _deadline(_SECONDS_A_FILE):
-            # One at a time, so that a string that a hunk cuts off does not swallow the next hunk.
+            # Each hunk is lexed alone, so an unclosed string in one does not colour the next.
             for hunk in hunks:
                 if hunk.new_count and sum(map(len, hunk.lines)) <= _MOST_BYTES_A_HUNK:
                     new = (
@@ -73,7 +73,7 @@ def _painted(text: str, *codes: str | None) -> str:
 
 @contextmanager
 def _deadline(seconds: float) -> Iterator[None]:
-    """A lexer can take for ever on odd text, but even a regular expression heeds signals."""
+    """A lexer can run for ever on odd text. A signal stops it, even in a regular expression."""
 
     def interrupt(*_: object) -> None:
         raise _OutOfTime

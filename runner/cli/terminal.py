@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe. Names and text from a task stay text."""
+"""Writing to a terminal or a pipe. Names and text from a task are escaped first."""
 
 import io
 import os
@@ -22,13 +22,14 @@ _JSON_NAMES = {"origin": "from", "destination": "to"}
 _NAMED_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _BAR_AFTER_SECONDS = 1.0
 
-unwritten: list[OSError] = []
-"""Why the standard output is not whole. That must not stop a command half-way."""
+output_errors: list[OSError] = []
+"""Failed writes to the standard output. They are reported last, so no command stops half-way."""
 
 
 def set_up() -> None:
     for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # It was closed, and its number must not go to a file.
+        # If the stream was closed, the next file to be opened must not get its descriptor.
+        if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -70,11 +71,12 @@ def writing_output() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except OSError as error:
-        unwritten.append(error)
+        output_errors.append(error)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def say(*lines: str) -> None:
+    """Write lines to standard output."""
     with writing_output():
         sys.stdout.write("".join(f"{line}\n" for line in lines))
 
@@ -100,7 +102,7 @@ def page(lines: Iterable[str]) -> None:
 
 
 def tell(line: str) -> None:
-    """A line of cowtask's own, on standard error."""
+    """Write a line to standard error."""
     with suppress(OSError):
         sys.stderr.write(f"{line}\n")
         sys.stderr.flush()
@@ -148,7 +150,8 @@ class Reporter(Observer):
         tell(f"task: {safe(message)}")
 
     def waiting_for_joined(self) -> None:
-        # One of those may be at the other end of a pipe, and wait for it to close.
+        # A command that joined the sandbox may be at the other end of a pipe from this process.
+        # It would wait for the pipe to close while we wait for it, so our ends are closed now.
         errors_too = os.path.sameopenfile(1, 2) and not os.isatty(2)
         with open(os.devnull, "r+b") as nothing:
             for fd in (0, 1, 2) if errors_too else (0, 1):

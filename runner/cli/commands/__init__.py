@@ -24,21 +24,24 @@ def command(name: str, *examples: str, **settings: Any) -> Callable[[F], click.C
     """A command whose help ends with examples."""
     epilog = "\b\nExample:\n" + "\n".join(f"  {line}" for line in examples)
     make = click.command(name, epilog=epilog, **settings)
-    return lambda function: make(_minding_output(name, function))
+    return lambda function: make(_with_output_check(name, function))
 
 
-def _minding_output(name: str, function: Callable[..., int | None]) -> Callable[..., int]:
-    """Exit code 1 says that nothing changed, so a lost report of a write must not cause it."""
+def _with_output_check(name: str, function: Callable[..., int | None]) -> Callable[..., int]:
+    """Report output that could not be written.
+
+    A command that has changed something keeps its exit code, since 1 means that nothing changed.
+    """
 
     @wraps(function)
     def run(**arguments: Any) -> int:
         code = function(**arguments) or 0
-        if not terminal.unwritten:
+        if not terminal.output_errors:
             return code
-        if isinstance(error := terminal.unwritten[0], BrokenPipeError):
+        if isinstance(error := terminal.output_errors[0], BrokenPipeError):
             return _BROKEN_PIPE
         wrote = name == "edit" or arguments.get("dry_run") is False
-        done = "the command was carried out, but " * wrote
+        done = "the command was carried out, but " if wrote else ""
         terminal.tell(f"task: {done}the output could not be written: {error.strerror}")
         return code if wrote else code or runner.TaskError.exit_code
 

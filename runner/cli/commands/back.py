@@ -11,5 +11,5 @@ from cowtask.runner.cli.commands import command, open_task
 @options.to_step
 @options.writes
 def back(name: str | None, as_json: bool, **arguments: Any) -> None:
-    """Put the copy back as a step left it."""
+    """Put the copy back as it was after an earlier step."""
     outcome.report(open_task(name).back(**arguments), as_json)

@@ -14,11 +14,13 @@ REPAIR_HINT = "`task check --repair` sets the damage aside, and rescues what it 
 
 
 @command("check", "task check", "task check --repair --dry-run")
-@click.option("--repair", is_flag=True, help="Set the damage aside, and rescue the tasks' files.")
+@click.option(
+    "--repair", is_flag=True, help="Move damaged state aside, and rescue the tasks' files."
+)
 @options.dry_run
 @options.as_json
 def check(repair: bool, dry_run: bool, as_json: bool) -> int:
-    """Verify the ledger, the saved contents and the mirror."""
+    """Look for damage in the stored tasks, history and undo data."""
     found = open_workspace().check(repair=repair, dry_run=dry_run)
     if as_json:
         print_json(found)

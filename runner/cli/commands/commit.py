@@ -16,13 +16,15 @@ if TYPE_CHECKING:
     from cowtask.runner import CommitResult, GitLine, Task
 
 
-HELD = 3
+_HELD_BY_POLICY = 3
 
 
 @command("commit", "task commit --approve", "task commit --only cart.py::Cart.total")
 @options.task_name
-@click.option("--approve", is_flag=True, help="Also apply what policy asks about.")
-@click.option("--reviewed", metavar="DIGEST", help="Refuse unless status still has this digest.")
+@click.option("--approve", is_flag=True, help="Also apply the changes that policy asks about.")
+@click.option(
+    "--reviewed", metavar="DIGEST", help="Refuse unless `task status` still shows this digest."
+)
 @options.only
 @options.include_ignored
 @click.option("--git/--no-git", default=True, help="Bring the agent's git commits over, or not.")
@@ -38,10 +40,11 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
         print_json(result)
     else:
         say(*_lines(result, arguments, workspace.root))
-    return HELD if result.held or _git(result, "held") else 0
+    return _HELD_BY_POLICY if result.held or _git(result, "held") else 0
 
 
 def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
+    """Ask about a switched branch and about policy. Returns the arguments that this changes."""
     preview = task.commit(**dict[str, Any](arguments, dry_run=True))
     writes = preview.applied or _git(preview, "applied", "diverted")
     asked = [change for change in preview.held if change.verdict == "ask"]
@@ -65,7 +68,7 @@ def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
-    """New objects go with their refs, and need no line of their own here."""
+    """The git lines with one of these results. New objects come with a ref, and are left out."""
     return [line for line in result.git if line.result in results and line.kind != "objects"]
 
 
@@ -77,17 +80,20 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
             yield paint(f"the check `{safe(check.command)}` {how}", "red")
             yield from (f"  {safe(line, keep=chr(9))}" for line in check.output.splitlines()[-20:])
     count = counted(len(result.applied), "change")
-    brought, left = _git(result, "applied", "diverted"), _git(result, "left")
-    git_held = _git(result, "held")
+    left, git_held = _git(result, "left"), _git(result, "held")
+    # When a branch is diverted, the workspace's HEAD and index stay as they are.
+    unchanged = [line for line in _git(result, "diverted") if not line.diverted_to]
+    brought = [line for line in _git(result, "applied", "diverted") if line not in unchanged]
     if result.dry_run and result.applied:
         yield f"would commit {count}:"
         yield from changes.listing(result.applied, result.moved_folders, everything=False)
     elif result.checkpoint:
         yield f"committed {count} · checkpoint {result.checkpoint}"
     elif result.applied:
-        yield f"the workspace has that already ({count}), so there is no checkpoint"
+        yield f"the workspace already has the task's {count}, so there is no checkpoint"
     elif not brought:
-        yield "nothing was committed" if result.held or git_held or left else "nothing to commit"
+        remains = result.held or git_held or left or unchanged
+        yield "nothing was committed" if remains else "nothing to commit"
     if result.merged:
         yield f"merged with your edits: {safe(some(result.merged))}"
     if brought:
@@ -95,6 +101,9 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
         yield from (f"  {line}" for line in changes.git_lines(brought, result.applied))
     if not result.dry_run:
         yield from _about_diverted(brought, root)
+    if unchanged:
+        yield "would not be brought over:" if result.dry_run else "not brought over:"
+        yield from (f"  {line}" for line in changes.git_lines(unchanged, result.applied))
     if left:
         yield "would stay in the copy:" if result.dry_run else "stays in the copy:"
         yield from (f"  {line}" for line in changes.git_lines(left, result.applied))
@@ -111,7 +120,10 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
 
 
 def _about_diverted(lines: list["GitLine"], root: Path) -> Iterator[str]:
-    """Only a way to read them: a merge that takes their history alone loses files in a rebase."""
+    """How to read the commits on a diverted branch.
+
+    No merge is suggested: one that takes only their history would lose files in a later rebase.
+    """
     for line in lines:
         if line.diverted_to and line.commits:
             folder = os.path.relpath(root / line.repository)

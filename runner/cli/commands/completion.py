@@ -1,7 +1,7 @@
 """`task completion`.
 
-Click finds the words. The scripts are ours, since click's split a selector at its `::` in bash,
-and leave names from the copy unquoted.
+Click finds the words to offer. We do not use its shell scripts, because they split a selector at
+its `::` in bash, and do not quote names that come from the copy.
 """
 
 import re
@@ -14,7 +14,8 @@ import click
 from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.terminal import say
 
-# Each script asks for a line that says "files" or "words", and then the words.
+# Each script calls this command with `--line`. The reply is the line "files", which lets the shell
+# complete file names, or the line "words" and then one word on each line.
 _SCRIPTS = {
     "bash": r"""
 _cowtask() {
@@ -76,7 +77,7 @@ end
 @click.option("--line", hidden=True)
 @click.option("--word", hidden=True, default="")
 def completion(shell: str, line: str | None, word: str) -> None:
-    """Print the script that completes task names and selectors."""
+    """Print a shell script that completes task names and selectors."""
     if line is None:
         say(_SCRIPTS[shell].strip().replace("PROGRAMS", _programs()))
         return
@@ -89,13 +90,13 @@ def completion(shell: str, line: str | None, word: str) -> None:
 
 
 def _programs() -> str:
-    """`task` is left alone where it is go-task or Taskwarrior."""
+    """The programs to complete. `task` is left out if it is another program, such as go-task."""
     found = {Path(path).resolve().parent for path in map(shutil.which, ("task", "cowtask")) if path}
     return "cowtask" if len(found) > 1 else "cowtask task"
 
 
 def _offers(line: str) -> list[str] | None:
-    """The words that could stand at the end of a line. None leaves it to the shell's files."""
+    """The words that could end a line, or None if the shell should complete file names."""
     from click.shell_completion import ShellComplete
 
     *words, typed = _split(line)[0]

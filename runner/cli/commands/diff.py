@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @options.step
 @options.turn
 @options.checkpoint
-@click.option("--commits", is_flag=True, help="The task's git commits, and what it staged.")
+@click.option("--commits", is_flag=True, help="Show the task's git commits, and what it staged.")
 @options.include_ignored
 @options.as_json
 def diff(
@@ -55,7 +55,7 @@ def diff(
         if not (commits or only or step or turn):
             git = task.git_work()
         if only and not (commits or step or turn):
-            diffs = _pointing_to_commits(task, only, include_ignored)
+            diffs = _diff_with_commits_hint(task, only, include_ignored)
         else:
             diffs = task.diff(
                 only=only, step=step, turn=turn, commits=commits, include_ignored=include_ignored
@@ -71,17 +71,19 @@ def diff(
     shown = list(diffs) if git or sys.stdout.isatty() else []
     note = list(_git_note(task.name, git, shown)) if git else []
     if sys.stdout.isatty():
-        page(chain((paint(line, "yellow") for line in note), [""] * bool(note), _for_people(shown)))
+        page(
+            chain((paint(line, "yellow") for line in note), [""] * bool(note), _for_terminal(shown))
+        )
     else:
         write_bytes(_comment(note))
         for each, heading in _with_headings(chain(shown, diffs)):
             write_bytes(_comment(heading) + each.patch)
 
 
-def _pointing_to_commits(
+def _diff_with_commits_hint(
     task: "Task", only: Sequence[str], include_ignored: bool
 ) -> Iterator["FileDiff"]:
-    """Status names the paths of the commits too, so people will select them."""
+    """Status also lists the paths in git commits. If only those match, the hint says so."""
     try:
         yield from task.diff(only=only, include_ignored=include_ignored)
     except UsageError as error:
@@ -98,12 +100,12 @@ def _comment(lines: Iterable[str]) -> bytes:
 
 
 def _git_note(task: str, git: Sequence["GitLine"], shown: Sequence["FileDiff"]) -> Iterator[str]:
-    """Names the paths of the git work, unless the diff shows it all and none is the user's."""
+    """List the paths of the git work, unless the diff shows them all and none is the user's."""
     known = set(map(identity, shown))
     changes = [change for line in git for change in line.changes]
     if all(identity(change) in known and not change.yours for change in changes):
         return
-    yield f"Git work lands too; `task diff {task} --commits` shows it line by line."
+    yield f"A commit also brings over git work; `task diff {task} --commits` shows it line by line."
     for line in git:
         if line.changes:
             where = f" in {line.repository}" if line.repository else ""
@@ -114,11 +116,12 @@ def _git_note(task: str, git: Sequence["GitLine"], shown: Sequence["FileDiff"]) 
 
 
 def _with_headings(diffs: Iterable["FileDiff"]) -> Iterator[tuple["FileDiff", list[str]]]:
-    """With each diff of git work, the commit that starts there and whose work it is."""
+    """Pair each diff with its heading: the git commit that starts there, and notes on the file."""
     last = None
     for each in diffs:
         heading = []
-        if each.refs and last != (last := (each.commit, each.refs)):
+        if each.refs and last != (each.commit, each.refs):
+            last = (each.commit, each.refs)
             what = f"commit {each.commit[:7]}" if each.commit else "staged"
             subject = f": {each.subject}" if each.commit else ""
             heading.append(safe(f"{what} ({', '.join(each.refs)}){subject}"))
@@ -129,7 +132,7 @@ def _with_headings(diffs: Iterable["FileDiff"]) -> Iterator[tuple["FileDiff", li
         yield each, heading
 
 
-def _for_people(diffs: list["FileDiff"]) -> Iterator[str]:
+def _for_terminal(diffs: list["FileDiff"]) -> Iterator[str]:
     palette = None
     if has_colour() and any(each.hunks for each in diffs):
         from cowtask.runner.cli.palette import Palette

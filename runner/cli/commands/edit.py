@@ -20,11 +20,12 @@ from cowtask.runner.cli.terminal import safe, say
 def edit(name: str | None, path: str, force: bool) -> None:
     """Edit a file of the copy in $VISUAL or $EDITOR.
 
-    The editor gets a draft outside the copy. Saving it merges with what changed meanwhile.
+    The editor opens a draft outside the copy. When it exits, your edits are merged with any that
+    the task made meanwhile.
     """
     editor, task = _editor(), open_task(name)
     with task.edit(path, force=force) as draft:
-        before = _stamp(draft)
+        before = _digest(draft)
         # As in git: the variable is a shell command, and Ctrl-C is the editor's to handle.
         previous = signal.signal(signal.SIGINT, lambda *_: None)
         try:
@@ -33,7 +34,7 @@ def edit(name: str | None, path: str, force: bool) -> None:
             signal.signal(signal.SIGINT, previous)
         if code:
             raise TaskError(f"the editor `{editor}` exited with {code}, so nothing was changed")
-        saved = _stamp(draft) not in (before, None)
+        saved = _digest(draft) not in (before, None)
     say(f"edited {safe(path)} in task {task.name}" if saved else f"{safe(path)} is unchanged")
 
 
@@ -45,7 +46,7 @@ def _editor() -> str:
     raise TaskError("no editor was found", hint="set $VISUAL or $EDITOR")
 
 
-def _stamp(file: Path) -> bytes | None:
+def _digest(file: Path) -> bytes | None:
     import hashlib
 
     if not file.is_file():

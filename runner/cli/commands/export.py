@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     required=True,
     type=click.Path(),
     metavar="URL",
-    help="A path, or any fsspec URL.",
+    help="The file to write: a path, or any fsspec URL.",
 )
 @options.writes
 def export(name: str | None, url: str, as_json: bool, **arguments: Any) -> None:

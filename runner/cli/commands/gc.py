@@ -10,7 +10,7 @@ from cowtask.runner.wording import size, some
 @options.dry_run
 @options.as_json
 def gc(dry_run: bool, as_json: bool) -> None:
-    """Free the space that nothing needs."""
+    """Free disk space, including the copies that rollbacks set aside."""
     result = open_workspace().gc(dry_run=dry_run)
     if as_json:
         print_json(result)

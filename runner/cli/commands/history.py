@@ -21,7 +21,7 @@ def history(name: str | None, as_json: bool) -> int:
     if name and not entries and found.verified:
         workspace.task(name)
     if as_json:
-        # Only the whole chain can be verified, so with a task its entries are named, not cut out.
+        # Only the whole history can be verified, so all is printed. `selected` is the task's part.
         print_json(jsonable(found) | {"selected": [entry.number for entry in entries]})
         return 0 if found.verified else 1
     for entry in entries:
@@ -29,10 +29,10 @@ def history(name: str | None, as_json: bool) -> int:
         what = f"{entry.action:<6}" + (
             f" checkpoint {entry.checkpoint}" if entry.checkpoint else ""
         )
-        # Folders go without saying, as in status.
+        # A folder is left out if a path in it is listed, as in status.
         folders = {os.path.dirname(path) for path in entry.paths}
         paths = some((path for path in entry.paths if path not in folders), 3) or "no files"
-        about = f"task {entry.task} · {paths}" if entry.task else "the history was begun anew"
+        about = f"task {entry.task} · {paths}" if entry.task else "a repair started a new history"
         line = f"{entry.number:>3}  {when}  {what} · {about}"
         say(safe(line + (f" · approved: {some(entry.approved, 3)}" if entry.approved else "")))
     if not found.verified:

@@ -13,7 +13,9 @@ from cowtask.runner.wording import some
 
 @command("import", "task import ../fix.task", "task import s3://jobs/fix.task --as from-ci")
 @click.argument("url", type=click.Path(), metavar="URL")
-@click.option("--as", "name", metavar="NEW", help="The task's name here. By default its own.")
+@click.option(
+    "--as", "name", metavar="NEW", help="A new name for the task. By default it keeps its name."
+)
 @click.option("--markers", is_flag=True, help="Write conflicts into the copy, to be resolved.")
 @click.option(
     "--max-size",
@@ -22,12 +24,12 @@ from cowtask.runner.wording import some
     default=1024,
     show_default=True,
     metavar="MIB",
-    help="Refuse a bundle that unpacks to more.",
+    help="Refuse a bundle that unpacks to more than this.",
 )
 @options.dry_run
 @options.as_json
 def import_task(url: str, max_size: int, as_json: bool, **arguments: Any) -> None:
-    """Make a task here of an exported one, to review and commit."""
+    """Make a task from an exported file, to review and commit here."""
     done = open_workspace().import_task(url, max_bytes=max_size << 20, **arguments)
     if as_json:
         print_json(done)

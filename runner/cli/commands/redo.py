@@ -9,5 +9,8 @@ from cowtask.runner.cli.commands.undo import undo_options, undo_or_redo
 @command("redo", "task redo", "task redo --checkpoint 2")
 @undo_options
 def redo(name: str | None, as_json: bool, **arguments: Any) -> None:
-    """Reverse the latest undo or rollback, or any undo."""
+    """Bring back what an undo or a rollback took away.
+
+    Without a number, this reverses the latest undo or rollback.
+    """
     undo_or_redo("redo", name, as_json, arguments)

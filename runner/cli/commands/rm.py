@@ -9,7 +9,7 @@ from cowtask.runner.cli.terminal import print_json, say
 
 @command("rm", "task rm fix")
 @click.argument("name", metavar="TASK", shell_complete=options.complete_tasks)
-@click.option("--force", is_flag=True, help="Also if uncommitted work would be lost.")
+@click.option("--force", is_flag=True, help="Remove it even if uncommitted work would be lost.")
 @options.dry_run
 @options.as_json
 def rm(name: str, force: bool, dry_run: bool, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """`task rollback`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -20,17 +21,21 @@ if TYPE_CHECKING:
 def rollback(name: str | None, as_json: bool, **arguments: Any) -> None:
     """Discard the copy's changes."""
     task = open_task(name)
-    if can_ask() and not (as_json or arguments["only"] or arguments["dry_run"]):
-        _ask_about_git_work(task)
-    outcome.report(task.rollback(**arguments), as_json)
+    only = arguments["only"]
+    if can_ask() and not (as_json or arguments["dry_run"]):
+        _ask_about_git_work(task, only)
+    outcome.report(task.rollback(**arguments), as_json, only)
 
 
-def _ask_about_git_work(task: "Task") -> None:
+def _ask_about_git_work(task: "Task", only: Sequence[str]) -> None:
     try:
-        lost = task.rollback(dry_run=True).lost
+        lost = task.rollback(only=only, dry_run=True).lost
     except TaskError:
-        return  # The rollback itself gets past some of these, and reports the others.
+        return  # The real rollback either gets past this error or reports it.
     work = safe(" and ".join(what for what in lost if what != "ignored files"))
-    question = f"once task {task.name} goes on, its {work} would be lost for good. Roll back?"
-    if work and not click.confirm(question):
+    if only:
+        loss = f"the uncommitted work in a worktree of task {task.name} would be lost for good"
+    else:
+        loss = f"once task {task.name} has new work, its {work} would be lost for good"
+    if work and not click.confirm(f"{loss}. Roll back?"):
         cancel()

@@ -15,25 +15,47 @@ from cowtask.runner.cli.terminal import paint, safe, tell
 from cowtask.runner.wording import duration, shell_word, some
 
 _OPTIONS = (
-    click.option("-m", "title", metavar="TEXT", help="The title of the turn."),
-    click.option("--shadow", type=click.Choice(["auto", "overlay", "clone"]), help="How to copy."),
     click.option(
-        "--isolation", type=click.Choice(["auto", "bubblewrap", "landlock"]), help="How to confine."
+        "-m", "title", metavar="TEXT", help="A title for this run, as `task steps` shows it."
     ),
-    click.option("--no-sandbox", is_flag=True, help="Run in a copy, but unconfined."),
+    click.option(
+        "--shadow",
+        type=click.Choice(["auto", "overlay", "clone"]),
+        help="How the copy of the workspace is made.",
+    ),
+    click.option(
+        "--isolation",
+        type=click.Choice(["auto", "bubblewrap", "landlock"]),
+        help="Which sandbox confines the command.",
+    ),
+    click.option(
+        "--no-sandbox", is_flag=True, help="Run in the copy, but with no sandbox around it."
+    ),
     click.option(
         "--net",
         type=click.Choice(["public", "listed", "none", "host"]),
-        help="What the command may reach. The default is any public host.",
+        help="Which hosts the command may reach. By default, any public host.",
     ),
     click.option(
-        "--allow-host", "allow_hosts", multiple=True, metavar="HOST[:PORT]", help="Open this host."
+        "--allow-host",
+        "allow_hosts",
+        multiple=True,
+        metavar="HOST[:PORT]",
+        help="Let the command reach this host too.",
     ),
     click.option(
-        "--publish", multiple=True, metavar="[HOSTPORT:]PORT", help="Reach a server that is inside."
+        "--publish",
+        multiple=True,
+        metavar="[HOSTPORT:]PORT",
+        help="Make a port of the sandbox reachable from this machine.",
     ),
     click.option("--read", multiple=True, metavar="PATH", help="Let the command read this path."),
-    click.option("--env", multiple=True, metavar="NAME[=VALUE]", help="Pass or set a variable."),
+    click.option(
+        "--env",
+        multiple=True,
+        metavar="NAME[=VALUE]",
+        help="Set a variable, or pass on one that is withheld as a secret.",
+    ),
     click.option(
         "--timeout",
         type=click.FloatRange(0, min_open=True),
@@ -41,7 +63,9 @@ _OPTIONS = (
         metavar="SECONDS",
         help="End the run after this long, and keep its changes.",
     ),
-    click.option("--quiet", "-q", is_flag=True, help="Print no lines at the start and the end."),
+    click.option(
+        "--quiet", "-q", is_flag=True, help="Leave out cowtask's own lines, apart from warnings."
+    ),
 )
 
 
@@ -58,7 +82,7 @@ class _WithCommand(click.Command):
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"], own = args[split + 1 :], args[:split]
         if not (ctx.meta["command"] or ctx.resilient_parsing or {"-h", "--help"} & set(own)):
-            hint = f"`task run {' '.join(map(shell_word, _meant(own, '--' in args)))}`"
+            hint = f"`task run {' '.join(map(shell_word, _probably_meant(own, '--' in args)))}`"
             raise UsageError("the command to run must follow `--`", hint=hint)
         return super().parse_args(ctx, own)
 
@@ -66,7 +90,7 @@ class _WithCommand(click.Command):
         return ["[TASK]", "[OPTIONS]", "--", "COMMAND..."]
 
 
-def _meant(words: list[str], had_dashes: bool) -> list[str]:
+def _probably_meant(words: list[str], had_dashes: bool) -> list[str]:
     """The arguments that were probably meant by a `task run` that has no command."""
     if had_dashes or not words or words[0].startswith("-"):
         return [*words, "--", "COMMAND"]
@@ -86,7 +110,7 @@ def _meant(words: list[str], had_dashes: bool) -> list[str]:
 def run(name: str | None, **given: Any) -> int:
     """Run a command in the task's copy, making the task if it is new.
 
-    The task remembers its sandbox and network options until they are given anew.
+    The task remembers its sandbox and network options until you give others.
     """
     return run_in_copy(name, click.get_current_context().meta["command"], **given)
 
@@ -115,7 +139,8 @@ def run_in_copy(
         )
     except TaskError as error:
         if error.exit_code == TaskError.exit_code:
-            error.exit_code = SandboxError.exit_code  # 1 would be taken for the command's own.
+            # Exit code 1 would look like a failure of the command itself.
+            error.exit_code = SandboxError.exit_code
         raise
     except Exception as error:
         if os.environ.get("COWTASK_DEBUG") or isinstance(error, BrokenPipeError):
@@ -133,7 +158,7 @@ def run_in_copy(
         warnings = found.warnings if found else task.warnings()
         _warn(each for each in warnings if each not in result.start.warnings)
         if found:
-            tell(_own(_summary(found, result)))
+            tell(_dim_line(_summary(found, result)))
     except TaskError as error:
         tell(f"task: {safe(error.message)}")
     return result.exit_code
@@ -144,7 +169,7 @@ def _warn(warnings: Iterable[str]) -> None:
         tell(paint(f"task: warning: {safe(warning)}", "yellow", err=True))
 
 
-def _own(text: str) -> str:
+def _dim_line(text: str) -> str:
     return paint(f"task: {text}", "dim", err=True)
 
 
@@ -153,7 +178,7 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
         age = "just now" if start.base_age < 60 else f"{duration(start.base_age)} ago"
         level = "no sandbox" if start.isolation == "none" else start.isolation
         facts = (f"{start.shadow} + {level}", f"network {start.network}", f"base frozen {age}")
-        tell(_own(" · ".join((f"{start.how} {start.task}", *facts))))
+        tell(_dim_line(" · ".join((f"{start.how} {start.task}", *facts))))
     _warn(start.warnings)
     # A level that protects less says so even when quiet.
     if start.isolation == "none":
@@ -162,7 +187,7 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
         )
     elif start.isolation == "landlock":
         warning = (
-            "task: Landlock protects less than bubblewrap; `task doctor` says what, and the fix"
+            "task: Landlock protects less than bubblewrap; `task doctor` has the details and a fix"
         )
         tell(paint(warning, "yellow", err=True))
 
@@ -176,7 +201,7 @@ def _summary(found: "runner.Status", result: "runner.RunResult") -> str:
         return " · ".join(parts)
     added, removed = (sum(getattr(c, side) for c in found.changes) for side in ("added", "removed"))
     parts += [f"lines +{added:,} -{removed:,}"] * bool(found.changes)
-    parts.append(f"policy {changes.verdict(found)}")
+    parts.append(f"policy {changes.policy_summary(found)}")
     name = found.task
     commit = f"task commit {name}{' --approve' * (found.verdict == 'ask')}"
     return " · ".join(parts) + f"\nnext: task status {name}, then {commit} or task rollback {name}"

@@ -12,5 +12,5 @@ from cowtask.runner.cli.commands.run import run_in_copy, run_options
 @options.task_name
 @run_options
 def shell(name: str | None, **given: Any) -> int:
-    """Open your shell in the task's copy. It joins a running sandbox."""
+    """Open your shell in the task's copy. If a sandbox is running, the shell joins it."""
     return run_in_copy(name, [os.environ.get("SHELL") or "/bin/sh"], **given)

@@ -23,7 +23,9 @@ _LEVELS = {"landlock": "Landlock, which protects less than bubblewrap", "none": 
 @options.step
 @options.turn
 @click.option("--all", "everything", is_flag=True, help="List every file and symbol.")
-@click.option("--selectors", is_flag=True, help="Print what --only can take, quoted for a shell.")
+@click.option(
+    "--selectors", is_flag=True, help="Print the selectors for --only, quoted for a shell."
+)
 @options.include_ignored
 @options.as_json
 def status(
@@ -45,7 +47,7 @@ def status(
         say(*_lines(found, everything, include_ignored))
 
 
-def _typed(found: "Status", path: str) -> str:
+def _shell_path(found: "Status", path: str) -> str:
     return shell_word(os.path.relpath(os.path.join(found.workspace, path)))
 
 
@@ -63,10 +65,10 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
     yield from changes.git_lines(found.git, found.changes, everything=everything)
     if changes.only_in_git(found):
         yield paint(f"`task diff {found.task} --commits` shows the git work line by line", "dim")
-    yield from (paint(safe(line), "dim") for line in _asides(found, 10**9 if everything else 6))
+    yield from (paint(safe(line), "dim") for line in _footnotes(found, 10**9 if everything else 6))
     yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
     if found.marked:
-        first = _typed(found, found.marked[0])
+        first = _shell_path(found, found.marked[0])
         how = f"the agent or `task edit {found.task} --file {first}` can resolve them"
         yield paint(
             f"conflict markers remain in {counted(len(found.marked), 'file')}; {how}", "red"
@@ -74,18 +76,18 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
     if conflicts := sum(bool(c.conflicts) and c.path not in found.marked for c in found.changes):
         how = f"`task sync {found.task} --markers` lets the agent resolve them"
         if found.unmarkable:
-            only = " ".join(f"--only {_typed(found, path)}" for path in found.unmarkable)
+            only = " ".join(f"--only {_shell_path(found, path)}" for path in found.unmarkable)
             command = f"task rollback {found.task} {only}"
-            how = f"`{command}` gives up the task's side of what cannot merge"
+            how = f"`{command}` discards the task's changes to what cannot be merged"
         yield paint(f"{counted(conflicts, 'change')} in conflict with the workspace; {how}", "red")
     if whole and pending:
         commit = f"task commit {found.task}{' --include-ignored' * include_ignored} --approve"
         approve = f" (`{commit}` applies what it asks about)" * (found.verdict == "ask")
         colour = {"pass": "green", "ask": "yellow", "deny": "red"}[found.verdict]
-        yield f"policy: {paint(changes.verdict(found), colour)}{approve}"
+        yield f"policy: {paint(changes.policy_summary(found), colour)}{approve}"
 
 
-def _asides(found: "Status", most: int) -> Iterator[str]:
+def _footnotes(found: "Status", most: int) -> Iterator[str]:
     if found.ignored:
         files = sum(not path.endswith("/") for path in found.ignored[: _first_folder(found)])
         yield f"ignored, stays in the copy: {some(found.ignored, max(most, min(files + 3, 30)))}"

@@ -38,15 +38,15 @@ def _lines(timeline: "Timeline", everything: bool) -> Iterator[str]:
         by_turn.setdefault(step.turn, []).append(step)
     events: list[tuple[float, Turn | Step]] = [(turn.started, turn) for turn in timeline.turns]
     events += [(step.time, step) for step in by_turn.get(None, ())]
-    loose = False
+    outside_turns = False
     for _, event in sorted(events, key=lambda pair: pair[0]):
         if isinstance(event, runner.Turn):
             yield from _turn(event, by_turn.get(event.turn, []), everything)
         else:
-            if not loose:
+            if not outside_turns:
                 yield paint("not tied to a turn", "bold")
             yield from _step(event, False, everything)
-        loose = not isinstance(event, runner.Turn)
+        outside_turns = not isinstance(event, runner.Turn)
     if resume := next((turn.resume for turn in reversed(timeline.turns) if turn.resume), None):
         yield paint(f"to continue: {safe(resume)}", "dim")
 
@@ -62,7 +62,7 @@ def _turn(turn: "Turn", own: list["Step"], everything: bool) -> Iterator[str]:
         yield paint(f"  reply: {one_line(turn.reply, 100)}", "dim")
 
 
-def _step(step: "Step", hooked: bool, everything: bool) -> Iterator[str]:
+def _step(step: "Step", has_hooks: bool, everything: bool) -> Iterator[str]:
     facts = ["overlapping calls share this step"] * step.overlapping
     if not step.files:
         facts.append("trimmed to save space" if step.trimmed else "no changes")
@@ -73,7 +73,7 @@ def _step(step: "Step", hooked: bool, everything: bool) -> Iterator[str]:
         if everything or len(step.files) <= _FILES_A_STEP
         else sorted(step.files, key=_only_moved)[: _FILES_A_STEP - 2]
     )
-    yield from (f"      {_file(file, hooked)}" for file in shown)
+    yield from (f"      {_file(file, has_hooks)}" for file in shown)
     if len(shown) < len(step.files):
         yield paint(f"      … {len(step.files) - len(shown):,} more", "dim")
 
@@ -82,7 +82,7 @@ def _only_moved(file: "StepFile") -> bool:
     return file.change == "moved" and not (file.added or file.removed)
 
 
-def _file(file: "StepFile", hooked: bool) -> str:
+def _file(file: "StepFile", has_hooks: bool) -> str:
     parts = [
         f"{sign(file.change)} {safe(f'{file.origin} → {file.path}' if file.origin else file.path)}"
     ]
@@ -90,7 +90,7 @@ def _file(file: "StepFile", hooked: bool) -> str:
         parts.append(f"{paint(f'+{file.added}', 'green')} {paint(f'-{file.removed}', 'red')}")
     if names := [symbol.name for symbol in file.symbols if symbol.name]:
         parts.append(safe(some(names, 3)))
-    if hooked and not file.reported:
+    if has_hooks and not file.reported:
         parts.append(paint("(detected)", "dim"))
     if file.undone or file.partly_undone:
         parts.append(paint("undone" if file.undone else "partly undone", "yellow"))

@@ -18,7 +18,7 @@ from cowtask.runner.cli.terminal import say, tell
     cls=options.Number,
     type=click.IntRange(1, 65535),
     metavar="N",
-    help="By default, any free one.",
+    help="The port to listen on. By default, any free one.",
 )
 @click.option("--no-open", is_flag=True, help="Print the address, and start no browser.")
 def ui(name: str | None, port: int | None, no_open: bool) -> None:

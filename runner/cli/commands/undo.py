@@ -9,10 +9,9 @@ from cowtask.runner.cli.commands import command, open_workspace
 
 
 def undo_options(function: options.F) -> options.F:
-    numbered = options.checkpoint(
-        options.step(options.turn(options.only(options.writes(function))))
-    )
-    return options.task_name(numbered)
+    for option in (options.writes, options.only, options.turn, options.step, options.checkpoint):
+        function = option(function)
+    return options.task_name(function)
 
 
 @command("undo", "task undo", "task undo --step 3 --only cart.py")
@@ -32,7 +31,9 @@ def undo_or_redo(action: str, name: str | None, as_json: bool, arguments: dict[s
     else:
         for each in workspace.checkpoints() if name else ():
             if each.checkpoint == arguments["checkpoint"] and each.task != name:
-                raise UsageError(f"checkpoint {each.checkpoint} is of task {each.task}, not {name}")
+                raise UsageError(
+                    f"checkpoint {each.checkpoint} belongs to task {each.task}, not {name}"
+                )
         del arguments["step"], arguments["turn"]
         result = getattr(workspace, action)(**arguments)
     outcome.report(result, as_json, arguments["only"])

@@ -201,6 +201,28 @@ def test_rollback_warns_of_what_no_redo_brings_back(project):
     assert project.changes() == {}
 
 
+def test_rollback_asks_before_it_drops_a_worktree_that_is_named(project):
+    project.write({"a": "1\n", ".gitignore": ".worktrees/\n"}).init_git()
+    project.sh("git worktree add -q .worktrees/x -b f; echo 2 > .worktrees/x/a; echo 3 > a")
+    code, output = on_terminal(project, "rollback", "--only", ".worktrees", typed=b"n\n")
+    assert (code, "work in a worktree of task default would be lost" in output) == (1, True)
+    assert project.sh("cat .worktrees/x/a") == "2\n"
+    both = ("--only", ".worktrees", "--only", "a")
+    code, output = on_terminal(project, "rollback", *both, typed=b"y\n")
+    assert (code, "`task redo default` brings back the rest" in output) == (0, True)
+    project.cli("redo", "default")
+    assert project.sh("cat a; test ! -e .worktrees/x") == "3\n"
+
+
+def test_what_a_diverted_commit_leaves_alone_is_not_said_to_be_brought_over(project):
+    project.write({"a": "1\n"}).init_git()
+    project.sh("echo 2 > a; git commit -qam x; echo 3 > b; git add b")
+    project.git("commit", "--allow-empty", "-qm", "mine")
+    brought, _, rest = project.cli("commit").stdout.partition("not brought over:\n")
+    assert "git branch" in brought and "not changed" not in brought
+    assert "  git index: not changed" in rest
+
+
 def test_moves_do_not_crowd_out_the_edits(shop):
     assert "~ cart.py" in shop.cli("steps").stdout
     assert "  » photos/ → 2026/\n" in shop.cli("commit", "--dry-run").stdout
@@ -274,7 +296,7 @@ def test_a_command_never_runs_in_another_folder_than_it_was_meant_for(project):
 
 def test_a_checkpoint_is_not_undone_under_another_tasks_name(shop):
     shop.cli("commit")
-    assert "of task default" in shop.cli("undo", "typo", "--checkpoint", "1", code=2).stderr
+    assert "belongs to task default" in shop.cli("undo", "typo", "--checkpoint", "1", code=2).stderr
 
 
 def test_a_changed_setting_beats_a_remembered_option(project):
