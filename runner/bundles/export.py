@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -50,7 +49,7 @@ def export(
     with Apply(workspace, dry_run=dry_run, trim=False) as apply:
         apply.with_copy(OpenTask.named(apply.state, name))
     # The bundle is packed on this disk first, so that no lock is held during an upload.
-    with clear_errors(), tempfile.TemporaryFile(dir=workspace.home) as packed:
+    with clear_errors(), disk.scratch_file(workspace.home) as packed:
         with workspace.recording(name) as task:
             if dry_run:
                 task.state.make_dry()

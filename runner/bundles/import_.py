@@ -1,6 +1,5 @@
 """`task import`: a bundle's changes, applied to a fresh copy."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
@@ -42,7 +41,7 @@ def import_task(workspace: OpenWorkspace, request: ImportRequest) -> Transfer:
     location = Location(request.url, workspace.root / workspace.subfolder, request.options)
     with clear_errors():
         workspace.open().close()  # Makes the state folder, on whose disk the blobs will end up.
-    with clear_errors(), tempfile.TemporaryFile(dir=workspace.home) as spool:
+    with clear_errors(), disk.scratch_file(workspace.home) as spool:
         try:
             with location.reading() as read:
                 manifest, size = bundle.unpack(read, spool, request.max_bytes, workspace.home)

@@ -67,15 +67,15 @@ class Location:
         with self._clear_errors("write"):
             try:
                 if self._local:
-                    os.makedirs(os.path.dirname(path), exist_ok=True)
-                with self._fs.open(path, "wb") as file:
+                    disk.make_folders(os.path.dirname(path))
+                with disk.delegate(self._fs.open, path, "wb") as file:
                     shutil.copyfileobj(source, file, disk.CHUNK)
                 if self._local:
-                    os.replace(path, self._path)
+                    disk.rename(path, self._path)
             finally:
                 if self._local:
                     with suppress(OSError):
-                        os.unlink(path)
+                        disk.remove(path)
 
     @contextmanager
     def _clear_errors(self, action: str) -> Iterator[None]:

@@ -1,4 +1,5 @@
 """The review page that `task ui` serves: its server, its routes, and its scripts in `static/`.
 
-Of cowtask it may use only the public names of `runner` and `semantic`, `colours` and `wording`.
+It knows tasks only through the public names of `runner` and `semantic`. It may also use `colours`,
+`wording`, the descriptions in `sandbox.confine.isolation`, and `sandbox.disk` for its own files.
 """

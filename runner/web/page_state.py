@@ -6,19 +6,19 @@ They are kept in the state folder, since a browser's storage is lost when the po
 import hashlib
 import json
 import os
-import tempfile
 import threading
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from cowtask.runner import Workspace
+from cowtask.sandbox import disk
 
 
 def private_folder(workspace: Workspace) -> Path:
-    workspace.state_home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    disk.make_folders(workspace.state_home, 0o700)
     folder = workspace.state_home / "ui"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    disk.make_folders(folder, 0o700)
     return folder
 
 
@@ -52,7 +52,4 @@ class PageState:
             return {}
 
     def _write(self, name: str, value: dict[str, Any]) -> None:
-        folder = private_folder(self._workspace)
-        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
-            json.dump(value, file)
-        os.replace(file.name, folder / f"{name}.json")
+        disk.save(private_folder(self._workspace) / f"{name}.json", json.dumps(value).encode())

@@ -5,11 +5,9 @@ import os
 import secrets
 import socket
 import sys
-import tempfile
 import threading
 import webbrowser
 from contextlib import ExitStack
-from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
@@ -18,6 +16,7 @@ from cowtask.runner import TaskError, Workspace
 from cowtask.runner.web.guard import Guard
 from cowtask.runner.web.page_state import private_folder
 from cowtask.runner.web.routes import application
+from cowtask.sandbox import disk
 
 
 class Server(ExitStack):
@@ -53,10 +52,11 @@ class Server(ExitStack):
         if sys.platform != "darwin" and not any(map(os.environ.get, screens)):
             return
         folder = private_folder(self._workspace)
-        file = self.enter_context(tempfile.NamedTemporaryFile("w", suffix=".html", dir=folder))  # noqa: SIM115
-        file.write(f'<meta http-equiv="refresh" content="0;url={self.address(task)}">')
-        file.flush()
-        address = Path(file.name).as_uri()
+        file = folder / f"{os.urandom(8).hex()}.html"
+        self.callback(disk.discard, file)
+        redirect = f'<meta http-equiv="refresh" content="0;url={self.address(task)}">'
+        disk.save(file, redirect.encode())
+        address = file.as_uri()
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     def serve(self) -> None:

@@ -14,6 +14,7 @@ from cowtask.runner import (
     Workspace,
 )
 from cowtask.runner.web.page_state import PageState
+from cowtask.sandbox.confine import isolation
 
 _MARKED = "conflict markers remain"
 
@@ -72,6 +73,7 @@ class Views:
             "changes": [self._described(key, change) for key, change in shown.items()],
             "standing": _condition(status),
             "reviewed": sorted(self._page_state.reviewed(task) & shown.keys()),
+            "weakness": isolation.named(status.isolation).weakness,
             "turns": timeline.turns,
             "steps": timeline.steps,
             "notes": opened.queued_notes(),

@@ -7,6 +7,7 @@ from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.commands.check import REPAIR_HINT
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.sandbox.confine import isolation
 
 
 @command("doctor", "task doctor")
@@ -26,7 +27,8 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
     yield paint(f"level in force: {in_force}" if in_force else "no sandbox works here", "bold")
     for level in found.levels:
         name = f"{level.shadow} + {level.isolation}"
-        if level.isolation == "none":
+        confines = isolation.named(level.isolation).confines
+        if not confines:
             yield f"  {paint('·', 'dim')} clone, unconfined: only with --no-sandbox"
         elif level.works:
             yield f"  {paint('✓', 'green')} {name}"
@@ -34,7 +36,7 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
             yield f"  {paint('✗', 'red')} {name}: {safe(level.why or '')}"
             if level.fix:
                 yield f"      fix: {safe(level.fix)}"
-        if level.works and level.isolation != "none":
+        if level.works and confines:
             yield from (paint(f"      limit: {limit}", "dim") for limit in level.limits)
     if found.settings_problem:
         yield f"{paint('settings:', 'red')} {safe(found.settings_problem)}"

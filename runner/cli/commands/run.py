@@ -13,6 +13,7 @@ from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.terminal import paint, safe, tell
 from cowtask.runner.wording import duration, shell_word, some
+from cowtask.sandbox.confine import isolation
 
 _OPTIONS = (
     click.option(
@@ -25,7 +26,7 @@ _OPTIONS = (
     ),
     click.option(
         "--isolation",
-        type=click.Choice(["auto", "bubblewrap", "landlock"]),
+        type=click.Choice(isolation.CHOICES),
         help="Which sandbox confines the command.",
     ),
     click.option(
@@ -174,22 +175,19 @@ def _dim_line(text: str) -> str:
 
 
 def _announce(start: "runner.RunStart", quiet: bool) -> None:
+    level = isolation.named(start.isolation)
     if not quiet:
         age = "just now" if start.base_age < 60 else f"{duration(start.base_age)} ago"
-        level = "no sandbox" if start.isolation == "none" else start.isolation
-        facts = (f"{start.shadow} + {level}", f"network {start.network}", f"base frozen {age}")
+        facts = (
+            f"{start.shadow} + {level.label}",
+            f"network {start.network}",
+            f"base frozen {age}",
+        )
         tell(_dim_line(" · ".join((f"{start.how} {start.task}", *facts))))
     _warn(start.warnings)
     # A level that protects less says so even when quiet.
-    if start.isolation == "none":
-        tell(
-            paint("task: unconfined: the command can change anything that you can", "red", err=True)
-        )
-    elif start.isolation == "landlock":
-        warning = (
-            "task: Landlock protects less than bubblewrap; `task doctor` has the details and a fix"
-        )
-        tell(paint(warning, "yellow", err=True))
+    if level.warning:
+        tell(paint(f"task: {level.warning}", "yellow" if level.confines else "red", err=True))
 
 
 def _summary(found: "runner.Status", result: "runner.RunResult") -> str:

@@ -10,12 +10,10 @@ from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
+from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
     from cowtask.runner import Status
-
-
-_LEVELS = {"landlock": "Landlock, which protects less than bubblewrap", "none": "no sandbox"}
 
 
 @command("status", "task status", "task status fix --turn 2")
@@ -102,8 +100,8 @@ def _footnotes(found: "Status", most: int) -> Iterator[str]:
     if refused := [host.target for host in found.hosts if not host.allowed]:
         how = f"a run with `--allow-host {shell_word(refused[0])}` allows it"
         yield f"network, refused: {some(refused, most)} ({how})"
-    if found.isolation in _LEVELS:
-        yield f"ran with {_LEVELS[found.isolation]}; see `task doctor`"
+    if weakness := isolation.named(found.isolation).weakness:
+        yield f"ran with {weakness}; see `task doctor`"
     if found.running:
         doing = (
             "is working, so this may change"

@@ -3,10 +3,6 @@
 import { h } from "./dom.js";
 import { some } from "./wording.js";
 
-const LEVELS = {
-  landlock: "Landlock, which protects less than bubblewrap",
-  none: "None: the command ran unconfined",
-};
 const MOST = 30;
 
 /** `git` draws the lines of git work. */
@@ -28,7 +24,7 @@ export function footnotes(task, git) {
     Special: [names(task.special, "sockets, pipes or devices, never committed")],
     Outside: [names(task.outside, "written in the task's home, never committed")],
     Unmasked: [names(task.unmasked, "seen as it is, since git tracks it")],
-    Sandbox: [LEVELS[task.isolation]],
+    Sandbox: [task.weakness && `Ran with ${task.weakness}`],
   }).filter(([, lines]) => lines.some(Boolean));
   return (
     rows.length > 0 &&
