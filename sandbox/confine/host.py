@@ -101,7 +101,7 @@ def survey(spec: Spec, command: Command) -> Sight:
     workspace, more_links = trace(str(spec.workspace))
     sight = Sight([], links | more_links, home, workspace, os.path.realpath(spec.hidden))
     kinds: dict[str, str] = {}
-    for path, kind in _wanted(spec, command, sight):
+    for path, kind in dict.fromkeys(_wanted(spec, command, sight)):
         real, links = trace(path)
         unsafe = kind not in ("system", "read") and _too_wide(real, home)
         if os.path.exists(real) and not unsafe:
@@ -126,7 +126,11 @@ def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, s
     for path in filter(os.path.isfile, (command.env.get(name, "") for name in _CERTIFICATES)):
         yield os.path.abspath(path), "read"
     known = [*SYSTEM, *(path for path, _ in usual)]
-    entries = [entry for entry in os.get_exec_path(command.env) if _is_the_hosts(entry, sight)]
+    entries = [
+        entry
+        for entry in dict.fromkeys(os.get_exec_path(command.env))
+        if _is_the_hosts(entry, sight)
+    ]
     yield from ((entry, "entry") for entry in entries)
     yield from ((path, "found") for path in _programs(command, entries, sight, known))
     yield from ((path, "found") for path in _pythons(command, sight, known))
@@ -159,7 +163,7 @@ def _programs(
 ) -> Iterator[str]:
     """The installs that PATH and the command lead to."""
     programs: list[str] = []
-    for entry in dict.fromkeys(entries):
+    for entry in entries:
         real = os.path.realpath(entry)
         if _too_wide(real, sight.home):
             continue
@@ -176,8 +180,7 @@ def _programs(
     if found and _is_the_hosts(found, sight):
         interpreter = _interpreter_of(found) if os.path.isfile(found) else None
         programs += filter(None, [found, interpreter])
-    for program in programs:
-        yield from _install_of(program, sight.home)
+    yield from _with_installs(programs, sight.home)
 
 
 def _pythons(command: Command, sight: Sight, known: list[str]) -> Iterator[str]:
@@ -187,11 +190,12 @@ def _pythons(command: Command, sight: Sight, known: list[str]) -> Iterator[str]:
     virtualenvs = [f"{folder}/{name}" for folder in folders for name in (".venv", "venv")]
     virtualenvs += [os.path.dirname(entry) for entry in entries if not nearest(entry, known)]
     virtualenvs = [
-        path for path in [*virtualenvs, sys.prefix] if os.path.isfile(f"{path}/pyvenv.cfg")
+        path
+        for path in dict.fromkeys([*virtualenvs, sys.prefix])
+        if os.path.isfile(f"{path}/pyvenv.cfg")
     ]
     yield from virtualenvs
-    for python in _interpreters(virtualenvs):
-        yield from _install_of(python, sight.home)
+    yield from _with_installs(_interpreters(virtualenvs), sight.home)
 
 
 def _arrange(kinds: dict[str, str], sight: Sight) -> Iterator[View]:
@@ -244,9 +248,10 @@ def _too_wide(folder: str, home: str) -> bool:
     """Whether showing the folder as a toolchain would show much else, or keys."""
     return (
         within(home, folder)
-        or folder in ("/tmp", "/var", "/var/tmp", "/run", *(f"{home}/{n}" for n in SHARED))
-        or any(within(folder, top) for top in ("/proc", "/dev"))
-        or any(part in _KEY_FOLDERS for part in folder.split("/"))
+        or folder in ("/tmp", "/var", "/var/tmp", "/run")
+        or folder.removeprefix(f"{home}/") in SHARED
+        or f"{folder}/".startswith(("/proc/", "/dev/"))
+        or not set(folder.split("/")).isdisjoint(_KEY_FOLDERS)
     )
 
 
@@ -264,14 +269,18 @@ def _install_around(folder: str, home: str) -> list[str]:
     return [folder]
 
 
-def _install_of(program: str, home: str) -> list[str]:
-    """A program, and its install if it has one. A lone script does not bring its neighbours."""
-    real = trace(program)[0]
-    if not (os.path.isfile(real) and os.access(real, os.X_OK)):
-        return []
-    folder = os.path.dirname(real)
-    install = _install_around(folder, home)
-    return [program] if install == [folder] and not folder.endswith("/bin") else [*install, program]
+def _with_installs(programs: Iterable[str], home: str) -> Iterator[str]:
+    """Each program, and its install if it has one. A lone script does not bring its neighbours."""
+    installs: dict[str, list[str]] = {}
+    for program in dict.fromkeys(programs):
+        if not (os.path.isfile(program) and os.access(program, os.X_OK)):
+            continue
+        folder = os.path.dirname(trace(program)[0])
+        if folder not in installs:
+            installs[folder] = _install_around(folder, home)
+        if installs[folder] != [folder] or folder.endswith("/bin"):
+            yield from installs[folder]
+        yield program
 
 
 def _interpreter_of(script: str) -> str | None:
@@ -333,7 +342,9 @@ def _private_data(folder: str, withheld: list[str]) -> list[str]:
 
 def nearest(path: str, folders: Iterable[str]) -> str | None:
     """The deepest of the folders that holds `path`."""
-    return max((folder for folder in folders if within(path, folder)), key=len, default=None)
+    # Each run asks this many times, and `startswith` rules out most folders quickly.
+    holders = [folder for folder in folders if path.startswith(folder) and within(path, folder)]
+    return max(holders, key=len, default=None)
 
 
 def children(folder: str) -> list[str]:
@@ -385,12 +396,15 @@ def mount_points() -> list[str]:
         return []
     with open("/proc/self/mountinfo", "rb") as file:
         escaped = [line.split(b" ")[4] for line in file]
-    return [
-        os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point))
-        for point in escaped
-    ]
+    return [os.fsdecode(_unescaped(point) if b"\\" in point else point) for point in escaped]
+
+
+def _unescaped(point: bytes) -> bytes:
+    return re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point)
 
 
 def holds_mount(folder: str, points: Iterable[str]) -> bool:
     """Such a folder cannot be a layer: an overlay may not uncover what a mount in it hides."""
-    return any(point != folder and within(point, folder) for point in points)
+    return any(
+        within(each, folder) for each in points if each.startswith(folder) and each != folder
+    )
