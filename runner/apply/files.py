@@ -11,9 +11,10 @@ from cowtask.runner.state.journal import Write
 from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk, rights
+from cowtask.sandbox.disk import Descriptor
 from cowtask.sandbox.paths import parent
 from cowtask.sandbox.rights import AS_MADE, Rights
-from cowtask.sandbox.tree import Descriptor, Tree
+from cowtask.sandbox.tree import Tree
 
 _OPEN_TO_OWNER = 0o700
 

@@ -4,8 +4,6 @@ Nothing is removed. All that is given up is moved to one folder, which the resul
 """
 
 import json
-import os
-import shutil
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -23,7 +21,8 @@ from cowtask.runner.tasks import writes
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.wording import some
-from cowtask.sandbox.shadow import trust
+from cowtask.sandbox import disk
+from cowtask.sandbox.shadow.frozen import is_sound
 from cowtask.sandbox.tree import remove_tree
 
 _LEDGER_FILES = ("ledger.db", "ledger.db-wal", "ledger.db-shm")
@@ -69,7 +68,7 @@ class _Repair:
         )
 
     def _place(self, name: str) -> Path:
-        self._aside.mkdir(mode=0o700, exist_ok=True)
+        disk.make_folders(self._aside, 0o700)
         return self._aside / name
 
     def ledger(self) -> None:
@@ -91,17 +90,19 @@ class _Repair:
             return
         for name in _LEDGER_FILES:
             with suppress(FileNotFoundError):
-                shutil.copy2(folder / name, self._place(name))
+                disk.copy_file(folder / name, self._place(name))
         # The next gc would remove the contents that no record names any more.
-        shutil.copytree(folder / "blobs", self._place("blobs"), copy_function=os.link)
+        disk.make_folders(blobs := self._place("blobs"))
+        for blob in (folder / "blobs").iterdir():
+            disk.hard_link(blob, blobs / blob.name)
         for task in unknown:
-            task.rename(self._place(f"task-{task.name}"))
+            disk.rename(task, self._place(f"task-{task.name}"))
         for name in ("new.db", "new.db-wal", "new.db-shm"):
-            (folder / name).unlink(missing_ok=True)
+            disk.discard(folder / name)
         salvage.rebuild(folder / "new.db", format, tables, copies)
         for name in (*_LEDGER_FILES[1:], *(cache.name for cache in folder.glob("cache-*"))):
-            (folder / name).unlink(missing_ok=True)
-        (folder / "new.db").replace(folder / "ledger.db")
+            disk.discard(folder / name)
+        disk.rename(folder / "new.db", folder / "ledger.db")
 
     def _rescue_tasks(self, tables: salvage.Tables, copies: dict[int, Path]) -> list[Path]:
         """Add the tasks that only their folders tell of. Returns those whose base is unknown."""
@@ -161,7 +162,7 @@ class _Repair:
             kept = f"; its files are in {place / 'files'}" * (task.copy_folder / "files").is_dir()
             self._lost.append(f"the base or the copy of task {task.name}{kept}")
             if not self._dry_run and task.copy_folder.exists():
-                task.copy_folder.rename(self._place(place.name))
+                disk.rename(task.copy_folder, self._place(place.name))
             with state.ledger.transaction(durable=True):
                 bases.forget(state.ledger, task.id)
         if self._dry_run:
@@ -170,5 +171,5 @@ class _Repair:
         # The newest mirror is kept for the next freeze, which will not take a damaged one.
         if not task_rows.with_copies(state.ledger):
             for mirror in list((state.folder / "layers").glob("mirror-*")):
-                if not trust.is_sound(mirror, state.root):
+                if not is_sound(mirror, state.root):
                     remove_tree(mirror)

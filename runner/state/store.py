@@ -10,7 +10,8 @@ from pathlib import Path
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patch import UNKNOWN, Entry
 from cowtask.sandbox import disk
-from cowtask.sandbox.tree import Descriptor, Tree
+from cowtask.sandbox.disk import Descriptor
+from cowtask.sandbox.tree import Tree
 
 READ_LIMIT = 32 << 20
 """Larger contents are only ever streamed: they are not labelled, shown or merged."""
@@ -74,9 +75,7 @@ class Store:
         size = os.fstat(source).st_size
         if size <= _SPARED or size + _SPARED <= self.free_bytes() or size in self.sizes().values():
             return
-        import tempfile
-
-        with tempfile.TemporaryFile(dir=self._folder) as trial:
+        with disk.scratch_file(self._folder) as trial:
             if not disk.reflink(source, trial.fileno()):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 

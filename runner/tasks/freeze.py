@@ -19,20 +19,20 @@ from cowtask.runner.tasks import (
     private_git,
     secrets,
     steps,
+    worktree_links,
     writes,
 )
 from cowtask.runner.tasks.ignores import Ignores, workspace_ignores
 from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.worktrees import places
 from cowtask.runner.wording import some
 from cowtask.sandbox.confine.host import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import ancestors, join
-from cowtask.sandbox.shadow import freeze, handover, trust
-from cowtask.sandbox.shadow.frozen import Frozen
-from cowtask.sandbox.shadow.protocol import shadow_type
+from cowtask.sandbox.shadow import freeze
+from cowtask.sandbox.shadow.frozen import Frozen, is_sound
+from cowtask.sandbox.shadow.shadows import CloneShadow, prepare_handover, shadow_type
 from cowtask.sandbox.tree import Tree, remove_tree
 
 
@@ -82,7 +82,7 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
         branches.before_following(task)
         return _freeze(task, shadow, found)
     layers = (task.frozen.mirror, task.frozen.delta)
-    if not all(trust.is_sound(layer, task.state.root) for layer in layers):
+    if not all(is_sound(layer, task.state.root) for layer in layers):
         raise DamageError(
             f"the base of task {task.name} is damaged, so a command would see wrong files",
             hint="review its changes and commit them, or roll it back",
@@ -123,14 +123,12 @@ class MaskedWorkspace:
 
 
 def as_clone(task: OpenTask) -> OpenTask:
-    from cowtask.sandbox.shadow.clone import CloneShadow
-
     state, new = task.state, writes.next_copy(task)
     CloneShadow.replace(task.shadow, new, partial(state.observer.progress, "copying"))
     writes.swap_copy(
         task,
         "change of shadow",
-        (*private_git.PARTS, places.PART),
+        (*private_git.PARTS, worktree_links.PART),
         lambda: task_rows.update(state.ledger, task.id, shadow="clone"),
     )
     return task.again()
@@ -194,7 +192,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
         nested = (path.removesuffix("/.git") for path in frozen.index() if path.endswith("/.git"))
         private_git.make(task, new, [path for path in nested if not ignores.ignored(path, True)])
         if lasting:
-            lasting = handover.prepare(task.copy_folder, new, frozen, lasting, shadow == "overlay")
+            lasting = prepare_handover(task.copy_folder, new, frozen, lasting, shadow == "overlay")
     except BaseException:
         remove_tree(new)
         raise

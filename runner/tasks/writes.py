@@ -25,7 +25,8 @@ from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.shadow import freeze, handover
+from cowtask.sandbox.shadow import freeze
+from cowtask.sandbox.shadow.shadows import hand_over
 from cowtask.sandbox.tree import Tree, remove_tree
 
 Effects = Callable[[], None]
@@ -198,22 +199,9 @@ def _finish_git(state: State, arguments: Any) -> None:
     private_git.finish(state, arguments)
 
 
-def _swap(state: State, arguments: Any) -> None:
-
-    finish_swap(state, arguments)
-
-
-_FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {
-    "head": _advance_head,
-    "git": _finish_git,
-    "step": _record_step,
-    "swap": _swap,
-}
-
-
 def next_copy(task: OpenTask) -> Path:
     """A free place to make the copy that `swap_copy` will put in use."""
-    task.folder.mkdir(exist_ok=True)
+    disk.make_folders(task.folder)
     remove_tree(task.folder / "next")
     return task.folder / "next"
 
@@ -269,12 +257,12 @@ def finish_swap(state: State, arguments: Any) -> None:
         return
     if current.exists():
         if has_next and moving:
-            handover.move(current, new, moving)
+            hand_over(current, new, moving)
             _flush_state(state)  # What was moved must not be found in the old copy, and swept.
         remove_tree(old)
-        current.rename(old)
+        disk.rename(current, old)
     if has_next:
-        new.rename(current)
+        disk.rename(new, current)
     # The journal that says to do this must not end before the renames are safe.
     if old.exists() or source != "next":
         with Tree(folder) as tree:
@@ -291,3 +279,11 @@ def sweep_folders(state: State) -> None:
             remove_tree(folder / "discarded")
     deltas = {row.delta for row in tasks.values() if row.delta}
     freeze.sweep(state.folder / "layers", deltas | set(set_aside.values()))
+
+
+_FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {
+    "head": _advance_head,
+    "git": _finish_git,
+    "step": _record_step,
+    "swap": finish_swap,
+}

@@ -38,11 +38,9 @@ def check_space(items: Items, target: Path) -> None:
 
 
 def _reflinks(items: Items, target: Path) -> bool:
-    import tempfile
-
     for path, found in items:
         if found.stat.is_file and found.stat.size:
-            with open(found.tree.open(path)) as source, tempfile.TemporaryFile(dir=target) as trial:
+            with open(found.tree.open(path)) as source, disk.scratch_file(target) as trial:
                 return disk.reflink(source.fileno(), trial.fileno())
     return False
 
@@ -89,7 +87,7 @@ def copy_items(
             fd, attributes = tree.folder(path), {}
             if source := found.tree.lstat(path):
                 attributes = copier.attributes(path, found, found.tree.place(path), source)
-                os.utime(fd, ns=(source.st_atime_ns, source.st_mtime_ns))
+                disk.set_times(fd, source.st_atime_ns, source.st_mtime_ns)
             _finish(fd, attributes, _readable(found.stat.mode, 0o500))
 
 
@@ -150,7 +148,7 @@ class _Copier:
                     self._unmasked[mode] = stat.S_IMODE(os.fstat(writing).st_mode) == mode
                 if attributes or not self._unmasked[mode]:
                     _finish(writing, attributes, mode)
-                os.utime(writing, ns=(original.st_atime_ns, original.st_mtime_ns))
+                disk.set_times(writing, original.st_atime_ns, original.st_mtime_ns)
             finally:
                 os.close(writing)
         finally:

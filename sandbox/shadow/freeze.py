@@ -9,10 +9,10 @@ from typing import NamedTuple, Protocol
 
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors, base_name, parent
-from cowtask.sandbox.shadow import index, origins, trust
+from cowtask.sandbox.shadow import index, origins
 from cowtask.sandbox.shadow.copier import Progress, copy_items
-from cowtask.sandbox.shadow.frozen import about
-from cowtask.sandbox.shadow.rows import pack, unpack
+from cowtask.sandbox.shadow.frozen import about, is_sound, mark_unflushed
+from cowtask.sandbox.shadow.index import pack, unpack
 from cowtask.sandbox.tree import Found, Stat, Tree, remove_tree
 
 # An ignored path is large, and so stays live, from either of these.
@@ -130,7 +130,7 @@ def freeze(
     mirror = newest_mirror(layers)
     walk = None
     # A mirror from an earlier release knows nothing of its files' rights.
-    if mirror and trust.is_sound(mirror, workspace) and about(mirror).get("origins"):
+    if mirror and is_sound(mirror, workspace) and about(mirror).get("origins"):
         walk = _Walk(workspace, index.load(mirror / "index"), rules, also)
         facts = about(mirror)
         if walk.count > max(DELTA_COUNT, facts["count"] / 10) or walk.size > max(
@@ -154,7 +154,7 @@ def freeze(
     modes = [(walk.rewritten[path].mode, walk.marks.get(path)) for path in rewritten]
     state = repr((facts, sorted(walk.rows.items()), rewritten, modes))
     delta = layers / f"delta-{hashlib.sha256(state.encode()).hexdigest()[:20]}"
-    while delta.exists() and not trust.is_sound(delta, workspace):
+    while delta.exists() and not is_sound(delta, workspace):
         # A task may still stand on the damaged one.
         delta = delta.with_name(delta.name + "x")
     if not delta.exists():
@@ -182,7 +182,8 @@ def sweep(layers: Path, deltas: Collection[str]) -> None:
             # A half-removed layer must not be found under its name.
             remove_tree(layers / "unused")
             if layer.name != "unused":
-                remove_tree(layer.rename(layers / "unused"))
+                disk.rename(layer, layers / "unused")
+                remove_tree(layers / "unused")
 
 
 def _write_layer(
@@ -198,15 +199,15 @@ def _write_layer(
             if found is None and path not in rewritten:
                 _hide(files, path)
         for path, data in rewritten.items():
-            with open(disk.create(files.place(path)), "wb", buffering=0) as file:
-                disk.write(file.fileno(), data)
+            with disk.create(files.place(path)) as fd:
+                disk.write(fd, data)
                 mode = walk.rewritten[path].mode & 0o777 | 0o400
-                origins.put(file.fileno(), walk.marks.get(path, {}), mode)
-                os.utime(file.fileno(), ns=(walk.rewritten[path].mtime,) * 2)
+                origins.put(fd, walk.marks.get(path, {}), mode)
+                disk.set_times(fd, walk.rewritten[path].mtime, walk.rewritten[path].mtime)
 
     unfinished = layer.with_name("unfinished")
     remove_tree(unfinished)
-    (unfinished / "files").mkdir(parents=True)
+    disk.make_folders(unfinished / "files")
     try:
         with Tree(workspace) as source:
             items = {path: Found(source, found) for path, found in walk.changed.items() if found}
@@ -217,12 +218,12 @@ def _write_layer(
             files, listed = unfinished / "files", list(items.items())
             copy_items(listed, files, progress, also=add_the_rest, real=lambda _: True)
         index.save(walk.rows, unfinished / "index")
-        (unfinished / "about").write_text(json.dumps(facts))
-        trust.mark_unflushed(unfinished)
+        disk.write_file(unfinished / "about", json.dumps(facts).encode())
+        mark_unflushed(unfinished)
     except BaseException:
         remove_tree(unfinished)
         raise
-    unfinished.rename(layer)
+    disk.rename(unfinished, layer)
 
 
 def _hide(files: Tree, path: str) -> None:
@@ -230,4 +231,4 @@ def _hide(files: Tree, path: str) -> None:
         disk.make_whiteout(files.place(path))
     except PermissionError:
         # Where nobody may make whiteouts no overlay mounts, and any special file hides a path.
-        os.mkfifo(base_name(path), dir_fd=files.place(path)[0])
+        disk.make_pipe(files.place(path))

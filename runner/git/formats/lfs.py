@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.folder import Folder
 from cowtask.sandbox import disk
 
@@ -74,25 +73,24 @@ def take(pointer: Pointer, source: Folder, folder: Path) -> bool:
     with original:
         if os.fstat(original.fileno()).st_size != pointer.size:
             raise Damaged
-        target.parent.mkdir(parents=True, exist_ok=True)
+        disk.make_folders(target.parent)
         try:
-            with draft.open("x+b") as copy:
+            with disk.create(draft, 0o666) as copy, draft.open("rb") as written:
                 _copy(original, copy, pointer.size)
-                copy.seek(0)
-                if hashlib.file_digest(copy, "sha256").hexdigest() != pointer.oid:
+                if hashlib.file_digest(written, "sha256").hexdigest() != pointer.oid:
                     raise Damaged
-                disk.flush(copy.fileno())
-            draft.replace(target)
+                disk.flush(copy)
+            disk.rename(draft, target)
         finally:
-            draft.unlink(missing_ok=True)
+            disk.discard(draft)
     for above in target.parents[:4]:
-        files.flush_path(above)
+        disk.flush_path(above)
     return True
 
 
-def _copy(original: BinaryIO, copy: BinaryIO, size: int) -> None:
+def _copy(original: BinaryIO, copy: int, size: int) -> None:
     """No more than `size` bytes, however the original grows."""
-    if not disk.reflink(original.fileno(), copy.fileno()):
+    if not disk.reflink(original.fileno(), copy):
         while size and (chunk := original.read(min(size, disk.CHUNK))):
-            disk.write(copy.fileno(), chunk)
+            disk.write(copy, chunk)
             size -= len(chunk)

@@ -66,13 +66,13 @@ def lend_objects(dirs: GitDirs, git: Path, record: Path, shared: Path, *, alone:
         return
     oids, complete = _share(dirs, shared, alone=alone)
     if not complete:
-        (record / LFS_LEFT_OUT).touch()
-    with (git / "objects/info/alternates").open("ab") as alternates:
-        alternates.write(os.fsencode(f"{shared / lfs.ALTERNATE}\n"))
+        disk.touch(record / LFS_LEFT_OUT)
+    alternate = os.fsencode(f"{shared / lfs.ALTERNATE}\n")
+    disk.write_file(git / "objects/info/alternates", alternate, flags=os.O_APPEND)
     # `git lfs fsck` and `git lfs push` look only in the repository's own folder.
     for path in map(lfs.path_of, oids):
-        (git / "lfs/objects" / path).parent.mkdir(parents=True, exist_ok=True)
-        (git / "lfs/objects" / path).symlink_to(shared / lfs.BORROWED / path)
+        disk.make_folders((git / "lfs/objects" / path).parent)
+        disk.make_link(git / "lfs/objects" / path, shared / lfs.BORROWED / path)
 
 
 def unlink_from_user(objects: Path) -> None:
@@ -104,14 +104,14 @@ def _share(dirs: GitDirs, shared: Path, *, alone: bool) -> tuple[list[str], bool
         remembered, oids = json.loads((shared / _MEMO).read_bytes())
         if remembered == key:
             return oids, True
-    (shared / _MEMO).unlink(missing_ok=True)
-    (shared / lfs.ALTERNATE).mkdir(parents=True, exist_ok=True)
+    disk.discard(shared / _MEMO)
+    disk.make_folders(shared / lfs.ALTERNATE)
     folder = shared / lfs.BORROWED
-    folder.mkdir(parents=True, exist_ok=True)
+    disk.make_folders(folder)
     users = {oid: path for top in _sources(dirs)[::-1] for oid, path in _listing(top).items()}
     present = _listing(folder)
     for oid in present.keys() - users.keys() if alone else ():
-        os.unlink(present[oid])
+        disk.remove(present[oid])
     missing = {users[oid]: f"{folder}/{lfs.path_of(oid)}" for oid in users.keys() - present.keys()}
     complete = _link_or_copy(missing, shared)
     oids = list(users.keys() & _listing(folder).keys()) if len(users) <= _MOST_LINKS else []
@@ -124,11 +124,11 @@ def _link_or_copy(targets: dict[str, str], shared: Path) -> bool:
     """Copies take at most half of the free space, newest first. Returns whether all got there."""
     unlinked = []
     for origin, target in targets.items():
-        os.makedirs(os.path.dirname(target), exist_ok=True)
+        disk.make_folders(os.path.dirname(target))
         # The user's git-lfs may prune at any time.
         with suppress(FileNotFoundError):
             try:
-                os.link(os.path.realpath(origin), target)
+                disk.hard_link(os.path.realpath(origin), target)
             except OSError:
                 unlinked.append((origin, os.stat(origin)))
     copies, room = [], shutil.disk_usage(shared).free // 2

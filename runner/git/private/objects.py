@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import shutil
 import time
 from pathlib import Path
 
 from cowtask.runner.git.locate import text_of
 from cowtask.sandbox import disk
+from cowtask.sandbox.tree import remove_tree
 
 _FAN_OUT = re.compile(r"[0-9a-f]{2}")
 _KEPT = re.compile(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
@@ -20,8 +20,8 @@ _MEMO = "info/linked.json"
 
 def share_objects(real: Path, shared: Path) -> None:
     """Give `shared` every object of `real` and of its alternates. Nothing is removed."""
-    (shared / "info").mkdir(parents=True, exist_ok=True)
-    (shared / "pack").mkdir(exist_ok=True)
+    disk.make_folders(shared / "info")
+    disk.make_folders(shared / "pack")
     memo = shared / _MEMO
     try:
         before = json.loads(memo.read_bytes())
@@ -53,12 +53,12 @@ def drop_stale(real: Path, shared: Path) -> None:
     tops = [shared, *object_folders(real)]
     # A gc shows as a pack or a whole folder that has gone, which spares a look at every file.
     if stale("pack") or any(map(_FAN_OUT.fullmatch, stale(""))):
-        (shared / _MEMO).unlink(missing_ok=True)
+        disk.discard(shared / _MEMO)
         for folder in [*filter(_FAN_OUT.fullmatch, os.listdir(shared)), "pack"]:
             for name in stale(folder):
-                (shared / folder / name).unlink()
+                disk.remove(shared / folder / name)
             if not os.listdir(shared / folder):
-                (shared / folder).rmdir()
+                disk.remove_folder(shared / folder)
 
 
 def object_folders(real: Path) -> list[Path]:
@@ -80,12 +80,12 @@ def _link_new(source: Path, shared: Path, seen: dict[str, int]) -> None:
         origin, target = f"{source}/{name}", f"{shared}/{name}"
         if not os.path.isdir(origin) or seen.get(origin) == (time_ := os.stat(origin).st_mtime_ns):
             continue
-        os.makedirs(target, exist_ok=True)
+        disk.make_folders(target)
         missing = filter(_KEPT.fullmatch, set(os.listdir(origin)) - set(os.listdir(target)))
         # Git finds a pack by its index, so that must appear last.
         for file in sorted(missing, key=lambda file: file.endswith(".idx")):
             try:
-                os.link(f"{origin}/{file}", f"{target}/{file}")
+                disk.hard_link(f"{origin}/{file}", f"{target}/{file}")
             except FileExistsError:
                 continue
             except OSError:
@@ -100,14 +100,15 @@ def copy_durably(copies: list[tuple[str, str]], staging: Path) -> None:
     """A copy gets its name only once it is on disk, because a name is never looked at again."""
     if not copies:
         return
-    staging.mkdir(exist_ok=True)
+    disk.make_folders(staging)
     try:
         with disk.Flush() as flush:
             for number, (origin, _) in enumerate(copies):
-                with open(origin, "rb") as source, (staging / str(number)).open("wb") as copy:
-                    disk.copy(source.fileno(), copy.fileno())
-                    flush.add(copy.fileno())
+                draft = staging / str(number)
+                with open(origin, "rb") as source, disk.create(draft, 0o666, os.O_TRUNC) as copy:
+                    disk.copy(source.fileno(), copy)
+                    flush.add(copy)
         for number, (_, target) in enumerate(copies):
-            os.replace(staging / str(number), target)
+            disk.rename(staging / str(number), target)
     finally:
-        shutil.rmtree(staging)
+        remove_tree(staging)

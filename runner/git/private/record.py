@@ -17,6 +17,7 @@ from pathlib import Path
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.state import GitState
+from cowtask.sandbox import disk
 
 LFS_OBJECTS, FILTERS = "lfs", "filters.json"
 LFS_LEFT_OUT = "lfs-left-out"
@@ -45,7 +46,7 @@ def load_state(record: Path) -> GitState | None:
 
 
 def save_state(record: Path, state: GitState) -> None:
-    record.mkdir(parents=True, exist_ok=True)
+    disk.make_folders(record)
     files.replace(record / "state.json", json.dumps(state._asdict()).encode())
 
 

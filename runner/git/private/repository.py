@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import config, refs
-from cowtask.runner.git.formats.files import link_or_copy
+from cowtask.runner.git.formats.files import link_or_copy, link_or_copy_tree
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Unreadable, walk
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import UNFINISHED, read_state
@@ -21,6 +20,7 @@ from cowtask.runner.git.private import filters, lfs
 from cowtask.runner.git.private.objects import drop_stale, share_objects
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
 from cowtask.runner.git.private.settings import carried_includes, carried_settings
+from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, remove_tree
 
@@ -56,7 +56,7 @@ def make_private(
     If this copy is `alone` in using it, what the user's `git gc` has dropped is dropped there too.
     `nested` are the work trees of the repositories that were frozen as plain files.
     """
-    record.mkdir(parents=True, exist_ok=True)
+    disk.make_folders(record)
     modules = {}
     try:
         for source in (*_sources(workspace), *_reaching_outside(workspace, nested)):
@@ -104,7 +104,7 @@ def fingerprint(workspace: Path) -> str:
 def fork_private(git: Path, record: Path, new_git: Path, new_record: Path) -> None:
     """Copy a private `.git` and its record. Pipes, stray symlinks and the like stay behind."""
     if record.is_dir():
-        shutil.copytree(record, new_record, copy_function=link_or_copy, dirs_exist_ok=True)
+        link_or_copy_tree(record, new_record)
     if git.is_dir() and not git.is_symlink():
         try:
             with Tree(git) as links:
@@ -157,7 +157,7 @@ def _make_one(
 ) -> None:
     dirs = source.dirs
     for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
-        (git / folder).mkdir(parents=True, exist_ok=True)
+        disk.make_folders(git / folder)
     _write(git / "objects/info/alternates", f"{shared}\n")
     top = None if source.worktree is None else workspace / source.worktree
     settings = _settings(dirs, top, outside)
@@ -183,7 +183,7 @@ def _make_one(
         _write_refs(git, refs.real_refs(dirs))
     if source.worktree is None:
         for name in _index_files(dirs.git):
-            shutil.copy2(dirs.git / name, git / name)
+            disk.copy_file(dirs.git / name, git / name)
 
 
 def _point_at(place: str, worktree: str, workspace: Path, copy: Path) -> None:
@@ -192,8 +192,8 @@ def _point_at(place: str, worktree: str, workspace: Path, copy: Path) -> None:
     if text_of(workspace / worktree / ".git") != pointer:
         for folder in reversed([Path(worktree), *Path(worktree).parents]):
             if not (copy / folder).exists():
-                (copy / folder).mkdir()
-                shutil.copymode(workspace / folder, copy / folder)
+                disk.make_folder(copy / folder, 0o777)
+                disk.set_mode(copy / folder, (workspace / folder).stat().st_mode & 0o7777)
         remove_tree(copy / worktree / ".git")
         _write(copy / worktree / ".git", pointer)
 
@@ -204,7 +204,7 @@ def _record(dirs: GitDirs, git: Path, record: Path) -> None:
         link_or_copy(dirs.git / name, record / name)
         # From the link, which the user's git can no longer replace. The mtime must come along:
         # by it git knows which entries are too young to trust.
-        shutil.copy2(record / name, git / name)
+        disk.copy_file(record / name, git / name)
 
 
 def _index_files(git: Path) -> list[str]:
@@ -216,7 +216,7 @@ def _write_refs(git: Path, values: dict[str, str]) -> None:
     for name in sorted(values, key=os.fsencode):
         # Git cannot pack a symbolic ref, and `git stash` looks for its ref as a file.
         if values[name].startswith(refs.SYMBOLIC) or name == refs.STASH:
-            (git / name).parent.mkdir(parents=True, exist_ok=True)
+            disk.make_folders((git / name).parent)
             _write(git / name, f"{values[name]}\n")
         else:
             lines.append(f"{values[name]} {name}\n")
@@ -224,7 +224,7 @@ def _write_refs(git: Path, values: dict[str, str]) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    path.write_bytes(os.fsencode(text))
+    disk.write_file(path, os.fsencode(text))
 
 
 def _copy_trusted(source: Path, target: Path) -> None:
@@ -233,26 +233,26 @@ def _copy_trusted(source: Path, target: Path) -> None:
             if not name.endswith(".sample"):
                 _copy_trusted(source / name, target / name)
     elif source.is_file():
-        target.parent.mkdir(parents=True, exist_ok=True)
+        disk.make_folders(target.parent)
         if source.is_symlink() and target.parent.name == "hooks":
             # Such a hook finds its neighbours by the link; and its target may not be for the task.
-            target.symlink_to(os.readlink(source))
+            disk.make_link(target, os.readlink(source))
         else:
-            shutil.copy(source, target)
+            disk.copy_file(source, target)
 
 
 def _copy_untrusted(folder: Folder, links: Tree, path: str, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
+    disk.make_folders(target)
     for name, status in folder.entries(path).items():
         if status.is_folder:
             _copy_untrusted(folder, links, join(path, name), target / name)
         elif status.is_link and _KEPT_LINK.fullmatch(join(path, name)):
-            os.symlink(links.link_target(join(path, name)), target / name)
+            disk.make_link(target / name, links.link_target(join(path, name)))
         elif status.is_file and (source := folder.open(join(path, name))):
-            with source, (target / name).open("xb") as copy:
-                shutil.copyfileobj(source, copy)
-            os.chmod(target / name, status.mode & 0o777)
-            os.utime(target / name, ns=(status.mtime, status.mtime))
+            with source, disk.create(target / name) as copy:
+                disk.copy(source.fileno(), copy)
+                disk.set_mode(copy, status.mode & 0o777)
+                disk.set_times(copy, status.mtime, status.mtime)
 
 
 def _stamps(path: Path) -> Iterator[tuple[object, ...]]:

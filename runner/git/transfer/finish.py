@@ -1,33 +1,45 @@
-"""Carrying out a plan after the commit point. Every step can be done again after a kill."""
+"""Carrying out a plan after the commit point: writing the user's refs, reflogs, index and config.
+
+Every step can be done again after a kill. The writes happen under git's own locks, whose release
+flushes the folders that were written to.
+"""
 
 import os
-import shutil
-from contextlib import ExitStack
+import re
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import pygit2
 
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import config, files, refs
-from cowtask.runner.git.formats.folder import Unreadable
+from cowtask.runner.git.formats.files import UNSHARED, Sharing, sharing_of
+from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
+from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
 from cowtask.runner.git.formats.locks import locked
-from cowtask.runner.git.formats.shared_modes import Sharing, sharing_of
 from cowtask.runner.git.formats.state import no_repository
-from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private.record import LFS_OBJECTS, load_state, save_state
 from cowtask.runner.git.private.settings import fits_base
-from cowtask.runner.git.transfer import writes
-from cowtask.runner.git.transfer.destinations import (
+from cowtask.runner.git.transfer.objects import ensure_pushed, install_pack
+from cowtask.runner.git.transfer.plan import (
     Destination,
+    RepositoryPlan,
+    TransferPlan,
     UserRefs,
     destinations,
     disturbance,
-    read_real,
+    read_user_refs,
 )
-from cowtask.runner.git.transfer.lfs import ensure_pushed
-from cowtask.runner.git.transfer.plan import RepositoryPlan, TransferPlan
 from cowtask.runner.git.work import to_item
+from cowtask.sandbox import disk
+from cowtask.sandbox.tree import remove_tree
 
 # Trying again would not help, and a plan that never ends would block every later command.
-_LASTING = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)
+_PERMANENT = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)
+_NO_OBJECT = "0" * 40
 
 
 def finish(plan: TransferPlan) -> list[str]:
@@ -43,7 +55,7 @@ def finish(plan: TransferPlan) -> list[str]:
             continue
         try:
             landed = _write(part, dirs, plan["token"], plan["message"])
-        except _LASTING as error:
+        except _PERMANENT as error:
             notes.append(f"the git work for {part['worktree']} stays in the copy: {error}")
             continue
         if os.path.isdir(part["record"]):
@@ -73,26 +85,26 @@ def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> lis
         held = {"HEAD"}
         # Which refs to lock depends on their values, which only a lock makes certain.
         while True:
-            real = read_real(dirs)
+            real = read_user_refs(dirs)
             disturbed = part["disturbed"] or disturbance(part["checkout"], real, resumed=True)
             landed = destinations(part, real, disturbed)
             wanted = {destination.ref for destination in landed if destination.ref} - held
             if not wanted:
                 break
-            paths = [writes.ref_file(dirs, ref) for ref in sorted(wanted)]
+            paths = [ref_file(dirs, ref) for ref in sorted(wanted)]
             stack.enter_context(locked(paths, token, sharing))
             held |= wanted
         ensure_pushed(Path(part["record"], "outgoing"), dirs, sharing)
         # Before any ref leads to a commit whose parents are missing.
         if ends := part.get("shallow"):
-            writes.add_shallow(dirs, ends, sharing)
+            add_shallow(dirs, ends, sharing)
         _move_refs(dirs, real, landed, message, sharing)
         if part["index"] and not disturbed:
             updates = ((path, to_item(old), to_item(new)) for path, old, new in part["index"])
-            writes.update_index(dirs.git, updates, sharing)
+            update_index(dirs.git, updates, sharing)
         settings = {key: new for key, old, new in part["config"] if fits_base(dirs, key, old, new)}
         if settings:
-            writes.set_config(dirs, settings)
+            set_config(dirs, settings)
     return landed
 
 
@@ -104,21 +116,21 @@ def _move_refs(
     after = real.refs | {ref: value or "" for ref, value in due.items()}
     heads = [refs.resolve(values["HEAD"], values) for values in (real.refs, after)]
     if heads[1] and (heads[0] != heads[1] or "HEAD" in due):
-        writes.log_move(dirs, "HEAD", heads[0], heads[1], message, sharing)
+        log_move(dirs, "HEAD", heads[0], heads[1], message, sharing)
     for ref in sorted(due, key=lambda ref: (due[ref] is None, ref == "HEAD")):
         if (value := due[ref]) is None:
-            writes.delete_ref(dirs, ref, sharing)
+            delete_ref(dirs, ref, sharing)
             continue
         if ref.startswith(refs.BRANCHES):
             old = refs.resolve(real.refs.get(ref), real.refs)
-            writes.log_move(dirs, ref, old, value, message, sharing)
-        writes.set_ref(dirs, ref, value, sharing)
+            log_move(dirs, ref, old, value, message, sharing)
+        if ref == "HEAD" and (branch := refs.branch_of(value)) and branch in due:
+            disk.flush_path(ref_file(dirs, branch).parent)
+        set_ref(dirs, ref, value, sharing)
 
 
 def _created(part: RepositoryPlan) -> GitDirs | None:
     """Make a repository that the command made. It is none to git until HEAD is written, last."""
-    from cowtask.runner.git.transfer.pack import install_pack
-
     worktree = Path(part["worktree"])
     git = worktree / ".git"
     if git.resolve() != git and not locate.git_dirs(worktree):
@@ -133,8 +145,10 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
         if shallow := Path(part["record"], "store/shallow").read_bytes():
             files.replace(git / "shallow", shallow, sharing)
         install_pack(part, GitDirs(git, git))
+        for name in ("objects", "refs"):
+            disk.flush_path(git / name)
         files.replace(git / "HEAD", os.fsencode(f"{part['checkout'][0]['new']}\n"), sharing)
-        files.flush_path(worktree)
+        disk.flush_path(worktree)
     if dirs := locate.git_dirs(worktree):
         # The user may have made a repository here since the plan was made.
         install_pack(part, dirs)
@@ -143,7 +157,7 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
 
 def _advance_base(part: RepositoryPlan, landed: list[Destination]) -> None:
     record = Path(part["record"])
-    writes.set_index_entries(record, {path: to_item(new) for path, new in part["base_index"]})
+    set_index_entries(record, {path: to_item(new) for path, new in part["base_index"]})
     base = load_state(record)
     if base is None:
         base = no_repository()._replace(shallow=locate.text_of(record / "store/shallow").split())
@@ -162,6 +176,101 @@ def _advance_base(part: RepositoryPlan, landed: list[Destination]) -> None:
         shallow=sorted({*base.shallow, *part.get("shallow", ())}),
     )
     # First, since the new state makes status take again what the remaining work needs.
-    shutil.rmtree(record / LFS_OBJECTS, ignore_errors=True)
+    remove_tree(record / LFS_OBJECTS)
     save_state(record, state)
-    shutil.rmtree(record / "outgoing", ignore_errors=True)
+    remove_tree(record / "outgoing")
+
+
+def ref_file(dirs: GitDirs, ref: str) -> Path:
+    return (dirs.git if ref == "HEAD" else dirs.common) / ref
+
+
+def set_ref(dirs: GitDirs, ref: str, value: str, sharing: Sharing) -> None:
+    file = ref_file(dirs, ref)
+    _remove_empty(file)
+    files.replace(file, os.fsencode(f"{value}\n"), sharing, flush=False)
+
+
+def delete_ref(dirs: GitDirs, ref: str, sharing: Sharing) -> None:
+    """The packed value goes first, or it would show through once the file is gone."""
+    packed = dirs.common / "packed-refs"
+    text = text_of(packed)
+    rest = re.sub(rf"(?m)^[0-9a-f]+ {re.escape(ref)}\n(?:\^.*\n)?", "", text)
+    if rest != text:
+        files.replace(packed, os.fsencode(rest), sharing)
+    disk.discard(dirs.common / "logs" / ref)
+    disk.discard(ref_file(dirs, ref))
+
+
+def log_move(
+    dirs: GitDirs, ref: str, old: str | None, new: str, message: str, sharing: Sharing
+) -> None:
+    """Add to the reflog, by which the user can go back. Done twice, it adds one line."""
+    file = (dirs.git if ref == "HEAD" else dirs.common) / "logs" / ref
+    step = f"{old or _NO_OBJECT} {new} "
+    last = text_of(file).removesuffix("\n").rpartition("\n")[2]
+    if last[41:81] == new and last.endswith(message):
+        return
+    settings = dict(locate.settings(dirs))
+    name, email = (
+        re.sub(r"[<>\n]", "", settings.get(f"user.{key}", "")) for key in ("name", "email")
+    )
+    when = f"{int(time.time())} {time.strftime('%z')}"
+    sharing.make_folder(file.parent)
+    _remove_empty(file)
+    is_new = not file.exists()
+    with disk.create(file, 0o666, os.O_APPEND) as log:
+        if is_new:
+            sharing.adjust(file)
+        disk.write(log, os.fsencode(f"{step}{name or 'cowtask'} <{email}> {when}\t{message}\n"))
+
+
+def add_shallow(dirs: GitDirs, oids: Iterable[str], sharing: Sharing) -> None:
+    ends = sorted({*text_of(dirs.common / "shallow").split(), *oids})
+    files.replace(dirs.common / "shallow", "".join(f"{oid}\n" for oid in ends).encode(), sharing)
+
+
+def update_index(
+    git: Path, updates: Iterable[tuple[str, GitEntry | None, GitEntry | None]], sharing: Sharing
+) -> None:
+    """Replace each entry that is still what the plan found."""
+    index = read_index(DiskFolder(git, trusted=True))
+    staged = index.staged()
+    due = {path: new for path, old, new in updates if item(staged.get(os.fsencode(path))) == old}
+    set_index_entries(git, due, sharing)
+
+
+def set_index_entries(
+    git: Path, entries: dict[str, GitEntry | None], sharing: Sharing = UNSHARED
+) -> None:
+    if entries:
+        written = int((git / "index").stat().st_mtime) if (git / "index").exists() else 0
+        index = read_index(DiskFolder(git, trusted=True))
+        files.replace(git / "index", updated(index, entries, written), sharing, flush=False)
+
+
+def set_config(dirs: GitDirs, settings: dict[str, list[str]]) -> None:
+    """libgit2 takes the old values out of a draft, keeping the user's comments and layout.
+
+    It does not add the new ones, because it would write a multi-valued key without quoting.
+    """
+    file = (dirs.common / "config").resolve()
+    draft = file.with_name("config.cowtask")
+    try:
+        disk.discard(draft.with_name(f"{draft.name}.lock"))
+        disk.copy_file(file, draft)
+        edited = pygit2.Config(str(draft))
+        for key in settings:
+            with suppress(KeyError):
+                disk.delegate(edited.delete_multivar, key, ".*")
+        kept = draft.read_bytes().removesuffix(b"\n")
+    finally:
+        disk.discard(draft)
+    added = config.render((key, value) for key, values in settings.items() for value in values)
+    files.replace(file, kept + b"\n" + os.fsencode(added), flush=False)
+
+
+def _remove_empty(path: Path) -> None:
+    """Git leaves empty folders behind when a ref under them is deleted."""
+    for folder, _, _ in os.walk(path, topdown=False):
+        disk.remove_folder(folder)

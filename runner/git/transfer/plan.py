@@ -1,10 +1,21 @@
-"""A plan for bringing git work over. It is plain JSON, so that the journal can hold it."""
+"""A plan for bringing git work over, and where each of its refs lands in the user's repository.
 
+A plan is plain JSON, so that the journal can hold it. Its destinations are worked out again when it
+is carried out, since the user may have moved a ref in between.
+"""
+
+import os
 from collections.abc import Callable
+from itertools import count
+from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
-from cowtask.runner.git.formats.folder import Folder
+from cowtask.runner.git import locate
+from cowtask.runner.git.formats import config, refs
+from cowtask.runner.git.formats.folder import DiskFolder, Folder
 from cowtask.runner.git.formats.index import GitEntry
+from cowtask.runner.git.formats.state import unfinished
+from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.work import GitChange
 
 
@@ -70,3 +81,135 @@ class LineResult(NamedTuple):
     result: Literal["applied", "diverted", "held", "left"]
     note: str = ""
     diverted_to: str = ""
+
+
+class UserRefs(NamedTuple):
+    """The user's refs, HEAD among them. `elsewhere` are the branches of their other worktrees."""
+
+    refs: dict[str, str]
+    elsewhere: frozenset[str] = frozenset()
+    unfinished: str = ""
+
+
+class Destination(NamedTuple):
+    """`ref` is None if the move is left out; `why` is set unless it lands where it was meant to."""
+
+    move: Move
+    ref: str | None
+    why: str = ""
+
+    @property
+    def settled(self) -> bool:
+        """Whether the copy has nothing more to give for this ref."""
+        return self.ref is not None or self.move["ref"] == "HEAD"
+
+    @property
+    def note(self) -> str:
+        if self.ref is not None:
+            return f"{self.why}, so the commits are on {refs.short(self.ref)}"
+        return f"your HEAD is left as it is, because {self.why}" if self.settled else self.why
+
+
+def read_user_refs(dirs: GitDirs) -> UserRefs:
+    own = DiskFolder(dirs.git, trusted=True)
+    others = list(dirs.common.glob("worktrees/*"))
+    if dirs.git == dirs.common or not _is_bare(dirs.common):
+        others.append(dirs.common)
+    heads = [text_of(git / "HEAD").strip() for git in others if git != dirs.git]
+    rebased = [text_of(file).strip() for git in others for file in git.glob("rebase-*/head-name")]
+    bisected = [text_of(git / "BISECT_START").strip() for git in others if git != dirs.git]
+    branches = {refs.branch_of(head) or "" for head in heads} | set(rebased)
+    branches |= {refs.BRANCHES + name for name in bisected if name}
+    values = {**refs.real_refs(dirs), "HEAD": refs.read_head(own)}
+    return UserRefs(values, frozenset(branches), unfinished(own))
+
+
+def disturbance(checkout: list[Move], real: UserRefs, *, resumed: bool) -> str:
+    """Why the user's HEAD cannot follow the copy's, if it cannot.
+
+    When a plan is `resumed`, some refs may have their new values already.
+    """
+    if real.unfinished:
+        return f"a {real.unfinished} is under way in the workspace"
+    for move in checkout:
+        ref, now = move["ref"], real.refs.get(move["ref"])
+        if now != move["old"] and not (resumed and now == move["new"]):
+            return "you have switched branch" if ref == "HEAD" else _moved(ref)
+        stays_put = move["old"] == move["new"] and real.refs["HEAD"] == refs.SYMBOLIC + ref
+        if ref in real.elsewhere and not stays_put:
+            return _elsewhere(ref)
+        if now is None and move["new"] and _clashes(ref, real.refs):
+            return _clashing(ref)
+    return ""
+
+
+def destinations(plan: RepositoryPlan, real: UserRefs, disturbed: str) -> list[Destination]:
+    """With `disturbed` empty, HEAD and the branch that is checked out may move."""
+    values = dict(real.refs)
+    current = refs.branch_of(values["HEAD"]) or ""
+    pinned = {"HEAD", current} if disturbed else set()
+    if disturbed and plan["checkout"]:
+        pinned.add(refs.branch_of(plan["checkout"][0]["old"] or "") or "")
+    found = []
+    # A deletion makes no room for another name, since both must be locked at once.
+    deleted = {move["ref"]: "" for move in plan["moves"] if move["new"] is None}
+    for move in plan["moves"]:
+        ref, now = move["ref"], values.get(move["ref"])
+        if now == move["new"]:
+            why = ""
+        elif now != move["old"] and ref != "HEAD":
+            why = _moved(ref)
+        elif ref in pinned:
+            why = disturbed
+        elif ref in real.elsewhere:
+            why = _elsewhere(ref)
+        elif ref == current and not plan["checkout"]:
+            why = f"{refs.short(ref)} is checked out"
+        else:
+            why = _clashing(ref) if now is None and _clashes(ref, values | deleted) else ""
+        target = _spare(move, values | deleted, {current, *real.elsewhere}) if why else ref
+        found.append(Destination(move, target, why))
+        if target and move["new"]:
+            values[target] = move["new"]
+    return found
+
+
+def _is_bare(common: Path) -> bool:
+    """A bare repository's HEAD names a branch, but has it checked out nowhere."""
+    value = dict(locate.local_settings(GitDirs(common, common))).get("core.bare", "")
+    return config.is_true(value)
+
+
+def _spare(move: Move, values: dict[str, str], checked_out: set[str]) -> str | None:
+    """The task's own branch. It moves on only from where the task's last commit put it."""
+    if move["spare"] is None or move["new"] is None:
+        return None
+    first = refs.BRANCHES + move["spare"]
+    if os.path.dirname(first) in values:
+        first = refs.BRANCHES + move["spare"].replace("/", "-")
+    for number in count(1):
+        name = first if number == 1 else f"{first}-{number}"
+        now = values.get(name)
+        free = not _clashes(name, values) if now is None else now == move["old"]
+        if now == move["new"] or (free and name not in checked_out):
+            break
+    return name
+
+
+def _clashes(name: str, values: dict[str, str]) -> bool:
+    """Git cannot have both `a` and `a/b`, and some disks cannot have both `a` and `A`."""
+    folded = f"{name.casefold()}/"
+    others = (f"{other.casefold()}/" for other in values)
+    return any(other.startswith(folded) or folded.startswith(other) for other in others)
+
+
+def _moved(ref: str) -> str:
+    return f"{refs.short(ref)} has moved in the workspace"
+
+
+def _elsewhere(ref: str) -> str:
+    return f"{refs.short(ref)} is checked out in another worktree"
+
+
+def _clashing(ref: str) -> str:
+    return f"the name {refs.short(ref)} clashes with one of yours"

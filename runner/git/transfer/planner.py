@@ -1,30 +1,40 @@
-"""Deciding what a commit does with the git work of one repository. Nothing is written here."""
+"""Deciding what a commit does with the refs, the index and the config of one repository.
+
+Nothing is written to the user's repository here.
+"""
 
 import os
+import stat
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+
+import pygit2
+from pygit2.enums import FileMode
 
 from cowtask.runner.git import locate
 from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import Index, read_index
+from cowtask.runner.git.formats.index import GitEntry, Index, item, read_index
 from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.private.settings import fits_base
 from cowtask.runner.git.store import ObjectStore
-from cowtask.runner.git.transfer.destinations import (
+from cowtask.runner.git.transfer.plan import (
     Destination,
+    FileCommit,
+    LineResult,
+    Move,
+    RepositoryPlan,
     UserRefs,
     destinations,
     disturbance,
-    read_real,
+    read_user_refs,
 )
-from cowtask.runner.git.transfer.index import index_updates
-from cowtask.runner.git.transfer.plan import FileCommit, LineResult, Move, RepositoryPlan
-from cowtask.runner.git.transfer.smudged import Smudged
-from cowtask.runner.git.transfer.undone import is_undone
+from cowtask.runner.git.transfer.undone import Smudged, is_undone
 from cowtask.runner.git.work import GitChange, GitFileChange
+from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 
 _PREFIXES = {"branch": refs.BRANCHES, "tag": refs.TAGS, "head": ""}
@@ -143,7 +153,7 @@ class Planner:
     def _land(self) -> None:
         plan = self._plan
         if self._dirs:
-            real = read_real(self._dirs)
+            real = read_user_refs(self._dirs)
         else:
             head = plan["checkout"][0]
             head["old"] = head["new"]
@@ -156,7 +166,7 @@ class Planner:
                 self._otherwise.setdefault(change, LineResult(change, "diverted", note))
         elif plan["base_index"] and not self._choice.forecast:
             base = read_index(DiskFolder(Path(plan["record"])))
-            plan["index"] = index_updates(
+            plan["index"] = _index_updates(
                 self._user_index,
                 base,
                 self._committed,
@@ -220,3 +230,73 @@ def diverted(change: GitChange, destination: Destination) -> LineResult:
     return LineResult(
         change, "diverted" if destination.settled else "left", destination.note, branch
     )
+
+
+Update = tuple[str, GitEntry | None, GitEntry | None]
+
+
+def _index_updates(
+    user: Index,
+    base: Index,
+    committed: Sequence[GitFileChange],
+    staged: Sequence[GitFileChange],
+    old_head: str | None,
+    store: ObjectStore,
+) -> list[Update]:
+    """`committed` leads from the old HEAD to the new one, and `staged` on to the copy's index."""
+    users, bases = user.staged(), base.staged()
+    heads = {path: (before, after) for path, before, after in committed}
+    wanted = {path: after for path, _, after in (*committed, *staged)}
+    updates = []
+    for path, target in wanted.items():
+        mine = item(users.get(os.fsencode(path)))
+        old, new = heads[path] if path in heads else (store.item_at(old_head, path),) * 2
+        if mine not in (old, new):
+            # The user has staged something here.
+            if old == new:
+                continue
+            seen = mine == item(bases.get(os.fsencode(path)))
+            merged = _merged(old, new, mine, store)
+            # What the command saw staged and then committed over, git would have replaced too.
+            if merged != new or not seen:
+                target = merged or (target if seen else mine)
+        if target != mine:
+            updates.append((path, mine, target))
+    return _without_clashes(updates, users)
+
+
+def _merged(
+    old: GitEntry | None, new: GitEntry | None, mine: GitEntry | None, store: ObjectStore
+) -> GitEntry | None:
+    """The user's staged edit on top of the new commit; None if the two conflict."""
+    sides = [side for side in (old, new, mine) if side and stat.S_ISREG(side.mode)]
+    if len(sides) < 3:
+        return None
+    trees = []
+    for side in sides:
+        builder = store.repository.TreeBuilder()
+        builder.insert("file", side.oid, FileMode(0o100755 if side.mode & 0o100 else 0o100644))
+        trees.append(disk.delegate(builder.write))
+    merged: pygit2.Index = disk.delegate(store.repository.merge_trees, *trees)
+    if merged.conflicts is not None:
+        return None
+    return GitEntry(int(merged["file"].mode), str(merged["file"].id))
+
+
+def _without_clashes(updates: list[Update], users: dict[bytes, bytes]) -> list[Update]:
+    """A path cannot be both a file and a folder. What the user staged there wins."""
+    changed = {os.fsencode(path): new for path, _, new in updates}
+    final = {name for name in users if name not in changed}
+    final.update(name for name, new in changed.items() if new)
+    ordered = sorted(final)
+
+    def clashes(name: bytes) -> bool:
+        below = ordered[bisect_left(ordered, name + b"/") :][:1]
+        above = (name[:at] for at, byte in enumerate(name) if byte == ord("/"))
+        return any(n.startswith(name + b"/") for n in below) or not final.isdisjoint(above)
+
+    return [
+        (path, old, new)
+        for path, old, new in updates
+        if old or not new or not clashes(os.fsencode(path))
+    ]

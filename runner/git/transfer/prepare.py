@@ -3,7 +3,7 @@
 1. `plan` decides, and writes nothing in the workspace.
 2. `prepare` adds the verified objects. No ref leads to them yet, so the old state still stands.
 3. The caller stores the plan in its journal, in the transaction of the commit point.
-4. `finishing.finish` moves refs, index and base; after a kill, recovery calls it again.
+4. `finish.finish` moves refs, index and base; after a kill, recovery calls it again.
 """
 
 import os
@@ -21,9 +21,8 @@ from cowtask.runner.git.formats.locks import wait_until_free
 from cowtask.runner.git.formats.state import no_repository, unknown_format
 from cowtask.runner.git.private.record import load_state, record_of
 from cowtask.runner.git.store import create_store, open_store
-from cowtask.runner.git.transfer import writes
-from cowtask.runner.git.transfer.finish import files_to_lock
-from cowtask.runner.git.transfer.pack import install_pack, write_pack
+from cowtask.runner.git.transfer.finish import files_to_lock, ref_file
+from cowtask.runner.git.transfer.objects import install_pack, write_pack
 from cowtask.runner.git.transfer.plan import FileCommit, LineResult, RepositoryPlan, TransferPlan
 from cowtask.runner.git.transfer.planner import Planner, refusal
 from cowtask.runner.git.work import GitChange, GitWork
@@ -57,7 +56,7 @@ def prepare(plan: TransferPlan) -> None:
         dirs = locate.git_dirs(Path(part["worktree"]))
         try:
             if dirs:
-                moved = [writes.ref_file(dirs, move["ref"]) for move in part["moves"]]
+                moved = [ref_file(dirs, move["ref"]) for move in part["moves"]]
                 paths = files_to_lock(part, dirs) + moved
                 wait_until_free(paths)
                 _check_writable(paths)
@@ -68,7 +67,7 @@ def prepare(plan: TransferPlan) -> None:
         except (Unreadable, OSError, pygit2.GitError) as error:
             raise TaskError(
                 f"cannot add the task's commits to the repository at {part['worktree']}: {error}",
-                hint="`task commit --no-git` applies the files only",
+                hint=f"`{plan['message']} --no-git` applies the files only",
             ) from error
 
 
