@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from cowtask.sandbox import disk
-from cowtask.sandbox.disk import Descriptor as Descriptor
-from cowtask.sandbox.disk import Place
+from cowtask.sandbox.disk import Descriptor, Place
 from cowtask.sandbox.paths import ancestors, join
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW

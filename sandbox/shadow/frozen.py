@@ -10,7 +10,6 @@ wrote it; if that boot ended before the layer was known to be flushed, it is che
 
 import json
 import os
-import sqlite3
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -137,7 +136,7 @@ def damaged_paths(layer: Path, workspace: Path) -> list[str]:
         rows = index.load(layer / "index")
         below = index.load(layer.parent / facts["mirror"] / "index") if "mirror" in facts else {}
         files = Tree(layer / "files")
-    except (OSError, ValueError, sqlite3.Error):
+    except (OSError, ValueError, index.Unreadable):
         return ["."]
     damaged = []
     with files, Tree(workspace) as source:

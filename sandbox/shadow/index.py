@@ -89,6 +89,8 @@ def _names_at(row: Row) -> int:
 
 
 Index = dict[str, Row]
+Unreadable = sqlite3.Error
+"""What `load` raises for a missing or damaged file."""
 LeaveOut = Callable[[str, Stat, bool], bool]
 """Asked about each changed path, and told whether the old index has it."""
 

@@ -39,10 +39,7 @@ def load_state(record: Path) -> GitState | None:
     except FileNotFoundError:
         return None
     except (ValueError, TypeError) as error:
-        raise DamageError(
-            "the task's record of git is damaged",
-            hint="`task commit --no-git` applies the files; `task rollback` starts afresh",
-        ) from error
+        raise DamageError("the task's record of git is damaged") from error
 
 
 def save_state(record: Path, state: GitState) -> None:

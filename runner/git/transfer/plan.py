@@ -71,6 +71,7 @@ class TransferPlan(TypedDict):
     token: str
     """Marks this plan's lock files, so that recovery can tell them from git's."""
     message: str
+    """The command, `task commit NAME`, as the reflog shows it."""
     repositories: list[RepositoryPlan]
 
 

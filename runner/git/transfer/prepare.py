@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pygit2
 
-from cowtask.runner.errors import TaskError
+from cowtask.runner.errors import DamageError, TaskError
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.folder import Unreadable
@@ -41,7 +41,11 @@ def plan(
     # Inner repositories first: a commit must not point to a submodule's commit that stays behind.
     for name, lines in groupby(reversed(work.changes), key=lambda change: change.repository):
         part = _empty_plan(name, workspace.resolve() / name, record_of(record, name))
-        decided = _decide(part, list(lines)[::-1], choice)
+        try:
+            decided = _decide(part, list(lines)[::-1], choice)
+        except DamageError as error:
+            error.hint = f"{_files_only(whole)}; `task rollback {choice.task}` starts afresh"
+            raise
         if not part["checkout"]:
             behind.add(name)
         if part["moves"] or part["base_index"] or part["config"]:
@@ -67,8 +71,12 @@ def prepare(plan: TransferPlan) -> None:
         except (Unreadable, OSError, pygit2.GitError) as error:
             raise TaskError(
                 f"cannot add the task's commits to the repository at {part['worktree']}: {error}",
-                hint=f"`{plan['message']} --no-git` applies the files only",
+                hint=_files_only(plan),
             ) from error
+
+
+def _files_only(plan: TransferPlan) -> str:
+    return f"`{plan['message']} --no-git` applies the files only"
 
 
 def _decide(part: RepositoryPlan, changes: list[GitChange], choice: FileCommit) -> list[LineResult]:

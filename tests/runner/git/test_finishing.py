@@ -39,7 +39,7 @@ def killed_at(number, names, plan):
 
 @pytest.mark.parametrize(
     ("start", "calls"),
-    [("existing", ["replace", "symlink", "unlink"]), ("moved", ["replace"]), ("new", ["replace"])],
+    [("existing", ["rename", "symlink", "unlink"]), ("moved", ["rename"]), ("new", ["rename"])],
 )
 def test_finish_can_be_run_again_after_a_kill_at_any_write(repo, start, calls):
     repo.user("rm -rf .git" if start == "new" else "git branch old; git pack-refs --all")
