@@ -13,10 +13,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.config import Setting
+from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.folder import GitDirs as GitDirs
-from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.folder import text_of as text_of
 
 Scope = Literal["system", "global", "local", "command"]
@@ -244,7 +244,10 @@ def lfs_storage(dirs: GitDirs) -> Path:
 
 def head(git: Path) -> str:
     """The value of HEAD in one of the user's git folders; empty if it cannot be read."""
-    value = text_of(git / "HEAD").strip()
+    try:
+        value = refs.read_head(DiskFolder(git, trusted=True))
+    except Unreadable:
+        return ""
     # A reftable repository has this placeholder in the file, and the true value in its tables.
     if value.endswith("/.invalid"):
         from cowtask.runner.git.formats import reftable
