@@ -61,7 +61,7 @@ def given(state: State, options: SandboxOptions) -> Options:
     if options.read is not None:
         checked["read"] = [_readable(state, path) for path in options.read if path]
     if options.no_sandbox and (checked.get("shadow") == "overlay" or "isolation" in checked):
-        raise UsageError("--no-sandbox goes with neither --isolation nor --shadow overlay")
+        raise UsageError("--no-sandbox cannot be combined with --isolation or --shadow overlay")
     return cast(Options, checked)
 
 

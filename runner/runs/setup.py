@@ -232,6 +232,6 @@ def _start_folder(task: OpenTask) -> str:
     if folder and not ((found := task.shadow.find(folder)) and found.stat.is_folder):
         raise UsageError(
             f"the copy of task {task.name} has no folder {folder}",
-            hint="start from a folder that it has; `task sync` brings in those that you made since",
+            hint="run from a folder that the copy has, or bring new folders in with `task sync`",
         )
     return folder

@@ -67,7 +67,7 @@ class Helper:
         assert self._process.stderr
         os.set_blocking(self._process.stderr.fileno(), False)
         lines = (self._process.stderr.read() or b"").decode(errors="replace").strip().splitlines()
-        return lines[-1] if lines else "it ended without a word"
+        return lines[-1] if lines else "it ended without a message"
 
     def hang_up(self) -> None:
         with suppress(OSError):

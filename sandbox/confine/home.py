@@ -35,7 +35,7 @@ _USUAL_SETTINGS = """
 _MAX_FILE = 16 << 20
 _MAX_FILES = 2000
 # Raise this when more is kept out of the settings, so that older copies are made again.
-_RULES = 2
+_RULES = 3
 _SECRET_NAME = (
     rb"[\w.:/@-]*(?:token|secret|password|passwd|api_?key|access_key|_auth|extraheader)"
     rb"(?![a-z])[\w-]*"

@@ -122,7 +122,7 @@ class Landlock(Isolation):
     shadows = ("clone",)
     confines = True
     has_mounts = has_loopback = False
-    warning = "Landlock protects less than bubblewrap; `task doctor` says what, and the fix"
+    warning = "Landlock protects less than bubblewrap; `task doctor` has the details and a fix"
     weakness = "Landlock, which protects less than bubblewrap"
 
     def shares(self, path: str) -> bool:

@@ -1,1 +1,0 @@
-from cowtask.sandbox.confine.home import copy_settings as copy_settings

@@ -1,1 +1,0 @@
-from cowtask.sandbox.confine.host import home_of as home_of
