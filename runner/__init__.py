@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cowtask.runner.api.task import Task as Task
     from cowtask.runner.api.workspace import Workspace as Workspace
-    from cowtask.runner.bundles.values import Transfer as Transfer
+    from cowtask.runner.bundles.manifest import Transfer as Transfer
     from cowtask.runner.changes.labels import ChangedSymbol as ChangedSymbol
     from cowtask.runner.changes.labels import FileChange as FileChange
     from cowtask.runner.changes.labels import MovedFolder as MovedFolder
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.task": "Task",
     "api.workspace": "Workspace",
-    "bundles.values": "Transfer",
+    "bundles.manifest": "Transfer",
     "errors": "BusyError ConflictError DamageError SandboxError SettingsError StaleReviewError"
     " TaskError UsageError",
     "observer": "Observer",

@@ -14,7 +14,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 
 if TYPE_CHECKING:
-    from cowtask.runner.bundles.values import Transfer
+    from cowtask.runner.bundles.manifest import Transfer
     from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.commit import CommitResult
     from cowtask.runner.operations.outcome import Outcome
@@ -138,7 +138,9 @@ class Task(Files):
         from cowtask.runner.review.diff import FileDiff, diffs, task_patch
 
         if commits and (step is not None or turn is not None or include_ignored):
-            raise UsageError("git commits have no steps, turns or ignored files to choose")
+            raise UsageError(
+                "--commits cannot be combined with --step, --turn or --include-ignored"
+            )
         with Spool[FileDiff]() as spool:
             with self._reading() as task:
                 if commits:

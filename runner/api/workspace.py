@@ -14,7 +14,7 @@ from cowtask.runner.tasks import names
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 
 if TYPE_CHECKING:
-    from cowtask.runner.bundles.values import Transfer
+    from cowtask.runner.bundles.manifest import Transfer
     from cowtask.runner.operations.check import Checked
     from cowtask.runner.operations.outcome import Outcome
     from cowtask.runner.review.diff import FileDiff
@@ -36,7 +36,8 @@ class Workspace:
             try:
                 start, home = Path(folder).resolve(), places.state_home()
             except FileNotFoundError:
-                raise UsageError("the current folder no longer exists", hint="leave it") from None
+                hint = "change to a folder that exists"
+                raise UsageError("the current folder no longer exists", hint=hint) from None
             if not start.is_dir():
                 raise UsageError(f"{folder} is not a folder", paths=[str(folder)])
             root = find_root(start, home)

@@ -190,7 +190,7 @@ def put_back(apply: Apply, request: UndoRequest, title: str, step: Record) -> Ou
         subject=title,
         task=task.name,
         paths=changed_paths(state, patch),
-        notes=(f"the ignored {some(replaced)} gave way to the earlier copy",) if replaced else (),
+        notes=(f"the earlier copy replaced the ignored {some(replaced)}",) if replaced else (),
         dry_run=apply.dry_run,
     )
     return with_step(task, result)

@@ -43,7 +43,8 @@ def named_records(
     chosen = find_steps(task, request.step, request.turn)
     if chosen and chosen[0].kind == SYNC:
         raise UsageError(
-            f"step {request.step} is a sync; without it the task would revert your own edits",
+            f"step {request.step} is a sync, which cannot be undone: the next commit would then"
+            " revert your own edits",
             hint=f"`task steps {task.name}` lists the task's own steps",
         )
     return f"turn {request.turn}" if request.step is None else f"step {request.step}", chosen

@@ -258,7 +258,7 @@ def changes(ledger: Ledger, record: Record) -> dict[str, Recorded]:
     if record.trimmed:
         raise TaskError(
             f"the contents of {record.name} were dropped to save space, or by a repair",
-            hint="raise the size that the settings allow, to keep more",
+            hint="to keep more from now on, raise the setting `keep`",
         )
     query = "SELECT path, before, after, standing, reported FROM changes WHERE record = ?"
     return {row[0]: _recorded(row[1:]) for row in ledger.rows(query, record.id)}

@@ -134,7 +134,7 @@ def find_root(start: Path, home: Path) -> Path:
         root = next(marked, start)
     if root in too_wide:
         raise UsageError(
-            f"{root} is too much to be a workspace",
+            f"{root} is your home or the root folder, which cannot be a workspace",
             hint="change to a project's folder, or name one with `task -C DIR`",
         )
     if home.is_relative_to(root) or root.is_relative_to(home):
