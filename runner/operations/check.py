@@ -13,7 +13,7 @@ from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
-from cowtask.sandbox.shadow import trust
+from cowtask.sandbox.shadow.frozen import damaged_paths, mark_damaged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +60,9 @@ def verify(state: State) -> Checked:
         problems.append(f"blobs that a task's base or copy needs are missing or damaged: {blobs}")
     layers = [path for path in (state.folder / "layers").iterdir() if "-" in path.name]
     for layer in sorted(layers):
-        if paths := trust.damaged_paths(layer, state.root):
+        if paths := damaged_paths(layer, state.root):
             if not state.dry_run:
-                trust.mark_damaged(layer)
+                mark_damaged(layer)
             kind = layer.name.partition("-")[0]
             problems.append(f"{kind} is damaged at {some(paths)}; the next freeze makes a new one")
     for row in task_rows.with_copies(ledger):

@@ -22,7 +22,7 @@ from cowtask.runner.state.state import State
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.shadow.frozen import Frozen
-from cowtask.sandbox.shadow.protocol import Shadow
+from cowtask.sandbox.shadow.shadows import Shadow
 from cowtask.sandbox.tree import read_small, walk
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from cowtask.runner.tasks import names
 from cowtask.runner.tasks.sparse import Sparse, WholeCopy
 from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.frozen import Frozen
-from cowtask.sandbox.shadow.protocol import Shadow, shadow_type
+from cowtask.sandbox.shadow.shadows import Shadow, shadow_type
 
 Activity = Literal["idle", "waiting", "working"]
 """No sandbox runs; one does, and its agent waits for a prompt; or a turn is open."""
