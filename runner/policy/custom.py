@@ -67,7 +67,7 @@ def _file_changes(effect: Effect, inside: Sequence[bool]) -> set[str]:
 
 
 def _symbol_hits(rule: Rule, target: Target, effect: Effect, wanted: bool) -> Iterator[_Hit]:
-    # A doubt about any file at all must leave the user a way to commit.
+    # A rule with no path only asks when in doubt, or it could deny every commit.
     in_doubt: Verdict = rule.verdict if target.path else "ask"
     for place, symbol in enumerate(effect.symbols):
         if not _names_change(rule, _symbol_changes(target, symbol)):

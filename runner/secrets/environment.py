@@ -57,5 +57,5 @@ def _looks_secret(name: str, value: bytes) -> bool:
 
 
 def is_telling(secret: bytes) -> bool:
-    """Whether finding `secret` inside another value can be no accident."""
+    """Whether `secret` is too long or unusual to turn up in another value by chance."""
     return len(secret) >= 12 or (len(secret) >= 6 and not (secret.isalpha() and is_plain(secret)))

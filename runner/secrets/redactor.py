@@ -29,7 +29,7 @@ class _Care(NamedTuple):
     """Its groups are a name, and the value that follows it."""
     shortest: int
     telling: int
-    """From this length a value is no accident, even inside a word."""
+    """A value of this length or more is hidden even inside a word."""
 
 
 # On this machine text is read as a shell would, so that prose and variables stay legible.
@@ -89,7 +89,7 @@ class Redactor:
 
 
 def _without_passwords(text: str) -> str:
-    """One that is too short to be hidden everywhere is still hidden where it is given."""
+    """A password that is too short to be hidden everywhere is hidden where it is given."""
     data = text.encode()
     for start, end in reversed(password_spans(data)):
         data = data[:start] + HIDDEN.encode() + data[end:]

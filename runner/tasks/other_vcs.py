@@ -20,7 +20,7 @@ from cowtask.runner.wording import some
 from cowtask.sandbox.paths import base_name, join, parent
 from cowtask.sandbox.tree import Stat
 
-# What merely looking rewrites, and what follows the files anyway.
+# These files hold no work: read-only commands rewrite them, or they mirror the working files.
 _MERCURIAL = r"w?cache|(?:dirstate|treestate|blackbox|fsmonitor|runlog).*|wlock|store/lock"
 _BOOKKEEPING = {
     ".hg": _MERCURIAL,

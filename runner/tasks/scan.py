@@ -99,6 +99,7 @@ class _Scanner:
         self._walk("", self._visit)
         self._task.sparse.correct(found.touched, found.nested_git)
         self._drop_folders_of_only_ignored_paths()
+        self._drop_folders_of_only_worktrees()
         for path, (frozen, entry) in (found.touched | self._included).items():
             if path not in found.unsaved:
                 self._add(path, overrides.get(path, frozen), entry)
@@ -228,6 +229,7 @@ class _Scanner:
         if is_git(path) or folder_kind(base_name(path)) or (stat and stat.is_special):
             return False
         if stat and stat.is_folder and is_worktree(self._task, path):
+            self._worktrees.add(path)
             return False
         change = self._included[path] = self._change(path, stat)
         return any(entry and not is_leaf(entry) for entry in change)
@@ -240,6 +242,14 @@ class _Scanner:
 
         if note(top, stat):
             self._walk(top, note)
+
+    def _drop_folders_of_only_worktrees(self) -> None:
+        """A folder that was made to hold worktrees would arrive empty with `--include-ignored`."""
+        included = self._included
+        holding = {above for path in self._worktrees for above in ancestors(path)}
+        for path in sorted(holding & included.keys(), key=len, reverse=True):
+            if included[path].before is None and not any(parent(p) == path for p in included):
+                del included[path]
 
     def _drop_folders_of_only_ignored_paths(self) -> None:
         found = self._found

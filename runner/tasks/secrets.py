@@ -41,7 +41,7 @@ def to_sync(task: OpenTask, *, dry_run: bool) -> list[str]:
         folder = parent(path)
         if is_folder(copy.entry(folder)):
             return True
-        # A link needs its target. Any other would leave a stump of a folder that stays out.
+        # A link needs its target. Any other file would arrive without the rest of its folder.
         return secret_files.is_linked(task.state, path) and not base.entry(folder)
 
     return [path for path in secret_files.find(task.state, dry_run=dry_run) if is_welcome(path)]
@@ -122,7 +122,7 @@ def _in_files(task: OpenTask) -> set[tuple[bytes, bytes]]:
 
 
 def of(task: OpenTask) -> Secrets:
-    """Those behind the task's masks, and those of the variables that look secret."""
+    """The values behind the task's masks, and those of the variables that look secret."""
     named = _in_files(task)
     for variable in withhold(os.environ, keep=(), values={value for _, value in named})[1]:
         name, value = os.fsencode(variable), os.fsencode(os.environ[variable])

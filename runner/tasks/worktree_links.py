@@ -1,7 +1,8 @@
 """The links between a worktree and its repository, and where in a task they lead.
 
 A git worktree's `.git` file names its entry, which is the folder `worktrees/NAME` in the
-repository. The entry's `gitdir` file names that `.git` file in turn.
+repository. The entry's `gitdir` file names that `.git` file in turn. A Jujutsu workspace and a
+Mercurial or Sapling share, all called shares here, have one link: a file that names the repository.
 
 These links are paths as the command saw them, which differ with the isolation level, in a fork, and
 after the workspace has moved. So a folder is known here by its stored path, which is relative to
@@ -14,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
@@ -48,7 +50,7 @@ class Layout(dict[str, str]):
 
 
 class Places:
-    """One task's folders. All that is in them is untrusted."""
+    """Reads one task's stored folders, whose contents are untrusted."""
 
     def __init__(self, task: OpenTask) -> None:
         self.task = task
@@ -154,11 +156,57 @@ def host_folder_of(places: Places, entry: str) -> Path | None:
     return None
 
 
-def is_worktree(task: OpenTask, path: str) -> bool:
-    """Whether a folder of the copy is a worktree that a command made, and so no part of the copy.
+POINTERS = {".jj": ".jj/repo", ".hg": ".hg/sharedpath", ".sl": ".sl/sharedpath"}
+"""For each system, the file in which a share names its repository."""
 
-    One that the user made holds the user's files, and changes to them count.
+
+class Share(NamedTuple):
+    """A share's system, as a key of `POINTERS`, and the stored path of its repository."""
+
+    system: str
+    repository: str
+
+
+def share_at(places: Places, folder: str) -> Share | None:
+    """What a stored folder is a share of, even if that repository is gone."""
+    for system, file in POINTERS.items():
+        if share := share_named(places, system, places.line(f"{folder}/{file}"), folder):
+            return share
+    return None
+
+
+def share_named(places: Places, system: str, path: str, folder: str) -> Share | None:
+    """The repository that a share in a stored folder means by this path."""
+    ending = "/.jj/repo" if system == ".jj" else f"/{system}"
+    meant = places.meanings(path, f"{folder}/{system}") if path else ()
+    named = [each for each in meant if each.endswith(ending) and each != folder + ending]
+    return Share(system, next(filter(places.has, named), named[0])) if named else None
+
+
+def is_made_by(task: OpenTask, files: Tree, pointer: str) -> bool:
+    """Whether a command wrote a share's link. One that it only moved keeps its old time."""
+    found = files.find(pointer)
+    return found is not None and found.stat.is_file and found.stat.mtime >= task.row.frozen_at
+
+
+def is_worktree(task: OpenTask, path: str) -> bool:
+    """Whether a folder of the copy is a worktree or share that a command made.
+
+    Such a folder is no part of the copy. One that the user made holds the user's files, and
+    changes to them count.
     """
+    return _is_git_worktree(task, path) or _is_share(task, path)
+
+
+def _is_share(task: OpenTask, path: str) -> bool:
+    with suppress(PermissionError):
+        if any(is_made_by(task, task.shadow.files, f"{path}/{p}") for p in POINTERS.values()):
+            # A stray link must not hide the changes to a folder of the project.
+            return not task.frozen.names(path) and bool(share_at(Places(task), f"{COPY}/{path}"))
+    return False
+
+
+def _is_git_worktree(task: OpenTask, path: str) -> bool:
     try:
         gitfile = task.shadow.files.find(f"{path}/.git")
     except PermissionError:

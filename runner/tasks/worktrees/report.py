@@ -12,8 +12,8 @@ from cowtask.runner.tasks import worktree_links as links
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktree_links import COPY, TEMPORARY, Places
-from cowtask.runner.tasks.worktrees.search import Checkout, find
-from cowtask.runner.wording import some
+from cowtask.runner.tasks.worktrees.search import NOUNS, Checkout, find
+from cowtask.runner.wording import counted, some
 from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.confine.home import last_tmpdir
 from cowtask.sandbox.paths import parent, within
@@ -21,10 +21,11 @@ from cowtask.sandbox.tree import Tree
 
 _GONE = "its folder is gone"
 _MOST_WARNINGS = 10
+_SHOWS_WORK = {".jj": "jj diff -R {}", ".hg": "hg status --cwd {}", ".sl": "sl status --cwd {}"}
 
 
 def with_worktrees(task: OpenTask, found: Scan, git: GitWork) -> GitWork:
-    """Add a line for each. They are the task's own work, which a new freeze would lose."""
+    """Add a line for each worktree and clone. They are work that a new freeze would lose."""
     places = Places(task)
     checkouts = find(places, found)
     if not checkouts:
@@ -43,8 +44,10 @@ def warnings(task: OpenTask, git: GitWork) -> Iterator[str]:
     lines = [change for change in git.changes if change.kind in ("worktree", "clone")]
     for line in lines[:_MOST_WARNINGS]:
         yield _warning(task, line)
+        if line.commits and not line.summary.endswith(_GONE):
+            yield _branch_warning(task, line)
     if more := [line.name for line in lines[_MOST_WARNINGS:]]:
-        yield f"the task has more git worktrees: {some(more, len(more))}"
+        yield f"the task has more worktrees: {some(more, len(more))}"
     # `git add -A` takes one that is not ignored for a submodule, as it would outside.
     added = {file.path for c in git.changes if not c.repository for file in c.files if file.after}
     if linked := [line.name for line in lines if line.name in added]:
@@ -52,7 +55,7 @@ def warnings(task: OpenTask, git: GitWork) -> Iterator[str]:
             f"the task's git work adds a link to the worktree {some(linked)}, as if it were a"
             " submodule; in your repository that link would lead nowhere"
         )
-    # With other work of its own, nobody expects the task to follow the workspace.
+    # A task with other git work is expected to keep its base, so that needs no warning.
     if git.own_work and len(lines) == len(git.changes):
         yield (
             f"while it has a {lines[0].kind} the task keeps its base;"
@@ -60,9 +63,33 @@ def warnings(task: OpenTask, git: GitWork) -> Iterator[str]:
         )
 
 
+def _noun(kind: str, system: str) -> str:
+    return "Mercurial clone" if kind == "clone" else NOUNS[system]
+
+
+def _branch_warning(task: OpenTask, line: GitChange) -> str:
+    _, head, level, _ = line.values
+    return (
+        f"the git worktree {line.name} has {counted(len(line.commits), 'commit')} on no branch,"
+        f" which `task commit` does not bring; `{_run(task, level)} git branch"
+        f" rescued-{head[:7]} {head}` makes a branch that it does bring"
+    )
+
+
+def _run(task: OpenTask, level: str) -> str:
+    return f"task run {task.name}{' --no-sandbox' * (not isolation.named(level).confines)} --"
+
+
 def _warning(task: OpenTask, line: GitChange) -> str:
-    path, head, level = line.values
-    run = f"task run {task.name}{' --no-sandbox' * (level == 'none')} --"
+    path, head, level, system = line.values
+    run = _run(task, level)
+    if system != ".git":
+        look = f"{run} {_SHOWS_WORK[system].format(shlex.quote(path))}"
+        return (
+            f"the {_noun(line.kind, system)} {line.name} is kept with the task, and is there in its"
+            " next run or shell; `task commit` brings none of its files"
+            + (f", and `{look}` shows its uncommitted work" if path.isprintable() else "")
+        )
     what = f"the git {line.kind} {line.name}"
     if line.summary.endswith(_GONE):
         if refs.branch_of(head) or not head.isalnum():
@@ -81,8 +108,8 @@ def _warning(task: OpenTask, line: GitChange) -> str:
 
 
 def _line(places: Places, checkout: Checkout) -> GitChange:
-    """Its `values` are its path in the next run, its HEAD, and the isolation of that run."""
-    task, (kind, folder, git, on_host) = places.task, checkout
+    """Its `values` are its path in the next run, its HEAD, that run's isolation, and its system."""
+    task, (kind, folder, git, on_host, system) = places.task, checkout
     level = task.row.isolation
     if folder is None:
         name = path = links.named_folder(places, git or "")
@@ -96,14 +123,20 @@ def _line(places: Places, checkout: Checkout) -> GitChange:
             link = last_tmpdir(task.runtime)
             name = link + folder[len(TEMPORARY[0]) :] if link else path
     head = places.line(f"{git}/HEAD") if git else ""
-    facts = [_position(head), _GONE if checkout.is_gone else _uncommitted(places, checkout)]
+    commits = _commits_on_no_branch(places, checkout, head)
+    facts = [
+        _position(head) if system == ".git" else f"a {_noun(kind, system)}",
+        f"{counted(len(commits), 'commit')} on no branch" if commits else "",
+        _GONE if checkout.is_gone else _uncommitted(places, checkout),
+    ]
     summary = "; ".join(filter(None, facts))
     return GitChange(
         "clone" if kind == "clone" else "worktree",
         name,
         summary,
+        commits,
         stays=True,
-        values=(path, head, level),
+        values=(path, head, level, system),
     )
 
 
@@ -129,6 +162,16 @@ def _uncommitted(places: Places, checkout: Checkout) -> str:
         return "may hold staged work" if work.may_have_staged(places, checkout.git) else ""
     except (Unreadable, OSError):
         return "may hold uncommitted work"
+
+
+def _commits_on_no_branch(places: Places, checkout: Checkout, head: str) -> tuple[str, ...]:
+    """The subjects of the commits that only a worktree's detached HEAD leads to."""
+    from cowtask.runner.tasks.worktrees import work
+
+    if parent(parent(checkout.git or "")) == f"{COPY}/.git" and checkout.kind == "worktree":
+        with suppress(Unreadable, OSError):
+            return work.commits_on_no_branch(places, head)
+    return ()
 
 
 def _holds_commits(places: Places, checkout: Checkout) -> bool:

@@ -1,6 +1,7 @@
 """Finding a task's worktrees, and the clones of its copy that hold work."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,20 +12,27 @@ from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.private.record import load_modules
 from cowtask.runner.tasks import worktree_links as links
 from cowtask.runner.tasks.scan import Scan
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktree_links import COPY, GATHERED, HOME, TEMPORARY, Places
-from cowtask.sandbox.paths import ancestors, base_name, parent, within
-from cowtask.sandbox.tree import read_small
+from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
+from cowtask.sandbox.tree import Tree, read_small
+
+NOUNS = {".jj": "Jujutsu workspace", ".hg": "Mercurial share", ".sl": "Sapling share"}
+_SHARE_DEPTH = 3
+"""Mercurial keeps no list of its shares, so large folders are searched down to this depth."""
 
 
 class Checkout(NamedTuple):
-    """A worktree or a clone. Paths that are strings are stored paths."""
+    """A worktree, a share or a clone. Paths that are strings are stored paths."""
 
     kind: str
     folder: str | None
     git: str | None
-    """A worktree's entry, or a clone's `.git`. None if git has forgotten the worktree."""
+    """A worktree's entry, or a clone's `.git`. None if it is not git's, or git has forgotten it."""
     on_host: Path | None = None
     """Where it lies, if the command could write to the real disk."""
+    system: str = ".git"
+    """The name of its version control's folder."""
 
     @property
     def is_gone(self) -> bool:
@@ -32,13 +40,16 @@ class Checkout(NamedTuple):
 
 
 def find(places: Places, found: Scan | None) -> list[Checkout]:
-    """Without a scan of the copy, some that lie in the copy or the home may be missed."""
+    """All of a task's checkouts. Without a scan, some that lie in the copy or the home may be missed."""
     outside = [*in_temporary_folders(places), *gathered(places), *_in_the_home(places)]
     checkouts = {each.folder: each for each in outside}
     ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
     for path in ignored:
         if links.is_worktree(places.task, path):
             checkouts[f"{COPY}/{path}"] = _worktree(places, f"{COPY}/{path}")
+    if (found and found.other_vcs) or has_other_vcs(places.task):
+        for share in _unlisted_shares(places, ignored):
+            checkouts.setdefault(share.folder, share)
     elsewhere = []
     for entry in _entries(places, found, outside):
         if links.is_users(places, entry):
@@ -48,7 +59,7 @@ def find(places: Places, found: Scan | None) -> list[Checkout]:
         elif all(each.git != entry for each in checkouts.values()):
             elsewhere.append(Checkout("worktree", None, entry, links.host_folder_of(places, entry)))
     for entry, folder in users_entries(places).items():
-        # The user's own is the task's concern once it has commits that no branch holds.
+        # The user's own worktree is listed once the task has moved its detached HEAD.
         head = places.line(f"{entry}/HEAD")
         if not head.startswith(refs.SYMBOLIC) and head != places.line(f"{entry}/{links.USERS}"):
             checkouts.setdefault(folder, Checkout("worktree", folder, entry))
@@ -63,16 +74,52 @@ def find(places: Places, found: Scan | None) -> list[Checkout]:
 
 
 def in_temporary_folders(places: Places) -> list[Checkout]:
-    """What is to be kept of them. Other repositories there, such as a test suite's, are scratch."""
+    """The checkouts to keep there. Other repositories, such as a test suite's, are scratch."""
     folders = [folder for top in TEMPORARY for folder in _work_trees(places, top)]
     clones = [clone for folder in folders if (clone := _clone_with_work(places, folder))]
-    homes = [COPY, HOME, *(clone.git for clone in clones if clone.git)]
+    homes = [COPY, HOME, *(f"{clone.folder}/{clone.system}" for clone in clones)]
     return clones + [
         _worktree(places, folder)
         for folder in folders
-        if any(within(e, home) for e in links.entries_named(places, folder)[:1] for home in homes)
-        or any(within(links.entry_of(places, folder) or "", home) for home in homes)
+        if any(within(each, home) for each in _linked_to(places, folder) for home in homes)
     ]
+
+
+def _linked_to(places: Places, folder: str) -> list[str]:
+    """The entries and repositories that a folder's links may name."""
+    share = links.share_at(places, folder)
+    entries = [*links.entries_named(places, folder)[:1], links.entry_of(places, folder) or ""]
+    return [*entries, share.repository] if share else entries
+
+
+def has_other_vcs(task: OpenTask) -> bool:
+    return any(map(task.shadow.find, links.POINTERS))
+
+
+def folders_near(tree: Tree, top: str) -> Iterator[str]:
+    """The folders, not far below `top`, that have a folder of a system with shares."""
+    level = [top]
+    for _ in range(_SHARE_DEPTH + 1):
+        above, level = level, []
+        for folder in above:
+            with suppress(OSError):
+                names = {name for name, stat in tree.listing(folder).items() if stat.is_folder}
+                if not names.isdisjoint(links.POINTERS):
+                    yield folder
+                level += (join(folder, name) for name in names - {".git", *links.POINTERS})
+
+
+def _unlisted_shares(places: Places, ignored: list[str]) -> Iterator[Checkout]:
+    """Those in ignored folders and the home, which a scan does not look into."""
+    for path in ignored:
+        for folder in folders_near(places.tree, f"{COPY}/{path}"):
+            if links.is_worktree(places.task, folder[len(COPY) + 1 :]):
+                yield _worktree(places, folder)
+    for folder in folders_near(places.tree, HOME):
+        if clone := _clone_with_work(places, folder):
+            yield clone
+        elif links.share_at(places, folder):
+            yield _worktree(places, folder)
 
 
 def gathered(places: Places) -> list[Checkout]:
@@ -111,13 +158,28 @@ def origins(places: Places, folder: str) -> dict[str, str]:
     return found
 
 
+def mercurial_origins(places: Places, folder: str) -> dict[str, str]:
+    """The same for the paths of a Mercurial repository."""
+    with suppress(OSError):
+        text = os.fsdecode(read_small(places.tree, f"{folder}/.hg/hgrc") or b"")
+        paths = re.findall(r"(?m)^default\S* = (/[^\0\n]*)$", text)
+        meant = ((path, each) for path in paths for each in places.meanings(path, folder))
+        return {path: stored for path, stored in meant if within(stored, COPY)}
+    return {}
+
+
 def _worktree(places: Places, folder: str) -> Checkout:
-    return Checkout("worktree", folder, links.entry_of(places, folder))
+    entry = links.entry_of(places, folder)
+    if not entry and (share := links.share_at(places, folder)):
+        return Checkout("worktree", folder, None, system=share.system)
+    return Checkout("worktree", folder, entry)
 
 
 def _clone_with_work(places: Places, folder: str) -> Checkout | None:
     if not origins(places, folder):
-        return None
+        # Only Mercurial could tell whether its clone holds work, so each one is kept.
+        is_clone = mercurial_origins(places, folder) and not links.share_at(places, folder)
+        return Checkout("clone", folder, None, system=".hg") if is_clone else None
     from cowtask.runner.tasks.worktrees.work import clone_has_work
 
     return Checkout("clone", folder, f"{folder}/.git") if clone_has_work(places, folder) else None
@@ -130,7 +192,7 @@ def _in_the_home(places: Places) -> Iterator[Checkout]:
         for folder in places.folders(top):
             if clone := _clone_with_work(places, folder):
                 yield clone
-            elif within(links.entry_of(places, folder) or "", COPY):
+            elif any(within(each, COPY) for each in _linked_to(places, folder)):
                 yield _worktree(places, folder)
 
 
@@ -152,12 +214,14 @@ def _entries(places: Places, found: Scan | None, outside: list[Checkout]) -> Ite
 
 
 def _work_trees(places: Places, top: str) -> Iterator[str]:
-    """The folders under `top` that hold a `.git`. What lies in a worktree goes with it."""
+    """The folders under `top` with version control. What lies in a worktree goes with it."""
     pending = [top]
     while pending:
         folder = pending.pop()
-        if places.has(f"{folder}/.git"):
+        inner = places.folders(folder)
+        plain = [each for each in inner if base_name(each) not in (".git", *links.POINTERS)]
+        if plain != inner or places.has(f"{folder}/.git"):
             yield folder
-            if folder != top and links.entry_of(places, folder):
+            if folder != top and (links.entry_of(places, folder) or links.share_at(places, folder)):
                 continue
-        pending += (each for each in places.folders(folder) if base_name(each) != ".git")
+        pending += plain

@@ -1,7 +1,7 @@
 """Keeping worktrees from one run to the next, at another level, and in a fork."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -25,6 +25,7 @@ from cowtask.runner.tasks.worktrees import search
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import access
 from cowtask.sandbox.confine.home import PrivateHome, last_tmpdir
+from cowtask.sandbox.confine.isolation import named
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
 from cowtask.sandbox.shadow.copier import copy_items
 from cowtask.sandbox.tree import Tree, read_small, remove_tree, walk
@@ -36,7 +37,7 @@ def folder(task: OpenTask) -> Path:
 
 
 def before_run(task: OpenTask, isolation: str, env: Mapping[str, str]) -> None:
-    """No sandbox runs. Clear up after a killed one, and make git's links true for the next."""
+    """Clear up after a killed sandbox, and rewrite the links for the next. None may be running."""
     places = Places(task)
     _empty_temporary_folders(places)
     _return_to_the_home(places)
@@ -81,7 +82,7 @@ def after_run(task: OpenTask) -> None:
 
 
 def gather(task: OpenTask, found: Scan) -> None:
-    """Before the copy is set aside. Git would fail in one that stayed behind in the home."""
+    """Move the home's worktrees beside the copy, so that a rollback sets them aside with it."""
     places = Places(task)
     for stored in _outermost([each.folder for each in search.find(places, found)]):
         if within(stored, HOME) and stored != HOME:
@@ -102,12 +103,13 @@ def _return_to_the_home(places: Places) -> None:
 
 
 def rescue(task: OpenTask) -> list[str]:
-    """Move to the temporary folder those that would end with the sandbox. Says what moved."""
+    """Copy the worktrees that would end with the sandbox to its /tmp. Returns what to say."""
     places, notices = Places(task), []
-    if not search.has_entries(places):
-        return []
     scratch = parent(last_tmpdir(task.runtime) or "")
-    for checkout in search.find(places, None):
+    if search.has_other_vcs(task):
+        in_memory = ("/run", "/dev/shm") if named(task.row.isolation).has_mounts else (scratch,)
+        notices += [notice for top in in_memory if top for notice in _rescue_shares(places, top)]
+    for checkout in search.find(places, None) if search.has_entries(places) else ():
         fleeting = scratch and within(str(checkout.on_host), scratch)
         if checkout.git and (checkout.is_gone or fleeting):
             path = links.named_folder(places, checkout.git)
@@ -118,6 +120,26 @@ def rescue(task: OpenTask) -> list[str]:
                     new = _adopt(places, files, base_name(path), checkout.git, places.recorded)
                     notices.append(f"the git worktree {path} would not last, so it is now {new}")
     return notices
+
+
+def _rescue_shares(places: Places, top: str) -> Iterator[str]:
+    task, layout = places.task, places.recorded
+    if (fd := access.running_folder(task.runtime, top)) is None:
+        return
+    with fd, Tree(fd) as tree:
+        for folder in list(search.folders_near(tree, "")):
+            path = f"{top}/{folder}"
+            for system, file in links.POINTERS.items():
+                if layout.stored(path) or not links.is_made_by(task, tree, join(folder, file)):
+                    continue
+                target = os.path.join(path, system, first_line(tree, join(folder, file)))
+                if share := links.share_named(places, system, os.path.normpath(target), ""):
+                    stored = _free_name(places, f"{TEMPORARY[0]}/{base_name(folder) or 'share'}")
+                    with Tree(tree.folder(folder)) as files:
+                        _copy(files, task.folder / stored)
+                    _link_share(places, stored, share, layout)
+                    new = layout.seen(stored)
+                    yield f"the {search.NOUNS[system]} {path} would not last, so it is now {new}"
 
 
 def fork(task: OpenTask, new: OpenTask) -> None:
@@ -133,7 +155,7 @@ def fork(task: OpenTask, new: OpenTask) -> None:
         with Tree(places.tree.folder(stored)) as files:
             _copy(files, new.folder / stored)
     layout = theirs.layout(task.row.isolation)
-    for _, _, entry, on_host in checkouts:
+    for _, _, entry, on_host, _ in checkouts:
         if on_host and entry and theirs.has(entry):
             with Tree(on_host) as files:
                 _adopt(theirs, files, on_host.name, entry, layout)
@@ -162,7 +184,7 @@ def _copy(files: Tree, target: Path) -> None:
 
 
 def _empty_temporary_folders(places: Places) -> None:
-    """All but the worktrees goes. What cannot be removed now is tried again at the next run."""
+    """Remove all but the worktrees. What cannot be removed is tried again at the next run."""
     if not any(places.has(top) for top in TEMPORARY):
         return
     for top in TEMPORARY:
@@ -183,7 +205,7 @@ def _empty_temporary_folders(places: Places) -> None:
 
 
 def _open_up(tree: Tree, top: str) -> None:
-    """A folder that is closed to its owner may hide a worktree."""
+    """Make every folder readable, since one that is closed to its owner may hide a worktree."""
     pending = [(top, found.stat)] if (found := tree.find(top)) else []
     while pending:
         path, stat = pending.pop()
@@ -205,15 +227,18 @@ def _relink(places: Places, layout: Layout) -> None:
     for entry, folder in users.items():
         with suppress(PermissionError):
             _replace(places.tree, f"{entry}/gitdir", f"{layout.seen(folder)}/.git\n")
-    for kind, stored, git, _ in search.find(places, found):
+    for kind, stored, git, _, system in search.find(places, found):
         # The command may have closed a folder. It can open it again, but only if the run starts.
         with suppress(PermissionError):
             if git in users and stored == users[git]:
                 continue
             if stored and git and kind == "worktree":
                 _link(places, stored, git, layout)
-            elif stored and git:
-                _point_remotes(places, stored, layout)
+            elif stored and kind == "clone":
+                _point_remotes(places, stored, system, layout)
+            # A Jujutsu workspace may be a git worktree as well.
+            if stored and (share := links.share_at(places, stored)):
+                _link_share(places, stored, share, layout)
 
 
 def _link(places: Places, stored: str, entry: str, layout: Layout) -> None:
@@ -224,10 +249,16 @@ def _link(places: Places, stored: str, entry: str, layout: Layout) -> None:
             _replace(places.tree, f"{entry}/gitdir", f"{seen}/.git\n")
 
 
-def _point_remotes(places: Places, stored: str, layout: Layout) -> None:
-    file = f"{stored}/.git/config"
+def _link_share(places: Places, stored: str, share: links.Share, layout: Layout) -> None:
+    if seen := layout.seen(share.repository):
+        _replace(places.tree, f"{stored}/{links.POINTERS[share.system]}", seen)
+
+
+def _point_remotes(places: Places, stored: str, system: str, layout: Layout) -> None:
+    file = f"{stored}/.git/config" if system == ".git" else f"{stored}/.hg/hgrc"
+    origins = search.origins if system == ".git" else search.mercurial_origins
     text = os.fsdecode(read_small(places.tree, file) or b"")
-    for url, origin in search.origins(places, stored).items():
+    for url, origin in origins(places, stored).items():
         text = text.replace(f"= {url}\n", f"= {layout.seen(origin) or layout[COPY]}\n")
     _replace(places.tree, file, text)
 

@@ -1,4 +1,4 @@
-"""The work that a worktree or a clone holds, as far as its files tell without git's objects."""
+"""The work that a worktree or a clone holds. This loads only if the task has one."""
 
 import hashlib
 import os
@@ -17,6 +17,7 @@ from cowtask.runner.git.formats.folder import (
     read,
 )
 from cowtask.runner.git.formats.index import GITLINK, parse_index
+from cowtask.runner.git.private.record import load_state
 from cowtask.runner.tasks.ignores import Ignores, outer_rules
 from cowtask.runner.tasks.worktree_links import COPY, Places
 from cowtask.sandbox.paths import join
@@ -73,6 +74,24 @@ def may_have_staged(places: Places, git: str) -> bool:
 def named_commits(places: Places, git: str = f"{COPY}/.git") -> set[str]:
     """The commits at which the refs of a repository stand."""
     return set(refs.read_refs(git_folder(places, git)).values())
+
+
+def commits_on_no_branch(places: Places, head: str) -> tuple[str, ...]:
+    """The subjects, newest first, of the commits that no ref of the copy or its base reaches."""
+    if not re.fullmatch("[0-9a-f]{40}", head) or head in (known := named_commits(places)):
+        return ()
+    from cowtask.runner.git.store import create_store, open_store
+
+    task = places.task
+    record = task.copy_folder / "git"
+    if (base := load_state(record)) is None:
+        return ()
+    if not (record / "store/HEAD").exists():
+        create_store(record, [task.state.folder / "objects"], base.shallow)
+    known |= {base.head, *base.refs.values(), places.line(f"{COPY}/.git/HEAD")}
+    with open_store(record, copy=git_folder(places, f"{COPY}/.git")) as store:
+        tips = {tip for tip in known if re.fullmatch("[0-9a-f]{40}", tip)}
+        return tuple(store.commit(oid).subject for oid in store.commits(head, tips))
 
 
 def clone_has_work(places: Places, folder: str) -> bool:

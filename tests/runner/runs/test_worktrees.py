@@ -81,6 +81,7 @@ def test_one_inside_the_copy_is_in_no_step_and_no_commit(each_shadow, path):
     assert [file.path for step in project.task().timeline().steps for file in step.files] == ["a"]
     project.task().commit(include_ignored=True, approve=True)
     assert project.read("a") == "2\n" and not (project.root / path).exists()
+    assert sorted(os.listdir(project.root)) == [".git", ".gitignore", "a", "src"]
     assert project.sh(f"cat {path}/a") == "edited\n"
 
 
@@ -130,6 +131,20 @@ def test_commits_on_a_detached_head_are_work_even_without_its_folder(repo):
     assert checkouts(repo)["/tmp/wt"].endswith("its folder is gone")
     follow_hint(repo)
     assert repo.sh("git log --branches='rescued-*' -1 --format=%s") == "alone\n"
+
+
+def test_commits_on_a_detached_head_are_listed_until_a_branch_has_them(repo):
+    repo.git("commit", "-q", "--allow-empty", "-m", "later")
+    repo.sh("git worktree add -q --detach /tmp/wt HEAD~")
+    assert "commit" not in checkouts(repo)["/tmp/wt"]
+    repo.sh("cd /tmp/wt; for n in 2 3; do echo $n > a; git commit -qam make-$n; done")
+    status = repo.task().status()
+    assert status.git[0].commits == ("make-3", "make-2")
+    assert status.git[0].summary.endswith("; 2 commits on no branch")
+    repo.shell(re.search("`(task run .*?)`", status.warnings[1])[1])
+    assert "commit" not in checkouts(repo)["/tmp/wt"]
+    repo.task().commit()
+    assert repo.git("log", "--branches=rescued-*", "-1", "--format=%s") == "make-3\n"
 
 
 def test_they_go_with_a_rollback_and_return_with_its_redo(repo):

@@ -1,5 +1,6 @@
 """Mercurial, Jujutsu, Sapling and Subversion: their folders stay in the copy."""
 
+import os
 import re
 import subprocess
 
@@ -8,8 +9,9 @@ import pytest
 from cowtask.runner import TaskError, UsageError
 from cowtask.runner.tasks import scan
 from support.boxes import put
+from support.levels import LANDLOCK, OVERLAY, need_level
 from support.needs import need_program, need_tool
-from support.project import snapshot
+from support.project import Project, snapshot
 
 HOOK = "printf '[hooks]\\nstatus = true\\n' >>"
 
@@ -37,7 +39,8 @@ def test_mercurial_commits_stay_and_do_not_vanish_unannounced(each_shadow, hg):
     shop.sh(f"echo two >> a; hg commit -m second; {HOOK} .hg/hgrc; ! grep -r SECRET ~/.hgrc")
     assert shop.changes() == {"a": "modified"}
     assert [change.path for change in shop.task().status(step=1).changes] == ["a"]
-    shop.task().commit(approve=True, include_ignored=True)
+    (note,) = shop.task().commit(approve=True, include_ignored=True).notes
+    assert note.startswith("Mercurial's .hg changed and stays in the copy")
     assert snapshot(shop.root / ".hg") == before
 
     shop.write({"b": "mine\n"}).shell("hg commit -qAm mine")
@@ -100,6 +103,61 @@ def test_jujutsu_knows_the_user(project, scratch_home, colocate):
     assert project.sh(f"{jj} log --no-graph -r @- -T author") == "Grace <work@example.org>"
     assert "Jujutsu's .jj changed" in project.task().status().warnings[0]
     subprocess.run([jj, "status"], cwd=project.root, check=True, capture_output=True)
+
+
+@pytest.fixture(params=["jj", "hg"])
+def sharing(request, project, hg, monkeypatch):
+    """A project, and its system's commands that make a share and that list the edits in one."""
+    need_level(OVERLAY)
+    project.write({".gitignore": "build/\n"})
+    if request.param == "hg":
+        make = "hg --config extensions.share= share -q ."
+        return in_mercurial(project), make, "hg status -n --cwd"
+    jj = need_tool("jj")
+    monkeypatch.setenv("PATH", os.path.dirname(jj), prepend=":")
+    project.write({"a": "one\n"}).configure(f'read = ["{jj}"]')
+    project.shell("jj git init; jj commit -m one")
+    return project, "jj workspace add", "edits() { cd $1; jj diff --name-only; }; edits"
+
+
+def test_a_share_is_named_and_kept_as_a_worktree_is(sharing):
+    shop, make, edits = sharing
+    places = ["/tmp/one", "~/deep/two", ".worktrees/three", "build/four", "/dev/shm/five"]
+    shop.sh("; ".join(f"mkdir -p $(dirname {p}); {make} {p}; echo 2 > {p}/a" for p in places))
+    assert shop.notices.messages[-1].endswith("would not last, so it is now /tmp/five")
+    status = shop.task().status()
+    names = [line.name.rpartition("/")[2] for line in status.git if line.kind == "worktree"]
+    assert sorted(names) == ["five", "four", "one", "three", "two"] and not status.changes
+    hint = re.search("`task (run .*?)`", status.warnings[0])[1]
+    assert re.search(r"\ba\b", shop.cli(*hint.split()).stdout)
+    shop.task().commit(include_ignored=True, approve=True)
+    assert not {".worktrees", "build"} & {*os.listdir(shop.root)}
+    with pytest.raises(TaskError, match="would lose"):
+        shop.task().remove()
+    shop.task().rollback()
+    shop.cli("redo")
+    shop.task().fork("other")
+    places = ["$TMPDIR/one", *places[1:-1], "$TMPDIR/five"]
+    there = Project(shop.root, need_level(LANDLOCK))
+    assert there.sh("; ".join(f"({edits} {p})" for p in places), "other") == "a\n" * 5
+    assert there.changes("other") == {}
+
+
+def test_the_users_own_share_and_a_stray_link_hide_no_change(sharing):
+    shop, make, _ = sharing
+    shop.write({"src/c": "1\n"}).shell(f"{make} mine")
+    shop.sh("cp -r mine/.[hj][gj] src/; echo 2 > src/c; mv mine moved")
+    assert shop.changes().items() >= {"src/c": "modified", "moved/a": "moved"}.items()
+
+
+def test_a_mercurial_clone_of_the_copy_is_kept(project, hg):
+    need_level(OVERLAY)
+    shop = in_mercurial(project)
+    shop.sh("hg clone -q . /tmp/c; hg init /tmp/scratch; cd /tmp/c; echo 2 > a; hg commit -m two")
+    assert shop.task().status().warnings[0].startswith("the Mercurial clone /tmp/c is kept")
+    there = Project(shop.root, need_level(LANDLOCK))
+    script = "test ! -e $TMPDIR/scratch; hg push -q -R $TMPDIR/c; hg log -T '{desc} '"
+    assert there.sh(script) == "two one "
 
 
 def test_nothing_in_such_a_folder_is_applied_by_any_way(each_shadow, tmp_path):
