@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING
 
 from cowtask.runner import other_vcs
 from cowtask.runner.git import locate
-from cowtask.runner.git.configuration import Configuration, expanded
 from cowtask.runner.git.formats import config
-from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.locate import Configuration, GitDirs, expanded
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
 from cowtask.sandbox.paths import ancestors

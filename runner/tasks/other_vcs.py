@@ -11,7 +11,7 @@ from typing import Any
 
 from cowtask.runner import other_vcs
 from cowtask.runner.apply.targets import entry_at
-from cowtask.runner.git.configuration import config_home, text_of
+from cowtask.runner.git.locate import config_home, text_of
 from cowtask.runner.git.private.home import Dotfiles
 from cowtask.runner.other_vcs import SYSTEMS, folder_kind
 from cowtask.runner.patch import plain

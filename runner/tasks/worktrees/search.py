@@ -40,7 +40,7 @@ class Checkout(NamedTuple):
 
 
 def find(places: Places, found: Scan | None) -> list[Checkout]:
-    """All of a task's checkouts. Without a scan, some that lie in the copy or the home may be missed."""
+    """A task's checkouts. Without a scan, some in the copy or the home may be missed."""
     outside = [*in_temporary_folders(places), *gathered(places), *_in_the_home(places)]
     checkouts = {each.folder: each for each in outside}
     ignored = [path for path, is_folder in found.ignored.items() if is_folder] if found else []
