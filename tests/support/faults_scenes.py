@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cowtask.runner.state import task_rows
 from cowtask.runner.tasks import freeze, steps, writes
 from cowtask.runner.tasks.task import OpenTask
+from support.needs import need_program
 
 LINES = "".join(f"line {number}\n" for number in range(9))
 START = f"""
@@ -29,6 +30,19 @@ chmod 755 sealed; rm -r sealed
 rm -r to-file to-link file-to-folder file-to-link link-to-file link-to-folder
 echo a > to-file; ln -s sub to-link; ln -s sub file-to-link; echo b > link-to-file
 mkdir file-to-folder link-to-folder; echo c > file-to-folder/in; echo d > link-to-folder/edited
+"""
+
+_AUTHOR = "git config --global user.name Tester; git config --global user.email t@example.com"
+GIT_START = """
+git init -qb main --template=; git lfs install --skip-repo > /dev/null
+echo '*.bin filter=lfs -text' > .gitattributes; echo old > edited; echo old > deleted
+git add -A; git commit -qm first; git branch old; git pack-refs --all
+"""
+# A branch moves, one is made in a new folder and checked out, and a packed one is deleted.
+GIT_WORK = """
+echo new > edited; git rm -q deleted; echo large > new.bin; git add -A; git commit -qm second
+git checkout -qb topic/one; git tag -am v1 v1; git branch -qD old; git config pull.ff only
+echo staged > staged; git add staged
 """
 
 
@@ -94,6 +108,22 @@ def _redo(project):
     project.task().redo()
 
 
+def _with_git_work(project):
+    need_program("git-lfs")
+    as_user(project, _AUTHOR + GIT_START)
+    in_task(project, GIT_WORK)
+
+
+def _with_git_work_committed(project):
+    _with_git_work(project)
+    _commit(project)
+
+
+def _with_a_new_repository(project):
+    as_user(project, f"{_AUTHOR}; echo old > edited")
+    in_task(project, "git init -qb main; echo new > edited; git add -A; git commit -qm first")
+
+
 def _rollback(project):
     project.task().rollback()
 
@@ -141,5 +171,8 @@ SCENES = {
     "rollback-only": Scene(_edited, _rollback_part, _redo),
     "sync": Scene(_outrun, _sync),
     "freeze": Scene(_to_follow, _freeze, hurried=True),
+    "git-commit": Scene(_with_git_work, _commit, _undo),
+    "git-undo": Scene(_with_git_work_committed, _undo, _redo),
+    "git-init": Scene(_with_a_new_repository, _commit, _undo),
     "commit-after-reboot": Scene(_with_an_empty_store, _commit, _undo),
 }

@@ -11,6 +11,7 @@ from unittest.mock import patch
 from cowtask.runner.errors import TaskError
 from cowtask.sandbox.tree import Stat, read_small, walk
 from support import faults, faults_image
+from support.faults_git import repository_of
 
 _LEDGER = (
     "SELECT number, json_extract(body, '$.action', '$.changes') FROM history",
@@ -73,10 +74,14 @@ class Trial:
             self.ledger_file = project.state / "ledger.db"
             self.start = faults_image.take(self.top)
             self.old = self.see()
+            self.old_git = repository_of(project)
+            if self.old_git:
+                self.reset()
             self.calls = faults.calls_of(self.act)
         self.ledger_commits = [at for at, name in enumerate(self.calls) if name == "commit"]
         """Those of a commit: the intent, the stage `writing`, the commit point, the end."""
         self.new = self.see()
+        self.new_git = repository_of(project)
         assert self.old != self.new
         self._followed = set()
 
@@ -97,7 +102,8 @@ class Trial:
 
     def rights(self):
         found = faults_image.entries(self.project.root)
-        return {path: faults_image.read_rights(path, about) for path, about in found}
+        files = ((path, about) for path, about in found if "/.git/" not in f"{path}/")
+        return {path: faults_image.read_rights(path, about) for path, about in files}
 
     def journals(self):
         return self._query("SELECT action, task, stage FROM journal")[0]
@@ -120,7 +126,7 @@ class Trial:
         assert (history.head or {"number": 0})["number"] == len(history.entries)
         return len(journals)
 
-    def verdict(self):
+    def verdict(self, *, power_cut=False):
         """Recover, and say whether all is "old" or all is "new"."""
         lines = self.recover()
         assert len(self.project.notices.messages) == lines <= 1
@@ -137,8 +143,18 @@ class Trial:
             for part, expected in zip(seen, nearest, strict=True):
                 assert part == expected
         outcome = "old" if seen == self.old else "new"
+        self._check_git(self.old_git if outcome == "old" else self.new_git, power_cut)
         self._follow_up(outcome, seen == lagging)
         return outcome
+
+    def _check_git(self, expected, power_cut):
+        found = repository_of(self.project)
+        if found and expected and power_cut:
+            # Like git, cowtask does not flush a reflog, so a cut can take its newest line.
+            for name, lines in expected.reflogs.items():
+                assert found.reflogs.get(name, []) in (lines, lines[:-1])
+            found = found._replace(reflogs=expected.reflogs)
+        assert found == expected
 
     def _follow_up(self, outcome, lagging):
         """What did not happen can be done now, and what did can be reversed."""
@@ -149,6 +165,7 @@ class Trial:
         if outcome == "old":
             self.act()
             assert self.see() == self.new
+            assert repository_of(self.project) == self.new_git
         if self.scene.reverse:
             self.scene.reverse(self.project)
             assert self.project.snapshot() == self.old.workspace

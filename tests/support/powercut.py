@@ -92,7 +92,8 @@ class Recording:
         names, inodes = {}, {self._top: os.stat(self._top).st_ino}
         for path, found in entries(self._top):
             folder, _, name = path.rpartition("/")
-            if not name.startswith(("ledger.db", "cache-")) and not name.endswith(".lock"):
+            is_flock = name.endswith(".lock") and "/.git/" not in path
+            if not name.startswith(("ledger.db", "cache-")) and not is_flock:
                 names[inodes[folder], name] = inodes[path] = found.st_ino
                 self._look_at_node(path, found)
         changed = {

@@ -51,6 +51,13 @@ def test_every_call(trial_of, scene, share, of, way):
 
 
 @each_way
+@pytest.mark.parametrize(("scene", "one_in"), [("git-commit", 1), ("git-undo", 3), ("git-init", 3)])
+def test_with_a_git_repository(trial_of, scene, one_in, way):
+    trial = trial_of(scene)
+    assert_one_commit_point(outcomes(trial, way, spread(trial, one_in)))
+
+
+@each_way
 @pytest.mark.parametrize(
     "scene",
     [

@@ -15,7 +15,7 @@ def survive_cuts(trial, one_in):
     for returned, image in disks(record(trial, trial.act), one_in):
         trial.reset(image)
         with rebooted():
-            outcomes.append(trial.verdict())
+            outcomes.append(trial.verdict(power_cut=True))
         assert outcomes[-1] == "new" or not returned
     assert set(outcomes) == {"old", "new"}
     print(f"{len(outcomes)} disks")
@@ -24,6 +24,11 @@ def survive_cuts(trial, one_in):
 @pytest.mark.parametrize(("scene", "one_in"), [("commit-after-reboot", 7), ("undo", 13)])
 def test_commit_and_undo(trial_of, scene, one_in):
     survive_cuts(trial_of(scene), one_in)
+
+
+@pytest.mark.parametrize("scene", ["git-commit", "git-undo", "git-init"])
+def test_with_a_git_repository(trial_of, scene):
+    survive_cuts(trial_of(scene), 23)
 
 
 @pytest.mark.parametrize("lacks", ["flags", "flags-and-links"])
