@@ -61,6 +61,8 @@ class _Rules:
 def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     """Get a task ready for a run. One with nothing of its own follows the workspace."""
     task.lock_steps()
+    if task.has_copy and not task.mounted and (updates := private_git.config_updates(task)):
+        writes.to_git_config(task, updates)
     try:
         found = scan(task, unsaved=anywhere)
     except UnreadableError:

@@ -44,6 +44,26 @@ def make(task: OpenTask, copy: Path, nested: Sequence[str] = ()) -> None:
     repository.make_private(state.root, *_places(copy), objects, alone=not others, nested=nested)
 
 
+def config_updates(task: OpenTask) -> Sequence[object]:
+    """What would give a task's copy the git settings that the user has now."""
+    from cowtask.runner.git.private import config_file
+
+    return list(config_file.updates(task.state.root, *_places(task.copy_folder)))
+
+
+def update_config(state: State, arguments: Any) -> None:
+    from cowtask.runner.git.private import config_file
+
+    number, updates = arguments
+    if task := OpenTask.by_id(state, number):
+        for fields in updates:
+            if why := config_file.write(config_file.Update(*fields), *_places(task.copy_folder)):
+                state.observer.notice(
+                    f"task {task.name} keeps its old git settings,"
+                    f" since its .git cannot be written ({why})"
+                )
+
+
 def fork(task: OpenTask, copy: Path) -> None:
     from cowtask.runner.git.private import repository
 

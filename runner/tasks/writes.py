@@ -199,6 +199,21 @@ def _finish_git(state: State, arguments: Any) -> None:
     private_git.finish(state, arguments)
 
 
+def to_git_config(task: OpenTask, updates: Sequence[object]) -> None:
+    """Change the config of a copy that is not mounted, and that of its base, both or neither."""
+    state, arguments = task.state, [task.id, updates]
+    assert not state.dry_run
+    with state.read_lock(alone=True).take(state.waiting):
+        with state.ledger.transaction(durable=True):
+            follow_ups = [("git config", arguments)]
+            entry = journal.begin(state.ledger, "update of git settings", None, [], follow_ups)
+            journal.advance(state.ledger, entry, journal.DONE)
+        _update_git_config(state, arguments)
+        # A repeat after a power cut would overwrite what a later command sets.
+        with state.ledger.transaction(durable=True):
+            journal.end(state.ledger, entry)
+
+
 def next_copy(task: OpenTask) -> Path:
     """A free place to make the copy that `swap_copy` will put in use."""
     disk.make_folders(task.folder)
@@ -281,9 +296,16 @@ def sweep_folders(state: State) -> None:
     freeze.sweep(state.folder / "layers", deltas | set(set_aside.values()))
 
 
+def _update_git_config(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import private_git
+
+    private_git.update_config(state, arguments)
+
+
 _FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {
     "head": _advance_head,
     "git": _finish_git,
+    "git config": _update_git_config,
     "step": _record_step,
     "swap": finish_swap,
 }

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git import locate
+from cowtask.runner.git.formats.config import Setting
 from cowtask.sandbox import disk
 
 _GROUP, _EVERYBODY = 0o660, 0o664
@@ -57,9 +57,8 @@ class Sharing(NamedTuple):
 UNSHARED = Sharing()
 
 
-def sharing_of(dirs: locate.GitDirs) -> Sharing:
-    settings = dict(locate.settings(dirs))
-    value = settings.get("core.sharedrepository", "").lower()
+def sharing_of(settings: list[Setting]) -> Sharing:
+    value = dict(settings).get("core.sharedrepository", "").lower()
     if not re.fullmatch("[0-7]+", value):
         return Sharing(_NAMED.get(value, 0))
     number = int(value, 8)

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from cowtask.runner.git import locate
 from cowtask.runner.git.formats.folder import Folder
 from cowtask.sandbox import disk
 
@@ -52,11 +51,6 @@ def parse_pointer(data: bytes) -> Pointer | None:
 
 def has_filter(settings: dict[str, str]) -> bool:
     return bool(settings.get("filter.lfs.process") or settings.get("filter.lfs.clean"))
-
-
-def storage(dirs: locate.GitDirs) -> Path:
-    """The user's LFS folder, which all worktrees of a repository share."""
-    return dirs.common / (dict(locate.settings(dirs)).get("lfs.storage") or "lfs")
 
 
 def take(pointer: Pointer, source: Folder, folder: Path) -> bool:

@@ -8,9 +8,9 @@ from itertools import filterfalse, islice
 from pathlib import Path
 
 from cowtask.runner.git import locate
-from cowtask.runner.git.configuration import SYSTEM_FILE, Configuration, Line
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
+from cowtask.runner.git.locate import SYSTEM_FILE, Configuration, Line
 from cowtask.runner.git.private.filters import is_cipher
 from cowtask.runner.git.private.settings import (
     CARRIED,

@@ -15,34 +15,15 @@ from pathlib import Path
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import lfs
-from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.objects import SETTLED_NS, copy_durably, object_folders
 from cowtask.runner.git.private.record import LFS_LEFT_OUT
-from cowtask.runner.git.private.settings import without_credentials
 from cowtask.sandbox import disk
 
-_CARRIED = re.compile(
-    r"filter\.lfs\..*|remote\..+\.lfs(?:push)?url|lfs\.(?:url|pushurl|fetch(?:in|ex)clude"
-    r"|skipdownloaderrors|setlockablereadonly|lockignoredfiles|allowincompletepush|extension\..*)"
-)
 _OID = re.compile(r"[0-9a-f]{64}")
 _MEMO = "large/linked.json"
 # Each link costs every task a few blocks.
 _MOST_LINKS = 1_000
-
-
-def with_lfs(settings: list[Setting], dirs: GitDirs) -> list[Setting]:
-    """The copy's settings, with those of git-lfs from wherever the user keeps them."""
-    users, present = dict(locate.settings(dirs)), dict(settings)
-    added = [
-        (key, without_credentials(value))
-        for key, value in users.items()
-        if _CARRIED.fullmatch(key) and key not in present
-    ]
-    # The sandbox sees the user's global config too, which may name the user's own folder.
-    own_folder = [("lfs.storage", "lfs")] if "lfs.storage" in users else []
-    return [*(each for each in settings if each[0] != "lfs.storage"), *added, *own_folder]
 
 
 def stored_elsewhere(dirs: GitDirs) -> bool:
@@ -92,7 +73,7 @@ def unlink_from_user(objects: Path) -> None:
 def _sources(dirs: GitDirs) -> list[Path]:
     """The user's folder of objects, and those that it borrows from."""
     borrowed = (path.with_name("lfs") for path in object_folders(dirs.common / "objects")[1:])
-    folders = (folder / "objects" for folder in (lfs.storage(dirs), *borrowed))
+    folders = (folder / "objects" for folder in (locate.lfs_storage(dirs), *borrowed))
     return [folder for folder in folders if os.path.isdir(folder)]
 
 

@@ -16,10 +16,9 @@ from cowtask.runner.git.formats.folder import DiskFolder, Folder, Unreadable, wa
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import UNFINISHED, read_state
 from cowtask.runner.git.locate import GitDirs, text_of
-from cowtask.runner.git.private import filters, lfs
+from cowtask.runner.git.private import config_file, filters, lfs
 from cowtask.runner.git.private.objects import drop_stale, share_objects
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
-from cowtask.runner.git.private.settings import carried_includes, carried_settings
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, remove_tree
@@ -95,7 +94,8 @@ def fingerprint(workspace: Path) -> str:
         paths += [dirs.common / name for name in ("refs", "packed-refs", "reftable", *_FROM_COMMON)]
         paths += locate.exclude_files(workspace / (worktree or ""))
         outside = filters.outside_filters(dirs, workspace / (worktree or ""))
-        settings = _settings(dirs, None if worktree is None else workspace / worktree, outside)
+        top = None if worktree is None else workspace / worktree
+        settings, _ = config_file.for_copy(dirs, top, outside)
         facts += [place, worktree, settings, outside, lfs.stamps(dirs)]
         facts += (list(_stamps(path)) for path in paths)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
@@ -146,12 +146,6 @@ def _submodules(top: Path, place: str, workspace: Path) -> Iterator[_Source]:
             yield from _submodules(top, f"{place}/{name}", workspace)
 
 
-def _settings(
-    dirs: GitDirs, top: Path | None, outside: list[filters.Filter]
-) -> list[config.Setting]:
-    return filters.with_stand_ins(lfs.with_lfs(carried_settings(dirs, top), dirs), outside)
-
-
 def _make_one(
     source: _Source, workspace: Path, git: Path, shared: Path, outside: list[filters.Filter]
 ) -> None:
@@ -160,8 +154,8 @@ def _make_one(
         disk.make_folders(git / folder)
     _write(git / "objects/info/alternates", f"{shared}\n")
     top = None if source.worktree is None else workspace / source.worktree
-    settings = _settings(dirs, top, outside)
-    for name, text in carried_includes(dirs, top).items():
+    settings, included = config_file.for_copy(dirs, top, outside)
+    for name, text in included.items():
         _write(git / name, text)
     if source.worktree:
         up = "../" * (source.place.count("/") + 2)
@@ -176,9 +170,11 @@ def _make_one(
     if outside:
         filters.write_stand_ins(outside, git, shared)
     if (dirs.common / "reftable").is_dir():
-        from cowtask.runner.git.private.reftable import copy_tables
+        from cowtask.runner.git.formats import reftable
 
-        copy_tables(dirs, git)
+        disk.make_folders(git / "reftable")
+        for name, data in reftable.as_one_stack(dirs).items():
+            disk.write_file(git / "reftable" / name, data)
     else:
         _write_refs(git, refs.real_refs(dirs))
     if source.worktree is None:

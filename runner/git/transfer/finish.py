@@ -79,7 +79,7 @@ def files_to_lock(part: RepositoryPlan, dirs: GitDirs) -> list[Path]:
 
 
 def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> list[Destination]:
-    sharing = sharing_of(dirs)
+    sharing = sharing_of(locate.settings(dirs))
     with ExitStack() as stack:
         stack.enter_context(locked(files_to_lock(part, dirs), token, sharing))
         held = {"HEAD"}
@@ -136,7 +136,7 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
     if git.resolve() != git and not locate.git_dirs(worktree):
         return None
     if not locate.git_dirs(worktree):
-        sharing = sharing_of(GitDirs(git, git))
+        sharing = sharing_of(locate.settings(GitDirs(git, git)))
         for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "hooks", "info"):
             sharing.make_folder(git / name)
         core = {"repositoryformatversion": "0", "bare": "false", "logallrefupdates": "true"}

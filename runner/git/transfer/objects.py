@@ -54,7 +54,7 @@ def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: ObjectStore) -
 
 def install_pack(plan: RepositoryPlan, dirs: GitDirs) -> None:
     folder = dirs.common / "objects/pack"
-    sharing = sharing_of(dirs)
+    sharing = sharing_of(locate.settings(dirs))
     sharing.make_folder(folder)
     # Git's own gc sweeps up names that begin like this.
     staged = folder / f"tmp_pack_{folder_name(plan['record'])}"
@@ -93,7 +93,7 @@ def _gather_lfs(
     lent = [path for folder in store.borrowed if (path := folder / lfs.BORROWED).is_dir()]
     if not (lent or verified.is_dir()):
         return
-    users = lfs.storage(dirs) / "objects" if dirs else None
+    users = locate.lfs_storage(dirs) / "objects" if dirs else None
     texts = (store.small(oid, lfs.LARGEST_POINTER) or b"" for oid in oids)
     for pointer in set(filter(None, map(lfs.parse_pointer, texts))):
         if users and pointer.lies_in(users):
@@ -112,7 +112,7 @@ def _gather_lfs(
 def _install_lfs(outgoing: Path, dirs: GitDirs, staged_name: str, sharing: Sharing) -> None:
     if not (sources := sorted(outgoing.glob("lfs-*"))):
         return
-    storage = lfs.storage(dirs)
+    storage = locate.lfs_storage(dirs)
     # git-lfs sweeps up what a kill leaves here.
     sharing.make_folder(storage / "tmp")
     folders: set[Path] = set()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pygit2
 
+from cowtask.runner.git import locate
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.folder import Folder, Unreadable
 from cowtask.runner.git.formats.fsck import object_id
@@ -54,7 +55,7 @@ class Smudged:
 
     @cached_property
     def _folders(self) -> list[Path]:
-        users = [lfs.storage(self._dirs) / "objects"] if self._dirs else []
+        users = [locate.lfs_storage(self._dirs) / "objects"] if self._dirs else []
         lent = (folder / lfs.BORROWED for folder in self._store.borrowed)
         return [self._record / LFS_OBJECTS, *users, *lent]
 
