@@ -14,6 +14,7 @@ are seen too. That needs a filesystem that does not reuse inode numbers, as tmpf
 
 import os
 import random
+import re
 import sqlite3
 import stat
 from contextlib import closing, contextmanager
@@ -92,7 +93,8 @@ class Recording:
         names, inodes = {}, {self._top: os.stat(self._top).st_ino}
         for path, found in entries(self._top):
             folder, _, name = path.rpartition("/")
-            is_flock = name.endswith(".lock") and "/.git/" not in path
+            # Git's locks count, and so do the drafts that are named like them.
+            is_flock = name.endswith(".lock") and not re.search(r"/\.git/|\.cowtask\.lock$", path)
             if not name.startswith(("ledger.db", "cache-")) and not is_flock:
                 names[inodes[folder], name] = inodes[path] = found.st_ino
                 self._look_at_node(path, found)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pygit2
 
+from cowtask.runner.errors import DamageError
 from cowtask.runner.git import locate
 from cowtask.runner.git.formats import config, files, refs
 from cowtask.runner.git.formats.files import UNSHARED, Sharing, sharing_of
@@ -58,8 +59,11 @@ def finish(plan: TransferPlan) -> list[str]:
         except _PERMANENT as error:
             notes.append(f"the git work for {part['worktree']} stays in the copy: {error}")
             continue
-        if os.path.isdir(part["record"]):
-            _advance_base(part, landed)
+        try:
+            if os.path.isdir(part["record"]):
+                _advance_base(part, landed)
+        except (*_PERMANENT, DamageError) as error:
+            notes.append(f"the git work has arrived, but status may list it again: {error}")
         notes += [destination.note for destination in landed if destination.why]
     return notes
 

@@ -79,6 +79,17 @@ def test_a_branch_that_moves_after_the_plan_is_made_is_not_overwritten(pair):
     assert pair.status() == [" M b"]
 
 
+@pytest.mark.parametrize("name", ["index", "state.json"])
+def test_a_damaged_record_does_not_keep_a_plan_from_ending(pair, name):
+    pair.agent("echo two > b; git commit -qam two")
+    plan = pair.up_to_commit_point()
+    (pair.record / name).unlink()
+    (pair.record / name).write_bytes(b"damaged")
+    (note,) = finish.finish(plan)
+    assert note.startswith("the git work has arrived") and "damaged" in note
+    assert (pair.log(), pair.status()) == (["two", "one"], [])
+
+
 def test_the_lock_of_a_running_git_is_respected(pair, monkeypatch):
     monkeypatch.setattr(locks, "_PATIENCE", 0)
     lock = pair.workspace / ".git/refs/heads/main.lock"

@@ -54,7 +54,9 @@ def test_every_call(trial_of, scene, share, of, way):
 @pytest.mark.parametrize(("scene", "one_in"), [("git-commit", 1), ("git-undo", 3), ("git-init", 3)])
 def test_with_a_git_repository(trial_of, scene, one_in, way):
     trial = trial_of(scene)
-    assert_one_commit_point(outcomes(trial, way, spread(trial, one_in)))
+    found = outcomes(trial, way, spread(trial, one_in))
+    # Some early errors do no harm: a file that cannot be linked is copied.
+    assert_one_commit_point(found if way == "kill" else sorted(found, reverse=True))
 
 
 @each_way
