@@ -1,13 +1,13 @@
 """A three-way merge: by lines, else by symbols, and accepted only if it passes the checks."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from .comparison import compare
 from .comparison.items import Piece
-from .containers import BY_LAYOUT, Nesting, is_prose, nesting_by_layout
+from .containers import BY_LAYOUT, Nesting, format_of, nesting_of
 from .languages import Language, language_of
 from .lines import Names, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
@@ -61,12 +61,13 @@ class _File(NamedTuple):
 
     def moved(self, versions: list[bytes], lines: Mapping[int, Origin]) -> tuple[str, ...]:
         """Whether a line has left its container. The merge is the last of the versions."""
-        name = self.language.name if self.language else None
-        nestings = self._by_grammar(versions) or [
-            nesting_by_layout(self.path, name, data) for data in versions
+        form = format_of(self.path, versions)
+        parsed: Sequence[Nesting | None] = self._by_grammar(versions) or [None] * len(versions)
+        read_as = [
+            Version(data, nesting_of(form, data, by_grammar))
+            for data, by_grammar in zip(versions, parsed, strict=True)
         ]
-        read_as = list(map(Version, versions, nestings))
-        sentence = misplaced(read_as, lines, is_data=name in _DATA, is_prose=is_prose(self.path))
+        sentence = misplaced(read_as, lines, is_data=form.language in _DATA, is_prose=form.is_prose)
         return (sentence,) if sentence else ()
 
     def _by_grammar(self, versions: list[bytes]) -> list[Nesting] | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 # Raise this whenever the same two files could get other labels, or three another merge:
 # callers cache them.
-LABELS_VERSION = 8
+LABELS_VERSION = 9
 
 TOP_LEVEL = "top-level"
 _KINDS = """

@@ -24,7 +24,7 @@ SEEDS = 40
 NAME = re.compile(r"[hk]\d+")
 
 
-def writer(header, item, closer=None, indent="  "):
+def writer(header, item, closer=None, indent="  ", sign="#"):
     def write(rows):
         lines, depth = [], 0
         for level, name in [*rows, (0, None)]:
@@ -33,7 +33,7 @@ def writer(header, item, closer=None, indent="  "):
                 lines += [indent * depth + closer] if closer else []
             if name:
                 form = header if name[0] == "h" else item
-                text = form.replace("@", name).replace("%", "#" * (level + 1))
+                text = form.replace("@", name).replace("§", sign * (level + 1))
                 lines += [indent * level + line for line in text.split("\n")]
                 depth = level + (name[0] == "h")
             elif name == "":
@@ -107,6 +107,29 @@ def in_braces(text):
             path.pop()
 
 
+def under_headings(text):
+    """A heading's rank is the length of what stands before its name."""
+    headings = {}
+    for found in filter(None, map(NAME.search, text.splitlines())):
+        if found[0][0] == "h":
+            headings = {rank: name for rank, name in headings.items() if rank < found.start()}
+            headings[found.start()] = found[0]
+        else:
+            yield found[0], tuple(headings.values())
+
+
+def flat(path, heading, item, before="", deepest=1, sign="#"):
+    write = writer(heading, item, indent="", sign=sign)
+    return path, deepest, framed(before, write, ""), under_headings
+
+
+def blocks(path, start, item, end):
+    def oracle(text):
+        return in_braces(re.sub(r"[{}]|\bend\b", "", text.replace(end, "¶")).replace("¶", "}"))
+
+    return path, 3, writer(start, item, end, indent=""), oracle
+
+
 def by(load):
     return lambda text: in_data(load(text))
 
@@ -124,7 +147,7 @@ FORMATS = {
     "yaml lists": ("a.yaml", 3, writer("- name: @\n  steps:", "- @"), by(yaml.safe_load)),
     "ini": ("a.ini", 1, writer("[@]", "@ = 1", indent=""), in_ini),
     "unknown with sections": ("a.service", 1, writer("[@]", "@=1", indent=""), in_ini),
-    "markdown": ("a.md", 3, writer("% @", "- @", indent=""), in_markdown),
+    "markdown": ("a.md", 3, writer("§ @", "- @", indent=""), in_markdown),
     "python": ("a.py", 3, writer("def @():", "@()"), lambda text: in_python(ast.parse(text))),
     "python blocks": ("a.py", 3, writer("if @:", "@()"), lambda text: in_python(ast.parse(text))),
     "json": (
@@ -147,6 +170,28 @@ FORMATS = {
     "css": ("a.css", 1, writer(".@ {", "--@: 1;", "}"), in_braces),
     "unknown with braces": ("a.tf", 3, writer("@ {", "@ = 1", "}"), in_braces),
     "html": ("a.html", 3, writer('<div class="@">', "@", "</div>", indent=""), in_html),
+    "xml": ("a.csproj", 3, writer('<Group Label="@">', "@", "</Group>", indent=""), in_html),
+    "yaml template": ("a.yml.j2", 3, writer("- name: @\n  steps:", "- @"), by(yaml.safe_load)),
+    "toml template": flat("a.toml.tmpl", "[{{ .Name }}.@]", "@ = 1"),
+    "php": flat("a.php", "namespace @;", "function @() {}", "<?php\n"),
+    "perl": flat("A.pm", "package @;", "sub @ {}"),
+    "migration": flat("a.sql", "--changeset me:@", "DROP TABLE @;"),
+    "dockerfile": flat("web/Dockerfile.dev", "FROM @", "RUN @"),
+    "ssh": flat(".ssh/config", "Host @", "SendEnv @"),
+    "codeowners": flat("CODEOWNERS", "[@][2]", "@/"),
+    "robots": flat("robots.txt", "User-agent: @", "Disallow: /@"),
+    "changelog": flat("CHANGELOG", "1.0-@ (today)", "* @"),
+    "latex": flat("a.tex", r"\section{@}", "@"),
+    "asciidoc": flat("a.adoc", "§ @", "@", deepest=3, sign="="),
+    "org": flat("a.org", "§ @", "@", deepest=3, sign="*"),
+    "make": blocks("Makefile", "ifdef @", "@ = 1", "endif"),
+    "cmake": blocks("CMakeLists.txt", "foreach(@)", "set(@)", "endforeach()"),
+    "preprocessor": blocks("a.glsl", "#ifdef @", "#define @", "#endif"),
+    "c# conditionals": blocks("a.cs", "#if @", "class @;", "#endif"),
+    "swift conditionals": blocks("a.swift", "#if @", "@()", "#endif"),
+    "environments": blocks("a.tex", r"\begin{list}[@]", r"\item @", r"\end{list}"),
+    "jinja": blocks("a.html", "{% if @ %}", "@", "{% endif %}"),
+    "helm": blocks("a.yaml", "{{- if .@ }}", "@: 1", "{{- end }}"),
 }
 
 
