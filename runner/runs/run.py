@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from cowtask.runner.errors import SandboxError, UsageError
+from cowtask.runner.errors import SandboxError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.runs import options
 from cowtask.runner.runs.setup import JOINED_LOCK, RunRequest, RunStart, prepare
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.locks import Lock
+from cowtask.runner.state.state import State
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.tasks.worktrees import storage
@@ -114,7 +115,7 @@ class Run:
         while True:
             self._began = time.monotonic()
             try:
-                return self._result(self._sandbox.run(self._joined))
+                return self._result(self._sandbox.run(self._joined, meanwhile=_load_status))
             except NotRunningError as error:
                 self.start_again(error)
 
@@ -218,8 +219,6 @@ class Run:
             self._workspace.observer.notice(notice)
 
     def _record_end(self) -> None:
-        from cowtask.runner.state import garbage
-
         if self._began is None:
             return
         self._recorder.settle()
@@ -232,10 +231,14 @@ class Run:
                 known = {visit[:2]: visit for visit in visits}
                 task_rows.update(task.state.ledger, task.id, visits=list(known.values())[-500:])
             self._recorder.finish(task)
-        with self._workspace.open() as state, state.write_lock() as lock:
-            if lock.attempt():
-                state.hold(lock)
-                garbage.trim_if_large(state)
+            large = _store_is_large(task.state)
+        if large:
+            from cowtask.runner.state import garbage
+
+            with self._workspace.open() as state, state.write_lock() as lock:
+                if lock.attempt():
+                    state.hold(lock)
+                    garbage.trim_if_large(state)
 
 
 class _JoinedCommands:
@@ -268,7 +271,19 @@ class _JoinedCommands:
         self._lock.release()
 
 
+def _store_is_large(state: State) -> bool:
+    """The run has succeeded, so trouble with this question must not fail it."""
+    with suppress(TaskError, OSError):
+        return state.stored_bytes() > state.settings.keep_bytes
+    return False
+
+
 def _load_next() -> None:
-    """While the sandbox starts, load what the run's end and the status after it will need."""
-    for module in ("review.status", "git.comparison.compare", "state.garbage"):
+    """While the sandbox starts, load what the end of every run needs."""
+    for module in ("review.summary", "git.comparison.compare"):
         import_module(f"cowtask.runner.{module}")
+
+
+def _load_status() -> None:
+    """While the command works, load the status that is shown if it changes something."""
+    import_module("cowtask.runner.review.status")

@@ -312,10 +312,11 @@ def _whiteouts(layer: Path, view: View) -> str:
 
 def _kernel_settings() -> list[str]:
     """What root could write in /proc as its owner. Bubblewrap leaves some open, /proc/sys too."""
+    paths = sorted(f"/proc/{name}" for name in os.listdir("/proc") if not name.isdigit())
     return [
         path
-        for path in children("/proc")
-        if not os.path.basename(path).isdigit() and not os.path.islink(path)
+        for path in paths
+        if not os.path.islink(path)
         if os.path.isdir(path) or os.stat(path).st_mode & stat.S_IWUSR
     ]
 

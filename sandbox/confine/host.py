@@ -48,11 +48,18 @@ CACHE_VARIABLES = (
 )
 # These folders hold keys, so they are not shown even if PATH names them.
 _KEY_FOLDERS = (".aws", ".azure", ".docker", ".gnupg", ".kube", ".password-store", ".ssh")
-_TOKEN_NAME = (
-    r"\.?(credentials?|secrets?|tokens?|auth)(\.(toml|json|ya?ml|txt))?|.*\.(pem|key|p12|env)"
-    r"|id_(rsa|dsa|ecdsa|ed25519).*|\.env\..*|\.envrc|\.(git-credentials|netrc|npmrc|pypirc|git)"
-    r"|gradle\.properties|settings(-security)?\.xml|_logs|" + "|".join(map(re.escape, _KEY_FOLDERS))
-)
+_TOKEN_NAMES = {
+    *(
+        dot + word + ending
+        for dot in ("", ".")
+        for word in ("credential", "credentials", "secret", "secrets", "token", "tokens", "auth")
+        for ending in ("", ".toml", ".json", ".yaml", ".yml", ".txt")
+    ),
+    *(".envrc", ".git-credentials", ".netrc", ".npmrc", ".pypirc", ".git", "_logs"),
+    *("gradle.properties", "settings.xml", "settings-security.xml", *_KEY_FOLDERS),
+}
+_TOKEN_STARTS = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".env.")
+_TOKEN_ENDS = (".pem", ".key", ".p12", ".env")
 _DEEPER_TOKENS = ("etc/npmrc", "corefx/cryptography")
 _MAX_SEARCHED = 500
 _INSTALL_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar")
@@ -317,11 +324,15 @@ def _base_python(virtualenv: str) -> str:
 
 def _tokens_in(folder: str, *, strict: bool) -> list[str]:
     """The files to withhold from a toolchain. `strict` is for one that could be any folder."""
-    found = [path for path in children(folder) if re.fullmatch(_TOKEN_NAME, os.path.basename(path))]
+    found = [path for path in children(folder) if _is_token(os.path.basename(path))]
     if strict:
         found += _private_data(folder, found)
     found += [f"{folder}/{name}" for name in _DEEPER_TOKENS if os.path.exists(f"{folder}/{name}")]
     return [path for path in found if not os.path.islink(path)]
+
+
+def _is_token(name: str) -> bool:
+    return name in _TOKEN_NAMES or name.startswith(_TOKEN_STARTS) or name.endswith(_TOKEN_ENDS)
 
 
 def _private_data(folder: str, withheld: list[str]) -> list[str]:
@@ -350,7 +361,7 @@ def nearest(path: str, folders: Iterable[str]) -> str | None:
 def children(folder: str) -> list[str]:
     """The paths in a folder; none if it cannot be listed."""
     try:
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+        return [f"{folder.removesuffix('/')}/{name}" for name in sorted(os.listdir(folder))]
     except OSError:
         return []
 

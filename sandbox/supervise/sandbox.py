@@ -64,8 +64,13 @@ class Sandbox(ExitStack):
         """The hosts that commands asked the proxy for."""
         return self._proxy.traffic if self._proxy else ()
 
-    def run(self, joined: Joined | None = None) -> Exit:
-        """Run the command, and wait for `joined`. What is left running ends with the sandbox."""
+    def run(
+        self, joined: Joined | None = None, *, meanwhile: Callable[[], object] | None = None
+    ) -> Exit:
+        """Run the command, and wait for `joined`. What is left running ends with the sandbox.
+
+        `meanwhile` is brief work to do while waiting. It is left out if the command is brief too.
+        """
         with Job(self._runtime, self._command) as job:
             # The event loop is slow to load. No command waits for it, and a brief one needs none.
             ended = job.end_at_once(self._services)
@@ -73,6 +78,8 @@ class Sandbox(ExitStack):
                 return ended
             from cowtask.sandbox.supervise.supervisor import follow_blocking
 
+            if meanwhile:
+                meanwhile()
             return follow_blocking(job, self._services, joined, ended)
 
     async def run_async(self, joined: Joined | None = None) -> Exit:
