@@ -161,7 +161,8 @@ def decode(data: bytes) -> Manifest:
         raise BadBundle(f"its manifest is malformed: {error}") from None
     except (ValueError, RecursionError):
         raise BadBundle("its manifest is not JSON") from None
-    if sum(map(len, (manifest.turns, manifest.steps, *manifest.patches()))) > MOST_ITEMS:
+    changes = sum(map(len, manifest.patches()))
+    if changes + len(manifest.turns) + len(manifest.steps) > MOST_ITEMS:
         raise _too_many()
     _check_steps_and_turns(manifest)
     _check_paths({path for patch in manifest.patches() for path in patch})
@@ -191,7 +192,7 @@ def _read_changes(kind: type, changes: object) -> TaskChanges | StepChanges:
             sides = msgspec.convert(change, shape)
         except (msgspec.ValidationError, UnicodeEncodeError):
             raise BadBundle(f"the change to {path[:200]!r} is malformed") from None
-        values = [*(_entry(path, side) for side in sides[:3]), *sides[3:]]
+        values: list[Any] = [*(_entry(path, side) for side in sides[:3]), *sides[3:]]
         found[path] = Change(*values) if kind is TaskChanges else Recorded(*values)
     return TaskChanges(found) if kind is TaskChanges else StepChanges(found)
 

@@ -1,1 +1,0 @@
-from cowtask.runner.bundles.manifest import Transfer as Transfer
