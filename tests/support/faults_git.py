@@ -24,14 +24,16 @@ def repository_of(project):
     if not (git / "HEAD").exists():
         return None
     strays = [*git.rglob("*.lock"), *git.rglob("*cowtask*")]
-    assert not strays, strays
-    asked = subprocess.run(["sh", "-ec", _QUESTIONS], cwd=git.parent, capture_output=True, text=True)
+    assert not strays, f"left in .git: {strays}"
+    asked = subprocess.run(
+        ["sh", "-ec", _QUESTIONS], cwd=git.parent, capture_output=True, text=True
+    )
     assert asked.returncode == 0 and asked.stdout.startswith("refs/heads/"), asked
     large = {file.name: file.read_bytes() for file in git.glob("lfs/objects/*/*/*")}
-    assert all(hashlib.sha256(data).hexdigest() == oid for oid, data in large.items())
+    assert all(hashlib.sha256(data).hexdigest() == oid for oid, data in large.items()), large
     pointers = ["git", "grep", "-h", "^oid sha256:", "HEAD"]
     needed = subprocess.run(pointers, cwd=git.parent, capture_output=True, text=True).stdout
-    assert {line.partition(":")[2] for line in needed.splitlines()} <= large.keys()
+    assert {line.partition(":")[2] for line in needed.splitlines()} <= large.keys(), needed
     reflogs = {
         str(file): [line[:81] for line in file.read_text().splitlines()]
         for file in (git / "logs").rglob("*")

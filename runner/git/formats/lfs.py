@@ -12,6 +12,8 @@ from cowtask.sandbox import disk
 LARGEST_POINTER = 1024
 # git-lfs borrows from the `lfs/objects` that lies beside each of git's alternates.
 ALTERNATE, BORROWED = "large/objects", "large/lfs/objects"
+NOT_SAVED = "saving it failed"
+"""Begins the error of a `take` for which cowtask's own disk is to blame, and not the object."""
 
 _POINTER = re.compile(
     rb"version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)[\r\n]+"
@@ -61,25 +63,31 @@ def take(pointer: Pointer, source: Folder, folder: Path) -> bool:
     original = source.open(pointer.path)
     if original is None:
         return False
-    target = folder / pointer.path
-    # Two commands may be at it at once.
-    draft = target.with_name(os.urandom(8).hex())
     with original:
         if os.fstat(original.fileno()).st_size != pointer.size:
             raise Damaged
-        disk.make_folders(target.parent)
         try:
-            with disk.create(draft, 0o666) as copy, draft.open("rb") as written:
-                _copy(original, copy, pointer.size)
-                if hashlib.file_digest(written, "sha256").hexdigest() != pointer.oid:
-                    raise Damaged
-                disk.flush(copy)
-            disk.rename(draft, target)
-        finally:
-            disk.discard(draft)
+            _save(original, pointer, folder / pointer.path)
+        except OSError as error:
+            raise OSError(error.errno, f"{NOT_SAVED} ({error.strerror})") from error
+    return True
+
+
+def _save(original: BinaryIO, pointer: Pointer, target: Path) -> None:
+    # Two commands may be at it at once.
+    draft = target.with_name(os.urandom(8).hex())
+    disk.make_folders(target.parent)
+    try:
+        with disk.create(draft, 0o666) as copy, draft.open("rb") as written:
+            _copy(original, copy, pointer.size)
+            if hashlib.file_digest(written, "sha256").hexdigest() != pointer.oid:
+                raise Damaged
+            disk.flush(copy)
+        disk.rename(draft, target)
+    finally:
+        disk.discard(draft)
     for above in target.parents[:4]:
         disk.flush_path(above)
-    return True
 
 
 def _copy(original: BinaryIO, copy: int, size: int) -> None:

@@ -129,7 +129,8 @@ def _move_refs(
             old = refs.resolve(real.refs.get(ref), real.refs)
             log_move(dirs, ref, old, value, message, sharing)
         if ref == "HEAD" and (branch := refs.branch_of(value)) and branch in due:
-            disk.flush_path(ref_file(dirs, branch).parent)
+            for folder in Path(branch).parents[:-2]:  # As far up as `refs/heads`.
+                disk.flush_path(dirs.common / folder)
         set_ref(dirs, ref, value, sharing)
 
 
@@ -146,8 +147,9 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
         core = {"repositoryformatversion": "0", "bare": "false", "logallrefupdates": "true"}
         settings = ((f"core.{name}", value) for name, value in core.items())
         files.replace(git / "config", config.render(settings).encode(), sharing)
-        if shallow := Path(part["record"], "store/shallow").read_bytes():
-            files.replace(git / "shallow", shallow, sharing)
+        # An earlier release's plan does not list where the history ends.
+        if "shallow" not in part and (ends := text_of(Path(part["record"], "store/shallow"))):
+            files.replace(git / "shallow", ends.encode(), sharing)
         install_pack(part, GitDirs(git, git))
         for name in ("objects", "refs"):
             disk.flush_path(git / name)
@@ -196,13 +198,16 @@ def set_ref(dirs: GitDirs, ref: str, value: str, sharing: Sharing) -> None:
 
 
 def delete_ref(dirs: GitDirs, ref: str, sharing: Sharing) -> None:
-    """The packed value goes first, or it would show through once the file is gone."""
+    """The reflog goes first, since nothing comes back to a ref that is gone.
+
+    The packed value goes next, or it would show through once the file is gone.
+    """
+    disk.discard(dirs.common / "logs" / ref)
     packed = dirs.common / "packed-refs"
     text = text_of(packed)
     rest = re.sub(rf"(?m)^[0-9a-f]+ {re.escape(ref)}\n(?:\^.*\n)?", "", text)
     if rest != text:
         files.replace(packed, os.fsencode(rest), sharing)
-    disk.discard(dirs.common / "logs" / ref)
     disk.discard(ref_file(dirs, ref))
 
 

@@ -48,7 +48,9 @@ def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: ObjectStore) -
     if len(builder):
         disk.delegate(builder.write, outgoing)
     _gather_lfs(needed, store, Path(plan["record"]), dirs, outgoing)
-    for path in (*outgoing.iterdir(), outgoing, outgoing.parent):
+    # A new repository gets its objects after the commit point, and its record may be new too.
+    above = outgoing.parents[: 4 if plan["create"] else 1]
+    for path in (*outgoing.iterdir(), outgoing, *above):
         disk.flush_path(path)
 
 
@@ -115,7 +117,7 @@ def _install_lfs(outgoing: Path, dirs: GitDirs, staged_name: str, sharing: Shari
     storage = locate.lfs_storage(dirs)
     # git-lfs sweeps up what a kill leaves here.
     sharing.make_folder(storage / "tmp")
-    folders: set[Path] = set()
+    folders = {storage / "tmp"}  # A rename is safe only once both of its folders are flushed.
     for source in sources:
         pointer = lfs.Pointer(source.name.removeprefix("lfs-"), source.stat().st_size)
         target = storage / "objects" / pointer.path

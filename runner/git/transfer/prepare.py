@@ -15,7 +15,7 @@ import pygit2
 
 from cowtask.runner.errors import DamageError, TaskError
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats import config, lfs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.locks import wait_until_free
 from cowtask.runner.git.formats.state import no_repository, unknown_format
@@ -35,6 +35,10 @@ def plan(
     whole = TransferPlan(
         token=os.urandom(8).hex(), message=f"task commit {choice.task}", repositories=[]
     )
+    # Status shows this as a denial. A commit must not take the files alone because a disk failed.
+    for reason in (reason for change in work.changes for reason in change.reasons):
+        if lfs.NOT_SAVED in reason and not choice.forecast:
+            raise TaskError(f"cannot bring the git work over: {reason}", hint=_files_only(whole))
     outcomes: list[LineResult] = []
     behind: set[str] = set()
     choice = choice._replace(withheld=_also_withholding(behind, choice.withheld))
