@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import DamageError
+from cowtask.runner.git.work import GitWork
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import SPECIAL, Change, Entry
 from cowtask.runner.secrets import masks
@@ -77,12 +78,11 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     task.describe_copy()
     if warning := hidden_files.warning(task, found):
         task.state.observer.notice(warning)
-    if (
-        not (pinned or found.patch or found.unsaved)
-        and not private_git.compare(task, found).own_work
-    ):
-        branches.before_following(task)
-        return _freeze(task, shadow, found)
+    if not (pinned or found.patch or found.unsaved):
+        work = private_git.compare(task, found)
+        if not work.own_work:
+            branches.before_following(task)
+            return _freeze(task, shadow, found, work)
     layers = (task.frozen.mirror, task.frozen.delta)
     if not all(is_sound(layer, task.state.root) for layer in layers):
         raise DamageError(
@@ -136,7 +136,8 @@ def as_clone(task: OpenTask) -> OpenTask:
     return task.again()
 
 
-def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
+def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = None) -> OpenTask:
+    """`work` is the task's git work, if the caller has compared it already."""
     state, row = task.state, task.row
     ledger, workspace = state.ledger, state.workspace
     now, git = time.time_ns(), private_git.fingerprint(state)
@@ -176,7 +177,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan) -> OpenTask:
         )
 
     same = (row.delta, row.shadow, row.git) == (delta.name, shadow, git)
-    same = same and not private_git.compare(task, found).changes
+    same = same and not (work or private_git.compare(task, found)).changes
     same = same and all(task.shadow.find(top) for top in found.other_vcs)
     # A clone holds its own copy of the live paths, which may have changed unseen.
     if (

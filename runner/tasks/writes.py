@@ -10,9 +10,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Patch, dump, load
@@ -29,6 +28,9 @@ from cowtask.sandbox.shadow import freeze
 from cowtask.sandbox.shadow.shadows import hand_over
 from cowtask.sandbox.tree import Tree, remove_tree
 
+if TYPE_CHECKING:
+    from cowtask.runner.apply.plan import Plan
+
 Effects = Callable[[], None]
 """What the ledger learns at the commit point."""
 
@@ -38,7 +40,7 @@ TROUBLE = (OSError, LedgerError, TaskError, SandboxError)
 def to_workspace(
     state: State,
     action: str,
-    plan: Plan,
+    plan: "Plan",
     base: Patch,
     effects: Effects,
     follow_ups: Sequence[FollowUp],
@@ -56,7 +58,7 @@ def flush_blobs(state: State, patch: Patch) -> None:
 
 
 def to_copy(
-    task: OpenTask, action: str, title: str, plan: Plan, effects: Effects, marks: Sequence[Mark]
+    task: OpenTask, action: str, title: str, plan: "Plan", effects: Effects, marks: Sequence[Mark]
 ) -> None:
     """Write to a copy and its base, as a step of the kind `action`."""
     patch, base = plan.patch, plan.base
