@@ -107,9 +107,20 @@ class Task(Files):
         with self._reading() as task:
             return status(task, step, turn, include_ignored)
 
+    def status_if_any(self) -> Status | None:
+        """`status()`; or None, at less cost, if there are no changes, git work or warnings."""
+        from cowtask.runner.review.summary import scan_if_notable
+
+        with self._reading() as task:
+            if (found := scan_if_notable(task)) is None:
+                return None
+            from cowtask.runner.review.status import status
+
+            return status(task, None, None, False, found)
+
     def warnings(self) -> tuple[str, ...]:
         """`status().warnings`, without the cost of reading the changes."""
-        from cowtask.runner.review.status import task_warnings
+        from cowtask.runner.review.summary import task_warnings
 
         with self._reading() as task:
             return task_warnings(task)

@@ -7,9 +7,8 @@ from typing import Any
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.patch import Patch
 from cowtask.runner.policy import strictest
-from cowtask.runner.review import conflicts, git_work, verdicts
+from cowtask.runner.review import conflicts, git_work, summary, verdicts
 from cowtask.runner.review.conflicts import marked_paths
-from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import bases, records
@@ -72,9 +71,17 @@ class Status:
     """Then, the branch that the workspace is on."""
 
 
-def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: bool) -> Status:
+def status(
+    task: OpenTask,
+    step: int | None,
+    turn: int | None,
+    include_ignored: bool,
+    found: Scan | None = None,
+) -> Status:
+    """`found` is a scan of the whole task, if the caller has made one."""
     whole = step is None and turn is None
-    found = scan(task, include=(lambda _: True) if include_ignored else None) if whole else None
+    if whole and found is None:
+        found = scan(task, include=(lambda _: True) if include_ignored else None)
     patch = found.patch if found else patch_of(task, step, turn)
     git = private_git.compare(task, found) if found else private_git.GitWork()
     judged = verdicts.minding_stashes(verdicts.judge(task.state, patch), git)
@@ -106,22 +113,11 @@ def status(task: OpenTask, step: int | None, turn: int | None, include_ignored: 
         checks=tuple(check.command for check in task.state.settings.checks if whole),
         marked=tuple(marked),
         unmarkable=conflicts.unmarkable(task.state, patch, outlook.get("conflicts", ())),
-        warnings=_warnings(task, found, git) if found else (),
+        warnings=summary.warnings_of(task, found, git) if found else (),
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
-
-
-def task_warnings(task: OpenTask) -> tuple[str, ...]:
-    """The warnings of a status, for which no file need be parsed or judged."""
-    found = scan(task)
-    return _warnings(task, found, private_git.compare(task, found))
-
-
-def _warnings(task: OpenTask, found: Scan, git: private_git.GitWork) -> tuple[str, ...]:
-    switch = branches.switch(task, pending=bool(found.patch or git.changes))
-    return (*([switch.warning] if switch else ()), *warnings(task, found, git))
 
 
 Outlook = dict[str, dict[str, list[Any]]]
