@@ -45,7 +45,7 @@ def mode_of(acl: bytes) -> int:
 
 
 def with_mode(acl: bytes, mode: int) -> bytes:
-    """As a chmod leaves it."""
+    """The ACL as a chmod to this mode leaves it."""
     new = {OWNER: mode >> 6 & 7, MASK: mode >> 3 & 7, OTHER: mode & 7}
     return pack(rule._replace(bits=new.get(rule.kind, rule.bits)) for rule in rules(acl))
 

@@ -44,7 +44,7 @@ class Rights(NamedTuple):
 
 @functools.cache
 def our_ids() -> tuple[int, int]:
-    """Asked for each file, which would double the calls that rights cost."""
+    """Cached, since asking for each file would double the system calls that rights cost."""
     return os.geteuid(), os.getegid()
 
 
@@ -66,7 +66,7 @@ def load(text: str | None) -> Rights | None:
 
 
 def attributes_of(target: int | disk.Place, without: tuple[str, ...] = ()) -> dict[str, bytes]:
-    """Those of an open file, or of a name, which is not followed if it is a link."""
+    """The rights of an open file, or of a name, which is not followed if it is a link."""
     found: dict[str, bytes] = {}
     if not disk.LINUX:
         return found

@@ -15,14 +15,17 @@ from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.rights import AS_MADE, Rights
 
 
-class Remembered:
-    """A checkpoint's rights during one undo or redo: `fitted`, then `given`, then `note`."""
+class CheckpointRights:
+    """A checkpoint's rights during one undo or redo.
+
+    Call `fitted` before the patch is planned, `given` after that, and `note` at the commit point.
+    """
 
     def __init__(self, state: State, record: int, *, undo: bool) -> None:
         self._state, self._record, self._undo = state, record, undo
         self._now = cache(partial(rights.at, state.workspace))
         self._sides: dict[str, RightsChange] = {}
-        """From the side that is left to the one that is restored."""
+        """For each path, the rights that this undo or redo takes away and those it restores."""
         self._sources: dict[str, str] = {}
         for path, change, origin in saved_rights.of_checkpoint(state.ledger, record):
             self._sides[path] = self._turned(change)
@@ -32,7 +35,11 @@ class Remembered:
                 self._sources[origin] = path
 
     def fitted(self, wanted_patch: Patch) -> dict[str, Change]:
-        """`setfacl` changes a mode too. That is no edit, and goes where the ACL goes."""
+        """The patch, with its modes adjusted to the ACLs.
+
+        `setfacl` changes a file's mode too. That must not conflict as an edit, and when the file
+        moves, the mode must move with the ACL.
+        """
         fitted, flipped = dict(wanted_patch), {}
         moves = {
             new: old for new, old in self._sources.items() if new != old and old in wanted_patch
@@ -85,7 +92,7 @@ class Remembered:
         return given
 
     def note(self, given: RightsPatch) -> None:
-        """At the commit point. The way back starts from the rights as they really were."""
+        """Record the rights that were really found and given, for the next undo or redo."""
         turned = {path: self._turned(change) for path, change in given.items()}
         saved_rights.update_checkpoint(self._state.ledger, self._record, turned)
 
@@ -94,8 +101,11 @@ class Remembered:
         return RightsChange(*reversed(change)) if self._undo else change
 
 
+Remembered = CheckpointRights
+
+
 def _merged(base: Rights | None, ours: Rights | None, theirs: Rights) -> Rights:
-    """`theirs`, but for what the user changed from `base` to `ours`."""
+    """`theirs`, with the changes that the user made from `base` to `ours`."""
     if base is None or ours is None:
         return theirs
     attributes = dict(theirs.attributes)

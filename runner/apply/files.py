@@ -82,7 +82,7 @@ class Maker:
 
 
 def make_folder(tree: Tree, path: str, entry: Entry, wanted: Rights | None) -> None:
-    """It stays closed until it has its rights, unless it gets all of them by being made."""
+    """A new folder is private until it has its rights, unless it inherits all of them."""
     # Outside a group, one can inherit a setgid bit but loses it by any chmod.
     mode = _OPEN_TO_OWNER
     if wanted and wanted.owner == AS_MADE and wanted.mode & stat.S_ISGID:

@@ -20,7 +20,7 @@ class Part(NamedTuple):
 
     patch: Patch
     base: Patch = MappingProxyType({})
-    """What the base takes at the same time."""
+    """The patch that is applied to the base at the same time."""
     restores: Callable[[str], bool] = lambda path: False
     """Says at which paths the patch brings back earlier work of the task's."""
 
@@ -107,7 +107,8 @@ class _Planner:
             self._base.add(base)
             return
         planned = self._plan(base, self._base)
-        # Where the copy is exactly as it once was, so is its base, whatever was committed since.
+        # Where the copy returns exactly to an earlier version, the base returns to the version that
+        # it had then, even if a commit has changed it since.
         exact = {
             path: base[path].after
             for path in planned.conflicts.keys() & base.keys() & in_copy.keys()

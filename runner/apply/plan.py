@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     kept: list[str]
     """Folders that stay though they were to go, since they hold something else."""
     base: Patch = MappingProxyType({})
-    """For a copy: what its base takes at the same time."""
+    """For a copy: the patch that is applied to its base at the same time."""
     rights: RightsPatch = MappingProxyType({})
     """For the workspace: the access rights that each path has, and those that it gets."""
 
@@ -178,7 +178,7 @@ def with_users_edits(
 def along_moves(state: State, edits: Patch, own: Patch) -> dict[str, Change]:
     """A sync's patch, with each edit of a file that the task has moved put at its new path."""
     edited = {path for path, change in edits.items() if all(map(is_file, change))}
-    # A mask names its file, so an edit with masks cannot follow.
+    # A secret's mask is tied to its path, so an edit with masks cannot move.
     edited = {path for path in edited if not holds_secrets(state, path)}
     if all(own[path].after for path in edited & own.keys()):
         return dict(edits)

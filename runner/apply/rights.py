@@ -40,7 +40,7 @@ _NONE = Rights(AS_MADE, AS_MADE, {}, 0)
 Reading = Callable[[str], Rights | None]
 
 
-class Carried(NamedTuple):
+class CommitRights(NamedTuple):
     """The rights that a commit gives."""
 
     patch: dict[str, Change]
@@ -50,6 +50,9 @@ class Carried(NamedTuple):
     sources: dict[str, str]
     """The path from which each takes its rights. A new file has none."""
     notes: list[str]
+
+
+Carried = CommitRights
 
 
 def made_in(
@@ -97,7 +100,7 @@ def _replaces_folder(patch: Patch, new: str, old: str) -> bool:
 
 
 def _usual_modes() -> tuple[int, int]:
-    """Those of new files and programs. Setting the umask to read it would race with threads."""
+    """The modes of new files and programs. `os.umask` would race with other threads."""
     umask = 0o022
     if os.path.exists("/proc/self/status"):
         with open("/proc/self/status", "rb") as file:
@@ -108,7 +111,7 @@ def _usual_modes() -> tuple[int, int]:
 
 def for_commit(
     state: State, patch: Patch, copy: View, frozen: View, overridden: Collection[str]
-) -> Carried:
+) -> CommitRights:
     """`patch` is planned against the workspace. At `overridden` the base is no longer `frozen`."""
     return _Commit(state, patch, copy, frozen, overridden).run()
 
@@ -125,10 +128,10 @@ class _Commit:
         self._frozen, self._usual = frozen, _usual_modes()
         self._moves = moves_by_contents(state, patch)
         self._left = set(self._moves.values())
-        self._result = Carried(dict(patch), {}, {}, [])
+        self._result = CommitRights(dict(patch), {}, {}, [])
         self._closed: list[str] = []
 
-    def run(self) -> Carried:
+    def run(self) -> CommitRights:
         patch, result = self._patch, self._result
         folders = {above for path in patch for above in ancestors(path)} - patch.keys()
         for path in sorted({*patch, *folders}, key=depth_first):
@@ -146,7 +149,7 @@ class _Commit:
         return result
 
     def _look_at_folder(self, path: str) -> None:
-        """Another folder of the same mode may have taken its place, which is no change."""
+        """The task may have replaced a folder by one with other rights, which no patch shows."""
         old = self._now(path)
         if old is None or os.geteuid() not in (0, old.owner) or path in self._overridden:
             return
@@ -176,7 +179,7 @@ class _Commit:
         else:
             new = self._taken_from(source, path, entry, found)
             self._result.sources[path] = source
-        # A default ACL that names nobody leaves a file none, though its stand-in does.
+        # A default ACL that names no user or group gives a new file no ACL. Its stand-in does.
         as_made = source is None and origins.inherited_acl(found) and self._default_above(path)
         if acl.ACCESS not in found or new.acl or as_made:
             return new
@@ -194,7 +197,7 @@ class _Commit:
             # The copy has the default ACL too, and so shows what was made elsewhere.
             default = default if acl.ACCESS in found else None
         elif default and mode in self._usual:
-            # The umask would have had no say.
+            # In the workspace the default ACL would have decided the mode, not the umask.
             mode = (0o666 if mode == self._usual[0] else 0o777) & acl.mode_of(default)
         made = entry._replace(mode=mode)
         new = made_in(self._result.rights, self._now, path, made, by_default=bool(default))
@@ -214,7 +217,7 @@ class _Commit:
             whole = source in self._patch and same_contents(self._patch[source].before, entry)
             mode = mode & 0o777 | (real.mode & 0o7000 if whole else 0)
         if source != path and source not in self._overridden:
-            # What the user has opened or closed there meanwhile moves along.
+            # If the user has changed the source's mode since the freeze, that moves along.
             frozen = self._frozen.find(source)
             flipped = (frozen.stat.mode ^ real.mode) & 0o077 if frozen else 0
             mode = mode & ~flipped | real.mode & flipped
@@ -280,7 +283,7 @@ class _Commit:
         return real is not None and stat.S_IFMT(real.stat.mode) == kind
 
     def _is_as_frozen(self, path: str) -> bool:
-        """Whether the copy knew the rights that a path has now."""
+        """Whether a path of the workspace still has the rights that it was frozen with."""
         real = self._now(path)
         if real is None or path in self._overridden:
             return False
@@ -298,7 +301,8 @@ class _Commit:
             return False
         if real.acl and origins.brought_acl(found):
             return False
-        # A program that copies a rare mode means to keep the rights. That mode alone is too open.
+        # A program that copies an unusual mode means to keep the rights. Without the ACL, that
+        # mode would give the group too much.
         copied_mode = real.mode & 0o777 == entry.mode & 0o777 and entry.mode not in self._usual
         return is_folder(entry) or not (
             real.acl and copied_mode and not origins.inherited_acl(found)

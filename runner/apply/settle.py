@@ -46,11 +46,14 @@ def settle(state: State, tree: Tree, entry: Journal) -> bool:
 
 
 def _note_reversed(state: State, tree: Tree, entry: Journal) -> None:
-    """Without its spare, a user's file with the new contents would pass for the journal's."""
+    """Record that the reversal is complete, before the spares are removed.
+
+    Without the spares, a second reversal would take away a user's file that has the new contents.
+    """
     try:
         journal.advance(state.ledger, entry, journal.INTENT)
     except LedgerError:
-        # The disk may be full, even of these spares. All the others can go at once.
+        # These spares may have filled the disk, so remove those that no second reversal needs.
         for write in entry.writes:
             if not is_leaf(write.new) or not _is_new(look(tree, write.path), write):
                 _remove(tree, write.spare)
@@ -79,7 +82,7 @@ def _remove_if_empty(tree: Tree, folder: str) -> None:
 def _written_late(tree: Tree, write: Write) -> bool:
     """Whether a program that had the old file open wrote to it after it was displaced."""
     found = tree.find(write.spare)
-    # Displacing it set its ctime, so only a write since can have made the mtime as new.
+    # The rename set its ctime. Only a later write can have brought its mtime up to that.
     if found is None or found.stat.mtime < found.stat.ctime:
         return False
     return _is_foreign(look(tree, write.spare), write)
@@ -90,12 +93,12 @@ def _is_foreign(entry: Entry | None, write: Write) -> bool:
 
 
 def _keep(state: State, tree: Tree, write: Write) -> None:
-    """Two versions are worth having, so the one at the spare gets a name beside the other."""
+    """Keep the version that is at the spare, under a name beside the file, and say so."""
     stem = join(parent(write.shelter or write.spare), base_name(write.path)[:56] + ".cowtask-kept")
     names = (stem + (f"-{number}" if number else "") for number in count())
     name = next(name for name in names if tree.find(name) is None)
     if write.shelter and (found := tree.find(write.spare)) and found.stat.is_file:
-        # It leaves the closed folder that kept others from it.
+        # The file leaves a private folder, so its own mode must now keep other users out.
         with tree.open(write.spare) as fd, suppress(PermissionError):
             disk.set_mode(fd, found.stat.mode & 0o700)
     disk.rename_new(tree.place(write.spare), tree.place(name))

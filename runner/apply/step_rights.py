@@ -1,7 +1,7 @@
-"""The attributes that a write to a copy gives, by which its files still stand for the right ones.
+"""The attributes that files get when cowtask writes them into a copy.
 
-A step remembers those of each version that it records, so that an undo, a redo or a fork brings
-them back with the contents.
+In a copy, attributes stand in for access rights (see `sandbox/shadow/origins.py`). A step remembers
+them for each version of a file, so that an undo, a redo or a fork brings them back.
 """
 
 import stat
@@ -20,7 +20,7 @@ from cowtask.sandbox.tree import Tree, View
 
 
 def remember_attributes(ledger: Ledger, task: int, copy: View, patch: Patch) -> None:
-    """Within the transaction that records a step."""
+    """Call this within the transaction that records the step."""
     rows = []
     for path, (_, entry) in patch.items():
         if entry and entry.kind != SYMLINK:
@@ -61,7 +61,7 @@ def for_copy(state: State, task: int, tree: Tree, patch: Patch) -> dict[str, Rig
 
 
 def _known(state: State, task: int, path: str, entry: Entry) -> Attributes | None:
-    """Those of this very version, if the workspace has it or a step had."""
+    """The attributes of exactly this version, if the workspace has it or a step recorded it."""
     from cowtask.runner.apply.files import look
 
     stepped = saved_rights.of_version(state.ledger, task, path, entry)

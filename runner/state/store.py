@@ -122,7 +122,7 @@ class Store:
                 break
             with self._tree.open(f"blobs/{digest}") as blob:
                 flush.add(blob)
-        # A blob was renamed from one of these into the other.
+        # A blob was renamed from `incoming` to `blobs`, so both folders need the flush.
         flush.add(self._tree.folder("incoming"))
         flush.add(self._tree.folder("blobs"))
 

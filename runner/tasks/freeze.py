@@ -48,7 +48,7 @@ class _Rules:
         # Most folders are tracked, which is far quicker to find out than what the rules say.
         ignores = self._ignores
         live = self._live and not ignores.tracks(path) and ignores.ignored(path, is_folder)
-        # A repository whose parts are of different ages is a damaged one.
+        # A repository never stays live, since its files must all be from the same moment.
         return live and not system_of(path)
 
     def is_rewritten(self, name: str) -> bool:
@@ -87,7 +87,8 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     if not all(is_sound(layer, task.state.root) for layer in layers):
         raise DamageError(
             f"the base of task {task.name} is damaged, so a command would see wrong files",
-            hint="review its changes and commit them, or roll it back",
+            hint=f"`task commit {task.name}` keeps its changes; "
+            f"`task rollback {task.name}` drops them",
         )
     if shadow == "clone" and task.row.shadow != "clone":
         return as_clone(task)
@@ -149,19 +150,20 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
         frozen = state.enter_context(
             Frozen(delta, state.root, partial(secret_files.holds_secrets, state))
         )
-        lasting, blocked, pinned, carried = what_lasts(task, found, frozen, ignores)
+        carried, blocked, pinned, since = _carried_paths(task, found, frozen, ignores)
     if blocked:
         state.observer.notice(
             f"task {task.name} keeps its old base, or it would lose the ignored {some(blocked)};"
-            " `task sync` brings your edits in, and `task rollback` starts anew"
+            f" `task sync {task.name}` brings your edits in,"
+            f" and `task rollback {task.name}` starts anew"
         )
         return as_clone(task) if (row.shadow, shadow) == ("overlay", "clone") else task
     if unreadable:
         state.observer.notice(f"unreadable, so not in the copy: {some(unreadable, 3)}")
-    if row.shadow == "clone" and lasting:
+    if row.shadow == "clone" and carried:
         # Ignored files can be moved only between copies of the same shadow, so it stays a clone.
         shadow = "clone"
-    elif lasting and (row.shadow, shadow) == ("overlay", "clone"):
+    elif carried and (row.shadow, shadow) == ("overlay", "clone"):
         # For the same reason, the old overlay must become a clone first.
         return _freeze(as_clone(task), shadow, found)
 
@@ -172,7 +174,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
             delta=delta.name,
             shadow=shadow,
             frozen_at=now,
-            carried=carried,
+            carried=since,
             git=git,
         )
 
@@ -183,7 +185,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
     if (
         same
         and task.overrides == pinned
-        and not (shadow == "clone" and frozen.live and not lasting)
+        and not (shadow == "clone" and frozen.live and not carried)
     ):
         with ledger.transaction():
             note()
@@ -194,8 +196,8 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
         shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
         nested = (path.removesuffix("/.git") for path in frozen.index() if path.endswith("/.git"))
         private_git.make(task, new, [path for path in nested if not ignores.ignored(path, True)])
-        if lasting:
-            lasting = prepare_handover(task.copy_folder, new, frozen, lasting, shadow == "overlay")
+        if carried:
+            carried = prepare_handover(task.copy_folder, new, frozen, carried, shadow == "overlay")
     except BaseException:
         remove_tree(new)
         raise
@@ -205,11 +207,13 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
         task.override(pinned)
         note()
 
-    writes.swap_copy(task, "freeze", [f"files/{path}" for path in lasting], start_anew)
+    writes.swap_copy(task, "freeze", [f"files/{path}" for path in carried], start_anew)
     return task.again()
 
 
-class Lasting(NamedTuple):
+class _CarriedPaths(NamedTuple):
+    """The ignored paths that a task takes along into a new copy."""
+
     paths: list[str]
     blocked: list[str]
     """Paths that a new freeze would lose, since the workspace now has something else there."""
@@ -218,7 +222,7 @@ class Lasting(NamedTuple):
     """When each path's base was frozen. What the user has changed since then conflicts."""
 
 
-def what_lasts(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) -> Lasting:
+def _carried_paths(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) -> _CarriedPaths:
     """`frozen` and `ignores` are those of the workspace as it is now."""
     paths, blocked = [], []
     pending = list(found.ignored.items())
@@ -253,7 +257,7 @@ def what_lasts(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores) ->
         )
         for path in paths
     }
-    return Lasting(paths, sorted(blocked), overrides, since)
+    return _CarriedPaths(paths, sorted(blocked), overrides, since)
 
 
 def _has_room(frozen: Frozen, folder: str) -> bool:

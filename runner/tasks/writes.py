@@ -201,6 +201,12 @@ def _finish_git(state: State, arguments: Any) -> None:
     private_git.finish(state, arguments)
 
 
+def _update_git_config(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import private_git
+
+    private_git.update_config(state, arguments)
+
+
 def to_git_config(task: OpenTask, updates: Sequence[object]) -> None:
     """Change the config of a copy that is not mounted, and that of its base, both or neither."""
     state, arguments = task.state, [task.id, updates]
@@ -296,12 +302,6 @@ def sweep_folders(state: State) -> None:
             remove_tree(folder / "discarded")
     deltas = {row.delta for row in tasks.values() if row.delta}
     freeze.sweep(state.folder / "layers", deltas | set(set_aside.values()))
-
-
-def _update_git_config(state: State, arguments: Any) -> None:
-    from cowtask.runner.tasks import private_git
-
-    private_git.update_config(state, arguments)
 
 
 _FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {

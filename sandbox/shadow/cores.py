@@ -97,7 +97,7 @@ def _early_end(code: int | None) -> str:
 
 
 def _read(pipe: int, size: int) -> bytes:
-    """Nothing, unless all of it comes."""
+    """Read exactly this many bytes, or return none if the pipe closes first."""
     data = b""
     while len(data) < size:
         if not (more := os.read(pipe, size - len(data))):

@@ -52,7 +52,7 @@ def is_plain(real: Rights) -> bool:
 
 
 def own(attributes: Attributes) -> dict[str, bytes]:
-    """Without an overlay's marks, which it would obey in a layer."""
+    """The attributes without overlayfs's own, which it would obey if a layer had them."""
     return {name: value for name, value in attributes.items() if not name.startswith(_OVERLAYS)}
 
 
@@ -76,7 +76,10 @@ def new_mode(copy: View, path: str, usual: int, asked: int) -> int:
 
 
 def _signs(name: str) -> list[acl.Rule]:
-    """Rules without effect. A second one tells what was inherited from what a file brought."""
+    """The rules that mark a stand-in ACL. They grant nothing.
+
+    A default ACL gets a second one, so that an inherited ACL can be told from a copied one.
+    """
     user = acl.Rule(acl.NAMED_USER, 0, rights.our_ids()[0])
     return (
         [user, acl.Rule(acl.NAMED_GROUP, 0, rights.our_ids()[1])] if name == acl.DEFAULT else [user]

@@ -151,8 +151,13 @@ class Trial:
         found = repository_of(self.project)
         if found and expected and power_cut:
             # Like git, cowtask does not flush a reflog, so a cut can take its newest line.
+            # Recovery may write that line anew, starting from the value that the ref has by then.
             for name, lines in expected.reflogs.items():
-                assert found.reflogs.get(name, []) in (lines, lines[:-1])
+                left = found.reflogs.get(name, [])
+                assert left == lines[:-1] or (left[:-1], left[-1][41:]) == (
+                    lines[:-1],
+                    lines[-1][41:],
+                )
             found = found._replace(reflogs=expected.reflogs)
         assert found == expected
 

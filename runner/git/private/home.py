@@ -26,7 +26,7 @@ Dotfiles = dict[str, tuple[bytes, int]]
 """Contents and mode, by path in the home."""
 
 _LARGEST_FILE = 4 << 20
-# Objects that a new repository wrote there would not outlast the run.
+# This setting never enters the sandbox: objects written to its folder would not outlast the run.
 _LFS_STORAGE = "lfs.storage"
 _MOST_FILES = 200
 _NUMBERED = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
@@ -107,7 +107,7 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
     ):
         own = system + own
     elif "GIT_CONFIG_GLOBAL" not in os.environ and all(map(is_plain, own)):
-        # One that an earlier run made must not go on overriding the other file.
+        # A `.gitconfig` that an earlier run made must not override `.config/git/config`.
         lacking = own and not os.path.exists(os.path.expanduser("~/.gitconfig"))
         return {".gitconfig": _file("")} if lacking else {}
     kept: list[Line] = []
@@ -115,7 +115,7 @@ def _global_config(lines: list[Line], workspace: Path) -> Dotfiles:
         if _enters(line, as_it_is=not line.included):
             kept.append(for_sandbox(line, workspace))
         elif not line.conditions:
-            # No value is better than one that the user has overridden.
+            # The withheld line overrides earlier values, so those must not apply in its place.
             kept = [earlier for earlier in kept if earlier.key != line.key]
     settings, included = _as_includes(kept)
     return included | {

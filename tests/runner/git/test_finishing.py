@@ -2,13 +2,15 @@
 
 import itertools
 import os
+import re
 import shutil
 
 import pytest
 
-from cowtask.runner.errors import BusyError
+from cowtask.runner.errors import BusyError, TaskError
 from cowtask.runner.git.formats import locks
 from cowtask.runner.git.transfer import finish
+from support import faults
 
 WORK = (
     "echo two > b; git add b; git commit -qm two; git checkout -qb feature; git tag -a v1 -m v1; "
@@ -90,6 +92,27 @@ def test_a_damaged_record_does_not_keep_a_plan_from_ending(pair, name):
     assert (pair.log(), pair.status()) == (["two", "one"], [])
 
 
+@pytest.mark.parametrize(("trouble", "which"), [("record", 0), ("record", 1), ("disk", 0)])
+def test_the_hints_of_a_commit_that_cannot_bring_git_work_can_be_pasted(project, trouble, which):
+    project.write({"a": "old\n"}).init_git()
+    project.sh("echo new > a; git commit -qam two", "fix")
+    project.task("fix").status()
+    record = next(project.state.glob("tasks/*/copy/git"))
+    if trouble == "record":
+        (record / "state.json").write_text("{")
+
+    def fail_to_pack(name, arguments):
+        if name == "make_folder" and arguments[0] == record / "outgoing":
+            faults.fail(name)
+
+    with faults.intercepted(fail_to_pack), pytest.raises(TaskError) as raised:
+        project.task("fix").commit()
+    command = re.findall("`(.*?)`", raised.value.hint)[which]
+    assert command == ("task commit fix --no-git", "task rollback fix")[which]
+    project.shell(command)
+    assert (project.read("a"), project.changes("fix")) == (("new\n", "old\n")[which], {})
+
+
 def test_the_lock_of_a_running_git_is_respected(pair, monkeypatch):
     monkeypatch.setattr(locks, "_PATIENCE", 0)
     lock = pair.workspace / ".git/refs/heads/main.lock"
@@ -106,6 +129,18 @@ def test_the_lock_of_a_running_git_is_respected(pair, monkeypatch):
     lock.unlink()
     finish.finish(plan)
     assert (pair.log(), pair.status()) == (["two", "one"], [])
+
+
+def test_a_lock_is_never_without_its_mark_where_there_are_no_symlinks(tmp_path, monkeypatch):
+    def lock_and_unlock():
+        with locks.locked([tmp_path / "index"], "token"):
+            assert (tmp_path / "index.lock").read_text() == "cowtask-token"
+
+    monkeypatch.setattr(os, "symlink", lambda *_, **__: faults.fail("make_link"))
+    for number in range(len(faults.calls_of(lock_and_unlock))):
+        assert faults.killed_at(number, lock_and_unlock)
+        lock_and_unlock()
+        assert not os.listdir(tmp_path)
 
 
 def test_git_respects_our_lock(pair):

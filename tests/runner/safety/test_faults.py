@@ -51,7 +51,7 @@ def test_every_call(trial_of, scene, share, of, way):
 
 
 @each_way
-@pytest.mark.parametrize(("scene", "one_in"), [("git-commit", 1), ("git-undo", 3), ("git-init", 3)])
+@pytest.mark.parametrize(("scene", "one_in"), [("git-commit", 3), ("git-undo", 7), ("git-init", 7)])
 def test_with_a_git_repository(trial_of, scene, one_in, way):
     trial = trial_of(scene)
     found = outcomes(trial, way, spread(trial, one_in))

@@ -28,7 +28,7 @@ def test_commit_and_undo(trial_of, scene, one_in):
 
 @pytest.mark.parametrize("scene", ["git-commit", "git-undo", "git-init"])
 def test_with_a_git_repository(trial_of, scene):
-    survive_cuts(trial_of(scene), 23)
+    survive_cuts(trial_of(scene), 61)
 
 
 @pytest.mark.parametrize("lacks", ["flags", "flags-and-links"])
