@@ -232,7 +232,7 @@ class Conversation:
         self._newest_ended = 0
 
     def is_nested(self, task: OpenTask, agent: Agent, event: Event) -> bool:
-        """Whether this is the talk of another agent, which a running call has started."""
+        """Whether the event comes from another agent, which a running call has started."""
         if event.kind in ("before", "after") or self._speaker == (agent.name, event.session):
             return False
         return steps.open_turn(task) is not None and bool(steps.running_calls(task))

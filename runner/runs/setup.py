@@ -66,7 +66,6 @@ class RunRequest(NamedTuple):
     title: str | None = None
     sandbox: SandboxOptions = SandboxOptions()
     env: Mapping[str, str | None] | None = None
-    """For `run` and `run_async` to call. A `Run` does not keep it."""
     timeout: float | None = None
     stdio: tuple[int, int, int] = (0, 1, 2)
     on_start: Callable[[RunStart], None] | None = None

@@ -51,7 +51,7 @@ class Watcher:
             )
 
     def _watch(self, top: str, folders: list[str]) -> None:
-        """Returns when other folders must be watched. None is watched with all that it holds."""
+        """Watch these folders, but not their subfolders, until the set of folders changes."""
         from watchfiles import watch
 
         batches = watch(

@@ -67,7 +67,7 @@ def _make_scratch(above: str, runtime: Path) -> str:
 
 
 def _place_for_scratch(sight: Sight) -> str:
-    """One of the host's temporary folders, where no view of any sandbox leads."""
+    """A temporary folder of the host that no sandbox can read."""
     shown = [sight.workspace, *(view.path for view in sight.views)]
     folder = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
     if len(folder) > _MAX_TEMPORARY or nearest(folder, shown) or not os.access(folder, os.W_OK):
@@ -85,7 +85,7 @@ def _link_toolchains(sight: Sight, private: PrivateHome) -> None:
 
 
 def _rules(sight: Sight, writable: list[str], stdio: tuple[int, ...], spec: Spec) -> Rules:
-    """A rule covers all that lies beneath its path, so what is withheld is stepped around."""
+    """A rule covers all beneath its path, so a folder with a withheld path is listed by child."""
     barriers, network = [sight.home, sight.workspace, sight.hidden], spec.network
     read, listed = ["/proc", *_settings_met_on_the_way_up(sight.home, spec.secrets)], []
     for view in sight.views:

@@ -25,7 +25,7 @@ _KEPT_VARIABLES = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
 
 
 def command_line(module: str, python: str = PYTHON, folder: str = FOLDER) -> list[str]:
-    """Runs a module of the helper, from a copy of Python and of the helper's folder."""
+    """The command that runs a module of the helper, given where Python and the helper are."""
     start = f"import sys; sys.path.append(sys.argv[1]); from inside.{module} import main; main()"
     options = ["-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}"]
     return [python, *options, "-c", start, os.path.dirname(folder)]
@@ -74,7 +74,7 @@ class Helper:
             self._channel.shutdown(socket.SHUT_WR)
 
     def release(self) -> None:
-        """Let it end in its own time: unmounting an overlay flushes the whole filesystem."""
+        """Let it end without waiting for it, since unmounting an overlay flushes the filesystem."""
         assert self._process.stderr
         self.hang_up()
         self._channel.close()

@@ -173,7 +173,7 @@ def _owners(files: Path, prefix: str) -> Iterator[str]:
 
 
 def _files(top: str) -> Iterator[str]:
-    """What follows `top` in the path of each file beneath it, bytecode apart."""
+    """The path of each file beneath `top`, without that prefix. Bytecode is left out."""
     pending = [""]
     while pending:
         rest = pending.pop()
@@ -313,7 +313,7 @@ def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
         return data
     is_shell = re.search(_SHELL_FILE, name)
     if is_shell:
-        # The line goes whole, or it would overwrite a variable that was passed in on purpose.
+        # Remove the whole line, or it would overwrite a variable that was passed in on purpose.
         data = re.sub(_SHELL_VARIABLE, lambda line: _unless_secret(line, secrets), data)
         for value in secrets.whole:
             pattern = rb"""\b(\w+)=(["']?)%b\2(?![^\s;&|)])""" % re.escape(value)
@@ -337,7 +337,7 @@ def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:
 
 
 def _settings_files(top: str) -> Iterator[tuple[str, os.stat_result]]:
-    """What follows `top` in each file's path. Symlinks are followed: dotfiles often are links."""
+    """Each file's path without the prefix `top`. It follows symlinks, which dotfiles often are."""
     pending = [""]
     for count, name in enumerate(pending):
         if count == _MAX_FILES:

@@ -84,7 +84,7 @@ class View(NamedTuple):
 
 
 class Sight(NamedTuple):
-    """The views, parents first, and three real paths that no view shows."""
+    """All that a sandbox sees, parents first. The real home, workspace and state are not in it."""
 
     views: list[View]
     links: dict[str, str]

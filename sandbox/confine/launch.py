@@ -49,7 +49,7 @@ class Launch:
             raise _not_set_up(error) from error
 
     def end(self) -> None:
-        """Return once no process is left in the sandbox. Its mounts go later, unused."""
+        """Return once no process is left in the sandbox. It is unmounted in the background."""
         with suppress(OSError):
             access.withdraw(self._runtime)
         self._warden.hang_up()

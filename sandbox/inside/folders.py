@@ -24,7 +24,7 @@ def make_movable(path: str) -> None:
 
 
 def _is_stuck(folder: str, spare: str) -> bool:
-    """Ask without moving anything: the overlay refuses before it sees that the target is full."""
+    """Try a rename onto a non-empty folder: it moves nothing, and the overlay objects first."""
     os.mkdir(spare)
     try:
         os.mkdir(f"{spare}/full")

@@ -41,7 +41,7 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
                 os.dup2(fd, stream)
             processes.restore_signals()
             news = f"not-started {_execute(argv, env)}"
-        except Exception as error:  # Or our exit code would pass for the command's own.
+        except Exception as error:  # Otherwise our exit code would look like the command's.
             news = f"failed {processes.cause(error)}"
         os.write(report, os.fsencode(news))
 

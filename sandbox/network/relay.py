@@ -8,10 +8,10 @@ from typing import NoReturn
 import anyio
 from anyio.abc import ByteStream, SocketStream
 
-# How a peer that went away shows. It ends that connection and never the run.
+# These errors mean that a peer went away. They end that connection and never the run.
 GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
 
-# More wait in the listen queue, so that the command cannot use up this process's descriptors.
+# Further connections wait in the listen queue, so that a command cannot use up our descriptors.
 MAX_CONNECTIONS = 256
 
 

@@ -78,7 +78,7 @@ class Job(ExitStack):
         self.deadline = None if command.timeout is None else time.monotonic() + command.timeout
         self._command, self._asked_to_stop = command, False
         try:
-            # A signal handler interrupts anything, so it only leaves a note here.
+            # A signal handler can interrupt any code, so it only writes to this socket.
             self.signals, self._notes = map(self.enter_context, socket.socketpair())
             self._notes.setblocking(False)
             self._start(Surroundings._make(connected[1]))
@@ -113,7 +113,7 @@ class Job(ExitStack):
             raise SandboxError(f"the command's streams cannot be used: {error.strerror}") from None
 
     def end_at_once(self, listeners: Iterable[socket.socket]) -> Exit | None:
-        """Its end, if that comes within a moment and before anything else wants attention."""
+        """The command's exit, if that comes within a moment and before any signal or connection."""
         moment = min(_MOMENT, self._command.timeout or _MOMENT)
         _wait_for_any((self.connection, self.signals, *listeners), moment)
         return self.hear() if self.has_news() else None
@@ -126,7 +126,7 @@ class Job(ExitStack):
         return _wait_for_any([self.connection], 0)
 
     def hear(self) -> Exit | None:
-        """Take the next piece of news, which is the command's end unless it has stopped."""
+        """Read the keeper's next message. Gives the command's exit, or None if it only stopped."""
         news, detail, *_ = *wire.receive(self.connection)[0], ""
         if news == "stopped":
             self._stopped(int(detail))
@@ -150,7 +150,7 @@ class Job(ExitStack):
         return _CUT_OFF
 
     def pass_on(self, number: int) -> None:
-        """Do for the command what a signal to this process means."""
+        """Pass a signal that this process got on to the command, or to its terminal."""
         terminal = self.terminal
         if number not in (signal.SIGWINCH, signal.SIGCONT):
             self._asked_to_stop |= number == signal.SIGTSTP
@@ -216,7 +216,7 @@ def _hearing(listener: Callable[[int], None]) -> Iterator[None]:
         return
     if not _listeners:
         for number in _SIGNALS:
-            # What is ignored stays so, as under nohup. None is a handler that is not Python's.
+            # An ignored signal stays ignored, as under nohup. None means a handler in C.
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 _former[number] = signal.signal(number, _tell_listeners)
     _listeners.append(listener)

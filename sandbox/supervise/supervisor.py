@@ -134,7 +134,7 @@ class _Follower:
                     self._job.pass_on(number)
 
     async def _watch(self, terminal: Terminal) -> None:
-        """Look for what no signal tells: a resize off the main thread, a poll for keys."""
+        """Poll for a resize, which only the main thread is told of, and for unread input."""
         while True:
             waited = terminal.line_waits
             await anyio.sleep(_GLANCE)

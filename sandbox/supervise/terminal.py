@@ -17,7 +17,7 @@ _LAST_CHUNKS = 256
 
 
 class Terminal:
-    """Stands a pty in for those of the three streams that are terminals."""
+    """A pty that replaces those of the command's three streams that are terminals."""
 
     def __init__(self, stdio: tuple[int, int, int], master: int, slave: int) -> None:
         self.master, self._slave = master, slave
@@ -46,7 +46,7 @@ class Terminal:
         try:
             return os.tcgetpgrp(self.input) == os.getpgrp()
         except OSError:
-            # It is not our controlling terminal, so no shell shares it out.
+            # It is not our controlling terminal, so it has no foreground job.
             return True
 
     @property

@@ -30,7 +30,7 @@ class Shell:
     """An interactive bash, in which `box COMMAND` runs a command in the sandbox."""
 
     def __init__(self, box):
-        (box.top / "spec").write_bytes(pickle.dumps((box.spec(mounts={}), box.env)))
+        (box.top / "spec").write_bytes(pickle.dumps((box.spec(mounts={}, dotfiles={}), box.env)))
         programs = program_folder(box.top, "box", f"exec {sys.executable} -c '{SUPERVISOR}' \"$@\"")
         env = {"PATH": f"{programs}:{os.environ['PATH']}", "SPEC": str(box.top / "spec")}
         self.master, self.slave = os.openpty()
