@@ -77,14 +77,6 @@ def carried_config(dirs: GitDirs, top: Path | None) -> tuple[list[Setting], dict
     return settings, included
 
 
-def carried_settings(dirs: GitDirs, top: Path | None = None) -> list[Setting]:
-    return carried_config(dirs, top)[0]
-
-
-def carried_includes(dirs: GitDirs, top: Path | None = None) -> dict[str, str]:
-    return carried_config(dirs, top)[1]
-
-
 def _carried_lines(every: list[Line], top: Path | None) -> list[Line]:
     """The repository's own settings that may enter, and the personal ones that are in force."""
     lines = [line for line in every if line.scope != "command"]
