@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.apply.plan import Plan
-from cowtask.runner.apply.rights import Carried, for_commit
+from cowtask.runner.apply.rights import CommitRights, for_commit
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.errors import ConflictError
@@ -116,7 +116,7 @@ class _Commit(ToWorkspace):
         _refuse_markers(task, chosen)
         self._judge(chosen)
         self._switch = branches.switch(task, pending=bool(found.patch or self._work.changes))
-        self._carried = Carried({}, {}, {}, [])
+        self._carried = CommitRights({}, {}, {}, [])
         self._notes: list[str] = []
         self._rights_left_behind = list(rights_left_behind(task, found))
         self._checkpoint: int | None = None

@@ -4,7 +4,7 @@ The second write may fail, or never happen. So the base changes ahead of the cop
 difference is then work of the task's: an undone change is pending again, and a redo ends that.
 """
 
-from cowtask.runner.apply.checkpoint_rights import Remembered
+from cowtask.runner.apply.checkpoint_rights import CheckpointRights
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.parts import Part
 from cowtask.runner.apply.plan import Plan, plan
@@ -56,7 +56,7 @@ class _InWorkspace(ToWorkspace):
         self.notes: list[str] = []
         self._state, self._undo, self._checkpoint = state, undo, undo.records[0]
         self._sides = Sides("the workspace", f"the {self.action}")
-        self._rights = Remembered(state, self._checkpoint.id, undo=self.action == UNDO)
+        self._rights = CheckpointRights(state, self._checkpoint.id, undo=self.action == UNDO)
         self._patch = self._rights.fitted(undo.patches[self._checkpoint.id])
 
     def plan(self) -> Plan:
