@@ -101,9 +101,6 @@ class CheckpointRights:
         return RightsChange(*reversed(change)) if self._undo else change
 
 
-Remembered = CheckpointRights
-
-
 def _merged(base: Rights | None, ours: Rights | None, theirs: Rights) -> Rights:
     """`theirs`, with the changes that the user made from `base` to `ours`."""
     if base is None or ours is None:

@@ -52,9 +52,6 @@ class CommitRights(NamedTuple):
     notes: list[str]
 
 
-Carried = CommitRights
-
-
 def made_in(
     given: RightsPatch, now: Reading, path: str, entry: Entry, *, by_default: bool = True
 ) -> Rights:
