@@ -17,6 +17,8 @@ from pathlib import Path
 # Control characters mark these in a word, since a real folder's name may hold a `*`.
 ANY_NAME, ANY_PATH, _UNKNOWN, _EXPANSION = "\1", "\2", "\3", "\4"
 
+_NOT_FIXED = f"./{ANY_NAME}{ANY_PATH}{_UNKNOWN}"
+
 _INNERMOST = (
     r"\$\((?:[^()]|(?<!\$)\([^()]*\))*+\)|`[^`]*`|\$\{[^{}]*\}|\$(?:[A-Za-z_]\w*|[\d@*?#!])"
 )
@@ -40,33 +42,43 @@ _HOOK_MANAGERS = (
 )
 _DEEPEST = 8
 _MOST_VALUES = 32
+_MOST_EXPANDED = 2000
+"""After one hook's variables have given this many values, the rest count as unknown."""
 _MOST_SCRIPTS = 200
 _LONGEST_SCRIPT = 1 << 17
 
 
 class Search:
-    """Follows commands through the scripts that they call, and reads each script once."""
+    """Follows commands through the scripts that they call, within limits on the work."""
 
     def __init__(self, workspace: str) -> None:
         self.workspace = workspace
-        self._read: set[object] = set()
+        self.values_left = _MOST_EXPANDED
+        self._readings: dict[str, set[str]] = {}
 
     def command(self, command: str, top: Path) -> set[Path]:
         """The paths and patterns that a setting's command may run, whether or not they exist."""
+        self.values_left = _MOST_EXPANDED
         shell = _Shell(self, top, set(), None)
         shell.read(re.sub("[\0-\4]", "", command))
         return shell.found
 
     def script(self, script: Path, top: Path) -> set[Path]:
         """The same for a hook. `top` is the folder in which git starts it."""
+        self.values_left = _MOST_EXPANDED
         shell = _Shell(self, top, set(), script)
         shell.call(script, [], sourced=False)
         return shell.found
 
-    def is_new(self, *key: object) -> bool:
-        if key in self._read or len(self._read) >= _MOST_SCRIPTS:
+    def is_new(self, file: Path, way: object, most: int = _MOST_VALUES) -> bool:
+        """Whether to read a file in this way. It is read in at most `most` different ways."""
+        name = os.path.normpath(file)
+        if name not in self._readings and len(self._readings) >= _MOST_SCRIPTS:
             return False
-        self._read.add(key)
+        ways = self._readings.setdefault(name, set())
+        if str(way) in ways or len(ways) >= most:
+            return False
+        ways.add(str(way))
         return True
 
 
@@ -80,6 +92,8 @@ class _Shell:
         self._functions: set[str] = set()
         self._expansions: list[str] = []
         self._words_read: set[str] = set()
+        self._known_homes: dict[Path, list[Path]] = {}
+        self._named: set[object] = set()
         self._depth = 0
 
     def call(self, script: Path, arguments: list[list[str]], *, sourced: bool) -> None:
@@ -87,7 +101,8 @@ class _Shell:
         if not os.path.isfile(script):
             return
         caller = self._variables.get("0") if sourced else arguments
-        if not self._search.is_new(os.path.normpath(script), self._top, str(caller)):
+        most = _MOST_VALUES if sourced or not arguments else 4
+        if not self._search.is_new(script, (self._top, caller), most):
             return
         text, shell = _text(script), self
         if not sourced:
@@ -97,14 +112,11 @@ class _Shell:
             shell._folders, shell._depth = [*self._folders], self._depth + 1
             shell._pass(arguments)
         outer, shell._script = shell._script, script
-        if (
-            re.match(r"#!.*sh\b", text)
-            or (text[:2] != "#!" and script.suffix in ("", ".sh"))
-            or sourced
-        ):
+        is_shell = re.match(r"#!.*sh\b", text) if text[:2] == "#!" else script.suffix in ("", ".sh")
+        if is_shell or sourced:
             shell.read(text)
             # A function's body stands before the calls that give it its arguments.
-            if shell._functions:
+            if shell._functions and re.search(r"\$\{?[1-9@*]", text):
                 shell.read(text)
         else:
             # In another language, only a string that names a program counts.
@@ -138,6 +150,12 @@ class _Shell:
         self._depth -= 1
         return printed
 
+    def _homes(self, script: Path) -> list[Path]:
+        """A script finds its neighbours by the link that it was called through, or by itself."""
+        if script not in self._known_homes:
+            self._known_homes[script] = [script.parent, Path(os.path.realpath(script)).parent]
+        return self._known_homes[script]
+
     def _read_word(self, code: str) -> None:
         if code not in self._words_read and len(self._words_read) < _MOST_SCRIPTS:
             self._words_read.add(code)
@@ -169,14 +187,12 @@ class _Shell:
                 self._assign(assigned[0].rstrip("=!"), names)
             # A pattern that starts a command is a label of `case`.
             is_label = not previous and _EXPANSION not in word and re.search(r"[*?\[]", word)
+            # As in `sh -c '...'`, a word may be a command itself.
+            if _EXPANSION in word:
+                is_code = (runs and not assigned) or previous in ("-c", "-ec")
+            else:
+                is_code = bool(assigned) or previous.startswith("-") or previous == "eval"
             for name in names:
-                # As in `sh -c '...'`, a word may be a command itself.
-                is_code = (
-                    assigned
-                    or previous.startswith("-")
-                    or previous == "eval"
-                    or (runs and _EXPANSION in word)
-                )
                 if is_code and re.search(r"[\s;|&]", name) and not os.path.lexists(name):
                     self._read_word(name)
                 if (assigned or not word.startswith("-")) and not is_label:
@@ -226,15 +242,16 @@ class _Shell:
 
     def _name(self, name: str, previous: str, arguments: list[list[str]], *, runs: bool) -> None:
         """Take in one value of a word. `runs` says that it stands where a program does."""
-        folders = self._folders
+        if _UNKNOWN in name and not name.strip(_NOT_FIXED):
+            return
         # An unknown start of a path nearly always stands for a folder nearby.
         if name.startswith(_UNKNOWN):
             name = name.lstrip(_UNKNOWN)
             name = f".{name}" if name.startswith("/") else name
-        if self._script:
-            folders = [*folders, self._script.parent, Path(os.path.realpath(self._script)).parent]
         name = os.path.expanduser(name.replace(_UNKNOWN, ANY_NAME))
-        if not name:
+        # A pattern counts only as a program. With spaces or quotes in it, it is text or code.
+        is_text = re.search(r"""[\s,;"'\\]""", name.removeprefix(str(self._top)))
+        if not name or (is_pattern(name) and (is_text or not runs)):
             return
         if previous in ("cd", "pushd", "-C"):
             self._folders = [
@@ -242,6 +259,19 @@ class _Shell:
                 self._top / name,
             ]
             return
+        # Most words of a script come up again and again, and each look costs system calls.
+        how = (
+            (previous, str(arguments) if "/" in name or previous else "")
+            if runs
+            else previous == "-m"
+        )
+        key = (name, how, self._script, len(self._folders), len(self._variable("PATH")))
+        if key in self._named:
+            return
+        self._named.add(key)
+        folders = self._folders
+        if self._script:
+            folders = [*folders, *self._homes(self._script)]
         if runs and "/" not in name and not is_pattern(name):
             for path in self._on_path(name):
                 self._run(path, previous, arguments)
@@ -266,7 +296,7 @@ class _Shell:
         files = [path]
         if is_pattern(str(path)):
             # A pattern with nothing fixed in it would make policy ask about every file.
-            if not os.path.relpath(path, self._top).strip(f"./{ANY_NAME}{ANY_PATH}"):
+            if not os.path.relpath(path, self._top).strip(_NOT_FIXED):
                 return
             wild = glob.escape(str(path)).replace(ANY_NAME, "*").replace(ANY_PATH, "")
             files += map(Path, islice(glob.iglob(wild), _MOST_SCRIPTS))
@@ -302,7 +332,7 @@ class _Shell:
             else [re.sub(r"[*?]|\[[^]/]+\]", ANY_NAME, part) if wild else part]
             for at, part in enumerate(parts)
         ]
-        return _some(map("".join, product(*choices)))
+        return _some(map("".join, product(*choices))) if choices[1:] else choices[0]
 
     def _expanded(self, expansion: str) -> list[str]:
         if expansion.startswith(("$(", "`")):
@@ -316,7 +346,8 @@ class _Shell:
         if not parsed:
             return [_UNKNOWN]
         name, operator, operand = parsed.groups("")
-        values = self._variable(name)
+        values = self._variable(name) if self._search.values_left > 0 else [_UNKNOWN]
+        self._search.values_left -= len(values)
         if operator.endswith(("-", "=")):
             values = _some((*values, *self._values(_unquoted(operand))))
             if operator.endswith("="):
@@ -345,7 +376,7 @@ class _Shell:
         """The recipes of these targets, or of the first, and of those that they depend on."""
         for file in (folder / name for folder in self._folders for name in _RECIPE_FILES[tool]):
             self.found.add(file)
-            if not (text := _text(file)) or not self._search.is_new(file, *targets):
+            if not (text := _text(file)) or not self._search.is_new(file, targets):
                 continue
             text = re.sub(r"\$\((\w+)\)|\{\{ *(\w+) *\}\}", r"${\1\2}", text.replace("\\\n", " "))
             rules = re.findall(r"(?m)^@?(\w[^:=\n]*):(?!=)(.*)((?:\n[ \t].*|\n(?=\n))*)", text)
@@ -392,8 +423,8 @@ def as_regex(pattern: str) -> str:
 
 
 def _some(values: Iterable[str]) -> list[str]:
-    """The first few, without repeats. A value longer than any path is dropped."""
-    kept = (value for value in islice(values, _MOST_VALUES**2) if len(value) < 4096)
+    """The first few, without repeats. A very long value is dropped, since it is no path."""
+    kept = (value for value in islice(values, 4 * _MOST_VALUES) if len(value) < 1024)
     return list(dict.fromkeys(kept))[:_MOST_VALUES] or [_UNKNOWN]
 
 
