@@ -155,10 +155,10 @@ def run_in_copy(
     if result.timed_out:
         tell(f"task: timed out after {duration(timeout or 0)}; the changes so far are kept")
     try:
-        found = None if quiet else task.status()
-        warnings = found.warnings if found else task.warnings()
+        found = None if quiet else task.status_if_any()
+        warnings = task.warnings() if quiet else found.warnings if found else ()
         _warn(each for each in warnings if each not in result.start.warnings)
-        if found:
+        if not quiet:
             tell(_dim_line(_summary(found, result)))
     except TaskError as error:
         tell(f"task: {safe(error.message)}")
@@ -190,12 +190,12 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
         tell(paint(f"task: {level.warning}", "yellow" if level.confines else "red", err=True))
 
 
-def _summary(found: "runner.Status", result: "runner.RunResult") -> str:
+def _summary(found: "runner.Status | None", result: "runner.RunResult") -> str:
     parts = [duration(result.seconds), *[f"exit {result.exit_code}"] * bool(result.exit_code)]
-    parts.append(changes.headline(found))
+    parts.append(changes.headline(found) if found else "no changes")
     if result.refused:
         parts.append(safe(f"refused {some(result.refused, 2)} (see --allow-host)"))
-    if not found.changes and not found.git:
+    if not (found and (found.changes or found.git)):
         return " · ".join(parts)
     added, removed = (sum(getattr(c, side) for c in found.changes) for side in ("added", "removed"))
     parts += [f"lines +{added:,} -{removed:,}"] * bool(found.changes)
