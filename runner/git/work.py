@@ -38,11 +38,28 @@ class GitChange(NamedTuple):
     values: tuple[str, ...] = ()
     """What the copy has: a ref's value, or a setting's. Empty for what was deleted."""
     oids: tuple[str, ...] = ()
-    """The incoming commits."""
+    """The incoming commits, which no ref of the base leads to."""
     files: tuple[GitFileChange, ...] = ()
     """What each incoming commit changes, or what is staged, for policy to judge."""
     stashed: tuple[str, ...] = ()
     """The paths whose edits the new stashes hold. An empty path stands for all."""
+    gained: tuple[str, ...] = ()
+    """All commits that a branch gains, newest first, if the user has some of them elsewhere."""
+    old_tip: str = ""
+    """Where the branch stood before it gained them."""
+
+    @property
+    def has_diff(self) -> bool:
+        return bool(self.files or self.gained)
+
+    @property
+    def may_hide_work(self) -> bool:
+        """Whether it stays in the copy and may hold commits whose files were not read."""
+        if self.kind == "ref":
+            return bool(self.values) and not self.name.startswith("refs/remotes/")
+        if self.kind in ("branch", "tag", "head"):
+            return self.verdict == "deny" and not self.files
+        return self.stays and self.kind != "stash" and self.summary != DELETED
 
 
 class GitWork(NamedTuple):

@@ -31,23 +31,26 @@ def parts(task: OpenTask) -> list[Part]:
     found = scan(task)
     work = private_git.compare(task, found)
     try:
-        return _parts(task, work, found.patch) if any(c.files for c in work.changes) else []
+        return _parts(task, work, found.patch) if any(c.has_diff for c in work.changes) else []
     except Unreadable as error:
         raise TaskError(f"the git commits of task {task.name} cannot be read: {error}") from error
 
 
 def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[Part]:
     from cowtask.runner.review.commits import Commits
+    from cowtask.runner.review.uncommitted import by_repository
 
     known: dict[tuple[str, str | None], Part] = {}
     with Commits(task, files) as commits:
+        uncommitted = by_repository(task, commits, files)
         for line, name in zip(work.changes, work.names(), strict=True):
             where = line.repository
-            for commit in commits.each(line) if line.files else ():
+            for commit in commits.each(line) if line.has_diff else ():
                 if (where, commit.oid) not in known:
                     patch = masked_patch(task.state, commits.patch(where, commit.files))
                     subject = commit.subject if commit.oid else None
-                    yours = commits.yours(where, commit)
+                    is_new = commit.oid is None or commit.oid in line.oids
+                    yours = set(uncommitted(where).among(commit.files) if is_new else ())
                     known[where, commit.oid] = Part(commit.oid, subject, [], patch, yours)
                 ref = "HEAD" if line.kind == "head" else name
                 known[where, commit.oid].refs.append(f"{ref} in {where}" if where else ref)

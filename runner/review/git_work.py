@@ -7,21 +7,30 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.changes.labels import FileChange
+from cowtask.runner.changes.moves import ListedChange
+from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Unreadable, ViewFolder, read
+from cowtask.runner.git.formats.index import blob_id
+from cowtask.runner.git.private.record import load_modules, record_of
 from cowtask.runner.git.work import GitChange
 from cowtask.runner.git.work import GitWork as GitWork
-from cowtask.runner.patch import Patch
+from cowtask.runner.patch import Patch, is_file
+from cowtask.runner.review import filtered, verdicts
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import records
 from cowtask.runner.state.journal import FollowUp
+from cowtask.runner.tasks import other_vcs
 from cowtask.runner.tasks.ignores import copy_ignores
-from cowtask.runner.tasks.private_git import compare, record_folder
-from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.private_git import PARTS, compare, record_folder
+from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.tree import read_small
 
 if TYPE_CHECKING:
     from cowtask.runner.git.transfer.plan import LineResult, TransferPlan
-    from cowtask.runner.review.verdicts import Judged
+
+
+# Searching the bytes of an index for more files than this costs more than reading HEAD.
+_MOST_SEARCHES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,15 +86,85 @@ def lines(task: OpenTask) -> tuple[GitLine, ...]:
     return tuple(_line(*each) for each in changes.items())
 
 
-def forecast(task: OpenTask, work: GitWork, files: Patch, judged: "Judged") -> tuple[GitLine, ...]:
+def judge_files(
+    task: OpenTask, found: Scan, work: GitWork, judged: verdicts.Judged, *, files_only: bool = False
+) -> verdicts.Judged:
+    """Add to the files' verdicts what follows from version control.
+
+    `files_only` says that the commit brings no git work over.
+    """
+    items = [each.item for each, _ in judged.items]
+    if not (items and task.has_copy):
+        return judged
+    judged = verdicts.with_stashes(judged, work).objecting(filtered.objections(task, items))
+    others = other_vcs.own_work(task, found.other_vcs)
+    may_keep = others or any(line.files or line.may_hide_work for line in work.changes)
+    if not (may_keep or _may_revert(task, items)):
+        return judged
+    from cowtask.runner.review import git_verdicts, keepers
+
+    git = git_verdicts.reviewed(task, work, found.patch)
+    work = work._replace(changes=tuple(each.line for each in git))
+    losses = keepers.find(task, found.patch, items, git, others)
+    stashed = verdicts.in_stashes(work)
+    kept = {path: keeper.lines for path, keeper in losses.items() if keeper.lines}
+    judged = judged.objecting(
+        (path, verdicts.perhaps_kept_by(keeper.perhaps) if keeper.perhaps else verdicts.DISCARDED)
+        for path, keeper in losses.items()
+        if not keeper.lines
+        # A stash is named as the keeper already.
+        and (keeper.perhaps or not stashed(path))
+    )
+    while kept:
+        arriving = set() if files_only else _arriving(task, work, judged.paths("deny"))
+        stranded = [path for path, lines in kept.items() if arriving.isdisjoint(lines)]
+        if not stranded:
+            break
+        # Denying a file can keep further commits in the copy, so the rest is looked at again.
+        judged = judged.objecting(
+            (path, verdicts.kept_by(kept.pop(path)[0], arrives=False)) for path in stranded
+        )
+    return judged.objecting(
+        (path, verdicts.kept_by(next(filter(arriving.__contains__, lines)), arrives=True))
+        for path, lines in kept.items()
+    )
+
+
+def _may_revert(task: OpenTask, items: Sequence[ListedChange]) -> bool:
+    """Whether git may have put a file back to a staged version. This loads no git library."""
+    git, record = (task.copy_folder / part for part in PARTS)
+    files = {c.path: c.after for c in items if c.before and c.after and is_file(c.after)}
+    for name, folder in {"": "", **load_modules(record)}.items() if files else ():
+        base = DiskFolder(record_of(record, name))
+        with suppress(Unreadable):
+            first, now = base.entries("").get("index"), DiskFolder(git).entries(folder).get("index")
+            if not (first and now) or first.mtime == now.mtime:
+                continue
+            if len(files) > _MOST_SEARCHES:
+                return True
+            index, store = read(base, "index", LARGE) or b"", task.state.store
+            texts = (store.read(each, path) for path, each in files.items() if store.fits(each))
+            forms = (form for text in texts for form in {text, text.replace(b"\r\n", b"\n")})
+            if any(bytes.fromhex(blob_id(form)) in index for form in forms):
+                return True
+    return False
+
+
+def _arriving(task: OpenTask, work: GitWork, pending: Collection[str]) -> set[GitChange]:
+    """The lines that a commit with `--approve` brings over, under their own name or another."""
+    with suppress(OSError):
+        outcomes = _planned(task, work, pending, True, forecast=True)[1]
+        return {each.change for each in outcomes if each.result == "applied" or each.diverted_to}
+    return set()
+
+
+def forecast(
+    task: OpenTask, work: GitWork, files: Patch, judged: verdicts.Judged
+) -> tuple[GitLine, ...]:
     """The lines of status, which also say what a full commit would divert or leave."""
     work, changes = _reviewed(task, work, files)
     foreseen = {change: _line(change, listed) for change, listed in changes.items()}
     going = [c for c in work.changes if not c.stays and c.verdict != "deny" and c.kind != "objects"]
-
-    def held(*verdicts: Verdict) -> set[str]:
-        chosen = (each for each, given in judged.items if given.verdict in verdicts)
-        return {path for each in chosen for path in each.item.paths}
 
     def foresee(approve: bool, pending: set[str], unless: str) -> None:
         for change, result, note, to in _planned(task, work, pending, approve, forecast=True)[1]:
@@ -97,10 +176,10 @@ def forecast(task: OpenTask, work: GitWork, files: Patch, judged: "Judged") -> t
     # Commit will name a file that it cannot read; that must not hide the task's changes.
     with suppress(OSError):
         if going:
-            foresee(True, held("deny"), "")
-        if going and (held("ask") or any(change.verdict == "ask" for change in going)):
+            foresee(True, judged.paths("deny"), "")
+        if going and (judged.paths("ask") or any(change.verdict == "ask" for change in going)):
             going = [change for change in going if change.verdict == "pass"]
-            foresee(False, held("ask", "deny"), " without `--approve`")
+            foresee(False, judged.paths("ask", "deny"), " without `--approve`")
     return tuple(foreseen.values())
 
 
@@ -136,7 +215,6 @@ def plan(
 def _planned(
     task: OpenTask, work: GitWork, pending: Collection[str], approve: bool, *, forecast: bool
 ) -> "tuple[TransferPlan, list[LineResult]]":
-    from cowtask.runner.git.formats.folder import ViewFolder
     from cowtask.runner.git.transfer import prepare
     from cowtask.runner.git.transfer.plan import FileCommit
 
@@ -168,11 +246,12 @@ def prepare(transfer: GitCommit) -> list[FollowUp]:
 def _reviewed(
     task: OpenTask, work: GitWork, files: Patch, asking: Sequence[str] = ()
 ) -> tuple[GitWork, dict[GitChange, tuple[FileChange, ...]]]:
-    if not asking and not any(change.files for change in work.changes):
+    if not asking and not any(change.has_diff for change in work.changes):
         return work, dict.fromkeys(work.changes, ())
-    from cowtask.runner.review.gitpolicy import reviewed
+    from cowtask.runner.review.git_verdicts import reviewed
 
-    return reviewed(task, work, files, asking)
+    changes = {each.line: each.changes for each in reviewed(task, work, files, asking)}
+    return work._replace(changes=tuple(changes)), changes
 
 
 def _line(

@@ -1,7 +1,7 @@
 """What status and commit must agree on: the digest, the verdicts and the plan."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cowtask.runner import policy
@@ -11,12 +11,18 @@ from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.labels import Labelled, label
 from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.errors import StaleReviewError, UsageError
-from cowtask.runner.git.work import GitWork
+from cowtask.runner.git.work import GitChange, GitWork
 from cowtask.runner.patch import SYMLINK, Change, Entry, Patch, dump, is_file, needs
 from cowtask.runner.policy import Effect, Judgement, strictest
+from cowtask.runner.review.filtered import decrypted
 from cowtask.runner.secrets import masks
-from cowtask.runner.secrets.masks import DamagedMaskError, contains_mask
-from cowtask.runner.secrets.tags import foreign_masks, masks_in, retagged
+from cowtask.runner.secrets.masks import (
+    DamagedMaskError,
+    contains_mask,
+    foreign_masks,
+    masks_in,
+    retagged,
+)
 from cowtask.runner.state.secret_files import holds_secrets, linked_from
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.ignores import workspace_ignores
@@ -30,6 +36,30 @@ _SHORTEST_DIGEST = 8
 class Judged(NamedTuple):
     items: list[tuple[Labelled, Judgement]]
     folders: dict[str, str]
+    """Moved folders: the old path of each new one."""
+    needs: list[tuple[str, str]]
+    """Pairs of an item's path and that of another, without which it cannot be applied."""
+
+    def paths(self, *verdicts: str) -> set[str]:
+        chosen = (each for each, given in self.items if given.verdict in verdicts)
+        return {path for each in chosen for path in each.item.paths}
+
+    def objecting(self, objections: Iterable[tuple[str, Judgement]]) -> "Judged":
+        """With further judgements, each for the item that is listed under its path."""
+        verdicts = {each.item.path: judgement for each, judgement in self.items}
+        for path, objection in objections:
+            verdicts[path] = _both(verdicts[path], objection)
+        # Twice, since an item that is needed may itself need another.
+        for path, needed in self.needs * 2:
+            if (verdict := verdicts[needed].verdict) != "pass" and path != needed:
+                because = Judgement(verdict, (f"needs the change to {needed}",))
+                verdicts[path] = _both(verdicts[path], because)
+        return self._replace(items=[(each, verdicts[each.item.path]) for each, _ in self.items])
+
+
+def _both(one: Judgement, other: Judgement) -> Judgement:
+    reasons = dict.fromkeys(one.reasons + other.reasons)
+    return Judgement(strictest((one.verdict, other.verdict)), tuple(reasons))
 
 
 def digest(patch: Patch, git: GitWork) -> str:
@@ -74,31 +104,18 @@ def effect(labelled: Labelled) -> Effect:
 def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
     """Label a patch and give each item its verdict. `asking` are reasons that hold for all."""
     items, folders = listing(state, patch)
-    labelled = [_minding_links(state, each) for each in label(state, items)]
+    labelled = [_with_link_findings(state, each) for each in label(state, items)]
     given = policy.judge([effect(each) for each in labelled], state.settings, state.root)
-    verdicts = {item.path: verdict for item, verdict in zip(items, given, strict=True)}
-
-    def object_to(path: str, verdict: str, *reasons: str) -> None:
-        strictest = policy.strictest((verdicts[path].verdict, verdict))
-        verdicts[path] = Judgement(
-            strictest, tuple(dict.fromkeys(verdicts[path].reasons + reasons))
-        )
-
+    objections = [(item.path, Judgement("ask", tuple(asking))) for item in items if asking]
     for item in items:
-        if asking:
-            object_to(item.path, "ask", *asking)
         if damage := _mask_damage(state, item):
-            object_to(item.path, "deny", damage)
+            objections.append((item.path, Judgement("deny", (damage,))))
     shown_as = {path: item.path for item in items for path in item.paths}
     bound = [(shown_as[a], shown_as[b]) for a, b in needs(patch) if {a, b} <= shown_as.keys()]
-    # Twice, since one that is needed may itself need another.
-    for path, needed in bound * 2:
-        if verdicts[needed].verdict != "pass" and path != needed:
-            object_to(path, verdicts[needed].verdict, f"needs the change to {needed}")
-    return Judged([(each, verdicts[each.item.path]) for each in labelled], folders)
+    return Judged(list(zip(labelled, given, strict=True)), folders, bound).objecting(objections)
 
 
-def _minding_links(state: State, labelled: Labelled) -> Labelled:
+def _with_link_findings(state: State, labelled: Labelled) -> Labelled:
     """Policy knows a `.env` file by its name. This gives a linked one the same findings."""
     item = labelled.item
     source = item.old_path or item.path
@@ -149,8 +166,10 @@ def _is_tracked(state: State, path: str) -> bool:
         return ignores.tracks(path)
 
 
-def plan_commit(state: State, patch: Patch, *, forecast: bool = False) -> Plan:
-    """A forecast trusts stats, and takes trouble with one path for a conflict."""
+def plan_commit(task: OpenTask | State, patch: Patch, *, forecast: bool = False) -> Plan:
+    """What a commit of `patch` would write. A forecast trusts stats, and accepts a damaged mask."""
+    state = task if isinstance(task, State) else task.state
+    patch = patch if isinstance(task, State) else decrypted(task, patch)
     workspace = Reader(state, state.workspace, exact=True, quick=forecast)
     merge = _forgiving if forecast else merge_unmasking
     patch, merged, conflicts = with_users_edits(state, patch, workspace, merge)
@@ -162,27 +181,42 @@ def _forgiving(state: State, path: str, change: Change, ours: Entry | None, side
     try:
         return merge_unmasking(state, path, change, ours, sides)
     except DamagedMaskError:
-        return Merged(ours)  # Its verdict says so.
+        return Merged(ours)  # The change is denied, with the damage as its reason.
 
 
 STASHED = Judgement("ask", ("edits to it, maybe yours, are in a git stash that stays in the copy",))
+DISCARDED = Judgement("ask", ("discards your uncommitted edits, and no commit holds them",))
 
 
-def minding_stashes(files: Judged, work: GitWork) -> Judged:
+def with_stashes(files: Judged, work: GitWork) -> Judged:
     """Ask about the files that a new stash holds: it takes the user's uncommitted edits too."""
     if not any(change.stashed for change in work.changes):
         return files
-    stashed, items = in_stashes(work), []
-    for labelled, judgement in files.items:
-        if any(map(stashed, labelled.item.paths)):
-            verdict = strictest((judgement.verdict, STASHED.verdict))
-            judgement = Judgement(verdict, judgement.reasons + STASHED.reasons)
-        items.append((labelled, judgement))
-    return files._replace(items=items)
+    stashed = in_stashes(work)
+    items = (each.item for each, _ in files.items)
+    return files.objecting((item.path, STASHED) for item in items if any(map(stashed, item.paths)))
+
+
+def kept_by(keeper: GitChange, *, arrives: bool) -> Judgement:
+    """For a change that takes away uncommitted work of the user's, which a line of git work has."""
+    name = "git's index" if keeper.kind == "index" else f"git {keeper.kind} {keeper.name}"
+    name = "git's detached HEAD" if keeper.kind == "head" else name
+    what = "takes away your uncommitted work"
+    if arrives:
+        return Judgement("ask", (f"{what}, which is then only in {name}",))
+    return Judgement("deny", (f"{what}, and {name}, which holds it, stays in the copy",))
+
+
+def perhaps_kept_by(keeper: str) -> Judgement:
+    why = f"may take away your uncommitted work, and leave it only in the copy's {keeper}"
+    return Judgement("ask", (why,))
+
+
+minding_stashes = with_stashes
 
 
 def in_stashes(work: GitWork) -> Callable[[str], bool]:
-    """What lies above or beneath a stashed path counts too, since it cannot change alone."""
+    """Tells whether a new stash holds a path, or one above or beneath it."""
     held = {join(c.repository, path).rstrip("/") for c in work.changes for path in c.stashed}
     above = {folder for path in held for folder in ancestors(path)}
     return lambda path: path in above or not held.isdisjoint(("", path, *ancestors(path)))

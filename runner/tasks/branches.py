@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git import locate
-from cowtask.runner.git.formats import refs, reftable
-from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
+from cowtask.runner.git.formats import refs
 from cowtask.runner.git.private.record import load_state
 from cowtask.runner.state import records, task_rows
 from cowtask.runner.state.task_rows import Branch
@@ -45,7 +44,7 @@ class Switch(NamedTuple):
 def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
     """None if the user is where the task was begun. The base counts only if work is `pending`."""
     dirs = _repository(task)
-    if dirs is None or not (now := _head(dirs)):
+    if dirs is None or not (now := locate.head(dirs.git)):
         return None
     for begun in (task.row.branch and task.row.branch.head, pending and _base_head(task)):
         if begun and begun != now and not _moved_on(dirs, begun, now):
@@ -61,13 +60,13 @@ def before_following(task: OpenTask) -> None:
         if head := known.head or _base_head(task):
             _remember(task, head, landed=True)
     elif dirs := _repository(task):
-        _remember(task, _head(dirs), landed=False)
+        _remember(task, locate.head(dirs.git), landed=False)
 
 
 def after_commit(task: OpenTask, new_head: str | None) -> None:
     """`new_head` is where the commit is about to put the user's HEAD, if it moves it."""
     dirs = _repository(task)
-    if head := new_head or (dirs and _head(dirs)):
+    if head := new_head or (dirs and locate.head(dirs.git)):
         _remember(task, head, landed=True)
 
 
@@ -80,12 +79,6 @@ def _repository(task: OpenTask) -> locate.GitDirs | None:
     """A workspace may be a folder within a repository."""
     top = locate.top_level(task.state.root)
     return locate.git_dirs(top) if top else None
-
-
-def _head(dirs: locate.GitDirs) -> str:
-    with suppress(Unreadable, OSError):
-        return reftable.read_head(dirs.git) or refs.read_head(DiskFolder(dirs.git, trusted=True))
-    return ""
 
 
 def _base_head(task: OpenTask) -> str:

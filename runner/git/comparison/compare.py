@@ -14,7 +14,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Stat
 
 # Raise this when more is verified, so that no answer of an earlier release is taken on trust.
-_EDITION = 2
+_EDITION = 3
 
 
 def compare(
@@ -47,15 +47,18 @@ def _would_be_lost(change: GitChange) -> bool:
 
 
 def _remembered(repository: Repository) -> list[GitChange]:
+    """The repository's lines, from the last comparison if no file of git's has changed since."""
     memo = repository.record / "compared.json"
     started = time.time_ns()
     watched = list(_watched(repository))
-    key = hashlib.sha256(ascii((_EDITION, watched, _base_stamp(repository))).encode()).hexdigest()
+    # The verified objects are not flushed, so after a reboot they must be looked at again.
+    facts = (_EDITION, disk.boot_id(), watched, _base_stamp(repository))
+    key = hashlib.sha256(ascii(facts).encode()).hexdigest()
     with suppress(OSError, ValueError, TypeError):
         remembered_key, rows = json.loads(memo.read_bytes())
         if remembered_key == key:
             return [change_from_json(row) for row in rows]
-    from cowtask.runner.git.comparison.describe import describe
+    from cowtask.runner.git.comparison.lines import describe
 
     changes = describe(repository)
     # An LFS object can turn up, or find room, with no change to anything that is watched.
@@ -74,7 +77,7 @@ def _watched(repository: Repository) -> Iterator[tuple[str, Stat]]:
     for name in ("objects", "logs/refs"):
         yield from sorted(copy.entries(name).items())
     for name in ("refs", "hooks", "reftable"):
-        # What is not a folder shows in `top`.
+        # If one of these is no folder, `top` has its stat already.
         with suppress(Unreadable):
             yield from walk(copy, name)
 

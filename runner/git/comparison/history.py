@@ -1,19 +1,73 @@
-"""Lines for what needs objects read: moved branches and tags, HEAD, and the stash."""
+"""The lines of status for which objects must be read: branches, tags, HEAD, stash and index."""
 
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
 from cowtask.runner.git.comparison.filtered import Filtered, Objection, with_objections
+from cowtask.runner.git.comparison.repositories import Repository
+from cowtask.runner.git.comparison.staged import staged_changes
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.state import GitState
-from cowtask.runner.git.store import ObjectStore
-from cowtask.runner.git.work import GitChange, GitFileChange
-from cowtask.runner.wording import counted
+from cowtask.runner.git.store import ObjectStore, create_store, open_store
+from cowtask.runner.git.work import GitChange, GitFileChange, left_behind
+from cowtask.runner.wording import counted, some
 
 
-class RefChanges:
+def history_changes(repository: Repository, base: GitState, copy: GitState) -> list[GitChange]:
+    """The lines for refs and for the index. Their objects are verified and kept on the way."""
+    create_store(repository.record, repository.trusted, (base if base.head else copy).shallow)
+    if base.head and (listed := set(copy.shallow) - set(base.shallow)):
+        with open_store(repository.record, copy=repository.copy) as store:
+            ends = _new_ends(listed, store)
+        # libgit2 reads this list only as it opens the store.
+        create_store(repository.record, repository.trusted, [*base.shallow, *ends])
+    with open_store(repository.record, copy=repository.copy) as store:
+        heads = [refs.resolve(state.head, state.refs) for state in (base, copy)]
+        filtered = Filtered(repository, store, heads[0])
+        changes = list(_RefChanges(base, copy, store, filtered).changes())
+        index = GitChange("index", "index", "changed")
+        try:
+            files, conflicts = staged_changes(repository, store.between(heads[0], heads[1]))
+            if conflicts:
+                changes.append(left_behind(f"its index has conflicts in {some(conflicts)}"))
+            if files:
+                paths = [file.path for file in files]
+                index = index._replace(summary=f"{counted(len(files), 'path')}: {some(paths)}")
+                _check_modes(files)
+                store.verify(files)
+                index = with_objections(index, list(filtered.objections(files, heads[1])))
+                changes.append(index._replace(files=tuple(files)))
+        except Unreadable as error:
+            changes.append(_unverified(index, error))
+    return changes
+
+
+def _check_modes(files: list[GitFileChange]) -> None:
+    for path, _, after in files:
+        if after and after.mode == stat.S_IFDIR:
+            raise Unreadable(f"git does not allow the entry at {path}")
+
+
+def _new_ends(listed: Iterable[str], store: ObjectStore) -> list[str]:
+    """The commits of a shallow fetch at which the user's history would have to end too.
+
+    A commit that the user has, or whose parents they have, is never such an end.
+    """
+    ends = []
+    for oid in sorted(listed):
+        try:
+            parents = store.recorded_parents(oid)
+        except Unreadable:
+            continue  # If a ref leads here, its own line says what is wrong.
+        if store.is_new(oid) and not all(map(store.is_users, parents)):
+            ends.append(oid)
+    return ends
+
+
+class _RefChanges:
     def __init__(
         self, base: GitState, copy: GitState, store: ObjectStore, filtered: Filtered
     ) -> None:
@@ -22,7 +76,7 @@ class RefChanges:
         self._store = store
         self._filtered = filtered
         self._objections: dict[str, list[Objection]] = {}
-        self._known = tips(base)
+        self._known = _tips(base)
         self._files: dict[str, list[GitFileChange]] = {}
         self._objects: set[str] = set()
 
@@ -49,10 +103,12 @@ class RefChanges:
             *annotations, tip = self._store.peel(new) if tag else [new]
             change = self._with_commits(change, tip)
             self._objects.update(annotations)
+            if old and not tag:
+                change = self._with_gained(change, old, new)
             if old and (tag or not self._store.descends(new, old)):
                 return _asking(change, "moves a tag" if tag else "rewrites history")
         except Unreadable as error:
-            return unverified(change, error)
+            return _unverified(change, error)
         return change
 
     def _head(self, old: str, new: str) -> GitChange:
@@ -71,14 +127,14 @@ class RefChanges:
             if branch is None and (left := refs.branch_of(old)) and not passing:
                 return _asking(change, f"takes you off {refs.short(left)}, onto no branch")
         except Unreadable as error:
-            return unverified(change, error)
+            return _unverified(change, error)
         return change
 
     def _still_reached(self, oid: str) -> bool:
         tip = refs.resolve(self._copy.head, self._copy.refs)
         if tip and self._store.descends(tip, oid):
             return True
-        return not self._store.commits(oid, tips(self._base._replace(head="")))
+        return not self._store.commits(oid, _tips(self._base._replace(head="")))
 
     def _with_commits(self, change: GitChange, tip: str) -> GitChange:
         oids = self._store.commits(tip, self._known)
@@ -102,6 +158,18 @@ class RefChanges:
             files=tuple(dict.fromkeys(file for oid in oids for file in self._files[oid])),
         )
 
+    def _with_gained(self, change: GitChange, old: str, new: str) -> GitChange:
+        """A merge or a fast-forward can give a branch commits that the user has on another."""
+        gained = self._store.commits(new, {old})
+        if not (existing := len(gained) - len(change.oids)):
+            return change
+        return change._replace(
+            summary=f"{change.summary}, {counted(existing, 'commit')} that you have elsewhere",
+            commits=tuple(self._store.commit(oid).subject for oid in gained),
+            gained=tuple(gained),
+            old_tip=old,
+        )
+
     def _is_fetched(self, oid: str) -> bool:
         return oid in self._on_remotes
 
@@ -116,7 +184,7 @@ class RefChanges:
         return found
 
     def _unlike_head(self, files: list[GitFileChange]) -> list[GitFileChange]:
-        """A commit without its parents seems to add every file. Only what differs is news."""
+        """A commit without its parents seems to add every file. Keep those unlike HEAD's."""
         head = refs.resolve(self._base.head, self._base.refs)
         changes = (file._replace(before=self._store.item_at(head, file.path)) for file in files)
         return [file for file in changes if file.before != file.after]
@@ -141,12 +209,12 @@ class RefChanges:
         return {file.path for part in parts for file in self._store.changes_of(part)}
 
 
-def tips(state: GitState) -> set[str]:
+def _tips(state: GitState) -> set[str]:
     values = (state.head, *state.refs.values())
     return {value for value in values if value and not refs.branch_of(value)}
 
 
-def unverified(change: GitChange, error: Unreadable) -> GitChange:
+def _unverified(change: GitChange, error: Unreadable) -> GitChange:
     return change._replace(verdict="deny", reasons=(f"cannot be verified: {error}",))
 
 

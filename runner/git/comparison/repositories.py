@@ -1,12 +1,12 @@
 """Finding the repositories in a copy: the workspace's own, submodules and nested ones."""
 
 import os
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.git import locate
+from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Subfolder, Unreadable, read_text
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import read_state
@@ -17,6 +17,7 @@ from cowtask.runner.git.private.record import (
     record_of,
     save_state,
 )
+from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 
 
@@ -101,9 +102,9 @@ def _record_base(views: Views, worktree: str, record: Path) -> None:
     state = read_state(base)
     if not state.head:
         return
-    record.mkdir(parents=True, exist_ok=True)
+    disk.make_folders(record)
     for name in base.entries(""):
         if is_index_file(name) and (source := base.open(name)):
-            with source, (record / name).open("wb") as target:
-                shutil.copyfileobj(source, target)
+            with source:
+                files.replace(record / name, source.read(), flush=False)
     save_state(record, state)

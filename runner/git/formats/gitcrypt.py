@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from cowtask.runner.git.locate import GitDirs, text_of
+from cowtask.runner.git.formats.folder import GitDirs, text_of
 
 MAGIC = b"\0GITCRYPT\0"
 

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.record import FILTERS
 from cowtask.runner.git.private.settings import without_credentials
+from cowtask.sandbox import disk
 
 _CIPHER = re.compile(r"(?i).*(?:crypt|sops|vault|strongbox).*|r?age|gpg2?|openssl")
 # Such a command would run in the sandbox, but without what it reads, and store something else.
@@ -44,7 +45,7 @@ class Filter(NamedTuple):
 
     @property
     def why(self) -> str:
-        """The words that follow a path."""
+        """Why it does not work in the sandbox, as the end of a sentence that begins with a path."""
         if self.encrypts:
             return f"is encrypted by the filter {self.name}, whose key stays outside the sandbox"
         return f"needs the filter {self.name}, which does not work in the sandbox"
@@ -58,6 +59,8 @@ class Known(NamedTuple):
     """For each blob that the copy can read, the id of its contents in the work tree."""
     secret: list[str]
     """Those ids, where the blob is encrypted."""
+    secret_paths: Sequence[str] = ()
+    """The tracked paths that are encrypted."""
 
 
 def is_cipher(name: str) -> bool:
@@ -100,9 +103,9 @@ def with_stand_ins(settings: Iterable[Setting], filters: Iterable[Filter]) -> li
 
 def write_stand_ins(filters: Iterable[Filter], git: Path, shared: Path) -> None:
     folder = git / stand_in.FOLDER
-    folder.mkdir(mode=0o700)
+    disk.make_folder(folder)
     for name in ("plain", "stored", "marked", "unread"):
-        (folder / name).mkdir()
+        disk.make_folder(folder / name, 0o777)
     texts = {"filter": stand_in.FILTER, "borrowed": str(shared)}
     for each in filters:
         texts[f"{each.file_name}.why"] = each.why
@@ -112,11 +115,11 @@ def write_stand_ins(filters: Iterable[Filter], git: Path, shared: Path) -> None:
             filled = re.sub("%([%f])", lambda m: '"$1"' if m[1] == "f" else "%", command)
             texts[f"{each.file_name}.{action}"] = f"{filled}\n"
     for name, text in texts.items():
-        (folder / name).write_bytes(os.fsencode(text))
+        disk.write_file(folder / name, os.fsencode(text))
     hook = git / "hooks" / stand_in.HOOK_NAME
     if not os.path.lexists(hook):
-        hook.write_text(stand_in.HOOK)
-        hook.chmod(0o755)
+        disk.write_file(hook, stand_in.HOOK.encode())
+        disk.set_mode(hook, 0o755)
 
 
 def save_known(record: Path, known: Known) -> None:
@@ -125,13 +128,14 @@ def save_known(record: Path, known: Known) -> None:
 
 def load_known(record: Path) -> Known:
     try:
-        filters, plain, secret = json.loads((record / FILTERS).read_bytes())
+        filters, *rest = json.loads((record / FILTERS).read_bytes())
     except FileNotFoundError:
         return Known({}, {}, [])
-    return Known({name: Filter(*fields) for name, fields in filters.items()}, plain, secret)
+    return Known({name: Filter(*fields) for name, fields in filters.items()}, *rest)
 
 
 def _judged(name: str, commands: dict[str, str], worktree: Path) -> Filter | None:
+    """None for a filter that runs in the sandbox as it is."""
     text = " ".join(commands.values())
     if name == "lfs" or not text.strip():
         return None

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cowtask.runner.git import locate
 from cowtask.runner.git.formats import attributes, gitcrypt, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GitEntry, blob_id, item, read_index
@@ -16,6 +17,7 @@ from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.filters import Filter, Known, save_known
 from cowtask.runner.git.private.record import load_state
+from cowtask.sandbox import disk
 
 if TYPE_CHECKING:
     from cowtask.runner.git.store import ObjectStore
@@ -26,12 +28,13 @@ _MOST_TIPS = 32
 def write_plain(
     filters: list[Filter], dirs: GitDirs, worktree: Path, git: Path, record: Path, shared: Path
 ) -> None:
-    """With git-crypt's key, that is what is staged and what the branches' tips have.
+    """Give the stand-in the plain contents of the blobs that the command is likely to check out.
 
-    For other filters it is each file that has not changed since the index saw it.
+    With git-crypt's key, those are what is staged and what the branches' tips have. For other
+    filters they are each file that has not changed since the index saw it.
     """
     unlocked = {each.name: each for each in filters if not each.locked}
-    named = attributes.in_workspace(worktree, attributes.outer_files(worktree, dirs))
+    named = attributes.in_workspace(worktree, locate.attribute_files(worktree, dirs))
     index = read_index(DiskFolder(record))
     folder, known = git / stand_in.FOLDER, Known({each.name: each for each in filters}, {}, [])
 
@@ -39,8 +42,8 @@ def write_plain(
         known.plain[blob] = plain = blob_id(data, index.hash_size)
         if unlocked[driver].encrypts and data:
             known.secret.append(plain)
-        (folder / "plain" / blob).write_bytes(data)
-        (folder / "stored" / f"{unlocked[driver].file_name}-{plain}").write_text(blob)
+        disk.write_file(folder / "plain" / blob, data)
+        disk.write_file(folder / "stored" / f"{unlocked[driver].file_name}-{plain}", blob.encode())
 
     rows, staged = dict(index.rows), []
     for name, entry in index.staged().items() if unlocked else ():
@@ -66,7 +69,8 @@ def write_plain(
             plain = _if_unchanged(worktree / path, rows[os.fsencode(path)])
             if plain is not None:
                 keep(driver, found.oid, plain)
-    save_known(record, known)
+    secret_paths = [path for path, _, driver in staged if unlocked[driver].encrypts]
+    save_known(record, known._replace(secret_paths=secret_paths))
 
 
 def _at_tips(base: GitState, store: "ObjectStore") -> Iterator[tuple[str, GitEntry]]:

@@ -142,6 +142,28 @@ def test_a_secret_under_another_name_asks(unlocked):
     assert reasons(unlocked) == ["backup holds the plain text of an encrypted file"]
 
 
+@pytest.mark.parametrize(
+    ("script", "asked"),
+    [
+        ("git mv secret2 open; echo more >> open", True),
+        ("git mv secret2 open; sed -i 's/^/# /' open", True),
+        ("grep token secret2 > open", True),
+        ("git checkout -q side; cat secret2 >> old", True),
+        ("git mv secret open; echo more >> open", True),
+        ("echo 'debug = true' > open; echo more >> old", False),
+    ],
+)
+def test_part_of_a_secret_under_another_name_asks(unlocked, script, asked):
+    unlocked.user(
+        "echo 'a line that is in both files' | tee old > secret2; git add .; git commit -qm old; "
+        "git checkout -qb side; echo 'side = 0123456789abcdef' > secret2; git commit -qam side; "
+        "git checkout -q main; printf 'debug = true\\ntoken = 5f1d09c2aa\\nuser = somebody\\n'"
+        " >> secret2; git commit -qam new"
+    )
+    unlocked.freeze().agent(f"{script}; git add -A; git commit -qm work")
+    assert any("part of the plain text" in why for why in reasons(unlocked)) == asked
+
+
 def test_encrypted_files_from_a_remote_arrive(unlocked):
     unlocked.user("cp -a . ../up; cd ../up; echo hush3 > secret; git commit -qam far")
     unlocked.freeze().agent("git fetch -q ../up main:far")
@@ -180,6 +202,45 @@ def test_status_says_when_an_old_version_could_not_be_decrypted(project):
     project.init_git().shell(f"{SETUP}; echo hush3 > secret; git commit -qam later")
     assert "shown as git stores it" in project.sh("git checkout -q HEAD~ secret")
     assert "could not decrypt the version of secret" in project.task().status().warnings[0]
+
+
+def test_an_old_version_arrives_as_plain_text(each_shadow):
+    need_program("git-crypt")
+    shop = each_shadow.init_git()
+    shop.shell(f"{SETUP}; echo hush3 > secret; git commit -qam later")
+    shop.sh("git revert --no-edit HEAD")
+    assert "commit decrypts it" in shop.cli("commit", code=3).stdout
+    shop.cli("commit", "--approve")
+    assert (shop.read("secret"), shop.git("status", "--porcelain")) == ("hush1\n", "")
+    assert shop.changes() == {}
+    shop.task().undo()
+    assert shop.read("secret") == "hush3\n"
+    assert shop.changes() == {}
+
+
+def test_encrypted_text_that_no_key_opens_is_denied(project):
+    need_program("git-crypt")
+    project.init_git().shell(f"{SETUP}; echo hush3 > secret; git commit -qam later")
+    project.sh("git checkout -q HEAD~ secret; echo more >> secret")
+    project.cli("commit", "--approve", code=3)
+    assert project.read("secret") == "hush3\n"
+
+
+def test_another_filters_stored_text_is_denied(project):
+    need_program("openssl")
+    later = "echo hush3 > secret; git commit -qam later"
+    project.init_git().shell(CIPHER.replace("NAME", "crypt") + later)
+    project.sh("git checkout -q HEAD~ secret")
+    assert [c.verdict for c in project.task().commit(approve=True).held] == ["deny"]
+    assert project.read("secret") == "hush3\n"
+
+
+def test_moving_a_file_out_of_encryption_asks(project):
+    need_program("git-crypt")
+    project.init_git().shell(SETUP)
+    project.sh("mv secret open; mv team secret3")
+    reasons = {change.path: change.reasons for change in project.task().status().changes}
+    assert reasons == {"open": ("git-crypt encrypts secret, but not this path",), "secret3": ()}
 
 
 @pytest.mark.parametrize("name", ["crypt", "plainly-named"])

@@ -291,8 +291,8 @@ Workspace(".").task("default").commit()
     [
         ("sandbox.disk.exchange", False),
         ("runner.state.history.append", False),
-        ("runner.git.transfer.writing.set_ref", True),
-        ("runner.git.transfer.writing.update_index", True),
+        ("runner.git.transfer.finish.set_ref", True),
+        ("runner.git.transfer.finish.update_index", True),
         ("runner.git.private.record.save_state", True),
     ],
 )

@@ -170,6 +170,36 @@ def test_each_commit_is_shown_once_and_what_history_keeps_is_shown(shop):
     assert marks == {"a.py": (), "gone": ("taken back by a later commit",)}
 
 
+def test_a_fast_forward_shows_the_commits_that_the_branch_gains(shop):
+    shop.shell(f"git checkout -qb feat; {EDIT}; git commit -qam Eleven")
+    shop.sh("git branch -f main feat; git branch other")
+    status = shop.task().status()
+    line = line_of(status, "main")
+    assert (line.commits, line.verdict) == (("Eleven",), "pass")
+    assert line.summary.endswith("1 commit that you have elsewhere")
+    assert [(c.path, c.yours) for c in line.changes] == [("a.py", False)]
+    assert line_of(status, "other").changes == ()
+    assert "+    return 11" in shop.cli("diff", "--commits").stdout
+    shop.task().commit()
+    assert shop.git("log", "--format=%s", "main") == "Eleven\nstart\n"
+
+
+def test_a_merge_of_the_users_branch_asks_about_its_paths(shop):
+    shop.write({".github/workflows/ci.yml": "on: push\n"}).shell(f"git checkout -qb feat; {ALL}")
+    shop.sh("git checkout -q main; git merge -q --no-ff -m merge feat; git checkout -q feat")
+    assert line_of(shop.task().status(), "main").commits == ("merge", "work")
+    shop.sh("git branch -f main feat")
+    line = line_of(shop.task().status(), "main")
+    assert line.verdict == "ask" and line.reasons[0].startswith(".github/workflows/ci.yml: ")
+
+
+def test_a_link_to_a_worktree_asks(shop):
+    shop.sh(f"git worktree add -q .worktrees/x -b x; {ALL}")
+    reasons = line_of(shop.task().status(), "main").reasons
+    assert reasons == (".worktrees/x: links to a worktree that stays with the task",)
+    shop.cli("commit", code=3)
+
+
 def test_a_diff_that_shows_all_the_git_work_has_no_note(shop):
     shop.sh(f"{EDIT}; {ALL}")
     assert shop.cli("diff").stdout.startswith("diff --git")
