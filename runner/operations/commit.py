@@ -126,7 +126,10 @@ class _Commit(ToWorkspace):
         whole, approve = self._found.patch, self._request.approve
         # What is not chosen still counts, as in a rule about many deletions.
         judged = verdicts.judge(self.task.state, whole | chosen, asking=self._failed)
-        judged = verdicts.minding_stashes(judged, self._work)
+        files_only = bool(self._request.only) or not self._request.git
+        judged = git_work.judge_files(
+            self.task, self._found, self._work, judged, files_only=files_only
+        )
         self._applied: list[FileChange] = []
         self._held: list[FileChange] = []
         for labelled, (verdict, reasons) in judged.items:
@@ -156,13 +159,13 @@ class _Commit(ToWorkspace):
 
     def is_worth_checking(self) -> bool:
         """Whether anything would arrive. A conflict is refused now, before the checks take time."""
-        self.refuse(plan := verdicts.plan_commit(self.task.state, self.base))
+        self.refuse(plan := verdicts.plan_commit(self.task, self.base))
         brings_git = self._work.own_work and self._request.git and not self._request.only
         return bool(plan.patch or brings_git)
 
     def plan(self) -> Plan:
         task = self.task
-        plan = verdicts.plan_commit(task.state, self.base)
+        plan = verdicts.plan_commit(task, self.base)
         if plan.patch and not plan.conflicts:
             carried = for_commit(task.state, plan.patch, task.shadow, task.frozen, task.overrides)
             self._carried, plan = carried, plan._replace(patch=carried.patch, rights=carried.rights)

@@ -84,7 +84,8 @@ def status(
         found = scan(task, include=(lambda _: True) if include_ignored else None)
     patch = found.patch if found else patch_of(task, step, turn)
     git = private_git.compare(task, found) if found else private_git.GitWork()
-    judged = verdicts.minding_stashes(verdicts.judge(task.state, patch), git)
+    judged = verdicts.judge(task.state, patch)
+    judged = git_work.judge_files(task, found, git, judged) if found else judged
     marked = marked_paths(task, patch) if whole else []
     outlook = _outlook(task, patch, marked) if whole else {}
     changes = tuple(
@@ -132,7 +133,7 @@ def _outlook(task: OpenTask, patch: Patch, marked: list[str]) -> Outlook:
         return outlook
     # Commit will name an unreadable file of the user's; it must not hide the task's changes.
     with suppress(PermissionError):
-        plan = verdicts.plan_commit(task.state, patch, forecast=True)
+        plan = verdicts.plan_commit(task, patch, forecast=True)
         outlook["merges"] = {path: [True] for path in plan.merged}
         outlook["conflicts"] = {path: list(why) for path, why in plan.conflicts.items()}
     for path in marked:
