@@ -6,6 +6,13 @@ options and the printing that commands share. It knows tasks only through the pu
 descriptions in `sandbox.confine.isolation`.
 """
 
-from cowtask.runner.cli.app import main
+import gc
+from typing import NoReturn
 
-__all__ = ["main"]
+
+def main() -> NoReturn:
+    # Collect seldom, from before click loads: loading modules makes many objects but no garbage.
+    gc.set_threshold(500_000)
+    from cowtask.runner.cli import app
+
+    app.main()

@@ -1,7 +1,6 @@
 """The command group, and the one place that prints an error and picks the exit code."""
 
 import atexit
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -77,7 +76,6 @@ def cli(folder: str | None) -> None:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(500_000)  # Collect seldom: loading modules makes many objects but no garbage.
     terminal.set_up()
     code: int | None = None
 
