@@ -96,9 +96,3 @@ def _copy(original: BinaryIO, copy: int, size: int) -> None:
         while size and (chunk := original.read(min(size, disk.CHUNK))):
             disk.write(copy, chunk)
             size -= len(chunk)
-
-
-def storage(dirs):  # type: ignore[no-untyped-def]
-    from cowtask.runner.git import locate
-
-    return locate.lfs_storage(dirs)
