@@ -11,7 +11,6 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cowtask.runner.git import locate
 from cowtask.runner.git.formats.folder import text_of
 from cowtask.sandbox.paths import ancestors, join, parent
 
@@ -68,9 +67,6 @@ class Attributes:
             if any(word.lstrip(b"-!").partition(b"=")[0] in wanted for word in words)
             and (compiled := _compiled(pattern))
         ]
-
-
-outer_files = locate.attribute_files
 
 
 def in_workspace(worktree: Path, outer: tuple[bytes, bytes]) -> Attributes:

@@ -100,3 +100,11 @@ def test_an_interrupted_update_is_finished_by_the_next_command(shop, monkeypatch
         shop.sh("true")
     assert git_lines(shop) == []
     assert shop.sh("git config user.name") == "Grace\n"
+
+
+def test_a_worktree_with_relative_paths_changes_no_setting(pair, new_git):
+    pair.agent("git worktree add -q --relative-paths ../more -b fix")
+    assert pair.agent("git config extensions.relativeWorktrees") == "true"
+    assert pair.lines() == [("branch", "fix", "pass")]
+    pair.commit()
+    assert "relative" not in pair.user("cat .git/config").lower()
