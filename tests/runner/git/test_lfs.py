@@ -12,6 +12,7 @@ import pytest
 from cowtask.runner import TaskError
 from cowtask.runner.git.private import lfs
 from cowtask.runner.git.private.repository import fingerprint
+from cowtask.sandbox import disk
 from support.needs import need_program
 
 TRACK = "git lfs track '*.bin'; echo old > a.bin; git add .; git commit -qm large"
@@ -181,7 +182,7 @@ def test_objects_on_another_disk_are_copied_while_there_is_room(
         raise OSError(errno.EXDEV, "another disk")
 
     shop = started(project)
-    monkeypatch.setattr(lfs, "os", SimpleNamespace(**vars(os) | {"link": across_disks}))
+    monkeypatch.setattr(disk, "hard_link", across_disks)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free, total=free))
     assert shop.sh("cat .git/lfs/objects/*/*/* 2> /dev/null || true") == "old\n" * bool(free)
     assert any("neither linked" in each for each in shop.task().status().warnings) == (not free)

@@ -63,7 +63,7 @@ def test_objects_are_linked_and_later_ones_are_added(pair):
 
 
 def test_objects_are_copied_where_links_fail(repo, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError(18, "Invalid cross-device link")
 
     monkeypatch.setattr(os, "link", refuse)
