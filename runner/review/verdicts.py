@@ -166,10 +166,9 @@ def _is_tracked(state: State, path: str) -> bool:
         return ignores.tracks(path)
 
 
-def plan_commit(task: OpenTask | State, patch: Patch, *, forecast: bool = False) -> Plan:
+def plan_commit(task: OpenTask, patch: Patch, *, forecast: bool = False) -> Plan:
     """What a commit of `patch` would write. A forecast trusts stats, and accepts a damaged mask."""
-    state = task if isinstance(task, State) else task.state
-    patch = patch if isinstance(task, State) else decrypted(task, patch)
+    state, patch = task.state, decrypted(task, patch)
     workspace = Reader(state, state.workspace, exact=True, quick=forecast)
     merge = _forgiving if forecast else merge_unmasking
     patch, merged, conflicts = with_users_edits(state, patch, workspace, merge)
@@ -210,9 +209,6 @@ def kept_by(keeper: GitChange, *, arrives: bool) -> Judgement:
 def perhaps_kept_by(keeper: str) -> Judgement:
     why = f"may take away your uncommitted work, and leave it only in the copy's {keeper}"
     return Judgement("ask", (why,))
-
-
-minding_stashes = with_stashes
 
 
 def in_stashes(work: GitWork) -> Callable[[str], bool]:
