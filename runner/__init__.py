@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from cowtask.runner.files.show import FileInfo as FileInfo
     from cowtask.runner.observer import Observer as Observer
     from cowtask.runner.operations.check import Checked as Checked
-    from cowtask.runner.operations.checks import CheckResult as CheckResult
     from cowtask.runner.operations.commit import CommitResult as CommitResult
+    from cowtask.runner.operations.commit_checks import CheckResult as CheckResult
     from cowtask.runner.operations.outcome import Outcome as Outcome
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
@@ -63,7 +63,7 @@ _MODULES = {
     "review.steps": "Checkpoint Step StepFile Timeline Turn",
     "changes.labels": "ChangedSymbol FileChange MovedFolder",
     "state.history": "History HistoryEntry",
-    "operations.checks": "CheckResult",
+    "operations.commit_checks": "CheckResult",
     "operations.commit": "CommitResult",
     "files.show": "FileInfo",
     "review.git_work": "GitLine",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cowtask.runner.git.locate import text_of
+from cowtask.runner.git.user_repository import text_of
 
 SYSTEMS = {".hg": "Mercurial", ".jj": "Jujutsu", ".sl": "Sapling", ".svn": "Subversion"}
 

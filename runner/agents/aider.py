@@ -1,14 +1,13 @@
 """aider. It has no hooks, so a run is one turn, with a step whenever writing goes quiet."""
 
-from cowtask.runner.agents import providers
-from cowtask.runner.agents.protocol import Agent
+from cowtask.runner.agents.protocol import USUAL_HOSTS, USUAL_KEYS, Agent
 
 
 class Aider(Agent):
     name = "aider"
     packages = ("aider-chat",)
-    hosts = providers.HOSTS
-    key_variables = (*providers.KEY_VARIABLES, "AIDER_OPENAI_API_KEY", "AIDER_ANTHROPIC_API_KEY")
+    hosts = USUAL_HOSTS
+    key_variables = (*USUAL_KEYS, "AIDER_OPENAI_API_KEY", "AIDER_ANTHROPIC_API_KEY")
     settings = (".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json")
 
     def resume(self, session: str | None) -> tuple[str, ...]:

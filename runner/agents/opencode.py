@@ -5,8 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cowtask.runner.agents import payloads, providers
-from cowtask.runner.agents.protocol import Agent, Event, Injection, Kind, Login, Venue
+from cowtask.runner.agents import payloads
+from cowtask.runner.agents.protocol import (
+    USUAL_HOSTS,
+    USUAL_KEYS,
+    Agent,
+    Event,
+    Injection,
+    Kind,
+    Login,
+    Venue,
+)
 
 _KINDS: dict[str, Kind] = {
     "loaded": "start",
@@ -25,8 +34,8 @@ _CONFIG = "OPENCODE_CONFIG_CONTENT"
 class Opencode(Agent):
     name = "opencode"
     packages = ("opencode-ai",)
-    hosts = (*providers.HOSTS, "opencode.ai", "models.opencode.ai")
-    key_variables = (*providers.KEY_VARIABLES, "OPENCODE_API_KEY", _CONFIG)
+    hosts = (*USUAL_HOSTS, "opencode.ai", "models.opencode.ai")
+    key_variables = (*USUAL_KEYS, "OPENCODE_API_KEY", _CONFIG)
     settings = tuple(
         f".config/opencode/{name}"
         for name in (

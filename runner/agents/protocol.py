@@ -9,6 +9,20 @@ Kind = Literal["start", "prompt", "wake", "before", "after", "stop", "end"]
 """A session starts; the user prompts; the agent goes on by itself; a tool call begins and ends;
 the agent has answered; the session ends."""
 
+# For the agents that work with any provider of models.
+_PROVIDERS = {
+    "ANTHROPIC_API_KEY": "api.anthropic.com",
+    "OPENAI_API_KEY": "api.openai.com",
+    "GEMINI_API_KEY": "generativelanguage.googleapis.com",
+    "OPENROUTER_API_KEY": "openrouter.ai",
+    "DEEPSEEK_API_KEY": "api.deepseek.com",
+    "GROQ_API_KEY": "api.groq.com",
+    "MISTRAL_API_KEY": "api.mistral.ai",
+    "XAI_API_KEY": "api.x.ai",
+}
+USUAL_KEYS = tuple(_PROVIDERS)
+USUAL_HOSTS = tuple(_PROVIDERS.values())
+
 
 class Event(NamedTuple):
     """One hook. It comes from inside the sandbox, so it only ever gives timing and labels."""

@@ -109,7 +109,7 @@ class Task(Files):
 
     def status_if_any(self) -> Status | None:
         """`status()`; or None, at less cost, if there are no changes, git work or warnings."""
-        from cowtask.runner.review.summary import scan_if_notable
+        from cowtask.runner.review.warnings import scan_if_notable
 
         with self._reading() as task:
             if (found := scan_if_notable(task)) is None:
@@ -120,7 +120,7 @@ class Task(Files):
 
     def warnings(self) -> tuple[str, ...]:
         """`status().warnings`, without the cost of reading the changes."""
-        from cowtask.runner.review.summary import task_warnings
+        from cowtask.runner.review.warnings import task_warnings
 
         with self._reading() as task:
             return task_warnings(task)

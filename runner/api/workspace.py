@@ -10,7 +10,7 @@ from cowtask.runner.api.task import Task, UndoArguments, as_list, undo_request
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.state import places, task_rows
-from cowtask.runner.tasks import names
+from cowtask.runner.tasks.task import choose_name
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Workspace:
 
         With `create` it need not exist yet: its first run or step makes it.
         """
-        return Task(self._workspace, names.choose_name(self.task_names(), name, create=create))
+        return Task(self._workspace, choose_name(self.task_names(), name, create=create))
 
     def import_task(
         self,
@@ -121,7 +121,7 @@ class Workspace:
         """What a commit did to the workspace, with secrets masked."""
         from cowtask.runner.api.spool import Spool
         from cowtask.runner.review.diff import FileDiff, diffs
-        from cowtask.runner.tasks.checkpoints import checkpoint_patch
+        from cowtask.runner.tasks.masked_patches import checkpoint_patch
 
         self._require_state()
         with Spool[FileDiff]() as spool:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cowtask.runner.patch import FILE, FOLDER, SPECIAL, SYMLINK, UNKNOWN, Change, Entry, plain
-from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
 
 _SETID = 0o6000

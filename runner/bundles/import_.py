@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from cowtask.runner.apply.merge import COMMIT_SIDES
-from cowtask.runner.apply.parts import Part
-from cowtask.runner.apply.plan import Plan
+from cowtask.runner.apply.plan import Part, Plan
 from cowtask.runner.bundles import bundle
 from cowtask.runner.bundles.manifest import BadBundle, Manifest, Transfer
 from cowtask.runner.bundles.storage import Location
@@ -19,8 +18,8 @@ from cowtask.runner.patch import Change
 from cowtask.runner.state import records, task_rows, turns
 from cowtask.runner.state.state import State
 from cowtask.runner.state.turns import TurnRow
-from cowtask.runner.tasks import names, steps, writes
-from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks import steps, writes
+from cowtask.runner.tasks.task import OpenTask, check_name, refuse_taken
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
 
@@ -37,7 +36,7 @@ class ImportRequest(NamedTuple):
 def import_task(workspace: OpenWorkspace, request: ImportRequest) -> Transfer:
     """All of the bundle is checked before the workspace is locked or anything is stored."""
     if request.name is not None:
-        names.check_name(request.name)
+        check_name(request.name)
     location = Location(request.url, workspace.root / workspace.subfolder, request.options)
     with clear_errors():
         workspace.open().close()  # Makes the state folder, on whose disk the blobs will end up.
@@ -60,8 +59,8 @@ def import_task(workspace: OpenWorkspace, request: ImportRequest) -> Transfer:
 
 def _free_name(state: State, name: str) -> str:
     try:
-        names.check_name(name[:100])
-        names.refuse_taken(state.ledger, name)
+        check_name(name[:100])
+        refuse_taken(state.ledger, name)
     except UsageError as error:
         raise UsageError(error.message, hint="give it another name with `--as NEW`") from None
     return name
@@ -86,7 +85,10 @@ def _drop_other_vcs(manifest: Manifest) -> None:
 def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Plan:
     or_markers = "" if markers else ", or pass `--markers` to resolve it in the copy"
     proposal = ToCopy(
-        *(records.OUTSIDE, "import", [Part(manifest.changes)], COMMIT_SIDES),
+        records.OUTSIDE,
+        "import",
+        [Part(manifest.changes)],
+        COMMIT_SIDES,
         refusal="this workspace differs from the one that the task started in",
         hint=f"check out what the task started from{or_markers}",
         markers=markers,
@@ -127,7 +129,11 @@ def _record_timeline(task: OpenTask, name: str, manifest: Manifest, planned: Pla
             turns.add(ledger, task.id, row)
         for step in manifest.steps:
             record = records.add(
-                *(ledger, step.kind, step.number, task.id, step.title),
+                ledger,
+                step.kind,
+                step.number,
+                task.id,
+                step.title,
                 {path: Change(c.before, c.after) for path, c in step.changes.items()},
                 turn=step.turn,
                 reported={path for path, change in step.changes.items() if change.reported},

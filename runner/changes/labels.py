@@ -10,7 +10,7 @@ from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.patch import SYMLINK, UNKNOWN, Entry, is_file
 from cowtask.runner.policy import SCAN_VERSION, scan_content
 from cowtask.runner.settings.model import Verdict
-from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
 from cowtask.runner.state.store import READ_LIMIT
 from cowtask.runner.wording import size

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.errors import UsageError
 from cowtask.runner.patch import FILE, Change, Entry, Patch, is_file, needs
-from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.secret_files import behind
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, within

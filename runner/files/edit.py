@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Part
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.files import write
 from cowtask.runner.files.step import writable_task
@@ -84,7 +84,10 @@ def _merge_back(
         mode = old.mode if old else write.file_mode(task, path)
         new = Entry(FILE, mode, *state.store.put_file(edited.fileno()))
         proposal = ToCopy(
-            *(OUTSIDE, f"edit {path}", [Part({path: Change(old, new)})], write.SIDES),
+            OUTSIDE,
+            f"edit {path}",
+            [Part({path: Change(old, new)})],
+            write.SIDES,
             refusal="the copy changed while you were editing",
             hint="edit the file again, and bring your changes over",
             note=f"the user edited {path}",

@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO
 
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Part
 from cowtask.runner.changes.selectors import workspace_path
 from cowtask.runner.errors import ConflictError, UsageError
 from cowtask.runner.files.step import writable_task

@@ -2,13 +2,13 @@
 
 Each part uses only those that are listed before it:
 
-formats      reads and writes git's files
-locate       finds the user's repository and reads its settings
-work         the values that describe what a command did with git
-store        the copy's objects, once they are verified
-private      makes the copy's `.git`, and keeps the record of its base
-comparison   compares the copy's `.git` with that record
-transfer     brings the commits, refs, index and config into the user's repository
+formats          reads and writes git's files
+user_repository  finds the user's repository and reads its settings
+work             the values that describe what a command did with git
+store            the copy's objects, once they are verified
+private          makes the copy's `.git`, and keeps the record of its base
+comparison       compares the copy's `.git` with that record
+transfer         brings the commits, refs, index and config into the user's repository
 
 The package knows nothing of tasks or the ledger. It may use `secrets`, the runner's plain values
 and `sandbox`. pygit2 is slow to load, so it is imported only once there are objects to read.

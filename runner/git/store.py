@@ -19,7 +19,7 @@ from cowtask.runner.git.formats import fsck
 from cowtask.runner.git.formats.folder import Folder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK, GitEntry
 from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TAG, TREE, TYPE_NAMES, CopyObjects
-from cowtask.runner.git.locate import GitDirs
+from cowtask.runner.git.user_repository import GitDirs
 from cowtask.runner.git.work import GitFileChange
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join

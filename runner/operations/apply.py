@@ -18,8 +18,7 @@ from functools import partial
 from typing import Self
 
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.parts import Part, plan_parts
-from cowtask.runner.apply.plan import Plan
+from cowtask.runner.apply.plan import Part, Plan, plan_parts
 from cowtask.runner.patch import Patch
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell

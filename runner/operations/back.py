@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.parts import Part
-from cowtask.runner.apply.plan import Plan
+from cowtask.runner.apply.plan import Part, Plan
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.operations.apply import Apply, ToCopy

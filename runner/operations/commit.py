@@ -14,7 +14,7 @@ from cowtask.runner.operations.apply import Apply, ToWorkspace
 from cowtask.runner.patch import Change, Patch, is_file, with_folders
 from cowtask.runner.policy import rules_named_by
 from cowtask.runner.review import conflicts, git_work, verdicts
-from cowtask.runner.review.rights import rights_left_behind
+from cowtask.runner.review.warnings import rights_left_behind
 from cowtask.runner.state import history, records, turns
 from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import FollowUp
@@ -27,7 +27,7 @@ from cowtask.runner.wording import counted, some
 from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
-    from cowtask.runner.operations.checks import CheckResult
+    from cowtask.runner.operations.commit_checks import CheckResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,12 +72,12 @@ def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> Commi
         wanted = apply.state.settings.checks
         if not wanted or request.dry_run or not proposal.is_worth_checking():
             return proposal.result(apply.to_workspace(proposal))
-        from cowtask.runner.operations import checks
+        from cowtask.runner.operations import commit_checks
 
-        trial = checks.make_trial(apply, proposal.task, proposal.base)
+        trial = commit_checks.make_trial(apply, proposal.task, proposal.base)
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
     unconfined = not isolation.named(proposal.task.row.isolation).confines
-    results = checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
+    results = commit_checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
     # No lock was held meanwhile, so the changes must still be those that were checked.
     request = request._replace(reviewed=proposal.digest)
     with Apply(workspace) as apply:
@@ -151,7 +151,10 @@ class _Commit(ToWorkspace):
             why = f"`{'--only' if request.only else '--no-git'}` applies files only"
             return git_work.left(self._work, why)
         return git_work.plan(
-            *(self.task, self._work, self._found.patch, self._pending),
+            self.task,
+            self._work,
+            self._found.patch,
+            self._pending,
             approve=request.approve,
             asking=self._failed,
             dry_run=request.dry_run,
@@ -197,7 +200,10 @@ class _Commit(ToWorkspace):
         elif not brought:
             return
         history.append(
-            *(task.state, "commit", task.name, plan.patch),
+            task.state,
+            "commit",
+            task.name,
+            plan.patch,
             checkpoint=self._checkpoint,
             digest=self.digest,
             approved=[c.path for c in applied if c.verdict == "ask"] + self._git.names("ask"),

@@ -7,8 +7,8 @@ from cowtask.runner.operations.back import reversal_to, warnings
 from cowtask.runner.operations.rm import throwaway
 from cowtask.runner.state import bases, records, task_rows
 from cowtask.runner.state.records import OUTSIDE
-from cowtask.runner.tasks import names, private_git, steps, writes
-from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks import private_git, steps, writes
+from cowtask.runner.tasks.task import OpenTask, check_name, refuse_taken
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox import disk
@@ -28,8 +28,8 @@ def fork(
     """The new task has the same base, and its own copy of the changes, `.git` and the home."""
     with Apply(workspace, dry_run=dry_run) as apply:
         state, ledger = apply.state, apply.state.ledger
-        names.check_name(name)
-        names.refuse_taken(ledger, name)
+        check_name(name)
+        refuse_taken(ledger, name)
         task = apply.task(source, force=force)
         apply.catch_up(task)
         reversal = None if step is None else reversal_to(apply, task, step)

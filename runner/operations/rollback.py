@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Part
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.operations.apply import Apply, ToCopy

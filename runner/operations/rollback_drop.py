@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from cowtask.runner.apply.merge import SYNC_SIDES
-from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Part
 from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.changes import selectors
 from cowtask.runner.errors import BusyError, UsageError

@@ -3,8 +3,7 @@
 import os
 
 from cowtask.runner.apply.merge import SYNC_SIDES
-from cowtask.runner.apply.parts import Part
-from cowtask.runner.apply.plan import Plan, along_moves
+from cowtask.runner.apply.plan import Part, Plan, along_moves
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.operations.apply import Apply, ToCopy

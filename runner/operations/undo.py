@@ -10,7 +10,6 @@ from cowtask.runner.operations.outcome import Outcome
 from cowtask.runner.operations.undo_model import Undo, UndoRequest, patches_for
 from cowtask.runner.state import records
 from cowtask.runner.state.records import CHECKPOINT, ROLLBACK, SYNC, UNDO, Record
-from cowtask.runner.tasks.checkpoints import find_checkpoint
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.steps import find_steps
 from cowtask.runner.tasks.task import OpenTask
@@ -35,7 +34,7 @@ def named_records(
     if given > 1:
         raise UsageError("give only one of --checkpoint, --step and --turn")
     if request.checkpoint is not None:
-        checkpoint = find_checkpoint(apply.state, request.checkpoint)
+        checkpoint = records.find_checkpoint(apply.state.ledger, request.checkpoint)
         return checkpoint.name, [checkpoint]
     if not given:
         return None

@@ -6,8 +6,7 @@ difference is then work of the task's: an undone change is pending again, and a 
 
 from cowtask.runner.apply.checkpoint_rights import CheckpointRights
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.parts import Part
-from cowtask.runner.apply.plan import Plan, plan
+from cowtask.runner.apply.plan import Part, Plan, plan
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import ConflictError, TaskError

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from cowtask.runner.apply.merge import Sides
-from cowtask.runner.apply.parts import Part
-from cowtask.runner.apply.plan import Plan
+from cowtask.runner.apply.plan import Part, Plan
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations import undo_hints

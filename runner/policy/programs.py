@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cowtask.runner import other_vcs
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
-from cowtask.runner.git.locate import Configuration, GitDirs, expanded
+from cowtask.runner.git.user_repository import Configuration, GitDirs, expanded
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
 from cowtask.sandbox.paths import ancestors
@@ -53,16 +53,16 @@ class Programs:
         self._folders: dict[str, str] = {}
         self._patterns: dict[str, tuple[str, str]] = {}
         self._commands: set[tuple[str, Path]] = set()
-        top = locate.top_level(workspace) or workspace
-        self._take_repository(dirs := locate.git_dirs(top), top)
-        for inner, folder in locate.submodules(dirs.git) if dirs else ():
+        top = user_repository.top_level(workspace) or workspace
+        self._take_repository(dirs := user_repository.git_dirs(top), top)
+        for inner, folder in user_repository.submodules(dirs.git) if dirs else ():
             self._take_repository(inner, folder)
         above = {
             folder for effect in effects for path in effect.paths for folder in ancestors(path)
         }
         for name in sorted(above):
             # Paths come from the copy, so the real folder may have a link or nothing there.
-            if nested := locate.git_dirs(workspace / name):
+            if nested := user_repository.git_dirs(workspace / name):
                 self._take_repository(nested, workspace / name)
         for name, file in (("Mercurial", ".hg/hgrc"), ("Sapling", ".sl/config")):
             self._take_hgrc(workspace / file, workspace, name)
@@ -98,7 +98,7 @@ class Programs:
                 self._note(dirs.common / "info" / name, f"git obeys this file (info/{name})")
             for other in {dirs.common, *dirs.common.glob("worktrees/*")} - {dirs.git}:
                 if (other / "config.worktree").exists():
-                    pointer = locate.text_of(other / "gitdir").rstrip("\n") or other
+                    pointer = user_repository.text_of(other / "gitdir").rstrip("\n") or other
                     found = Configuration(other, dirs.common, every_include=True)
                     self._take_settings(found, (other / pointer).parent)
 
@@ -112,7 +112,7 @@ class Programs:
             elif key in _RULE_FILES and value:
                 self._note(top / expanded(value), f"git obeys this file ({label})")
             elif section == "remote" and name in ("url", "pushurl") and ":" not in value:
-                if remote := locate.dirs_at(top / expanded(value)):
+                if remote := user_repository.dirs_at(top / expanded(value)):
                     self._note(remote.common / "config", f"git includes this file ({label})")
                     self._take_hooks(remote.common / "hooks", remote.git, label)
             else:

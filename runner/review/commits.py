@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from cowtask import semantic
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.private.record import load_state, record_of
@@ -46,7 +46,7 @@ class Commits(ExitStack):
 
     def store(self, repository: str) -> ObjectStore:
         if repository not in self._stores:
-            real = locate.git_dirs(self._state.root / repository)
+            real = user_repository.git_dirs(self._state.root / repository)
             record = record_of(self._record, repository)
             # A comparison makes the store only when a ref or the index has changed.
             if not (record / "store/HEAD").exists():

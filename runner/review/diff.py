@@ -16,7 +16,7 @@ from cowtask.runner.changes.labels import FileChange
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.patch import FILE, SYMLINK, UNKNOWN, Entry, Patch, is_leaf
-from cowtask.runner.state.parser_failures import remembering_failures
+from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
 from cowtask.runner.state.store import READ_LIMIT
 from cowtask.runner.tasks.masked_patches import masked

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.changes.moves import ListedChange
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.private.record import (
     FILTERS,
     LFS_LEFT_OUT,
@@ -102,7 +102,7 @@ def filter_warnings(task: OpenTask, found: Scan) -> Iterator[str]:
     if (record / LFS_OBJECTS).is_dir():
         from cowtask.runner.git.formats import lfs
 
-        settings = dict(locate.settings(locate.git_dirs(task.state.root)))
+        settings = dict(user_repository.settings(user_repository.git_dirs(task.state.root)))
         if not lfs.has_filter(settings):
             yield (
                 "the task's git work holds Git LFS files, but your git has no LFS filter."
@@ -142,8 +142,8 @@ def _in_repository(
 
     state, record = task.state, private_git.record_folder(task)
     known, worktree = load_known(record_of(record, name)), state.root / name
-    dirs = locate.git_dirs(worktree)
-    outer = locate.attribute_files(worktree, dirs)
+    dirs = user_repository.git_dirs(worktree)
+    outer = user_repository.attribute_files(worktree, dirs)
     # A checkout can bring new attributes along with the files that they name.
     copys = attributes.Attributes(lambda p: read_small(task.shadow, join(name, p)) or b"", outer)
     users = attributes.in_workspace(worktree, outer)

@@ -7,8 +7,9 @@ from typing import Any
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.patch import Patch
 from cowtask.runner.policy import strictest
-from cowtask.runner.review import conflicts, git_work, summary, verdicts
+from cowtask.runner.review import conflicts, git_work, verdicts
 from cowtask.runner.review.conflicts import marked_paths
+from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import bases, records
@@ -114,7 +115,7 @@ def status(
         checks=tuple(check.command for check in task.state.settings.checks if whole),
         marked=tuple(marked),
         unmarkable=conflicts.unmarkable(task.state, patch, outlook.get("conflicts", ())),
-        warnings=summary.warnings_of(task, found, git) if found else (),
+        warnings=tuple(warnings(task, found, git)) if found else (),
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
         **(_left_behind(task, found, include_ignored) if found else {}),

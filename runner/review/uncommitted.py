@@ -18,7 +18,7 @@ import pygit2
 
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import listing
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
@@ -244,7 +244,7 @@ class Uncommitted:
 
     def _users_tip(self, repository: str) -> str | None:
         with suppress(Unreadable, OSError):
-            if dirs := locate.git_dirs(self._task.state.root / repository):
+            if dirs := user_repository.git_dirs(self._task.state.root / repository):
                 head = refs.read_head(DiskFolder(dirs.git, trusted=True))
                 return refs.resolve(head, refs.real_refs(dirs))
         return None

@@ -280,7 +280,7 @@ def _store_is_large(state: State) -> bool:
 
 def _load_next() -> None:
     """While the sandbox starts, load what the end of every run needs."""
-    for module in ("review.summary", "git.comparison.compare"):
+    for module in ("review.warnings", "git.comparison.compare"):
         import_module(f"cowtask.runner.{module}")
 
 

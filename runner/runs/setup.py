@@ -23,8 +23,8 @@ from cowtask.runner.state import task_rows
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
 from cowtask.runner.state.task_rows import Options
-from cowtask.runner.tasks import branches, freeze, names, other_vcs, private_git, secrets, steps
-from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks import branches, freeze, other_vcs, private_git, secrets, steps
+from cowtask.runner.tasks.task import INSIDE, OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox import disk
@@ -221,7 +221,7 @@ def _environment(
     if not any(name.startswith("GIT_CONFIG") for name in kept):
         variables = home.variables(state.root, variables)
     variables = other_vcs.variables(variables, kept)
-    variables[names.INSIDE] = task.name
+    variables[INSIDE] = task.name
     return variables | {name: v for name, v in given.items() if v is not None}, withheld
 
 

@@ -24,13 +24,13 @@ def load_settings(workspace: Path) -> Settings:
     users, workspaces = user_file(), workspace / WORKSPACE_FILE
     settings = Settings()
     if os.path.lexists(users):
-        from cowtask.runner.settings.keys import read_settings
+        from cowtask.runner.settings.config_file import read_settings
         from cowtask.runner.settings.table import open_table
 
         settings = read_settings(open_table(users))
     if os.path.lexists(workspaces):
+        from cowtask.runner.settings.config_file import tighten
         from cowtask.runner.settings.table import open_table
-        from cowtask.runner.settings.workspace_file import tighten
 
         settings = tighten(settings, open_table(workspaces))
     return settings

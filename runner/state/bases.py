@@ -89,5 +89,6 @@ def changed_by_others(ledger: Ledger, task: int) -> list[tuple[str, str]]:
         " LEFT JOIN overrides ON overrides.task = id AND overrides.path = recorded.path"
         " WHERE id != ? AND name NOT LIKE ?"
         " AND (overrides.path IS NULL OR overrides.entry IS NOT recorded.entry) ORDER BY name",
-        *(task, f"{THROWAWAY}%"),
+        task,
+        f"{THROWAWAY}%",
     )

@@ -7,11 +7,15 @@ boot has a cache of its own.
 import marshal
 import os
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from cowtask.sandbox import disk
+
+# The parsers' failures are all read at once, so only the newest are kept.
+_FAILURES_KEPT = 1000
 
 
 class Cache:
@@ -65,3 +69,18 @@ class Cache:
         if self._db:
             self._db.close()
             self._db = None
+
+
+@contextmanager
+def remembering_failures(cache: Cache) -> Iterator[None]:
+    """Keeps what the parsers fail on for later commands. Put it around each call that may parse."""
+    from cowtask.semantic import LABELS_VERSION, failures
+
+    key = f"parser failures {LABELS_VERSION}"
+    saved = cache.get(key) or {}
+    failures.known.update(saved)
+    try:
+        yield
+    finally:
+        if len(failures.known) > len(saved):
+            cache.put(key, dict(list(failures.known.items())[-_FAILURES_KEPT:]))

@@ -33,7 +33,9 @@ def add(ledger: Ledger, task: int) -> None:
         "REPLACE INTO discarded SELECT id, (SELECT max(id) FROM records WHERE task = ?1),"
         f" (SELECT max(id) FROM reversals WHERE task = ?1), {_OF_THE_COPY}, ?2, ?3"
         " FROM tasks WHERE id = ?1",
-        *(task, json.dumps(overrides), json.dumps(recorded)),
+        task,
+        json.dumps(overrides),
+        json.dumps(recorded),
     )
 
 

@@ -122,7 +122,11 @@ def begin(
     with ledger.transaction(durable=bool(writes)):
         number = ledger.run(
             "INSERT INTO journal (action, task, stage, writes, follow_ups) VALUES (?, ?, ?, ?, ?)",
-            *(action, task, INTENT, json.dumps(rows), json.dumps(follow_ups)),
+            action,
+            task,
+            INTENT,
+            json.dumps(rows),
+            json.dumps(follow_ups),
         )
     return Journal(number, action, task, INTENT, writes, list(follow_ups))
 

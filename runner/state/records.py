@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from cowtask.runner.errors import TaskError
+from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.patch import Change, Entry, Patch, dump, load
 from cowtask.runner.state.ledger import Ledger
 
@@ -116,6 +116,12 @@ def checkpoint(ledger: Ledger, number: int) -> Record | None:
     return _first(ledger, f"{_IS_CHECKPOINT} AND number = ?", number)
 
 
+def find_checkpoint(ledger: Ledger, number: int) -> Record:
+    if record := checkpoint(ledger, number):
+        return record
+    raise UsageError(f"there is no checkpoint {number}", hint="`task history` lists them")
+
+
 def checkpoints(ledger: Ledger) -> list[Record]:
     return _find(ledger, f"{_IS_CHECKPOINT} ORDER BY number")
 
@@ -145,7 +151,8 @@ def at_path(ledger: Ledger, path: str, *, after: int = 0) -> list[tuple[Record, 
     rows = ledger.rows(
         f"SELECT before, after, standing, reported, {_COLUMNS} FROM changes"
         " CROSS JOIN records ON id = record WHERE path = ? AND record > ? ORDER BY record",
-        *(path, after),
+        path,
+        after,
     )
     return [(_record(row[4:]), _recorded(row)) for row in rows]
 
@@ -156,7 +163,11 @@ def uncommitted_steps_at(ledger: Ledger, task: int, path: str, first_record: int
         "SELECT number FROM changes CROSS JOIN records ON id = record"
         " WHERE path = ?2 AND record >= ?3 AND task = ?1 AND kind NOT IN (?4, ?5) AND number >"
         " coalesce((SELECT step FROM overrides WHERE task = ?1 AND path = ?2), 0)",
-        *(task, path, first_record, CHECKPOINT, SYNC),
+        task,
+        path,
+        first_record,
+        CHECKPOINT,
+        SYNC,
     )
     return [number for (number,) in rows]
 
@@ -167,7 +178,8 @@ def committed_at(ledger: Ledger, path: str, frozen_at: int) -> list[Change]:
         "SELECT before, standing FROM changes CROSS JOIN records ON records.id = record"
         f" WHERE path = ? AND {_IS_CHECKPOINT}"
         " AND task IN (SELECT id FROM tasks WHERE frozen_at = ?) ORDER BY record DESC",
-        *(path, frozen_at),
+        path,
+        frozen_at,
     )
     return [Change(load(before), load(standing)) for before, standing in rows]
 
@@ -177,7 +189,9 @@ def paths_taken_back(ledger: Ledger, task: int, first_record: int) -> set[str]:
     rows = ledger.rows(
         "SELECT DISTINCT path FROM records JOIN changes ON record = id"
         f" WHERE task = ? AND id >= ? AND kind IN (?, ?, ?) AND {_STANDS}",
-        *(task, first_record, *TAKES_WORK_OUT),
+        task,
+        first_record,
+        *TAKES_WORK_OUT,
     )
     return {path for (path,) in rows}
 
@@ -187,7 +201,9 @@ def turns_after(ledger: Ledger, task: int, record: int, first_step: int) -> list
     return ledger.rows(
         "SELECT turn, path FROM records JOIN changes ON record = id WHERE task = ? AND id > ?"
         f" AND number >= ? AND turn IS NOT NULL AND {_STANDS}",
-        *(task, record, first_step),
+        task,
+        record,
+        first_step,
     )
 
 
@@ -209,8 +225,15 @@ def add(
     record = ledger.run(
         "INSERT INTO records (kind, number, task, task_name, turn, title, time, overlapping, calls,"
         " marks) SELECT ?, ?, id, name, ?, ?, ?, ?, ?, ? FROM tasks WHERE id = ?",
-        *(kind, number, turn, title, time.time(), len(calls) > 1),
-        *(json.dumps(calls), json.dumps(marks), task),
+        kind,
+        number,
+        turn,
+        title,
+        time.time(),
+        len(calls) > 1,
+        json.dumps(calls),
+        json.dumps(marks),
+        task,
     )
     ledger.run_many(
         "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?4, ?5)",

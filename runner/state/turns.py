@@ -78,7 +78,8 @@ def uncommitted_paths(ledger: Ledger, task: int, first_step: int) -> dict[int, s
         " JOIN changes ON record = records.id"
         " WHERE turns.task = ? AND checkpoint IS NULL AND records.number >= ?"
         " AND standing IS NOT before",
-        *(task, first_step),
+        task,
+        first_step,
     ):
         paths.setdefault(turn, set()).add(path)
     return paths

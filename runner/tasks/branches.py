@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.private.record import load_state
 from cowtask.runner.state import records, task_rows
@@ -44,7 +44,7 @@ class Switch(NamedTuple):
 def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
     """None if the user is where the task was begun. The base counts only if work is `pending`."""
     dirs = _repository(task)
-    if dirs is None or not (now := locate.head(dirs.git)):
+    if dirs is None or not (now := user_repository.head(dirs.git)):
         return None
     for begun in (task.row.branch and task.row.branch.head, pending and _base_head(task)):
         if begun and begun != now and not _moved_on(dirs, begun, now):
@@ -60,13 +60,13 @@ def before_following(task: OpenTask) -> None:
         if head := known.head or _base_head(task):
             _remember(task, head, landed=True)
     elif dirs := _repository(task):
-        _remember(task, locate.head(dirs.git), landed=False)
+        _remember(task, user_repository.head(dirs.git), landed=False)
 
 
 def after_commit(task: OpenTask, new_head: str | None) -> None:
     """`new_head` is where the commit is about to put the user's HEAD, if it moves it."""
     dirs = _repository(task)
-    if head := new_head or (dirs and locate.head(dirs.git)):
+    if head := new_head or (dirs and user_repository.head(dirs.git)):
         _remember(task, head, landed=True)
 
 
@@ -75,10 +75,10 @@ def _remember(task: OpenTask, head: str, *, landed: bool) -> None:
         task_rows.update(task.state.ledger, task.id, branch=branch)
 
 
-def _repository(task: OpenTask) -> locate.GitDirs | None:
+def _repository(task: OpenTask) -> user_repository.GitDirs | None:
     """A workspace may be a folder within a repository."""
-    top = locate.top_level(task.state.root)
-    return locate.git_dirs(top) if top else None
+    top = user_repository.top_level(task.state.root)
+    return user_repository.git_dirs(top) if top else None
 
 
 def _base_head(task: OpenTask) -> str:
@@ -89,11 +89,11 @@ def _base_head(task: OpenTask) -> str:
     return ""
 
 
-def _moved_on(dirs: locate.GitDirs, begun: str, now: str) -> bool:
+def _moved_on(dirs: user_repository.GitDirs, begun: str, now: str) -> bool:
     """Whether a detached HEAD got here without a checkout, as it does by the user's own commits."""
     if refs.branch_of(begun) or refs.branch_of(now):
         return False
-    for line in reversed(locate.text_of(dirs.git / "logs/HEAD").splitlines()):
+    for line in reversed(user_repository.text_of(dirs.git / "logs/HEAD").splitlines()):
         if line.partition("\t")[2].startswith("checkout:"):
             return False
         if line.startswith(begun):

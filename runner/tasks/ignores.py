@@ -9,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.patch import is_file, is_leaf
 from cowtask.runner.state.cache import Cache
 from cowtask.runner.tasks.task import OpenTask
@@ -129,13 +129,15 @@ class Ignores:
 
 def outer_rules(root: Path, copy: View | None = None) -> list[bytes | None]:
     """The rules from outside the work tree, weakest first: the user's, then the repository's."""
-    files = locate.exclude_files(root)
-    user, repository = (os.fsencode(locate.text_of(f)) for f in (files.user, files.repository))
+    files = user_repository.exclude_files(root)
+    user, repository = (
+        os.fsencode(user_repository.text_of(f)) for f in (files.user, files.repository)
+    )
     return [user, read_small(copy, ".git/info/exclude") if copy else repository]
 
 
 def workspace_ignores(root: Path, tree: Tree, cache: Cache | None, name: str) -> Ignores:
-    dirs = locate.git_dirs(root)
+    dirs = user_repository.git_dirs(root)
     index = (dirs.git if dirs else root / ".git") / "index"
     return Ignores(
         lambda path: read_small(tree, path), lambda: outer_rules(root), index, cache, name

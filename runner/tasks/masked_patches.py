@@ -7,7 +7,7 @@ from cowtask.runner.apply.targets import Reader
 from cowtask.runner.patch import SYMLINK, Change, Entry, Patch, is_file, plain
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.masks import retagged
-from cowtask.runner.state import secret_files
+from cowtask.runner.state import records, secret_files
 from cowtask.runner.state.state import State
 
 
@@ -36,6 +36,12 @@ def masked_patch(
         return plain(masked(state, path, entry) if hide else entry)
 
     return {path: Change(fit(path, old), fit(path, new)) for path, (old, new) in patch.items()}
+
+
+def checkpoint_patch(state: State, number: int) -> dict[str, Change]:
+    """What a checkpoint changed, with the real values of secrets masked."""
+    checkpoint = records.find_checkpoint(state.ledger, number)
+    return masked_patch(state, records.patch(state.ledger, checkpoint))
 
 
 def merge_unmasking(

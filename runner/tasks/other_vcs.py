@@ -11,8 +11,8 @@ from typing import Any
 
 from cowtask.runner import other_vcs
 from cowtask.runner.apply.targets import entry_at
-from cowtask.runner.git.locate import config_home, text_of
 from cowtask.runner.git.private.home import Dotfiles
+from cowtask.runner.git.user_repository import config_home, text_of
 from cowtask.runner.other_vcs import SYSTEMS, folder_kind
 from cowtask.runner.patch import plain
 from cowtask.runner.tasks.task import OpenTask

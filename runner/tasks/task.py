@@ -1,6 +1,8 @@
-"""A task during one operation: its row, its folders, its base and its copy."""
+"""A task during one operation: its name, its row, its folders, its base and its copy."""
 
 import json
+import os
+import re
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import cached_property, partial
@@ -8,18 +10,23 @@ from pathlib import Path
 from typing import Literal
 
 from cowtask.runner.apply.targets import Overridden, Reader, Target
-from cowtask.runner.errors import BusyError, DamageError
+from cowtask.runner.errors import BusyError, DamageError, UsageError
 from cowtask.runner.patch import Entry
 from cowtask.runner.state import bases, records, task_rows, turns
-from cowtask.runner.state.ledger import REPAIR
+from cowtask.runner.state.ledger import REPAIR, Ledger
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import names
 from cowtask.runner.tasks.sparse import Sparse, WholeCopy
 from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.shadows import Shadow, shadow_type
+
+DEFAULT = "default"
+INSIDE = "COWTASK_INSIDE"
+"""The variable that tells a command which task it runs in."""
+
+_NAME = r"\w[\w.-]{0,63}"
 
 Activity = Literal["idle", "waiting", "working"]
 """No sandbox runs; one does, and its agent waits for a prompt; or a turn is open."""
@@ -41,7 +48,7 @@ class OpenTask:
     def named(cls, state: State, name: str) -> "OpenTask":
         if row := task_rows.named(state.ledger, name):
             return cls(state, row)
-        raise names.no_such_task(name, task_rows.names(state.ledger))
+        raise no_such_task(name, task_rows.names(state.ledger))
 
     @classmethod
     def by_id(cls, state: State, task: int) -> "OpenTask | None":
@@ -163,3 +170,43 @@ class OpenTask:
                 f"task {self.name} is in the middle of a turn",
                 hint="wait for it to end, or pass `--force` if it was interrupted",
             )
+
+
+def choose_name(existing: list[str], name: str | None, *, create: bool) -> str:
+    """The task that is meant: the named one, else $COWTASK_TASK, else the only one."""
+    name = os.environ.get("COWTASK_TASK") or None if name is None else name
+    if name is None and len(existing) > 1:
+        raise UsageError(
+            f"there are several tasks: {', '.join(existing)}",
+            hint="name one, or set COWTASK_TASK",
+        )
+    if name is None and not existing and not create:
+        if inside := os.environ.get(INSIDE):
+            message = f"this is the copy of task {inside}, from where no task can be seen"
+            raise UsageError(message, hint="leave it with `exit`, or use another terminal")
+        raise UsageError("this workspace has no task", hint="start one: `task run -- COMMAND`")
+    name = (existing or [DEFAULT])[0] if name is None else name
+    if name not in existing:
+        if not create:
+            raise no_such_task(name, existing)
+        check_name(name)
+    return name
+
+
+def check_name(name: str) -> None:
+    # A name also becomes part of a git branch's.
+    if not re.fullmatch(_NAME, name) or ".." in name or name.endswith((".", ".lock")):
+        raise UsageError(
+            f"{name!r} cannot name a task",
+            hint="use up to 64 letters, digits, dashes, underscores and inner dots",
+        )
+
+
+def no_such_task(name: str, existing: list[str]) -> UsageError:
+    hint = f"the tasks are: {', '.join(existing)}" if existing else "this workspace has no task"
+    return UsageError(f"there is no task {name}", hint=hint)
+
+
+def refuse_taken(ledger: Ledger, name: str) -> None:
+    if task_rows.named(ledger, name):
+        raise UsageError(f"there is already a task {name}", hint="choose another name")

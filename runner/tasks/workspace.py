@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cowtask.runner import errors
 from cowtask.runner.errors import UsageError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.observer import Observer
 from cowtask.runner.state import journal, ledger, places
 from cowtask.runner.state.cache import Cache
@@ -123,7 +123,7 @@ class OpenWorkspace(NamedTuple):
 def find_root(start: Path, home: Path) -> Path:
     """The workspace that a folder belongs to."""
     too_wide = {Path.home().resolve(), Path("/")}
-    root = locate.top_level(start)
+    root = user_repository.top_level(start)
     if root is None or root in too_wide or (root != start and _ignores(root, start, home)):
         marked = (
             folder

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.formats import attributes, gitcrypt, lfs
 from cowtask.runner.git.formats.folder import LARGE, Subfolder, Unreadable, read
@@ -162,11 +162,11 @@ class Filtered:
 
     @cached_property
     def _outer(self) -> tuple[bytes, bytes]:
-        return locate.attribute_files(self._repository.real, self._dirs)
+        return user_repository.attribute_files(self._repository.real, self._dirs)
 
     @cached_property
-    def _dirs(self) -> locate.GitDirs | None:
-        return locate.git_dirs(self._repository.real)
+    def _dirs(self) -> user_repository.GitDirs | None:
+        return user_repository.git_dirs(self._repository.real)
 
     @cached_property
     def _outside(self) -> dict[str, filters.Filter]:
@@ -196,7 +196,7 @@ class Filtered:
 
     @cached_property
     def _users_objects(self) -> list[Path]:
-        own = [locate.lfs_storage(self._dirs) / "objects"] if self._dirs else []
+        own = [user_repository.lfs_storage(self._dirs) / "objects"] if self._dirs else []
         return [*own, *(folder / lfs.BORROWED for folder in self._repository.trusted)]
 
 

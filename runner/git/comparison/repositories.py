@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Subfolder, Unreadable, read_text
 from cowtask.runner.git.formats.index import is_index_file
@@ -72,7 +72,7 @@ def find_repository(
         folder = Subfolder(views.copy, place)
     if "commondir" in folder.entries(""):
         raise Unreadable("it is a linked worktree")
-    if dirs := locate.git_dirs(views.workspace / worktree):
+    if dirs := user_repository.git_dirs(views.workspace / worktree):
         borrowed += (dirs.common / "objects",)
     if load_state(own) is None:
         _record_base(views, worktree, own)

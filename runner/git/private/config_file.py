@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.formats.folder import DiskFolder, GitDirs, Unreadable, read_text
@@ -53,7 +53,7 @@ def updates(workspace: Path, git: Path, record: Path) -> Iterator[Update]:
     for worktree, place in {"": "", **load_modules(record)}.items():
         # Status reports a damaged repository, and a command must be able to start and mend it.
         with suppress(Unreadable, DamageError):
-            dirs = locate.git_dirs(workspace / worktree)
+            dirs = user_repository.git_dirs(workspace / worktree)
             base = load_state(record_of(record, worktree)) if dirs else None
             if dirs and base and base.head and (text := _text(git, place)):
                 copy = list(config.parse(text))

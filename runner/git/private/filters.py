@@ -13,13 +13,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, files
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.record import FILTERS
 from cowtask.runner.git.private.settings import without_credentials
+from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 
 _CIPHER = re.compile(r"(?i).*(?:crypt|sops|vault|strongbox).*|r?age|gpg2?|openssl")
@@ -70,12 +70,14 @@ def is_cipher(name: str) -> bool:
 def outside_filters(dirs: GitDirs, worktree: Path) -> list[Filter]:
     """The filters that get a stand-in. A locked repository names its filter only in attributes."""
     drivers: dict[str, dict[str, str]] = {}
-    for key, value in locate.settings(dirs):
+    for key, value in user_repository.settings(dirs):
         section, name, action = config.split(key)
         if section == "filter" and name and action in ("clean", "smudge", "process"):
             drivers.setdefault(name, {})[action] = value
     found = [_judged(name, commands, worktree) for name, commands in drivers.items()]
-    texts = map(locate.text_of, (worktree / ".gitattributes", dirs.common / "info/attributes"))
+    texts = map(
+        user_repository.text_of, (worktree / ".gitattributes", dirs.common / "info/attributes")
+    )
     named = set(re.findall(r"\sfilter=(\S+)", "\n".join(texts))) - drivers.keys()
     found += (Filter(name, True, locked=True) for name in sorted(named) if is_cipher(name))
     return [each for each in found if each]

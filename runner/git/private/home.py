@@ -7,10 +7,9 @@ from contextlib import suppress
 from itertools import filterfalse, islice
 from pathlib import Path
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.locate import SYSTEM_FILE, Configuration, Line
 from cowtask.runner.git.private.filters import is_cipher
 from cowtask.runner.git.private.settings import (
     CARRIED,
@@ -21,6 +20,7 @@ from cowtask.runner.git.private.settings import (
     looks_secret,
     may_enter,
 )
+from cowtask.runner.git.user_repository import SYSTEM_FILE, Configuration, Line
 
 Dotfiles = dict[str, tuple[bytes, int]]
 """Contents and mode, by path in the home."""
@@ -35,15 +35,15 @@ _REPLACED = (*_NUMBERED, "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_GLOBAL", "GIT_CONF
 
 def dotfiles(workspace: Path) -> Dotfiles:
     """What the home needs beyond plain copies of the user's two global files."""
-    dirs = locate.git_dirs(workspace)
-    lines = locate.configuration(dirs).lines
+    dirs = user_repository.git_dirs(workspace)
+    lines = user_repository.configuration(dirs).lines
     # A nested repository, or one that the command clones, may be due another name and email.
     anywhere = Configuration(*dirs or (None, None), anywhere_in=workspace).lines
     shared = [*filterfalse(is_personal, lines), *filter(is_personal, anywhere)]
     files = _global_config(shared, workspace) | _command_config(lines, workspace, whole=False)[1]
     repositories = [(lines, workspace)]
-    for inner, top in locate.submodules(dirs.git) if dirs else ():
-        own = [line for line in locate.configuration(inner).lines if line.scope == "local"]
+    for inner, top in user_repository.submodules(dirs.git) if dirs else ():
+        own = [line for line in user_repository.configuration(inner).lines if line.scope == "local"]
         repositories.append((own, top))
     for lines, top in repositories:
         for line in lines:
@@ -65,7 +65,7 @@ def variables(workspace: Path, passed: Mapping[str, str]) -> dict[str, str]:
     if "GIT_CONFIG_SYSTEM" in os.environ:
         result["GIT_CONFIG_NOSYSTEM"] = "1"
     whole = all(name in passed for name in os.environ if name.startswith(_REPLACED))
-    lines = locate.configuration(locate.git_dirs(workspace)).lines
+    lines = user_repository.configuration(user_repository.git_dirs(workspace)).lines
     settings, _ = _command_config(lines, workspace, whole=whole)
     for number, (key, value) in enumerate(settings):
         result |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

@@ -13,11 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from cowtask.runner.errors import TaskError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import lfs
-from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.objects import SETTLED_NS, copy_durably, object_folders
 from cowtask.runner.git.private.record import LFS_LEFT_OUT
+from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 
 _OID = re.compile(r"[0-9a-f]{64}")
@@ -73,7 +73,7 @@ def unlink_from_user(objects: Path) -> None:
 def _sources(dirs: GitDirs) -> list[Path]:
     """The user's folder of objects, and those that it borrows from."""
     borrowed = (path.with_name("lfs") for path in object_folders(dirs.common / "objects")[1:])
-    folders = (folder / "objects" for folder in (locate.lfs_storage(dirs), *borrowed))
+    folders = (folder / "objects" for folder in (user_repository.lfs_storage(dirs), *borrowed))
     return [folder for folder in folders if os.path.isdir(folder)]
 
 

@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from cowtask.runner.git.locate import text_of
+from cowtask.runner.git.user_repository import text_of
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
 

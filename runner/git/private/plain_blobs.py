@@ -8,15 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import attributes, gitcrypt, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GitEntry, blob_id, item, read_index
 from cowtask.runner.git.formats.state import GitState, no_repository, unknown_format
-from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.filters import Filter, Known, save_known
 from cowtask.runner.git.private.record import load_state
+from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def write_plain(
     filters they are each file that has not changed since the index saw it.
     """
     unlocked = {each.name: each for each in filters if not each.locked}
-    named = attributes.in_workspace(worktree, locate.attribute_files(worktree, dirs))
+    named = attributes.in_workspace(worktree, user_repository.attribute_files(worktree, dirs))
     index = read_index(DiskFolder(record))
     folder, known = git / stand_in.FOLDER, Known({each.name: each for each in filters}, {}, [])
 

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.errors import TaskError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.files import link_or_copy, link_or_copy_tree
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Unreadable, walk
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import UNFINISHED, read_state
-from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private import config_file, filters, lfs
 from cowtask.runner.git.private.objects import drop_stale, share_objects
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
+from cowtask.runner.git.user_repository import GitDirs, text_of
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, remove_tree
@@ -92,7 +92,7 @@ def fingerprint(workspace: Path) -> str:
     for dirs, place, worktree in _sources(workspace):
         paths = [dirs.git / name for name in ("index", "reftable", *_FROM_WORKTREE)]
         paths += [dirs.common / name for name in ("refs", "packed-refs", "reftable", *_FROM_COMMON)]
-        paths += locate.exclude_files(workspace / (worktree or ""))
+        paths += user_repository.exclude_files(workspace / (worktree or ""))
         outside = filters.outside_filters(dirs, workspace / (worktree or ""))
         top = None if worktree is None else workspace / worktree
         settings, _ = config_file.for_copy(dirs, top, outside)
@@ -114,7 +114,7 @@ def fork_private(git: Path, record: Path, new_git: Path, new_record: Path) -> No
 
 
 def _sources(workspace: Path, worktree: str = "", place: str = "") -> Iterator[_Source]:
-    if dirs := locate.git_dirs(workspace / worktree):
+    if dirs := user_repository.git_dirs(workspace / worktree):
         yield _Source(dirs, place, worktree)
         for inner in _submodules(dirs.git, "modules", workspace.resolve()):
             yield inner._replace(place=join(place, inner.place))
@@ -134,10 +134,10 @@ def _reaching_outside(workspace: Path, nested: Iterable[str]) -> Iterator[_Sourc
 
 
 def _submodules(top: Path, place: str, workspace: Path) -> Iterator[_Source]:
-    if dirs := locate.dirs_at(top / place):
-        named = dict(locate.local_settings(dirs)).get("core.worktree")
+    if dirs := user_repository.dirs_at(top / place):
+        named = dict(user_repository.local_settings(dirs)).get("core.worktree")
         folder = (dirs.git / named).resolve() if named else workspace
-        inside = workspace in folder.parents and locate.git_dirs(folder) == dirs
+        inside = workspace in folder.parents and user_repository.git_dirs(folder) == dirs
         yield _Source(dirs, place, str(folder.relative_to(workspace)) if inside else None)
         yield from _submodules(top, f"{place}/modules", workspace)
     elif (top / place).is_dir():
@@ -161,7 +161,7 @@ def _make_one(
         up = "../" * (source.place.count("/") + 2)
         settings.append(("core.worktree", up + source.worktree))
     _write(git / "config", config.render(settings))
-    excludes = locate.exclude_files(workspace / (source.worktree or ""))
+    excludes = user_repository.exclude_files(workspace / (source.worktree or ""))
     _write(git / "info/exclude", f"{text_of(excludes.user)}\n{text_of(excludes.repository)}")
     for name in _FROM_COMMON:
         _copy_trusted(dirs.common / name, git / name)

@@ -13,7 +13,13 @@ from typing import NamedTuple
 
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
-from cowtask.runner.git.locate import GitDirs, Line, configuration, expanded, local_settings
+from cowtask.runner.git.user_repository import (
+    GitDirs,
+    Line,
+    configuration,
+    expanded,
+    local_settings,
+)
 from cowtask.runner.secrets.environment import withhold
 from cowtask.sandbox.paths import within
 

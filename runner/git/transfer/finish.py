@@ -14,14 +14,13 @@ from pathlib import Path
 import pygit2
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, files, refs
 from cowtask.runner.git.formats.files import UNSHARED, Sharing, sharing_of
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
 from cowtask.runner.git.formats.locks import locked
 from cowtask.runner.git.formats.state import no_repository
-from cowtask.runner.git.locate import GitDirs, text_of
 from cowtask.runner.git.private.record import LFS_OBJECTS, load_state, save_state
 from cowtask.runner.git.private.settings import fits_base
 from cowtask.runner.git.transfer.objects import ensure_pushed, install_pack
@@ -34,6 +33,7 @@ from cowtask.runner.git.transfer.plan import (
     disturbance,
     read_user_refs,
 )
+from cowtask.runner.git.user_repository import GitDirs, text_of
 from cowtask.runner.git.work import to_item
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
@@ -50,7 +50,9 @@ def finish(plan: TransferPlan) -> list[str]:
     """
     notes = []
     for part in plan["repositories"]:
-        dirs = _created(part) if part["create"] else locate.git_dirs(Path(part["worktree"]))
+        dirs = (
+            _created(part) if part["create"] else user_repository.git_dirs(Path(part["worktree"]))
+        )
         if dirs is None:
             notes.append(f"there is no repository at {part['worktree']}; its git work stays")
             continue
@@ -83,7 +85,7 @@ def files_to_lock(part: RepositoryPlan, dirs: GitDirs) -> list[Path]:
 
 
 def _write(part: RepositoryPlan, dirs: GitDirs, token: str, message: str) -> list[Destination]:
-    sharing = sharing_of(locate.settings(dirs))
+    sharing = sharing_of(user_repository.settings(dirs))
     with ExitStack() as stack:
         stack.enter_context(locked(files_to_lock(part, dirs), token, sharing))
         held = {"HEAD"}
@@ -138,10 +140,10 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
     """Make a repository that the command made. It is none to git until HEAD is written, last."""
     worktree = Path(part["worktree"])
     git = worktree / ".git"
-    if git.resolve() != git and not locate.git_dirs(worktree):
+    if git.resolve() != git and not user_repository.git_dirs(worktree):
         return None
-    if not locate.git_dirs(worktree):
-        sharing = sharing_of(locate.settings(GitDirs(git, git)))
+    if not user_repository.git_dirs(worktree):
+        sharing = sharing_of(user_repository.settings(GitDirs(git, git)))
         for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "hooks", "info"):
             sharing.make_folder(git / name)
         core = {"repositoryformatversion": "0", "bare": "false", "logallrefupdates": "true"}
@@ -155,7 +157,7 @@ def _created(part: RepositoryPlan) -> GitDirs | None:
             disk.flush_path(git / name)
         files.replace(git / "HEAD", os.fsencode(f"{part['checkout'][0]['new']}\n"), sharing)
         disk.flush_path(worktree)
-    if dirs := locate.git_dirs(worktree):
+    if dirs := user_repository.git_dirs(worktree):
         # The user may have made a repository here since the plan was made.
         install_pack(part, dirs)
     return dirs
@@ -166,7 +168,9 @@ def _advance_base(part: RepositoryPlan, landed: list[Destination]) -> None:
     set_index_entries(record, {path: to_item(new) for path, new in part["base_index"]})
     base = load_state(record)
     if base is None:
-        base = no_repository()._replace(shallow=locate.text_of(record / "store/shallow").split())
+        base = no_repository()._replace(
+            shallow=user_repository.text_of(record / "store/shallow").split()
+        )
     values = {"HEAD": base.head, **base.refs}
     values |= {
         destination.move["ref"]: destination.move["new"] or ""
@@ -220,7 +224,7 @@ def log_move(
     last = text_of(file).removesuffix("\n").rpartition("\n")[2]
     if last[41:81] == new and last.endswith(message):
         return
-    settings = dict(locate.settings(dirs))
+    settings = dict(user_repository.settings(dirs))
     name, email = (
         re.sub(r"[<>\n]", "", settings.get(f"user.{key}", "")) for key in ("name", "email")
     )

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pygit2
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import files, lfs, refs
 from cowtask.runner.git.formats.files import Sharing, sharing_of
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK
-from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.record import LFS_OBJECTS, folder_name
 from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.git.transfer.plan import RepositoryPlan
+from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
 
@@ -56,7 +56,7 @@ def write_pack(plan: RepositoryPlan, dirs: GitDirs | None, store: ObjectStore) -
 
 def install_pack(plan: RepositoryPlan, dirs: GitDirs) -> None:
     folder = dirs.common / "objects/pack"
-    sharing = sharing_of(locate.settings(dirs))
+    sharing = sharing_of(user_repository.settings(dirs))
     sharing.make_folder(folder)
     # Git's own gc sweeps up names that begin like this.
     staged = folder / f"tmp_pack_{folder_name(plan['record'])}"
@@ -95,7 +95,7 @@ def _gather_lfs(
     lent = [path for folder in store.borrowed if (path := folder / lfs.BORROWED).is_dir()]
     if not (lent or verified.is_dir()):
         return
-    users = locate.lfs_storage(dirs) / "objects" if dirs else None
+    users = user_repository.lfs_storage(dirs) / "objects" if dirs else None
     texts = (store.small(oid, lfs.LARGEST_POINTER) or b"" for oid in oids)
     for pointer in set(filter(None, map(lfs.parse_pointer, texts))):
         if users and pointer.lies_in(users):
@@ -114,7 +114,7 @@ def _gather_lfs(
 def _install_lfs(outgoing: Path, dirs: GitDirs, staged_name: str, sharing: Sharing) -> None:
     if not (sources := sorted(outgoing.glob("lfs-*"))):
         return
-    storage = locate.lfs_storage(dirs)
+    storage = user_repository.lfs_storage(dirs)
     # git-lfs sweeps up what a kill leaves here.
     sharing.make_folder(storage / "tmp")
     folders = {storage / "tmp"}  # A rename is safe only once both of its folders are flushed.
@@ -137,7 +137,7 @@ def ensure_pushed(outgoing: Path, dirs: GitDirs, sharing: Sharing) -> None:
     hook = dirs.common / "hooks/pre-push"
     if not any(outgoing.glob("lfs-*")) or hook.is_symlink() or hook.exists():
         return
-    settings = dict(locate.settings(dirs))
+    settings = dict(user_repository.settings(dirs))
     if lfs.has_filter(settings) and "core.hookspath" not in settings:
         sharing.make_folder(hook.parent)
         disk.write_file(outgoing / hook.name, _PRE_PUSH)

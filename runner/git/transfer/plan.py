@@ -10,12 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Folder
 from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.formats.state import unfinished
-from cowtask.runner.git.locate import GitDirs, text_of
+from cowtask.runner.git.user_repository import GitDirs, text_of
 from cowtask.runner.git.work import GitChange
 
 
@@ -177,7 +177,7 @@ def destinations(plan: RepositoryPlan, real: UserRefs, disturbed: str) -> list[D
 
 def _is_bare(common: Path) -> bool:
     """A bare repository's HEAD names a branch, but has it checked out nowhere."""
-    value = dict(locate.local_settings(GitDirs(common, common))).get("core.bare", "")
+    value = dict(user_repository.local_settings(GitDirs(common, common))).get("core.bare", "")
     return config.is_true(value)
 
 

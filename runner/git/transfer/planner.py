@@ -13,7 +13,7 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import FileMode
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
@@ -80,7 +80,7 @@ class Planner:
         self._base = base
         self._choice = choice
         self._store = store
-        self._dirs = locate.git_dirs(Path(plan["worktree"]))
+        self._dirs = user_repository.git_dirs(Path(plan["worktree"]))
         self._smudged = Smudged(store, Path(plan["record"]), self._dirs)
         self._moves = Moves(base, changes, choice.task)
         self._index_lines = [change for change in changes if change.kind == "index"]

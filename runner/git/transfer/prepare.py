@@ -14,7 +14,7 @@ from pathlib import Path
 import pygit2
 
 from cowtask.runner.errors import DamageError, TaskError
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, lfs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.locks import wait_until_free
@@ -61,7 +61,7 @@ def plan(
 def prepare(plan: TransferPlan) -> None:
     """Add the objects, and make sure that nothing is known to stand in the way of `finish`."""
     for part in plan["repositories"]:
-        dirs = locate.git_dirs(Path(part["worktree"]))
+        dirs = user_repository.git_dirs(Path(part["worktree"]))
         try:
             if dirs:
                 moved = [ref_file(dirs, move["ref"]) for move in part["moves"]]
@@ -86,12 +86,12 @@ def _files_only(plan: TransferPlan) -> str:
 def _decide(part: RepositoryPlan, changes: list[GitChange], choice: FileCommit) -> list[LineResult]:
     record, worktree = Path(part["record"]), Path(part["worktree"])
     base = load_state(record) or no_repository()
-    dirs = locate.git_dirs(worktree)
+    dirs = user_repository.git_dirs(worktree)
     if dirs is None and (base.head or os.path.lexists(worktree / ".git")):
         why = "the workspace no longer has this repository"
     elif worktree.resolve() != worktree:
         why = "its folder is a symlink in the workspace"
-    elif dirs and (unknown := unknown_format(config.grouped(locate.local_settings(dirs)))):
+    elif dirs and (unknown := unknown_format(config.grouped(user_repository.local_settings(dirs)))):
         why = f"the repository has a format that cannot be read ({unknown})"
     else:
         if not (record / "store").exists():

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pygit2
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.folder import Folder, Unreadable
 from cowtask.runner.git.formats.fsck import object_id
 from cowtask.runner.git.formats.index import GITLINK, GitEntry
 from cowtask.runner.git.formats.unpack import BLOB
-from cowtask.runner.git.locate import GitDirs
 from cowtask.runner.git.private.filters import load_known
 from cowtask.runner.git.private.record import LFS_OBJECTS
 from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.git.transfer.plan import FileCommit
+from cowtask.runner.git.user_repository import GitDirs
 from cowtask.runner.git.work import GitFileChange
 
 _LARGEST_READ = 16 << 20
@@ -55,7 +55,7 @@ class Smudged:
 
     @cached_property
     def _folders(self) -> list[Path]:
-        users = [locate.lfs_storage(self._dirs) / "objects"] if self._dirs else []
+        users = [user_repository.lfs_storage(self._dirs) / "objects"] if self._dirs else []
         lent = (folder / lfs.BORROWED for folder in self._store.borrowed)
         return [self._record / LFS_OBJECTS, *users, *lent]
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from cowtask.runner.git.formats.index import is_index_file
-from cowtask.runner.git.locate import text_of
+from cowtask.runner.git.user_repository import text_of
 from cowtask.runner.tasks import worktree_links as links
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask

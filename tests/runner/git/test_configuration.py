@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
 from support.boxes import put
 from support.needs import need_tool
@@ -117,7 +117,7 @@ def test_generated_configs_read_as_git_reads_them(shop, scratch_home, monkeypatc
             rows = git(shop.root, "config", "-z", "--list").split("\0")[:-1]
             listed = [tuple(row.split("\n", 1)) for row in rows if not row.startswith("include")]
             assert listed
-            assert locate.settings(locate.git_dirs(shop.root)) == listed, seed
+            assert user_repository.settings(user_repository.git_dirs(shop.root)) == listed, seed
 
 
 def test_generated_configs_give_the_same_values_inside(shop, scratch_home, monkeypatch):
@@ -151,7 +151,7 @@ def test_a_reftable_repository_has_a_branch_too(project, scratch_home):
     subprocess.run([need_tool("git"), "init", "-qb", "fix", "--ref-format=reftable", project.root])
     put(scratch_home / ".gitconfig", '[includeIf "onbranch:fix"]\npath = more\n')
     put(scratch_home / "more", "[user]\nname = Ada\n")
-    assert ("user.name", "Ada") in locate.settings(locate.git_dirs(project.root))
+    assert ("user.name", "Ada") in user_repository.settings(user_repository.git_dirs(project.root))
 
 
 def test_a_path_may_start_at_a_named_users_home(shop, scratch_home):
@@ -159,7 +159,7 @@ def test_a_path_may_start_at_a_named_users_home(shop, scratch_home):
     put(scratch_home / "more", "[user]\nname = Ada\n")
     way = os.path.relpath(scratch_home / "more", os.path.realpath(me.pw_dir))
     shop.git("config", "include.path", f"~{me.pw_name}/{way}")
-    found = dict(locate.settings(locate.git_dirs(shop.root)))
+    found = dict(user_repository.settings(user_repository.git_dirs(shop.root)))
     assert found.get("user.name", "") == git(shop.root, "config", "user.name").strip()
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from cowtask.runner.git import locate
+from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.compare import compare
 from cowtask.runner.git.comparison.repositories import Views
 from cowtask.runner.git.formats.folder import DiskFolder
@@ -110,7 +110,7 @@ def test_identity_and_ignore_rules_come_along_without_the_home(repo, git_home):
         echo '*.swp' > ~/ignored; echo '*.tmp' > .git/info/exclude
         """
     )
-    assert locate.exclude_files(repo.workspace) == (
+    assert user_repository.exclude_files(repo.workspace) == (
         repo.workspace / ".git/info/exclude",
         git_home / "ignored",
     )
@@ -123,8 +123,8 @@ def test_identity_and_ignore_rules_come_along_without_the_home(repo, git_home):
 
 def test_top_level_skips_what_only_looks_like_a_repository(repo):
     repo.user("mkdir -p d/.git d/e; echo junk > d/e/.git; git worktree add -q ../linked")
-    assert locate.top_level(repo.workspace / "d/e") == repo.workspace
-    assert locate.git_dirs(repo.root / "linked") == (
+    assert user_repository.top_level(repo.workspace / "d/e") == repo.workspace
+    assert user_repository.git_dirs(repo.root / "linked") == (
         repo.workspace / ".git/worktrees/linked",
         repo.workspace / ".git",
     )

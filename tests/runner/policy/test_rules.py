@@ -6,7 +6,7 @@ import pytest
 
 from cowtask.runner.policy import Effect, judge
 from cowtask.runner.policy.globs import path_matches, symbol_matches
-from cowtask.runner.settings.keys import read_settings
+from cowtask.runner.settings.config_file import read_settings
 from cowtask.runner.settings.table import Table
 from cowtask.semantic import label
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from cowtask.runner.apply.merge import SYNC_SIDES
-from cowtask.runner.apply.parts import Part
+from cowtask.runner.apply.plan import Part
 from cowtask.runner.operations import rm
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.patch import Patch
