@@ -1,6 +1,6 @@
 """Paths as text. Within a tree they are relative, with "" for its root."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 
 def join(folder: str, name: str) -> str:
@@ -23,3 +23,10 @@ def ancestors(path: str) -> Iterator[str]:
 
 def within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(folder.removesuffix("/") + "/")
+
+
+def nearest(path: str, folders: Iterable[str]) -> str | None:
+    """The deepest of the folders that holds `path`."""
+    # Each run asks this many times, and `startswith` rules out most folders quickly.
+    holders = [folder for folder in folders if path.startswith(folder) and within(path, folder)]
+    return max(holders, key=len, default=None)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from cowtask.sandbox.network.rules import Network
 
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+
 
 class Overlay(NamedTuple):
     """The layers of an overlay. `lowers` is top first; the last may be the workspace itself."""

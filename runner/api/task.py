@@ -127,10 +127,16 @@ class Task(Files):
 
     def git_work(self) -> tuple[GitLine, ...]:
         """`status().git`, without its forecast or the cost of reading the other changes."""
-        from cowtask.runner.review import git_work
+        from cowtask.runner.tasks import private_git
+        from cowtask.runner.tasks.scan import scan
 
         with self._reading() as task:
-            return git_work.lines(task)
+            found = scan(task)
+            if not (work := private_git.compare(task, found)).changes:
+                return ()
+            from cowtask.runner.review import git_work
+
+            return git_work.lines(task, work, found.patch)
 
     def diff(
         self,

@@ -18,7 +18,6 @@ from cowtask.runner.patch import Change, is_file
 from cowtask.runner.state import bases
 from cowtask.runner.state.records import ROLLBACK
 from cowtask.runner.tasks import hidden_files, private_git, space, steps, writes
-from cowtask.runner.tasks.freeze import MaskedWorkspace
 from cowtask.runner.tasks.scan import Scan, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
@@ -197,6 +196,8 @@ class Drop:
         dropped = [path for path in self.task.overrides if _under(path, self.ignored)]
         bases.forget_overrides(self.task.state.ledger, self.task.id, dropped)
         task = self.task.again()
+        from cowtask.runner.tasks.freeze import MaskedWorkspace
+
         workspace, copy = MaskedWorkspace(task.state), task.copy()
         patch = {path: Change(copy.entry(path), workspace.entry(path)) for path in newer}
         refusal = "cannot bring in your ignored files"

@@ -20,8 +20,8 @@ from cowtask.runner.state import records
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.tasks import other_vcs
 from cowtask.runner.tasks.ignores import copy_ignores
-from cowtask.runner.tasks.private_git import PARTS, compare, record_folder
-from cowtask.runner.tasks.scan import Scan, scan
+from cowtask.runner.tasks.private_git import PARTS, record_folder
+from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.tree import read_small
 
@@ -79,10 +79,9 @@ class GitCommit(NamedTuple):
         ]
 
 
-def lines(task: OpenTask) -> tuple[GitLine, ...]:
+def lines(task: OpenTask, work: GitWork, files: Patch) -> tuple[GitLine, ...]:
     """The lines of status without their forecast, for which no other file need be judged."""
-    found = scan(task)
-    _, changes = _reviewed(task, compare(task, found), found.patch)
+    _, changes = _reviewed(task, work, files)
     return tuple(_line(*each) for each in changes.items())
 
 

@@ -3,22 +3,23 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cowtask.runner import other_vcs
 from cowtask.runner.apply.targets import entry_at
-from cowtask.runner.git.private.home import Dotfiles
 from cowtask.runner.git.user_repository import config_home, text_of
 from cowtask.runner.other_vcs import SYSTEMS, folder_kind
 from cowtask.runner.patch import plain
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.wording import some
+from cowtask.runner.wording import shell_word, some
 from cowtask.sandbox.paths import base_name, join, parent
 from cowtask.sandbox.tree import Stat
+
+if TYPE_CHECKING:
+    from cowtask.runner.git.private.home import Dotfiles
 
 # These files hold no work: read-only commands rewrite them, or they mirror the working files.
 _MERCURIAL = r"w?cache|(?:dirstate|treestate|blackbox|fsmonitor|runlog).*|wlock|store/lock"
@@ -47,7 +48,7 @@ def summaries(task: OpenTask, tops: Sequence[str]) -> Iterator[str]:
     for kind, folders in _by_kind(sorted(tops)).items():
         if worked := own_work(task, folders):
             place = os.path.relpath(f"/{parent(worked[0])}", f"/{task.state.subfolder}")
-            place = shlex.quote(f"./{place}" if place.startswith("-") else place)
+            place = shell_word(f"./{place}" if place.startswith("-") else place)
             yield (
                 f"{SYSTEMS[kind]}'s {some(worked, 3)} changed and stays in the copy: commit applies"
                 " files only, and the task keeps its base until it is rolled back;"
@@ -96,7 +97,7 @@ def _is_as_in_base(task: OpenTask, path: str) -> bool:
     return same_size and plain(entry_at(path, now, None)) == plain(entry_at(path, frozen, None))
 
 
-def dotfiles(workspace: Path) -> Dotfiles:
+def dotfiles(workspace: Path) -> "Dotfiles":
     home, settings = Path.home(), config_home().parent
     mercurial = _named_by("HGRCPATH", "*.rc", [home / ".hgrc", settings / "hg/hgrc"])
     sapling = [home / ".hgrc", home / ".slconfig", settings / "sapling/sapling.conf"]

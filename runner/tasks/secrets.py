@@ -1,7 +1,6 @@
 """A task's secrets: the files that its base has masks in, and the real values behind those."""
 
 import os
-import shlex
 from collections.abc import Collection, Iterator
 
 from cowtask.runner.patch import is_file, is_folder
@@ -23,7 +22,7 @@ def to_hide(task: OpenTask) -> list[str]:
     if not frozen.live or task.row.shadow != "overlay":
         return [*masks.USUAL_NAMES]  # A clone has what there was when it was made.
     late = [path for path in live if not frozen.find(path)]
-    sync = f"`task sync {shlex.quote(task.name)}`"
+    sync = f"`task sync {task.name}`"
     if unseen := [p for p in late if p not in task.overrides and not task.shadow.files.find(p)]:
         task.state.observer.notice(
             f"the secrets in {some(unseen)} are newer than the task, and hidden from it;"

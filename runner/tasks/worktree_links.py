@@ -19,10 +19,8 @@ from typing import NamedTuple
 
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine.home import TEMPORARY_FOLDERS
-from cowtask.sandbox.confine.host import home_of, nearest
-from cowtask.sandbox.confine.isolation import BEST, UNCONFINED, named
-from cowtask.sandbox.paths import base_name, parent, within
+from cowtask.sandbox.paths import base_name, nearest, parent, within
+from cowtask.sandbox.spec import TEMPORARY_FOLDERS
 from cowtask.sandbox.tree import Tree, read_small
 
 PART = "temporary"
@@ -58,6 +56,9 @@ class Places:
         self._record = task.copy_folder / PART / "layout.json"
 
     def layout(self, isolation: str, env: Mapping[str, str] = os.environ) -> Layout:
+        from cowtask.sandbox.confine.host import home_of
+        from cowtask.sandbox.confine.isolation import named
+
         if not named(isolation).has_mounts:
             top = os.path.realpath(self.task.folder)
             return Layout({part: f"{top}/{part}" for part in (COPY, HOME, *TEMPORARY)})
@@ -83,6 +84,8 @@ class Places:
 
     @cached_property
     def _layouts(self) -> tuple[Layout, ...]:
+        from cowtask.sandbox.confine.isolation import BEST, UNCONFINED
+
         # A kill may have come between rewriting the links and recording that.
         return self.recorded, self.layout(BEST.name), self.layout(UNCONFINED.name)
 

@@ -16,7 +16,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.helper import Helper, Setup, layers_of
-from cowtask.sandbox.confine.home import TEMPORARY_FOLDERS, PrivateHome, make_temporary
+from cowtask.sandbox.confine.home import PrivateHome, make_temporary
 from cowtask.sandbox.confine.host import (
     Sight,
     View,
@@ -24,13 +24,12 @@ from cowtask.sandbox.confine.host import (
     holds_mount,
     is_socket,
     mount_points,
-    nearest,
 )
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Layers, Step
-from cowtask.sandbox.paths import within
-from cowtask.sandbox.spec import Overlay, Spec
+from cowtask.sandbox.paths import nearest, within
+from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Overlay, Spec
 
 _CONFINEMENT = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),

@@ -11,17 +11,16 @@ from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.helper import Setup
 from cowtask.sandbox.confine.home import (
-    TEMPORARY_FOLDERS,
     PrivateHome,
     last_tmpdir,
     make_temporary,
     save_tmpdir,
     without_secrets,
 )
-from cowtask.sandbox.confine.host import Sight, around, nearest
+from cowtask.sandbox.confine.host import Sight, around
 from cowtask.sandbox.inside.plans import Rules
-from cowtask.sandbox.paths import parent, within
-from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
+from cowtask.sandbox.paths import nearest, parent, within
+from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Command, Overlay, Secrets, Spec
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.

@@ -16,13 +16,12 @@ from pathlib import Path
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.passwords import password_spans, without_passwords
-from cowtask.sandbox.spec import Overlay, Secrets
+from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Overlay, Secrets
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Many programs share these folders, so what was written is listed by the folders in them.
 SHARED = (".cache", ".config", ".local", ".local/share", ".local/state")
 
-TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 _TMPDIR_NOTE = "tmpdir"
 _USUAL_SETTINGS = """
     .profile .bash_profile .bashrc .bash_aliases .zshenv .zprofile .zshrc .inputrc

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from cowtask.sandbox.confine.home import SHARED
 from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.paths import parent, within
+from cowtask.sandbox.paths import nearest, parent, within
 from cowtask.sandbox.spec import Command, Spec
 
 SYSTEM = (
@@ -349,13 +349,6 @@ def _private_data(folder: str, withheld: list[str]) -> list[str]:
         elif stat.S_ISDIR(mode) and len(paths) < _MAX_SEARCHED:
             paths.extend(children(path))
     return found
-
-
-def nearest(path: str, folders: Iterable[str]) -> str | None:
-    """The deepest of the folders that holds `path`."""
-    # Each run asks this many times, and `startswith` rules out most folders quickly.
-    holders = [folder for folder in folders if path.startswith(folder) and within(path, folder)]
-    return max(holders, key=len, default=None)
 
 
 def children(folder: str) -> list[str]:

@@ -1,7 +1,6 @@
 """A task's worktrees as status shows them: a line of git work each, and how to get at them."""
 
 import hashlib
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -13,7 +12,7 @@ from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktree_links import COPY, TEMPORARY, Places
 from cowtask.runner.tasks.worktrees.search import NOUNS, Checkout, find
-from cowtask.runner.wording import counted, some
+from cowtask.runner.wording import counted, shell_word, some
 from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.confine.home import last_tmpdir
 from cowtask.sandbox.paths import parent, within
@@ -84,7 +83,7 @@ def _warning(task: OpenTask, line: GitChange) -> str:
     path, head, level, system = line.values
     run = _run(task, level)
     if system != ".git":
-        look = f"{run} {_SHOWS_WORK[system].format(shlex.quote(path))}"
+        look = f"{run} {_SHOWS_WORK[system].format(shell_word(path))}"
         return (
             f"the {_noun(line.kind, system)} {line.name} is kept with the task, and is there in its"
             " next run or shell; `task commit` brings none of its files"
@@ -96,7 +95,7 @@ def _warning(task: OpenTask, line: GitChange) -> str:
             return f"{what} is gone, with whatever was not committed in it"
         keep = f"{run} git branch rescued-{head[:7]} {head}"
         return f"{what} is gone, with whatever was not committed in it; `{keep}` keeps its commits"
-    look = f"git -C {shlex.quote(path)} status -vv" if head else f"ls -A {shlex.quote(path)}"
+    look = f"git -C {shell_word(path)} status -vv" if head else f"ls -A {shell_word(path)}"
     look = f"{run} {look}" if path.isprintable() else f"{run} git worktree list"
     brings = "only what is committed there on a branch"
     if line.kind == "clone":

@@ -23,7 +23,6 @@ from cowtask.runner.tasks.worktree_links import (
 )
 from cowtask.runner.tasks.worktrees import search
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import access
 from cowtask.sandbox.confine.home import PrivateHome, last_tmpdir
 from cowtask.sandbox.confine.isolation import named
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
@@ -104,6 +103,8 @@ def _return_to_the_home(places: Places) -> None:
 
 def rescue(task: OpenTask) -> list[str]:
     """Copy the worktrees that would end with the sandbox to its /tmp. Returns what to say."""
+    from cowtask.sandbox.confine import access
+
     places, notices = Places(task), []
     scratch = parent(last_tmpdir(task.runtime) or "")
     if search.has_other_vcs(task):
@@ -123,6 +124,8 @@ def rescue(task: OpenTask) -> list[str]:
 
 
 def _rescue_shares(places: Places, top: str) -> Iterator[str]:
+    from cowtask.sandbox.confine import access
+
     task, layout = places.task, places.recorded
     if (fd := access.running_folder(task.runtime, top)) is None:
         return

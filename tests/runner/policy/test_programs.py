@@ -173,7 +173,10 @@ def test_it_is_held_as_a_file_in_a_commit_and_when_ignored(shop):
     committed = shop.task().commit(include_ignored=True)
     assert {change.path: change.reasons for change in committed.held} == {
         "local.inc": ("git includes this file in its config",),
-        "scripts/x.sh": ("git runs this file (hook pre-commit)",),
+        "scripts/x.sh": (
+            "git runs this file (hook pre-commit)",
+            "takes away your uncommitted work, which is then only in git branch side",
+        ),
     }
     (side,) = (line for line in committed.git if line.name == "side")
     assert side.result == "held"
