@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part, Plan
+from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import ConflictError
 from cowtask.runner.operations.apply import Apply, ToCopy
@@ -93,7 +94,8 @@ def warnings(task: OpenTask, step: int, plan: Plan) -> list[str]:
             for record, change in own
         )
 
-    base = task.base(quick=True)
+    # After a rollback a dry run freezes nothing, so the workspace stands for the next base.
+    base = task.base(quick=True) if task.has_copy else Reader(task.state, task.state.workspace)
     pending = (p for p, change in plan.patch.items() if change.after != base.entry(p))
     paths = sorted(filter(is_committed_since, (p for p in pending if p not in plan.base)))
     if not paths:
