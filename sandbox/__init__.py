@@ -1,1 +1,1 @@
-"""Frozen copies of a folder, and confined commands on them. Knows no tasks."""
+"""Frozen copies of a folder, and confined commands on them. It uses nothing else of cowtask."""

@@ -1,6 +1,6 @@
 """The Python API: `Workspace` and `Task`.
 
-A method only checks its arguments and calls one function of `operations`, `review`, `runs`, `files`
-or `bundles`. It imports that function when it is called, so that a command loads only what it
-needs. Nothing here prints.
+A method checks its arguments and calls the layer that does the work, which may be any below. It
+imports that only when it is called, so that a command loads only what it needs.
+Nothing here prints.
 """

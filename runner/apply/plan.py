@@ -270,7 +270,8 @@ class _CopyPlanner:
             if self._base.entry(path) == self._copy.entry(path)
         ]
         if stale:
-            # The task has followed the workspace since, so its earlier work needs its earlier base.
+            # The base was frozen anew since that work. The old entry goes back into base and copy,
+            # so that the patch applies.
             old = {path: part.patch[path].before for path in stale}
             for draft in (self._base, self._copy):
                 self._accept(self._plan(draft.patch_to(old), draft), draft)

@@ -39,7 +39,7 @@ def write(
     state: State,
     tree: Tree,
     entry: Journal,
-    effects: Callable[[], None],
+    update_ledger: Callable[[], None],
     saved: Iterable[Change] = (),
 ) -> None:
     """Carry a journal from its intent to the commit point. `settle` follows, come what may.
@@ -79,7 +79,7 @@ def write(
         for each in reversed(writes):
             if each.new and is_folder(each.new):
                 maker.finish_folder(each.path, each.new, each.rights.after)
-    journal.advance(state.ledger, entry, journal.DONE, effects)
+    journal.advance(state.ledger, entry, journal.DONE, update_ledger)
     maker.tell()
     advance()
 

@@ -1,4 +1,7 @@
-"""Tasks as an fsspec filesystem: `cowtask://TASK/path`. It may use only the public API."""
+"""Tasks as an fsspec filesystem: `cowtask://TASK/path`.
+
+It may use the public API and `sandbox.disk`.
+"""
 
 from cowtask.runner.filesystem.tasks import TaskFileSystem
 

@@ -10,6 +10,6 @@ private          makes the copy's `.git`, and keeps the record of its base
 comparison       compares the copy's `.git` with that record
 transfer         brings the commits, refs, index and config into the user's repository
 
-The package knows nothing of tasks or the ledger. It may use `secrets`, the runner's plain values
-and `sandbox`. pygit2 is slow to load, so it is imported only once there are objects to read.
+The package knows nothing of tasks or the ledger. It may use `settings`, `secrets`, the runner's
+plain values and `sandbox`. pygit2 is slow to load, so it is imported only once there are objects.
 """

@@ -31,7 +31,7 @@ _DEEPEST = 200
 _TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
 
 
-class Commit(NamedTuple):
+class StoredCommit(NamedTuple):
     tree: str
     parents: tuple[str, ...]
     subject: str
@@ -85,7 +85,7 @@ class ObjectStore:
         listed = (self._folder / "objects/info/alternates").read_bytes()
         return [Path(os.fsdecode(line)) for line in listed.splitlines()]
 
-    def commit(self, oid: str) -> Commit:
+    def commit(self, oid: str) -> StoredCommit:
         commit = self._commit(oid)
         return commit._replace(parents=()) if oid in self.shallow else commit
 
@@ -170,11 +170,11 @@ class ObjectStore:
                     blobs.add(after.oid)
         return blobs
 
-    def _commit(self, oid: str) -> Commit:
+    def _commit(self, oid: str) -> StoredCommit:
         header, _, message = self.read(oid, COMMIT)[1].partition(b"\n\n")
         tree, *parents = header.partition(b"\nauthor ")[0].decode().split()[1::2]
         subject = message.strip().partition(b"\n")[0][:200].decode(errors="replace")
-        return Commit(tree, tuple(parents), subject)
+        return StoredCommit(tree, tuple(parents), subject)
 
     def _diff(
         self, folder: str, old: str | None, new: str | None, trees: set[str]

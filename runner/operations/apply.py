@@ -34,8 +34,8 @@ class ToWorkspace(ABC):
 
     action: str
     """commit, undo or redo."""
-    base: Patch
-    """What a task's base takes with it. Those contents must become durable too."""
+    base_patch: Patch
+    """The patch by which the task's base advances. Its contents must become durable too."""
 
     @abstractmethod
     def plan(self) -> Plan:
@@ -130,7 +130,7 @@ class Apply(ExitStack):
         if not (self.dry_run or proposal.is_empty()):
             record, follow_ups = partial(proposal.record, plan), proposal.prepare()
             writes.to_workspace(
-                self.state, proposal.action, plan, proposal.base, record, follow_ups
+                self.state, proposal.action, plan, proposal.base_patch, record, follow_ups
             )
         return plan
 
@@ -141,7 +141,7 @@ class Apply(ExitStack):
         if self.dry_run or proposal.is_empty(plan):
             return plan
         if not task.has_copy:
-            # Only now is it certain that the copy is needed. It is planned for once more.
+            # There is something to write, so freeze a copy now and plan again against it.
             return self.to_copy(self.with_copy(task), proposal)
         record, marks = partial(proposal.record, task, plan), proposal.marks(task, plan)
         writes.to_copy(task, proposal.kind, proposal.title, plan, record, marks)

@@ -20,7 +20,7 @@ from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
 from cowtask.runner.tasks import branches, other_vcs, private_git
-from cowtask.runner.tasks.scan import edited_secrets, scan
+from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import counted, some
@@ -74,7 +74,7 @@ def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> Commi
             return proposal.result(apply.to_workspace(proposal))
         from cowtask.runner.operations import commit_checks
 
-        trial = commit_checks.make_trial(apply, proposal.task, proposal.base)
+        trial = commit_checks.make_trial(apply, proposal.task, proposal.patch)
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
     unconfined = not isolation.named(proposal.task.row.isolation).confines
     results = commit_checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
@@ -138,10 +138,11 @@ class _Commit(ToWorkspace):
                 change = described(labelled, verdict=verdict, reasons=reasons)
                 (self._applied if passes else self._held).append(change)
         paths = (path for change in self._applied for path in change.paths)
-        self.base = with_folders({path: chosen[path] for path in paths if path in chosen}, whole)
-        self._pending = {path for path, change in whole.items() if self.base.get(path) != change}
+        self.patch = with_folders({path: chosen[path] for path in paths if path in chosen}, whole)
+        self.base_patch = self.patch
+        self._pending = {path for path, change in whole.items() if self.patch.get(path) != change}
         # A folder counts as moved only when the last of its files has left it.
-        moved = ((new, old) for new, old in judged.folders.items() if old in self.base)
+        moved = ((new, old) for new, old in judged.folders.items() if old in self.patch)
         self._folders = tuple(MovedFolder(path=new, origin=old) for new, old in moved)
 
     @cached_property
@@ -162,17 +163,18 @@ class _Commit(ToWorkspace):
 
     def is_worth_checking(self) -> bool:
         """Whether anything would arrive. A conflict is refused now, before the checks take time."""
-        self.refuse(plan := verdicts.plan_commit(self.task, self.base))
+        self.refuse(plan := verdicts.plan_commit(self.task, self.patch))
         brings_git = self._work.own_work and self._request.git and not self._request.only
         return bool(plan.patch or brings_git)
 
     def plan(self) -> Plan:
         task = self.task
-        plan = verdicts.plan_commit(task, self.base)
+        plan = verdicts.plan_commit(task, self.patch)
         if plan.patch and not plan.conflicts:
             carried = for_commit(task.state, plan.patch, task.shadow, task.frozen, task.overrides)
             self._carried, plan = carried, plan._replace(patch=carried.patch, rights=carried.rights)
-        self._notes = _notes(task, self._applied, plan)  # They speak of the files as they are now.
+        # Make the notes before the write, while hard links can still be seen.
+        self._notes = _notes(task, self._applied, plan)
         return plan
 
     def refuse(self, plan: Plan) -> None:
@@ -180,10 +182,10 @@ class _Commit(ToWorkspace):
             why = "the workspace changed since this task started"
             if switch := branches.switch(self.task):
                 why = f"{switch.note}, and has changed"
-            plan.refuse_conflicts(why, conflicts.way_out(self.task, self.base, plan.conflicts))
+            plan.refuse_conflicts(why, conflicts.way_out(self.task, self.patch, plan.conflicts))
 
     def is_empty(self) -> bool:
-        return not (self._git.plan or self.base)
+        return not (self._git.plan or self.patch)
 
     def prepare(self) -> Sequence[FollowUp]:
         self._apply.catch_up(self.task, self._found)
@@ -191,7 +193,7 @@ class _Commit(ToWorkspace):
 
     def record(self, plan: Plan) -> None:
         task, ledger, applied = self.task, self.task.state.ledger, self._applied
-        task.override({path: change.after for path, change in self.base.items()})
+        task.override({path: change.after for path, change in self.patch.items()})
         branches.after_commit(task, self._git.head)
         brought = self._git.names("pass", "ask")
         tell(ledger, task.id, f"the user committed {some([*(c.path for c in applied), *brought])}")
@@ -224,7 +226,7 @@ class _Commit(ToWorkspace):
             for number, paths in turns.uncommitted_paths(
                 ledger, task.id, task.row.first_step
             ).items()
-            if paths.isdisjoint(pending) and not paths.isdisjoint(self.base)
+            if paths.isdisjoint(pending) and not paths.isdisjoint(self.patch)
         )
         turns.mark_committed(ledger, task.id, committed, number)
 
@@ -234,7 +236,7 @@ class _Commit(ToWorkspace):
         notes += self._rights_left_behind
         notes += other_vcs.summaries(task, self._found.other_vcs)
         whole = not request.only and not request.include_ignored
-        if whole and (left := edited_secrets(self._found)):
+        if whole and (left := self._found.edited_secrets):
             notes.append(
                 f"the changes to {some(left)} stay in the copy without `--include-ignored`"
             )

@@ -25,7 +25,7 @@ def _reverse_the_latest(apply: Apply, task: OpenTask | None, request: UndoReques
     rollbacks = {each.reversal: each.record for each in discarded.find(ledger)} if task else {}
     for number, title, standings in records.reversals(ledger, task.id if task else None):
         step = records.by_id(ledger, rollbacks[number]) if number in rollbacks else None
-        if step and (outcome := undo.restore_rollback(apply, request, title, step)):
+        if step and (outcome := undo.undo_rollback(apply, request, title, step)):
             return outcome
         chosen, patches = patches_to(state, standings)
         if not patches or (task is None and chosen[0].kind != CHECKPOINT):

@@ -10,7 +10,7 @@ from cowtask.runner.operations.apply import Apply
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import other_vcs, private_git, space, writes
-from cowtask.runner.tasks.scan import anywhere, edited_secrets, scan
+from cowtask.runner.tasks.scan import anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import counted, some
@@ -48,7 +48,7 @@ def _refuse_loss(task: OpenTask) -> None:
     paths = (*changed_paths(task.state, found.patch), *found.unsaved)
     git = private_git.compare(task, found)
     lost = [f"{counted(len(paths), 'uncommitted change')} ({some(paths)})"] if paths else []
-    if secrets := edited_secrets(found):
+    if secrets := found.edited_secrets:
         lost.append(f"its edits of the ignored {some(secrets)}")
     if git.own_work:
         lost.append(f"its git work ({some(git.names())})")

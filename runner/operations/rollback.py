@@ -28,7 +28,7 @@ from cowtask.runner.state import bases, discarded, records, task_rows
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import ROLLBACK, Record
 from cowtask.runner.tasks import other_vcs, private_git, steps, writes
-from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, edited_secrets, scan
+from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
@@ -113,7 +113,7 @@ def _beside_the_changes(task: OpenTask, found: Scan) -> tuple[str, ...]:
 
 def _has_work(task: OpenTask, found: Scan) -> bool:
     """A run that only looked leaves ignored files behind, which are not the task's work."""
-    if found.patch or edited_secrets(found):
+    if found.patch or found.edited_secrets:
         return True
     return any(what != "ignored files" for what in _beside_the_changes(task, found))
 

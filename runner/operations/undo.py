@@ -21,7 +21,8 @@ def undo(workspace: OpenWorkspace, name: str | None, request: UndoRequest) -> Ou
     with Apply(workspace, dry_run=request.dry_run) as apply:
         task = None if name is None else OpenTask.named(apply.state, name)
         title, chosen = named_records(apply, task, request) or _newest(apply, task, request)
-        if chosen and (outcome := restore_rollback(apply, request, title, chosen[0])):
+        # Undoing a whole rollback puts its copy back. Every other undo is a patch.
+        if chosen and (outcome := undo_rollback(apply, request, title, chosen[0])):
             return outcome
         return carry_out(apply, with_patches(apply, request, title, chosen))
 
@@ -70,9 +71,7 @@ def carry_out(apply: Apply, chosen: Undo) -> Outcome:
     return undo_steps(apply, chosen)
 
 
-def restore_rollback(
-    apply: Apply, request: UndoRequest, title: str, step: Record
-) -> Outcome | None:
+def undo_rollback(apply: Apply, request: UndoRequest, title: str, step: Record) -> Outcome | None:
     """Reverse a whole rollback by putting its copy back, if this is one and that can be done."""
     if step.kind != ROLLBACK or request.only:
         return None

@@ -50,7 +50,7 @@ def undo_checkpoint(apply: Apply, undo: Undo) -> Outcome:
 
 class _InWorkspace(ToWorkspace):
     def __init__(self, state: State, undo: Undo) -> None:
-        self.action, self.base = undo.request.action, {}
+        self.action, self.base_patch = undo.request.action, {}
         self.in_task: _InTask | None = None
         self.notes: list[str] = []
         self._state, self._undo, self._checkpoint = state, undo, undo.records[0]
@@ -83,7 +83,7 @@ class _InWorkspace(ToWorkspace):
             with workspace_ignores(state.root, state.workspace, state.cache, "undo") as ignores:
                 masked = masked_patch(state, patch, ignores.tracks)
             in_base = plan(state, [masked], task.base(), self._sides)
-            self.in_task, self.base = _InTask(task, self._undo, in_base), in_base.patch
+            self.in_task, self.base_patch = _InTask(task, self._undo, in_base), in_base.patch
         except (TaskError, OSError):
             self.notes.append(f"task {task.name} cannot be read, and was left as it is")
             return

@@ -49,6 +49,7 @@ class _UndoSteps(ToCopy):
     def __init__(self, apply: Apply, undo: Undo) -> None:
         self._apply, self._state, self._asked = apply, apply.state, undo
         action = undo.request.action
+        # `_asked` is what the user named. `_undo` leaves out what a rollback has discarded since.
         self._undo = _without_rolled_back(apply.state, undo) if action == UNDO else undo
         sides = Sides("the copy", f"the {action}")
         super().__init__(action, f"{action} {undo.title}", self._parts([]), sides)
@@ -66,7 +67,7 @@ class _UndoSteps(ToCopy):
         ]
 
     def _restores(self, step: Record, first: list[Record], path: str) -> bool:
-        """Whether earlier work of the task's comes back at a path where it has no later work."""
+        """Whether this brings back earlier work at a path that the task has not changed since."""
         backwards = self._undo.request.action == UNDO or step.kind == ROLLBACK
         if backwards != (step.kind in TAKES_WORK_OUT):
             return False
@@ -131,12 +132,12 @@ class _UndoSteps(ToCopy):
         notes = []
         if left := self._left_to_later_steps(plan):
             later = some(r.name for r in undo_hints.later_records(self._state, self._undo, left))
-            notes.append(f"{some(sorted(left))}: left as {later} had it")
+            notes.append(f"{some(sorted(left))}: stays as {later} left it")
         return (*notes, _STAYS) if self.kind == UNDO else tuple(notes)
 
 
 def _without_rolled_back(state: State, undo: Undo) -> Undo:
-    """A change that was rolled back is gone, whatever the workspace has put in its place."""
+    """Leave out the paths whose change a later rollback has already discarded."""
     first = undo.records[0]
 
     def is_gone(step: int, path: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import path_matches, symbol_matches, symbol_may_hold
-from cowtask.runner.settings.model import VERDICTS, Rule, Target, Verdict
+from cowtask.runner.settings.model import VERDICTS, Rule, RuleTarget, Verdict
 from cowtask.semantic import SymbolChange
 from cowtask.semantic.languages import language_of
 from cowtask.semantic.values import NO_LONGER_PARSES
@@ -21,7 +21,7 @@ class _Hit(NamedTuple):
 
     verdict: Verdict
     sure: bool
-    target: Target
+    target: RuleTarget
     symbol: int | None = None
 
 
@@ -66,7 +66,7 @@ def _file_changes(effect: Effect, inside: Sequence[bool]) -> set[str]:
     return changes
 
 
-def _symbol_hits(rule: Rule, target: Target, effect: Effect, wanted: bool) -> Iterator[_Hit]:
+def _symbol_hits(rule: Rule, target: RuleTarget, effect: Effect, wanted: bool) -> Iterator[_Hit]:
     # A rule with no path only asks when in doubt, or it could deny every commit.
     in_doubt: Verdict = rule.verdict if target.path else "ask"
     for place, symbol in enumerate(effect.symbols):
@@ -82,7 +82,7 @@ def _symbol_hits(rule: Rule, target: Target, effect: Effect, wanted: bool) -> It
         yield _Hit(in_doubt, False, target)
 
 
-def _hides_symbols(target: Target, effect: Effect, wanted: bool) -> bool:
+def _hides_symbols(target: RuleTarget, effect: Effect, wanted: bool) -> bool:
     """Whether symbols that the effect does not list may have changed."""
     if effect.change in ("created", "deleted"):
         return wanted and not (effect.outlined and effect.symbols)
@@ -92,7 +92,7 @@ def _hides_symbols(target: Target, effect: Effect, wanted: bool) -> bool:
     return replaced or not effect.outlined or NO_LONGER_PARSES in effect.marks
 
 
-def _can_have_symbols(target: Target, effect: Effect) -> bool:
+def _can_have_symbols(target: RuleTarget, effect: Effect) -> bool:
     """An image in a guarded folder has none. A file whose type the rule spells out may."""
     return any(
         language_of(path) or (target.path or "").lower().endswith(os.path.splitext(path.lower())[1])
@@ -100,7 +100,7 @@ def _can_have_symbols(target: Target, effect: Effect) -> bool:
     )
 
 
-def _symbol_changes(target: Target, symbol: SymbolChange) -> set[str]:
+def _symbol_changes(target: RuleTarget, symbol: SymbolChange) -> set[str]:
     if target.symbol and (symbol.old_name or symbol.old_path or symbol.new_path):
         # One name is gone from its place and another has come, perhaps with an edit.
         return {symbol.change, "created", "deleted", "modified"}
@@ -111,20 +111,20 @@ def _names_change(rule: Rule, changes: set[str]) -> bool:
     return not rule.changes or not changes.isdisjoint(rule.changes)
 
 
-def _matches(rule: Rule, target: Target, symbol: SymbolChange) -> bool:
+def _matches(rule: Rule, target: RuleTarget, symbol: SymbolChange) -> bool:
     if rule.kinds and symbol.kind not in rule.kinds:
         return False
     glob = target.symbol
     return glob is None or any(symbol_matches(glob, name) for name in _names(symbol))
 
 
-def _leads_to(target: Target, symbol: SymbolChange) -> bool:
+def _leads_to(target: RuleTarget, symbol: SymbolChange) -> bool:
     """Whether the target names a member of a symbol that came, went or was renamed whole."""
     glob = target.symbol or ""
     return symbol.change != "modified" and any(symbol_may_hold(glob, n) for n in _names(symbol))
 
 
-def _may_hold(target: Target, symbol: SymbolChange) -> bool:
+def _may_hold(target: RuleTarget, symbol: SymbolChange) -> bool:
     """Whether the target could name a member of such a symbol by its last part."""
     by_last_part = target.symbol is None or (target.symbol != "" and "." not in target.symbol)
     return by_last_part and symbol.change != "modified" and symbol.kind in _CONTAINERS
@@ -134,7 +134,7 @@ def _names(symbol: SymbolChange) -> tuple[str, ...]:
     return (symbol.name, symbol.old_name) if symbol.old_name else (symbol.name,)
 
 
-def _describe(rule: Rule, target: Target) -> str:
+def _describe(rule: Rule, target: RuleTarget) -> str:
     count = f"more than {rule.more_than}" if rule.more_than else ""
     place = "::".join(part for part in target if part is not None)
     words = (count, "/".join(rule.changes), "/".join(rule.kinds), place)

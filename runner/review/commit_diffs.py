@@ -17,7 +17,7 @@ from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
 
 
-class Part(NamedTuple):
+class GitPatch(NamedTuple):
     """One commit, or what is staged. Its contents are in the store, with secrets masked."""
 
     commit: str | None
@@ -27,7 +27,7 @@ class Part(NamedTuple):
     yours: set[str]
 
 
-def parts(task: OpenTask) -> list[Part]:
+def parts(task: OpenTask) -> list[GitPatch]:
     found = scan(task)
     work = private_git.compare(task, found)
     try:
@@ -36,11 +36,11 @@ def parts(task: OpenTask) -> list[Part]:
         raise TaskError(f"the git commits of task {task.name} cannot be read: {error}") from error
 
 
-def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[Part]:
+def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[GitPatch]:
     from cowtask.runner.review.commits import Commits
     from cowtask.runner.review.uncommitted import by_repository
 
-    known: dict[tuple[str, str | None], Part] = {}
+    known: dict[tuple[str, str | None], GitPatch] = {}
     with Commits(task, files) as commits:
         uncommitted = by_repository(task, commits, files)
         for line, name in zip(work.changes, work.names(), strict=True):
@@ -51,13 +51,15 @@ def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[Part]:
                     subject = commit.subject if commit.oid else None
                     is_new = commit.oid is None or commit.oid in line.oids
                     yours = set(uncommitted(where).among(commit.files) if is_new else ())
-                    known[where, commit.oid] = Part(commit.oid, subject, [], patch, yours)
+                    known[where, commit.oid] = GitPatch(commit.oid, subject, [], patch, yours)
                 ref = "HEAD" if line.kind == "head" else name
                 known[where, commit.oid].refs.append(f"{ref} in {where}" if where else ref)
     return list(known.values())
 
 
-def commit_diffs(state: State, found: Sequence[Part], only: Sequence[str]) -> Iterator[FileDiff]:
+def commit_diffs(
+    state: State, found: Sequence[GitPatch], only: Sequence[str]
+) -> Iterator[FileDiff]:
     for part, chosen in zip(found, _selectors_by_part(state, found, only), strict=True):
         for each in diffs(state, part.patch, chosen) if chosen or not only else ():
             yours = not part.yours.isdisjoint((each.path, each.origin))
@@ -65,7 +67,9 @@ def commit_diffs(state: State, found: Sequence[Part], only: Sequence[str]) -> It
             yield replace(each, commit=part.commit, subject=part.subject, refs=refs, yours=yours)
 
 
-def _selectors_by_part(state: State, found: Sequence[Part], only: Sequence[str]) -> list[list[str]]:
+def _selectors_by_part(
+    state: State, found: Sequence[GitPatch], only: Sequence[str]
+) -> list[list[str]]:
     """A selector need not match in every commit, but it must in one."""
     matching: list[list[str]] = [[] for _ in found]
     for selector in only:
@@ -76,7 +80,8 @@ def _selectors_by_part(state: State, found: Sequence[Part], only: Sequence[str])
                 selectors.taken(state, part.patch, choices)
                 chosen.append(selector)
             except UsageError as error:
-                # A wrong symbol or path says more than that another commit lacks the file.
+                # Prefer an error about a wrong symbol or path to one that only says a commit lacks
+                # the file.
                 refusal = error if error.paths else refusal
         if not any(selector in chosen for chosen in matching):
             raise refusal or UsageError(f"no git commit or staged change matches {selector}")

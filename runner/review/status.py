@@ -15,7 +15,7 @@ from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import bases, records
 from cowtask.runner.tasks import branches, private_git
 from cowtask.runner.tasks.ignores import base_ignores
-from cowtask.runner.tasks.scan import Scan, edited_secrets, scan
+from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.steps import patch_of
 from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.sandbox.confine.home import written
@@ -170,7 +170,7 @@ def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str
 
 def _ignored(task: OpenTask, found: Scan) -> tuple[str, ...]:
     """First the files that people will look for: secrets, and those the agent said it edited."""
-    named = set(edited_secrets(found))
+    named = set(found.edited_secrets)
     for path in task.row.reported_ignored:
         if not found.ignored.keys().isdisjoint((path, *ancestors(path))):
             named.add(path)

@@ -161,7 +161,7 @@ class Run:
     def _acquire(self, shadow: str | None) -> None:
         """Fill `_held`, which is released in the reverse order."""
         held, workspace = self._held, self._workspace
-        # Closing the ledger's last connection flushes it. This one spares each hook that wait.
+        # SQLite flushes when its last connection closes. Keeping one open saves each hook that.
         held.enter_context(workspace.open())
         run_locks = held.enter_context(ExitStack())
         held.callback(self._record_end)
@@ -258,7 +258,7 @@ class _JoinedCommands:
             return self._lock.is_mine or self._lock.attempt()
 
     def announce_wait(self) -> None:
-        # The terminal may have been closed, and that must not end the others.
+        # If the terminal was closed, the failed notice must not end the commands that joined.
         with suppress(OSError):
             self._observer.notice(
                 "the command has ended, and its sandbox stays for the commands that joined it;"

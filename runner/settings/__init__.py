@@ -7,9 +7,16 @@ It may use the runner's errors, and the names that the sandbox and `semantic` de
 import os
 from pathlib import Path
 
-from cowtask.runner.settings.model import WORKSPACE_FILE, Check, Relaxation, Rule, Settings, Target
+from cowtask.runner.settings.model import (
+    WORKSPACE_FILE,
+    Check,
+    Relaxation,
+    Rule,
+    RuleTarget,
+    Settings,
+)
 
-__all__ = ["Check", "Relaxation", "Rule", "Settings", "Target", "load_settings", "user_file"]
+__all__ = ["Check", "Relaxation", "Rule", "RuleTarget", "Settings", "load_settings", "user_file"]
 
 
 def user_file() -> Path:

@@ -13,8 +13,8 @@ from cowtask.runner.settings.model import (
     Check,
     Relaxation,
     Rule,
+    RuleTarget,
     Settings,
-    Target,
 )
 from cowtask.runner.settings.table import Table
 from cowtask.sandbox.confine import isolation
@@ -128,19 +128,19 @@ def read_relaxations(table: Table) -> tuple[Relaxation, ...]:
     return tuple(found)
 
 
-def _targets(table: Table) -> tuple[Target, ...]:
-    targets = table.each("path", _target) or (Target(None, None),)
+def _targets(table: Table) -> tuple[RuleTarget, ...]:
+    targets = table.each("path", _target) or (RuleTarget(None, None),)
     symbols = table.each("symbol", str)
     if not symbols:
         return targets
     if any(target.symbol is not None for target in targets):
         raise table.error("symbol", "is also given after `::` in `path`", "keep one of the two")
-    return tuple(Target(target.path, symbol) for target in targets for symbol in symbols)
+    return tuple(RuleTarget(target.path, symbol) for target in targets for symbol in symbols)
 
 
-def _target(text: str) -> Target:
+def _target(text: str) -> RuleTarget:
     path, separator, symbol = text.partition("::")
-    return Target(_glob(path.strip()), symbol.strip() if separator else None)
+    return RuleTarget(_glob(path.strip()), symbol.strip() if separator else None)
 
 
 def _glob(text: str) -> str:

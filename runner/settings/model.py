@@ -61,7 +61,7 @@ class Check(NamedTuple):
     timeout: float = 600.0
 
 
-class Target(NamedTuple):
+class RuleTarget(NamedTuple):
     """A glob of paths, and perhaps one of symbols in them. No path means any."""
 
     path: str | None
@@ -72,7 +72,7 @@ class Rule(NamedTuple):
     """Gives `verdict` to matching changes, if there are more than `more_than` of them."""
 
     verdict: Verdict
-    targets: tuple[Target, ...] = (Target(None, None),)
+    targets: tuple[RuleTarget, ...] = (RuleTarget(None, None),)
     changes: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     more_than: int = 0

@@ -96,7 +96,8 @@ def key_problem(state: State) -> str | None:
         return f"the key {file} is damaged"
     if head is None or _is_signed_head(state, head):
         return None
-    # An edit of the ledger cannot spoil the head, nor one of the head the entry that it names.
+    # The head's signature failed. If the entry that it names fails too, the key was replaced: one
+    # edit could not spoil both.
     query = "SELECT body, signature FROM history WHERE hash = ?"
     for body, signature in state.ledger.rows(query, head["hash"]):
         if not _is_signed(state, str(body).encode(errors="replace"), signature):

@@ -94,7 +94,8 @@ def writes_of(patch: Patch, given: RightsPatch | None = None) -> list[Write]:
     writes = []
     for number, path in enumerate(sorted(patch, key=depth_first)):
         folder = next((above for above in ancestors(path) if above not in patch), "")
-        # Out there, the folders in between no longer keep anybody from the file.
+        # The spare lies outside the file's private folders, so it needs a private folder of its
+        # own.
         sheltered = any(above in closed for above in ancestors(path) if len(above) > len(folder))
         spare = join(folder, f"{name}/{number}" if sheltered else f"{name}-{number}")
         writes.append(Write(path, *patch[path], spare, given.get(path, RightsChange())))
@@ -132,12 +133,12 @@ def begin(
 
 
 def advance(
-    ledger: Ledger, journal: Journal, stage: str, effects: Callable[[], None] | None = None
+    ledger: Ledger, journal: Journal, stage: str, update_ledger: Callable[[], None] | None = None
 ) -> None:
     with ledger.transaction(durable=True):
         ledger.run("UPDATE journal SET stage = ? WHERE id = ?", stage, journal.id)
-        if effects:
-            effects()
+        if update_ledger:
+            update_ledger()
 
 
 def any_unfinished(ledger: Ledger) -> bool:

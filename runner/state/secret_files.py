@@ -157,7 +157,8 @@ class _Search:
         for path in named:
             if (target := self._target(path)) and (found := _file(self._state, target)):
                 links.setdefault(target, set()).update({path} - {target})
-                # Package managers make all empty files one.
+                # Package managers hard-link all empty files together, so an empty file's links mean
+                # nothing.
                 if found.st_nlink > 1 and found.st_size:
                     shared.setdefault((found.st_dev, found.st_ino), set()).add(path)
         if not self._inodes >= (inodes := frozenset(inode for _, inode in shared)):

@@ -38,7 +38,7 @@ class Branch(NamedTuple):
     """The value of HEAD that a task belongs to, and whether it has been committed there."""
 
     head: str
-    landed: bool
+    committed: bool
 
 
 class PendingAgain(NamedTuple):

@@ -2,9 +2,9 @@
 
 A commit writes into whatever is checked out, so work that was meant for one branch can land on
 another. Two things say where a task belongs: the HEAD that its base was frozen at, and the branch
-that its row remembers. That branch outlasts a new freeze once the task has landed, since its next
-run usually goes on with the same work. A sync changes neither. After a commit, the task remembers
-the branch that it landed on.
+that its row remembers. That branch outlasts a new freeze once the task was committed, since its
+next run usually goes on with the same work. A sync changes neither. After a commit, the task
+remembers the branch that it went to.
 """
 
 from contextlib import suppress
@@ -55,23 +55,23 @@ def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
 def before_following(task: OpenTask) -> None:
     """A run is about to freeze a new base for a task that has nothing of its own."""
     known = task.row.branch or Branch("", False)
-    if known.landed or records.newest_checkpoint(task.state.ledger, task.id):
-        # A task that an earlier release landed remembers no branch yet.
+    if known.committed or records.newest_checkpoint(task.state.ledger, task.id):
+        # A task that an earlier release committed has no branch in its row.
         if head := known.head or _base_head(task):
-            _remember(task, head, landed=True)
+            _remember(task, head, committed=True)
     elif dirs := _repository(task):
-        _remember(task, user_repository.head(dirs.git), landed=False)
+        _remember(task, user_repository.head(dirs.git), committed=False)
 
 
 def after_commit(task: OpenTask, new_head: str | None) -> None:
     """`new_head` is where the commit is about to put the user's HEAD, if it moves it."""
     dirs = _repository(task)
     if head := new_head or (dirs and user_repository.head(dirs.git)):
-        _remember(task, head, landed=True)
+        _remember(task, head, committed=True)
 
 
-def _remember(task: OpenTask, head: str, *, landed: bool) -> None:
-    if (branch := Branch(head, landed)) != task.row.branch:
+def _remember(task: OpenTask, head: str, *, committed: bool) -> None:
+    if (branch := Branch(head, committed)) != task.row.branch:
         task_rows.update(task.state.ledger, task.id, branch=branch)
 
 
@@ -82,7 +82,7 @@ def _repository(task: OpenTask) -> user_repository.GitDirs | None:
 
 
 def _base_head(task: OpenTask) -> str:
-    with suppress(DamageError):  # A line of status tells of that.
+    with suppress(DamageError):  # Status reports the damage.
         if task.has_copy and (base := load_state(private_git.record_folder(task))):
             # A reftable's HEAD file names no real branch, so there only the remembered one tells.
             return "" if "reftable" in base.refs else base.head

@@ -241,7 +241,8 @@ def _carried_paths(task: OpenTask, found: Scan, frozen: Frozen, ignores: Ignores
             blocked.append(path)
 
     tops = set(paths)
-    # What was committed from them is known exactly. So is an edited `.env`, which must still merge.
+    # Keep the base's entries for ignored paths that were committed, and for edited `.env` files,
+    # which must still merge.
     overrides = {
         path: entry
         for path, entry in (task.overrides if tops else {}).items()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError
+from cowtask.runner.git.formats.folder import ViewFolder
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.git.work import left_behind
 from cowtask.runner.state import discarded, task_rows
@@ -75,7 +76,6 @@ def compare(task: OpenTask, found: Scan) -> GitWork:
         return GitWork()
     from cowtask.runner.git.comparison.compare import compare
     from cowtask.runner.git.comparison.repositories import Views
-    from cowtask.runner.git.formats.folder import ViewFolder
     from cowtask.runner.tasks.worktrees.report import with_worktrees
 
     views = Views(task.state.root, ViewFolder(task.shadow), ViewFolder(task.frozen))

@@ -33,16 +33,12 @@ class Scan(NamedTuple):
     """The size of each changed file that there was no room to save. These are in no patch."""
     other_vcs: list[str]
     """The touched `.hg`, `.jj`, `.sl` and `.svn` folders, which are never a change."""
-    secrets: tuple[str, ...] = ()
+    edited_secrets: tuple[str, ...] = ()
+    """The changed `.env` files that are ignored. Unlike build output, they are somebody's work."""
 
 
 class UnreadableError(TaskError):
     """A path of the copy is closed to its owner."""
-
-
-def edited_secrets(found: Scan) -> list[str]:
-    """The changed `.env` files that are ignored. Unlike build output, they are somebody's work."""
-    return list(found.secrets)
 
 
 def anywhere(path: str) -> bool:
@@ -117,7 +113,7 @@ class _Scanner:
                 self._add(path, base, None if now and now.stat.is_special else copy.entry(path))
         if self._seen != self._known:
             self._task.state.cache.put(self._key, self._seen)
-        return found._replace(secrets=tuple(secrets.edited(self._task, found.ignored)))
+        return found._replace(edited_secrets=tuple(secrets.edited(self._task, found.ignored)))
 
     def _add(self, path: str, before: Entry | None, after: Entry | None) -> None:
         if before != after:

@@ -109,7 +109,7 @@ class OpenWorkspace(NamedTuple):
         if journal.any_unfinished(state.ledger) or state.store.leftovers():
             from cowtask.runner.tasks import writes
 
-            # In a state of its own, which gives back the locks that recovery takes.
+            # Recover in a second State, so that its locks are released before the read begins.
             with self.open() as other, other.write_lock() as lock:
                 if lock.attempt():
                     other.hold(lock)

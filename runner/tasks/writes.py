@@ -2,7 +2,8 @@
 
 A write has one commit point, at which the ledger learns of it. Whatever must happen after that is
 stored in the journal as a follow-up, so that the next command can do it if this one is killed.
-Commands do not call this module. They go through `operations/apply.py`.
+Commands write patches through `operations/apply.py`. They call this module only to flush contents,
+and to make, open or remove a copy's folders.
 """
 
 import os
@@ -31,7 +32,7 @@ from cowtask.sandbox.tree import Tree, remove_tree
 if TYPE_CHECKING:
     from cowtask.runner.apply.plan import Plan
 
-Effects = Callable[[], None]
+UpdateLedger = Callable[[], None]
 """What the ledger learns at the commit point."""
 
 TROUBLE = (OSError, LedgerError, TaskError, SandboxError)
@@ -42,13 +43,13 @@ def to_workspace(
     action: str,
     plan: "Plan",
     base: Patch,
-    effects: Effects,
+    update_ledger: UpdateLedger,
     follow_ups: Sequence[FollowUp],
 ) -> None:
-    """`base` is what the effects add to a task's base. Its contents must be durable too."""
+    """`base` is what the commit point adds to a task's base. Its contents must be durable too."""
     follow_ups = [("head", None), *follow_ups]
     tree, saved = state.workspace, base.values()
-    _write(state, tree, None, action, plan.patch, effects, follow_ups, plan.rights, saved)
+    _write(state, tree, None, action, plan.patch, update_ledger, follow_ups, plan.rights, saved)
 
 
 def flush_blobs(state: State, patch: Patch) -> None:
@@ -58,31 +59,36 @@ def flush_blobs(state: State, patch: Patch) -> None:
 
 
 def to_copy(
-    task: OpenTask, action: str, title: str, plan: "Plan", effects: Effects, marks: Sequence[Mark]
+    task: OpenTask,
+    action: str,
+    title: str,
+    plan: "Plan",
+    update_ledger: UpdateLedger,
+    marks: Sequence[Mark],
 ) -> None:
     """Write to a copy and its base, as a step of the kind `action`."""
     patch, base = plan.patch, plan.base
     rows = [(path, dump(old), dump(new)) for path, (old, new) in base.items()]
     step: FollowUp = ("step", [task.id, action, title, {"marked": marks}, rows])
 
-    def all_effects() -> None:
+    def update_all() -> None:
         task.override({path: change.after for path, change in base.items()})
-        effects()
+        update_ledger()
 
     flush_blobs(task.state, base)
     if not patch:
         with task.state.ledger.transaction(durable=True):
-            all_effects()
+            update_all()
         return
     from cowtask.runner.apply.step_rights import for_copy
 
     patch = dict(task.sparse.on_disk(patch))
     with copy_tree(task) as tree:
-        # A name that the user added during a run can show through, and must be covered.
+        # A file that the user added during a run can show through. It counts as the old entry.
         shown = Reader(task.state, tree)
         patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
         rights = for_copy(task.state, task.id, tree, patch)
-        _write(task.state, tree, task.id, action, patch, all_effects, [step], rights)
+        _write(task.state, tree, task.id, action, patch, update_all, [step], rights)
 
 
 def put_off(state: State, verb: str, action: str, error: Exception) -> None:
@@ -116,7 +122,7 @@ def _write(
     task: int | None,
     action: str,
     patch: Patch,
-    effects: Effects,
+    update_ledger: UpdateLedger,
     follow_ups: Sequence[FollowUp],
     rights: RightsPatch | None,
     saved: Iterable[Change] = (),
@@ -128,7 +134,7 @@ def _write(
     check_blobs(state, writes)
     entry = journal.begin(state.ledger, action, task, writes, follow_ups)
     try:
-        write(state, tree, entry, effects, saved)
+        write(state, tree, entry, update_ledger, saved)
     except BaseException:
         if not _try_to_settle(state, tree, entry):
             raise
@@ -224,6 +230,7 @@ def to_git_config(task: OpenTask, updates: Sequence[object]) -> None:
 
 def next_copy(task: OpenTask) -> Path:
     """A free place to make the copy that `swap_copy` will put in use."""
+    assert not task.state.dry_run
     disk.make_folders(task.folder)
     remove_tree(task.folder / "next")
     return task.folder / "next"
@@ -233,7 +240,7 @@ def swap_copy(
     task: OpenTask,
     action: str,
     moving: Sequence[str],
-    effects: Effects,
+    update_ledger: UpdateLedger,
     *,
     source: str = "next",
     keep: bool = False,
@@ -252,7 +259,7 @@ def swap_copy(
     with state.read_lock(alone=True).take(state.waiting):
         with state.ledger.transaction(durable=task.has_copy or source != "next"):
             entry = journal.begin(state.ledger, action, None, [], [follow_up])
-            journal.advance(state.ledger, entry, journal.DONE, effects)
+            journal.advance(state.ledger, entry, journal.DONE, update_ledger)
         try:
             finish_swap(state, follow_up[1])
             journal.end(state.ledger, entry)
@@ -273,7 +280,7 @@ def _flush_state(state: State) -> None:
 
 def finish_swap(state: State, arguments: Any) -> None:
     number, has_next, moving, *names = arguments
-    source, aside = names or ("next", "old")  # Format 1 knew no others.
+    source, aside = names or ("next", "old")  # Format 1 did not name the two folders.
     folder = state.folder / "tasks" / str(number)
     old, current, new = folder / aside, folder / "copy", folder / source
     if has_next and not new.exists():
@@ -294,6 +301,7 @@ def finish_swap(state: State, arguments: Any) -> None:
 
 def sweep_folders(state: State) -> None:
     """Remove the copies and layers that no task uses. The write lock is held."""
+    assert not state.dry_run
     tasks = {str(row.id): row for row in task_rows.every(state.ledger)}
     set_aside = {str(each.task): each.delta for each in discarded.find(state.ledger)}
     for folder in list((state.folder / "tasks").iterdir()):

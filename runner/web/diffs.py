@@ -10,7 +10,7 @@ from cowtask import semantic
 from cowtask.runner import FileChange, FileDiff, TaskError, UsageError, Workspace
 from cowtask.runner.web.highlighter import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of, with_gaps
-from cowtask.runner.web.views import Views, conflicts_with_workspace
+from cowtask.runner.web.views import PageViews, conflicts_with_workspace
 
 Shown = dict[str, Any]
 
@@ -32,7 +32,7 @@ def picture_type(data: bytes | None) -> str | None:
 
 
 class Diffs:
-    def __init__(self, workspace: Workspace, views: Views) -> None:
+    def __init__(self, workspace: Workspace, views: PageViews) -> None:
         self._workspace, self._views, self._highlighter = workspace, views, Highlighter()
 
     async def of_task(self, task: str, key: str, whole: bool = False) -> Shown:

@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from cowtask.runner import TaskError, UsageError, Workspace
 from cowtask.runner.web.diffs import Diffs
 from cowtask.runner.web.page_state import PageState
-from cowtask.runner.web.views import Views
+from cowtask.runner.web.views import PageViews
 
 _STATUS = {"usage": 400, "conflict": 409, "stale": 409, "busy": 409}
 
@@ -37,7 +37,7 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
     # The page sends paths that start at the workspace's root, not at the current folder.
     workspace = Workspace(workspace.root)
     page_state = PageState(workspace)
-    views = Views(workspace, page_state)
+    views = PageViews(workspace, page_state)
     diffs = Diffs(workspace, views)
 
     def on_task(method: str) -> Callable[..., Any]:

@@ -42,7 +42,7 @@ def _condition(status: Status) -> str:
     return "ready" if status.changes or status.git else "empty"
 
 
-class Views:
+class PageViews:
     """Remembers the changes that it last sent to the page, and serves the files of no others."""
 
     def __init__(self, workspace: Workspace, page_state: PageState) -> None:

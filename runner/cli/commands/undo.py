@@ -27,7 +27,8 @@ def undo_or_redo(action: str, name: str | None, as_json: bool, arguments: dict[s
     named = name or os.environ.get("COWTASK_TASK")
     # Checkpoints belong to the workspace, and outlive their tasks.
     if in_copy or (not arguments["checkpoint"] and (named or workspace.task_names())):
-        result = getattr(workspace.task(name), action)(**arguments)
+        task = workspace.task(name)
+        result = (task.undo if action == "undo" else task.redo)(**arguments)
     else:
         for each in workspace.checkpoints() if name else ():
             if each.checkpoint == arguments["checkpoint"] and each.task != name:
@@ -35,5 +36,5 @@ def undo_or_redo(action: str, name: str | None, as_json: bool, arguments: dict[s
                     f"checkpoint {each.checkpoint} belongs to task {each.task}, not {name}"
                 )
         del arguments["step"], arguments["turn"]
-        result = getattr(workspace, action)(**arguments)
+        result = (workspace.undo if action == "undo" else workspace.redo)(**arguments)
     outcome.report(result, as_json, arguments["only"])
