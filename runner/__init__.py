@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from cowtask.runner.operations.check import Checked as Checked
     from cowtask.runner.operations.commit import CommitResult as CommitResult
     from cowtask.runner.operations.commit_checks import CheckResult as CheckResult
+    from cowtask.runner.operations.commit_landing import Landing as Landing
     from cowtask.runner.operations.outcome import Outcome as Outcome
+    from cowtask.runner.operations.resolve import ConflictVersions as ConflictVersions
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
     from cowtask.runner.review.doctor import LevelReport as LevelReport
@@ -68,6 +70,8 @@ _MODULES = {
     "files.show": "FileInfo",
     "review.git_work": "GitLine",
     "runs.options": "SandboxOptions",
+    "operations.commit_landing": "Landing",
+    "operations.resolve": "ConflictVersions",
     "operations.outcome": "Outcome",
     "runs.setup": "RunStart",
     "runs.run": "RunResult",

@@ -39,3 +39,8 @@ def shell_word(text: str) -> str:
         return shlex.quote(text)
     plain = set(range(32, 127)) - set(b"\\'")
     return "$'" + "".join(chr(c) if c in plain else f"\\x{c:02x}" for c in os.fsencode(text)) + "'"
+
+
+def position(branch: str, behind: int | None) -> str:
+    """Where a task began, and how far that has moved."""
+    return f"{branch}, {behind:,} behind" if behind else branch

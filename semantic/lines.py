@@ -7,7 +7,7 @@ repository and UTF-8, and does not say which lines of the base are in conflict.
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import accumulate
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 from .sequences import shared_ends
 from .values import Merge
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Names = tuple[str, str]
+Style = Literal["merge", "diff3", "zdiff3"]
+"""How markers are written, as git's `merge.conflictStyle` names it."""
 
 
 class Edit(NamedTuple, Generic[T]):
@@ -110,7 +112,9 @@ def _patch(before: bytes, after: bytes, *, readable: bool) -> "pygit2.Patch":
     return Patch.create_from(before, after, flag=flag, context_lines=0)
 
 
-def merge_lines(base: bytes, ours: bytes, theirs: bytes, names: Names = ("", "")) -> Merge:
+def merge_lines(
+    base: bytes, ours: bytes, theirs: bytes, names: Names = ("", ""), style: Style = "merge"
+) -> Merge:
     if theirs in (base, ours):
         return Merge(ours)
     if ours == base:
@@ -130,12 +134,12 @@ def merge_lines(base: bytes, ours: bytes, theirs: bytes, names: Names = ("", "")
             result += right
         else:
             conflicts.append(_phrase(start, stop))
-            result += _marked(left, right, names, _line_end(ours))
+            result += marked(lines[start:stop], left, right, names, style, _line_end(ours))
     text = b"".join(result + lines[position:])
     return Merge(None, tuple(conflicts), text) if conflicts else Merge(text)
 
 
-def mark_every_change(base: bytes, ours: bytes, theirs: bytes, names: Names) -> bytes:
+def mark_every_change(base: bytes, ours: bytes, theirs: bytes, names: Names, style: Style) -> bytes:
     """For a merge that is clean by lines and yet wrong: any of its edits may be the cause."""
     lines = split(base)
     result: list[bytes] = []
@@ -143,7 +147,8 @@ def mark_every_change(base: bytes, ours: bytes, theirs: bytes, names: Names) -> 
     for start, stop, *sides in regions(edits(base, ours), edits(base, theirs)):
         left, right = (applied(lines, side, start, stop) for side in sides)
         result += lines[position:start]
-        result += left if left == right else _marked(left, right, names, _line_end(ours))
+        old, end = lines[start:stop], _line_end(ours)
+        result += left if left == right else marked(old, left, right, names, style, end)
         position = stop
     return b"".join(result + lines[position:])
 
@@ -160,15 +165,28 @@ def _line_end(data: bytes) -> bytes:
     return b"\r\n" if data[: data.find(b"\n") + 1].endswith(b"\r\n") else b"\n"
 
 
-def _marked(ours: list[bytes], theirs: list[bytes], names: Names, end: bytes) -> list[bytes]:
-    """Lines that both sides begin with stay outside the markers."""
-    shared, _ = shared_ends(ours, theirs)
+def marked(
+    base: list[bytes],
+    ours: list[bytes],
+    theirs: list[bytes],
+    names: Names,
+    style: Style,
+    end: bytes,
+) -> list[bytes]:
+    """Except with diff3, lines that both sides begin with stay outside the markers.
+
+    With zdiff3, so do those that both end with.
+    """
+    head, tail = (0, 0) if style == "diff3" else shared_ends(ours, theirs)
+    tail = tail if style == "zdiff3" else 0
     first, second = (name.encode(errors="replace") for name in names)
     block = [
         b"<<<<<<< " + first,
-        *ours[shared:],
+        *ours[head : len(ours) - tail],
+        *([] if style == "merge" else [b"||||||| base", *base]),
         b"=======",
-        *theirs[shared:],
+        *theirs[head : len(theirs) - tail],
         b">>>>>>> " + second,
     ]
-    return ours[:shared] + [line if line.endswith(b"\n") else line + end for line in block]
+    ended = [line if line.endswith(b"\n") else line + end for line in block]
+    return ours[:head] + ended + ours[len(ours) - tail :]

@@ -9,7 +9,7 @@ from .comparison import compare
 from .comparison.items import Piece
 from .containers import BY_LAYOUT, Nesting, format_of, nesting_of
 from .languages import Language, language_of
-from .lines import Names, mark_every_change, merge_lines
+from .lines import Names, Style, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
 from .outlines import read, read_versions
 from .placement import Origin, Version, line_origins, misplaced, piece_origins
@@ -23,14 +23,20 @@ _DATA = frozenset({"toml", "yaml", "yaml-stream", "ini", "json", "jsonc"})
 
 
 def merge(
-    path: str, base: bytes, ours: bytes, theirs: bytes, *, names: Names = ("ours", "theirs")
+    path: str,
+    base: bytes,
+    ours: bytes,
+    theirs: bytes,
+    *,
+    names: Names = ("ours", "theirs"),
+    style: Style = "merge",
 ) -> Merge:
-    """Joins what `ours` and `theirs` each did to `base`. `names` go on the conflict markers."""
+    """Joins what `ours` and `theirs` each did to `base`. `names` and `style` shape the markers."""
     if ours == base or theirs in (base, ours):
         return merge_lines(base, ours, theirs)
     if any(map(is_binary, (base, ours, theirs))):
         return Merge(None, ("both changed this binary file",))
-    by_lines = merge_lines(base, ours, theirs, names)
+    by_lines = merge_lines(base, ours, theirs, names, style)
     versions = [base, ours, theirs]
     language = language_of(path, ours, theirs, base)
     faults, sources = by_lines.conflicts, None
@@ -51,7 +57,9 @@ def merge(
                 return Merge(content, by_symbol=True)
         except ConflictError as conflict:
             faults = tuple(dict.fromkeys(faults + conflict.args))
-    return Merge(None, faults, by_lines.marked or mark_every_change(base, ours, theirs, names))
+    return Merge(
+        None, faults, by_lines.marked or mark_every_change(base, ours, theirs, names, style)
+    )
 
 
 class _File(NamedTuple):

@@ -33,6 +33,7 @@ mkfs.exfat exfatprogs
 mount.exfat-fuse exfat-fuse
 chromium chromium
 curl curl
+ssh-keygen openssh-client
 LIST
 [ -n "$missing" ] || exit 0
 if [ "$(id -u)" = 0 ]; then as_root=""; elif sudo -n true 2>/dev/null; then as_root="sudo -n"; else as_root=no; fi

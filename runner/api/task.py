@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.commit import CommitResult
     from cowtask.runner.operations.outcome import Outcome
+    from cowtask.runner.operations.resolve import ConflictVersions
     from cowtask.runner.operations.undo_model import UndoRequest
     from cowtask.runner.review.diff import FileDiff, Side
     from cowtask.runner.review.git_work import GitLine
@@ -43,6 +44,8 @@ class RunArguments(TypedDict, total=False):
     stdio: tuple[int, int, int]
     """The descriptors of its input, output and errors. By default this process's."""
     on_start: Callable[[RunStart], None] | None
+    start_from: str | None
+    """A commit, branch or tag to start from. Empty makes the task follow the workspace again."""
 
 
 class UndoArguments(TypedDict, total=False):
@@ -209,15 +212,30 @@ class Task(Files):
         git: bool = True,
         dry_run: bool = False,
         force: bool = False,
+        rebase: bool | None = None,
+        squash: bool = False,
+        branch: str | None = None,
+        message: str | None = None,
     ) -> CommitResult:
         """Apply what policy passes to the workspace, and with `approve` also what it asks about.
 
         With `reviewed`, a status's digest, it refuses if the changes are no longer those.
+        `rebase`, `squash` and `branch` land the work as commits; `message` is for the last one.
         """
         from cowtask.runner.operations.commit import CommitRequest, commit
 
         request = CommitRequest(
-            approve, reviewed, as_list(only), include_ignored, git, dry_run, force
+            approve,
+            reviewed,
+            as_list(only),
+            include_ignored,
+            git,
+            dry_run,
+            force,
+            rebase,
+            squash,
+            branch,
+            message,
         )
         return commit(self._workspace, self._name, request)
 
@@ -254,10 +272,35 @@ class Task(Files):
         return redo(self._workspace, self._name, undo_request("redo", arguments))
 
     def sync(self, *, markers: bool = False, dry_run: bool = False, force: bool = False) -> Outcome:
-        """Bring the workspace's edits into the copy. With `markers`, conflicts go in as text."""
+        """Bring the user's edits and commits into the copy. `markers` writes conflicts as text."""
         from cowtask.runner.operations.sync import sync
 
         return sync(self._workspace, self._name, markers=markers, dry_run=dry_run, force=force)
+
+    def resolve(
+        self, selectors: Sequence[str], take: str, *, dry_run: bool = False, force: bool = False
+    ) -> Outcome:
+        """Settle the conflicts in these files, symbols or hunks. `take` is "task" or "mine"."""
+        from cowtask.runner.operations.resolve import resolve
+
+        chosen = as_list(selectors)
+        return resolve(self._workspace, self._name, chosen, take, dry_run=dry_run, force=force)
+
+    def conflict(self, path: str) -> ConflictVersions:
+        """The versions of a file that is in conflict, for a merge tool."""
+        from cowtask.runner.operations.resolve import conflict_versions
+
+        return conflict_versions(self._workspace, self._name, path)
+
+    def resolve_with(
+        self, conflict: ConflictVersions, data: bytes, *, dry_run: bool = False, force: bool = False
+    ) -> Outcome:
+        """Settle a conflict with this text. Refuses if its versions have changed meanwhile."""
+        from cowtask.runner.operations.resolve import resolve_with
+
+        return resolve_with(
+            self._workspace, self._name, conflict, data, dry_run=dry_run, force=force
+        )
 
     def back(self, step: int, *, dry_run: bool = False, force: bool = False) -> Outcome:
         """Put the copy back as a step left it. That is itself a step."""

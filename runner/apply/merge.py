@@ -1,10 +1,24 @@
 """The three-way merge of one path."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from cowtask.runner.patch import FILE, FOLDER, SPECIAL, SYMLINK, UNKNOWN, Change, Entry, plain
+from cowtask.runner.git import user_repository
+from cowtask.runner.patch import (
+    FILE,
+    FOLDER,
+    SPECIAL,
+    SYMLINK,
+    UNKNOWN,
+    Change,
+    Entry,
+    is_file,
+    plain,
+)
 from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
+
+if TYPE_CHECKING:
+    from cowtask.semantic.lines import Style
 
 _SETID = 0o6000
 
@@ -14,6 +28,7 @@ class Sides(NamedTuple):
 
     ours: str
     theirs: str
+    style: "Style" = "merge"
 
 
 COMMIT_SIDES = Sides("the workspace", "the task")
@@ -48,11 +63,11 @@ def merge(state: State, path: str, change: Change, ours: Entry | None, sides: Si
             return Merged(ours._replace(mode=ours.mode | theirs.mode & 0o111))
         reason = "both created it"
     elif ours is None or theirs is None:
-        gone, kept = sides if ours is None else reversed(sides)
+        gone, kept = sides[:2] if ours is None else sides[1::-1]
         reason = f"deleted in {gone}, changed in {kept}"
     else:
         return _conflict("both changed it, one into another kind")
-    return Merged(_both_sides(state, path, ours, theirs, sides), (reason,))
+    return Merged(_both_sides(state, path, base, ours, theirs, sides), (reason,))
 
 
 def _conflict(reason: str) -> Merged:
@@ -84,12 +99,12 @@ def _merge_contents(
     from cowtask import semantic
 
     digests = (base.digest, ours.digest, theirs.digest)
-    key = f"merge {semantic.LABELS_VERSION} {digests} {sides.ours} {path}"
+    key = f"merge {semantic.LABELS_VERSION} {digests} {sides.ours} {sides.style} {path}"
     known = state.cache.get(key)
     if known is None or (known[0] and not state.store.is_whole(known[0][0])):
         old, mine, other = (state.store.read(entry, path) for entry in (base, ours, theirs))
         with remembering_failures(state.cache):
-            result = semantic.merge(path, old, mine, other, names=sides)
+            result = semantic.merge(path, old, mine, other, names=sides[:2], style=sides.style)
         data = result.marked if result.content is None else result.content
         known = (None if data is None else (state.store.put(data), len(data))), result.conflicts
         state.cache.put(key, known)
@@ -97,7 +112,12 @@ def _merge_contents(
 
 
 def _both_sides(
-    state: State, path: str, ours: Entry | None, theirs: Entry | None, sides: Sides
+    state: State,
+    path: str,
+    base: Entry | None,
+    ours: Entry | None,
+    theirs: Entry | None,
+    sides: Sides,
 ) -> Entry | None:
     """One text file that holds both versions whole, between markers."""
     from cowtask.semantic import is_binary
@@ -105,13 +125,23 @@ def _both_sides(
     present = [entry for entry in (ours, theirs) if entry]
     if not all(entry.kind == FILE and state.store.fits(entry) for entry in present):
         return None
-    texts = [state.store.read(entry, path) if entry else b"" for entry in (ours, theirs)]
+    shown = base if base and sides.style != "merge" and is_file(base) else None
+    shown = shown if shown and state.store.fits(shown) else None
+    texts = [state.store.read(entry, path) if entry else b"" for entry in (shown, ours, theirs)]
     if any(map(is_binary, texts)):
         return None
-    mine, other = (text + b"\n" if text and not text.endswith(b"\n") else text for text in texts)
+    old, mine, other = (text + b"\n" if text and text[-1:] != b"\n" else text for text in texts)
     start, end = markers(sides)
-    data = b"%s\n%s=======\n%s%s\n" % (start, mine, other, end)
+    old = b"" if sides.style == "merge" else b"||||||| base\n" + old
+    data = b"%s\n%s%s=======\n%s%s\n" % (start, mine, old, other, end)
     return Entry(FILE, present[0].mode, state.store.put(data), len(data))
+
+
+def in_users_style(state: State, sides: Sides) -> Sides:
+    """With the markers that git's `merge.conflictStyle` asks for."""
+    settings = dict(user_repository.settings(user_repository.git_dirs(state.root)))
+    styles: dict[str, Style] = {"diff3": "diff3", "zdiff3": "zdiff3"}
+    return sides._replace(style=styles.get(settings.get("merge.conflictstyle", ""), "merge"))
 
 
 def markers(sides: Sides) -> tuple[bytes, bytes]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
-from cowtask.runner.apply.merge import COMMIT_SIDES
+from cowtask.runner.apply.merge import COMMIT_SIDES, in_users_style
 from cowtask.runner.apply.plan import Part, Plan
 from cowtask.runner.bundles import bundle
 from cowtask.runner.bundles.manifest import BadBundle, Manifest, Transfer
@@ -88,7 +88,7 @@ def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Pl
         records.OUTSIDE,
         "import",
         [Part(manifest.changes)],
-        COMMIT_SIDES,
+        in_users_style(apply.state, COMMIT_SIDES),
         refusal="this workspace differs from the one that the task started in",
         hint=f"check out what the task started from{or_markers}",
         markers=markers,

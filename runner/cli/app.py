@@ -17,7 +17,7 @@ _SECTIONS = {
     "Run": ("run", "shell"),
     "Review": ("status", "diff", "show", "steps", "ui"),
     "Decide": ("commit", "rollback", "undo", "redo"),
-    "Steer": ("sync", "back", "fork", "edit"),
+    "Steer": ("sync", "resolve", "back", "fork", "edit"),
     "Share": ("export", "import"),
     "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
 }

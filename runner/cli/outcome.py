@@ -1,6 +1,8 @@
-"""How the outcome of a rollback, undo, redo, back or sync is printed."""
+"""How the outcome of a rollback, undo, redo, back, sync or resolve is printed."""
 
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
@@ -16,25 +18,41 @@ _VERBS = {
     "redo": ("redid {subject} ({count})", "would redo {subject} ({count})"),
     "back": ("went back to {subject} ({count})", "would go back to {subject} ({count})"),
     "sync": ("synced {count} from the workspace", "would sync {count} from the workspace"),
+    "resolve": ("resolved {files}", "would resolve {files}"),
 }
 
 
-def report(result: "Outcome", as_json: bool, only: Sequence[str] = ()) -> None:
+def report(
+    result: "Outcome", as_json: bool, only: Sequence[str] = (), root: Path | None = None
+) -> None:
     if as_json:
         print_json(result)
     else:
-        say(*_lines(result, only))
+        say(*_lines(result, only, root))
 
 
-def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
+def _lines(result: "Outcome", only: Sequence[str], root: Path | None) -> Iterator[str]:
     count = counted(len(result.paths), "change")
-    text = _VERBS[result.action][result.dry_run].format(subject=result.subject, count=count)
+    if result.commits:
+        count += f" and {counted(result.commits, 'commit')}"
+    text = _VERBS[result.action][result.dry_run].format(
+        subject=result.subject, count=count, files=safe(some(result.paths))
+    )
     if result.subject == "the rollback":
         text = f"{'would restore' if result.dry_run else 'restored'} {count} from the rollback"
-    yield "nothing to sync" if _nothing_to_sync(result) else text
+    if result.action == "sync" and not (result.paths or result.commits or result.unmarkable):
+        text = "synced git's refs and index" if result.sync_step else "nothing to sync"
+    yield text
+    if result.replayed:
+        own = counted(result.replayed, "commit")
+        yield f"{'would replay' if result.dry_run else 'replayed'} the task's {own} on top"
     if result.dry_run:
-        yield from (f"  {safe(path)}" for path in result.paths)
-    elif result.paths and result.action != "sync":
+        yield from (f"  {safe(path)}" for path in result.paths if result.action != "resolve")
+    elif result.action in ("sync", "resolve"):
+        if step := result.sync_step or result.step:
+            command = f"task undo {result.task} --step {step}"
+            yield paint(f"changed the copy; `{command}` reverses this", "dim")
+    elif result.paths or result.commits:
         where = " and the ".join(result.targets)
         effect = "brings back the rest" if only and result.lost else "reverses this"
         command = _reverse(result, only)
@@ -42,11 +60,11 @@ def _lines(result: "Outcome", only: Sequence[str]) -> Iterator[str]:
         yield paint(f"changed the {where}{how}", "dim")
     if result.marked:
         yield f"conflict markers to resolve in: {safe(some(result.marked, 20))}"
+    if result.unmarkable:
+        path = shell_word(os.path.relpath(root / result.unmarkable[0])) if root else "PATH"
+        how = f"`task resolve {result.task} {path} --take task` settles one"
+        yield f"still in conflict, with no markers: {safe(some(result.unmarkable, 20))}; {how}"
     yield from (f"note: {safe(note)}" for note in result.notes)
-
-
-def _nothing_to_sync(result: "Outcome") -> bool:
-    return result.action == "sync" and not result.paths
 
 
 def _reverse(result: "Outcome", only: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ libgit2 works only here, on verified objects and the user's own, never on the co
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -28,6 +28,7 @@ MOST_COMMITS = 5_000
 # A few small trees that name each other can stand for billions of paths.
 _MOST_PATHS = 1_000_000
 _DEEPEST = 200
+_EMPTY_TREE = fsck.object_id(TREE, b"")
 _TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
 
 
@@ -35,6 +36,10 @@ class StoredCommit(NamedTuple):
     tree: str
     parents: tuple[str, ...]
     subject: str
+
+
+class PathClash(Exception):
+    """A tree would have both a file and a folder at this path."""
 
 
 class ObjectStore:
@@ -66,6 +71,74 @@ class ObjectStore:
         if kind not in (None, found):
             raise Unreadable(f"object {oid[:12]} is not a {TYPE_NAMES[kind or COMMIT].decode()}")
         return found, data
+
+    def put(self, kind: int, data: bytes) -> str:
+        """Add an object that cowtask has made."""
+        oid = fsck.object_id(kind, data)
+        try:
+            self.repository.odb.read(oid)
+        except (KeyError, ValueError, OSError, pygit2.GitError):
+            disk.discard(self._loose(oid))
+            disk.delegate(self.repository.odb.write, ObjectType(kind), data)
+        return oid
+
+    def tree_with(
+        self, tree: str | None, changes: Mapping[str, GitEntry | None], folder: str = ""
+    ) -> str:
+        """Make the tree that differs from `tree` by these files. Raises PathClash."""
+        entries = dict(self._tree(tree))
+        below: dict[str, dict[str, GitEntry | None]] = {}
+        for path, item in changes.items():
+            name, slash, rest = path.partition("/")
+            if slash:
+                below.setdefault(name, {})[rest] = item
+            elif item is None and not _is_tree(entries.get(name)):
+                entries.pop(name, None)
+        for name, inner in below.items():
+            old = entries.get(name)
+            if old and not _is_tree(old):
+                if any(inner.values()):
+                    raise PathClash(join(folder, name))
+                continue
+            new = self.tree_with(old.oid if old else None, inner, join(folder, name))
+            entries[name] = GitEntry(stat.S_IFDIR, new)
+            if new == _EMPTY_TREE:
+                del entries[name]
+        for name, item in changes.items():
+            if item and "/" not in name:
+                if _is_tree(entries.get(name)):
+                    raise PathClash(join(folder, name))
+                entries[name] = item
+        # Git sorts a folder as if its name ended in a slash.
+        rows = sorted(
+            (os.fsencode(name) + b"/" * _is_tree(item), item) for name, item in entries.items()
+        )
+        return self.put(
+            TREE,
+            b"".join(
+                b"%o %b\0%b" % (item.mode, name.removesuffix(b"/"), bytes.fromhex(item.oid))
+                for name, item in rows
+            ),
+        )
+
+    def listing(self, commit: str) -> dict[str, GitEntry]:
+        """Every file of one of the user's commits."""
+        files, folders = {}, [("", self.commit(commit).tree)]
+        while folders:
+            folder, tree = folders.pop()
+            for name, item in self._read_tree(tree).items():
+                if item.mode == stat.S_IFDIR:
+                    folders.append((f"{folder}{name}/", item.oid))
+                else:
+                    files[folder + name] = item
+        return files
+
+    def objects_of(self, commit: str) -> Iterator[str]:
+        """A commit, and the trees and blobs that its first parent lacks."""
+        trees = {self.commit(commit).tree}
+        changes = self.changes_of(commit, trees)
+        yield from (commit, *trees)
+        yield from (new.oid for _, _, new in changes if new and new.mode != GITLINK)
 
     def content(self, item: GitEntry) -> bytes:
         """A file's bytes, a symlink's target, or the commit that a submodule is at."""
@@ -202,6 +275,10 @@ class ObjectStore:
 
     def _loose(self, oid: str) -> Path:
         return self._folder / "objects" / oid[:2] / oid[2:]
+
+
+def _is_tree(item: GitEntry | None) -> bool:
+    return item is not None and item.mode == stat.S_IFDIR
 
 
 def create_store(record: Path, trusted: Iterable[Path], shallow: Iterable[str]) -> None:

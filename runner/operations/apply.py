@@ -24,6 +24,7 @@ from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import Mark
 from cowtask.runner.tasks import steps, writes
+from cowtask.runner.tasks.private_git import GitWrite
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
@@ -86,6 +87,10 @@ class ToCopy:
         """Whether there is nothing to write and nothing to record."""
         return not (plan.patch or plan.base)
 
+    def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
+        """What the step also writes to the copy's `.git`."""
+        return None
+
     def marks(self, task: OpenTask, plan: Plan) -> Sequence[Mark]:
         """What the step undoes or redoes of other records."""
         return ()
@@ -135,16 +140,19 @@ class Apply(ExitStack):
         return plan
 
     def to_copy(self, task: OpenTask, proposal: ToCopy) -> Plan:
+        if task.row.origin:
+            task = self.with_copy(task)  # Its files are not those of the workspace.
         self.catch_up(task)
         plan = self.plan(task, proposal)
         proposal.refuse(task, plan)
-        if self.dry_run or proposal.is_empty(plan):
+        git = proposal.git(task, plan) if task.has_copy else None
+        if self.dry_run or (proposal.is_empty(plan) and not git):
             return plan
         if not task.has_copy:
             # There is something to write, so freeze a copy now and plan again against it.
             return self.to_copy(self.with_copy(task), proposal)
         record, marks = partial(proposal.record, task, plan), proposal.marks(task, plan)
-        writes.to_copy(task, proposal.kind, proposal.title, plan, record, marks)
+        writes.to_copy(task, proposal.kind, proposal.title, plan, record, marks, git)
         return plan
 
     def plan(self, task: OpenTask, proposal: ToCopy) -> Plan:

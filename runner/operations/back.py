@@ -15,6 +15,7 @@ from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.state import bases, records
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import BACK, CHECKPOINT, REDO, SYNC, TAKES_WORK_OUT, Mark, Record
+from cowtask.runner.tasks.private_git import GitWrite
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.steps import steps_after
 from cowtask.runner.tasks.task import OpenTask
@@ -29,7 +30,7 @@ def back(workspace: OpenWorkspace, name: str, step: int, *, dry_run: bool, force
         task = apply.task(name, force=force)
         apply.catch_up(task)
         plan = apply.to_copy(task, _Back(step, reversal_to(apply, task, step)))
-        notes = ["ignored files and .git stay as they are"]
+        notes = ["ignored files and the task's git work stay as they are"]
         if plan.base:
             yours = some(changed_paths(apply.state, plan.base))
             notes.append(f"the base of {yours} is as it was then too; your own files are untouched")
@@ -54,20 +55,27 @@ def reversal_to(apply: Apply, task: OpenTask, step: int) -> ToCopy:
     refusal = f"cannot go back to step {step}"
     hint = f"`task show {task.name} --step {step} --file PATH` prints a file as it was"
 
-    def proposal(parts: list[Part]) -> ToCopy:
+    def proposal(parts: list[Part], going: Sequence[Record] = ()) -> ToCopy:
         why = f"{refusal}: the workspace's later edits are in the copy"
-        return ToCopy(BACK, f"back to step {step}", parts, _SIDES, why, hint=hint)
+        reversal = _Reversal(BACK, f"back to step {step}", parts, _SIDES, why, hint=hint)
+        reversal.steps = going
+        return reversal
 
     if step == 0:
         return proposal([Part(reverse(scan(task).patch))])
     later = steps_after(task, step)
 
     def keeping(syncs: list[Record]) -> ToCopy:
-        return proposal([_reversed(task, each) for each in reversed(later) if each not in syncs])
+        going = [each for each in reversed(later) if each not in syncs]
+        return proposal([_reversed(task, each) for each in going], going)
 
     syncs = [record for record in later if record.kind == SYNC]
     # Format 1 did not keep what a sync did to the base, so such a sync cannot be reversed.
-    irreversible = [sync for sync in syncs if not records.base_patch(ledger, sync)]
+    irreversible = [
+        sync
+        for sync in syncs
+        if not (records.base_patch(ledger, sync) or records.git_part(ledger, sync))
+    ]
     if paths := [path for sync in irreversible for path in _marked_by(task, sync)]:
         why = f"the markers that a later sync wrote in {some(paths)} cannot be taken out"
         raise ConflictError(f"{refusal}: {why}", hint=hint, paths=paths)
@@ -116,6 +124,21 @@ def _marked_by(task: OpenTask, sync: Record) -> list[str]:
     return [] if sync.trimmed else marked_paths(task, records.patch(task.state.ledger, sync))
 
 
+class _Reversal(ToCopy):
+    steps: Sequence[Record] = ()
+    """Those that it reverses, newest first."""
+
+    def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
+        """A sync's history goes with its files, unless the task has built on it."""
+        parts = [part for step in self.steps if (part := records.git_part(task.state.ledger, step))]
+        if len(parts) != 1:
+            return None
+        from cowtask.runner.tasks import git_files
+
+        updates = git_files.updates_of(parts[0], undo=True)
+        return None if git_files.obstacle(task, updates) else GitWrite(updates)
+
+
 class _Back(ToCopy):
     """A reversal that also marks the later steps as undone."""
 
@@ -125,6 +148,9 @@ class _Back(ToCopy):
 
     def refuse(self, task: OpenTask, plan: Plan) -> None:
         self._reversal.refuse(task, plan)
+
+    def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
+        return self._reversal.git(task, plan)
 
     def is_empty(self, plan: Plan) -> bool:
         return not plan.patch

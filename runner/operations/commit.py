@@ -9,7 +9,8 @@ from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.rights import CommitRights, for_commit
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
-from cowtask.runner.errors import ConflictError
+from cowtask.runner.errors import ConflictError, UsageError
+from cowtask.runner.git.formats import refs
 from cowtask.runner.operations.apply import Apply, ToWorkspace
 from cowtask.runner.patch import Change, Patch, is_file, with_folders
 from cowtask.runner.policy import rules_named_by
@@ -19,6 +20,7 @@ from cowtask.runner.state import history, records, turns
 from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
+from cowtask.runner.state.task_rows import Origin
 from cowtask.runner.tasks import branches, other_vcs, private_git
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
@@ -28,6 +30,7 @@ from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
     from cowtask.runner.operations.commit_checks import CheckResult
+    from cowtask.runner.operations.commit_landing import Lander, Landing, Way
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +57,10 @@ class CommitResult:
     """The branch that the task was begun on, if the workspace had left it."""
     now_on: str | None = None
     """Then, the branch that the workspace was on."""
+    landing: "Landing | None" = None
+    """The commits that `rebase`, `squash` or `branch` made."""
+    can_rebase: bool = False
+    """Whether the task's commits are diverted, where `rebase` would put them on your branch."""
 
 
 class CommitRequest(NamedTuple):
@@ -64,17 +71,46 @@ class CommitRequest(NamedTuple):
     git: bool
     dry_run: bool
     force: bool
+    rebase: bool | None = None
+    """None leaves it to the setting `rebase`."""
+    squash: bool = False
+    branch: str | None = None
+    message: str | None = None
+
+    @property
+    def way(self) -> "Way | None":
+        """How the work lands as commits, if it does."""
+        if self.branch is not None:
+            return "branch"
+        return "squash" if self.squash else "rebase" if self.rebase else None
+
+    def check(self) -> None:
+        if bool(self.rebase) + self.squash + (self.branch is not None) > 1:
+            raise UsageError("give only one of --rebase, --squash and --branch")
+        if self.message is not None and not self.way:
+            raise UsageError("-m needs --rebase, --squash or --branch, which make commits")
+        if self.message is not None and (not self.message.strip() or "\0" in self.message):
+            raise UsageError("a commit's message cannot be empty, or hold a zero byte")
+        if self.way and not self.git:
+            raise UsageError(f"--{self.way} cannot be combined with --no-git")
+        if self.only and self.way in ("rebase", "branch"):
+            hint = "`--squash` makes one commit of what `--only` takes"
+            raise UsageError(f"--{self.way} lands whole commits, so it takes no --only", hint=hint)
 
 
 def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> CommitResult:
+    request.check()
     with Apply(workspace, dry_run=request.dry_run) as apply:
         proposal = _Commit(apply, apply.task(name, force=request.force), request)
+        if request.rebase is None and apply.state.settings.rebase and proposal.rebases_unasked():
+            request = request._replace(rebase=True)
+            proposal = _Commit(apply, proposal.task, request)
         wanted = apply.state.settings.checks
         if not wanted or request.dry_run or not proposal.is_worth_checking():
             return proposal.result(apply.to_workspace(proposal))
         from cowtask.runner.operations import commit_checks
 
-        trial = commit_checks.make_trial(apply, proposal.task, proposal.patch)
+        trial = commit_checks.make_trial(apply, proposal.task, *proposal.to_check())
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
     unconfined = not isolation.named(proposal.task.row.isolation).confines
     results = commit_checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
@@ -115,7 +151,9 @@ class _Commit(ToWorkspace):
             chosen = selectors.taken(state, found.patch, choices)
         _refuse_markers(task, chosen)
         self._judge(chosen)
-        self._switch = branches.switch(task, pending=bool(found.patch or self._work.changes))
+        self._lander = self._plan_landing() if request.way and task.has_copy else None
+        pending = bool(found.patch or self._work.changes)
+        self._switch = None if request.way == "branch" else branches.switch(task, pending=pending)
         self._carried = CommitRights({}, {}, {}, [])
         self._notes: list[str] = []
         self._rights_left_behind = list(rights_left_behind(task, found))
@@ -139,15 +177,54 @@ class _Commit(ToWorkspace):
                 (self._applied if passes else self._held).append(change)
         paths = (path for change in self._applied for path in change.paths)
         self.patch = with_folders({path: chosen[path] for path in paths if path in chosen}, whole)
-        self.base_patch = self.patch
+        self.base_patch: Patch = self.patch
         self._pending = {path for path, change in whole.items() if self.patch.get(path) != change}
         # A folder counts as moved only when the last of its files has left it.
         moved = ((new, old) for new, old in judged.folders.items() if old in self.patch)
         self._folders = tuple(MovedFolder(path=new, origin=old) for new, old in moved)
 
+    def _plan_landing(self) -> "Lander":
+        from cowtask.runner.operations.commit_landing import Files, Lander, LandingRequest
+
+        request = self._request
+        assert request.way
+        files = Files(self._found.patch, self.patch, self._applied, self._pending)
+        wanted = LandingRequest(
+            request.way,
+            request.branch,
+            request.message,
+            request.approve,
+            not request.only,
+            self._failed,
+        )
+        lander = Lander(self.task, self._work, files, wanted)
+        if lander.is_held or request.way == "branch":
+            self.patch = self.base_patch = {}
+            self._applied, self._folders = [], ()
+        else:
+            self.patch = dict(lander.for_workspace(self.patch))
+        return lander
+
+    @property
+    def _can_rebase(self) -> bool:
+        own = (line for line in self._git.lines if not line.repository and line.commits)
+        return any(refs.is_task_branch(line.diverted_to, self.task.name) for line in own)
+
+    def rebases_unasked(self) -> bool:
+        """Only if the branch has merely moved on. On another branch, the user must say so."""
+        return not (self._request.way or self._switch) and self._can_rebase
+
+    def to_check(self) -> tuple[Patch, Origin | None]:
+        """What the checks run on: a patch, and the commit to apply it to, if not the workspace."""
+        if self._lander and self._request.way == "branch":
+            return self._lander.as_checkout()
+        return self.patch, None
+
     @cached_property
     def _git(self) -> git_work.GitCommit:
         request = self._request
+        if self._lander:
+            return self._lander.git
         if request.only or not request.git:
             why = f"`{'--only' if request.only else '--no-git'}` applies files only"
             return git_work.left(self._work, why)
@@ -164,6 +241,8 @@ class _Commit(ToWorkspace):
     def is_worth_checking(self) -> bool:
         """Whether anything would arrive. A conflict is refused now, before the checks take time."""
         self.refuse(plan := verdicts.plan_commit(self.task, self.patch))
+        if self._lander:
+            return bool(plan.patch or self._lander.moves_branch)
         brings_git = self._work.own_work and self._request.git and not self._request.only
         return bool(plan.patch or brings_git)
 
@@ -185,21 +264,29 @@ class _Commit(ToWorkspace):
             plan.refuse_conflicts(why, conflicts.way_out(self.task, self.patch, plan.conflicts))
 
     def is_empty(self) -> bool:
-        return not (self._git.plan or self.patch)
+        return not (self._git.plan or self.patch or self.base_patch)
 
     def prepare(self) -> Sequence[FollowUp]:
         self._apply.catch_up(self.task, self._found)
-        return git_work.prepare(self._git)
+        return self._lander.prepare() if self._lander else git_work.prepare(self._git)
 
     def record(self, plan: Plan) -> None:
         task, ledger, applied = self.task, self.task.state.ledger, self._applied
-        task.override({path: change.after for path, change in self.patch.items()})
-        branches.after_commit(task, self._git.head)
-        brought = self._git.names("pass", "ask")
-        tell(ledger, task.id, f"the user committed {some([*(c.path for c in applied), *brought])}")
-        if plan.patch:
+        task.override({path: change.after for path, change in self.base_patch.items()})
+        if self._request.way != "branch":
+            branches.after_commit(task, self._git.head)
+        git = self._git._replace(lines=self._lines())
+        brought, lander = git.names("pass", "ask"), self._lander
+        if names := [*(change.path for change in applied), *brought]:
+            tell(ledger, task.id, f"the user committed {some(names)}")
+        record = (
             self._record_checkpoint(plan)
-        elif not brought:
+            if plan.patch or (lander and lander.moves_branch)
+            else None
+        )
+        if lander:
+            lander.record(record)
+        if not (record or brought):
             return
         history.append(
             task.state,
@@ -208,12 +295,15 @@ class _Commit(ToWorkspace):
             plan.patch,
             checkpoint=self._checkpoint,
             digest=self.digest,
-            approved=[c.path for c in applied if c.verdict == "ask"] + self._git.names("ask"),
+            approved=[c.path for c in applied if c.verdict == "ask"] + git.names("ask"),
             git=brought,
             reasons=sorted({why for change in applied for why in change.reasons}),
         )
 
-    def _record_checkpoint(self, plan: Plan) -> None:
+    def _lines(self) -> tuple[git_work.GitLine, ...]:
+        return self._lander.lines() if self._lander else self._git.lines
+
+    def _record_checkpoint(self, plan: Plan) -> int:
         task, ledger = self.task, self.task.state.ledger
         self._checkpoint = number = records.next_checkpoint(ledger)
         title = turn.title if (turn := turns.newest(ledger, task.id)) else ""
@@ -226,14 +316,15 @@ class _Commit(ToWorkspace):
             for number, paths in turns.uncommitted_paths(
                 ledger, task.id, task.row.first_step
             ).items()
-            if paths.isdisjoint(pending) and not paths.isdisjoint(self.patch)
+            if paths.isdisjoint(pending) and not paths.isdisjoint(self.base_patch)
         )
         turns.mark_committed(ledger, task.id, committed, number)
+        return record
 
     def result(self, plan: Plan) -> CommitResult:
         task, request, switch = self.task, self._request, self._switch
         notes = [*([switch.note] if switch else ()), *self._notes, *self._carried.notes]
-        notes += self._rights_left_behind
+        notes += [*self._rights_left_behind, *(self._lander.notes if self._lander else ())]
         notes += other_vcs.summaries(task, self._found.other_vcs)
         whole = not request.only and not request.include_ignored
         if whole and (left := self._found.edited_secrets):
@@ -251,12 +342,14 @@ class _Commit(ToWorkspace):
             moved_folders=self._folders,
             held=tuple(self._held),
             merged=tuple(plan.merged),
-            git=self._git.lines,
+            git=self._lines(),
             checks=self._checks,
             notes=tuple(notes),
             dry_run=request.dry_run,
             begun_on=switch.begun_on if switch else None,
             now_on=switch.now_on if switch else None,
+            landing=self._lander.result() if self._lander else None,
+            can_rebase=self._can_rebase,
         )
 
 

@@ -14,6 +14,7 @@ from cowtask.runner.runs.setup import RunRequest
 from cowtask.runner.settings.model import Check
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.records import OUTSIDE
+from cowtask.runner.state.task_rows import Origin
 from cowtask.runner.tasks import freeze
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
@@ -32,10 +33,11 @@ class CheckResult:
     """The end of what it printed."""
 
 
-def make_trial(apply: Apply, task: OpenTask, patch: Patch) -> str:
-    """A throwaway task: the workspace as it is now, with a patch merged in. Returns its name."""
+def make_trial(apply: Apply, task: OpenTask, patch: Patch, origin: Origin | None) -> str:
+    """A throwaway task: the workspace or an origin, with a patch merged in. Returns its name."""
     with rm.throwaway(apply.state) as trial:
         task_rows.update(apply.state.ledger, trial.id, options=task.row.options | {"publish": []})
+        task_rows.update(apply.state.ledger, trial.id, origin=origin)
         trial = freeze.ready_copy(trial.again(), task.row.shadow)
         refusal = "the workspace changed while the checks were being prepared"
         apply.to_copy(trial, ToCopy(OUTSIDE, "the commit", [Part(patch)], SYNC_SIDES, refusal))

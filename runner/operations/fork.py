@@ -80,6 +80,8 @@ def _copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
             carried=row.carried,
             marked=row.marked,
             branch=row.branch,
+            origin=row.origin,
+            resolved=row.resolved,
         )
         new.override(task.overrides)
 

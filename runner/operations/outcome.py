@@ -10,7 +10,7 @@ class Outcome:
     """What an operation changed. With `dry_run`, what it would."""
 
     action: str
-    """undo, redo, rollback, back or sync."""
+    """undo, redo, rollback, back, sync or resolve."""
     subject: str
     """Such as "checkpoint 2" or "turn 1"; empty for a rollback or a sync."""
     task: str
@@ -19,7 +19,7 @@ class Outcome:
     targets: tuple[str, ...] = ("copy",)
     """What was written: "workspace", "copy" or both."""
     step: int | None = None
-    """The step that records it, for what was done to the copy alone."""
+    """The step that records it, for what was done to the copy alone. A sync has `sync_step`."""
     marked: tuple[str, ...] = ()
     """Files in which a sync wrote conflict markers."""
     lost: tuple[str, ...] = ()
@@ -29,6 +29,14 @@ class Outcome:
     """
     notes: tuple[str, ...] = ()
     dry_run: bool = False
+    commits: int = 0
+    """How many commits a sync brought in, or an undo or a redo moved your branch by."""
+    sync_step: int | None = None
+    """The step that records a sync, by which it can be undone."""
+    replayed: int = 0
+    """How many of the task's commits a sync replayed on those."""
+    unmarkable: tuple[str, ...] = ()
+    """Paths in conflict that a sync with markers left as they were, such as binary files."""
 
 
 def with_step(task: OpenTask, result: Outcome) -> Outcome:

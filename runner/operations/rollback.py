@@ -92,8 +92,9 @@ def rollback(
         if only or dry_run:
             return result
         # The sandbox cannot be given a new copy, so the old one follows the workspace by a sync.
-        sync_task(apply, task.again(), markers=False)
-        note = "the sandbox is running, so ignored files and .git stay as they are"
+        has_git_work = private_git.compare(task, found).own_work
+        sync_task(apply, task.again(), markers=False, history=not has_git_work)
+        note = "the sandbox is running, so ignored files and git work stay as they are"
         return replace(result, notes=(*result.notes, note))
 
 

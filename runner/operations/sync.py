@@ -1,20 +1,26 @@
-"""`task sync`: the patch from base to workspace, to the copy and its base."""
+"""`task sync`: the patch from base to workspace, to the copy and its base, with git's history."""
 
 import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from cowtask.runner.apply.merge import SYNC_SIDES
-from cowtask.runner.apply.plan import Part, Plan, along_moves
+from cowtask.runner.apply.merge import SYNC_SIDES, in_users_style
+from cowtask.runner.apply.plan import Part, Plan, along_moves, moved_files
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import changed_paths
+from cowtask.runner.git.formats.refs import NO_OBJECT
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome
 from cowtask.runner.other_vcs import system_of
-from cowtask.runner.patch import SPECIAL, Change, is_folder
+from cowtask.runner.patch import SPECIAL, Change, Patch, is_folder, is_leaf
+from cowtask.runner.review import conflicts
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import SYNC
 from cowtask.runner.state.secret_files import holds_secrets
-from cowtask.runner.tasks import hidden_files, secrets, writes
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks import branches, hidden_files, private_git, secrets, writes
 from cowtask.runner.tasks.ignores import (
     Ignores,
     base_ignores,
@@ -26,10 +32,13 @@ from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
-from cowtask.runner.wording import shell_word, some
+from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.index import survey
 from cowtask.sandbox.tree import Stat
+
+if TYPE_CHECKING:
+    from cowtask.runner.tasks.commits.follow import Follow
 
 
 def sync(
@@ -39,69 +48,150 @@ def sync(
         return sync_task(apply, apply.task(name, force=force), markers=markers)
 
 
-def sync_task(apply: Apply, task: OpenTask, *, markers: bool) -> Outcome:
+def sync_task(apply: Apply, task: OpenTask, *, markers: bool, history: bool = True) -> Outcome:
+    result = Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=apply.dry_run)
     if not task.has_copy:
-        return Outcome(action=SYNC, subject="", task=task.name, paths=(), dry_run=apply.dry_run)
+        return result
     found = scan(task)
     apply.catch_up(task, found)
-    proposal = _Sync(task, found, markers)
+    edits, unmarkable = followed_edits(task), list[str]()
+    proposal = _Sync(task, found, edits, markers=markers, history=history)
+    while markers and (stuck := apply.plan(task, proposal).conflicts):
+        # What cannot hold markers stays as it is in base and copy, and so stays in conflict.
+        unmarkable += stuck
+        related = related_edits(task.state, edits, found.patch, stuck)
+        edits = {path: change for path, change in edits.items() if path not in related}
+        proposal = _Sync(task, found, edits, markers=True, history=history, unmarkable=unmarkable)
+        if not related:
+            break
+    last_step = task.again().row.last_step
     plan = apply.to_copy(task, proposal)
-    return Outcome(
-        action=SYNC,
-        subject="",
-        task=task.name,
+    step, follow = task.again().row.last_step, proposal.follow
+    return replace(
+        result,
         paths=proposal.paths,
+        sync_step=step if step != last_step else None,
         marked=tuple(plan.marked),
-        notes=tuple(filter(None, [hidden_files.warning(task, found)])),
-        dry_run=apply.dry_run,
+        unmarkable=tuple(sorted(unmarkable)),
+        notes=(
+            *filter(None, [hidden_files.warning(task, found)]),
+            *(follow.notes if follow else ()),
+        ),
+        commits=proposal.commits,
+        replayed=follow.replayed if follow else 0,
     )
 
 
 class _Sync(ToCopy):
-    def __init__(self, task: OpenTask, found: Scan, markers: bool) -> None:
+    def __init__(
+        self,
+        task: OpenTask,
+        found: Scan,
+        edits: Patch,
+        *,
+        markers: bool,
+        history: bool,
+        unmarkable: Sequence[str] = (),
+    ) -> None:
         state = task.state
-        with (
-            workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
-            base_ignores(task) as before,
-        ):
-            edits = _workspace_edits(
-                task, now, before, secrets.to_sync(task, dry_run=state.dry_run)
-            )
-            # Ignored files are in no step. Going back leaves them, so it must leave their base too.
-            self._ignored = {
-                path: change
-                for path, change in edits.items()
-                if is_ignored(
-                    task, before, now, path, bool(change.after), any(map(is_folder, change))
-                )
-            }
+        self._found, self._history, self._unmarkable = found, history, unmarkable
+        self.follow: Follow | None = None
+        self.commits = 0
+        # Ignored files are in no step. Going back leaves them, so it must leave their base too.
+        self._ignored = _ignored_among(task, edits)
         self.paths = changed_paths(state, edits)
         base = {path: change for path, change in edits.items() if path not in self._ignored}
         part = Part(along_moves(state, edits, found.patch), base)
-        super().__init__(SYNC, "sync", [part], SYNC_SIDES, markers=markers)
+        sides = in_users_style(state, SYNC_SIDES) if markers else SYNC_SIDES
+        super().__init__(SYNC, "sync", [part], sides, markers=markers)
 
     def refuse(self, task: OpenTask, plan: Plan) -> None:
-        hint = f"`task sync {task.name} --markers` writes both sides into the copy, to be resolved"
-        if self.markers:
-            only = " ".join(
-                f"--only {shell_word(task.state.typed(p))}" for p in sorted(plan.conflicts)
-            )
-            command = f"task rollback {task.name} {only}"
-            hint = f"these cannot hold markers; `{command}` gives up the task's side"
-        plan.refuse_conflicts("the task and the workspace both changed", hint)
+        if plan.conflicts:
+            hint = f"`task sync {task.name} --markers` writes both sides into the copy"
+            hint += f"; {conflicts.how_to_resolve(task, plan.conflicts)}"
+            plan.refuse_conflicts("the task and the workspace both changed", hint)
+
+    def git(self, task: OpenTask, plan: Plan) -> private_git.GitWrite | None:
+        if not (self._history and (private_git.record_folder(task) / "state.json").exists()):
+            return None
+        from cowtask.runner.tasks.commits.follow import Follow
+
+        work, before = private_git.compare(task, self._found), branches.position(task).commit
+        marked = plan.marked if self.markers else None
+        self.follow = Follow(task, work, self._found.patch, marked, self._unmarkable)
+        for update in self.follow.write.updates if self.follow.write else ():
+            if not update.worktree and update.start[1] != NO_OBJECT:
+                self.commits = branches.commits_between(task, before, update.start[1]) or 0
+        return self.follow.write
 
     def is_empty(self, plan: Plan) -> bool:
         return not self.paths
 
     def record(self, task: OpenTask, plan: Plan) -> None:
-        ledger = task.state.ledger
+        ledger, follow, notes = task.state.ledger, self.follow, []
         writes.flush_blobs(task.state, self._ignored)
         task.override({path: change.after for path, change in self._ignored.items()})
-        note = f"the user's own edits to {some(self.paths)} were brought in"
+        if self.paths:
+            notes.append(f"the user's own edits to {some(self.paths)} were brought in")
         if plan.marked:
             task_rows.update(ledger, task.id, marked=True)
-            note += f", with conflict markers to resolve in {some(plan.marked)}"
-        tell(ledger, task.id, note)
+            notes.append(f"with conflict markers to resolve in {some(plan.marked)}")
+        if follow:
+            task_rows.update(ledger, task.id, resolved=follow.resolved)
+        if follow and (self.commits or follow.replayed):
+            notes.append("your git branch was rebased on the user's commits")
+        if notes:
+            tell(ledger, task.id, ", ".join(notes))
+
+
+def followed_edits(task: OpenTask) -> dict[str, Change]:
+    """From the base to what the task follows: the workspace, or the branch that it started from."""
+    edits, origin = workspace_edits(task), task.row.origin
+    if origin is None:
+        return edits
+    from cowtask.runner.tasks.commits import checkout
+    from cowtask.runner.tasks.commits.repository import Repository, reading_git
+
+    with reading_git(), Repository(task, *private_git.repository_of(task)) as repository:
+        start, store = repository.base.start or origin.commit, repository.store
+        _, tip = checkout.head_for(origin._replace(commit=start), repository.users.refs)
+        wanted = {path: new for path, _, new in store.between(start, tip)}
+        settings = {
+            path: change
+            for path, change in edits.items()
+            if holds_secrets(task.state, path) and not store.item_at(tip, path)
+        }
+        return settings | checkout.files_of(repository, wanted, tip)
+
+
+def workspace_edits(task: OpenTask) -> dict[str, Change]:
+    state = task.state
+    with (
+        workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
+        base_ignores(task) as before,
+    ):
+        return _workspace_edits(task, now, before, secrets.to_sync(task, dry_run=state.dry_run))
+
+
+def related_edits(state: State, edits: Patch, own: Patch, paths: Collection[str]) -> set[str]:
+    """The edits that cause the conflicts at these paths: there, above, below, or before a move."""
+    tops = {*paths, *(old for old, new in moved_files(state, own).items() if new in paths)}
+    tops |= {a for path in tops for a in ancestors(path) if a in edits and is_leaf(edits[a].after)}
+    return {path for path in edits if not tops.isdisjoint((path, *ancestors(path)))}
+
+
+def _ignored_among(task: OpenTask, edits: Patch) -> dict[str, Change]:
+    state = task.state
+    with (
+        workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
+        base_ignores(task) as before,
+    ):
+        return {
+            path: change
+            for path, change in edits.items()
+            if is_ignored(task, before, now, path, bool(change.after), any(map(is_folder, change)))
+            and (task.row.origin is None or holds_secrets(state, path))
+        }
 
 
 def _workspace_edits(

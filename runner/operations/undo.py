@@ -42,12 +42,23 @@ def named_records(
     assert task is not None
     chosen = find_steps(task, request.step, request.turn)
     if chosen and chosen[0].kind == SYNC:
+        _check_sync(task, chosen[0], request)
+    return f"turn {request.turn}" if request.step is None else f"step {request.step}", chosen
+
+
+def _check_sync(task: OpenTask, step: Record, request: UndoRequest) -> None:
+    """A sync is undone in the copy and its base together, or the user's edits would be reverted."""
+    ledger = task.state.ledger
+    if request.only:
+        raise UsageError(f"{step.name} is a sync, which is undone only as a whole")
+    # Format 1 did not keep what a sync did to the base.
+    known = records.base_patch(ledger, step) or records.git_part(ledger, step) is not None
+    if not step.trimmed and (not known or not task.has_copy or step.id < task.first_record):
+        why = "the task has had a new base since" if known else "an earlier release made it"
         raise UsageError(
-            f"step {request.step} is a sync, which cannot be undone: the next commit would then"
-            " revert your own edits",
+            f"{step.name} is a sync, which cannot be undone: {why}",
             hint=f"`task steps {task.name}` lists the task's own steps",
         )
-    return f"turn {request.turn}" if request.step is None else f"step {request.step}", chosen
 
 
 def with_patches(apply: Apply, request: UndoRequest, title: str, chosen: list[Record]) -> Undo:
@@ -56,7 +67,10 @@ def with_patches(apply: Apply, request: UndoRequest, title: str, chosen: list[Re
     if patches := patches_for(apply.state, chosen, request.only, undo=backwards):
         return Undo(request, title, chosen, patches)
     why = "is already undone" if backwards else "is not undone"
-    if backwards and not any(records.changes(apply.state.ledger, each) for each in chosen):
+    ledger = apply.state.ledger
+    if backwards and not any(
+        records.changes(ledger, r) or records.git_part(ledger, r) for r in chosen
+    ):
         why = "changed no file"
     raise TaskError(f"{'that part of ' if request.only else ''}{title} {why}")
 
@@ -86,6 +100,10 @@ def _newest(apply: Apply, task: OpenTask | None, request: UndoRequest) -> tuple[
     record = records.newest_standing(ledger, task.id if task else None)
     if task:
         task.refuse_open_turn(request.force or request.dry_run)
+        newest = records.newest(ledger, task.id)
+        if record is None and newest and newest.kind == SYNC:
+            _check_sync(task, newest, request)
+            return newest.name, [newest]
         turn = _newest_uncommitted_turn(task, record.id if record else 0)
         if turn is not None:
             for_turn = f"`task undo {task.name} --turn {turn}` takes back the turn, in the copy"

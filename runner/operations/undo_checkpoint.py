@@ -4,6 +4,9 @@ The second write may fail, or never happen. So the base changes ahead of the cop
 difference is then work of the task's: an undone change is pending again, and a redo ends that.
 """
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from cowtask.runner.apply.checkpoint_rights import CheckpointRights
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part, Plan, plan
@@ -16,6 +19,7 @@ from cowtask.runner.operations.outcome import Outcome
 from cowtask.runner.operations.undo_model import Undo, patches_for, record_undo
 from cowtask.runner.patch import Patch, dump
 from cowtask.runner.state import history, records, task_rows, turns
+from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.records import CHECKPOINT, OUTSIDE, UNDO, WORK, Record
 from cowtask.runner.state.state import State
 from cowtask.runner.state.task_rows import PendingAgain
@@ -25,6 +29,9 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import clear_errors
 from cowtask.runner.wording import some
 
+if TYPE_CHECKING:
+    from cowtask.runner.operations.undo_landing import LandingUndo
+
 _IN_COPY = Sides("the copy", "the workspace")
 
 
@@ -32,6 +39,7 @@ def undo_checkpoint(apply: Apply, undo: Undo) -> Outcome:
     checkpoint, proposal = undo.records[0], _InWorkspace(apply.state, undo)
     planned = apply.to_workspace(proposal)
     targets, notes = ["workspace"], [*planned.notes(), *proposal.notes]
+    notes += proposal.landing.notes if proposal.landing else ()
     if (in_task := proposal.in_task) and in_task.base and not apply.dry_run:
         if why := in_task.follow(apply):
             notes.append(why)
@@ -45,6 +53,7 @@ def undo_checkpoint(apply: Apply, undo: Undo) -> Outcome:
         targets=tuple(targets),
         notes=tuple(notes),
         dry_run=apply.dry_run,
+        commits=proposal.landing.commits if proposal.landing else 0,
     )
 
 
@@ -57,6 +66,13 @@ class _InWorkspace(ToWorkspace):
         self._sides = Sides("the workspace", f"the {self.action}")
         self._rights = CheckpointRights(state, self._checkpoint.id, undo=self.action == UNDO)
         self._patch = self._rights.fitted(undo.patches[self._checkpoint.id])
+        self.landing: LandingUndo | None = None
+        if self._checkpoint.landing:
+            from cowtask.runner.operations import undo_landing
+
+            self.landing = undo_landing.LandingUndo(
+                state, self._checkpoint, undo=self.action == UNDO, whole=not undo.request.only
+            )
 
     def plan(self) -> Plan:
         for path, change in self._patch.items():
@@ -103,8 +119,13 @@ class _InWorkspace(ToWorkspace):
         what = f"cannot {self.action} {self._checkpoint.name}: the workspace changed since"
         plan.refuse_conflicts(what, hint)
 
+    def prepare(self) -> Sequence[FollowUp]:
+        return self.landing.prepare() if self.landing else ()
+
     def record(self, plan: Plan) -> None:
         state, checkpoint = self._state, self._checkpoint
+        if self.landing:
+            self.landing.record()
         record_undo(state, self._undo)
         self._rights.note(plan.rights)
         if self.in_task:

@@ -27,6 +27,7 @@ from cowtask.runner.state import records
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import UNDO, Mark, Record, Recorded, Standings
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
 RecordPatches = dict[int, dict[str, Change]]
@@ -77,7 +78,25 @@ def patches_for(
     if only:
         remaining = _narrowed(state, changes, remaining, only, undo)
     order = reversed(remaining) if undo else remaining
-    return {record: remaining[record] for record in order if remaining[record]}
+    in_git = {each.id for each in chosen if not only and is_due_in_git(state, each, undo=undo)}
+    return {record: remaining[record] for record in order if remaining[record] or record in in_git}
+
+
+def is_due_in_git(state: State, record: Record, *, undo: bool) -> bool:
+    """Whether a record has more to undo or redo than its files: commits, refs, or only a base."""
+    if record.kind == records.CHECKPOINT:
+        return record.landing in ((records.STANDING,) if undo else (records.UNDONE, records.KEPT))
+    part = records.git_part(state.ledger, record)
+    task = OpenTask.by_id(state, record.task) if part is not None else None
+    if task is None or not task.has_copy or record.id < task.first_record:
+        return False
+    if not part:
+        base = task.base(quick=True)
+        sides = records.base_patch(state.ledger, record).items()
+        return any(base.entry(path) == (new if undo else old) for path, (old, new) in sides)
+    from cowtask.runner.tasks import git_files
+
+    return not git_files.is_applied(task, git_files.updates_of(part, undo=undo))
 
 
 def _narrowed(
@@ -123,7 +142,8 @@ def patches_to(state: State, standings: Standings) -> tuple[list[Record], Record
         if (record := records.by_id(state.ledger, number)) and not record.trimmed:
             now = records.changes(state.ledger, record)
             wanted = standings[number].items()
-            if patch := {p: Change(now[p].standing, e) for p, e in wanted if now[p].standing != e}:
+            patch = {p: Change(now[p].standing, e) for p, e in wanted if now[p].standing != e}
+            if patch or (not wanted and is_due_in_git(state, record, undo=False)):
                 found.append(record)
                 result[number] = patch
     return found, result

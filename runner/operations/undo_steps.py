@@ -6,11 +6,17 @@ from functools import partial
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part, Plan
 from cowtask.runner.changes.moves import changed_paths
-from cowtask.runner.errors import TaskError, UsageError
+from cowtask.runner.errors import ConflictError, TaskError, UsageError
 from cowtask.runner.operations import undo_hints
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome, with_step
-from cowtask.runner.operations.undo_model import Undo, marks_of, patches_for, record_undo
+from cowtask.runner.operations.undo_model import (
+    Undo,
+    is_due_in_git,
+    marks_of,
+    patches_for,
+    record_undo,
+)
 from cowtask.runner.patch import Patch, reverse
 from cowtask.runner.state import records
 from cowtask.runner.state.records import (
@@ -23,6 +29,7 @@ from cowtask.runner.state.records import (
     Record,
 )
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.private_git import GitWrite
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
@@ -60,7 +67,7 @@ class _UndoSteps(ToCopy):
         return [
             Part(
                 patch,
-                _base_patch(self._state, by_id[number], patch),
+                _base_patch(self._state, by_id[number], patch, self._undo.request.action == UNDO),
                 partial(self._restores, by_id[number], first),
             )
             for number, patch in self._undo.patches.items()
@@ -80,10 +87,28 @@ class _UndoSteps(ToCopy):
         if plan.conflicts:
             why, hint = self._way_out(task, plan)
             plan.refuse_conflicts(f"cannot {undo.request.action} {undo.title}: {why}", hint)
-        if undo.request.action == UNDO and self._asked.paths.isdisjoint(plan.patch):
+        self._git = self._in_git(task)
+        is_sync = undo.records[0].kind == SYNC or self._git
+        if undo.request.action == UNDO and self._asked.paths.isdisjoint(plan.patch) and not is_sync:
             later = undo_hints.later_records(self._state, undo, self._asked.paths)
             why = f"{some(r.name for r in later)} took it out" if later else "the copy lacks it"
             raise TaskError(f"there is nothing to undo of {undo.title}: {why} already")
+
+    def _in_git(self, task: OpenTask) -> GitWrite | None:
+        """What the step did to the copy's `.git`, if it was a sync or the undo of one."""
+        undo, step = self._undo, self._undo.records[0]
+        part, backwards = records.git_part(self._state.ledger, step), undo.request.action == UNDO
+        if undo.request.only or not is_due_in_git(self._state, step, undo=backwards):
+            return None
+        from cowtask.runner.tasks import git_files
+
+        updates = git_files.updates_of(part, undo=backwards)
+        if why := git_files.obstacle(task, updates):
+            raise ConflictError(f"cannot {undo.request.action} {undo.title}: {why}")
+        return GitWrite(updates)
+
+    def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
+        return self._git
 
     def _way_out(self, task: OpenTask, plan: Plan) -> tuple[str, str]:
         """The cause of the conflicts, and a hint."""
@@ -94,7 +119,9 @@ class _UndoSteps(ToCopy):
 
         def clears(first: list[Record]) -> bool:
             patches = patches_for(state, first[::-1], undo=True)
-            undone = [Part(patches[r.id], _base_patch(state, r, patches[r.id])) for r in first]
+            undone = [
+                Part(patches[r.id], _base_patch(state, r, patches[r.id], True)) for r in first
+            ]
             after = plan_of([*undone, *self._parts(first)])
             return not after.conflicts and after.patch != plan_of(undone).patch
 
@@ -133,7 +160,11 @@ class _UndoSteps(ToCopy):
         if left := self._left_to_later_steps(plan):
             later = some(r.name for r in undo_hints.later_records(self._state, self._undo, left))
             notes.append(f"{some(sorted(left))}: stays as {later} left it")
-        return (*notes, _STAYS) if self.kind == UNDO else tuple(notes)
+        return (
+            (*notes, _STAYS)
+            if self.kind == UNDO and self._undo.records[0].kind != SYNC
+            else tuple(notes)
+        )
 
 
 def _without_rolled_back(state: State, undo: Undo) -> Undo:
@@ -150,14 +181,14 @@ def _without_rolled_back(state: State, undo: Undo) -> Undo:
                 return "::" not in record.title
         return False
 
-    if first.kind in TAKES_WORK_OUT:
+    if first.kind in (*TAKES_WORK_OUT, SYNC):
         return undo
     patches = undo.patches.items()
     rest = {r: {p: c for p, c in own.items() if not is_gone(r, p)} for r, own in patches}
     return undo._replace(patches=rest)
 
 
-def _base_patch(state: State, step: Record, patch: Patch) -> Patch:
+def _base_patch(state: State, step: Record, patch: Patch, undo: bool) -> Patch:
     """If a step changed the base too, undoing or redoing the step does the same to that change."""
     if not (base := records.base_patch(state.ledger, step)):
         return {}
@@ -168,4 +199,4 @@ def _base_patch(state: State, step: Record, patch: Patch) -> Patch:
             raise UsageError(message, paths=[path])
     part = {path: change for path, change in base.items() if path in patch or path not in changes}
     backwards = all(change.after == changes[path].before for path, change in patch.items())
-    return reverse(part) if backwards else part
+    return reverse(part) if (backwards if patch else undo) else part

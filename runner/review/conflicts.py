@@ -22,15 +22,17 @@ def unmarkable(state: State, patch: Patch, conflicts: Collection[str]) -> tuple[
 
 
 def way_out(task: OpenTask, patch: Patch, conflicts: Collection[str]) -> str:
-    state = task.state
-    if stuck := unmarkable(state, patch, conflicts):
-        only = " ".join(f"--only {shell_word(state.typed(path))}" for path in stuck)
-        command = f"task rollback {task.name} {only}"
-        return f"`{command}` gives up the task's side of what cannot merge"
-    return (
-        f"`task sync {task.name} --markers` lets the agent resolve it;"
-        f" `task rollback {task.name}` discards the task's changes"
-    )
+    # A task with an origin follows that, so a sync would not bring the workspace's side.
+    if task.row.origin or len(unmarkable(task.state, patch, conflicts)) == len(conflicts):
+        return how_to_resolve(task, conflicts)
+    markers = f"`task sync {task.name} --markers` lets the agent resolve it"
+    return f"{markers}; {how_to_resolve(task, conflicts)}"
+
+
+def how_to_resolve(task: OpenTask, conflicts: Collection[str]) -> str:
+    typed = task.state.typed(min(conflicts))
+    path = shell_word(f"./{typed}" if typed.startswith("-") else typed)
+    return f"`task resolve {task.name} {path} --take task` settles a file; --take mine keeps yours"
 
 
 def marked_paths(task: OpenTask, patch: Patch) -> list[str]:

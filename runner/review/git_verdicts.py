@@ -53,6 +53,17 @@ def reviewed(
     return _ANSWERS[task][1]
 
 
+def of_landing(task: OpenTask, line: GitChange, files: Patch, asking: Sequence[str]) -> Reviewed:
+    """For the commits that a landing has made, which hold none of the user's uncommitted work."""
+    found = [Judgement(line.verdict, line.reasons)]
+    found += [Judgement("ask", tuple(asking))] if asking else []
+    if not line.files:
+        return Reviewed(_with_verdict(line, found))
+    with Commits(task, files) as commits:
+        found += _objections(task.state, line, commits)
+        return Reviewed(_with_verdict(line, found), _listed(task.state, line, commits, set()))
+
+
 def _review(task: OpenTask, work: GitWork, files: Patch, asking: Sequence[str]) -> list[Reviewed]:
     done: list[Reviewed] = []
     with Commits(task, files) as commits:

@@ -82,7 +82,7 @@ class GitCommit(NamedTuple):
 def lines(task: OpenTask, work: GitWork, files: Patch) -> tuple[GitLine, ...]:
     """The lines of status without their forecast, for which no other file need be judged."""
     _, changes = _reviewed(task, work, files)
-    return tuple(_line(*each) for each in changes.items())
+    return tuple(as_line(*each) for each in changes.items())
 
 
 def judge_files(
@@ -162,7 +162,7 @@ def forecast(
 ) -> tuple[GitLine, ...]:
     """The lines of status, which also say what a full commit would divert or leave."""
     work, changes = _reviewed(task, work, files)
-    foreseen = {change: _line(change, listed) for change, listed in changes.items()}
+    foreseen = {change: as_line(change, listed) for change, listed in changes.items()}
     going = [c for c in work.changes if not c.stays and c.verdict != "deny" and c.kind != "objects"]
 
     def foresee(approve: bool, pending: set[str], unless: str) -> None:
@@ -184,7 +184,7 @@ def forecast(
 
 def left(work: GitWork, why: str) -> GitCommit:
     """For a commit that applies files only."""
-    return GitCommit(tuple(_line(change, (), "left", why) for change in work.changes))
+    return GitCommit(tuple(as_line(change, (), "left", why) for change in work.changes))
 
 
 def plan(
@@ -205,7 +205,7 @@ def plan(
     applied = (each.change for each in outcomes if each.result == "applied")
     heads = (c.values[0] for c in applied if c.kind == "head" and not c.repository)
     return GitCommit(
-        tuple(_line(change, changes[change], *rest) for change, *rest in outcomes),
+        tuple(as_line(change, changes[change], *rest) for change, *rest in outcomes),
         made if made["repositories"] else None,
         next(heads, None),
     )
@@ -253,7 +253,7 @@ def _reviewed(
     return work._replace(changes=tuple(changes)), changes
 
 
-def _line(
+def as_line(
     change: GitChange,
     changes: tuple[FileChange, ...],
     result: str | None = None,

@@ -1,11 +1,16 @@
 """A workspace's tasks at a glance, and the disk that they use."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
+from cowtask.runner.git import user_repository
+from cowtask.runner.git.formats import refs
+from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.state import task_rows, turns
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks import branches
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.runner.tasks.workspace import clear_errors
@@ -29,6 +34,12 @@ class TaskSummary:
     """Its copy, its home and its delta."""
     problem: str | None
     """Why its changes could not be counted."""
+    branch: str | None = None
+    """The branch, tag or commit that the task began at; None in a plain folder."""
+    base_commit: str | None = None
+    """The commit that it started from, or was last synced to."""
+    behind: int | None = None
+    """How many commits that branch has gained since."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,19 +53,22 @@ class Overview:
 
 def overview(state: State) -> Overview:
     mirrors = (state.folder / "layers").glob("mirror-*")
+    users: dict[str, str] = {}
+    with suppress(Unreadable):
+        users = refs.real_refs(dirs) if (dirs := user_repository.git_dirs(state.root)) else {}
     return Overview(
         workspace=str(state.root),
         tasks=tuple(
-            _summary(OpenTask.named(state, name)) for name in task_rows.names(state.ledger)
+            _summary(OpenTask.named(state, name), users) for name in task_rows.names(state.ledger)
         ),
         mirror_bytes=sum(about(mirror)["size"] for mirror in mirrors),
         store_bytes=state.stored_bytes(),
     )
 
 
-def _summary(task: OpenTask) -> TaskSummary:
+def _summary(task: OpenTask, users: dict[str, str]) -> TaskSummary:
     state, row, activity = task.state, task.row, task.activity
-    changes, problem = 0, None
+    changes, problem, position = 0, None, branches.position(task, users)
     try:
         with clear_errors():
             changes = len(changed_paths(state, scan(task).patch))
@@ -74,4 +88,7 @@ def _summary(task: OpenTask) -> TaskSummary:
         created=row.created,
         disk_bytes=disk_use(task.folder) + delta,
         problem=problem,
+        branch=position.branch,
+        base_commit=position.commit,
+        behind=position.behind,
     )

@@ -70,6 +70,12 @@ class Status:
     """The branch that the task was begun on, if the workspace has left it."""
     now_on: str | None = None
     """Then, the branch that the workspace is on."""
+    branch: str | None = None
+    """The branch, tag or commit that the task began at; None in a plain folder."""
+    base_commit: str | None = None
+    """The commit that it started from, or was last synced to."""
+    behind: int | None = None
+    """How many commits that branch has gained since."""
 
 
 def status(
@@ -95,7 +101,7 @@ def status(
     )
     lines = git_work.forecast(task, git, patch, judged)
     switch = branches.switch(task, pending=bool(patch or lines)) if whole else None
-    activity = task.activity
+    activity, position = task.activity, branches.position(task)
     return Status(
         task=task.name,
         workspace=str(task.state.root),
@@ -118,6 +124,9 @@ def status(
         warnings=tuple(warnings(task, found, git)) if found else (),
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
+        branch=position.branch,
+        base_commit=position.commit,
+        behind=position.behind,
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
 

@@ -152,13 +152,16 @@ def checkpoints(state: State) -> tuple[Checkpoint, ...]:
 
 def _checkpoint(state: State, record: Record) -> Checkpoint:
     changes = {} if record.trimmed else records.changes(state.ledger, record)
+    stands = _how_it_stands(changes.values())
+    if record.landing and not changes:
+        stands = "standing" if record.landing == records.STANDING else "undone"
     return Checkpoint(
         checkpoint=record.number,
         task=record.task_name,
         title=record.title,
         time=record.time,
         paths=tuple(sorted(changes)),
-        state="trimmed" if record.trimmed else _how_it_stands(changes.values()),
+        state="trimmed" if record.trimmed else stands,
     )
 
 

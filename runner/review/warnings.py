@@ -21,7 +21,8 @@ from cowtask.sandbox.shadow.origins import Attributes, attributes_in
 
 def warnings(task: OpenTask, found: Scan, git: GitWork) -> Iterator[str]:
     """Whole sentences, each with the way out where there is one."""
-    if switch := branches.switch(task, pending=bool(found.patch or git.changes)):
+    switch = branches.switch(task, pending=bool(found.patch or git.changes))
+    if switch and not task.row.origin:
         yield switch.warning
     yield from secrets.warnings(task)
     yield from report.warnings(task, git)

@@ -70,6 +70,7 @@ class RunRequest(NamedTuple):
     stdio: tuple[int, int, int] = (0, 1, 2)
     on_start: Callable[[RunStart], None] | None = None
     """For `run` and `run_async` to call. A `Run` does not keep it."""
+    start_from: str | None = None
 
 
 class Prepared(NamedTuple):
@@ -97,14 +98,18 @@ def prepare(
     task = OpenTask(state, found) if found else None
     if joined := bool(task and _join(task, held)):
         assert task is not None
+        freeze.refuse_other_origin(
+            task, freeze.origin_for(state, request.start_from, task.row.origin)
+        )
         level = _joined_level(task, given, request.sandbox.no_sandbox)
     else:
         level = Level(UNCONFINED.shadows[0], UNCONFINED.name)
         if not request.sandbox.no_sandbox:
             level = _choose_level(state, chosen | {"shadow": shadow} if shadow else chosen)
         if task is None:
+            freeze.origin_for(state, request.start_from, None)  # A wrong name makes no task.
             task_rows.add(state.ledger, name)
-        task = _take_over(OpenTask.named(state, name), level, held)
+        task = _take_over(OpenTask.named(state, name), level, request.start_from, held)
         level = Level(task.row.shadow, level.isolation)
 
     isolation, variables = named(level.isolation), request.env or {}
@@ -120,7 +125,7 @@ def prepare(
         storage.before_run(task, level.isolation, env)
         spec = _spec(task, isolation, chosen)
     spec, command = recorder.equip(task, spec, command, variables)
-    switch = branches.switch(task)
+    switch = None if task.row.origin else branches.switch(task)
     start = RunStart(
         task=name,
         how="joined" if joined else "continued" if found else "made",
@@ -152,8 +157,8 @@ def _join(task: OpenTask, held: ExitStack) -> bool:
         return True
 
 
-def _take_over(task: OpenTask, level: Level, held: ExitStack) -> OpenTask:
-    task = freeze.ready_copy(task, level.shadow)
+def _take_over(task: OpenTask, level: Level, start_from: str | None, held: ExitStack) -> OpenTask:
+    task = freeze.ready_copy(task, level.shadow, start_from)
     steps.end_turn(task)
     held.enter_context(task.run_lock().take())
     task_rows.update(task.state.ledger, task.id, isolation=level.isolation)

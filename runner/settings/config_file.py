@@ -40,6 +40,7 @@ def read_settings(table: Table) -> Settings:
         env=table.each("env", _variable),
         freeze_all=table.get("freeze_all", bool, _DEFAULTS.freeze_all),
         keep_bytes=_size(table, "keep") if "keep" in table.values else _DEFAULTS.keep_bytes,
+        rebase=table.get("rebase", bool, _DEFAULTS.rebase),
         checks=tuple(_check(check) for check in table.tables("checks", short="command")),
         rules=tuple(read_rule(rule) for rule in table.tables("rules")),
         relaxed=read_relaxations(table.table("relax")),
@@ -156,6 +157,8 @@ def tighten(user: Settings, table: Table) -> Settings:
     wanted = read_settings(table)
     if wanted.relaxed:
         raise table.error("relax", "cannot be set by a workspace", _HINT)
+    if wanted.rebase:
+        raise table.error("rebase", "cannot be turned on by a workspace", _HINT)
     if table.values.get("net") == "host":
         raise table.error("net", "cannot be set to 'host' by a workspace", _HINT)
     if isolation.named(wanted.isolation).weakness:
@@ -173,6 +176,7 @@ def tighten(user: Settings, table: Table) -> Settings:
         read=_narrowed(table, "read", user.read, wanted.read),
         env=_narrowed(table, "env", user.env, wanted.env),
         freeze_all=user.freeze_all or wanted.freeze_all,
+        rebase=user.rebase and "rebase" not in table.values,
         keep_bytes=max(user.keep_bytes, keep_bytes),
         checks=user.checks + wanted.checks,
         rules=user.rules + wanted.rules,

@@ -21,6 +21,7 @@ KEYS = (
     "env",
     "freeze_all",
     "keep",
+    "rebase",
     "checks",
     "rules",
     "relax",
@@ -101,3 +102,4 @@ class Settings(NamedTuple):
     checks: tuple[Check, ...] = ()
     rules: tuple[Rule, ...] = ()
     relaxed: tuple[Relaxation, ...] = ()
+    rebase: bool = False

@@ -48,8 +48,8 @@ def forget(ledger: Ledger, task: int) -> None:
     ledger.run("DELETE FROM overrides WHERE task = ?", task)
     ledger.run("DELETE FROM recorded WHERE task = ?", task)
     ledger.run(
-        "UPDATE tasks SET delta = NULL, first_step = last_step + 1, pending_again = '{}'"
-        " WHERE id = ?",
+        "UPDATE tasks SET delta = NULL, first_step = last_step + 1, pending_again = '{}',"
+        " resolved = '{}' WHERE id = ?",
         task,
     )
 

@@ -8,7 +8,7 @@ from cowtask.runner.state.ledger import Ledger
 
 _OF_THE_COPY = (
     "delta, frozen_at, first_step, shadow, git, marked, branch, carried, pending_again,"
-    " reported_ignored"
+    " reported_ignored, resolved"
 )
 
 
@@ -30,7 +30,8 @@ def add(ledger: Ledger, task: int) -> None:
     overrides = ledger.rows("SELECT path, entry, step FROM overrides WHERE task = ?", task)
     recorded = ledger.rows("SELECT path, entry FROM recorded WHERE task = ?", task)
     ledger.run(
-        "REPLACE INTO discarded SELECT id, (SELECT max(id) FROM records WHERE task = ?1),"
+        f"REPLACE INTO discarded (task, record, reversal, {_OF_THE_COPY}, overrides, recorded)"
+        " SELECT id, (SELECT max(id) FROM records WHERE task = ?1),"
         f" (SELECT max(id) FROM reversals WHERE task = ?1), {_OF_THE_COPY}, ?2, ?3"
         " FROM tasks WHERE id = ?1",
         task,

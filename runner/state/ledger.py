@@ -8,7 +8,7 @@ from typing import Any
 
 from cowtask.runner.errors import DamageError, TaskError
 
-FORMAT = 2
+FORMAT = 3
 """Each format N has a file `migrations/N.sql`, which makes it of the one before."""
 
 LedgerError = sqlite3.Error

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.patch import Change, Entry, Patch, dump, load
@@ -16,8 +16,11 @@ ROLLBACK, BACK, SYNC = "rollback", "back", "sync"
 TAKES_WORK_OUT = (ROLLBACK, BACK, UNDO)
 """The kinds of step whose reversal brings back work of the task's."""
 
+STANDING, UNDONE, KEPT = "standing", "undone", "kept"
+"""The states of a landing. KEPT: an undo took back its files, and had to leave its commits."""
+
 Standings = dict[int, dict[str, Entry | None]]
-"""By record and path, what stands of a change."""
+"""By record and path, what stands of a change. A record that moved only git has no paths."""
 
 _IS_CHECKPOINT = f"kind = '{CHECKPOINT}'"
 _STANDS = "standing IS NOT before"
@@ -47,6 +50,8 @@ class Record(NamedTuple):
     overlapping: bool
     calls: list[int]
     """The numbers of the tool calls whose changes it holds."""
+    landing: str | None
+    """For a checkpoint that landed commits: STANDING, UNDONE or KEPT."""
 
     @property
     def name(self) -> str:
@@ -74,8 +79,9 @@ _COLUMNS = ", ".join(f"records.{column}" for column in Record._fields)
 
 
 def _record(row: Sequence[object]) -> Record:
-    *plain, trimmed, overlapping, calls = row
-    return Record._make((*plain, bool(trimmed), bool(overlapping), json.loads(str(calls))))
+    *plain, trimmed, overlapping, calls, landing = row
+    numbers = json.loads(str(calls))
+    return Record._make((*plain, bool(trimmed), bool(overlapping), numbers, landing))
 
 
 def _recorded(row: Sequence[str | None]) -> Recorded:
@@ -133,7 +139,8 @@ def newest_checkpoint(ledger: Ledger, task: int) -> Record | None:
 def newest_standing(ledger: Ledger, task: int | None) -> Record | None:
     """The newest checkpoint, of this task or of any, that is not wholly undone."""
     standing = f"SELECT 1 FROM changes WHERE record = records.id AND {_STANDS}"
-    condition = f"{_IS_CHECKPOINT} AND (?1 IS NULL OR task = ?1) AND EXISTS ({standing})"
+    condition = f"{_IS_CHECKPOINT} AND (?1 IS NULL OR task = ?1)"
+    condition += f" AND (EXISTS ({standing}) OR (landing = '{STANDING}' AND NOT trimmed))"
     return _first(ledger, f"{condition} ORDER BY number DESC", task)
 
 
@@ -302,14 +309,33 @@ def marks(ledger: Ledger, record: Record) -> list[Mark]:
     return [Mark(*fields) for fields in json.loads(text)]
 
 
+def git_part(ledger: Ledger, record: Record) -> Any:
+    """A checkpoint's landing, or a step's updates of the copy's `.git`, as JSON; or None."""
+    return json.loads(ledger.value("SELECT git FROM records WHERE id = ?", record.id) or "null")
+
+
+def set_git_part(ledger: Ledger, record: int, part: object) -> None:
+    ledger.run("UPDATE records SET git = ? WHERE id = ?", json.dumps(part), record)
+
+
+def set_landing(ledger: Ledger, record: int, state: str) -> None:
+    ledger.run("UPDATE records SET landing = ? WHERE id = ?", state, record)
+
+
+def landings(ledger: Ledger, task: int) -> list[Record]:
+    """A task's checkpoints whose commits were not taken back, newest first."""
+    return _find(ledger, "task = ? AND landing != ? ORDER BY id DESC", task, UNDONE)
+
+
 def set_standing(ledger: Ledger, standings: Standings) -> None:
     query = "UPDATE changes SET standing = ?3 WHERE record = ?1 AND path = ?2"
     ledger.run_many(query, _flat(standings))
 
 
 def add_reversal(ledger: Ledger, task: int, title: str, standings: Standings) -> None:
+    only_git = ([record, None, None] for record, entries in standings.items() if not entries)
     query = "INSERT INTO reversals (task, title, standings) VALUES (?, ?, ?)"
-    ledger.run(query, task, title, json.dumps(list(_flat(standings))))
+    ledger.run(query, task, title, json.dumps([*_flat(standings), *only_git]))
 
 
 def reversals(ledger: Ledger, task: int | None) -> Iterator[Reversal]:
@@ -319,7 +345,7 @@ def reversals(ledger: Ledger, task: int | None) -> Iterator[Reversal]:
         title, text = ledger.rows("SELECT title, standings FROM reversals WHERE id = ?", number)[0]
         standings: Standings = {}
         for record, path, entry in json.loads(text):
-            standings.setdefault(record, {})[path] = load(entry)
+            standings.setdefault(record, {}).update({path: load(entry)} if path else {})
         yield Reversal(number, title, standings)
 
 

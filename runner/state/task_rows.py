@@ -41,6 +41,25 @@ class Branch(NamedTuple):
     committed: bool
 
 
+class Origin(NamedTuple):
+    """What `--from` named. `ref` is the branch that the task follows; empty if there is none."""
+
+    name: str
+    ref: str
+    commit: str
+
+
+class Resolution(NamedTuple):
+    """How a conflict at a path was resolved. The versions are git's modes and ids."""
+
+    take: str
+    """task or mine."""
+    committed: Sequence[Any] | None
+    """What the task's commits have there. While that lasts, only the file is resolved."""
+    uncommitted: Sequence[Any]
+    """The commits' version and the file's, before the conflict. That edit stays uncommitted."""
+
+
 class PendingAgain(NamedTuple):
     """The base's entry before an undo that the copy did not follow, and the newest step then."""
 
@@ -70,6 +89,8 @@ class TaskRow(NamedTuple):
     reported_ignored: list[str]
     visits: list[Visit]
     calls: list[Call]
+    origin: Origin | None
+    resolved: dict[str, Resolution]
 
 
 class Columns(TypedDict, total=False):
@@ -92,6 +113,8 @@ class Columns(TypedDict, total=False):
     reported_ignored: list[str]
     visits: list[Visit]
     calls: list[Call]
+    origin: Origin | None
+    resolved: dict[str, Resolution]
 
 
 # The columns that hold JSON, each with what makes its value of that.
@@ -105,6 +128,8 @@ _FROM_JSON: dict[str, Any] = {
     "reported_ignored": list,
     "visits": lambda visits: [Visit(*each) for each in visits],
     "calls": lambda calls: [Call(*each) for each in calls],
+    "origin": lambda fields: fields and Origin(*fields),
+    "resolved": lambda paths: {path: Resolution(*each) for path, each in paths.items()},
 }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cowtask.runner.apply.targets import Reader
-from cowtask.runner.errors import DamageError
+from cowtask.runner.errors import DamageError, UsageError
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import SPECIAL, Change, Entry
@@ -13,6 +13,7 @@ from cowtask.runner.secrets import masks
 from cowtask.runner.state import bases, secret_files, task_rows
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
+from cowtask.runner.state.task_rows import Origin
 from cowtask.runner.tasks import (
     branches,
     hidden_files,
@@ -59,9 +60,14 @@ class _Rules:
             return file.read() if self._ignores.tracks(path) else masks.mask(path, file.read())
 
 
-def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
-    """Get a task ready for a run. One with nothing of its own follows the workspace."""
+def ready_copy(task: OpenTask, shadow: str, start_from: str | None = None) -> OpenTask:
+    """Get a task ready for a run. One with nothing of its own follows the workspace, or its origin.
+
+    `start_from` names a new origin. If it is empty, the task follows the workspace again.
+    """
     task.lock_steps()
+    origin = origin_for(task.state, start_from, task.row.origin)
+    task = _checked_out(task)  # A kill may have come between the freeze and this.
     if task.has_copy and not task.mounted and (updates := private_git.config_updates(task)):
         writes.to_git_config(task, updates)
     try:
@@ -82,7 +88,8 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
         work = private_git.compare(task, found)
         if not work.own_work:
             branches.before_following(task)
-            return _freeze(task, shadow, found, work)
+            return _checked_out(_freeze(task, shadow, found, origin, work))
+    refuse_other_origin(task, origin)
     layers = (task.frozen.mirror, task.frozen.delta)
     if not all(is_sound(layer, task.state.root) for layer in layers):
         raise DamageError(
@@ -93,6 +100,34 @@ def ready_copy(task: OpenTask, shadow: str) -> OpenTask:
     if shadow == "clone" and task.row.shadow != "clone":
         return as_clone(task)
     return task
+
+
+def origin_for(state: State, name: str | None, known: Origin | None) -> Origin | None:
+    if not name:
+        return known if name is None else None
+    from cowtask.runner.tasks.commits.checkout import origin_named
+
+    return origin_named(state, name)
+
+
+def refuse_other_origin(task: OpenTask, origin: Origin | None) -> None:
+    old, new = (each and (each.ref or each.commit) for each in (task.row.origin, origin))
+    if old != new:
+        raise UsageError(
+            f"task {task.name} is under way, so it cannot start anew from"
+            f" {origin.name if origin else 'the workspace'}",
+            hint=f"name a new task, or discard its work with `task rollback {task.name}`",
+        )
+
+
+def _checked_out(task: OpenTask) -> OpenTask:
+    """A task with an origin, once its copy has that commit's files in place of the workspace's."""
+    if not (task.row.origin and task.has_copy) or private_git.repository_of(task)[1].start:
+        return task
+    from cowtask.runner.tasks.commits import checkout
+
+    checkout.start(task, task.row.origin)
+    return task.again()
 
 
 def with_copy(task: OpenTask) -> OpenTask:
@@ -106,7 +141,7 @@ def with_copy(task: OpenTask) -> OpenTask:
         shadow = task.row.shadow or probe.choose(home, settings.shadow, settings.isolation).shadow
     except SandboxError:
         shadow = "clone"  # Nothing is run, so no sandbox is needed.
-    return _freeze(task, shadow, scan(task))
+    return _checked_out(_freeze(task, shadow, scan(task), task.row.origin))
 
 
 class MaskedWorkspace:
@@ -137,7 +172,9 @@ def as_clone(task: OpenTask) -> OpenTask:
     return task.again()
 
 
-def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = None) -> OpenTask:
+def _freeze(
+    task: OpenTask, shadow: str, found: Scan, origin: Origin | None, work: GitWork | None = None
+) -> OpenTask:
     """`work` is the task's git work, if the caller has compared it already."""
     state, row = task.state, task.row
     ledger, workspace = state.ledger, state.workspace
@@ -152,6 +189,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
         )
         carried, blocked, pinned, since = _carried_paths(task, found, frozen, ignores)
     if blocked:
+        refuse_other_origin(task, origin)
         state.observer.notice(
             f"task {task.name} keeps its old base, or it would lose the ignored {some(blocked)};"
             f" `task sync {task.name}` brings your edits in,"
@@ -165,7 +203,7 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
         shadow = "clone"
     elif carried and (row.shadow, shadow) == ("overlay", "clone"):
         # For the same reason, the old overlay must become a clone first.
-        return _freeze(as_clone(task), shadow, found)
+        return _freeze(as_clone(task), shadow, found, origin)
 
     def note() -> None:
         task_rows.update(
@@ -176,9 +214,10 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
             frozen_at=now,
             carried=since,
             git=git,
+            origin=origin,
         )
 
-    same = (row.delta, row.shadow, row.git) == (delta.name, shadow, git)
+    same = (row.delta, row.shadow, row.git, row.origin) == (delta.name, shadow, git, origin)
     same = same and not (work or private_git.compare(task, found)).changes
     same = same and all(task.shadow.find(top) for top in found.other_vcs)
     # A clone holds its own copy of the live paths, which may have changed unseen.
@@ -195,7 +234,8 @@ def _freeze(task: OpenTask, shadow: str, found: Scan, work: GitWork | None = Non
     try:
         shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
         nested = (path.removesuffix("/.git") for path in frozen.index() if path.endswith("/.git"))
-        private_git.make(task, new, [path for path in nested if not ignores.ignored(path, True)])
+        tracked = [path for path in nested if not ignores.ignored(path, True)]
+        private_git.make(task, new, tracked, under_way=origin is None)
         if carried:
             carried = prepare_handover(task.copy_folder, new, frozen, carried, shadow == "overlay")
     except BaseException:

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cowtask.runner.errors import DamageError
-from cowtask.runner.git.formats.folder import ViewFolder
+from cowtask.runner.errors import DamageError, TaskError, UsageError
+from cowtask.runner.git import user_repository
+from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats.folder import GitDirs, ViewFolder
+from cowtask.runner.git.formats.state import GitState, unknown_format
+from cowtask.runner.git.private.record import load_state
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.git.work import left_behind
 from cowtask.runner.state import discarded, task_rows
@@ -13,8 +17,21 @@ from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
 
+if TYPE_CHECKING:
+    from cowtask.runner.git.private.update import GitUpdate
+
 PARTS = ("files/.git", "git")
 """The private `.git` and the record of its start, from a copy's folder."""
+
+
+class GitWrite(NamedTuple):
+    """What a step writes to the copy's `.git`, along with its files."""
+
+    updates: "list[GitUpdate]"
+    objects: Sequence[str] = ()
+    """Those that the copy needs from the store of its record."""
+    lend: bool = False
+    """Whether the copy must be able to read the objects that the user has now."""
 
 
 def objects_folder(state: State) -> Path:
@@ -29,20 +46,45 @@ def _places(copy: Path) -> tuple[Path, Path]:
     return copy / PARTS[0], copy / PARTS[1]
 
 
+def repository_of(task: OpenTask) -> tuple[GitDirs, GitState]:
+    """The user's repository, and the state of git in the task's base."""
+    dirs = user_repository.git_dirs(task.state.root)
+    base = load_state(record_folder(task)) if task.has_copy else None
+    if not (dirs and base and base.head):
+        raise UsageError(
+            f"task {task.name} was not begun in a git repository"
+            if dirs
+            else "this workspace is no git repository",
+            hint=f"`task commit {task.name}` applies its changes",
+        )
+    if why := unknown_format_of(dirs):
+        raise TaskError(
+            f"cowtask cannot make commits in this repository, which has {why}",
+            hint=f"`task commit {task.name}` applies the task's files",
+        )
+    return dirs, base
+
+
+def unknown_format_of(dirs: GitDirs) -> str | None:
+    return unknown_format(config.grouped(user_repository.local_settings(dirs)))
+
+
 def fingerprint(state: State) -> str:
     from cowtask.runner.git.private import repository
 
     return repository.fingerprint(state.root)
 
 
-def make(task: OpenTask, copy: Path, nested: Sequence[str] = ()) -> None:
+def make(task: OpenTask, copy: Path, nested: Sequence[str], *, under_way: bool) -> None:
     """Give a task's next copy its `.git`. The task has no git work of its own."""
     from cowtask.runner.git.private import repository
 
     state = task.state
     others = task_rows.others_have_copies(state.ledger, task.id) or discarded.find(state.ledger)
     objects = objects_folder(state)
-    repository.make_private(state.root, *_places(copy), objects, alone=not others, nested=nested)
+    repository.make_private(
+        state.root, *_places(copy), objects, alone=not others, nested=nested, under_way=under_way
+    )
 
 
 def config_updates(task: OpenTask) -> Sequence[object]:

@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +18,12 @@ from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Patch, dump, load
 from cowtask.runner.secrets.masks import USUAL_NAMES
-from cowtask.runner.state import discarded, journal, task_rows
+from cowtask.runner.state import bases, discarded, journal, records, task_rows
 from cowtask.runner.state.journal import FollowUp, Journal, RightsPatch
 from cowtask.runner.state.ledger import LedgerError
 from cowtask.runner.state.records import Mark
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.scan import anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
@@ -31,6 +33,7 @@ from cowtask.sandbox.tree import Tree, remove_tree
 
 if TYPE_CHECKING:
     from cowtask.runner.apply.plan import Plan
+    from cowtask.runner.tasks.private_git import GitWrite
 
 UpdateLedger = Callable[[], None]
 """What the ledger learns at the commit point."""
@@ -65,30 +68,64 @@ def to_copy(
     plan: "Plan",
     update_ledger: UpdateLedger,
     marks: Sequence[Mark],
+    git: "GitWrite | None" = None,
 ) -> None:
     """Write to a copy and its base, as a step of the kind `action`."""
-    patch, base = plan.patch, plan.base
-    rows = [(path, dump(old), dump(new)) for path, (old, new) in base.items()]
-    step: FollowUp = ("step", [task.id, action, title, {"marked": marks}, rows])
+    rows = [(path, dump(old), dump(new)) for path, (old, new) in plan.base.items()]
+    more: dict[str, object] = {"marked": marks}
+    if git:
+        more |= {"git": git.updates, "after": task.again().row.last_step}
+    # After the commit point, `_record_step` makes the step from this.
+    step: FollowUp = ("step", [task.id, action, title, more, rows])
+    _to_copy(task, action, plan, update_ledger, git, [step])
 
+
+def to_new_copy(task: OpenTask, plan: "Plan", git: "GitWrite") -> None:
+    """Write to a copy and its base as a part of their freeze, which is no step."""
+    entries = {path: change.after for path, change in plan.patch.items()}
+    _to_copy(
+        task,
+        "freeze",
+        plan,
+        partial(bases.record, task.state.ledger, task.id, entries, ()),
+        git,
+        [],
+    )
+
+
+def _to_copy(
+    task: OpenTask,
+    action: str,
+    plan: "Plan",
+    update_ledger: UpdateLedger,
+    git: "GitWrite | None",
+    follow_ups: list[FollowUp],
+) -> None:
     def update_all() -> None:
-        task.override({path: change.after for path, change in base.items()})
+        task.override({path: change.after for path, change in plan.base.items()})
         update_ledger()
 
-    flush_blobs(task.state, base)
-    if not patch:
+    flush_blobs(task.state, plan.base)
+    if not plan.patch and not git:
         with task.state.ledger.transaction(durable=True):
             update_all()
         return
     from cowtask.runner.apply.step_rights import for_copy
 
-    patch = dict(task.sparse.on_disk(patch))
+    patch, in_git = dict(task.sparse.on_disk(plan.patch)), {}
+    if git:
+        from cowtask.runner.tasks.git_files import patch_for
+
+        in_git, follow_ups = (
+            patch_for(task, git),
+            [("git base", [task.id, git.updates]), *follow_ups],
+        )
     with copy_tree(task) as tree:
         # A file that the user added during a run can show through. It counts as the old entry.
         shown = Reader(task.state, tree)
         patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
         rights = for_copy(task.state, task.id, tree, patch)
-        _write(task.state, tree, task.id, action, patch, update_all, [step], rights)
+        _write(task.state, tree, task.id, action, patch | in_git, update_all, follow_ups, rights)
 
 
 def put_off(state: State, verb: str, action: str, error: Exception) -> None:
@@ -197,8 +234,29 @@ def _record_step(state: State, arguments: Any) -> None:
     number, kind, title, more, *rows = arguments  # Format 1 had no patch for the base.
     marks = [Mark(*fields) for fields in more.get("marked", ())]
     base = {path: Change(load(old), load(new)) for part in rows for path, old, new in part}
-    if task := OpenTask.by_id(state, number):
+    if not (task := OpenTask.by_id(state, number)):
+        return
+    if "git" not in more:
         steps.record(task, kind, title, marks=marks, base=base)
+    elif task.row.last_step == more["after"]:
+        # It may have changed no file, so only the number of steps tells whether it is recorded.
+        task.lock_steps()
+        found = scan(task, unsaved=anywhere)
+        with state.ledger.transaction():
+            steps.record(task, kind, title, marks=marks, base=base, even_if_empty=True, found=found)
+            step = records.newest(state.ledger, task.id)
+            assert step is not None
+            records.set_git_part(state.ledger, step.id, more["git"])
+
+
+def _advance_git_base(state: State, arguments: Any) -> None:
+    from cowtask.runner.git.private import update
+    from cowtask.runner.tasks import private_git
+
+    number, updates = arguments
+    if task := OpenTask.by_id(state, number):
+        for fields in updates:
+            update.advance_base(update.from_json(fields), private_git.record_folder(task))
 
 
 def _finish_git(state: State, arguments: Any) -> None:
@@ -315,6 +373,7 @@ def sweep_folders(state: State) -> None:
 _FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {
     "head": _advance_head,
     "git": _finish_git,
+    "git base": _advance_git_base,
     "git config": _update_git_config,
     "step": _record_step,
     "swap": finish_swap,

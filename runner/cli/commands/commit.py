@@ -13,13 +13,19 @@ from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe
 from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import CommitResult, GitLine, Task
+    from cowtask.runner import CommitResult, GitLine, Task, Workspace
 
 
 _HELD_BY_POLICY = 3
 
 
-@command("commit", "task commit --approve", "task commit --only cart.py::Cart.total")
+@command(
+    "commit",
+    "task commit --approve",
+    "task commit --only cart.py::Cart.total",
+    "task commit fix --rebase",
+    "task commit fix --branch fix-rounding",
+)
 @options.task_name
 @click.option("--approve", is_flag=True, help="Also apply the changes that policy asks about.")
 @click.option(
@@ -28,6 +34,16 @@ _HELD_BY_POLICY = 3
 @options.only
 @options.include_ignored
 @click.option("--git/--no-git", default=True, help="Bring the agent's git commits over, or not.")
+@click.option(
+    "--rebase/--no-rebase", default=None, help="Replay the task's commits on your branch, or not."
+)
+@click.option("--squash", is_flag=True, help="Make one commit of its changes on your branch.")
+@click.option(
+    "--branch", metavar="NAME", help="Write only this branch, and leave your files alone."
+)
+@click.option(
+    "-m", "message", metavar="TEXT", help="The message for work that the task has not committed."
+)
 @options.writes
 def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     """Apply the changes to the real folder, all or nothing."""
@@ -35,6 +51,8 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     task = workspace.task(name)
     if can_ask() and not (as_json or arguments["dry_run"]):
         arguments |= _ask(task, arguments)
+        if arguments["squash"] and arguments["message"] is None:
+            arguments |= _edit_message(task, arguments, workspace)
     result = task.commit(**arguments)
     if as_json:
         print_json(result)
@@ -44,8 +62,17 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
 
 
 def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
-    """Ask about a switched branch and about policy. Returns the arguments that this changes."""
+    """Ask about a rebase, a switched branch and policy. Returns the arguments that this changes."""
     preview = task.commit(**dict[str, Any](arguments, dry_run=True))
+    if preview.can_rebase and arguments["rebase"] is None and not preview.begun_on:
+        line = next(line for line in preview.git if line.diverted_to and not line.repository)
+        say(safe(line.note.partition(", so the commits")[0]))
+        wanted = click.confirm(
+            f"rebase the task's {counted(len(line.commits), 'commit')} on it?", True
+        )
+        if not wanted:
+            say(f"the commits go to {safe(line.diverted_to)}")
+        return {"rebase": wanted} | _ask(task, arguments | {"rebase": wanted})
     writes = preview.applied or _git(preview, "applied", "diverted")
     asked = [change for change in preview.held if change.verdict == "ask"]
     git = [line for line in _git(preview, "held") if line.verdict == "ask"]
@@ -67,6 +94,28 @@ def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
     return {"approve": answer[0] == "a", "reviewed": preview.digest}
 
 
+def _edit_message(
+    task: "Task", arguments: dict[str, Any], workspace: "Workspace"
+) -> dict[str, Any]:
+    from cowtask.runner.cli import editor
+
+    preview = task.commit(**dict[str, Any](arguments, dry_run=True))
+    if not (preview.landing and preview.landing.message):
+        return {}
+    advice = "# Lines that start with # are left out. An empty message cancels the commit."
+    text = os.fsencode(f"{preview.landing.message}\n{advice}\n")
+    file = editor.new_draft(workspace, "COMMIT_EDITMSG", text)
+    try:
+        editor.edit(editor.gits(workspace.root), file)
+        lines = file.read_text(errors="surrogateescape").splitlines()
+    finally:
+        editor.remove_draft(file)
+    if not (message := "\n".join(line for line in lines if not line.startswith("#")).strip()):
+        cancel()
+    # The agent may go on while the editor is open, and the message is about what was shown.
+    return {"message": message, "reviewed": preview.digest}
+
+
 def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
     """The git lines with one of these results. New objects come with a ref, and are left out."""
     return [line for line in result.git if line.result in results and line.kind != "objects"]
@@ -84,7 +133,16 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
     # When a branch is diverted, the workspace's HEAD and index stay as they are.
     unchanged = [line for line in _git(result, "diverted") if not line.diverted_to]
     brought = [line for line in _git(result, "applied", "diverted") if line not in unchanged]
-    if result.dry_run and result.applied:
+    if landing := result.landing:
+        brought, commits = brought[1:], counted(len(landing.commits), "commit")
+        verb, signed = "would land" if result.dry_run else "landed", ", signed" * landing.signed
+        facts = [f"{verb} {commits} on {safe(landing.branch)}{signed}"]
+        facts += [] if result.dry_run else [landing.new[:7], f"checkpoint {result.checkpoint}"]
+        yield " · ".join(facts)
+        yield from (paint(f"    {safe(subject)}", "dim") for subject in landing.commits[:10])
+        if result.dry_run:
+            yield from changes.listing(result.applied, result.moved_folders, everything=False)
+    elif result.dry_run and result.applied:
         yield f"would commit {count}:"
         yield from changes.listing(result.applied, result.moved_folders, everything=False)
     elif result.checkpoint:
@@ -100,7 +158,7 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
         yield "would bring over:" if result.dry_run else "brought over:"
         yield from (f"  {line}" for line in changes.git_lines(brought, result.applied))
     if not result.dry_run:
-        yield from _about_diverted(brought, root)
+        yield from _about_diverted(result, brought, root)
     if unchanged:
         yield "would not be brought over:" if result.dry_run else "not brought over:"
         yield from (f"  {line}" for line in changes.git_lines(unchanged, result.applied))
@@ -114,16 +172,16 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
         yield from (f"  {changes.file_line(change)}" for change in result.held)
         yield from (f"  {line}" for line in changes.git_lines(git_held, result.applied))
         if "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
-            narrowed = arguments["only"] or arguments["include_ignored"] or not arguments["git"]
+            flags = ("only", "include_ignored", "rebase", "squash", "branch")
+            narrowed = any(map(arguments.get, flags)) or not arguments["git"]
             how = "adding `--approve`" if narrowed else f"`task commit {result.task} --approve`"
             yield f"hint: {how} applies what it asks about"
 
 
-def _about_diverted(lines: list["GitLine"], root: Path) -> Iterator[str]:
-    """How to read the commits on a diverted branch.
-
-    No merge is suggested: one that takes only their history would lose files in a later rebase.
-    """
+def _about_diverted(result: "CommitResult", lines: list["GitLine"], root: Path) -> Iterator[str]:
+    if result.can_rebase:
+        yield f"hint: `task commit {result.task} --rebase` puts the commits on your branch"
+        return
     for line in lines:
         if line.diverted_to and line.commits:
             folder = os.path.relpath(root / line.repository)

@@ -5,7 +5,7 @@ import time
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.terminal import one_line, paint, print_json, safe, say
-from cowtask.runner.wording import duration, size
+from cowtask.runner.wording import duration, position, size
 
 
 @command("list", "task list")
@@ -16,11 +16,14 @@ def list_tasks(as_json: bool) -> None:
     if as_json:
         print_json(overview)
         return
-    rows = [("TASK", "STATE", "CHANGES", "TURNS", "AGE", "DISK", "ABOUT")]
+    rows: list[tuple[str, ...]] = [
+        ("TASK", "STATE", "BRANCH", "CHANGES", "TURNS", "AGE", "DISK", "ABOUT")
+    ]
     rows += [
         (
             task.task,
             task.activity,
+            safe(position(task.branch or "", task.behind)),
             "?" if task.problem else f"{task.changes:,}",
             str(task.turns),
             duration(max(0, round(time.time() - task.created))).replace(".0", ""),
@@ -29,6 +32,8 @@ def list_tasks(as_json: bool) -> None:
         )
         for task in overview.tasks
     ]
+    if not any(task.branch for task in overview.tasks):
+        rows = [(*row[:2], *row[3:]) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     say(*([paint(table[0], "dim"), *table[1:]] if overview.tasks else ["no tasks"]))

@@ -20,6 +20,12 @@ _OPTIONS = (
         "-m", "title", metavar="TEXT", help="A title for this run, as `task steps` shows it."
     ),
     click.option(
+        "--from",
+        "start_from",
+        metavar="REF",
+        help="Start from this commit, branch or tag, without your uncommitted work.",
+    ),
+    click.option(
         "--shadow",
         type=click.Choice(["auto", "overlay", "clone"]),
         help="How the copy of the workspace is made.",
@@ -121,6 +127,7 @@ def run_in_copy(
     argv: Sequence[str],
     *,
     title: str | None,
+    start_from: str | None,
     env: Sequence[str],
     timeout: float | None,
     quiet: bool,
@@ -133,6 +140,7 @@ def run_in_copy(
         result = task.run(
             argv,
             title=title,
+            start_from=start_from,
             sandbox=given,
             env={key: value if equals else None for key, equals, value in pairs},
             timeout=timeout,

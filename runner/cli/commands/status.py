@@ -9,7 +9,7 @@ import click
 from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
-from cowtask.runner.wording import counted, shell_word, some
+from cowtask.runner.wording import counted, position, shell_word, some
 from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ def status(
 
 
 def _shell_path(found: "Status", path: str) -> str:
-    return shell_word(os.path.relpath(os.path.join(found.workspace, path)))
+    typed = os.path.relpath(os.path.join(found.workspace, path))
+    return shell_word(f"./{typed}" if typed.startswith("-") else typed)
 
 
 def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator[str]:
@@ -72,11 +73,11 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
             f"conflict markers remain in {counted(len(found.marked), 'file')}; {how}", "red"
         )
     if conflicts := sum(bool(c.conflicts) and c.path not in found.marked for c in found.changes):
-        how = f"`task sync {found.task} --markers` lets the agent resolve them"
-        if found.unmarkable:
-            only = " ".join(f"--only {_shell_path(found, path)}" for path in found.unmarkable)
-            command = f"task rollback {found.task} {only}"
-            how = f"`{command}` discards the task's changes to what cannot be merged"
+        first = next(c.path for c in found.changes if c.conflicts and c.path not in found.marked)
+        path = _shell_path(found, (*found.unmarkable, first)[0])
+        how = f"`task resolve {found.task} {path} --take task` settles a file"
+        if len(found.unmarkable) < conflicts:
+            how = f"`task sync {found.task} --markers` lets the agent resolve them; {how}"
         yield paint(f"{counted(conflicts, 'change')} in conflict with the workspace; {how}", "red")
     if whole and pending:
         commit = f"task commit {found.task}{' --include-ignored' * include_ignored} --approve"
@@ -86,6 +87,9 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
 
 
 def _footnotes(found: "Status", most: int) -> Iterator[str]:
+    if found.branch and found.step is None and found.turn is None:
+        how = f" (`task sync {found.task}` catches up)" if found.behind else ""
+        yield f"begun on {position(found.branch, found.behind)}{how}"
     if found.ignored:
         files = sum(not path.endswith("/") for path in found.ignored[: _first_folder(found)])
         yield f"ignored, stays in the copy: {some(found.ignored, max(most, min(files + 3, 30)))}"

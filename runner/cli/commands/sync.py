@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from cowtask.runner.cli import options, outcome
-from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.commands import command, open_workspace
 
 
 @command("sync", "task sync", "task sync fix --markers")
@@ -15,5 +15,6 @@ from cowtask.runner.cli.commands import command, open_task
 )
 @options.writes
 def sync(name: str | None, as_json: bool, **arguments: Any) -> None:
-    """Bring the workspace's edits into the copy."""
-    outcome.report(open_task(name).sync(**arguments), as_json)
+    """Bring your edits and commits into the copy."""
+    workspace = open_workspace()
+    outcome.report(workspace.task(name).sync(**arguments), as_json, root=workspace.root)

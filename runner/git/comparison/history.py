@@ -15,6 +15,11 @@ from cowtask.runner.git.store import ObjectStore, create_store, open_store
 from cowtask.runner.git.work import GitChange, GitFileChange, left_behind
 from cowtask.runner.wording import counted, some
 
+REWRITES = "rewrites history"
+_LEAVES, _DETACHES = "leaves commits that are on no branch", "takes you off"
+ABOUT_REFS = (REWRITES, _LEAVES, _DETACHES)
+"""How the reasons begin that object to where a ref goes, and not to what its commits hold."""
+
 
 def history_changes(repository: Repository, base: GitState, copy: GitState) -> list[GitChange]:
     """The lines for refs and for the index. Their objects are verified and kept on the way."""
@@ -106,7 +111,7 @@ class _RefChanges:
             if old and not tag:
                 change = self._with_gained(change, old, new)
             if old and (tag or not self._store.descends(new, old)):
-                return _asking(change, "moves a tag" if tag else "rewrites history")
+                return _asking(change, "moves a tag" if tag else REWRITES)
         except Unreadable as error:
             return _unverified(change, error)
         return change
@@ -121,11 +126,11 @@ class _RefChanges:
             elif not refs.is_branch(branch, self._copy.refs.get(branch)):
                 raise Unreadable("it does not name a branch")
             if old and not refs.branch_of(old) and not self._still_reached(old):
-                return _asking(change, "leaves commits that are on no branch")
+                return _asking(change, _LEAVES)
             # A rebase or bisect detaches HEAD for a while, and keeps it in the copy meanwhile.
             passing = self._copy.unfinished not in ("", self._base.unfinished)
             if branch is None and (left := refs.branch_of(old)) and not passing:
-                return _asking(change, f"takes you off {refs.short(left)}, onto no branch")
+                return _asking(change, f"{_DETACHES} {refs.short(left)}, onto no branch")
         except Unreadable as error:
             return _unverified(change, error)
         return change

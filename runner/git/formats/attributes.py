@@ -1,4 +1,4 @@
-"""Which filter git's attributes give to a path.
+"""Which filter git's attributes give to a path, and whether they may convert it otherwise.
 
 Dulwich matches the patterns. It does not read the lines, because it knows neither macros nor
 quoted patterns.
@@ -21,6 +21,7 @@ NAME = ".gitattributes"
 
 _LINE = re.compile(rb'[ \t\r]*(?:"((?:[^"\\]|\\.)*)"|([^ \t\r#][^ \t\r]*))(.*)')
 _MACRO = b"[attr]"
+_CONVERTING = (b"filter", b"text", b"eol", b"crlf", b"ident", b"working-tree-encoding")
 
 _Line = tuple[bytes, tuple[bytes, ...]]
 
@@ -49,17 +50,24 @@ class Attributes:
                     waiting += self._macros.get(word, ())
         return ""
 
+    def may_convert(self, path: str) -> bool:
+        """False if the file and its blob are the same bytes, as far as attributes go."""
+        return any(
+            pattern.matches(os.fsencode(path[len(folder) :].lstrip("/")), False)
+            for folder, pattern, _ in self._rules(parent(path))
+        )
+
     @cached_property
     def _macros(self) -> dict[bytes, tuple[bytes, ...]]:
         lines = (*self._users, *self._in_folder(""), *self._repositorys)
         return {name[len(_MACRO) :]: words for name, words in lines if name.startswith(_MACRO)}
 
     def _find_rules(self, folder: str) -> list[tuple[str, "Pattern", tuple[bytes, ...]]]:
-        """The lines that can decide the filter of a folder's files, strongest first."""
+        """The lines that can decide how a folder's files are converted, strongest first."""
         in_tree = (
             (above, self._in_folder(above)) for above in (*ancestors(join(folder, NAME)), "")
         )
-        wanted = {b"filter", *self._macros}
+        wanted = {*_CONVERTING, *self._macros}
         return [
             (above, compiled, words)
             for above, lines in (("", self._repositorys), *in_tree, ("", self._users))

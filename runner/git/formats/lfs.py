@@ -29,6 +29,11 @@ class Pointer(NamedTuple):
     def path(self) -> str:
         return path_of(self.oid)
 
+    @property
+    def text(self) -> bytes:
+        head = "version https://git-lfs.github.com/spec/v1"
+        return f"{head}\noid sha256:{self.oid}\nsize {self.size}\n".encode()
+
     def lies_in(self, folder: Path) -> bool:
         """Whether one of the user's folders has the object. Like git-lfs, this goes by size."""
         try:
@@ -67,13 +72,13 @@ def take(pointer: Pointer, source: Folder, folder: Path) -> bool:
         if os.fstat(original.fileno()).st_size != pointer.size:
             raise Damaged
         try:
-            _save(original, pointer, folder / pointer.path)
+            save(original, pointer, folder / pointer.path)
         except OSError as error:
             raise OSError(error.errno, f"{NOT_SAVED} ({error.strerror})") from error
     return True
 
 
-def _save(original: BinaryIO, pointer: Pointer, target: Path) -> None:
+def save(original: BinaryIO, pointer: Pointer, target: Path) -> None:
     # Two commands may be at it at once.
     draft = target.with_name(os.urandom(8).hex())
     disk.make_folders(target.parent)

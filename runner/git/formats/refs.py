@@ -6,7 +6,7 @@ pygit2 and dulwich are not used, because both follow a link among the refs and w
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from cowtask.runner.git.formats.folder import (
     LARGE,
@@ -22,6 +22,7 @@ BRANCHES = "refs/heads/"
 TAGS = "refs/tags/"
 STASH = "refs/stash"
 SYMBOLIC = "ref: "
+NO_OBJECT = "0" * 40
 
 _OID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 _FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(?:/|$)|[/.]$")
@@ -51,6 +52,12 @@ def task_branch(task: str) -> str:
     return "task/" + (plain if valid_name(BRANCHES + plain) else plain.replace(".", "-"))
 
 
+def is_task_branch(name: str, task: str) -> bool:
+    """Whether the commits of a task's HEAD may have been diverted to a branch of this name."""
+    first = re.escape(task_branch(task)).replace("/", "[/-]")
+    return bool(re.fullmatch(rf"{first}(?:-\d+)?", name))
+
+
 def read_refs(folder: Folder) -> dict[str, str]:
     """Every ref that the worktrees of a repository share. Like git, this skips broken ones."""
     # Loose refs come first: `git pack-refs` removes them only after it has packed them.
@@ -72,6 +79,25 @@ def read_refs(folder: Folder) -> dict[str, str]:
         for name, value in refs.items()
         if valid_name(name) and not name.startswith(_PER_WORKTREE)
     }
+
+
+def as_files(values: Mapping[str, str]) -> dict[str, bytes]:
+    """The files of a git folder that hold these refs."""
+    lines, files = ["# pack-refs with: sorted \n"], {}
+    for name in sorted(values, key=os.fsencode):
+        # Git cannot pack a symbolic ref, and `git stash` looks for its ref as a file.
+        if values[name].startswith(SYMBOLIC) or name == STASH:
+            files[name] = os.fsencode(f"{values[name]}\n")
+        else:
+            lines.append(f"{values[name]} {name}\n")
+    return files | {"packed-refs": os.fsencode("".join(lines))}
+
+
+def clashes(name: str, others: Iterable[str]) -> bool:
+    """Git cannot have both `a` and `a/b`, and some disks cannot have both `a` and `A`."""
+    folded = f"{name.casefold()}/"
+    names = (f"{other.casefold()}/" for other in others)
+    return any(other.startswith(folded) or folded.startswith(other) for other in names)
 
 
 def real_refs(dirs: GitDirs) -> dict[str, str]:

@@ -38,6 +38,16 @@ class GitState(NamedTuple):
     hooks: dict[str, str]
     shallow: list[str]
     unfinished: str
+    start: str = ""
+    """In the record of a base: the commit that the task started from or was last synced to.
+
+    Empty while that is HEAD as it was frozen, and all zeros if there was no commit yet.
+    """
+
+    @property
+    def tip(self) -> str | None:
+        """The commit that is checked out."""
+        return refs.resolve(self.head, self.refs)
 
 
 def no_repository() -> GitState:

@@ -15,7 +15,7 @@ from cowtask.runner.git.formats.files import link_or_copy, link_or_copy_tree
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Unreadable, walk
 from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import UNFINISHED, read_state
-from cowtask.runner.git.private import config_file, filters, lfs
+from cowtask.runner.git.private import config_file, filters, lfs, stand_in
 from cowtask.runner.git.private.objects import drop_stale, share_objects
 from cowtask.runner.git.private.record import folder_name, record_of, save_modules, save_state
 from cowtask.runner.git.user_repository import GitDirs, text_of
@@ -24,10 +24,11 @@ from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, remove_tree
 
 _FROM_COMMON = ("shallow", "info/attributes", "logs/refs/stash", "hooks")
-_FROM_WORKTREE = (
-    *("HEAD", "info/sparse-checkout", "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"),
+_UNDER_WAY = (
+    *("MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"),
     *(name for name in UNFINISHED if name != "BISECT_LOG"),
 )
+_FROM_WORKTREE = ("HEAD", "info/sparse-checkout", *_UNDER_WAY)
 _KEPT_LINK = re.compile(r"(?:modules/.+/)?(?:hooks/[^/]+|lfs/objects/../../[0-9a-f]{64})")
 
 
@@ -47,6 +48,7 @@ def make_private(
     *,
     alone: bool = False,
     nested: Iterable[str] = (),
+    under_way: bool = True,
 ) -> None:
     """Make the private `.git` at `git`, and note the base's state in `record`.
 
@@ -54,18 +56,21 @@ def make_private(
     `objects` is shared by the tasks of a workspace, and the sandbox must see it at the same path.
     If this copy is `alone` in using it, what the user's `git gc` has dropped is dropped there too.
     `nested` are the work trees of the repositories that were frozen as plain files.
+    Without `under_way`, the copy does not get the user's unfinished merge or rebase.
     """
     disk.make_folders(record)
     modules = {}
     try:
         for source in (*_sources(workspace), *_reaching_outside(workspace, nested)):
-            shared = objects / "modules" / folder_name(source.place) if source.place else objects
+            shared = shared_folder(objects, source.place)
             if alone:
                 drop_stale(source.dirs.common / "objects", shared)
             private, own = git / source.place, record_of(record, source.worktree or "")
             worktree = workspace / (source.worktree or "")
             outside = filters.outside_filters(source.dirs, worktree)
             _make_one(source, workspace, private, shared, outside)
+            for name in () if under_way or source.place else _UNDER_WAY:
+                remove_tree(private / name)
             if source.worktree is not None:
                 _record(source.dirs, private, own)
             # After the refs and the index, so that everything they name is there.
@@ -84,6 +89,42 @@ def make_private(
             hint="see whether `git fsck` passes in the workspace, and whether the disk has room",
         ) from error
     save_modules(record, modules)
+
+
+def lend_anew(
+    worktree: Path, dirs: GitDirs, git: Path, record: Path, own: Path, shared: Path
+) -> None:
+    """Let a copy that exists read the objects that the user has gained since it was made.
+
+    The files that its git folder needs for that are put into the empty folder `git`. `own` is the
+    record of this repository, and `record` that of the whole copy.
+    """
+    share_objects(dirs.common / "objects", shared)
+    disk.make_folders(git / "objects/info")
+    lfs.lend_objects(dirs, git, record, shared, alone=False)
+    known = filters.load_known(own)
+    if outside := [f for f in filters.outside_filters(dirs, worktree) if f.name in known.filters]:
+        from cowtask.runner.git.private.plain_blobs import write_plain
+
+        now = git / "record"
+        for folder in (now, git / stand_in.FOLDER / "plain", git / stand_in.FOLDER / "stored"):
+            disk.make_folders(folder)
+        save_state(now, read_state(DiskFolder(dirs.common, trusted=True)))
+        for name in _index_files(dirs.git):
+            link_or_copy(dirs.git / name, now / name)
+        write_plain(outside, dirs, worktree, git, now, shared)
+        new = filters.load_known(now)
+        secret = sorted({*known.secret, *new.secret})
+        paths = sorted({*known.secret_paths, *new.secret_paths})
+        filters.save_known(
+            own, filters.Known(known.filters, known.plain | new.plain, secret, paths)
+        )
+        remove_tree(now)
+
+
+def shared_folder(objects: Path, place: str) -> Path:
+    """Where the repository at this place in a private `.git` borrows its objects."""
+    return objects / "modules" / folder_name(place) if place else objects
 
 
 def fingerprint(workspace: Path) -> str:
@@ -176,7 +217,9 @@ def _make_one(
         for name, data in reftable.as_one_stack(dirs).items():
             disk.write_file(git / "reftable" / name, data)
     else:
-        _write_refs(git, refs.real_refs(dirs))
+        for name, data in refs.as_files(refs.real_refs(dirs)).items():
+            disk.make_folders((git / name).parent)
+            disk.write_file(git / name, data)
     if source.worktree is None:
         for name in _index_files(dirs.git):
             disk.copy_file(dirs.git / name, git / name)
@@ -205,18 +248,6 @@ def _record(dirs: GitDirs, git: Path, record: Path) -> None:
 
 def _index_files(git: Path) -> list[str]:
     return list(filter(is_index_file, os.listdir(git)))
-
-
-def _write_refs(git: Path, values: dict[str, str]) -> None:
-    lines = ["# pack-refs with: sorted \n"]
-    for name in sorted(values, key=os.fsencode):
-        # Git cannot pack a symbolic ref, and `git stash` looks for its ref as a file.
-        if values[name].startswith(refs.SYMBOLIC) or name == refs.STASH:
-            disk.make_folders((git / name).parent)
-            _write(git / name, f"{values[name]}\n")
-        else:
-            lines.append(f"{values[name]} {name}\n")
-    _write(git / "packed-refs", "".join(lines))
 
 
 def _write(path: Path, text: str) -> None:

@@ -20,12 +20,14 @@ from cowtask.runner.git.formats.files import UNSHARED, Sharing, sharing_of
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
 from cowtask.runner.git.formats.locks import locked
+from cowtask.runner.git.formats.refs import NO_OBJECT
 from cowtask.runner.git.formats.state import no_repository
 from cowtask.runner.git.private.record import LFS_OBJECTS, load_state, save_state
 from cowtask.runner.git.private.settings import fits_base
 from cowtask.runner.git.transfer.objects import ensure_pushed, install_pack
 from cowtask.runner.git.transfer.plan import (
     Destination,
+    LandingPlan,
     RepositoryPlan,
     TransferPlan,
     UserRefs,
@@ -40,7 +42,6 @@ from cowtask.sandbox.tree import remove_tree
 
 # Trying again would not help, and a plan that never ends would block every later command.
 _PERMANENT = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)
-_NO_OBJECT = "0" * 40
 
 
 def finish(plan: TransferPlan) -> list[str]:
@@ -62,7 +63,9 @@ def finish(plan: TransferPlan) -> list[str]:
             notes.append(f"the git work for {part['worktree']} stays in the copy: {error}")
             continue
         try:
-            if os.path.isdir(part["record"]):
+            if "landing" in part and part["landing"]["base"] is None:
+                remove_tree(Path(part["record"], "outgoing"))
+            elif os.path.isdir(part["record"]):
                 _advance_base(part, landed)
         except (*_PERMANENT, DamageError) as error:
             notes.append(f"the git work has arrived, but status may list it again: {error}")
@@ -172,11 +175,13 @@ def _advance_base(part: RepositoryPlan, landed: list[Destination]) -> None:
             shallow=user_repository.text_of(record / "store/shallow").split()
         )
     values = {"HEAD": base.head, **base.refs}
+    landing = part.get("landing") or LandingPlan(refs=[], base={})
     values |= {
         destination.move["ref"]: destination.move["new"] or ""
         for destination in landed
-        if destination.settled
+        if destination.settled and destination.move["ref"] not in landing["refs"]
     }
+    values |= landing["base"] or {}
     settings = base.config | {key: new for key, _, new in part["config"]}
     head = values.pop("HEAD")
     state = base._replace(
@@ -184,6 +189,7 @@ def _advance_base(part: RepositoryPlan, landed: list[Destination]) -> None:
         refs={ref: value for ref, value in values.items() if value},
         config={key: new for key, new in settings.items() if new},
         shallow=sorted({*base.shallow, *part.get("shallow", ())}),
+        start=base.start or base.tip or NO_OBJECT,
     )
     # First, since the new state makes status take again what the remaining work needs.
     remove_tree(record / LFS_OBJECTS)
@@ -220,7 +226,7 @@ def log_move(
 ) -> None:
     """Add to the reflog, by which the user can go back. Done twice, it adds one line."""
     file = (dirs.git if ref == "HEAD" else dirs.common) / "logs" / ref
-    step = f"{old or _NO_OBJECT} {new} "
+    step = f"{old or NO_OBJECT} {new} "
     last = text_of(file).removesuffix("\n").rpartition("\n")[2]
     if last[41:81] == new and last.endswith(message):
         return

@@ -79,10 +79,7 @@ def _needed(plan: RepositoryPlan, known: set[str], store: ObjectStore) -> Iterat
         *annotations, tip = store.peel(move["new"])
         yield from annotations
         for commit in store.commits(tip, known):
-            trees: set[str] = set()
-            changes = store.changes_of(commit, trees)
-            yield from (commit, *trees)
-            yield from (new.oid for _, _, new in changes if new and new.mode != GITLINK)
+            yield from store.objects_of(commit)
         known = known | {tip}
     yield from (new[1] for _, _, new in plan["index"] if new and new[0] != GITLINK)
 

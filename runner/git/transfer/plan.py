@@ -47,6 +47,14 @@ class Move(TypedDict):
     spare: str | None
 
 
+class LandingPlan(TypedDict):
+    """A landing moves refs to commits that the copy does not have, so the base cannot follow."""
+
+    refs: list[str]
+    base: dict[str, str] | None
+    """The values that the base's refs and HEAD take instead. None leaves the base alone."""
+
+
 class RepositoryPlan(TypedDict):
     name: str
     """The work tree's path within the workspace."""
@@ -65,6 +73,7 @@ class RepositoryPlan(TypedDict):
     """A key, its values in the base, and its new values."""
     shallow: NotRequired[list[str]]
     """The commits that arrive without their parents. `prepare` finds them."""
+    landing: NotRequired[LandingPlan]
 
 
 class TransferPlan(TypedDict):
@@ -139,7 +148,7 @@ def disturbance(checkout: list[Move], real: UserRefs, *, resumed: bool) -> str:
         stays_put = move["old"] == move["new"] and real.refs["HEAD"] == refs.SYMBOLIC + ref
         if ref in real.elsewhere and not stays_put:
             return _elsewhere(ref)
-        if now is None and move["new"] and _clashes(ref, real.refs):
+        if now is None and move["new"] and refs.clashes(ref, real.refs):
             return _clashing(ref)
     return ""
 
@@ -167,7 +176,7 @@ def destinations(plan: RepositoryPlan, real: UserRefs, disturbed: str) -> list[D
         elif ref == current and not plan["checkout"]:
             why = f"{refs.short(ref)} is checked out"
         else:
-            why = _clashing(ref) if now is None and _clashes(ref, values | deleted) else ""
+            why = _clashing(ref) if now is None and refs.clashes(ref, values | deleted) else ""
         target = _spare(move, values | deleted, {current, *real.elsewhere}) if why else ref
         found.append(Destination(move, target, why))
         if target and move["new"]:
@@ -191,17 +200,10 @@ def _spare(move: Move, values: dict[str, str], checked_out: set[str]) -> str | N
     for number in count(1):
         name = first if number == 1 else f"{first}-{number}"
         now = values.get(name)
-        free = not _clashes(name, values) if now is None else now == move["old"]
+        free = not refs.clashes(name, values) if now is None else now == move["old"]
         if now == move["new"] or (free and name not in checked_out):
             break
     return name
-
-
-def _clashes(name: str, values: dict[str, str]) -> bool:
-    """Git cannot have both `a` and `a/b`, and some disks cannot have both `a` and `A`."""
-    folded = f"{name.casefold()}/"
-    others = (f"{other.casefold()}/" for other in values)
-    return any(other.startswith(folded) or folded.startswith(other) for other in others)
 
 
 def _moved(ref: str) -> str:

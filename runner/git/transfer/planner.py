@@ -262,7 +262,7 @@ def _index_updates(
                 target = merged or (target if seen else mine)
         if target != mine:
             updates.append((path, mine, target))
-    return _without_clashes(updates, users)
+    return without_clashes(updates, users)
 
 
 def _merged(
@@ -283,7 +283,7 @@ def _merged(
     return GitEntry(int(merged["file"].mode), str(merged["file"].id))
 
 
-def _without_clashes(updates: list[Update], users: dict[bytes, bytes]) -> list[Update]:
+def without_clashes(updates: list[Update], users: dict[bytes, bytes]) -> list[Update]:
     """A path cannot be both a file and a folder. What the user staged there wins."""
     changed = {os.fsencode(path): new for path, _, new in updates}
     final = {name for name in users if name not in changed}

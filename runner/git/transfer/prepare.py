@@ -32,9 +32,7 @@ def plan(
     work: GitWork, workspace: Path, record: Path, choice: FileCommit
 ) -> tuple[TransferPlan, list[LineResult]]:
     """What a full commit does with `work`, whose verdicts already include policy's on its files."""
-    whole = TransferPlan(
-        token=os.urandom(8).hex(), message=f"task commit {choice.task}", repositories=[]
-    )
+    whole = new_plan(f"task commit {choice.task}")
     # Status shows this as a denial. A commit must not take the files alone because a disk failed.
     for reason in (reason for change in work.changes for reason in change.reasons):
         if lfs.NOT_SAVED in reason and not choice.forecast:
@@ -44,7 +42,7 @@ def plan(
     choice = choice._replace(withheld=_also_withholding(behind, choice.withheld))
     # Inner repositories first: a commit must not point to a submodule's commit that stays behind.
     for name, lines in groupby(reversed(work.changes), key=lambda change: change.repository):
-        part = _empty_plan(name, workspace.resolve() / name, record_of(record, name))
+        part = empty_plan(name, workspace.resolve() / name, record_of(record, name))
         try:
             decided = _decide(part, list(lines)[::-1], choice)
         except DamageError as error:
@@ -56,6 +54,10 @@ def plan(
             whole["repositories"].append(part)
         outcomes[:0] = decided
     return whole, outcomes
+
+
+def new_plan(message: str) -> TransferPlan:
+    return TransferPlan(token=os.urandom(8).hex(), message=message, repositories=[])
 
 
 def prepare(plan: TransferPlan) -> None:
@@ -79,8 +81,9 @@ def prepare(plan: TransferPlan) -> None:
             ) from error
 
 
-def _files_only(plan: TransferPlan) -> str:
-    return f"`{plan['message']} --no-git` applies the files only"
+def _files_only(plan: TransferPlan) -> str | None:
+    command = plan["message"].partition(" --")[0]
+    return f"`{command} --no-git` applies the files only" if "commit" in command.split() else None
 
 
 def _decide(part: RepositoryPlan, changes: list[GitChange], choice: FileCommit) -> list[LineResult]:
@@ -111,7 +114,7 @@ def _decide(part: RepositoryPlan, changes: list[GitChange], choice: FileCommit) 
     ]
 
 
-def _empty_plan(name: str, worktree: Path, record: Path) -> RepositoryPlan:
+def empty_plan(name: str, worktree: Path, record: Path) -> RepositoryPlan:
     return RepositoryPlan(
         name=name,
         worktree=str(worktree),

@@ -65,8 +65,9 @@ def test_the_thin_callers_use_only_the_public_api(files, own):
     public = {f"{p.__name__}.{name}" for p in (runner, semantic) for name in p.__all__}
     public |= {runner.__name__, semantic.__name__}
     folders = tuple(f"cowtask.runner.{folder}." for folder in (*own, "colours", "wording"))
-    # These know nothing of tasks: one describes the levels, and the other makes every write.
+    # These know nothing of tasks: one describes the levels, and the others make writes.
     folders += ("cowtask.sandbox.confine.isolation.", "cowtask.sandbox.disk.")
+    folders += ("cowtask.sandbox.tree.remove_tree.",)
     used = {(file.name, name) for file in (TOP / "runner").glob(files) for name in imports(file)}
     ours = {(file, name) for file, name in used if name.startswith("cowtask")}
     assert ours

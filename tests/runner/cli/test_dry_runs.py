@@ -12,6 +12,10 @@ from support.project import snapshot
 COMMANDS = [
     "commit default",
     "commit default --only a",
+    "commit default --rebase",
+    "commit default --squash",
+    "commit default --branch pr",
+    "resolve default a --take mine",
     "rollback default",
     "rollback default --only a",
     "rollback default --only out",

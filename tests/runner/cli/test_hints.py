@@ -42,20 +42,19 @@ def test_only_the_later_work_that_is_in_the_way_is_named(project, kind):
     assert project.in_copy("story") == LINES.replace("line 20", "change 2")
 
 
-def test_no_hint_says_to_undo_a_sync(project):
+def test_no_hint_says_to_undo_a_sync_to_get_at_an_earlier_step(project):
     project.write({"story": LINES}).sh("sed -i '5s/.*/task/' story")
     project.write({"story": LINES.replace("line 5", "user")}).task().sync(markers=True)
     assert hinted(project, "undo", "--step", "1", code=4) == ["task diff default --step 1"]
     project.shell("task diff default --step 1")
-    project.shell("; ".join(hinted(project, "undo", "--step", "2", code=2)))
 
 
-def test_what_cannot_hold_markers_can_be_given_up_from_any_folder(project):
+def test_what_cannot_hold_markers_can_be_resolved_from_any_folder(project):
     project.write({"a b.bin": b"\0base", "sub/x": ""}).sh(r"printf '\0task' > 'a b.bin'")
     project.write({"a b.bin": b"\0user"})
-    (command,) = hinted(project, "-C", "sub", "sync", "--markers", code=4)
-    project.shell(f"cd sub; {command}; task sync")
-    assert project.in_copy("a b.bin") == "\0user"
+    command = project.cli("-C", "sub", "sync", "--markers").stdout.split("`")[1]
+    project.shell(f"cd sub; {command}; task commit")
+    assert project.read("a b.bin") == "\0task"
 
 
 @pytest.mark.parametrize("script", ["echo 2 > a", "git commit -q --allow-empty -m one"])

@@ -31,7 +31,7 @@ def test_approving_what_status_showed(several):
 def test_resolving_a_conflict(several):
     several.sh("echo task > 'a b.txt'")
     several.write({"a b.txt": "user\n"})
-    several.shell(*hints(several.cli("status", "default").stdout))
+    several.shell(hints(several.cli("status", "default").stdout)[0])
     (edit,) = hints(several.cli("status", "default", cwd=several.root / "sub").stdout)
     several.shell(f"cd sub; VISUAL='sed -i /^[^t]/d' {edit}; task commit default")
     assert several.read("a b.txt") == "task\n"
@@ -41,10 +41,11 @@ def test_resolving_a_conflict(several):
 def test_a_conflict_that_markers_cannot_hold(several, command, code):
     several.sh("echo task >> my.bin; ln -s there 'a link'; echo task > 'a b.txt'")
     several.write({"my.bin": b"\0user", "a link": "user\n", "a b.txt": "user\n"})
-    for _ in ("rollback", "sync"):
+    for _ in range(3):
         said = several.cli(command, "default", code=code)
-        several.shell(hints(said.stdout + said.stderr)[0])
-    assert several.task().status().marked == ("a b.txt",)
+        several.shell(hints(said.stdout + said.stderr)[-1])
+    several.task().commit(approve=True)
+    assert (several.read("my.bin"), several.read("a b.txt")) == ("\0task\n", "task\n")
 
 
 def test_a_command_without_its_dashes(several):

@@ -13,7 +13,7 @@ def test_redo_does_not_bring_back_what_a_later_step_removed(project, later):
     project.sh("echo t > tmp; echo k > keep")
     project.sh(later)
     before = project.changes()
-    assert project.task().undo(step=1).notes[0] == "tmp: stays as step 2 had it"
+    assert project.task().undo(step=1).notes[0] == "tmp: stays as step 2 left it"
     assert undone(project) == [(1, "keep")]
     project.task().redo()
     assert project.changes() == before

@@ -87,7 +87,6 @@ def test_status_foresees_merges_conflicts_and_other_tasks(project):
 def test_markers_refuse_the_whole_commit_even_after_a_rollback_and_redo(project):
     project.write({"a.py": "x = 1\n"}).sh("echo 'x = 2' > a.py; touch other")
     project.write({"a.py": "x = 3\n"}).task().sync(markers=True)
-    assert "is a sync" in project.cli("undo", "--step", "2", code=2).stderr
     project.task().rollback()
     project.task().redo()
     project.cli("commit", code=4)

@@ -1,0 +1,137 @@
+"""`task run --from`, and where a task began."""
+
+import pytest
+
+from cowtask.runner import UsageError
+from support.needs import need_program
+from support.project import snapshot
+from support.team import LINES, commit, edit
+
+pytestmark = pytest.mark.ordinary
+
+FEATURE = (
+    f"git checkout -qb feature; {edit('a.txt', 1, 'feature')}; git rm -q c.txt; mkdir -p d/e;"
+    "echo new > d/e/new; ln -s a.txt link; chmod +x m.py; git add .; git commit -qm feature;"
+    "git tag -am v1 v1; git checkout -q main; mkdir only; echo x > only/main; git add .;"
+    " git commit -qm main"
+)
+FIND = "find . -path ./.git -prune -o"
+LISTING = f"{FIND} ! -type d -print | sort | xargs sha1sum; {FIND} -perm -100 -print | sort"
+
+
+@pytest.mark.parametrize("name", ["feature", "v1", "feature~0"])
+def test_it_is_a_checkout_with_the_ignored_files(each_team, name):
+    team = each_team
+    team.user(
+        f"{FEATURE}; git worktree add -q --detach ../real feature;"
+        f" echo built | tee x.log > ../real/x.log"
+    )
+    team.user(f"{edit('b.txt', 1, 'mine')}; mkdir u; touch u/v staged; git add staged; rm m.py")
+    before = team.repository()
+    assert team.sh(LISTING, start_from=name) == team.user(f"cd ../real; {LISTING}")
+    assert (team.copy_status(), team.copy_log()) == ([], ["feature", "start"])
+    assert team.sh("git branch --show-current") == "feature\n" * (name == "feature")
+    status = team.task().status()
+    assert (status.changes, status.git, status.warnings) == ((), (), ())
+    assert not any(step.files for step in team.task().timeline().steps)
+    assert team.repository() == before
+
+
+def test_the_copy_holds_only_the_difference(team):
+    team.user(FEATURE)
+    team.sh("true", start_from="feature")
+    if team.task().status().shadow == "overlay":
+        written = snapshot(team.state / "tasks/1/copy/files/d") | {
+            name.name: None for name in (team.state / "tasks/1/copy/files").iterdir()
+        }
+        assert "b.txt" not in written and "a.txt" in written
+
+
+def test_status_and_list_say_how_far_it_has_moved(team):
+    team.user(FEATURE)
+    team.sh("touch x", "from", start_from="feature")
+    team.sh("touch y", "plain")
+    team.user(
+        "git checkout -q feature; for n in 1 2 3; do git commit -q --allow-empty -m $n; done;"
+        " git checkout -q main"
+    )
+    team.user(commit("b.txt", 1, "one"))
+    assert "feature, 3 behind" in team.cli("status", "from").stdout
+    listed = team.cli("list").stdout
+    assert "feature, 3 behind" in listed and "main, 1 behind" in listed
+    assert [(t["branch"], t["behind"]) for t in team.json("list")["tasks"]] == [
+        ("feature", 3),
+        ("main", 1),
+    ]
+
+
+def test_it_follows_its_branch_and_lands_there(each_team):
+    team = each_team
+    team.user(FEATURE)
+    team.sh(commit("a.txt", 9, "one"), start_from="feature")
+    team.user(
+        f"git checkout -q feature; git rm -qr d; git commit -qm gone;"
+        f" {commit('a.txt', 20, 'two')}; git checkout -q main"
+    )
+    team.user(edit("b.txt", 1, "mine"))
+    assert team.task().sync().commits == 2
+    assert (team.copy_log(), team.copy_status()) == (["one", "two", "gone", "feature", "start"], [])
+    assert team.changes() == {"a.txt": "modified"} and team.task().stat("d") is None
+    assert team.in_copy("b.txt") == LINES
+    team.task().commit(branch="feature")
+    assert team.log("feature")[:2] == ["one", "two"]
+    team.task().sync()
+    assert (team.changes(), team.task().status().git) == ({}, ())
+
+
+def test_only_its_own_commits_land_on_another_branch(team):
+    team.user(FEATURE)
+    team.sh(commit("a.txt", 9, "one"), start_from="feature")
+    result = team.task().commit(rebase=True)
+    assert (result.begun_on, result.now_on) == ("feature", "main")
+    assert (team.log(), team.dirty()) == (["one", "main", "start"], [])
+
+
+def test_the_origin_lasts_until_another_is_given(team):
+    team.user(FEATURE)
+    team.sh("touch x", start_from="feature")
+    team.sh("test -e x", start_from="feature")
+    for other in ("main", ""):
+        with pytest.raises(UsageError, match="cannot start anew"):
+            team.sh("true", start_from=other)
+    team.task().rollback()
+    team.task().write("y", b"")
+    team.sh("test -e link; test ! -e x")
+    team.task().rollback()
+    team.sh("test ! -e link", start_from="")
+
+
+def test_it_starts_while_the_user_is_in_a_conflict(team):
+    team.user(f"{FEATURE}; {commit('a.txt', 1, 'clash')}; ! git merge feature")
+    team.sh("test ! -e .git/MERGE_HEAD", start_from="main~1")
+    assert (team.copy_status(), team.in_copy("a.txt")) == ([], LINES)
+
+
+def test_files_are_as_git_checks_them_out(team):
+    need_program("git-lfs")
+    team.user(
+        "git lfs install >/dev/null; git checkout -qb feature; git lfs track '*.bin' >/dev/null;"
+        "echo '*.bat text eol=crlf' >> .gitattributes; echo large > a.bin; echo run > a.bat;"
+        "git add . 2>/dev/null; git commit -qm x; git checkout -q main"
+    )
+    team.sh("true", start_from="feature")
+    assert (team.in_copy("a.bin"), team.in_copy("a.bat"), team.copy_status()) == (
+        "large\n",
+        "run\r\n",
+        [],
+    )
+
+
+def test_a_wrong_name_makes_no_task(team):
+    team.user("git push -q origin main:theirs")
+    assert (
+        "--from origin/theirs" in team.cli("run", "--from", "theirs", "--", "true", code=2).stderr
+    )
+    team.cli("run", "--from", "HEAD:a.txt", "--", "true", code=2)
+    assert team.workspace.task_names() == []
+    team.cli("run", "--from", "origin/theirs", "--", "true")
