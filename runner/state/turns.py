@@ -40,6 +40,14 @@ def open_one(ledger: Ledger, task: int) -> TurnRow | None:
     return next(iter(_find(ledger, task, "AND ended IS NULL ORDER BY number DESC")), None)
 
 
+def newest_with_session(
+    ledger: Ledger, task: int, agent: str | None, since: float
+) -> TurnRow | None:
+    """Of that agent, or of any."""
+    rest = "AND session != '' AND agent = coalesce(?, agent) AND started >= ? ORDER BY number DESC"
+    return next(iter(_find(ledger, task, f"{rest} LIMIT 1", agent, since)), None)
+
+
 def hooks_heard_since(ledger: Ledger, task: int, when: float) -> bool:
     return bool(_find(ledger, task, "AND started >= ? AND session IS NOT NULL LIMIT 1", when))
 

@@ -1,0 +1,82 @@
+"""What is kept of a task's recent runs. Each has a numbered folder in the task's.
+
+A run holds the lock in its folder for as long as its command lasts, and writes its end before it
+lets go. So a record with no end and a free lock is that of a run that a kill or a reboot ended.
+"""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from cowtask.runner.state.locks import Lock, is_held
+from cowtask.sandbox import disk
+
+Ending = Literal["exited", "stopped", "interrupted"]
+"""The command ended by itself; the user ended it; or a hang-up, a kill or a reboot did."""
+
+
+class RunRecord(NamedTuple):
+    folder: Path
+    title: str
+    command: list[str]
+    """Its words, without their secrets."""
+    agent: str | None
+    started: float
+    detached: bool
+    joined: bool
+    serving: bool = False
+    ports: tuple[tuple[int, int], ...] = ()
+    """Pairs of a host port and a port inside. Only the run that started the sandbox has any."""
+    ending: Ending | None = None
+    """None while the command runs."""
+    ended: float | None = None
+    """None also if the run had no time to write it."""
+    exit_code: int | None = None
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+
+def lock(folder: Path) -> Lock:
+    return Lock(folder / "command.lock")
+
+
+def folders(task_folder: Path) -> list[Path]:
+    """Oldest first."""
+    try:
+        names = os.listdir(task_folder / "runs")
+    except FileNotFoundError:
+        return []
+    return [task_folder / "runs" / name for name in sorted(filter(str.isdecimal, names), key=int)]
+
+
+def every(task_folder: Path) -> list[RunRecord]:
+    """Oldest first."""
+    return [record for folder in folders(task_folder) if (record := read(folder))]
+
+
+def read(folder: Path) -> RunRecord | None:
+    """None if the record has been removed, or a power cut has left it unreadable."""
+    record = _load(folder)
+    with suppress(FileNotFoundError):
+        if record is None or record.ending or is_held(lock(folder).file):
+            return record
+    # It may have written its end since it was read.
+    record = _load(folder)
+    return record and record._replace(ending=record.ending or "interrupted")
+
+
+def _load(folder: Path) -> RunRecord | None:
+    try:
+        record = RunRecord(folder, **json.loads((folder / "about").read_bytes()))
+        return record._replace(ports=tuple((host, inner) for host, inner in record.ports))
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        return None
+
+
+def save(record: RunRecord) -> None:
+    fields = record._asdict()
+    disk.save(fields.pop("folder") / "about", json.dumps(fields).encode())

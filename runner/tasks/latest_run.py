@@ -1,0 +1,100 @@
+"""How a task's latest run stands. It reads a few small files, and never the copy."""
+
+import math
+import shlex
+from dataclasses import dataclass
+
+from cowtask.runner.state import run_records, turns
+from cowtask.runner.state.run_records import RunRecord
+from cowtask.runner.tasks.task import OpenTask
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedPort:
+    """A port of a running sandbox, and where this machine reaches it."""
+
+    port: int
+    host_port: int
+    address: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatestRun:
+    """Of several commands in one sandbox, it is the agent's rather than the server's."""
+
+    title: str
+    agent: str | None
+    started: float
+    ended: float | None
+    """None while it runs, and if it was killed before it could tell."""
+    running: bool
+    """Whether this command runs. A server may go on beside one that has ended."""
+    serving: bool
+    """Whether it only serves, and so holds no turn open."""
+    detached: bool
+    exit_code: int | None
+    interrupted: bool
+    """A hang-up, a kill or a reboot ended it."""
+    stopped: bool
+    """`task stop` or Ctrl-C ended it."""
+    resume: str | None
+    """If it was interrupted or stopped, the command that resumes its agent or starts it again."""
+    ports: tuple[PublishedPort, ...]
+    """Those that the task's sandbox publishes now."""
+
+
+def latest_run(task: OpenTask) -> LatestRun | None:
+    """None if the task has not run, or only under a release that kept no record of runs."""
+    records = run_records.every(task.folder)
+    if (record := foremost(records)) is None:
+        return None
+    owner = next((each for each in reversed(records) if not each.joined), record)
+    return LatestRun(
+        title=record.title,
+        agent=record.agent,
+        started=record.started,
+        ended=record.ended,
+        running=record.ending is None,
+        serving=record.serving and record.ending is None,
+        detached=record.detached,
+        exit_code=record.exit_code,
+        interrupted=record.ending == "interrupted",
+        stopped=record.ending == "stopped",
+        resume=resume(task, record) if record.ending in ("interrupted", "stopped") else None,
+        ports=published(owner.ports) if owner.ports and task.mounted else (),
+    )
+
+
+def foremost(records: list[RunRecord]) -> RunRecord | None:
+    """The run that says most about the task: an agent's, then any other, and a server's last."""
+    newest_start = max((record.started for record in records), default=0.0)
+
+    def rank(record: RunRecord) -> tuple[object, ...]:
+        ended = record.ended or math.inf
+        running = record.ending is None
+        # A run that was over before the newest one began is history.
+        current = ended >= newest_start
+        if record.serving:
+            return current, False, running, record.number
+        return current, True, running, bool(record.agent), ended, record.number
+
+    return max(records, key=rank, default=None)
+
+
+def published(pairs: tuple[tuple[int, int], ...]) -> tuple[PublishedPort, ...]:
+    return tuple(
+        PublishedPort(port=inner, host_port=host, address=f"http://127.0.0.1:{host}")
+        for host, inner in pairs
+    )
+
+
+def resume(task: OpenTask, record: RunRecord) -> str:
+    from cowtask.runner.agents.known import AGENTS
+
+    # The hooks also tell of an agent that a shell or a script has started.
+    turn = turns.newest_with_session(task.state.ledger, task.id, record.agent, record.started)
+    name, session = (turn.agent, turn.session) if turn else (record.agent, None)
+    words = record.command
+    if name in AGENTS and not record.serving:
+        words = [name, *AGENTS[name].resume(session)]
+    return shlex.join(("task", "run", task.name, *["--detach"] * record.detached, "--", *words))
