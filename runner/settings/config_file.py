@@ -41,6 +41,7 @@ def read_settings(table: Table) -> Settings:
         freeze_all=table.get("freeze_all", bool, _DEFAULTS.freeze_all),
         keep_bytes=_size(table, "keep") if "keep" in table.values else _DEFAULTS.keep_bytes,
         rebase=table.get("rebase", bool, _DEFAULTS.rebase),
+        notify=_notify(table),
         checks=tuple(_check(check) for check in table.tables("checks", short="command")),
         rules=tuple(read_rule(rule) for rule in table.tables("rules")),
         relaxed=read_relaxations(table.table("relax")),
@@ -69,6 +70,13 @@ def _size(table: Table, key: str) -> int:
     number, prefix, binary = size.groups()
     unit: int = (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
     return round(float(number) * unit)
+
+
+def _notify(table: Table) -> str:
+    command = table.get("notify", str, "")
+    if "\0" in command:
+        raise table.error("notify", "must be a shell command")
+    return command.strip()
 
 
 def _check(table: Table) -> Check:
@@ -157,6 +165,8 @@ def tighten(user: Settings, table: Table) -> Settings:
     wanted = read_settings(table)
     if wanted.relaxed:
         raise table.error("relax", "cannot be set by a workspace", _HINT)
+    if "notify" in table.values:
+        raise table.error("notify", "cannot be set by a workspace", _HINT)
     if wanted.rebase:
         raise table.error("rebase", "cannot be turned on by a workspace", _HINT)
     if table.values.get("net") == "host":

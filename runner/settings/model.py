@@ -22,6 +22,7 @@ KEYS = (
     "freeze_all",
     "keep",
     "rebase",
+    "notify",
     "checks",
     "rules",
     "relax",
@@ -103,3 +104,5 @@ class Settings(NamedTuple):
     rules: tuple[Rule, ...] = ()
     relaxed: tuple[Relaxation, ...] = ()
     rebase: bool = False
+    notify: str = ""
+    """A command for `sh -c`, run outside the sandbox when a task starts waiting or ends."""

@@ -1,6 +1,15 @@
-"""What the agent is told with its next prompt."""
+"""What the agent is told with its next prompt.
+
+The ledger holds the queue. The user's own words are also kept in a file, for agents without hooks.
+"""
+
+from contextlib import suppress
+from pathlib import Path
 
 from cowtask.runner.state.ledger import Ledger
+from cowtask.sandbox import disk
+
+FILE_NAME = "notes.md"
 
 # Agents cut a hook's context at about 10,000 characters.
 _MOST = 8000
@@ -11,6 +20,41 @@ def tell(ledger: Ledger, task: int, note: str, *, users_words: bool = False) -> 
     query = "INSERT INTO notes (task, text, users_words) SELECT id, ?, ? FROM tasks WHERE id = ?"
     with ledger.transaction():
         ledger.run(query, note, users_words, task)
+        if users_words:
+            write_file(ledger, task)
+
+
+def file_of(ledger: Ledger, task: int) -> Path:
+    """It lies among the task's hooks, which every sandbox can read and none can write."""
+    return ledger.file.parent / "tasks" / str(task) / "hooks" / "notes" / FILE_NAME
+
+
+def write_file(ledger: Ledger, task: int) -> int:
+    """Make the file hold the user's queued words. Returns the newest one's id, or 0."""
+    file = file_of(ledger, task)
+    query = "SELECT id, text FROM notes WHERE task = ? AND users_words ORDER BY id"
+    if not ledger.rows(query, task) and file.exists() and not file.stat().st_size:
+        return 0
+    # The transaction makes writers take turns, so that none puts back an older text.
+    with ledger.transaction():
+        rows = ledger.rows(query, task)
+        text = "\n".join(
+            _printable("\n".join(text.splitlines()), "\n\t") + "\n" for _, text in rows
+        )
+        disk.save(file, text.encode())
+    return rows[-1][0] if rows else 0
+
+
+def drop_users_words(ledger: Ledger, task: int, newest: int) -> None:
+    """Those up to `newest` have been read from the file."""
+    with ledger.transaction():
+        ledger.run("DELETE FROM notes WHERE task = ? AND users_words AND id <= ?", task, newest)
+        with suppress(OSError):  # The next run writes it anew.
+            write_file(ledger, task)
+
+
+def _printable(text: str, kept: str) -> str:
+    return "".join(c if c.isprintable() or c in kept else " " for c in text)
 
 
 def queued(ledger: Ledger, task: int) -> tuple[str, ...]:
@@ -32,12 +76,15 @@ def take(ledger: Ledger, task: int) -> str | None:
             else:
                 taken, kept = paragraphs, "\n\t"
                 text = "cowtask: " + "\n".join(text.splitlines())
-            note = "".join(c if c.isprintable() or c in kept else " " for c in text[:_MOST])
+            note = _printable(text[:_MOST], kept)
             if more := len(note) > room:
                 break
             taken.append(note)
             room -= len(note) + 2
             ledger.run("DELETE FROM notes WHERE id = ?", number)
+        if paragraphs:
+            with suppress(OSError):  # The next run writes it anew.
+                write_file(ledger, task)
     between = "\n\n" if paragraphs else " "
     if about_files:
         news = f"cowtask: since your last turn {'; '.join(about_files)}."
