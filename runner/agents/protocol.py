@@ -5,9 +5,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["start", "prompt", "wake", "before", "after", "stop", "end"]
+Kind = Literal["start", "prompt", "wake", "before", "after", "ask", "answered", "stop", "end"]
 """A session starts; the user prompts; the agent goes on by itself; a tool call begins and ends;
-the agent has answered; the session ends."""
+the agent asks the user something in the middle of its turn, and gets the answer; the agent has
+answered; the session ends."""
 
 # For the agents that work with any provider of models.
 _PROVIDERS = {

@@ -38,7 +38,7 @@ class Notifier:
     def heard(self, task: OpenTask, event: Event) -> None:
         """A hook was recorded."""
         was_working = self._working
-        self._working = turns.open_one(task.state.ledger, task.id) is not None
+        self._working = event.kind != "ask" and bool(turns.open_one(task.state.ledger, task.id))
         if self._working or event.kind == "end":
             self._cancel()
         elif was_working:
