@@ -1,49 +1,117 @@
-"""`task rm`: removing a task. Its checkpoints stay."""
+"""`task rm`: removing tasks. Their checkpoints stay."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 
 from cowtask.runner.changes.moves import changed_paths
-from cowtask.runner.errors import BusyError, TaskError
+from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import other_vcs, private_git, space, writes
 from cowtask.runner.tasks.scan import anywhere, scan
-from cowtask.runner.tasks.task import OpenTask
-from cowtask.runner.tasks.workspace import OpenWorkspace
+from cowtask.runner.tasks.task import OpenTask, no_such_task
+from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.wording import counted, some
 from cowtask.sandbox.tree import remove_tree
 
 
+@dataclass(frozen=True, kw_only=True)
+class KeptTask:
+    """A task that a filter chose, and that could not go."""
+
+    task: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Removal:
+    tasks: tuple[str, ...] = ()
+    """Those that were removed; with `dry_run`, those that would be."""
+    kept: tuple[KeptTask, ...] = ()
+    dry_run: bool = False
+
+
 def rm(workspace: OpenWorkspace, name: str, *, dry_run: bool, force: bool) -> None:
+    remove_tasks(workspace, [name], committed=False, older_than=None, dry_run=dry_run, force=force)
+
+
+def remove_tasks(
+    workspace: OpenWorkspace,
+    names: Sequence[str] | None,
+    *,
+    committed: bool,
+    older_than: float | None,
+    dry_run: bool,
+    force: bool,
+) -> Removal:
+    """Every task is checked before any goes. With no names, the filters choose among all."""
+    filtered = committed or older_than is not None
+    if names is None and not filtered:
+        raise UsageError("name the tasks to remove, or choose them by `committed` or `older_than`")
+    if older_than is not None and not older_than >= 0:
+        raise UsageError("`older_than` must be a number of seconds, 0 or more")
+    if not workspace.known:
+        if names:
+            raise no_such_task(names[0], [])
+        return Removal(dry_run=dry_run)
     with Apply(workspace, dry_run=dry_run) as apply:
-        task = OpenTask.named(apply.state, name)
-        _refuse_if_in_use(task)
-        if not force:
-            _refuse_loss(task)
-        if dry_run:
-            return
-        if space.is_full(task.state):
-            # The ledger cannot even forget the task until there is some room.
-            with task.state.read_lock(alone=True).take(task.state.waiting):
-                for part in (task.copy_folder, task.folder / "discarded", task.home):
-                    remove_tree(part)
-        remove_task(task)
+        state = apply.state
+        chosen = task_rows.names(state.ledger) if names is None else dict.fromkeys(names)
+        tasks = [OpenTask.named(state, name) for name in chosen]
+        if filtered:
+            matching = _matching(state, committed, older_than)
+            tasks = [task for task in tasks if task.name in matching]
+        going, kept = [], []
+        for task in tasks:
+            try:
+                with clear_errors() if filtered else nullcontext():
+                    _refuse_if_in_use(task)
+                    if not force:
+                        _refuse_loss(task)
+            except TaskError as error:
+                if not filtered:
+                    raise
+                kept.append(KeptTask(task=task.name, reason=error.message))
+            else:
+                going.append(task)
+        if going and not dry_run:
+            _remove(state, going)
+        return Removal(tasks=tuple(task.name for task in going), kept=tuple(kept), dry_run=dry_run)
+
+
+def _matching(state: State, committed: bool, older_than: float | None) -> set[str]:
+    from cowtask.runner.review.list import task_summaries
+
+    now = time.time()
+    return {
+        each.task
+        for each in task_summaries(state)
+        if not committed or each.state == "committed"
+        if older_than is None or now - each.last_used > older_than
+    }
 
 
 def _refuse_if_in_use(task: OpenTask) -> None:
     if task.running:
         raise BusyError(
             f"a command is running in task {task.name}, and would lose its copy",
-            hint="end that command first",
+            hint=f"end that command first: `task stop {task.name}`",
         )
     if task.in_step:
         raise BusyError(f"a program has a step open in task {task.name}", hint="let it end first")
 
 
-def _refuse_loss(task: OpenTask) -> None:
+def losses(task: OpenTask) -> tuple[list[str], tuple[str, ...]]:
+    """What would be lost with a task, in words; and the paths of its uncommitted changes."""
+    with task.state.apart() as state:
+        return _losses(OpenTask(state, task.row))
+
+
+def _losses(task: OpenTask) -> tuple[list[str], tuple[str, ...]]:
     found = scan(task, unsaved=anywhere)
     paths = (*changed_paths(task.state, found.patch), *found.unsaved)
     git = private_git.compare(task, found)
@@ -53,6 +121,11 @@ def _refuse_loss(task: OpenTask) -> None:
     if git.own_work:
         lost.append(f"its git work ({some(git.names())})")
     lost += (f"its {work}" for work in other_vcs.losses(task, found.other_vcs))
+    return lost, paths
+
+
+def _refuse_loss(task: OpenTask) -> None:
+    lost, paths = losses(task)
     if lost:
         raise TaskError(
             f"removing task {task.name} would lose {' and '.join(lost)}",
@@ -62,9 +135,23 @@ def _refuse_loss(task: OpenTask) -> None:
 
 
 def remove_task(task: OpenTask) -> None:
-    state = task.state
-    with state.read_lock(alone=True).take(state.waiting):
-        task_rows.remove(state.ledger, task.id)
+    _forget(task.state, [task])
+
+
+def _remove(state: State, tasks: Sequence[OpenTask]) -> None:
+    for task in tasks:
+        if space.is_full(state):
+            # The ledger cannot even forget the task until there is some room.
+            with state.read_lock(alone=True).take(state.waiting):
+                for part in (task.copy_folder, task.folder / "discarded", task.home):
+                    remove_tree(part)
+    _forget(state, tasks)
+
+
+def _forget(state: State, tasks: Sequence[OpenTask]) -> None:
+    with state.read_lock(alone=True).take(state.waiting), state.ledger.transaction(durable=True):
+        for task in tasks:
+            task_rows.remove(state.ledger, task.id)
     writes.sweep_folders(state)
 
 

@@ -1,21 +1,21 @@
-"""A workspace's tasks at a glance, and the disk that they use."""
+"""A workspace's tasks at a glance: how each stands, and the disk that they use."""
 
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal
 
-from cowtask.runner.changes.moves import changed_paths
-from cowtask.runner.errors import TaskError
-from cowtask.runner.git import user_repository
-from cowtask.runner.git.formats import refs
-from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.state import task_rows, turns
+from cowtask.runner.review.measures import Measurer, Measures
+from cowtask.runner.state import summaries, task_rows
+from cowtask.runner.state.places import Presence
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import branches
-from cowtask.runner.tasks.scan import scan
+from cowtask.runner.state.summaries import LedgerSummary
+from cowtask.runner.tasks.latest_run import LatestRun, PublishedPort, latest_run
 from cowtask.runner.tasks.task import Activity, OpenTask
-from cowtask.runner.tasks.workspace import clear_errors
 from cowtask.sandbox.shadow.frozen import about
-from cowtask.sandbox.tree import disk_use
+
+TaskState = Literal[
+    "working", "waiting", "serving",
+    "failed", "interrupted", "conflict", "committed", "stopped", "finished",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class TaskSummary:
     isolation: str | None
     created: float
     disk_bytes: int
-    """Its copy, its home and its delta."""
+    """Its copy, its home and its delta, as last measured."""
     problem: str | None
     """Why its changes could not be counted."""
     branch: str | None = None
@@ -40,6 +40,21 @@ class TaskSummary:
     """The commit that it started from, or was last synced to."""
     behind: int | None = None
     """How many commits that branch has gained since."""
+    state: TaskState = "finished"
+    exit_code: int | None = None
+    """Of its latest run. None while that lasts, if it was killed, and if there was none."""
+    latest_title: str | None = None
+    """That of its latest turn."""
+    added: int = 0
+    removed: int = 0
+    """Lines, in all its changes."""
+    conflicts: int = 0
+    """How many of its changes a commit would refuse, whatever its state."""
+    ports: tuple[PublishedPort, ...] = ()
+    last_used: float = 0.0
+    """When it last had a run, a turn, a step or a commit."""
+    resume: str | None = None
+    """If its latest run was interrupted or stopped, the command that goes on with it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,46 +64,107 @@ class Overview:
     mirror_bytes: int = 0
     store_bytes: int = 0
     """What undo needs: the contents of steps and checkpoints."""
+    presence: Presence = "present"
+    moved_to: str | None = None
+    """Where the folder of a moved workspace was found."""
+    problem: str | None = None
+    """In the list of all workspaces: why this one's tasks could not be read."""
 
 
-def overview(state: State) -> Overview:
+def overview(state: State, *, present: bool = True) -> Overview:
+    """Without `present`, the state's root only stands in for a workspace that is gone."""
     mirrors = (state.folder / "layers").glob("mirror-*")
-    users: dict[str, str] = {}
-    with suppress(Unreadable):
-        users = refs.real_refs(dirs) if (dirs := user_repository.git_dirs(state.root)) else {}
     return Overview(
         workspace=str(state.root),
-        tasks=tuple(
-            _summary(OpenTask.named(state, name), users) for name in task_rows.names(state.ledger)
-        ),
+        tasks=task_summaries(state, present=present),
         mirror_bytes=sum(about(mirror)["size"] for mirror in mirrors),
         store_bytes=state.stored_bytes(),
     )
 
 
-def _summary(task: OpenTask, users: dict[str, str]) -> TaskSummary:
-    state, row, activity = task.state, task.row, task.activity
-    changes, problem, position = 0, None, branches.position(task, users)
-    try:
-        with clear_errors():
-            changes = len(changed_paths(state, scan(task).patch))
-    except TaskError as error:
-        problem = error.message
-    titles = [turn.title for turn in turns.every(state.ledger, task.id)]
-    delta = disk_use(state.folder / "layers" / row.delta) if row.delta else 0
+def task_summaries(state: State, *, present: bool = True) -> tuple[TaskSummary, ...]:
+    measurer, in_ledger = Measurer(state, present=present), summaries.every(state.ledger)
+    tasks = [
+        OpenTask(state, row)
+        for row in task_rows.every(state.ledger)
+        if row.id in in_ledger and not row.name.startswith(task_rows.THROWAWAY)
+    ]
+    activities = [task.activity for task in tasks]
+    signs = [
+        measurer.sign(task, in_ledger[task.id].revision, activity != "idle")
+        for task, activity in zip(tasks, activities, strict=True)
+    ]
+    sizes = measurer.disk_bytes(tasks, signs)
+    return tuple(
+        _summary(task, measurer, in_ledger[task.id], activity, sign, size)
+        for task, activity, sign, size in zip(tasks, activities, signs, sizes, strict=True)
+    )
+
+
+def _summary(
+    task: OpenTask,
+    measurer: Measurer,
+    ledger: LedgerSummary,
+    activity: Activity,
+    sign: str,
+    disk_bytes: int,
+) -> TaskSummary:
+    row, position = task.row, measurer.position(task, sign)
+    measures = measurer.measures(task, sign, activity != "idle", ledger.committed_at is not None)
+    run = latest_run(task)
+    # A run may have begun or ended while the other tasks were measured.
+    if (run and run.running) != (activity != "idle"):
+        activity = task.activity
     return TaskSummary(
         task=task.name,
         activity=activity,
         running=activity != "idle",
-        changes=changes,
-        turns=len(titles),
-        title=titles[0] if titles else None,
+        changes=measures.changes,
+        turns=ledger.turns,
+        title=ledger.first_title,
         shadow=row.shadow or None,
         isolation=row.isolation or None,
         created=row.created,
-        disk_bytes=disk_use(task.folder) + delta,
-        problem=problem,
+        disk_bytes=disk_bytes,
+        problem=measures.problem,
         branch=position.branch,
         base_commit=position.commit,
         behind=position.behind,
+        state=_state(activity, run, ledger, measures),
+        exit_code=run.exit_code if run else None,
+        latest_title=ledger.latest_title or (run.title if run else None),
+        added=measures.added,
+        removed=measures.removed,
+        conflicts=measures.conflicts,
+        ports=run.ports if run else (),
+        last_used=max(ledger.last_used, (run.ended or run.started) if run else 0),
+        resume=run.resume if run else None,
     )
+
+
+def _state(
+    activity: Activity, run: LatestRun | None, ledger: LedgerSummary, measures: Measures
+) -> TaskState:
+    if activity == "working":
+        return "working"
+    if run and run.running:
+        if run.serving:
+            return "serving"
+        # A command that has joined has no turn, though it works.
+        return "waiting" if activity == "waiting" and (run.agent or ledger.hooked) else "working"
+    if activity == "waiting" and run is None:
+        return "waiting"
+    pending = measures.changes or measures.git_work or measures.problem
+    committed = None if pending else ledger.committed_at
+    if run is None:
+        # The first release kept no record of its runs, but a killed one left its turn open.
+        if ledger.turn_open and not committed:
+            return "interrupted"
+    elif not (run.stopped or (committed and committed > (run.ended or run.started))):
+        if run.interrupted:
+            return "interrupted"
+        if run.exit_code:
+            return "failed"
+    if measures.conflicts:
+        return "conflict"
+    return "committed" if committed else "stopped" if run and run.stopped else "finished"

@@ -4,13 +4,22 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from functools import cache
+from itertools import count, islice
 from pathlib import Path
+from typing import Literal
 
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.locks import Lock
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree, remove_tree
+
+Presence = Literal["present", "moved", "unreachable", "deleted"]
+"""A workspace is in its place; was found nearby; may be on a disk that is not mounted; or is none
+of those. A folder that was moved far away, or to another disk, also looks deleted."""
+
+_MOST_SEARCHED = 2000
+_REMOVABLE = ("/media", "/run/media", "/Volumes")
 
 
 def state_home() -> Path:
@@ -36,6 +45,15 @@ def _candidates(root: Path, home: Path) -> Iterator[Path]:
     return (home / "workspaces" / f"{key}-{number}" for number in count(1))
 
 
+def every_state(home: Path, key: str = "") -> list[Path]:
+    """The states of all workspaces, or of those with one identity."""
+    try:
+        names = os.listdir(home / "workspaces")
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [home / "workspaces" / n for n in sorted(names) if "-" in n and n.startswith(key)]
+
+
 def workspace_of(state: Path) -> Path:
     """If that is not known, a path at which nothing can be: the next command then mends it."""
     with suppress(FileNotFoundError):
@@ -47,14 +65,55 @@ def workspace_of(state: Path) -> Path:
 def is_orphan(state: Path) -> bool:
     """Whether the folder that this state belongs to is no longer where it was."""
     root = workspace_of(state)
-    return not root.is_dir() or not state.name.startswith(identity(root))
+    return not os.path.isdir(root) or not state.name.startswith(identity(root))
+
+
+def presence(state: Path) -> tuple[Presence, Path | None]:
+    """What has become of a state's workspace, and where it is if it was moved."""
+    if not is_orphan(state):
+        return "present", None
+    root = workspace_of(state)
+    nearest = next(above for above in root.parents if os.path.isdir(above))
+    for folder in islice(_nearby(nearest), _MOST_SEARCHED):
+        # Without generations an identity is a path's, and no other folder has it.
+        if state.name.startswith(identity(folder)):
+            return "moved", folder
+    # An unmounted disk leaves an empty folder where it was, or takes that folder along.
+    try:
+        hollow = not os.listdir(root if os.path.isdir(root) else root.parent)
+    except OSError:
+        hollow = True
+    removable = any(map(root.is_relative_to, _REMOVABLE))
+    return "unreachable" if hollow or removable else "deleted", None
+
+
+def _nearby(start: Path) -> Iterator[Path]:
+    """The folders around one, nearest first, on its filesystem."""
+    folders, seen, device = [start], {start}, start.stat().st_dev
+    for folder in folders:
+        yield folder
+        around = [folder.parent] if start.is_relative_to(folder) else []
+        with suppress(OSError), os.scandir(folder) as entries:
+            if folder.stat().st_dev == device:
+                inner = (each for each in islice(entries, _MOST_SEARCHED) if each.name != ".git")
+                around += (Path(each) for each in inner if each.is_dir(follow_symlinks=False))
+        # A mount point is not entered, since a network disk that is gone may never answer.
+        fresh = [each for each in around if each not in seen and str(each) not in _mount_points()]
+        folders += fresh
+        seen.update(fresh)
+
+
+@cache
+def _mount_points() -> frozenset[str]:
+    with suppress(OSError):
+        lines = Path("/proc/self/mounts").read_bytes().splitlines()
+        return frozenset(os.fsdecode(line.split()[1].replace(b"\\040", b" ")) for line in lines)
+    return frozenset()
 
 
 def find_state(root: Path, home: Path) -> Path | None:
     others = []
-    for state in _candidates(root, home):
-        if not state.exists():
-            break
+    for state in every_state(home, identity(root)):
         if workspace_of(state) == root:
             return state
         others.append(state)
@@ -87,6 +146,16 @@ def make_state(root: Path, home: Path) -> Path:
                 with Tree(folder) as tree:
                     flush.add(tree.folder(""))
         return state
+
+
+def remove_state(state: Path) -> None:
+    """Remove a workspace's state whole. The caller holds the lock of the state folder."""
+    gone = state.with_name("gone")
+    remove_tree(gone)
+    # A head that stayed would not fit the history of a later workspace with the same identity.
+    disk.discard(state.parent.parent / "keys" / f"{state.name}.head")
+    disk.rename(state, gone)
+    remove_tree(gone)
 
 
 def _write_path(state: Path, root: Path) -> None:

@@ -68,6 +68,17 @@ class State(ExitStack):
     def workspace(self) -> Tree:
         return self.enter_context(Tree(self.root))
 
+    def apart(self) -> "State":
+        """Another hold under this one's locks, for one of many tasks.
+
+        What is opened for that task closes with it, so no number of tasks runs out of descriptors.
+        """
+        other = State(self.root, self.subfolder, self.folder, self.observer)
+        other.callback(other._remember)
+        if self.dry_run:
+            other.make_dry()
+        return other
+
     def make_dry(self) -> None:
         """The rest of this operation is a dry run. It cannot change the ledger."""
         self.dry_run = True

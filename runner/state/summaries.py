@@ -1,0 +1,60 @@
+"""What the ledger says of every task at once, in a fixed number of queries."""
+
+import zlib
+from typing import NamedTuple
+
+from cowtask.runner.state.ledger import Ledger
+from cowtask.runner.state.records import CHECKPOINT, STANDING
+
+
+class LedgerSummary(NamedTuple):
+    turns: int
+    first_title: str | None
+    latest_title: str | None
+    hooked: bool
+    """Whether its latest turn was told by an agent's hooks."""
+    turn_open: bool
+    committed_at: float | None
+    """The time of its newest checkpoint that is not wholly undone."""
+    last_used: float
+    """When it was made, or last had a turn, a step or a checkpoint."""
+    revision: tuple[object, ...]
+    """Differs once it has another step or checkpoint, or another base."""
+
+
+_TURN = "(SELECT {} FROM turns WHERE task = tasks.id ORDER BY number {} LIMIT 1)"
+# A checkpoint with no changes brought only git work, or was trimmed. Neither can be undone.
+_STANDS = (
+    f"landing = '{STANDING}'"
+    " OR EXISTS (SELECT 1 FROM changes WHERE record = records.id AND standing IS NOT before)"
+    " OR (landing IS NULL AND NOT EXISTS (SELECT 1 FROM changes WHERE record = records.id))"
+)
+_QUERY = f"""
+SELECT id,
+    (SELECT count(*) FROM turns WHERE task = tasks.id),
+    {_TURN.format("title", "ASC")},
+    {_TURN.format("title", "DESC")},
+    {_TURN.format("session IS NOT NULL", "DESC")},
+    {_TURN.format("ended IS NULL", "DESC")},
+    (SELECT max(time) FROM records INDEXED BY records_by_task
+        WHERE task = tasks.id AND kind = '{CHECKPOINT}' AND ({_STANDS})),
+    max(created,
+        coalesce({_TURN.format("coalesce(ended, started)", "DESC")}, 0),
+        coalesce((SELECT max(time) FROM records WHERE task = tasks.id), 0)),
+    (SELECT max(id) FROM records WHERE task = tasks.id),
+    (SELECT group_concat(coalesce(entry, '-')) FROM overrides WHERE task = tasks.id)
+FROM tasks
+"""
+
+
+def every(ledger: Ledger) -> dict[int, LedgerSummary]:
+    """By the task's id."""
+    found = {}
+    for task, count, first, latest, hooked, is_open, committed, used, record, base in ledger.rows(
+        _QUERY
+    ):
+        revision = (record, zlib.crc32((base or "").encode()))
+        found[task] = LedgerSummary(
+            count, first, latest, bool(hooked), bool(is_open), committed, used, revision
+        )
+    return found
