@@ -60,3 +60,12 @@ def test_the_settings_example_works_in_a_workspace(shop):
 def test_demo(shop):
     said = run(shop, "demo.py")
     assert "committed 16 changes" in said and "undid checkpoint 1" in said
+
+
+def test_ten_tasks(shop):
+    said = run(shop, "ten_tasks.sh").partition("\n\n")[2].splitlines()
+    expected = ["* colleague: Start the shop"]
+    for number in range(1, 11):
+        expected += [f"* colleague: Add fee {number}", f"* you: Add rule {number}"]
+        expected += [f"* you: Test rule {number}"] * (number % 2)
+    assert said == [*reversed(expected), " M notes.md"]

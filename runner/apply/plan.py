@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 from unicodedata import normalize
 
-from cowtask.runner.apply.merge import COMMIT_SIDES, Merged, Sides, merge
+from cowtask.runner.apply.merge import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, merge
 from cowtask.runner.apply.targets import Overridden, Target
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.errors import ConflictError
@@ -179,14 +179,26 @@ def with_users_edits(
 
 
 def along_moves(state: State, edits: Patch, own: Patch) -> dict[str, Change]:
-    """A sync's patch, with each edit of a file that the task has moved put at its new path."""
-    edited = {path for path, change in edits.items() if all(map(is_file, change))}
-    # A secret's mask is tied to its path, so an edit with masks cannot move.
-    edited = {path for path in edited if not holds_secrets(state, path)}
-    if all(own[path].after for path in edited & own.keys()):
-        return dict(edits)
-    moves = {o: n for o, n in moved_files(state, own).items() if o in edited and n not in edits}
-    return {moves.get(path, path): change for path, change in edits.items()}
+    """A sync's patch, in which an edit of either side follows a file that the other has moved."""
+
+    def edited(patch: Patch, gone_in: Patch) -> set[str]:
+        paths = (path for path, change in patch.items() if all(map(is_file, change)))
+        gone = (path for path in paths if path in gone_in and not gone_in[path].after)
+        # A secret's mask is tied to its path, so an edit with masks cannot move.
+        return {path for path in gone if not holds_secrets(state, path)}
+
+    result = dict(edits)
+    users, tasks = edited(edits, own), edited(own, edits)
+    for old, new in moved_files(state, own).items() if users else ():
+        if old in users and new not in edits:
+            result[new] = result.pop(old)
+    for old, new in moved_files(state, edits).items() if tasks else ():
+        if old in tasks and new not in own:
+            theirs = Change(edits[old].before, edits[new].after)
+            found = merge(state, new, theirs, own[old].after, SYNC_SIDES)
+            if not found.conflicts:
+                result[old], result[new] = Change(own[old].after, None), Change(None, found.entry)
+    return result
 
 
 class Part(NamedTuple):

@@ -17,7 +17,8 @@ from cowtask.runner.wording import size
 from cowtask.sandbox import disk
 
 MAGIC = b"cowtask bundle "
-VERSION = 1
+VERSION = 2
+"""Version 2 adds commits. A bundle without any is written as version 1, for older releases."""
 
 Read = Callable[[int], bytes]
 
@@ -31,7 +32,7 @@ def pack(manifest: Manifest, store: Store, file: IO[bytes]) -> None:
     # If import would refuse this manifest, say so now, while the task can still be changed.
     manifests.decode(text)
     paths = {digest: path for path, digest, _ in manifest.contents()}
-    file.write(b"%s%d\n" % (MAGIC, VERSION))
+    file.write(b"%s%d\n" % (MAGIC, VERSION if manifest.git else 1))
     with GzipFile("", "wb", 6, file, mtime=0) as stream:
         stream.write(text + b"\n")
         for digest, length in manifest.blobs():

@@ -1,8 +1,9 @@
-"""`task export`: a task's changes, steps and turns, with the contents that they need."""
+"""`task export`: a task's changes, commits, steps and turns, with the contents that they need."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -27,6 +28,7 @@ from cowtask.runner.secrets.redactor import Redactor
 from cowtask.runner.state import records, turns
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.tasks import other_vcs, private_git, secrets, steps
+from cowtask.runner.tasks.commits import packed as packed_commits
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
@@ -99,6 +101,15 @@ class _KnownSecrets:
         """Whether any of these versions of a file holds a known value."""
         return any(self._holds(path, entry) for entry in entries if isinstance(entry, Entry))
 
+    def in_commits(self, commits: packed_commits.PackedCommits) -> list[str]:
+        """The paths at which commits hold a secret. History cannot go without them."""
+        texts = [os.fsencode(text) for text in (*(c.text for c in commits.commits), *commits.tags)]
+        found = {"a message" for text in texts if any(value in text for value in self._in_files)}
+        for path, entry in commits.entries():
+            if self.is_unmasked(path, [entry]) or self.holds_value(path, [entry]):
+                found.add(path)
+        return sorted(found)
+
     def _values_in(self, path: str, entry: Entry) -> bool:
         if entry.digest in ("", UNKNOWN) or not self._in_files:
             return False
@@ -140,20 +151,29 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         )
         for turn in turns.every(ledger, task.id)
     ]
+    work = private_git.compare(task, found)
+    commits, git_left = None, work
+    with suppress(TaskError):  # The commits of a repository that the task made stay behind.
+        commits, git_left = packed_commits.pack(task, work, found.patch)
+    leaking = known.in_commits(commits) if commits else []
+    if leaking:
+        commits, git_left = None, work
     missing = found.patch.keys() - changes.keys()
     left = {
         "changes to .env files that hold real secrets": secret & missing,
         "earlier versions that hold real secrets": secret - missing,
         "changes to files whose starting point is unknown": unknown & missing,
         "ignored files": [path + "/" * folder for path, folder in found.ignored.items()],
-        "git work": private_git.compare(task, found).names(),
+        "git work": git_left.names(),
+        "commits that hold real secrets": leaking,
         "work in other version control": other_vcs.own_work(task, found.other_vcs),
         "sockets, pipes or devices": found.special,
     }
     lines = [
         f"{what}: {known.redact(some(sorted(these)))}" for what, these in left.items() if these
     ]
-    return Manifest(task.name, changes, packed_turns, packed, task.again().row.first_step, lines)
+    first_step = task.again().row.first_step
+    return Manifest(task.name, changes, packed_turns, packed, first_step, lines, commits)
 
 
 def _refuse_leaks(task: OpenTask, patch: Patch, known: _KnownSecrets) -> None:

@@ -19,6 +19,8 @@ from cowtask.runner.state import records, task_rows, turns
 from cowtask.runner.state.state import State
 from cowtask.runner.state.turns import TurnRow
 from cowtask.runner.tasks import steps, writes
+from cowtask.runner.tasks.commits import packed
+from cowtask.runner.tasks.private_git import GitWrite
 from cowtask.runner.tasks.task import OpenTask, check_name, refuse_taken
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
@@ -82,9 +84,22 @@ def _drop_other_vcs(manifest: Manifest) -> None:
     manifest.left_behind += [f"the changes to {system}'s own files" for system in left]
 
 
+class _Import(ToCopy):
+    manifest: Manifest
+
+    def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
+        if self.manifest.git is None:
+            return None
+        unpacked = packed.unpack(task, self.manifest.git)
+        self.manifest.left_behind += unpacked.left
+        if unpacked.write is None:
+            self.manifest.git = None
+        return unpacked.write
+
+
 def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Plan:
     or_markers = "" if markers else ", or pass `--markers` to resolve it in the copy"
-    proposal = ToCopy(
+    proposal = _Import(
         records.OUTSIDE,
         "import",
         [Part(manifest.changes)],
@@ -93,6 +108,7 @@ def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Pl
         hint=f"check out what the task started from{or_markers}",
         markers=markers,
     )
+    proposal.manifest = manifest
     with throwaway(apply.state) as task:
         planned = apply.to_copy(apply.with_copy(task), proposal)
         if apply.dry_run:

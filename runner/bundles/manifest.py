@@ -16,9 +16,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from cowtask.runner.git.formats.fsck import reaches_git
-from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Change, Entry, dump, load
+from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Change, Entry, dump, is_folder, load
 from cowtask.runner.state import records
 from cowtask.runner.state.records import Recorded
+from cowtask.runner.tasks.commits.packed import SUBMODULE, PackedCommits
 from cowtask.sandbox.paths import ancestors
 
 MOST_BYTES = 64 << 20
@@ -27,6 +28,7 @@ MOST_ITEMS = 250_000
 LONGEST_PATH = 4095
 
 _DEEPEST_PATH = 256
+_OID = "[0-9a-f]{40}"
 _KINDS = (
     *(records.WORK, records.OUTSIDE, records.UNDO, records.REDO),
     *(records.ROLLBACK, records.BACK, records.SYNC),
@@ -64,12 +66,13 @@ class Transfer:
     size: int
     """The size of the bundle, in bytes."""
     left_behind: tuple[str, ...]
-    """What did not travel, such as ignored files and git commits, a line for each kind."""
+    """What did not travel, such as ignored files and git's stash, a line for each kind."""
     merged: tuple[str, ...] = ()
     """Files that hold this checkout's edits as well as the bundle's."""
     marked: tuple[str, ...] = ()
     """Files in which an import wrote conflict markers."""
     dry_run: bool = False
+    commits: int = 0
 
 
 class TaskChanges(dict[str, Change]):
@@ -108,6 +111,8 @@ class Manifest(Struct):
     first_step: Number
     """The first step since the task was last frozen."""
     left_behind: list[str]
+    git: PackedCommits | None = None
+    """Since version 2."""
 
     def patches(self) -> list[dict[str, Any]]:
         """The task's changes, and then the changes of each step."""
@@ -118,6 +123,7 @@ class Manifest(Struct):
         for changes in self.patches():
             for path, change in changes.items():
                 yield from ((path, e.digest, e.size) for e in change[:3] if e and e.digest)
+        yield from ((p, e.digest, e.size) for p, e in (self.git.entries() if self.git else ()))
 
     def report(self, url: str, paths: tuple[str, ...], size: int, dry_run: bool) -> Transfer:
         return Transfer(
@@ -129,6 +135,7 @@ class Manifest(Struct):
             size=size,
             left_behind=tuple(self.left_behind),
             dry_run=dry_run,
+            commits=len(self.git.commits) if self.git else 0,
         )
 
     def blobs(self) -> list[tuple[str, int]]:
@@ -145,6 +152,8 @@ def encode(manifest: Manifest) -> bytes:
         "turns": [asdict(turn) for turn in manifest.turns],
         "steps": [asdict(step) | {"changes": changes(step.changes)} for step in manifest.steps],
     }
+    if git := fields.pop("git"):
+        fields["git"] = msgspec.to_builtins(git)
     return json.dumps(fields, separators=(",", ":")).encode()
 
 
@@ -161,11 +170,14 @@ def decode(data: bytes) -> Manifest:
         raise BadBundle(f"its manifest is malformed: {error}") from None
     except (ValueError, RecursionError):
         raise BadBundle("its manifest is not JSON") from None
-    changes = sum(map(len, manifest.patches()))
+    commits = manifest.git.commits if manifest.git else []
+    changes = sum(map(len, manifest.patches())) + sum(len(each.changes) + 1 for each in commits)
     if changes + len(manifest.turns) + len(manifest.steps) > MOST_ITEMS:
         raise _too_many()
     _check_steps_and_turns(manifest)
     _check_paths({path for patch in manifest.patches() for path in patch})
+    if manifest.git:
+        _check_commits(manifest.git)
     del manifest.left_behind[20:]
     return manifest
 
@@ -217,6 +229,29 @@ def _check_steps_and_turns(manifest: Manifest) -> None:
         raise BadBundle("a step belongs to a turn that is not in the bundle")
     if manifest.first_step > max(steps, default=0) + 1:
         raise BadBundle("its `first_step` is greater than the number of its next step")
+
+
+def _check_commits(git: PackedCommits) -> None:
+    """Their objects are checked as they are made."""
+    changes = [change for commit in git.commits for change in commit.changes]
+    _check_paths({path for path, *_ in changes})
+    versions = [(path, text) for path, *sides in changes for text in sides]
+    for path, text in (*versions, *(("an LFS object", text) for text in git.large)):
+        is_submodule = text and re.fullmatch(f"{SUBMODULE}{_OID}", text) and text not in git.large
+        if not is_submodule and is_folder(_entry(path, text)):
+            raise BadBundle(f"a commit has a folder for the file {path[:200]!r}")
+    if not all(re.fullmatch(_OID, oid) for oid in (*git.own, *git.refs.values())):
+        raise BadBundle("it names a commit by something that is no id")
+    try:
+        for text in (
+            *(commit.text for commit in git.commits),
+            *git.tags,
+            *git.refs,
+            git.branch or "",
+        ):
+            os.fsencode(text)
+    except UnicodeError:
+        raise BadBundle("the text of a commit or the name of a branch is malformed") from None
 
 
 def _check_paths(paths: set[str]) -> None:

@@ -5,6 +5,7 @@ index and objects are scratch ones, so it writes nothing of the user's. It runs 
 """
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ _PLACES = """
     GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_PREFIX
     GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_ATTR_SOURCE
 """.split()  # noqa: SIM905
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite")
 _SCRATCH_SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.bare": "false",
@@ -160,6 +162,19 @@ def parsed_name(workspace: Path, name: str) -> tuple[str, str] | None:
         ref = run(workspace, *asking, "--symbolic-full-name", name, may_fail=True)
         return os.fsdecode(ref).strip(), commit.decode().strip()
     return None
+
+
+def commit_hooks(workspace: Path, dirs: GitDirs) -> list[str]:
+    """The hooks that `git commit` would run. That of git-lfs only looks after locks."""
+    named = dict(user_repository.settings(dirs)).get("core.hookspath")
+    folder = workspace / user_repository.expanded(named) if named else dirs.common / "hooks"
+
+    def is_users(hook: Path) -> bool:
+        lines = user_repository.text_of(hook).splitlines()[1:]
+        only_lfs = lines and all(re.match(r"command -v git-lfs|git lfs |$", each) for each in lines)
+        return hook.is_file() and os.access(hook, os.X_OK) and not only_lfs
+
+    return [name for name in _COMMIT_HOOKS if is_users(folder / name)]
 
 
 def run(

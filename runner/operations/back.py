@@ -130,7 +130,8 @@ class _Reversal(ToCopy):
 
     def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
         """A sync's history goes with its files, unless the task has built on it."""
-        parts = [part for step in self.steps if (part := records.git_part(task.state.ledger, step))]
+        steps = (step for step in self.steps if step.kind != records.ROLLBACK)
+        parts = [part for step in steps if (part := records.git_part(task.state.ledger, step))]
         if len(parts) != 1:
             return None
         from cowtask.runner.tasks import git_files

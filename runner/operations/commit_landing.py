@@ -6,20 +6,18 @@ index after the commit point.
 """
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cowtask.runner.apply.targets import Overridden, Reader
 from cowtask.runner.changes.labels import FileChange
 from cowtask.runner.errors import BusyError, ConflictError, TaskError, UsageError
-from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.history import ABOUT_REFS
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.formats.index import GITLINK
+from cowtask.runner.git.program import commit_hooks
 from cowtask.runner.git.transfer import prepare
 from cowtask.runner.git.transfer.plan import LandingPlan, Move
 from cowtask.runner.git.work import GitChange, GitWork
@@ -33,19 +31,16 @@ from cowtask.runner.state.records import Record
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.task_rows import Origin
 from cowtask.runner.tasks import private_git
-from cowtask.runner.tasks.commits import branch_move, own_branch
+from cowtask.runner.tasks.commits import branch_move, diverted, landed_files, own_branch
 from cowtask.runner.tasks.commits.own_work import OwnWork
 from cowtask.runner.tasks.commits.replay import Edit, Replay
 from cowtask.runner.tasks.commits.repository import Repository, reading_git
-from cowtask.runner.tasks.commits.versions import Conflict, Version
 from cowtask.runner.tasks.ignores import copy_ignores
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import counted, some
 from cowtask.sandbox.paths import ancestors
 
 Way = Literal["rebase", "squash", "branch"]
-
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,7 +159,9 @@ class Lander:
             return Replay(repository, self._old, own.base_tip)  # Its objects may not be there.
         if request.way == "branch":
             return self._refusing(self._on_branch())
-        replay = self._after_diverted()
+        replay = Replay(repository, self._old, own.base_tip)
+        if request.whole and (found := diverted.replayed(repository, own, self._old)):
+            replay, self._diverted = self._refusing(found.replay), found.removal
         if request.way == "squash":
             if request.whole and not any(line.verdict == "deny" for line in own.checkout_lines):
                 self._commits = own.commits(self._old)
@@ -181,45 +178,6 @@ class Lander:
         replay.add(uncommitted)
         # What stays uncommitted need not fit the commits. It merges with the user's files.
         return self._refusing(replay) if request.message else replay
-
-    def _after_diverted(self) -> Replay:
-        """The user's branch, with the commits that an earlier `task commit` diverted from it."""
-        own, repository = self._own, self._repository
-        plain = Replay(repository, self._old, own.base_tip)
-        for ref, tip in _diverted_branches(self._task, repository) if self._request.whole else ():
-            commits = self._store.commits(tip, {self._old} if self._old else ())
-            commits = [oid for oid in commits[::-1] if len(self._store.commit(oid).parents) < 2]
-            newest = records.newest_checkpoint(self._task.state.ledger, self._task.id)
-            is_current = tip == own.base_tip and not (newest and _is_undone(self._task, newest))
-            if not commits or not (is_current or self._is_in_workspace(commits)):
-                continue
-            replay = Replay(
-                repository, self._old, next(iter(self._store.commit(commits[0]).parents), None)
-            )
-            if is_current and repository.base.start:
-                own.replay(replay, commits, repository.git.committer)
-            else:
-                for oid in commits:
-                    edits = (Edit(p, ((old, new),)) for p, old, new in self._store.changes_of(oid))
-                    replay.add_commit(oid, edits, repository.git.committer)
-            replay.blended |= own.paths_of(commits)
-            self._diverted = Move(ref=ref, old=tip, new=None, spare=None)
-            return self._refusing(replay)
-        return plain
-
-    def _is_in_workspace(self, commits: list[str]) -> bool:
-        """Whether the user's files still hold what these commits did, and their branch does not."""
-        start = next(iter(self._store.commit(commits[0]).parents), None)
-        changes = self._store.between(start, commits[-1])
-        now, merge = (
-            self._users_files([path for path, *_ in changes]),
-            self._repository.versions.merge,
-        )
-        try:
-            held = all(merge(path, old, now[path], new) == now[path] for path, old, new in changes)
-        except Conflict:
-            return False
-        return held and any(now[path] != self._store.item_at(self._old, path) for path in now)
 
     def _on_branch(self) -> Replay:
         own, repository, store = self._own, self._repository, self._store
@@ -415,7 +373,9 @@ class Lander:
         plan["repositories"] += [] if tops else [part]
         if self.moves_branch:
             self._add_move()
-            self._note_hooks()
+            if hooks := commit_hooks(task.state.root, self._repository.dirs):
+                did = "would not run" if task.state.dry_run else "did not run"
+                self.notes.append(f"your git hooks {did}: {', '.join(hooks)}")
         if self._diverted:
             self._moves.append(self._diverted)
             part["moves"].append(self._diverted)
@@ -481,54 +441,11 @@ class Lander:
                     hint=f"`task commit {self._task.name} --rebase --approve` brings those too",
                 )
 
-    def _note_hooks(self) -> None:
-        repository = self._repository
-        named = repository.git.settings.get("core.hookspath")
-        folder = repository.dirs.common / "hooks"
-        folder = self._task.state.root / user_repository.expanded(named) if named else folder
-        hooks = [name for name in _COMMIT_HOOKS if _is_own_hook(folder / name)]
-        if hooks:
-            did = "would not run" if self._task.state.dry_run else "did not run"
-            self.notes.append(f"your git hooks {did}: {', '.join(hooks)}")
-
     def for_workspace(self, patch: Patch) -> Patch:
-        """The patch, with what the commits made of each file that had changed on the branch too.
-
-        Merging the task's changes in one go could give another result than merging them commit by
-        commit, and `git status` would then show the difference.
-        """
-        state, replay = self._task.state, self._replay
-        paths = [path for path in replay.blended if path not in replay.conflicts]
-        workspace = Reader(state, state.workspace, exact=True)
-        files = {path: workspace.entry(path) for path in paths if not holds_secrets(state, path)}
-        files = {path: entry for path, entry in files.items() if entry is None or is_leaf(entry)}
-        wanted: dict[str, Version] = {}
         with reading_git():
-            now = self._users_files(files)
-            for path, mine in now.items():
-                try:
-                    old, new = self._store.item_at(self._old, path), replay.at(path)
-                    if not any(each and each.mode == GITLINK for each in (old, new)):
-                        wanted[path] = self._repository.versions.merge(path, old, mine, new)
-                except Conflict:
-                    continue  # The task's own change to the file may still merge.
-            changed = {path: new for path, new in wanted.items() if new != now[path]}
-            made = self._repository.to_files(changed, self._attributes)
-        result = {path: change for path, change in patch.items() if path not in wanted}
-        for path, file in made.items():
-            model = files[path] or (patch[path].after if path in patch else None)
-            # Git knows only whether a file is executable, so the other bits are the old ones.
-            if file and model and file.kind == model.kind and not (model.mode ^ file.mode) & 0o100:
-                file = file._replace(mode=model.mode)
-            result[path] = Change(files[path], file)
-        return result
-
-    def _users_files(self, paths: Collection[str]) -> dict[str, Version]:
-        workspace = Reader(self._task.state, self._task.state.workspace)
-        files = {path: workspace.entry(path) for path in paths}
-        return self._repository.to_blobs(
-            files, self._repository.attributes_in(workspace), self._old
-        )
+            return landed_files.for_workspace(
+                self._repository, self._replay, patch, self._attributes
+            )
 
     def as_checkout(self) -> tuple[Patch, Origin | None]:
         """For the checks of `--branch`: the patch to the new tip, from a commit of the user's."""
@@ -586,32 +503,3 @@ class Lander:
             message=self._message,
             signed=self._repository.git.signs,
         )
-
-
-def _diverted_branches(task: OpenTask, repository: Repository) -> list[tuple[str, str]]:
-    """The task's own branches whose last move was by a commit that diverted them there."""
-    found = []
-    for ref, tip in repository.users.refs.items():
-        if ref.startswith(refs.BRANCHES) and refs.is_task_branch(refs.short(ref), task.name):
-            log = user_repository.text_of(repository.dirs.common / "logs" / ref)
-            if (
-                log.endswith(f"\ttask commit {task.name}\n")
-                and ref not in repository.users.elsewhere
-            ):
-                found.append((ref, tip))
-    checked_out = branch_move.checked_out(repository.users)
-    return sorted(((ref, tip) for ref, tip in found if ref != checked_out), reverse=True)
-
-
-def _is_undone(task: OpenTask, checkpoint: Record) -> bool:
-    changes = {} if checkpoint.trimmed else records.changes(task.state.ledger, checkpoint)
-    return any(change.standing != change.after for change in changes.values())
-
-
-def _is_own_hook(file: Path) -> bool:
-    """git-lfs installs a hook in every repository, which only looks after locks."""
-    lines = user_repository.text_of(file).splitlines()[1:]
-    only_lfs = bool(lines) and all(
-        re.match(r"command -v git-lfs|git lfs |$", each) for each in lines
-    )
-    return file.is_file() and os.access(file, os.X_OK) and not only_lfs

@@ -6,12 +6,14 @@ sandbox runs, the changes are reversed in the copy. What no step holds is droppe
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.moves import changed_paths
+from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome, with_step
 from cowtask.runner.operations.rollback_drop import Drop
@@ -125,7 +127,8 @@ def _notes_on(beside: Sequence[str], *, kept: bool, dry_run: bool) -> tuple[str,
     went = f"its {' and '.join(beside)} {'would go' if dry_run else 'went'} too"
     if not kept:
         return (f"{went}, for good; redo still brings back the work of the earlier rollback",)
-    return (f"{went}; redo brings that back only until the task has new work, or `task gc` runs",)
+    until = f"{went}; redo brings that back only until the task has new work, or `task gc` runs"
+    return (until + ", and commits even then" * ("git work" in beside),)
 
 
 def _scan_all(task: OpenTask) -> Scan:
@@ -142,10 +145,13 @@ def _scan_all(task: OpenTask) -> Scan:
 
 def _set_aside(apply: Apply, task: OpenTask, found: Scan, keep: bool, note: str | None) -> None:
     ledger, patch = task.state.ledger, reverse(found.patch)
+    commits = _kept_commits(task, found) if keep and not apply.dry_run else None
 
     def record() -> None:
         if keep:
             steps.add(task, ROLLBACK, "rollback", patch)
+            if commits and (step := records.newest(ledger, task.id)):
+                records.set_git_part(ledger, step.id, commits)
             discarded.add(ledger, task.id)
         bases.forget(ledger, task.id)
         task_rows.update(ledger, task.id, carried={}, reported_ignored=[])
@@ -157,6 +163,26 @@ def _set_aside(apply: Apply, task: OpenTask, found: Scan, keep: bool, note: str 
         writes.flush_blobs(task.state, patch)
         writes.next_copy(task)
     apply.replace_copy(task, ROLLBACK, record, keep=keep)
+
+
+def _kept_commits(task: OpenTask, found: Scan) -> dict[str, object] | None:
+    """The task's commits, for a redo that comes after the copy has gone."""
+    work = private_git.compare(task, found)
+    if not any(line.oids for line in work.changes):
+        return None
+    import msgspec
+
+    from cowtask.runner.tasks.commits import packed
+
+    # A rollback is the way out of a full disk and of a damaged repository, so it must not fail.
+    with suppress(TaskError, OSError):
+        if commits := packed.pack(task, work, found.patch).commits:
+            entries = [entry for _, entry in commits.entries()]
+            with disk.Flush() as flush:
+                task.state.store.flush(entries, flush)
+            digests = sorted({entry.digest for entry in entries})
+            return {"commits": msgspec.to_builtins(commits), "blobs": digests}
+    return None
 
 
 def put_back(apply: Apply, request: UndoRequest, title: str, step: Record) -> Outcome | None:
@@ -183,6 +209,7 @@ def put_back(apply: Apply, request: UndoRequest, title: str, step: Record) -> Ou
         record_undo(state, undo)
         bases.forget(ledger, task.id)
         discarded.restore(ledger, task.id)
+        records.set_git_part(ledger, step.id, None)
 
     apply.replace_copy(task, request.action, record, source="discarded")
     replaced = [f"{path}/" if is_folder else path for path, is_folder in found.ignored.items()]

@@ -1,8 +1,9 @@
 """`task sync`: the patch from base to workspace, to the copy and its base, with git's history."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cowtask.runner.apply.merge import SYNC_SIDES, in_users_style
@@ -54,16 +55,8 @@ def sync_task(apply: Apply, task: OpenTask, *, markers: bool, history: bool = Tr
         return result
     found = scan(task)
     apply.catch_up(task, found)
-    edits, unmarkable = followed_edits(task), list[str]()
-    proposal = _Sync(task, found, edits, markers=markers, history=history)
-    while markers and (stuck := apply.plan(task, proposal).conflicts):
-        # What cannot hold markers stays as it is in base and copy, and so stays in conflict.
-        unmarkable += stuck
-        related = related_edits(task.state, edits, found.patch, stuck)
-        edits = {path: change for path, change in edits.items() if path not in related}
-        proposal = _Sync(task, found, edits, markers=True, history=history, unmarkable=unmarkable)
-        if not related:
-            break
+    proposal = _Sync(task, found, markers=markers, history=history)
+    proposal.avoid_conflicts(apply)
     last_step = task.again().row.last_step
     plan = apply.to_copy(task, proposal)
     step, follow = task.again().row.last_step, proposal.follow
@@ -72,7 +65,7 @@ def sync_task(apply: Apply, task: OpenTask, *, markers: bool, history: bool = Tr
         paths=proposal.paths,
         sync_step=step if step != last_step else None,
         marked=tuple(plan.marked),
-        unmarkable=tuple(sorted(unmarkable)),
+        unmarkable=tuple(sorted(proposal.unmarkable)),
         notes=(
             *filter(None, [hidden_files.warning(task, found)]),
             *(follow.notes if follow else ()),
@@ -83,27 +76,53 @@ def sync_task(apply: Apply, task: OpenTask, *, markers: bool, history: bool = Tr
 
 
 class _Sync(ToCopy):
-    def __init__(
-        self,
-        task: OpenTask,
-        found: Scan,
-        edits: Patch,
-        *,
-        markers: bool,
-        history: bool,
-        unmarkable: Sequence[str] = (),
-    ) -> None:
-        state = task.state
-        self._found, self._history, self._unmarkable = found, history, unmarkable
+    def __init__(self, task: OpenTask, found: Scan, *, markers: bool, history: bool) -> None:
+        sides = in_users_style(task.state, SYNC_SIDES) if markers else SYNC_SIDES
+        super().__init__(SYNC, "sync", [], sides, markers=markers)
+        self._task, self._found = task, found
+        self._has_git = history and (private_git.record_folder(task) / "state.json").exists()
+        self._replayed: Patch = {}
         self.follow: Follow | None = None
+        self.unmarkable: list[str] = []
         self.commits = 0
+        self._take(followed_edits(task))
+
+    def _take(self, edits: Patch) -> None:
+        state = self._task.state
         # Ignored files are in no step. Going back leaves them, so it must leave their base too.
-        self._ignored = _ignored_among(task, edits)
+        self._edits, self._ignored = edits, _ignored_among(self._task, edits)
         self.paths = changed_paths(state, edits)
         base = {path: change for path, change in edits.items() if path not in self._ignored}
-        part = Part(along_moves(state, edits, found.patch), base)
-        sides = in_users_style(state, SYNC_SIDES) if markers else SYNC_SIDES
-        super().__init__(SYNC, "sync", [part], sides, markers=markers)
+        self.parts = [
+            Part({**along_moves(state, edits, self._found.patch), **self._replayed}, base)
+        ]
+
+    def avoid_conflicts(self, apply: Apply) -> None:
+        """Take what merges commit by commit. With markers, leave out what cannot hold them."""
+        task, own = self._task, self._found.patch
+        if own.keys().isdisjoint(self._edits) and not self.markers:
+            return
+        planned = apply.plan(task, self)
+        both = [*planned.conflicts, *planned.marked, *planned.merged]
+        if both and self._has_git and any(line.oids for line in self._work.changes):
+            from cowtask.runner.tasks.commits.landed_files import for_copy
+
+            self._replayed = for_copy(task, self._work, own, self._edits, both)
+            self._take(self._edits)
+            planned = apply.plan(task, self)
+        while self.markers and (
+            related := related_edits(task.state, self._edits, own, planned.conflicts)
+        ):
+            # These stay as they are in base and copy, and so stay in conflict.
+            self.unmarkable += planned.conflicts
+            self._take(
+                {path: change for path, change in self._edits.items() if path not in related}
+            )
+            planned = apply.plan(task, self)
+
+    @cached_property
+    def _work(self) -> private_git.GitWork:
+        return private_git.compare(self._task, self._found)
 
     def refuse(self, task: OpenTask, plan: Plan) -> None:
         if plan.conflicts:
@@ -112,13 +131,13 @@ class _Sync(ToCopy):
             plan.refuse_conflicts("the task and the workspace both changed", hint)
 
     def git(self, task: OpenTask, plan: Plan) -> private_git.GitWrite | None:
-        if not (self._history and (private_git.record_folder(task) / "state.json").exists()):
+        if not self._has_git:
             return None
         from cowtask.runner.tasks.commits.follow import Follow
 
-        work, before = private_git.compare(task, self._found), branches.position(task).commit
+        before = branches.position(task).commit
         marked = plan.marked if self.markers else None
-        self.follow = Follow(task, work, self._found.patch, marked, self._unmarkable)
+        self.follow = Follow(task, self._work, self._found.patch, marked, self.unmarkable)
         for update in self.follow.write.updates if self.follow.write else ():
             if not update.worktree and update.start[1] != NO_OBJECT:
                 self.commits = branches.commits_between(task, before, update.start[1]) or 0

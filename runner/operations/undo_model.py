@@ -87,6 +87,8 @@ def is_due_in_git(state: State, record: Record, *, undo: bool) -> bool:
     if record.kind == records.CHECKPOINT:
         return record.landing in ((records.STANDING,) if undo else (records.UNDONE, records.KEPT))
     part = records.git_part(state.ledger, record)
+    if record.kind == records.ROLLBACK:
+        return undo and part is not None
     task = OpenTask.by_id(state, record.task) if part is not None else None
     if task is None or not task.has_copy or record.id < task.first_record:
         return False
@@ -143,7 +145,9 @@ def patches_to(state: State, standings: Standings) -> tuple[list[Record], Record
             now = records.changes(state.ledger, record)
             wanted = standings[number].items()
             patch = {p: Change(now[p].standing, e) for p, e in wanted if now[p].standing != e}
-            if patch or (not wanted and is_due_in_git(state, record, undo=False)):
+            # To redo a rollback is to undo its step.
+            backwards = record.kind == records.ROLLBACK
+            if patch or (not wanted and is_due_in_git(state, record, undo=backwards)):
                 found.append(record)
                 result[number] = patch
     return found, result

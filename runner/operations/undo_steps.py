@@ -29,7 +29,9 @@ from cowtask.runner.state.records import (
     Record,
 )
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.private_git import GitWrite
+from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 
@@ -56,6 +58,8 @@ class _UndoSteps(ToCopy):
     def __init__(self, apply: Apply, undo: Undo) -> None:
         self._apply, self._state, self._asked = apply, apply.state, undo
         action = undo.request.action
+        self._git: GitWrite | None = None
+        self._left: list[str] = []
         # `_asked` is what the user named. `_undo` leaves out what a rollback has discarded since.
         self._undo = _without_rolled_back(apply.state, undo) if action == UNDO else undo
         sides = Sides("the copy", f"the {action}")
@@ -95,17 +99,30 @@ class _UndoSteps(ToCopy):
             raise TaskError(f"there is nothing to undo of {undo.title}: {why} already")
 
     def _in_git(self, task: OpenTask) -> GitWrite | None:
-        """What the step did to the copy's `.git`, if it was a sync or the undo of one."""
+        """What the step did to the copy's `.git`: a sync's history, or a rollback's commits."""
         undo, step = self._undo, self._undo.records[0]
         part, backwards = records.git_part(self._state.ledger, step), undo.request.action == UNDO
+        backwards = backwards or (step.kind == ROLLBACK and undo.request.step is None)
         if undo.request.only or not is_due_in_git(self._state, step, undo=backwards):
             return None
+        if step.kind == ROLLBACK:
+            return self._commits_back(task, part["commits"]) if task.has_copy else GitWrite([])
         from cowtask.runner.tasks import git_files
 
         updates = git_files.updates_of(part, undo=backwards)
         if why := git_files.obstacle(task, updates):
             raise ConflictError(f"cannot {undo.request.action} {undo.title}: {why}")
         return GitWrite(updates)
+
+    def _commits_back(self, task: OpenTask, kept: object) -> GitWrite | None:
+        import msgspec
+
+        from cowtask.runner.tasks.commits import packed
+
+        private_git.compare(task, scan(task))  # They go on top of the task's, which this verifies.
+        unpacked = packed.unpack(task, msgspec.convert(kept, packed.PackedCommits))
+        self._left = [f"not restored: {why}" for why in unpacked.left]
+        return unpacked.write
 
     def git(self, task: OpenTask, plan: Plan) -> GitWrite | None:
         return self._git
@@ -154,15 +171,17 @@ class _UndoSteps(ToCopy):
 
     def record(self, task: OpenTask, plan: Plan) -> None:
         record_undo(self._state, self._done(plan))
+        if self._git and (step := self._undo.records[0]).kind == ROLLBACK:
+            records.set_git_part(self._state.ledger, step.id, None)
 
     def notes(self, plan: Plan) -> tuple[str, ...]:
-        notes = []
+        notes = list(self._left)
         if left := self._left_to_later_steps(plan):
             later = some(r.name for r in undo_hints.later_records(self._state, self._undo, left))
             notes.append(f"{some(sorted(left))}: stays as {later} left it")
         return (
             (*notes, _STAYS)
-            if self.kind == UNDO and self._undo.records[0].kind != SYNC
+            if self.kind == UNDO and not (self._git or self._undo.records[0].kind == SYNC)
             else tuple(notes)
         )
 

@@ -310,12 +310,19 @@ def marks(ledger: Ledger, record: Record) -> list[Mark]:
 
 
 def git_part(ledger: Ledger, record: Record) -> Any:
-    """A checkpoint's landing, or a step's updates of the copy's `.git`, as JSON; or None."""
+    """As JSON: a checkpoint's landing, a rollback's commits, or a step's updates of the `.git`."""
     return json.loads(ledger.value("SELECT git FROM records WHERE id = ?", record.id) or "null")
 
 
 def set_git_part(ledger: Ledger, record: int, part: object) -> None:
     ledger.run("UPDATE records SET git = ? WHERE id = ?", json.dumps(part), record)
+
+
+def blobs_of_commits(ledger: Ledger) -> Iterator[tuple[int, str]]:
+    """Pairs of a rollback's id and a digest that the commits which it has kept need."""
+    query = "SELECT id, git FROM records WHERE kind = ? AND git != 'null' AND NOT trimmed"
+    for record, text in ledger.rows(query, ROLLBACK):
+        yield from ((record, digest) for digest in json.loads(text)["blobs"])
 
 
 def set_landing(ledger: Ledger, record: int, state: str) -> None:

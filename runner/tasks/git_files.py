@@ -84,6 +84,7 @@ def _files(
     store = task.state.store
     for name, data in copy_files(update, git).items():
         yield name, None if data is None else Entry(FILE, 0o644, store.put(data), len(data))
+    yield from () if update.worktree else write.files.items()
     scratch = disk.make_unique_folder(private_git.record_folder(task), "scratch-")
     try:
         if write.lend:
@@ -106,10 +107,20 @@ def _lend(task: OpenTask, update: GitUpdate, git: Folder, scratch: Path) -> None
         shared = repository.shared_folder(private_git.objects_folder(task.state), update.place)
         own = record_of(record, update.worktree)
         repository.lend_anew(worktree, dirs, scratch, record, own, shared)
+        _flush_newer(shared, task.row.frozen_at)
         old = (read(git, _ALTERNATES) or b"").splitlines()
         new = os.fsencode(user_repository.text_of(scratch / _ALTERNATES)).splitlines()
         lines = dict.fromkeys((*old, *new))
         disk.write_file(scratch / _ALTERNATES, b"".join(line + b"\n" for line in lines), 0o644)
+
+
+def _flush_newer(shared: Path, since: int) -> None:
+    """The copy's refs are about to name these objects, so their links must outlast a power cut."""
+    with Tree(shared) as tree, disk.Flush() as flush:
+        flush.add(tree.folder(""))
+        for name, found in tree.listing("").items():
+            if found.is_folder and found.ctime >= since:
+                flush.add(tree.folder(name))
 
 
 def _pack(task: OpenTask, write: private_git.GitWrite, folder: Path) -> None:

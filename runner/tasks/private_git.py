@@ -1,7 +1,8 @@
 """Where tasks meet git: the private `.git`, and what the command did in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cowtask.runner.errors import DamageError, TaskError, UsageError
@@ -12,6 +13,7 @@ from cowtask.runner.git.formats.state import GitState, unknown_format
 from cowtask.runner.git.private.record import load_state
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.git.work import left_behind
+from cowtask.runner.patch import Entry
 from cowtask.runner.state import discarded, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import Scan
@@ -32,6 +34,8 @@ class GitWrite(NamedTuple):
     """Those that the copy needs from the store of its record."""
     lend: bool = False
     """Whether the copy must be able to read the objects that the user has now."""
+    files: Mapping[str, Entry] = MappingProxyType({})
+    """Further files for its git folder, such as LFS objects."""
 
 
 def objects_folder(state: State) -> Path:

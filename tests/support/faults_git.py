@@ -16,6 +16,8 @@ class Repository(NamedTuple):
     reflogs: dict
     work: tuple
     """The git work that status still lists for the task."""
+    copy: str
+    """What git says of the copy's own repository."""
 
 
 def repository_of(project):
@@ -40,4 +42,11 @@ def repository_of(project):
         if file.is_file()
     }
     work = tuple((line.kind, line.name) for line in project.task().status().git)
-    return Repository(asked.stdout, reflogs, work)
+    copy = subprocess.run(
+        ["sh", "-ec", _QUESTIONS],
+        cwd=project.state / "tasks/1/copy/files",
+        capture_output=True,
+        text=True,
+    )
+    assert copy.returncode == 0, copy
+    return Repository(asked.stdout, reflogs, work, copy.stdout)

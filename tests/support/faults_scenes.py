@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Callable
 from typing import NamedTuple
+from unittest.mock import patch
 
 from cowtask.runner.state import task_rows
 from cowtask.runner.tasks import freeze, steps, writes
@@ -33,6 +34,8 @@ mkdir file-to-folder link-to-folder; echo c > file-to-folder/in; echo d > link-t
 """
 
 _AUTHOR = "git config --global user.name Tester; git config --global user.email t@example.com"
+_DATE = "@1700000000 +0000"
+_DATED = f"GIT_AUTHOR_DATE='{_DATE}' GIT_COMMITTER_DATE='{_DATE}'"
 GIT_START = """
 git init -qb main --template=; git lfs install --skip-repo > /dev/null
 echo '*.bin filter=lfs -text' > .gitattributes; echo old > edited; echo old > deleted
@@ -119,6 +122,44 @@ def _with_git_work_committed(project):
     _commit(project)
 
 
+def _left_behind(project):
+    """The user has committed since, and has staged an edit of a file that the task committed."""
+    as_user(
+        project,
+        f"{_AUTHOR}; git init -qb main --template=; printf '{LINES}' > merged; echo old > gone",
+    )
+    as_user(project, f"git add -A; {_DATED} git commit -qm first")
+    in_task(
+        project,
+        f"sed -i 's/line 0/task/' merged; git rm -q gone; {_DATED} git commit -qam task; touch new",
+    )
+    as_user(project, f"sed -i 's/line 4/user/' merged; {_DATED} git commit -qam user; git tag v1")
+    as_user(project, "sed -i 's/line 8/staged/' merged; git add merged")
+
+
+def _landing(**way):
+    def land(project):
+        # With the time fixed, every attempt makes the same commits.
+        with patch.dict(os.environ, GIT_AUTHOR_DATE=_DATE, GIT_COMMITTER_DATE=_DATE):
+            assert project.task().commit(**way).landing
+
+    return land
+
+
+def _landed(project):
+    _left_behind(project)
+    _landing(rebase=True)(project)
+
+
+def _synced(project):
+    _left_behind(project)
+    _sync(project)
+
+
+def _undo_sync(project):
+    project.task().undo(step=2)
+
+
 def _with_a_new_repository(project):
     as_user(project, f"{_AUTHOR}; echo old > edited")
     in_task(project, "git init -qb main; echo new > edited; git add -A; git commit -qm first")
@@ -173,6 +214,12 @@ SCENES = {
     "freeze": Scene(_to_follow, _freeze, hurried=True),
     "git-commit": Scene(_with_git_work, _commit, _undo),
     "git-undo": Scene(_with_git_work_committed, _undo, _redo),
+    "rebase": Scene(_left_behind, _landing(rebase=True), _undo),
+    "squash": Scene(_left_behind, _landing(squash=True), _undo),
+    "branch": Scene(_left_behind, _landing(branch="pr", message="rest"), _undo),
+    "undo-rebase": Scene(_landed, _undo, _redo),
+    "git-sync": Scene(_left_behind, _sync),
+    "undo-git-sync": Scene(_synced, _undo_sync),
     "git-init": Scene(_with_a_new_repository, _commit, _undo),
     "commit-after-reboot": Scene(_with_an_empty_store, _commit, _undo),
 }

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 )
 @options.writes
 def export(name: str | None, url: str, as_json: bool, **arguments: Any) -> None:
-    """Write a task's changes, steps and turns as one file."""
+    """Write a task's changes, commits, steps and turns as one file."""
     done = open_task(name).export(url, **arguments)
     if as_json:
         print_json(done)
@@ -37,6 +37,7 @@ def export(name: str | None, url: str, as_json: bool, **arguments: Any) -> None:
 
 def counts(done: "Transfer") -> str:
     numbers = {"change": len(done.paths), "turn": done.turns, "step": done.steps}
+    numbers |= {"commit": done.commits} if done.commits else {}
     return ", ".join(counted(number, noun) for noun, number in numbers.items())
 
 

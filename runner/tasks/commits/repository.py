@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pygit2
 
-from cowtask.runner.apply.targets import Target
+from cowtask.runner.apply.targets import Reader, Target
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import attributes, config, lfs, refs
@@ -124,6 +124,12 @@ class Repository(ExitStack):
             else:
                 files[path] = Entry(SYMLINK, 0o777, *contents)
         return files
+
+    def users_files(self, paths: Iterable[str]) -> dict[str, Version]:
+        """The workspace's files as blobs."""
+        workspace = Reader(self.task.state, self.task.state.workspace)
+        files = {path: workspace.entry(path) for path in paths}
+        return self.to_blobs(files, self.attributes_in(workspace), self.users_tip)
 
     def keep_large_files(self) -> None:
         """Save the LFS objects of the new pointers, so that they arrive with their commits."""

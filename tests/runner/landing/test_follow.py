@@ -171,3 +171,23 @@ def test_a_link_in_the_copys_git_is_not_followed(team, tmp_path):
     team.colleague(commit("a.txt", 20, "theirs"))
     assert "packed-refs" in team.task().sync().notes[0]
     assert (tmp_path / "outside").read_text() == "kept"
+
+
+def test_the_tasks_edit_follows_a_file_that_the_user_moved(team):
+    team.sh(edit("a.txt", 1, "task"))
+    team.colleague(f"git mv a.txt z.txt; {edit('z.txt', 20, 'theirs')}; git commit -qam moved")
+    step = team.task().sync().sync_step
+    assert (team.changes(), team.task().stat("a.txt")) == ({"z.txt": "modified"}, None)
+    assert {"task", "theirs"} <= set(team.in_copy("z.txt").split())
+    team.task().undo(step=step)
+    assert team.changes() == {"a.txt": "modified"}
+
+
+def test_it_goes_on_after_its_first_commit_was_merged(team):
+    team.sh(commit("a.txt", 1, "one"))
+    team.task().commit(branch="pr")
+    team.sh(f"{commit('a.txt', 1, 'two')}; {edit('a.txt', 9, 'loose')}")
+    team.user("git merge -q --squash pr; git commit -qm merged")
+    team.task().sync()
+    assert (team.copy_log(), team.copy_status()) == (["two", "merged", "start"], [" M a.txt"])
+    assert team.in_copy("a.txt") == LINES.replace("line 1\n", "two\n").replace("line 9", "loose")

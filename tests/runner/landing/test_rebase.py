@@ -175,6 +175,7 @@ def test_it_finishes_a_commit_that_was_diverted(team, between):
     assert team.git("branch", "--format=%(refname:short)").split() == ["main"]
     team.task().undo()
     assert (team.log(), team.log("task/default")[0]) == (["theirs", "start"], "two")
+    assert team.task().commit(rebase=True).landing.commits == ("two", "one")
 
 
 def test_a_diverted_commit_that_was_undone_does_not_come_back(team):

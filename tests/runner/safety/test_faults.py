@@ -51,7 +51,20 @@ def test_every_call(trial_of, scene, share, of, way):
 
 
 @each_way
-@pytest.mark.parametrize(("scene", "one_in"), [("git-commit", 3), ("git-undo", 7), ("git-init", 7)])
+@pytest.mark.parametrize(
+    ("scene", "one_in"),
+    [
+        ("git-commit", 3),
+        ("git-undo", 7),
+        ("git-init", 7),
+        ("rebase", 4),
+        ("squash", 11),
+        ("branch", 7),
+        ("undo-rebase", 9),
+        ("git-sync", 4),
+        ("undo-git-sync", 9),
+    ],
+)
 def test_with_a_git_repository(trial_of, scene, one_in, way):
     trial = trial_of(scene)
     found = outcomes(trial, way, spread(trial, one_in))

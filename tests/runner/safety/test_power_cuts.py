@@ -26,7 +26,7 @@ def test_commit_and_undo(trial_of, scene, one_in):
     survive_cuts(trial_of(scene), one_in)
 
 
-@pytest.mark.parametrize("scene", ["git-commit", "git-undo", "git-init"])
+@pytest.mark.parametrize("scene", ["git-commit", "git-undo", "git-init", "rebase", "git-sync"])
 def test_with_a_git_repository(trial_of, scene):
     survive_cuts(trial_of(scene), 61)
 
