@@ -1,6 +1,7 @@
 """Time cowtask, installed from its wheel, beside its peers. Prints medians and ratios."""
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -8,11 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+import processes
 import trees
 from timing import Bench, header, row
 
 ROOT = Path(__file__).resolve().parents[1]
 SLOW_RUNS = 3
+IDLE_SECONDS = 15
 GIT_COMMIT = f"git {{0}} add -A; git {{0}} {' '.join(trees.AUTHOR)} -c gc.auto=0 commit -qm edits"
 # Half of the tree lies under drivers/, so its folders are shared out too.
 COPY = "ls -d drivers/*/ * | grep -vx drivers | xargs -P$(nproc) -n4 cp -a --parents -t {}"
@@ -165,7 +168,67 @@ def build(bench):
     row("building the kernel's `mm/` in a task", ours, "outside", outside, 1.15)
 
 
-PARTS = {part.__name__: part for part in (start, review, many_files, long_history, build)}
+def many(bench, tasks=100, idle=20):
+    """Two copies of a project get one task and many, each of which changes three files."""
+    make = """if True:
+        import sys
+        from cowtask.runner import Workspace
+        for number in range(int(sys.argv[1])):
+            modules = (number, number + 300, number + 600)
+            paths = [f"package_{each // 25}/module_{each}.py" for each in modules]
+            task = Workspace().task(f"t{number}", create=True)
+            assert task.run(["sed", "-i", "s/VERSION = 1/VERSION = 2/", *paths]).exit_code == 0
+    """
+    small, copies = trees.get(bench.folder, "small"), []
+    for count in (1, tasks):
+        tree = bench.folder / f"tasks-{count}"
+        shutil.rmtree(tree, ignore_errors=True)
+        shutil.copytree(small, tree)
+        bench.seconds([bench.python, "-c", make, str(count)], tree)
+        copies.append(tree)
+
+    def listing(_):
+        return [bench.cowtask(each, "list") for each in copies]
+
+    one, ours = listing(0)
+    row(f"first `task list` after {tasks} tasks have all changed", ours, "1 task", one)
+    one, ours = bench.medians(listing)
+    row(f"`task list`, {tasks} tasks", ours, "1 task", one, 2)
+
+    processes.adopt_orphans()
+    before, started = set(processes.descendants()), []
+    try:
+        for name in (f"t{number}" for number in range(idle)):
+            bench.cowtask(tree, "run", name, "--detach", "--", "sleep", "600")
+            started.append(name)
+        time.sleep(5)  # A run begins to watch its copy after two seconds, and then takes a step.
+        pids = set(processes.descendants()) - before
+        used = processes.processor_seconds(pids)
+        time.sleep(IDLE_SECONDS)
+        used = processes.processor_seconds(pids) - used
+        shared_out, resident = processes.memory(pids)
+        listed = json.loads(subprocess.check_output([bench.task, "list", "--json"], cwd=tree))
+        if sum(task["running"] for task in listed["tasks"]) != idle or len(pids) < 2 * idle:
+            sys.exit("the background tasks are not all running beneath the benchmark")
+        each = f"each of {idle} idle background tasks"
+        row(f"memory of {each} (PSS)", shared_out / idle, "the limit", 60e6, 1, "MB")
+        row(
+            "the same, with shared pages counted in full",
+            resident / idle,
+            "the limit",
+            60e6,
+            None,
+            "MB",
+        )
+        row(f"processor time of all {idle}", used, "the time that passed", IDLE_SECONDS, 0.01)
+        one, ours = bench.medians(listing)
+        row(f"`task list`, {tasks} tasks of which {idle} run", ours, "1 task", one, 2)
+    finally:
+        for name in started:
+            subprocess.run([bench.task, "stop", name], cwd=tree, capture_output=True, check=False)
+
+
+PARTS = {part.__name__: part for part in (start, review, many_files, long_history, many, build)}
 
 
 def install(folder):
@@ -192,7 +255,7 @@ def main():
     folder = given.folder.resolve()
     (folder / "home").mkdir(parents=True, exist_ok=True)
     install(folder)
-    for name in trees.MAKERS:
+    for name in ["small"] if given.parts == ["many"] else trees.MAKERS:
         trees.get(folder, name)
     os.environ.update(COWTASK_HOME=str(folder / "state"), HOME=str(folder / "home"))
     os.environ["PATH"] = os.defpath
