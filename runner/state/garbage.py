@@ -37,6 +37,8 @@ def references(ledger: Ledger) -> dict[int, set[str]]:
     needed: dict[int, set[str]] = {0: set()}
     for record, *entries in ledger.rows(query):
         needed.setdefault(record, set()).update(e.digest for e in map(load, entries) if e)
+    for record, digest in records.blobs_of_commits(ledger):
+        needed.setdefault(record, set()).add(digest)
     needed[0].update(entry.digest for entry in discarded.entries(ledger))
     for _, _, standings in records.reversals(ledger, None):
         for record in standings.keys() & needed.keys():
