@@ -1,0 +1,275 @@
+"""The process that keeps one editor's folder current. It ends when that is closed.
+
+It knows nothing that the folder's record does not, so it may be killed at any time. File events say
+only where to look first: once they go quiet, everything is compared.
+"""
+
+import os
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cowtask.runner.errors import TaskError
+from cowtask.runner.observer import Observer
+from cowtask.runner.operations.apply import Apply
+from cowtask.runner.operations.editor import saves
+from cowtask.runner.operations.editor.folder import opened
+from cowtask.runner.operations.editor.place import SPARES, Place
+from cowtask.runner.operations.editor.refresh import Queue, Reach, refresh
+from cowtask.runner.state import places, task_rows
+from cowtask.runner.state.locks import Lock, is_held
+from cowtask.runner.state.state import State
+from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.workspace import OpenWorkspace
+from cowtask.sandbox import disk
+from cowtask.sandbox.paths import parent, within
+from cowtask.sandbox.tree import Tree
+
+if TYPE_CHECKING:
+    from watchfiles._rust_notify import RustNotify
+
+_STEP_MS, _GATHER_MS = 100, 250
+_SLICE_SECONDS = 0.4
+_SOON_SECONDS = 0.5
+_QUIET_SECONDS = 1.5
+_IDLE_SECONDS = 30.0
+_REST = 20
+"""After comparing everything, it rests this many times as long before it does so again."""
+_DELETED = 3
+
+
+def start(state: Path, place: Place) -> None:
+    """Start a follower unless one runs. It has a session of its own, and none of our streams."""
+    if is_held(place.follower_lock):
+        return
+    command = [sys.executable, "-P", "-m", __name__, str(state), str(place.top), place.name]
+    with disk.create(place.log, flags=os.O_TRUNC | os.O_APPEND) as log:
+        code = subprocess.call(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            start_new_session=True,
+        )
+    if code:
+        message = f"the process that keeps the folder of task {place.name} current did not start"
+        raise TaskError(message, hint=f"{place.log} says why")
+
+
+def take_saves(apply: Apply, task: OpenTask, among: Collection[str] | None = None) -> bool:
+    """Returns False if some are still being made."""
+    task.lock_steps()
+    task = apply.with_copy(task.again())
+    with opened(Place.of(task)) as folder:
+        return saves.take(apply, task, folder, among)
+
+
+class _Events:
+    """Watches folders one by one, since a recursive watch would follow the copy's links."""
+
+    def __init__(self) -> None:
+        self._notify: RustNotify | None = None
+        self._watched: dict[str, int] = {}
+        self._early: set[tuple[int, str]] = set()
+        self.complete = False
+        """False if changes may go unreported, as when the system has no more watches to give."""
+
+    def watch(self, folders: dict[str, int]) -> list[str]:
+        """Takes paths with their inodes. Returns those that were not watched until now."""
+        from watchfiles._rust_notify import RustNotify
+
+        new = [path for path, inode in folders.items() if self._watched.get(path) != inode]
+        if not new:
+            return []
+        try:
+            notify = RustNotify(list(folders), False, False, 0, False, True)
+        except FileNotFoundError:
+            self.complete = False
+            return new
+        except (OSError, RuntimeError, UnicodeError):
+            notify = None
+        if self._notify:
+            self._early = self._next(1, 0)
+            self._notify.close()
+        self._notify, self._watched, self.complete = notify, folders, notify is not None
+        return new
+
+    def wait(self, seconds: float) -> set[str]:
+        events, self._early = self._early, set()
+        events |= self._next(_STEP_MS, 0 if events else seconds)
+        for kind, path in events:
+            if kind == _DELETED:  # A new folder there may get the same inode.
+                self._watched.pop(path, None)
+        return {path for _, path in events}
+
+    def _next(self, step: int, seconds: float) -> set[tuple[int, str]]:
+        if self._notify is None:
+            time.sleep(max(seconds, step / 1000))
+            return set()
+        try:
+            events = self._notify.watch(_GATHER_MS, step, max(int(seconds * 1000), 1), None)
+        except (OSError, RuntimeError):  # Such as for a name that is not UTF-8.
+            self._notify.close()
+            self._notify, self._watched, self.complete = None, {}, False
+            return set()
+        return set() if isinstance(events, str) else events
+
+
+class _Follower:
+    def __init__(self, state: Path, place: Place) -> None:
+        self._state, self._place, self._home = state, place, state.parent.parent
+        self._lock_inode = place.follower_lock.stat().st_ino
+        self._events, self._queue = _Events(), Queue()
+        self._copy = Path("/")
+        self._saved_in: set[str] | None = None
+        """The folders in which to look for saves; None for all."""
+        self._reach = Reach.DEPENDENCIES
+        self._compare_at: float | None = 0.0
+        """When everything is to be compared next."""
+        self._rested_at = 0.0
+        self._began: float | None = None
+        """The processor time at which the running comparison of everything began."""
+
+    def run(self) -> None:
+        complaint, failures = "", 0
+        while workspace := self._workspace():
+            try:
+                due = self._work(workspace)
+                failures = 0
+            except Exception as error:  # A full disk, say. The saves wait in the folder.
+                if repr(error) != complaint:
+                    complaint = repr(error)
+                    with suppress(OSError):
+                        traceback.print_exc()
+                failures += 1
+                self._compare_at = due = time.monotonic() + min(0.1 * 2**failures, _IDLE_SECONDS)
+                failures = min(failures, 10)
+            self._wait(due)
+
+    def _workspace(self) -> OpenWorkspace | None:
+        """None once there is nothing left to follow."""
+        with suppress(OSError):
+            mine = self._place.follower_lock.stat().st_ino == self._lock_inode
+            if mine and self._place.is_open and not places.is_orphan(self._state):
+                return OpenWorkspace(places.workspace_of(self._state), "", self._home, Observer())
+        return None
+
+    def _task(self, state: State) -> OpenTask:
+        row = task_rows.named(state.ledger, self._place.name)
+        if row is None or Place.of(task := OpenTask(state, row)) != self._place:
+            raise SystemExit
+        return task
+
+    def _work(self, workspace: OpenWorkspace) -> float | None:
+        """Take the saves, and refresh for a while. Returns when there is more to do."""
+        if self._compare_at is not None and self._compare_at <= time.monotonic():
+            self._queue.add("", self._reach)
+            self._saved_in, self._compare_at, self._reach = None, None, Reach.SUBFOLDERS
+            self._began = time.process_time()
+        among, taken = self._saved_in, True
+        with workspace.reading() as state:
+            task = self._task(state)
+            with opened(self._place) as folder:
+                waiting = not task.has_copy or saves.are_waiting(task, folder, among)
+        if waiting:
+            with Apply(workspace) as apply:
+                taken = take_saves(apply, self._task(apply.state), among)
+        self._saved_in = set() if taken else among
+        with workspace.reading() as state:
+            task = self._task(state)
+            if not task.has_copy:
+                return 0.0
+            with opened(self._place) as folder:
+                for path in {parent(swap.path) for swap in folder.shown.swaps() if waiting}:
+                    self._queue.add(path)
+                refresh(task, folder, self._queue, _SLICE_SECONDS)
+                displaced = folder.sweep()
+                folders = ["", *folder.shown.paths()]
+            self._watch(task, folders)
+        now = time.monotonic()
+        if self._began is not None and self._queue.has_only_dependencies:
+            self._rested_at, self._began = now + _REST * (time.process_time() - self._began), None
+        if not self._events.complete and self._compare_at is None:
+            self._compare_at = max(now + _SOON_SECONDS, self._rested_at)
+        if self._queue:
+            return 0.0
+        return now + _SOON_SECONDS if displaced or not taken else None
+
+    def _watch(self, task: OpenTask, folders: list[str]) -> None:
+        self._copy = task.copy_folder / "files"
+        watched = {}
+        with Tree(self._place.files) as files:
+            for top, tree in ((self._place.files, files), (self._copy, task.shadow.files)):
+                for path in folders:
+                    with suppress(PermissionError):
+                        if (found := tree.find(path)) and found.stat.is_folder:
+                            watched[f"{top}/{path}".removesuffix("/")] = found.stat.inode
+        top = self._place.top
+        for each in (top, top / SPARES, task.folder, self._home, self._home / "keys"):
+            with suppress(FileNotFoundError):
+                watched[str(each)] = each.stat().st_ino
+        # What happened there before the watch began is unknown.
+        for path in self._events.watch(watched):
+            self._look_in(path)
+
+    def _look_in(self, folder: str) -> bool:
+        """Returns whether that is a folder of the editor's or of the copy."""
+        for top in (str(self._place.files), str(self._copy)):
+            if within(folder, top):
+                self._queue.add(path := folder[len(top) + 1 :])
+                if self._saved_in is not None and top != str(self._copy):
+                    self._saved_in.add(path)
+                return True
+        return False
+
+    def _wait(self, due: float | None) -> None:
+        """Until that time, or until there is something to do."""
+        while self._workspace():
+            times = [each for each in (due, self._compare_at) if each is not None]
+            left = min(times) - time.monotonic() if times else _IDLE_SECONDS
+            news = [self._hear(path) for path in self._events.wait(min(left, _IDLE_SECONDS))]
+            if any(news) or (times and min(times) <= time.monotonic()):
+                return
+
+    def _hear(self, path: str) -> bool:
+        """Returns whether the event calls for work now."""
+        folder, now = os.path.dirname(path), time.monotonic()
+        if self._look_in(folder):
+            if self._compare_at != 0:
+                self._compare_at = max(now + _QUIET_SECONDS, self._rested_at)
+            return True
+        # The copy was replaced, or a commit has changed what the user's side is.
+        keys = self._home / "keys"
+        if Path(path) in (self._copy.parent, keys, keys / f"{self._state.name}.head"):
+            self._compare_at, self._reach = 0.0, Reach.DEPENDENCIES
+            return True
+        return folder == str(self._place.top / SPARES)
+
+
+def main(state: str, top: str, name: str) -> None:
+    place = Place(Path(top), name)
+    lock = Lock(place.follower_lock)
+    # Asking whether the lock is held takes it for a moment.
+    for _ in range(10):
+        if lock.attempt():
+            break
+        time.sleep(0.02)
+    else:
+        return
+    disk.write_file(place.follower_lock, b"")  # It names the process, and still names the last one.
+    follower = _Follower(Path(state), place)
+    # The caller waits for this process only, and so knows that the lock is taken.
+    if os.fork():
+        os._exit(0)
+    disk.write_file(place.follower_lock, b"%d\n" % os.getpid())
+    follower.run()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
