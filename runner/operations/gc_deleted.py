@@ -20,6 +20,7 @@ from pathlib import Path
 
 from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.observer import Observer
+from cowtask.runner.operations.path import close_all
 from cowtask.runner.operations.rm import losses
 from cowtask.runner.review.workspaces import without_workspace
 from cowtask.runner.state import journal, places, records, task_rows
@@ -150,4 +151,6 @@ def _free(folder: Path, observer: Observer) -> None:
         # A command in the folder's new place may have claimed the state meanwhile.
         if not places.is_orphan(folder):
             raise BusyError(f"{places.workspace_of(folder)} has just been used", hint="try again")
+        for kept in close_all(folder):
+            observer.notice(f"your files from an editor's folder are kept in {kept}")
         places.remove_state(folder)

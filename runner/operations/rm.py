@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import BusyError, TaskError, UsageError
+from cowtask.runner.operations import path
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
@@ -71,7 +72,7 @@ def remove_tasks(
                 with clear_errors() if filtered else nullcontext():
                     _refuse_if_in_use(task)
                     if not force:
-                        _refuse_loss(task)
+                        _refuse_loss(path.take_saves_of(apply, task))
             except TaskError as error:
                 if not filtered:
                     raise
@@ -140,6 +141,7 @@ def remove_task(task: OpenTask) -> None:
 
 def _remove(state: State, tasks: Sequence[OpenTask]) -> None:
     for task in tasks:
+        path.close_for_removal(task)
         if space.is_full(state):
             # The ledger cannot even forget the task until there is some room.
             with state.read_lock(alone=True).take(state.waiting):
