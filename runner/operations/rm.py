@@ -141,7 +141,7 @@ def remove_task(task: OpenTask) -> None:
 
 def _remove(state: State, tasks: Sequence[OpenTask]) -> None:
     for task in tasks:
-        path.close_for_removal(task)
+        path.close_for_removal(task.again())
         if space.is_full(state):
             # The ledger cannot even forget the task until there is some room.
             with state.read_lock(alone=True).take(state.waiting):
