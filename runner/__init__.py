@@ -28,8 +28,14 @@ if TYPE_CHECKING:
     from cowtask.runner.operations.commit import CommitResult as CommitResult
     from cowtask.runner.operations.commit_checks import CheckResult as CheckResult
     from cowtask.runner.operations.commit_landing import Landing as Landing
+    from cowtask.runner.operations.gc_deleted import DeletedWorkspace as DeletedWorkspace
+    from cowtask.runner.operations.gc_deleted import gc_deleted as gc_deleted
+    from cowtask.runner.operations.note import Note as Note
     from cowtask.runner.operations.outcome import Outcome as Outcome
+    from cowtask.runner.operations.path import EditorFolder as EditorFolder
     from cowtask.runner.operations.resolve import ConflictVersions as ConflictVersions
+    from cowtask.runner.operations.rm import KeptTask as KeptTask
+    from cowtask.runner.operations.rm import Removal as Removal
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
     from cowtask.runner.review.doctor import LevelReport as LevelReport
@@ -44,12 +50,14 @@ if TYPE_CHECKING:
     from cowtask.runner.review.steps import StepFile as StepFile
     from cowtask.runner.review.steps import Timeline as Timeline
     from cowtask.runner.review.steps import Turn as Turn
+    from cowtask.runner.review.workspaces import all_workspaces as all_workspaces
     from cowtask.runner.runs.options import SandboxOptions as SandboxOptions
     from cowtask.runner.runs.run import RunResult as RunResult
     from cowtask.runner.runs.setup import RunStart as RunStart
     from cowtask.runner.state.garbage import Collected as Collected
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
+    from cowtask.runner.tasks.latest_run import PublishedPort as PublishedPort
 
 _MODULES = {
     "api.task": "Task",
@@ -60,6 +68,11 @@ _MODULES = {
     "observer": "Observer",
     "review.diff": "FileDiff",
     "review.doctor": "Diagnosis LevelReport diagnose",
+    "operations.note": "Note",
+    "operations.rm": "KeptTask Removal",
+    "operations.gc_deleted": "DeletedWorkspace gc_deleted",
+    "review.workspaces": "all_workspaces",
+    "tasks.latest_run": "PublishedPort",
     "review.list": "Overview TaskSummary",
     "review.status": "Host Status",
     "review.steps": "Checkpoint Step StepFile Timeline Turn",
@@ -72,6 +85,7 @@ _MODULES = {
     "runs.options": "SandboxOptions",
     "operations.commit_landing": "Landing",
     "operations.resolve": "ConflictVersions",
+    "operations.path": "EditorFolder",
     "operations.outcome": "Outcome",
     "runs.setup": "RunStart",
     "runs.run": "RunResult",

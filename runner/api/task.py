@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from cowtask.runner.bundles.manifest import Transfer
     from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.commit import CommitResult
+    from cowtask.runner.operations.note import Note
     from cowtask.runner.operations.outcome import Outcome
+    from cowtask.runner.operations.path import EditorFolder
     from cowtask.runner.operations.resolve import ConflictVersions
     from cowtask.runner.operations.undo_model import UndoRequest
     from cowtask.runner.review.diff import FileDiff, Side
@@ -85,11 +87,19 @@ class Task(Files):
         with self._workspace.reading() as state:
             yield OpenTask.named(state, self._name)
 
+    def _take_saves(self, *, writes: bool = False, dry_run: bool = False) -> None:
+        """What was saved in the editor's folder a moment ago must count."""
+        if (self._workspace.home / "editor").exists():
+            from cowtask.runner.operations.path import take_saves
+
+            take_saves(self._workspace, self._name, writes=writes, dry_run=dry_run)
+
     def run(self, command: Sequence[str], **arguments: Unpack[RunArguments]) -> RunResult:
         """Run a command in the copy, making the task if it is new or joining it if it runs."""
         from cowtask.runner.runs.run import run
         from cowtask.runner.runs.setup import RunRequest
 
+        self._take_saves()
         return run(self._workspace, self._name, RunRequest(command, **arguments))
 
     async def run_async(
@@ -107,6 +117,7 @@ class Task(Files):
         """What a commit would apply; or what one step or turn did."""
         from cowtask.runner.review.status import status
 
+        self._take_saves()
         with self._reading() as task:
             return status(task, step, turn, include_ignored)
 
@@ -161,6 +172,7 @@ class Task(Files):
             raise UsageError(
                 "--commits cannot be combined with --step, --turn or --include-ignored"
             )
+        self._take_saves()
         with Spool[FileDiff]() as spool:
             with self._reading() as task:
                 if commits:
@@ -190,6 +202,14 @@ class Task(Files):
         with self._reading() as task:
             notes.tell(task.state.ledger, task.id, note, users_words=True)
 
+    def note(
+        self, text: str, *, path: str | None = None, line: int | None = None, dry_run: bool = False
+    ) -> Note:
+        """Ask the agent for changes, perhaps at a line of a file. `tell` sends any other text."""
+        from cowtask.runner.operations.note import note
+
+        return note(self._workspace, self._name, text, path, line, dry_run=dry_run)
+
     def queued_notes(self) -> tuple[str, ...]:
         """What the agent will be told with its next prompt, commits and undos included."""
         with self._reading() as task:
@@ -199,6 +219,7 @@ class Task(Files):
         """Its turns and steps."""
         from cowtask.runner.review.steps import timeline
 
+        self._take_saves()
         with self._reading() as task:
             return timeline(task)
 
@@ -237,6 +258,7 @@ class Task(Files):
             branch,
             message,
         )
+        self._take_saves(writes=True, dry_run=dry_run)
         return commit(self._workspace, self._name, request)
 
     def rollback(
@@ -250,6 +272,7 @@ class Task(Files):
         """Discard the copy's changes. `reviewed` is as for `commit`."""
         from cowtask.runner.operations.rollback import rollback
 
+        self._take_saves(writes=True, dry_run=dry_run)
         return rollback(
             self._workspace,
             self._name,
@@ -263,18 +286,21 @@ class Task(Files):
         """Take back a checkpoint, a step or a turn; by default the newest standing checkpoint."""
         from cowtask.runner.operations.undo import undo
 
+        self._take_saves(writes=True, dry_run=arguments.get("dry_run", False))
         return undo(self._workspace, self._name, undo_request("undo", arguments))
 
     def redo(self, **arguments: Unpack[UndoArguments]) -> Outcome:
         """Put one back; by default, reverse the latest undo or rollback."""
         from cowtask.runner.operations.redo import redo
 
+        self._take_saves(writes=True, dry_run=arguments.get("dry_run", False))
         return redo(self._workspace, self._name, undo_request("redo", arguments))
 
     def sync(self, *, markers: bool = False, dry_run: bool = False, force: bool = False) -> Outcome:
         """Bring the user's edits and commits into the copy. `markers` writes conflicts as text."""
         from cowtask.runner.operations.sync import sync
 
+        self._take_saves(writes=True, dry_run=dry_run)
         return sync(self._workspace, self._name, markers=markers, dry_run=dry_run, force=force)
 
     def resolve(
@@ -283,6 +309,7 @@ class Task(Files):
         """Settle the conflicts in these files, symbols or hunks. `take` is "task" or "mine"."""
         from cowtask.runner.operations.resolve import resolve
 
+        self._take_saves(writes=True, dry_run=dry_run)
         chosen = as_list(selectors)
         return resolve(self._workspace, self._name, chosen, take, dry_run=dry_run, force=force)
 
@@ -306,6 +333,7 @@ class Task(Files):
         """Put the copy back as a step left it. That is itself a step."""
         from cowtask.runner.operations.back import back
 
+        self._take_saves(writes=True, dry_run=dry_run)
         return back(self._workspace, self._name, step, dry_run=dry_run, force=force)
 
     def fork(
@@ -314,6 +342,7 @@ class Task(Files):
         """Start a new task from this one, as it is or as a step left it."""
         from cowtask.runner.operations.fork import fork
 
+        self._take_saves(writes=True, dry_run=dry_run)
         fork(self._workspace, self._name, name, step, dry_run=dry_run, force=force)
         return Task(self._workspace, name)
 
@@ -328,7 +357,23 @@ class Task(Files):
         """Write its changes, steps and turns as one file, to a path or any fsspec URL."""
         from cowtask.runner.bundles.export import export
 
+        self._take_saves(writes=True, dry_run=dry_run)
         return export(self._workspace, self._name, str(url), storage_options, dry_run, force)
+
+    def path(self, *, dry_run: bool = False) -> EditorFolder:
+        """An ordinary folder that follows the copy. What is saved there becomes a step.
+
+        A process of its own keeps it current, and outlives this one, until `close_path`.
+        """
+        from cowtask.runner.operations.path import open_folder
+
+        return open_folder(self._workspace, self._name, dry_run=dry_run)
+
+    def close_path(self, *, dry_run: bool = False) -> EditorFolder:
+        """Take in the last saves of that folder, and remove it."""
+        from cowtask.runner.operations.path import close_folder
+
+        return close_folder(self._workspace, self._name, dry_run=dry_run)
 
     def remove(self, *, force: bool = False, dry_run: bool = False) -> None:
         """Remove the task. Without `force`, it refuses if work would be lost."""

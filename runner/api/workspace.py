@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cowtask.runner.bundles.manifest import Transfer
     from cowtask.runner.operations.check import Checked
     from cowtask.runner.operations.outcome import Outcome
+    from cowtask.runner.operations.rm import Removal
     from cowtask.runner.review.diff import FileDiff
     from cowtask.runner.review.list import Overview
     from cowtask.runner.review.steps import Checkpoint
@@ -108,6 +109,31 @@ class Workspace:
             return Overview(workspace=str(self.root))
         with self._workspace.reading() as state:
             return overview(state)
+
+    def remove_tasks(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        committed: bool = False,
+        older_than: float | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Removal:
+        """Remove the named tasks, all or none. Without `force`, it refuses if work would be lost.
+
+        `committed` and `older_than`, in seconds since the last use, choose among those or among
+        all. A task that they choose is kept if it runs or would lose work, and the others go.
+        """
+        from cowtask.runner.operations.rm import remove_tasks
+
+        return remove_tasks(
+            self._workspace,
+            None if names is None else as_list(names),
+            committed=committed,
+            older_than=older_than,
+            dry_run=dry_run,
+            force=force,
+        )
 
     def checkpoints(self) -> tuple[Checkpoint, ...]:
         from cowtask.runner.review.steps import checkpoints

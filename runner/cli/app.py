@@ -17,7 +17,11 @@ _SECTIONS = {
     "Run": ("run", "shell"),
     "Review": ("status", "diff", "show", "steps", "ui"),
     "Decide": ("commit", "rollback", "undo", "redo"),
-    "Steer": ("sync", "resolve", "back", "fork", "edit"),
+<<<<<<< ours
+    "Steer": ("sync", "resolve", "back", "fork", "edit", "note"),
+=======
+    "Steer": ("sync", "resolve", "back", "fork", "edit", "path"),
+>>>>>>> theirs
     "Share": ("export", "import"),
     "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
 }

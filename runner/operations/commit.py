@@ -356,7 +356,7 @@ class _Commit(ToWorkspace):
 def _refuse_markers(task: OpenTask, part: Patch) -> None:
     if paths := conflicts.marked_paths(task, part):
         raise ConflictError(
-            f"conflict markers from a sync remain in: {', '.join(paths)}",
+            f"conflict markers from a sync or a save remain in: {', '.join(paths)}",
             hint=f"let the agent resolve them, or use `task edit {task.name} --file PATH`",
             paths=paths,
         )

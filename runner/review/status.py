@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.patch import Patch
@@ -15,6 +15,7 @@ from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import bases, records
 from cowtask.runner.tasks import branches, private_git
 from cowtask.runner.tasks.ignores import base_ignores
+from cowtask.runner.tasks.latest_run import latest_run
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.steps import patch_of
 from cowtask.runner.tasks.task import Activity, OpenTask
@@ -22,6 +23,8 @@ from cowtask.sandbox.confine.home import written
 from cowtask.sandbox.network.rules import parse_host
 from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.tree import read_small
+
+Ending = Literal["finished", "failed", "stopped", "interrupted"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +79,11 @@ class Status:
     """The commit that it started from, or was last synced to."""
     behind: int | None = None
     """How many commits that branch has gained since."""
+    ending: Ending | None = None
+    """How its latest run ended. None while that lasts, and if there was none."""
+    exit_code: int | None = None
+    resume: str | None = None
+    """Unless that run finished, the command that resumes its agent or starts it again."""
 
 
 def status(
@@ -127,8 +135,17 @@ def status(
         branch=position.branch,
         base_commit=position.commit,
         behind=position.behind,
+        **(_latest_run(task) if whole else {}),
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
+
+
+def _latest_run(task: OpenTask) -> dict[str, Any]:
+    if (run := latest_run(task)) is None or run.running:
+        return {}
+    ending = "failed" if run.exit_code else "finished"
+    ending = "stopped" if run.stopped else "interrupted" if run.interrupted else ending
+    return {"ending": ending, "exit_code": run.exit_code, "resume": run.resume}
 
 
 Outlook = dict[str, dict[str, list[Any]]]

@@ -236,7 +236,9 @@ def _record_step(state: State, arguments: Any) -> None:
     base = {path: Change(load(old), load(new)) for part in rows for path, old, new in part}
     if not (task := OpenTask.by_id(state, number)):
         return
-    if "git" not in more:
+    if not title:
+        steps.catch_up(task)  # The write has recorded its own step. The rest is the command's.
+    elif "git" not in more:
         steps.record(task, kind, title, marks=marks, base=base)
     elif task.row.last_step == more["after"]:
         # It may have changed no file, so only the number of steps tells whether it is recorded.

@@ -7,6 +7,7 @@ from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.commands.check import REPAIR_HINT
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
+from cowtask.runner.wording import shell_word
 from cowtask.sandbox.confine import isolation
 
 
@@ -45,4 +46,5 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
         yield f"{paint('damaged:', 'red')} {safe(found.state_problem)}"
         yield f"hint: {REPAIR_HINT}"
     for folder, state in found.orphans:
-        yield safe(f"{folder} was moved or removed; if for good, its state can go too: {state}")
+        frees = f"`task gc --deleted {shell_word(folder)}` frees its state, {state}"
+        yield safe(f"{folder} was moved or removed; if for good, {frees}")

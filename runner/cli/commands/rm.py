@@ -1,21 +1,60 @@
 """`task rm`."""
 
+import re
+
 import click
 
 from cowtask.runner.cli import options
-from cowtask.runner.cli.commands import command, open_task
-from cowtask.runner.cli.terminal import print_json, say
+from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.terminal import jsonable, print_json, safe, say
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
-@command("rm", "task rm fix")
-@click.argument("name", metavar="TASK", shell_complete=options.complete_tasks)
-@click.option("--force", is_flag=True, help="Remove it even if uncommitted work would be lost.")
+def _age(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])", text)):
+        raise click.BadParameter(f"{text!r} is not a number with s, m, h, d or w, such as 7d")
+    return float(age[1]) * _SECONDS[age[2]]
+
+
+@command("rm", "task rm fix docs", "task rm --committed", "task rm --older-than 7d --dry-run")
+@click.argument("names", metavar="[TASK]...", nargs=-1, shell_complete=options.complete_tasks)
+@click.option("--committed", is_flag=True, help="Take the tasks that are listed as committed.")
+@click.option(
+    "--older-than",
+    metavar="AGE",
+    callback=_age,
+    help="Take the tasks that were not used for this long, such as 12h, 7d or 2w.",
+)
+@click.option("--force", is_flag=True, help="Remove them even if uncommitted work would be lost.")
 @options.dry_run
 @options.as_json
-def rm(name: str, force: bool, dry_run: bool, as_json: bool) -> None:
-    """Remove a task. Its commits can still be undone."""
-    open_task(name).remove(force=force, dry_run=dry_run)
+def rm(
+    names: tuple[str, ...],
+    committed: bool,
+    older_than: float | None,
+    force: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Remove tasks. Their commits can still be undone.
+
+    Named tasks go all or none. With --committed or --older-than, a task that runs or would lose
+    work is kept, and the others go.
+    """
+    filtered = committed or older_than is not None
+    if not (names or filtered):
+        raise click.UsageError("name the tasks to remove, or pass --committed or --older-than")
+    result = open_workspace().remove_tasks(
+        names or None, committed=committed, older_than=older_than, force=force, dry_run=dry_run
+    )
     if as_json:
-        print_json({"task": name, "removed": not dry_run, "dry_run": dry_run})
-    else:
-        say(f"{'would remove' if dry_run else 'removed'} task {name}")
+        one = {"task": names[0]} if len(names) == 1 and not filtered else {}
+        print_json(one | {"removed": bool(result.tasks) and not dry_run} | jsonable(result))
+        return
+    say(*(f"{'would remove' if dry_run else 'removed'} task {name}" for name in result.tasks))
+    say(*(f"kept task {each.task}: {safe(each.reason)}" for each in result.kept))
+    if not (result.tasks or result.kept):
+        say("no task matches")

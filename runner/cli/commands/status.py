@@ -66,6 +66,7 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
         yield paint(f"`task diff {found.task} --commits` shows the git work line by line", "dim")
     yield from (paint(safe(line), "dim") for line in _footnotes(found, 10**9 if everything else 6))
     yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
+    yield from _last_run(found)
     if found.marked:
         first = _shell_path(found, found.marked[0])
         how = f"the agent or `task edit {found.task} --file {first}` can resolve them"
@@ -84,6 +85,17 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
         approve = f" (`{commit}` applies what it asks about)" * (found.verdict == "ask")
         colour = {"pass": "green", "ask": "yellow", "deny": "red"}[found.verdict]
         yield f"policy: {paint(changes.policy_summary(found), colour)}{approve}"
+
+
+def _last_run(found: "Status") -> Iterator[str]:
+    how = {
+        "failed": f"failed with code {found.exit_code}",
+        "interrupted": "was interrupted",
+        "stopped": "was stopped",
+    }.get(found.ending or "")
+    if how:
+        resume = f"; to resume: {safe(found.resume)}" if found.resume else ""
+        yield paint(f"the last run {how}{resume}", "dim" if found.ending == "stopped" else "yellow")
 
 
 def _footnotes(found: "Status", most: int) -> Iterator[str]:

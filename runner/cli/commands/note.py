@@ -1,0 +1,51 @@
+"""`task note`."""
+
+import re
+import sys
+
+import click
+
+from cowtask.runner.cli import options
+from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.terminal import print_json, safe, say
+
+_MOST_READ = 1 << 20
+
+
+@command("note", "task note fix 'Round half up'", "task note fix 'Not a float' --at cart.py:12")
+@click.argument(
+    "words", metavar="[TASK] TEXT", nargs=-1, required=True, shell_complete=options.complete_tasks
+)
+@click.option(
+    "--at",
+    metavar="PATH[:LINE]",
+    shell_complete=options.complete_files,
+    help="The file, and the line in the task's copy, that the note is about.",
+)
+@options.dry_run
+@options.as_json
+def note(words: tuple[str, ...], at: str | None, dry_run: bool, as_json: bool) -> None:
+    """Leave a review note for the agent.
+
+    The agent gets it with its next prompt. One without hooks finds it in the file that
+    $COWTASK_NOTES names. A TEXT of - is read from standard input.
+    """
+    workspace = open_workspace()
+    if len(words) > 2:
+        raise click.UsageError("give the note as one argument, in quotes")
+    if len(words) == 1 and words[0] in workspace.task_names():
+        raise click.UsageError(f"the note for task {words[0]} is missing")
+    task = workspace.task(words[0] if len(words) == 2 else None)
+    text = words[-1]
+    if text == "-":
+        text = sys.stdin.buffer.read(_MOST_READ).decode(errors="replace") if sys.stdin else ""
+    path, line = at, None
+    # A column after the line, as compilers and editors write it, is dropped.
+    if at and (place := re.fullmatch(r"(.+?):([0-9]{1,12})(?::[0-9]+)?", at, re.DOTALL)):
+        path, line = place[1], int(place[2])
+    left = task.note(text, path=path, line=line, dry_run=dry_run)
+    if as_json:
+        print_json(left)
+        return
+    about = f" on {safe(left.path)}{f':{left.line}' if left.line else ''}" if left.path else ""
+    say(f"{'would queue' if dry_run else 'queued'} a note{about} for the agent of {left.task}")
