@@ -9,6 +9,10 @@ from cowtask.sandbox.network.rules import Network
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 
+USUAL_PORT = 0
+"""As a host port to publish on: that of the same number if it is free, and else any."""
+ANY_PORT = -1
+
 
 class Overlay(NamedTuple):
     """The layers of an overlay. `lowers` is top first; the last may be the workspace itself."""

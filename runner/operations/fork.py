@@ -5,6 +5,7 @@ from functools import partial
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.back import reversal_to, warnings
 from cowtask.runner.operations.rm import throwaway
+from cowtask.runner.runs.options import without_fixed_ports
 from cowtask.runner.state import bases, records, task_rows
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.tasks import private_git, steps, writes
@@ -75,7 +76,7 @@ def _copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
             frozen_at=row.frozen_at,
             shadow=row.shadow,
             isolation=row.isolation,
-            options=row.options,
+            options=without_fixed_ports(row.options),
             git=row.git,
             carried=row.carried,
             marked=row.marked,

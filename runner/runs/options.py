@@ -14,6 +14,7 @@ from cowtask.runner.state.task_rows import Options, TaskRow
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.network.rules import MODES, parse_host
+from cowtask.sandbox.spec import ANY_PORT, USUAL_PORT
 
 _CHOICES = {
     "shadow": SHADOWS,
@@ -37,7 +38,7 @@ class SandboxOptions:
     """public, listed, none or host."""
     allow_hosts: Sequence[str] | None = None
     publish: Sequence[str] | None = None
-    """Each `PORT` or `HOSTPORT:PORT`."""
+    """Each `HOSTPORT:PORT`, or `PORT`, which gets another host port if its own is taken."""
     read: Sequence[str | Path] | None = None
     no_sandbox: bool = False
     """Run unconfined. This one is never remembered."""
@@ -77,6 +78,21 @@ def remember(task: OpenTask, options: Options) -> None:
     task_rows.update(task.state.ledger, task.id, options=options, settings=_in_force(task.state))
 
 
+def with_more_ports(options: Options, more: list[list[int]]) -> Options:
+    known = options.get("publish", [])
+    new = [pair for pair in more if pair not in known]
+    return options | {"publish": [*known, *new]}
+
+
+def without_fixed_ports(options: Options) -> Options:
+    """For a fork, which must never take a host port that was named for its source."""
+    if not (pairs := options.get("publish")):
+        return options
+    fixed = {outer for outer, _ in pairs}
+    inside = dict.fromkeys(inner for _, inner in pairs)
+    return options | {"publish": [[ANY_PORT if p in fixed else USUAL_PORT, p] for p in inside]}
+
+
 def _in_force(state: State) -> dict[str, str]:
     return {name: getattr(state.settings, name) for name in _CHOICES}
 
@@ -85,7 +101,7 @@ def _ports(text: str) -> list[int]:
     parts = text.split(":")
     if len(parts) > 2 or not all(part.isdecimal() and 0 < int(part) < 65536 for part in parts):
         raise UsageError(f"cannot publish {text!r}", hint="write PORT or HOSTPORT:PORT")
-    return [int(parts[0]), int(parts[-1])]
+    return [int(parts[0]) if len(parts) == 2 else USUAL_PORT, int(parts[-1])]
 
 
 def _readable(state: State, given: str | Path) -> str:

@@ -1,7 +1,7 @@
 """Turning one run into turns and steps.
 
 A run is a turn with at least one step. Once an agent's hooks are heard, its prompts are the turns
-instead. A joined command's changes are tied to no turn.
+instead. A joined command's changes are tied to no turn, and a server's turn ends once it listens.
 """
 
 import json
@@ -17,9 +17,12 @@ from cowtask.runner.agents.command_line import recognise
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.protocol import Agent, Event
+from cowtask.runner.runs.log import RunLog
+from cowtask.runner.runs.notes_file import NotesFile
+from cowtask.runner.runs.notifier import Notifier
 from cowtask.runner.runs.watcher import Watcher
 from cowtask.runner.secrets.redactor import Redactor
-from cowtask.runner.state import bases, notes, task_rows, turns
+from cowtask.runner.state import bases, notes, run_records, task_rows, turns
 from cowtask.runner.state.records import OUTSIDE, WORK
 from cowtask.runner.state.task_rows import Call
 from cowtask.runner.tasks import secrets, steps
@@ -56,6 +59,8 @@ class Recorder:
         self._conversation = Conversation(self._redact, self._compare)
         self._watcher = Watcher(workspace, name, self._close_quiet_step)
         self._logins = RunLogins(agent, self._redact, joined=joined)
+        self._notes = NotesFile()
+        self.notifier = Notifier(workspace, name)
         self._began = time.time()
         self._turn: int | None = None
         """The run's own turn, while it is open."""
@@ -79,9 +84,28 @@ class Recorder:
         if agent and lacking:
             self._complain(f"{agent.name} gets no hooks, so this run is one turn: {lacking}")
         self._expects_hooks = bool(agent and agent.has_hooks and not lacking)
+        # Nothing can be mounted in a sandbox that runs already.
+        reached = self._expects_hooks and not (self._joined and spec.mounts)
+        self._hooked = reached or self._found.interactive_shell
         with self._complaining(_CARRY):
             self._logins.arrive(task.home)
-        return spec, command
+        return spec, self._notes.offer(task, command)
+
+    def open_log(self, task: OpenTask, *, detached: bool) -> RunLog:
+        """Called before the command starts, while the write lock is still held."""
+        self._log = RunLog(
+            task,
+            title=self._title,
+            command=[self._redact(word) for word in self._argv],
+            agent=self._agent.name if self._agent else None,
+            detached=detached,
+            joined=self._joined,
+            hooked=self._hooked,
+        )
+        return self._log
+
+    def close(self) -> None:
+        self._notes.close()
 
     def start(self, task: OpenTask, any_joined: Callable[[], bool]) -> None:
         """Called once the sandbox has started, while the write lock is still held."""
@@ -94,6 +118,17 @@ class Recorder:
     def stop(self) -> None:
         self._watcher.stop()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Have no thread of its own for the length of the block."""
+        self._watcher.stop()
+        self._watcher.wait()
+        try:
+            yield
+        finally:
+            if not self._heard:
+                self._watcher.start()
+
     def could_not_start(self) -> None:
         self._expects_hooks = False
 
@@ -104,6 +139,18 @@ class Recorder:
             if self._turn is not None:
                 self._record_own_turn(task)
                 self._end_own_turn(task)
+            self._end_abandoned_turn(task)
+
+    def _end_abandoned_turn(self, task: OpenTask) -> None:
+        """An agent that ends in mid-turn tells no hook, and the sandbox may go on for long."""
+        turn = turns.open_one(task.state.ledger, task.id)
+        if not (turn and self._agent and turn.agent == self._agent.name):
+            return
+        others = (run for run in run_records.every(task.folder) if run.folder != self._log.folder)
+        if turn.started >= self._began and all(o.ending or o.agent != turn.agent for o in others):
+            steps.catch_up(task)
+            steps.end_turn(task)
+            self._log.set_asking(False)
 
     def settle(self) -> None:
         """The command has ended. Comes before `finish`, with no lock held."""
@@ -112,7 +159,9 @@ class Recorder:
             self._logins.leave()
 
     def finish(self, task: OpenTask) -> None:
+        self._notes.settle(task)
         if self._joined:
+            self._end_abandoned_turn(task)
             # Its hooks, if any, went to the run that it joined.
             heard = turns.hooks_heard_since(task.state.ledger, task.id, self._began)
             if steps.record(task, OUTSIDE, self._title) and self._expects_hooks and not heard:
@@ -175,14 +224,21 @@ class Recorder:
             with self._complaining(_CARRY):
                 self._logins.after_turn()
         with self._complaining(_RECORD), self._workspace.recording(self._name) as task:
+            if event.kind in ("ask", "answered"):
+                self._log.set_asking(event.kind == "ask")
+                self.notifier.heard(task, event)
+                return b""
             if self._conversation.is_nested(task, agent, event):
                 return b""
+            self._log.set_asking(False)
             if self._turn is not None:
                 self._compare(task)
                 self._end_own_turn(task)
             note = self._conversation.hear(task, agent, event)
-            if event.kind == "end" and not (self._found.alone or self._outlasted):
+            goes_on = event.kind == "end" and not (self._found.alone or self._outlasted)
+            if goes_on and not self._serves():
                 self._own_turn(task)
+            self.notifier.heard(task, event)
             if note:
                 return payloads.context_reply(payload, note)
         return b""
@@ -197,9 +253,22 @@ class Recorder:
                 steps.record(task, OUTSIDE, "changes made while a command had joined")
             elif self._heard or self._outlasted or self._turn is not None:
                 steps.catch_up(task)
+            elif self._serves():
+                steps.record(task, OUTSIDE, "changes made while serving")
             elif not steps.is_caught_up(task):
-                self._own_turn(task)  # The hooks of an agent that starts late have failed.
+                # The hooks of an agent that starts late have failed, or a server was none.
+                self._log.update(serving=False)
+                self._own_turn(task)
                 steps.catch_up(task)
+            if self._turn is not None and not self._outlasted and self._serves():
+                self._record_own_turn(task)
+                self._end_own_turn(task)
+
+    def _serves(self) -> bool:
+        """A server that restarts is still one, so the record keeps a yes."""
+        if listens := run_records.listens(self._log.record):
+            self._log.update(serving=True)
+        return listens
 
     @contextmanager
     def _complaining(self, doing: str) -> Iterator[None]:

@@ -1,32 +1,41 @@
 """A run: one command in a task, with all that must last as long as it does."""
 
+import fcntl
 import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
 from cowtask.runner.errors import SandboxError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.runs import options
-from cowtask.runner.runs.setup import JOINED_LOCK, RunRequest, RunStart, prepare
-from cowtask.runner.state import task_rows
+from cowtask.runner.runs.log import RunLog
+from cowtask.runner.runs.notifier import Notifier
+from cowtask.runner.runs.setup import JOINED_LOCK, Prepared, RunRequest, RunStart, prepare
+from cowtask.runner.state import run_records, task_rows
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.latest_run import published
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise.control import Control
 from cowtask.sandbox.supervise.job import NotRunningError, putting_off_interrupts
 from cowtask.sandbox.supervise.sandbox import Sandbox
 
 _NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
 _MOST_ATTEMPTS, _PAUSE = 50, 0.02
+_THREAD_PATIENCE = 3.0
+_KILLED = {128 + number for number in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +111,12 @@ class Run:
         self._command_ended: float | None = None
         self._attempts = 1
         self._joined: _JoinedCommands | None = None
+        self._kept_open = ExitStack()
+        self._log: RunLog | None = None
+        self._ended: RunResult | None = None
+        self._told_end = self._is_fork = False
+        self.when_running: Callable[[RunStart], None] = lambda _: None
+        """Called once the command itself has started."""
 
     def start(self) -> RunStart:
         """Take the locks, and start or join the task's sandbox. The command does not run yet."""
@@ -110,12 +125,19 @@ class Run:
         self._start_at_best_level()
         return self._start
 
+    @property
+    def folder(self) -> Path:
+        """That of its record, once it has started."""
+        assert self._log
+        return self._log.folder
+
     def follow(self) -> RunResult:
         """Run the command, and serve its sandbox until it and those that joined it have ended."""
+        meanwhile = None if self._request.detached else _load_status
         while True:
             self._began = time.monotonic()
             try:
-                return self._result(self._sandbox.run(self._joined, meanwhile=_load_status))
+                return self._result(self._sandbox.run(self._joined, meanwhile=meanwhile))
             except NotRunningError as error:
                 self.start_again(error)
 
@@ -136,8 +158,16 @@ class Run:
 
     def close(self) -> None:
         """End the sandbox, record the last step, and release the locks and the streams."""
-        with self._held:
-            self._streams.close()
+        try:
+            with self._held:
+                self._streams.close()
+            if self._began is not None and self._start.how == "joined":
+                run_records.let_sandbox_end(self._task_folder)
+            if self._began is not None:
+                self._tell_end(self._recorder.notifier)
+        finally:
+            if self._is_fork:
+                os._exit(0)  # The program that started the run has ended as itself.
 
     def _copy_stream(self, fd: int) -> int:
         try:
@@ -162,36 +192,96 @@ class Run:
         """Fill `_held`, which is released in the reverse order."""
         held, workspace = self._held, self._workspace
         # SQLite flushes when its last connection closes. Keeping one open saves each hook that.
-        held.enter_context(workspace.open())
+        held.enter_context(self._kept_open).enter_context(workspace.open())
         run_locks = held.enter_context(ExitStack())
+        self._log = None
+        held.callback(self._close_log)
         held.callback(self._record_end)
         # The write lock is held until the sandbox can be joined.
         with workspace.writing(trim=False) as state:
             ready = prepare(state, workspace, self._name, self._request, shadow, run_locks)
-            task, self._start, self._recorder = ready.task, ready.start, ready.recorder
+            self._start, self._recorder = ready.start, ready.recorder
+            self._task_folder = ready.task.folder
+            run_locks.callback(self._recorder.close)
             if ready.start.how == "joined":
                 self._sandbox = Sandbox(ready.spec.runtime, ready.command)
-                return
-            joined = _JoinedCommands(task.folder / JOINED_LOCK, workspace.observer, self._outlast)
-            self._joined = held.enter_context(closing(joined))
-            held.enter_context(task.mount_lock().take())
-            self._sandbox = held.enter_context(
-                Sandbox.start(
-                    ready.spec, ready.command, listen=self._recorder.answer, meanwhile=_load_next
-                )
+                self._open_log(ready.task)
+            else:
+                self._start_sandbox(ready)
+        ports = self._publish_more(ready) if ready.start.how == "joined" else self._sandbox.ports
+        self._start = replace(self._start, run=int(self.folder.name), ports=published(ports))
+
+    def _start_sandbox(self, ready: Prepared) -> None:
+        held, task, request = self._held, ready.task, self._request
+        joined = _JoinedCommands(
+            task.folder / JOINED_LOCK, self._workspace.observer, self._outlast, self._leave
+        )
+        joined.unattended = bool(request.detached)
+        joined.may_leave = bool(request.on_leave) and sys.platform == "linux"
+        self._joined = held.enter_context(closing(joined))
+        held.enter_context(task.mount_lock().take())
+        self._sandbox = held.enter_context(
+            Sandbox.start(
+                ready.spec,
+                ready.command,
+                listen=self._recorder.answer,
+                meanwhile=None if request.detached else _load_next,
             )
-            held.callback(self._rescue_worktrees)
-            # Options are remembered once they have proved to work.
-            options.remember(task, ready.options)
-            held.callback(self._recorder.stop)
-            self._recorder.start(task, joined.any_running)
+        )
+        held.callback(self._rescue_worktrees)
+        # Options are remembered once they have proved to work.
+        options.remember(task, ready.options)
+        self._open_log(task)
+        held.callback(self._recorder.stop)
+        self._recorder.start(task, joined.any_running)
+
+    def _open_log(self, task: OpenTask) -> None:
+        size, console = self._request.detached, None
+        log = self._log = self._recorder.open_log(task, detached=bool(size))
+        if self._sandbox.ports:
+            log.update(ports=self._sandbox.ports)
+        if size:
+            from cowtask.sandbox.supervise.console import Console
+
+            console = Console(log.folder, size, log.typed)
+
+        def started(keeper: int | None) -> None:
+            log.update(keeper=keeper)
+            self.when_running(self._start)
+
+        control = Control(
+            log.folder,
+            started=started,
+            published=lambda ports: log.update(ports=ports),
+            typed=log.typed,
+            console=console,
+        )
+        self._sandbox.control = self._held.enter_context(closing(control))
+
+    def _publish_more(self, ready: Prepared) -> tuple[tuple[int, int], ...]:
+        """Ask the run that has the sandbox for this one's ports. Gives all that it publishes."""
+        owner = run_records.owner(run_records.every(self._task_folder))
+        if wanted := ready.options.get("publish"):
+            from cowtask.sandbox.supervise import remote
+
+            if owner is None:
+                raise UsageError(
+                    f"an older cowtask runs task {self._name}, and cannot publish more ports",
+                    hint="join it without them, or wait for it to end",
+                )
+            remote.publish(owner.folder, wanted)
+            with self._workspace.recording(self._name) as task:
+                more = options.with_more_ports(task.row.options, wanted)
+                task_rows.update(task.state.ledger, task.id, options=more)
+            owner = run_records.read(owner.folder)
+        return owner.ports if owner else ()
 
     def _result(self, ended: Exit) -> RunResult:
         assert self._began is not None
         if ended.error:
             self._recorder.could_not_start()
         confined = isolation.named(self._start.isolation).confines
-        return RunResult(
+        self._ended = RunResult(
             start=self._start,
             exit_code=ended.code,
             seconds=(self._command_ended or time.monotonic()) - self._began,
@@ -200,12 +290,77 @@ class Run:
             hint=_NOT_FOUND if ended.not_found and confined else None,
             refused=tuple(visit.target for visit in self._sandbox.traffic if not visit.allowed),
         )
+        return self._ended
 
-    def _outlast(self) -> None:
+    def _close_log(self) -> None:
+        if self._log is None:
+            return
+        if self._began is None:
+            self._log.withdraw()
+            return
+        code, by = self._ended.exit_code if self._ended else None, self._sandbox.ended_by
+        if by == "stop" or (by is None and code == 128 + signal.SIGINT):
+            self._log.end("stopped", code)
+        else:
+            self._log.end("interrupted" if by or code in (None, *_KILLED) else "exited", code)
+
+    def _tell_end(self, notifier: Notifier) -> None:
+        if self._told_end or not self._log or not (record := self._log.record).ending:
+            return
+        self._told_end = True
+        # The user is at the terminal of a shell or a quick command that they have joined with.
+        if not record.joined or record.agent or record.detached:
+            by_itself = "failed" if record.exit_code else "finished"
+            notifier.ended(
+                by_itself if record.ending == "exited" else record.ending, record.exit_code
+            )
+
+    def _outlast(self, ended: Exit) -> None:
         """The command has ended before those that joined it."""
         self._command_ended = time.monotonic()
         self._streams.close()  # The reader of a pipe must not wait for the other commands.
+        self._result(ended)
         self._recorder.outlast()
+        self._close_log()
+        if not (self._joined and self._joined.may_leave):
+            # The recorder's notifier goes on, for an agent that has joined.
+            self._tell_end(Notifier(self._workspace, self._name))
+
+    def _leave(self) -> None:
+        """Give the user their prompt back. A fork serves the sandbox, and this process exits."""
+        assert self._joined and self._ended and self._request.on_leave
+        if self._joined.shut_out():
+            return
+        with self._recorder.paused():
+            if not _becomes_only_thread():
+                return
+            self._kept_open.close()  # SQLite's locks do not pass through a fork.
+            heard = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            with suppress(OSError):
+                if heir := os.fork():
+                    self._exit(heir, self._ended, self._request.on_leave)
+                self._is_fork = self._told_end = self._joined.unattended = True
+                os.setsid()
+                os.chdir("/")
+                with open(os.devnull, "r+b") as nothing:
+                    for fd in (0, 1, 2):
+                        os.dup2(nothing.fileno(), fd)
+            signal.pthread_sigmask(signal.SIG_SETMASK, heard)
+        with suppress(TaskError, OSError):
+            self._kept_open.enter_context(self._workspace.open())
+
+    def _exit(self, heir: int, result: RunResult, on_leave: Callable[[RunResult], None]) -> None:
+        """Nothing may be closed or unlocked here, since the fork shares it."""
+        try:
+            self._sandbox.pass_to(heir)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP):
+                signal.signal(number, signal.SIG_IGN if number == signal.SIGINT else signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            run_records.let_sandbox_end(self._task_folder)
+            self._tell_end(Notifier(self._workspace, self._name))
+            on_leave(result)
+        finally:
+            os._exit(result.exit_code)
 
     def _rescue_worktrees(self) -> None:
         if self._began is None:
@@ -244,8 +399,16 @@ class Run:
 class _JoinedCommands:
     """Those that have joined a sandbox, as the run that started it sees them."""
 
-    def __init__(self, lock: Path, observer: Observer, end_turn: Callable[[], None]) -> None:
-        self._lock, self._observer, self.outlast = Lock(lock), observer, end_turn
+    def __init__(
+        self,
+        lock: Path,
+        observer: Observer,
+        outlast: Callable[[Exit], None],
+        leave: Callable[[], None],
+    ) -> None:
+        self._lock, self._observer = Lock(lock), observer
+        self._outlast, self._leave = outlast, leave
+        self.may_leave = self.unattended = False
         # The watcher asks from a thread of its own.
         self._asking = threading.Lock()
 
@@ -256,6 +419,16 @@ class _JoinedCommands:
     def shut_out(self) -> bool:
         with self._asking:
             return self._lock.is_mine or self._lock.attempt()
+
+    def wait(self) -> None:
+        with suppress(FileNotFoundError), open(self._lock.file, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+
+    def outlast(self, ended: Exit) -> None:
+        self._outlast(ended)
+
+    def leave(self) -> None:
+        self._leave()
 
     def announce_wait(self) -> None:
         # If the terminal was closed, the failed notice must not end the commands that joined.
@@ -269,6 +442,14 @@ class _JoinedCommands:
 
     def close(self) -> None:
         self._lock.release()
+
+
+def _becomes_only_thread() -> bool:
+    deadline = time.monotonic() + _THREAD_PATIENCE
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread():
+            thread.join(max(0, deadline - time.monotonic()))
+    return threading.active_count() == 1
 
 
 def _store_is_large(state: State) -> bool:

@@ -24,6 +24,7 @@ from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
 from cowtask.runner.state.task_rows import Options
 from cowtask.runner.tasks import branches, freeze, other_vcs, private_git, secrets, steps
+from cowtask.runner.tasks.latest_run import PublishedPort
 from cowtask.runner.tasks.task import INSIDE, OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
@@ -57,10 +58,14 @@ class RunStart:
     """The branch that the task was begun on, if the workspace has left it."""
     now_on: str | None = None
     """Then, the branch that the workspace is on."""
+    run: int = 0
+    """Its number in the task, which `attach` and `stop` take."""
+    ports: tuple[PublishedPort, ...] = ()
+    """Those that the sandbox publishes."""
 
 
 class RunRequest(NamedTuple):
-    """What to run. All but `on_start` is plain data that can be handed to another process."""
+    """What to run. All but the functions is plain data that can be handed to another process."""
 
     argv: Sequence[str]
     title: str | None = None
@@ -71,6 +76,10 @@ class RunRequest(NamedTuple):
     on_start: Callable[[RunStart], None] | None = None
     """For `run` and `run_async` to call. A `Run` does not keep it."""
     start_from: str | None = None
+    on_leave: Callable[[Any], None] | None = None
+    """Gets the `RunResult` just before this process exits and leaves the sandbox to a fork."""
+    detached: tuple[int, int] | None = None
+    """The rows and columns of a terminal of its own, which then takes the place of `stdio`."""
 
 
 class Prepared(NamedTuple):
@@ -141,7 +150,7 @@ def prepare(
     )
     if joined:
         steps.catch_up(task)
-    return Prepared(task, start, command, spec, recorder, chosen)
+    return Prepared(task, start, command, spec, recorder, given if joined else chosen)
 
 
 def _join(task: OpenTask, held: ExitStack) -> bool:
@@ -166,7 +175,8 @@ def _take_over(task: OpenTask, level: Level, start_from: str | None, held: ExitS
 
 
 def _joined_level(task: OpenTask, given: Options, no_sandbox: bool) -> Level:
-    if any(task.row.options.get(name) != value for name, value in given.items()):
+    fixed = {name: value for name, value in given.items() if name != "publish"}
+    if any(task.row.options.get(name) != value for name, value in fixed.items()):
         raise UsageError(
             f"task {task.name} is running, and its sandbox cannot take other options",
             hint="join it without them, or wait for it to end",

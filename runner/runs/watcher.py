@@ -3,12 +3,11 @@
 File events only give the timing. What they miss is in the next step, or in the run's last.
 """
 
-import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
 
+from cowtask.runner.runs import file_events
 from cowtask.runner.tasks.ignores import copy_ignores, is_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
@@ -25,16 +24,22 @@ class Watcher:
     def __init__(self, workspace: OpenWorkspace, name: str, close_step: Callable[[], None]) -> None:
         self._workspace, self._name, self._close_step = workspace, name, close_step
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread: threading.Thread | None = None
+        self._events: file_events.FileEvents | None = None
 
     def start(self) -> None:
+        """It can be started again after `stop` and `wait`."""
+        self._stop.clear()
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()
+        if events := self._events:
+            events.wake()
 
     def wait(self) -> None:
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join()
 
     def _run(self) -> None:
@@ -43,7 +48,8 @@ class Watcher:
             while not self._stop.is_set():
                 try:
                     self._watch(*self._folders())
-                except FileNotFoundError:  # A folder went before it could be watched.
+                # A folder went before it could be watched, or new ones may have been missed.
+                except (FileNotFoundError, file_events.Overflow):
                     self._stop.wait(QUIET_SECONDS)
         except Exception as error:
             self._workspace.observer.notice(
@@ -52,29 +58,21 @@ class Watcher:
 
     def _watch(self, top: str, folders: list[str]) -> None:
         """Watch these folders, but not their subfolders, until the set of folders changes."""
-        from watchfiles import watch
-
-        batches = watch(
-            *(os.path.join(top, folder) for folder in folders),
-            watch_filter=None,
-            recursive=False,
-            debounce=int(QUIET_SECONDS * 500),
-            rust_timeout=int(QUIET_SECONDS * 1000),
-            yield_on_timeout=True,
-            stop_event=self._stop,
-            ignore_permission_denied=True,
-        )
         # What was written before the watch began is unknown.
         written: float | None = time.monotonic()
-        with closing(batches):
-            for batch in batches:
-                if paths := self._reviewed({path[len(top) + 1 :] for _, path in batch}):
+        with file_events.watch(top, folders) as events:
+            self._events = events
+            while not self._stop.is_set():
+                batch = events.wait(QUIET_SECONDS / 2 if written else None)
+                if paths := self._reviewed(batch):
                     written = time.monotonic()
                     if any(paths.values()):
                         return
                 elif written and time.monotonic() - written >= QUIET_SECONDS:
                     written = None
                     self._close_step()
+                if batch:
+                    self._stop.wait(QUIET_SECONDS / 2)  # The next events gather meanwhile.
 
     def _reviewed(self, paths: set[str]) -> dict[str, bool]:
         """Those that are not ignored, and whether each is a folder."""

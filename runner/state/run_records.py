@@ -6,6 +6,7 @@ lets go. So a record with no end and a free lock is that of a run that a kill or
 
 import json
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,6 +16,8 @@ from cowtask.sandbox import disk
 
 Ending = Literal["exited", "stopped", "interrupted"]
 """The command ended by itself; the user ended it; or a hang-up, a kill or a reboot did."""
+
+_PAUSE, _END_PATIENCE = 0.02, 30.0
 
 
 class RunRecord(NamedTuple):
@@ -26,6 +29,10 @@ class RunRecord(NamedTuple):
     started: float
     detached: bool
     joined: bool
+    hooked: bool = False
+    """Whether it is, or may start, an agent whose hooks tell of its turns."""
+    keeper: int | None = None
+    """The process beneath which the command runs."""
     serving: bool = False
     ports: tuple[tuple[int, int], ...] = ()
     """Pairs of a host port and a port inside. Only the run that started the sandbox has any."""
@@ -42,6 +49,21 @@ class RunRecord(NamedTuple):
 
 def lock(folder: Path) -> Lock:
     return Lock(folder / "command.lock")
+
+
+def notices(folder: Path) -> Path:
+    """What a detached run had to say when nobody was there, a line for each."""
+    return folder / "notices"
+
+
+def question(task_folder: Path) -> Path:
+    """A file that exists while an agent waits for an answer in the middle of its turn."""
+    return task_folder / "runs" / "asking"
+
+
+def owner(records: list[RunRecord]) -> RunRecord | None:
+    """The run that started the newest sandbox."""
+    return next((record for record in reversed(records) if not record.joined), None)
 
 
 def folders(task_folder: Path) -> list[Path]:
@@ -62,11 +84,41 @@ def read(folder: Path) -> RunRecord | None:
     """None if the record has been removed, or a power cut has left it unreadable."""
     record = _load(folder)
     with suppress(FileNotFoundError):
-        if record is None or record.ending or is_held(lock(folder).file):
+        if record is None or record.ending:
             return record
+        if is_held(lock(folder).file):
+            return record._replace(serving=record.serving or listens(record))
     # It may have written its end since it was read.
     record = _load(folder)
     return record and record._replace(ending=record.ending or "interrupted")
+
+
+def await_end(record: RunRecord, seconds: float) -> RunRecord:
+    """For a run that is about to end. Gives its record as it is then, or when the time is up."""
+    deadline = time.monotonic() + seconds
+    while (now := read(record.folder)) and not now.ending and time.monotonic() < deadline:
+        time.sleep(_PAUSE)
+    return now or record._replace(ending=record.ending or "exited")
+
+
+def let_sandbox_end(task_folder: Path) -> None:
+    """If no command is left, wait for the sandbox's end, so that the next finds the task idle."""
+    deadline = time.monotonic() + _END_PATIENCE
+    with suppress(OSError):
+        while is_held(task_folder / "run.lock") and time.monotonic() < deadline:
+            records = every(task_folder)
+            if not (owner(records) and all(record.ending for record in records)):
+                return
+            time.sleep(_PAUSE)
+
+
+def listens(record: RunRecord) -> bool:
+    """Whether a running command, other than an agent, has a port open now."""
+    if record.agent or record.keeper is None:
+        return False
+    from cowtask.sandbox.supervise import ports
+
+    return ports.listens(record.keeper)
 
 
 def _load(folder: Path) -> RunRecord | None:

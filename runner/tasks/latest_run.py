@@ -31,6 +31,8 @@ class LatestRun:
     """Whether this command runs. A server may go on beside one that has ended."""
     serving: bool
     """Whether it only serves, and so holds no turn open."""
+    asking: bool
+    """Whether its agent waits for an answer in the middle of a turn."""
     detached: bool
     exit_code: int | None
     interrupted: bool
@@ -38,7 +40,7 @@ class LatestRun:
     stopped: bool
     """`task stop` or Ctrl-C ended it."""
     resume: str | None
-    """If it was interrupted or stopped, the command that resumes its agent or starts it again."""
+    """If it ended and did not succeed, the command that resumes its agent or starts it again."""
     ports: tuple[PublishedPort, ...]
     """Those that the task's sandbox publishes now."""
 
@@ -48,19 +50,21 @@ def latest_run(task: OpenTask) -> LatestRun | None:
     records = run_records.every(task.folder)
     if (record := foremost(records)) is None:
         return None
-    owner = next((each for each in reversed(records) if not each.joined), record)
+    owner = run_records.owner(records) or record
+    running, cut_short = record.ending is None, record.ending in ("interrupted", "stopped")
     return LatestRun(
         title=record.title,
         agent=record.agent,
         started=record.started,
         ended=record.ended,
-        running=record.ending is None,
-        serving=record.serving and record.ending is None,
+        running=running,
+        serving=running and record.serving and task.activity != "working",
+        asking=running and run_records.question(task.folder).exists(),
         detached=record.detached,
         exit_code=record.exit_code,
         interrupted=record.ending == "interrupted",
         stopped=record.ending == "stopped",
-        resume=resume(task, record) if record.ending in ("interrupted", "stopped") else None,
+        resume=resume(task, record) if cut_short or record.exit_code else None,
         ports=published(owner.ports) if owner.ports and task.mounted else (),
     )
 

@@ -12,7 +12,7 @@ from typing import Literal
 from cowtask.runner.apply.targets import Overridden, Reader, Target
 from cowtask.runner.errors import BusyError, DamageError, UsageError
 from cowtask.runner.patch import Entry
-from cowtask.runner.state import bases, records, task_rows, turns
+from cowtask.runner.state import bases, records, run_records, task_rows, turns
 from cowtask.runner.state.ledger import REPAIR, Ledger
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.secret_files import holds_secrets
@@ -29,7 +29,7 @@ INSIDE = "COWTASK_INSIDE"
 _NAME = r"\w[\w.-]{0,63}"
 
 Activity = Literal["idle", "waiting", "working"]
-"""No sandbox runs; one does, and its agent waits for a prompt; or a turn is open."""
+"""No sandbox runs; one does, and it only serves or waits for a prompt; or a turn is open."""
 
 
 class OpenTask:
@@ -162,7 +162,18 @@ class OpenTask:
             return "working"
         if not self.running:
             return "idle"
-        return "working" if turns.open_one(self.state.ledger, self.id) else "waiting"
+        ledger = self.state.ledger
+        turn = turns.open_one(ledger, self.id)
+        if turn and (turn.agent or turn.session is not None):
+            return "working"
+        runs = run_records.every(self.folder)
+        owner = run_records.owner(runs)
+        if not (owner and (owner.serving or owner.ending)):
+            return "working" if turn else "waiting"
+        # A command that has joined has no turn, so only its end tells that it is done.
+        at_work = (run for run in runs if not (run.ending or run.serving or run.hooked))
+        busy = any(not turns.hooks_heard_since(ledger, self.id, run.started) for run in at_work)
+        return "working" if busy else "waiting"
 
     def refuse_open_turn(self, force: bool) -> None:
         if not force and self.activity == "working":

@@ -48,6 +48,11 @@ class Launch:
             self.end()
             raise _not_set_up(error) from error
 
+    def pass_to(self, pid: int) -> None:
+        """From now on the sandbox ends with that process, a fork of ours, and not with this one."""
+        with _pidfd(pid) as heir:
+            self._warden.tell("new-supervisor", fds=tuple(heir))
+
     def end(self) -> None:
         """Return once no process is left in the sandbox. It is unmounted in the background."""
         with suppress(OSError):
@@ -95,7 +100,7 @@ def _start(
     """The first warden that gets ready, its proxy's port, and its listeners."""
     complaint = ""
     for warden in setup.wardens:
-        with _own_pidfd() as ourselves:
+        with _pidfd(os.getpid()) as ourselves:
             warden.tell("plan", wire.pack(plan), fds=(listener.fileno(), *ourselves))
         try:
             if meanwhile:
@@ -121,12 +126,12 @@ def _start(
 
 
 @contextmanager
-def _own_pidfd() -> Iterator[list[int]]:
-    """Tells the warden of our death even if a process that we forked keeps its channel open."""
+def _pidfd(pid: int) -> Iterator[list[int]]:
+    """Tells the warden of a death even if a forked process keeps its channel open."""
     fds = []
     if sys.platform == "linux":
         with suppress(OSError, AttributeError):
-            fds.append(os.pidfd_open(os.getpid()))
+            fds.append(os.pidfd_open(pid))
     try:
         yield fds
     finally:

@@ -6,7 +6,7 @@ The command cannot lead it: the kernel ignores Ctrl-Z for a job with no parent i
 import errno
 import os
 import sys
-from _socket import socket
+from _socket import socket, socketpair
 from fcntl import ioctl
 from select import select
 from termios import TIOCSCTTY
@@ -52,6 +52,10 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
         return
     ended = False
     try:
+        # A socket tells its holder who made it, by the id that the holder's own namespace gives.
+        token = [end.detach() for end in socketpair()]
+        wire.send(client, "started", fds=token[:1])
+        wire.close_all(token)
         ended = _follow(pid, client, link, alarm, terminal)
     except Exception as error:
         wire.send(client, "lost", processes.cause(error))

@@ -68,7 +68,7 @@ def _guard(plan: "SandboxPlan", channel: socket, control: int, supervisor: list[
     if words[0] == "confined":
         wire.send(channel, "ready", str(proxy_port), fds=passed)
         wire.close_all(passed)
-        _watch([channel.fileno(), *supervisor], stops, plan)
+        _watch(channel, supervisor, stops, plan)
     link.close()
 
 
@@ -93,11 +93,16 @@ def _confine(plan: "SandboxPlan", proxy_port: int, link: socket) -> None:
     wire.close_all(stops)
 
 
-def _watch(ends: list[int], stops: list[int], plan: "SandboxPlan") -> None:
+def _watch(channel: socket, supervisor: list[int], stops: list[int], plan: "SandboxPlan") -> None:
     alarm = processes.child_alarm()
     while True:
-        ready = select([*ends, alarm, *stops], [], [])[0]
-        if any(end in ready for end in ends):
+        ready = select([channel.fileno(), *supervisor, alarm, *stops], [], [])[0]
+        if channel.fileno() in ready:
+            wire.close_all(supervisor)
+            words, supervisor = wire.receive(channel)
+            if words != ["new-supervisor"]:
+                return
+        elif any(end in ready for end in supervisor):
             return
         if alarm in ready:
             os.read(alarm, 4096)

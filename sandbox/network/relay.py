@@ -55,11 +55,11 @@ async def accept_each(
     async with anyio.create_task_group() as group:
         while True:
             await places.acquire()
-            group.start_soon(attend, await _accept(listener))
+            group.start_soon(attend, await accept(listener))
     raise AssertionError("only cancellation ends the loop")
 
 
-async def _accept(listener: socket.socket) -> socket.socket:
+async def accept(listener: socket.socket) -> socket.socket:
     while True:
         await anyio.wait_readable(listener)
         try:

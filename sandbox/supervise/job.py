@@ -7,19 +7,21 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from cowtask.sandbox.confine import access
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Command, Exit
+from cowtask.sandbox.supervise.ports import maker_of
 
 if TYPE_CHECKING:
+    from cowtask.sandbox.supervise.control import Control
     from cowtask.sandbox.supervise.terminal import Terminal
 
 TIMED_OUT = Exit(124, timed_out=True)
@@ -46,11 +48,22 @@ _former: dict[int, Any] = {}
 class Joined(Protocol):
     """The commands that have joined a sandbox. They need its services until they end."""
 
+    may_leave: bool
+    """Whether `leave` is worth calling."""
+    unattended: bool
+    """Whether nobody waits for this process, so that it has no reason to cut its own wait short."""
+
     def shut_out(self) -> bool:
         """If none is running, let no more join and say so."""
 
-    def outlast(self) -> None:
+    def wait(self) -> None:
+        """Block until none is running."""
+
+    def outlast(self, ended: Exit) -> None:
         """Called once, if some are running when the first command ends. It may block."""
+
+    def leave(self) -> None:
+        """Called next, while the event loop stands still. It may return in a forked process."""
 
     def announce_wait(self) -> None:
         """Called once, if they then go on for more than a moment."""
@@ -66,8 +79,11 @@ class NotRunningError(SandboxError):
 class Job(ExitStack):
     """A command that has been started. Closing this kills it, if it still runs."""
 
-    def __init__(self, runtime: Path, command: Command) -> None:
+    def __init__(self, runtime: Path, command: Command, control: "Control | None" = None) -> None:
         super().__init__()
+        self.control, self.console = control, control.console if control else None
+        self.ended_by: Literal["stop", "signal"] | None = None
+        """What made us end the command, if anything but its timeout did."""
         if not command.argv or any("\0" in word for word in command.argv):
             raise SandboxError("a command needs a name, and its words cannot hold a zero byte")
         if (connected := access.connect(runtime)) is None:
@@ -76,7 +92,8 @@ class Job(ExitStack):
         self.connection = self._attached.enter_context(connected[0])
         self.terminal: Terminal | None = None
         self.deadline = None if command.timeout is None else time.monotonic() + command.timeout
-        self._command, self._asked_to_stop = command, False
+        self._command = command
+        self._asked_to_stop = self._heard_start = False
         try:
             # A signal handler can interrupt any code, so it only writes to this socket.
             self.signals, self._notes = map(self.enter_context, socket.socketpair())
@@ -89,16 +106,18 @@ class Job(ExitStack):
     def _start(self, surroundings: Surroundings) -> None:
         command, place = self._command, "background"
         fds = list(command.stdio)
-        if any(map(os.isatty, fds)):
+        if self.console:
+            master, slave = self._open_pty(surroundings)
+            self.console.open(master, slave)
+            self._attached.callback(self.console.close)
+            fds, place = [slave] * 4, "foreground"
+        elif any(map(os.isatty, fds)):
             from cowtask.sandbox.supervise.terminal import Terminal
 
-            inside = surroundings.mounted
-            if not (pty := access.fetch(self.connection, "terminal") if inside else os.openpty()):
-                raise NotRunningError
-            self.terminal = Terminal(command.stdio, *pty)
+            self.terminal = Terminal(command.stdio, *self._open_pty(surroundings))
             self._attached.callback(self.terminal.close)
             fds = self.terminal.fds
-        self.enter_context(_hearing(self._note))
+        self.enter_context(hearing(self._note))
         if self.terminal and self.terminal.interactive:
             self.terminal.take()
             place = "foreground"
@@ -112,22 +131,44 @@ class Job(ExitStack):
         except OSError as error:
             raise SandboxError(f"the command's streams cannot be used: {error.strerror}") from None
 
+    def _open_pty(self, surroundings: Surroundings) -> Sequence[int]:
+        inside = surroundings.mounted
+        if not (pty := access.fetch(self.connection, "terminal") if inside else os.openpty()):
+            raise NotRunningError
+        return pty
+
     def end_at_once(self, listeners: Iterable[socket.socket]) -> Exit | None:
         """The command's exit, if that comes within a moment and before any signal or connection."""
-        moment = min(_MOMENT, self._command.timeout or _MOMENT)
-        _wait_for_any((self.connection, self.signals, *listeners), moment)
-        return self.hear() if self.has_news() else None
+        deadline = time.monotonic() + min(_MOMENT, self._command.timeout or _MOMENT)
+        while (left := deadline - time.monotonic()) > 0:
+            _wait_for_any((self.connection, self.signals, *listeners), left)
+            if not self.has_news():
+                break
+            if ended := self.hear():
+                return ended
+        return None
 
     def detach(self) -> None:
         """Let go of the command and give the terminal back, but go on hearing signals."""
         self._attached.close()
 
+    def has_ended(self) -> bool:
+        """Whether its end waits to be heard."""
+        return self.has_news() and self._heard_start
+
     def has_news(self) -> bool:
         return _wait_for_any([self.connection], 0)
 
     def hear(self) -> Exit | None:
-        """Read the keeper's next message. Gives the command's exit, or None if it only stopped."""
-        news, detail, *_ = *wire.receive(self.connection)[0], ""
+        """Read the keeper's next message. Gives the command's exit, or None if it goes on."""
+        words, fds = wire.receive(self.connection)
+        news, detail, *_ = *words, ""
+        if news == "started":
+            self._heard_start = True
+            with socket.socket(fileno=fds[0]) as token:
+                if self.control:
+                    self.control.started(maker_of(token))
+            return None
         if news == "stopped":
             self._stopped(int(detail))
             return None
@@ -172,6 +213,11 @@ class Job(ExitStack):
 
     def _stopped(self, reason: int) -> None:
         """Do for the stopped command what a shell's job control would."""
+        if self.console:
+            # After Ctrl-Z there is no shell to bring it back.
+            if reason != signal.SIGSTOP:
+                self._tell("foreground")
+            return
         terminal = self.terminal
         wants_keys = terminal is not None and reason in (signal.SIGTTIN, signal.SIGTTOU)
         by_key = terminal is not None and terminal.taken and not wants_keys
@@ -209,7 +255,7 @@ def on_main_thread() -> bool:
 
 
 @contextmanager
-def _hearing(listener: Callable[[int], None]) -> Iterator[None]:
+def hearing(listener: Callable[[int], None]) -> Iterator[None]:
     """Call `listener` for each signal. Off the main thread, signals stay the program's own."""
     if not on_main_thread():
         yield

@@ -91,7 +91,7 @@ def test_a_run_outlives_the_thread_that_started_it(project, workspace, host, tmp
     run, callers = on_a_thread(start)
     with closing(run):
         assert (states(), callers()) == (before + 1, None), "it keeps only a ledger of its own"
-        assert held_locks(project) == {"run", "mount"}
+        assert held_locks(project) == {"run", "mount", "command"}
         assert on_a_thread(run.follow).exit_code == 0
         on_a_thread(run.close)
     assert (tmp_path / "log").read_text() == "done\n"

@@ -4,9 +4,9 @@ import os
 import subprocess
 import sys
 
-import watchfiles
+import pytest
 
-from cowtask.runner.runs import watcher
+from cowtask.runner.runs import file_events, watcher
 from support.agents import listed, stand_in, stand_in_program, wait_until
 
 
@@ -36,14 +36,14 @@ def test_codex_waits_for_its_first_prompt_unless_it_writes_unheard(project):
 
 def test_ignored_folders_are_not_watched(project, monkeypatch):
     project.sh("echo deps/ > .gitignore; mkdir -p deps/a/b src/c .git/d")
-    watched, real = [], watchfiles.watch
+    watched, real = [], file_events.watch
 
-    def watch(*paths, **options):
-        watched.append([path.partition("/files/")[2] for path in paths])
+    def watch(top, folders):
+        watched.append(folders)
         os.write(writing, b"\n")
-        return real(*paths, **options)
+        return real(top, folders)
 
-    monkeypatch.setattr(watchfiles, "watch", watch)
+    monkeypatch.setattr(file_events, "watch", watch)
     monkeypatch.setattr(watcher, "LONG_SECONDS", 0)
     reading, writing = os.pipe()
     with open(reading), open(writing), open(os.devnull, "w") as nothing:
@@ -54,17 +54,28 @@ def test_ignored_folders_are_not_watched(project, monkeypatch):
 def test_a_watcher_that_fails_loses_nothing(project, monkeypatch):
     reading, writing = os.pipe()
 
-    def refuse(*paths, **options):
+    def refuse(top, folders):
         os.write(writing, b"\n")
         raise OSError("no watches are left")
 
-    monkeypatch.setattr(watchfiles, "watch", refuse)
+    monkeypatch.setattr(file_events, "watch", refuse)
     monkeypatch.setattr(watcher, "LONG_SECONDS", 0)
     with open(reading), open(writing), open(os.devnull, "w") as nothing:
         stdio = (reading, nothing.fileno(), nothing.fileno())
         project.sh("touch a; read line; touch b", title="build", stdio=stdio)
     assert listed(project) == [(1, "build", ["a", "b"])]
     assert "no watches are left" in project.notices.messages[-1]
+
+
+@pytest.mark.parametrize("kind", [file_events._Inotify, file_events._Watchfiles])
+def test_each_source_of_events_names_what_changed(tmp_path, kind):
+    (tmp_path / "src").mkdir()
+    with kind(str(tmp_path), ["", "src"]) as events:
+        assert events.wait(0) == set()
+        (tmp_path / "src/a").touch()
+        assert wait_until(lambda: events.wait(None)) == {"src/a"}
+        events.wake()
+        wait_until(lambda: not events.wait(None))
 
 
 def test_a_short_run_does_not_load_the_watcher_and_has_a_step(project):

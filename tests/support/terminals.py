@@ -1,0 +1,77 @@
+"""Real terminals, in a tmux server of the test's own."""
+
+import os
+import shlex
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from cowtask.sandbox.tree import temporary_folder
+from support.boxes import eventually
+from support.needs import need_program
+from support.project import TASK
+
+
+class Terminals:
+    def __init__(self, socket, cwd, env):
+        self._tmux = [need_program("tmux"), "-u", "-f", os.devnull, "-S", str(socket)]
+        self._cwd, self._env, self._count = cwd, env, 0
+
+    def tmux(self, *words, check=True):
+        options = {"env": self._env, "check": check, "capture_output": True, "encoding": "utf-8"}
+        return subprocess.run([*self._tmux, *words], **options).stdout
+
+    def open(self, columns=80, rows=24):
+        """A terminal with a shell in it."""
+        self._count += 1
+        name, size = f"t{self._count}", ("-x", str(columns), "-y", str(rows))
+        path = shlex.quote(f"{Path(TASK).parent}:{self._env['PATH']}")
+        shell = f"PATH={path} PS1='ready> ' exec {need_program('bash')} --norc"
+        start = ("new-session", "-d", "-s", name, *size, "-c", str(self._cwd), shell)
+        self.tmux("start-server", ";", "set", "-g", "exit-empty", "off", ";", *start)
+        terminal = Terminal(self, name)
+        terminal.shows("ready>")
+        return terminal
+
+
+class Terminal:
+    def __init__(self, terminals, name):
+        self._terminals, self._name = terminals, name
+
+    def _tmux(self, command, *words):
+        return self._terminals.tmux(command, "-t", self._name, *words)
+
+    def screen(self, *options):
+        return self._tmux("capture-pane", "-p", *options)
+
+    def shows(self, text):
+        eventually(lambda: text in self.screen(), lambda: f"{self.screen()}\n{text!r}")
+
+    def press(self, *keys):
+        self._tmux("send-keys", *keys)
+
+    def enter(self, line):
+        self.press("-l", line)
+        self.press("Enter")
+
+    def fact(self, name):
+        return self._tmux("display-message", "-p", f"#{{{name}}}").strip()
+
+    def resize(self, columns, rows):
+        self._tmux("resize-window", "-x", str(columns), "-y", str(rows))
+
+    def close(self):
+        """As closing its window does, or losing an ssh connection."""
+        self._tmux("kill-session")
+
+
+@contextmanager
+def terminals(cwd, env=None):
+    # The path of a socket must be short.
+    with temporary_folder("/tmp") as folder:
+        env = (env or dict(os.environ)) | {"SHELL": "/bin/sh", "LANG": "C.UTF-8"}
+        opened = Terminals(folder / "tmux", cwd, env)
+        try:
+            yield opened
+        finally:
+            opened.tmux("kill-server", check=False)
