@@ -17,11 +17,7 @@ _SECTIONS = {
     "Run": ("run", "shell"),
     "Review": ("status", "diff", "show", "steps", "ui"),
     "Decide": ("commit", "rollback", "undo", "redo"),
-<<<<<<< ours
-    "Steer": ("sync", "resolve", "back", "fork", "edit", "note"),
-=======
-    "Steer": ("sync", "resolve", "back", "fork", "edit", "path"),
->>>>>>> theirs
+    "Steer": ("sync", "resolve", "back", "fork", "edit", "path", "note"),
     "Share": ("export", "import"),
     "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
 }

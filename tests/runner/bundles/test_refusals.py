@@ -32,7 +32,7 @@ def created(path="a", **fields):
 PATHS = ["../a", "/a", "a//b", "", ".git/hooks/x", "a/.GIT", ".g\u200cit/x", "a\0", "n" * 256]
 UNFIT = {
     "empty": (lambda: b"", "not a cowtask bundle"),
-    "newer": (lambda: b"cowtask bundle 2\nanything", "version 2"),
+    "newer": (lambda: b"cowtask bundle 3\nanything", "version 3"),
     "cut short": (lambda: packed()[:-5], "cut short"),
     "flipped bit": (lambda: packed()[:-8] + bytes(8), "damaged"),
     "trailing bytes": (lambda: packed() + b"more", "more than its manifest"),

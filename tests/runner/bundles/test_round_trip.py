@@ -94,7 +94,8 @@ def test_a_conflict_leaves_no_task_or_goes_in_as_markers(project, laptop, bundle
 def test_the_commands_say_what_did_not_travel(project, laptop, bundle):
     project.write(START).init_git()
     project.sh(
-        "mkdir out; touch out/x; echo > c; git add c; git commit -qm c; echo pri''vate > ~/note"
+        "mkdir out; touch out/x; echo > c; git add c; git commit -qm c; echo pri''vate > ~/note;"
+        "git config pull.ff only"
     )
     assert project.json("export", "--to", str(bundle), "--dry-run")["paths"] == ["c"]
     assert not bundle.exists()

@@ -32,6 +32,8 @@ COMMANDS = [
     "export default --to ../dry.task",
     "import ../bundle.task --as new",
     "rm default --force",
+    "note default hello",
+    "path default",
     "gc",
     "check --repair",
 ]

@@ -125,7 +125,7 @@ def test_what_the_task_landed_or_the_user_has_committed_is_not_uncommitted_work(
     shop.write({"synced": "mine\n"}).task().sync()
     shop.sh(ALL)
     assert [path for path, yours in paths(shop).items() if yours] == ["synced"]
-    assert len(paths(shop)) == 5
+    assert sorted(paths(shop)) == ["a.py", "new", "pic.bin", "synced"]
 
 
 def test_commits_on_another_branch_can_be_read(shop):
@@ -256,10 +256,9 @@ def test_the_hint_for_diverted_commits_loses_nothing(shop, tmp_path):
     shop.sh(f"{EDIT}; {ALL}; echo x > loose")
     shop.git("commit", "-qm", "mine", "--allow-empty")
     output = shop.write({"b.py": MINE}).cli("commit").stdout
-    files, status = shop.snapshot(), shop.git("status", "--short")
-    (hint,) = re.findall(r"`(git .*?)`", output)
-    shown = subprocess.check_output([need_program("sh"), "-c", hint], cwd=shop.root, text=True)
-    assert "work" in shown and "a.py" in shown
+    files, status = shop.snapshot(), " M b.py\n?? loose\n"
+    shop.shell(*re.findall(r"`(task .*?)`", output))
+    assert shop.git("log", "--format=%s", "-2").split() == ["work", "mine"]
     shop.git("pull", "-q", "--rebase", "--autostash", "origin", "main")
     assert (shop.snapshot(), shop.git("status", "--short")) == (files, status)
 
