@@ -51,12 +51,16 @@ if TYPE_CHECKING:
     from cowtask.runner.review.steps import Timeline as Timeline
     from cowtask.runner.review.steps import Turn as Turn
     from cowtask.runner.review.workspaces import all_workspaces as all_workspaces
+    from cowtask.runner.runs.attach import Attached as Attached
     from cowtask.runner.runs.options import SandboxOptions as SandboxOptions
     from cowtask.runner.runs.run import RunResult as RunResult
     from cowtask.runner.runs.setup import RunStart as RunStart
+    from cowtask.runner.runs.stop import Stopped as Stopped
+    from cowtask.runner.runs.stop import StoppedRun as StoppedRun
     from cowtask.runner.state.garbage import Collected as Collected
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
+    from cowtask.runner.tasks.latest_run import LatestRun as LatestRun
     from cowtask.runner.tasks.latest_run import PublishedPort as PublishedPort
 
 _MODULES = {
@@ -72,7 +76,6 @@ _MODULES = {
     "operations.rm": "KeptTask Removal",
     "operations.gc_deleted": "DeletedWorkspace gc_deleted",
     "review.workspaces": "all_workspaces",
-    "tasks.latest_run": "PublishedPort",
     "review.list": "Overview TaskSummary",
     "review.status": "Host Status",
     "review.steps": "Checkpoint Step StepFile Timeline Turn",
@@ -89,6 +92,9 @@ _MODULES = {
     "operations.outcome": "Outcome",
     "runs.setup": "RunStart",
     "runs.run": "RunResult",
+    "runs.attach": "Attached",
+    "runs.stop": "Stopped StoppedRun",
+    "tasks.latest_run": "LatestRun PublishedPort",
     "operations.check": "Checked",
     "state.garbage": "Collected",
 }

@@ -26,9 +26,12 @@ if TYPE_CHECKING:
     from cowtask.runner.review.git_work import GitLine
     from cowtask.runner.review.status import Status
     from cowtask.runner.review.steps import Timeline
+    from cowtask.runner.runs.attach import Attached
     from cowtask.runner.runs.options import SandboxOptions
     from cowtask.runner.runs.run import RunResult
     from cowtask.runner.runs.setup import RunStart
+    from cowtask.runner.runs.stop import Stopped
+    from cowtask.runner.tasks.latest_run import LatestRun
 
 
 def as_list(selectors: Sequence[str]) -> list[str]:
@@ -36,18 +39,24 @@ def as_list(selectors: Sequence[str]) -> list[str]:
     return [selectors] if isinstance(selectors, str) else list(selectors)
 
 
-class RunArguments(TypedDict, total=False):
+class DetachedArguments(TypedDict, total=False):
     title: str | None
     """Of the turn. By default the command line."""
     sandbox: SandboxOptions
     env: Mapping[str, str | None]
     """Variables to set. None passes on the caller's, even if it looks like a secret."""
     timeout: float | None
+    start_from: str | None
+    """A commit, branch or tag to start from. Empty makes the task follow the workspace again."""
+
+
+class RunArguments(DetachedArguments, total=False):
     stdio: tuple[int, int, int]
     """The descriptors of its input, output and errors. By default this process's."""
     on_start: Callable[[RunStart], None] | None
-    start_from: str | None
-    """A commit, branch or tag to start from. Empty makes the task follow the workspace again."""
+    on_leave: Callable[[RunResult], None] | None
+    """Only for a program that ends with this `run`. If joined commands outlast the command, a fork
+    then serves them, and this process calls the function and exits with the command's code."""
 
 
 class UndoArguments(TypedDict, total=False):
@@ -110,6 +119,34 @@ class Task(Files):
         from cowtask.runner.runs.setup import RunRequest
 
         return await run_async(self._workspace, self._name, RunRequest(command, **arguments))
+
+    def run_detached(
+        self, command: Sequence[str], **arguments: Unpack[DetachedArguments]
+    ) -> RunStart:
+        """Start a command in the background, on a terminal of its own. It outlives this process."""
+        from cowtask.runner.runs.background import start
+        from cowtask.runner.runs.setup import RunRequest
+
+        return start(self._workspace, self._name, RunRequest(command, **arguments))
+
+    def attach(self, *, run: int | None = None, stdio: tuple[int, int] = (0, 1)) -> Attached:
+        """Show a detached run. Unless both descriptors are terminals, follow it until it ends."""
+        from cowtask.runner.runs.attach import attach
+
+        return attach(self._workspace, self._name, run, stdio)
+
+    def stop(self, *, run: int | None = None, dry_run: bool = False) -> Stopped:
+        """End the task's commands, or one of them, and keep their changes."""
+        from cowtask.runner.runs.stop import stop
+
+        return stop(self._workspace, self._name, run, dry_run=dry_run)
+
+    def latest_run(self) -> LatestRun | None:
+        """How its latest run stands, without a look at the copy."""
+        from cowtask.runner.tasks.latest_run import latest_run
+
+        with self._reading() as task:
+            return latest_run(task)
 
     def status(
         self, *, step: int | None = None, turn: int | None = None, include_ignored: bool = False

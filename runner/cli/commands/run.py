@@ -11,7 +11,7 @@ from cowtask import runner
 from cowtask.runner import SandboxError, TaskError, UsageError
 from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_workspace
-from cowtask.runner.cli.terminal import paint, safe, tell
+from cowtask.runner.cli.terminal import paint, print_json, safe, tell
 from cowtask.runner.wording import duration, shell_word, some
 from cowtask.sandbox.confine import isolation
 
@@ -54,7 +54,7 @@ _OPTIONS = (
         "--publish",
         multiple=True,
         metavar="[HOSTPORT:]PORT",
-        help="Make a port of the sandbox reachable from this machine.",
+        help="Make a port of the sandbox reachable from this machine, also while it runs.",
     ),
     click.option("--read", multiple=True, metavar="PATH", help="Let the command read this path."),
     click.option(
@@ -69,6 +69,15 @@ _OPTIONS = (
         cls=options.Number,
         metavar="SECONDS",
         help="End the run after this long, and keep its changes.",
+    ),
+    click.option(
+        "--detach",
+        "-d",
+        is_flag=True,
+        help="Return at once, and leave the command running in the background.",
+    ),
+    click.option(
+        "--json", "as_json", is_flag=True, help="With --detach, print how the run began as JSON."
     ),
     click.option(
         "--quiet", "-q", is_flag=True, help="Leave out cowtask's own lines, apart from warnings."
@@ -111,7 +120,13 @@ def _probably_meant(words: list[str], had_dashes: bool) -> list[str]:
     return [*["TASK"] * unnamed, "--", *words]
 
 
-@command("run", "task run -- claude", "task run fix --net none -- pytest", cls=_WithCommand)
+@command(
+    "run",
+    "task run -- claude",
+    "task run fix --detach -- claude",
+    "task run fix --net none -- pytest",
+    cls=_WithCommand,
+)
 @options.task_name
 @run_options
 def run(name: str | None, **given: Any) -> int:
@@ -130,21 +145,32 @@ def run_in_copy(
     start_from: str | None,
     env: Sequence[str],
     timeout: float | None,
+    detach: bool,
+    as_json: bool,
     quiet: bool,
     **sandbox: Any,
 ) -> int:
     pairs = (text.partition("=") for text in env)
     given = runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value})
+    if as_json and not detach:
+        raise UsageError("--json needs --detach, since the output is otherwise the command's")
+    arguments: dict[str, Any] = {
+        "title": title,
+        "start_from": start_from,
+        "sandbox": given,
+        "env": {key: value if equals else None for key, equals, value in pairs},
+        "timeout": timeout,
+    }
     try:
         task = open_workspace().task(name, create=True)
+        if detach:
+            _announce_detached(task.run_detached(argv, **arguments), quiet, as_json)
+            return 0
         result = task.run(
             argv,
-            title=title,
-            start_from=start_from,
-            sandbox=given,
-            env={key: value if equals else None for key, equals, value in pairs},
-            timeout=timeout,
+            **arguments,
             on_start=lambda start: _announce(start, quiet),
+            on_leave=lambda result: _leave(task, result, timeout, quiet),
         )
     except TaskError as error:
         if error.exit_code == TaskError.exit_code:
@@ -156,6 +182,25 @@ def run_in_copy(
             raise
         hint = "this is a fault in cowtask; COWTASK_DEBUG=1 shows where"
         raise SandboxError(f"{type(error).__name__}: {error}", hint=hint) from error
+    _report(task, result, timeout, quiet)
+    return result.exit_code
+
+
+def _leave(
+    task: "runner.Task", result: "runner.RunResult", timeout: float | None, quiet: bool
+) -> None:
+    with suppress(TaskError):
+        if task.stop(dry_run=True).runs:
+            tell(
+                "task: the command has ended, and its sandbox stays for the commands that joined"
+                f" it; `task stop {task.name}` ends them"
+            )
+    _report(task, result, timeout, quiet)
+
+
+def _report(
+    task: "runner.Task", result: "runner.RunResult", timeout: float | None, quiet: bool
+) -> None:
     if result.error:
         tell(f"task: {safe(result.error)}")
     if result.hint:
@@ -170,7 +215,6 @@ def run_in_copy(
             tell(_dim_line(_summary(found, result)))
     except TaskError as error:
         tell(f"task: {safe(error.message)}")
-    return result.exit_code
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -192,10 +236,24 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
             f"base frozen {age}",
         )
         tell(_dim_line(" · ".join((f"{start.how} {start.task}", *facts))))
+    for each in start.ports:
+        # Nobody could guess a port that was chosen for them.
+        if not quiet or each.host_port != each.port:
+            tell(f"task: port {each.port} is at {each.address}")
     _warn(start.warnings)
     # A level that protects less says so even when quiet.
     if level.warning:
         tell(paint(f"task: {level.warning}", "yellow" if level.confines else "red", err=True))
+
+
+def _announce_detached(start: "runner.RunStart", quiet: bool, as_json: bool) -> None:
+    _announce(start, quiet or as_json)
+    if as_json:
+        print_json(start)
+    elif not quiet:
+        which = f"{start.task} --run {start.run}" if start.how == "joined" else start.task
+        tell(f"task: run {start.run} of {start.task} goes on in the background")
+        tell(f"next: task attach {which} (Ctrl-\\ detaches), or task stop {which}")
 
 
 def _summary(found: "runner.Status | None", result: "runner.RunResult") -> str:

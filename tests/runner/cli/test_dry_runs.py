@@ -34,6 +34,7 @@ COMMANDS = [
     "rm default --force",
     "note default hello",
     "path default",
+    "stop default",
     "gc",
     "check --repair",
 ]

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -124,16 +125,34 @@ def test_the_sandbox_and_its_services_last_until_the_last_command_ends(project, 
     ]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_the_waiting_run_can_be_told_to_end_the_others(start, number):
+def test_stop_ends_those_that_outlast_the_first(project, start):
     first, second = start("true"), start("true")
     outlasted(first)
-    first.send_signal(number)
-    assert (first.wait(), second.wait()) == (0, 137)
+    assert first.wait() == 0
+    project.task().stop()
+    assert not project.task().status().running
+    assert second.wait() == 143
+
+
+def test_a_program_that_cannot_leave_waits_and_can_end_the_others(project, start):
+    script = (
+        "from cowtask.runner import Observer, Workspace\n"
+        "class Printer(Observer):\n"
+        "    def notice(self, message): print(message, flush=True)\n"
+        "Workspace(observer=Printer()).task(create=True).run(['sh', '-c', 'echo; cat'])"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=project.root, **pipes) as first:
+        first.stdout.readline()
+        second = start("true")
+        first.stdin.close()
+        assert b"stays for the commands that joined it" in first.stdout.readline()
+        first.send_signal(signal.SIGINT)
+        assert (first.wait(), second.wait()) == (0, 137)
     assert b"the sandbox ended" in second.stderr.read()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGTERM])
 def test_interrupting_the_first_command_spares_the_others(start, number):
     first, second = start("true"), start("true")
     first.send_signal(number)

@@ -1,0 +1,162 @@
+"""A dev server in a task: it holds no turn, its ports can be reached, and agents outlast it."""
+
+import socket
+import subprocess
+import sys
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from cowtask.runner import BusyError, SandboxError, SandboxOptions
+from support.agents import stand_in, stand_in_program
+from support.boxes import eventually, is_asleep, long_sleep, reserved_port
+from support.levels import OVERLAY, need_level
+from support.project import TASK
+
+pytestmark = pytest.mark.usefixtures("stops_its_runs")
+
+
+@pytest.fixture
+def port():
+    with reserved_port() as port:
+        yield port
+
+
+@pytest.fixture
+def shop(project):
+    need_level(OVERLAY)
+    project.configure(f"read = [{stand_in_program()!r}]")
+    return project.write({"page": "first"})
+
+
+def server(port):
+    return [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", str(port)]
+
+
+def publishing(*ports):
+    return SandboxOptions(publish=[str(port) for port in ports])
+
+
+def page(address):
+    def fetch():
+        try:
+            with build_opener(ProxyHandler({})).open(f"{address}/page") as answer:
+                return answer.read().decode()
+        except OSError:
+            return None
+
+    return eventually(fetch)
+
+
+def test_commit_and_sync_work_beside_a_server(each_level, port):
+    project = each_level.write({"page": "first"})
+    task = project.task()
+    task.run_detached(
+        ["sh", "-c", 'touch built; "$@"', "-", *server(port)], sandbox=project.sandbox
+    )
+    eventually(lambda: task.latest_run().serving)
+    project.write({"page": "second"})
+    task.sync()
+    task.commit(approve=True)
+    assert (project.in_copy("page"), project.read("built")) == ("second", "")
+    assert task.latest_run().running
+
+
+def test_a_servers_turn_ends_and_those_who_join_have_theirs(shop, port):
+    task = shop.task()
+    task.run_detached(server(port))
+    eventually(lambda: task.timeline().turns[0].seconds is not None)
+    with stand_in(shop) as agent:
+        agent.turn("one", "touch a")
+        task.commit()
+        agent.prompt("two")
+        with pytest.raises(BusyError):
+            task.commit()
+        agent.bash("touch b")
+    task.commit()  # The agent has gone without ending its turn.
+    latest = task.latest_run()
+    assert (latest.agent, latest.exit_code) == ("claude", 0)
+
+    joined = task.run_detached(["sleep", long_sleep()])
+    with pytest.raises(BusyError):
+        task.sync()
+    task.stop(run=joined.run)
+    task.sync()
+    assert task.status().running
+
+
+def test_a_command_that_does_not_listen_holds_its_turn(shop, port):
+    mark = long_sleep()
+    shop.task().run_detached(["sleep", mark], sandbox=publishing(port))
+    eventually(lambda: is_asleep(mark))
+    shop.cli("commit", code=5)
+
+
+def test_ctrl_c_gives_the_prompt_back_and_spares_the_agent(shop, port, tmux):
+    terminal = tmux.open(120)
+    terminal.enter(f"task run --publish {port} -- {' '.join(server(port))}; echo left $?")
+    terminal.shows(f"port {port} is at http://127.0.0.1:{port}")
+    assert page(f"http://127.0.0.1:{port}") == "first"
+    with stand_in(shop) as agent:
+        agent.prompt("work")
+        terminal.press("C-c")
+        terminal.shows("left 0")
+        terminal.press("C-c", "C-c")
+        terminal.enter(f"task run --publish {port} -- {' '.join(server(port))}")
+        agent.bash("echo second > page")
+        assert page(f"http://127.0.0.1:{port}") == "second\n"
+        terminal.close()
+        agent.bash("touch later")
+        agent.stop()
+    assert agent.process.returncode == 0
+    eventually(lambda: not shop.task().status().running)
+    timeline = shop.task().timeline()
+    turn = next(turn.turn for turn in timeline.turns if turn.title == "work")
+    steps = [step for step in timeline.steps if step.turn == turn]
+    assert [file.path for step in steps for file in step.files] == ["page", "later"]
+
+
+def test_an_open_connection_lasts_when_the_first_run_leaves(shop):
+    pipes = {"cwd": shop.root, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        port = service.getsockname()[1]
+        script = f"import socket; print(socket.create_connection(('127.0.0.1', {port})).recv(5))"
+        first = ["--allow-host", f"localhost:{port}", "--", "sh", "-c", "echo; cat"]
+        with subprocess.Popen([TASK, "run", *first], **pipes) as owner:
+            owner.stdout.readline()
+            second = [TASK, "run", "--", sys.executable, "-c", script]
+            with subprocess.Popen(second, **pipes) as joined, service.accept()[0] as connection:
+                owner.stdin.close()
+                assert owner.wait() == 0
+                connection.sendall(b"hello")
+                assert joined.stdout.read() == b"b'hello'\n"
+    assert not shop.task().status().running
+
+
+def test_a_port_is_added_to_a_running_task(shop):
+    task = shop.task()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        task.run_detached(server(port))
+        with pytest.raises(SandboxError, match=f"port {port} cannot be published"):
+            shop.sh("touch ran", sandbox=publishing(f"{port}:{port}"))
+        said = shop.cli("run", "-q", "--publish", str(port), "--", "true").stderr
+        (published,) = task.latest_run().ports
+        assert published.host_port != port == published.port
+        assert f"port {port} is at {published.address}" in said
+        assert page(published.address) == "first"
+        assert task.run(["true"], sandbox=publishing(port)).start.ports == (published,)
+        task.stop()
+        assert (task.latest_run().ports, shop.changes()) == ((), {})
+    assert [each.port for each in task.run(["true"]).start.ports] == [port]
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_a_fork_leaves_a_fixed_host_port_to_its_source(shop, port, same):
+    with reserved_port() as other:
+        inner = port if same else other
+        shop.sh("true", sandbox=publishing(f"{port}:{inner}"))
+        (forks,) = shop.task().fork("fork").run_detached(server(inner)).ports
+        (sources,) = shop.task().run(["true"]).start.ports
+        assert forks.host_port != sources.host_port == port
+        assert page(forks.address) == "first"
