@@ -4,6 +4,7 @@ That process is in a new session, has no terminal and is nobody's child. It tell
 the start goes, and gives up if the starter has gone before the command could begin.
 """
 
+import gc
 import os
 import pickle
 import socket
@@ -129,9 +130,19 @@ def main() -> None:
     os._exit(0)
 
 
+def _give_back_memory() -> None:
+    """Freezing a large workspace takes much that the C library would keep for the whole run."""
+    import ctypes
+
+    gc.collect()
+    with suppress(AttributeError):  # Only glibc has it.
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _carry_out(run: Run, starter: _Starter) -> None:
     def running(start: RunStart) -> None:
         starter.tell("running", start, last=True)
+        _give_back_memory()
 
     run.when_running = running
     with clear_errors(), closing(run):
@@ -140,8 +151,8 @@ def _carry_out(run: Run, starter: _Starter) -> None:
             return
         starter.run = run
         result = run.follow()
-    if result.timed_out:
-        starter.notice("timed out; the changes so far are kept")
+        if result.timed_out:
+            starter.notice("timed out; the changes so far are kept")
     if result.error:
         error = SandboxError(result.error, hint=result.hint)
         error.exit_code = result.exit_code

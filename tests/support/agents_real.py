@@ -127,7 +127,7 @@ class RealAgent:
     def __init__(self, name, project, scratch):
         self.name, self._project, self._scratch = name, project, scratch
         path = [install(name), Path(need_program("node")).parent, "/usr/bin", "/bin"]
-        self._env = _ENV[name] | {
+        self.env = _ENV[name] | {
             "PATH": os.pathsep.join(map(str, path)),
             "HOME": os.environ["HOME"],
             "COWTASK_HOME": os.environ["COWTASK_HOME"],
@@ -138,25 +138,29 @@ class RealAgent:
             (Path.home() / file).parent.mkdir(exist_ok=True)
             (Path.home() / file).write_text(text)
 
-    def prompt(self, prompt, *script, resume=(), through=()):
-        """Run one prompt, which the model answers by the script. Gives all that the model got."""
+    def beside_a_model(self, *script):
+        """The words to put before a command, so that it can reach only a model with that script."""
         received = self._scratch / "received"
         received.write_text("")
         only_loopback = [need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net"]
         model = [sys.executable, Path(__file__).with_name("scripted_model.py"), str(PORT)]
+        return [*only_loopback, "--die-with-parent", *model, json.dumps(script), received]
+
+    def prompt(self, prompt, *script, resume=(), through=()):
+        """Run one prompt, which the model answers by the script. Gives all that the model got."""
         options = [*self._project.flags, "--net", "listed", "--allow-host", f"localhost:{PORT}"]
         command = [*through, self.name, *_headless(self.name, prompt, resume)]
         done = subprocess.run(
             [
-                *(*only_loopback, "--die-with-parent", *model, json.dumps(script), received),
+                *self.beside_a_model(*script),
                 *(TASK, "run", "default", *options, "--timeout", "150", "--", *command),
             ],
             cwd=self._project.root,
-            env=self._env,
+            env=self.env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
         self.output = done.stdout + done.stderr
         assert done.returncode == 0, self.output
-        return received.read_text()
+        return (self._scratch / "received").read_text()

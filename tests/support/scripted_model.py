@@ -113,7 +113,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer("application/json", json.dumps(aider_answer(self.server.script)))
         for ending, (moves, events) in DIALECTS.items():
             if route.endswith(ending):
-                move = self.next_move(moves, json.loads(body).get("tools"))
+                request = json.loads(body)
+                # Codex asks for a title with a tool, but in a format of its own.
+                on_the_side = "format" in request.get("text", ())
+                move = self.next_move(moves, None if on_the_side else request.get("tools"))
                 lines = (
                     (f"event: {event['type']}\n" if "type" in event else "")
                     + f"data: {json.dumps(event)}\n\n"

@@ -14,12 +14,13 @@ from support.project import TASK
 
 class Terminals:
     def __init__(self, socket, cwd, env):
-        self._tmux = [need_program("tmux"), "-u", "-f", os.devnull, "-S", str(socket)]
+        self.command = [need_program("tmux"), "-u", "-f", os.devnull, "-S", str(socket)]
         self._cwd, self._env, self._count = cwd, env, 0
 
     def tmux(self, *words, check=True):
         options = {"env": self._env, "check": check, "capture_output": True, "encoding": "utf-8"}
-        return subprocess.run([*self._tmux, *words], **options).stdout
+        # With -N no client starts a server of its own.
+        return subprocess.run([*self.command, "-N", *words], **options).stdout
 
     def open(self, columns=80, rows=24):
         """A terminal with a shell in it."""
@@ -27,8 +28,7 @@ class Terminals:
         name, size = f"t{self._count}", ("-x", str(columns), "-y", str(rows))
         path = shlex.quote(f"{Path(TASK).parent}:{self._env['PATH']}")
         shell = f"PATH={path} PS1='ready> ' exec {need_program('bash')} --norc"
-        start = ("new-session", "-d", "-s", name, *size, "-c", str(self._cwd), shell)
-        self.tmux("start-server", ";", "set", "-g", "exit-empty", "off", ";", *start)
+        self.tmux("new-session", "-d", "-s", name, *size, "-c", str(self._cwd), shell)
         terminal = Terminal(self, name)
         terminal.shows("ready>")
         return terminal
@@ -66,12 +66,17 @@ class Terminal:
 
 
 @contextmanager
-def terminals(cwd, env=None):
+def terminals(cwd, env=None, through=()):
+    """`through` is a command that starts the server, and so all that runs in the terminals."""
     # The path of a socket must be short.
     with temporary_folder("/tmp") as folder:
         env = (env or dict(os.environ)) | {"SHELL": "/bin/sh", "LANG": "C.UTF-8"}
         opened = Terminals(folder / "tmux", cwd, env)
-        try:
-            yield opened
-        finally:
-            opened.tmux("kill-server", check=False)
+        command = [*through, *opened.command, "-D"]
+        with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL) as server:
+            try:
+                eventually(lambda: opened.tmux("display-message", "-p", "up", check=False))
+                yield opened
+            finally:
+                opened.tmux("kill-server", check=False)
+                server.terminate()
