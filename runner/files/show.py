@@ -9,6 +9,7 @@ from typing import BinaryIO
 from cowtask.runner.apply.targets import Overridden, Reader
 from cowtask.runner.changes.selectors import workspace_path
 from cowtask.runner.errors import UsageError
+from cowtask.runner.operations.path import take_saves
 from cowtask.runner.other_vcs import folder_kind
 from cowtask.runner.patch import FILE, FOLDER, SPECIAL, SYMLINK, Entry
 from cowtask.runner.tasks.ignores import is_git
@@ -93,6 +94,8 @@ class _Version:
 
 
 def open_file(workspace: OpenWorkspace, name: str, typed: str, step: int | None) -> BinaryIO:
+    if step is None:
+        take_saves(workspace, name, writes=False, file=typed)
     with _looking(workspace, name, typed, step) as (version, path):
         return version.open(path)
 

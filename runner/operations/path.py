@@ -18,6 +18,7 @@ from cowtask.runner.state import places, task_rows
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
+from cowtask.sandbox.paths import ancestors
 
 if TYPE_CHECKING:
     from cowtask.runner.operations.apply import Apply
@@ -122,24 +123,32 @@ def _close(place: Place, keeps: Callable[[str, "Row"], bool]) -> Path | None:
     return kept
 
 
-def take_saves(workspace: OpenWorkspace, name: str, *, writes: bool, dry_run: bool = False) -> None:
+def take_saves(
+    workspace: OpenWorkspace,
+    name: str,
+    *,
+    writes: bool,
+    dry_run: bool = False,
+    file: str | None = None,
+) -> None:
     """Before a command, so that it sees a save of a moment ago. Also restarts a dead follower.
 
     A command that `writes` fails if the saves cannot be taken. Any other goes on with a notice.
+    One that reads a single `file` looks only on the way to that.
     """
     with clear_errors():
         folder = places.find_state(workspace.root, workspace.home)
     if folder is None or not places_of(folder).exists():
         return
     try:
-        _take_saves(workspace, name, dry_run)
+        _take_saves(workspace, name, dry_run, file)
     except TaskError as error:
         if writes and not dry_run:
             raise
         workspace.observer.notice(f"saves in the editor's folder must wait: {error.message}")
 
 
-def _take_saves(workspace: OpenWorkspace, name: str, dry_run: bool) -> None:
+def _take_saves(workspace: OpenWorkspace, name: str, dry_run: bool, file: str | None) -> None:
     with workspace.reading() as state:
         row = task_rows.named(state.ledger, name)
         if row is None or not (place := Place.of(task := OpenTask(state, row))).is_open:
@@ -147,8 +156,13 @@ def _take_saves(workspace: OpenWorkspace, name: str, dry_run: bool) -> None:
         from cowtask.runner.operations.apply import Apply
         from cowtask.runner.operations.editor import folder, follower, saves
 
+        among = (
+            None
+            if file is None
+            else {"", *ancestors(os.path.relpath(state.root / state.subfolder / file, state.root))}
+        )
         with folder.opened(place) as files:
-            waiting = saves.are_waiting(task, files, None)
+            waiting = saves.are_waiting(task, files, among)
     if waiting and dry_run:
         workspace.observer.notice("this dry run does not see the latest saves in the editor")
     elif waiting:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.operations.editor.place import KEPT, SHOWN, SPARES, Place
-from cowtask.runner.patch import SPECIAL, Entry, plain
+from cowtask.runner.patch import SPECIAL, Entry, is_leaf, plain
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.shown import Row, Shown, Swap
 from cowtask.sandbox import disk
@@ -144,10 +144,15 @@ class Folder:
         """Keep a displaced file that no step holds."""
         kept = self.place.top / KEPT / swap.spare / base_name(swap.path)
         disk.make_folders(kept.parent, 0o700)
-        if found.stat.is_file and not kept.exists():
-            disk.copy_file(self.place.top / SPARES / swap.spare, kept)
-            for each in (kept, *kept.parents[:3]):
-                disk.flush_path(each)
+        spare = self.place.top / SPARES / swap.spare
+        if found.stat.is_file:
+            # The spare itself stays, since a program may still write to it.
+            disk.copy_file(spare, kept.with_name(".new"))
+            disk.flush_path(kept.with_name(".new"))
+            spare = kept.with_name(".new")
+        disk.rename(spare, kept)
+        for each in kept.parents[:3]:
+            disk.flush_path(each)
 
     def flush_folders(self, paths: Iterable[str], flush: disk.Flush) -> None:
         for path in paths:
@@ -156,8 +161,8 @@ class Folder:
 
     def displaced_saves(self) -> list[Swap]:
         """The swaps whose old file was saved just before, or written to since."""
-        swaps = (each for each in self.shown.swaps() if not each.dependency)
-        return [each for each in swaps if look(self.spares, each.spare) not in (each.old, None)]
+        found = ((s, look(self.spares, s.spare)) for s in self.shown.swaps() if not s.dependency)
+        return [swap for swap, now in found if now != swap.old and is_leaf(now)]
 
     def sweep(self) -> bool:
         """Remove the spares that can hold no save. Returns whether any must be looked at again."""
@@ -166,9 +171,9 @@ class Folder:
             swap = waiting.get(name)
             if swap and (now - swap.done < GRACE_NS or is_being_written(self.spares, name)):
                 continue
-            if swap and look(self.spares, name) != swap.old:
-                if not (swap.dependency and (found := self.spares.find(name))):
-                    continue
+            if swap and look(self.spares, name) != swap.old and (found := self.spares.find(name)):
+                if not (swap.dependency or found.stat.is_folder):
+                    continue  # It is a save, which has yet to be taken.
                 self._keep(swap, found)
             remove_from(self.spares, name)
         for name, swap in list(waiting.items()):

@@ -9,8 +9,8 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +40,7 @@ _QUIET_SECONDS = 1.5
 _IDLE_SECONDS = 30.0
 _REST = 20
 """After comparing everything, it rests this many times as long before it does so again."""
+_MOST_COMPLAINTS = 20
 _DELETED = 3
 
 
@@ -85,7 +86,7 @@ class _Events:
         from watchfiles._rust_notify import RustNotify
 
         new = [path for path, inode in folders.items() if self._watched.get(path) != inode]
-        if not new:
+        if not new and (self.complete or folders == self._watched):
             return []
         try:
             notify = RustNotify(list(folders), False, False, 0, False, True)
@@ -135,22 +136,39 @@ class _Follower:
         self._rested_at = 0.0
         self._began: float | None = None
         """The processor time at which the running comparison of everything began."""
+        self._due: float | None = None
+        """When to go on with work that is left over."""
+        self._failed = False
+        self._complaints: set[str] = set()
 
     def run(self) -> None:
-        complaint, failures = "", 0
+        delay = _SOON_SECONDS
         while workspace := self._workspace():
-            try:
-                due = self._work(workspace)
-                failures = 0
-            except Exception as error:  # A full disk, say. The saves wait in the folder.
-                if repr(error) != complaint:
-                    complaint = repr(error)
-                    with suppress(OSError):
-                        traceback.print_exc()
-                failures += 1
-                self._compare_at = due = time.monotonic() + min(0.1 * 2**failures, _IDLE_SECONDS)
-                failures = min(failures, 10)
-            self._wait(due)
+            if self._compare_at is not None and self._compare_at <= time.monotonic():
+                self._queue.add("", self._reach)
+                self._saved_in, self._compare_at, self._reach = None, None, Reach.SUBFOLDERS
+                self._began = time.process_time()
+            self._due, self._failed = None, False
+            # A save that cannot be taken waits in the folder, which must follow all the same.
+            for work in (self._take_saves, self._refresh):
+                with self._surviving():
+                    work(workspace)
+            delay = min(2 * delay, _IDLE_SECONDS) if self._failed else _SOON_SECONDS / 2
+            if self._failed:
+                self._compare_at = time.monotonic() + delay
+            self._wait()
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """Trouble such as a full disk may pass. The next command meets it too, and reports it."""
+        try:
+            yield
+        except Exception as error:
+            self._failed = True
+            if repr(error) not in self._complaints and len(self._complaints) < _MOST_COMPLAINTS:
+                self._complaints.add(repr(error))
+                with suppress(OSError):
+                    traceback.print_exc()
 
     def _workspace(self) -> OpenWorkspace | None:
         """None once there is nothing left to follow."""
@@ -166,28 +184,27 @@ class _Follower:
             raise SystemExit
         return task
 
-    def _work(self, workspace: OpenWorkspace) -> float | None:
-        """Take the saves, and refresh for a while. Returns when there is more to do."""
-        if self._compare_at is not None and self._compare_at <= time.monotonic():
-            self._queue.add("", self._reach)
-            self._saved_in, self._compare_at, self._reach = None, None, Reach.SUBFOLDERS
-            self._began = time.process_time()
-        among, taken = self._saved_in, True
+    def _take_saves(self, workspace: OpenWorkspace) -> None:
         with workspace.reading() as state:
             task = self._task(state)
             with opened(self._place) as folder:
-                waiting = not task.has_copy or saves.are_waiting(task, folder, among)
+                waiting = not task.has_copy or saves.are_waiting(task, folder, self._saved_in)
+                for swap in folder.displaced_saves() if waiting else ():
+                    self._queue.add(parent(swap.path))
         if waiting:
             with Apply(workspace) as apply:
-                taken = take_saves(apply, self._task(apply.state), among)
-        self._saved_in = set() if taken else among
+                if not take_saves(apply, self._task(apply.state), self._saved_in):
+                    self._due = time.monotonic() + _SOON_SECONDS
+                    return
+        self._saved_in = set()
+
+    def _refresh(self, workspace: OpenWorkspace) -> None:
         with workspace.reading() as state:
             task = self._task(state)
             if not task.has_copy:
-                return 0.0
+                self._due = None if self._failed else 0.0
+                return
             with opened(self._place) as folder:
-                for path in {parent(swap.path) for swap in folder.shown.swaps() if waiting}:
-                    self._queue.add(path)
                 refresh(task, folder, self._queue, _SLICE_SECONDS)
                 displaced = folder.sweep()
                 folders = ["", *folder.shown.paths()]
@@ -198,8 +215,9 @@ class _Follower:
         if not self._events.complete and self._compare_at is None:
             self._compare_at = max(now + _SOON_SECONDS, self._rested_at)
         if self._queue:
-            return 0.0
-        return now + _SOON_SECONDS if displaced or not taken else None
+            self._due = 0.0
+        elif displaced and not self._failed:
+            self._due = now + _SOON_SECONDS
 
     def _watch(self, task: OpenTask, folders: list[str]) -> None:
         self._copy = task.copy_folder / "files"
@@ -216,6 +234,8 @@ class _Follower:
                 watched[str(each)] = each.stat().st_ino
         # What happened there before the watch began is unknown.
         for path in self._events.watch(watched):
+            if path == str(self._home / "keys") and self._compare_at is None:
+                self._compare_at = time.monotonic() + _SOON_SECONDS
             self._look_in(path)
 
     def _look_in(self, folder: str) -> bool:
@@ -228,10 +248,10 @@ class _Follower:
                 return True
         return False
 
-    def _wait(self, due: float | None) -> None:
-        """Until that time, or until there is something to do."""
+    def _wait(self) -> None:
+        """Until there is something to do."""
         while self._workspace():
-            times = [each for each in (due, self._compare_at) if each is not None]
+            times = [each for each in (self._due, self._compare_at) if each is not None]
             left = min(times) - time.monotonic() if times else _IDLE_SECONDS
             news = [self._hear(path) for path in self._events.wait(min(left, _IDLE_SECONDS))]
             if any(news) or (times and min(times) <= time.monotonic()):

@@ -100,14 +100,21 @@ class Source:
         else:
             names = set((self._frozen if zone is Zone.DEPENDENCY else self._users).names(folder))
         items = {name: item for name in names if (item := self._item(join(folder, name)))}
-        if not {"refs", "commondir"}.isdisjoint(map(fold, {*items, *shown})):
-            # With a HEAD, git would take this folder for a repository, and obey its config.
+        # With a HEAD, git may take this folder for a repository, and obey its config.
+        if "HEAD" in items and items["HEAD"].kind != FOLDER:
+            del items["HEAD"]
+        if not {"refs", "commondir"}.isdisjoint(
+            map(fold, {*items, *shown})
+        ):  # Disks may fold case.
             items = {name: item for name, item in items.items() if fold(name) != "head"}
         return items
 
     def zone(self, path: str) -> Zone:
         if path not in self._zones:
-            self._zones[path] = self._zone(path, self.zone(parent(path)))
+            try:
+                self._zones[path] = self._zone(path, self.zone(parent(path)))
+            except PermissionError:
+                self._zones[path] = Zone.ABSENT
         return self._zones[path]
 
     def _zone(self, path: str, above: Zone) -> Zone:
@@ -151,10 +158,15 @@ class Source:
     @cached_property
     def _users(self) -> Target:
         """An import or an undo can set a base's overrides, so the workspace is read there."""
-        workspace = MaskedWorkspace(self._task.state)
-        paths = [path for path in self._task.overrides if is_run_by_editors(path, symlink=True)]
-        frozen = Reader(self._task.state, self._frozen)
-        return Overridden(frozen, {path: workspace.entry(path) for path in paths})
+        state = self._task.state
+        real, masked = Reader(state, state.workspace, quick=True), MaskedWorkspace(state)
+        # What the task has committed itself is no secret from it.
+        entries = {
+            path: entry if entry == real.entry(path) else masked.entry(path)
+            for path, entry in self._task.overrides.items()
+            if is_run_by_editors(path, symlink=True)
+        }
+        return Overridden(Reader(state, self._frozen), entries)
 
     def holds_back(self, path: str) -> bool:
         """Whether the copy has a version that is not shown, which may hold a save of the user's."""
