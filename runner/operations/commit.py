@@ -30,7 +30,8 @@ from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
     from cowtask.runner.operations.commit_checks import CheckResult
-    from cowtask.runner.operations.commit_landing import Lander, Landing, Way
+    from cowtask.runner.operations.commit_landing import Lander, Landing
+    from cowtask.runner.operations.landing_commits import Way
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,7 +185,8 @@ class _Commit(ToWorkspace):
         self._folders = tuple(MovedFolder(path=new, origin=old) for new, old in moved)
 
     def _plan_landing(self) -> "Lander":
-        from cowtask.runner.operations.commit_landing import Files, Lander, LandingRequest
+        from cowtask.runner.operations.commit_landing import Lander
+        from cowtask.runner.operations.landing_commits import Files, LandingRequest
 
         request = self._request
         assert request.way

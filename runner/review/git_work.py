@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.changes.labels import FileChange
 from cowtask.runner.changes.moves import ListedChange
+from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Unreadable, ViewFolder, read
 from cowtask.runner.git.formats.index import blob_id
 from cowtask.runner.git.private.record import load_modules, record_of
@@ -18,7 +19,7 @@ from cowtask.runner.review import filtered, verdicts
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import records
 from cowtask.runner.state.journal import FollowUp
-from cowtask.runner.tasks import other_vcs
+from cowtask.runner.tasks import branches, other_vcs
 from cowtask.runner.tasks.ignores import copy_ignores
 from cowtask.runner.tasks.private_git import PARTS, record_folder
 from cowtask.runner.tasks.scan import Scan
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 # Searching the bytes of an index for more files than this costs more than reading HEAD.
 _MOST_SEARCHES = 200
+_REBASED = "the commits are rebased on your branch"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +57,7 @@ class GitLine:
     diverted_to: str = ""
     """The branch that takes the commits in place of `name`."""
     forecast: str | None = None
-    """In a status: diverted or left, if a commit would do that now. `note` says why."""
+    """In a status: diverted, rebased or left, if a commit would do that now. `note` says why."""
     changes: tuple[FileChange, ...] = ()
     """Every path that the commits change, or that is staged."""
 
@@ -170,6 +172,9 @@ def forecast(
             if change in going and result in ("diverted", "left") and not foreseen[change].forecast:
                 why = note.removesuffix(f", so the commits are on {to}") + unless
                 line = replace(foreseen[change], forecast=result, note=why, diverted_to=to)
+                rebases = task.state.settings.rebase and not change.repository
+                if rebases and refs.is_task_branch(to, task.name) and not branches.switch(task):
+                    line = replace(line, forecast="rebased", note=_REBASED, diverted_to="")
                 foreseen[change] = line
 
     # Commit will name a file that it cannot read; that must not hide the task's changes.

@@ -151,7 +151,7 @@ class Follow(ExitStack):
         repository, store = self._repository, self._repository.store
         attributes = repository.attributes_in(self._task.copy(quick=True))
         own = OwnWork(repository, self._work, self._files, attributes)
-        if own.tip != copy.tip or any(line.verdict == "deny" for line in own.checkout_lines):
+        if own.tip != copy.tip or own.is_denied:
             raise _Stays("status denies the task's commits")
         if own.rewrites:
             raise _Stays("the task has rewritten commits of yours")

@@ -57,7 +57,7 @@ def for_copy(
         copy, origin = task.copy(quick=True), task.row.origin
         attributes = repository.attributes_in(copy)
         own = OwnWork(repository, work, files, attributes)
-        if own.rewrites or any(line.verdict == "deny" for line in own.checkout_lines):
+        if own.rewrites or own.is_denied:
             return {}
         onto = head_for(origin, repository.users.refs)[1] if origin else repository.users_tip
         replay, commits = Replay(repository, onto, own.base_tip), own.commits()

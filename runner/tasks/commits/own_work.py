@@ -59,6 +59,11 @@ class OwnWork:
         return [line for ref, line in self.moves.lines.items() if ref in names]
 
     @property
+    def is_denied(self) -> bool:
+        """Whether git's own checks deny the commits, so that their objects cannot be relied on."""
+        return any(line.verdict == "deny" for line in self.checkout_lines)
+
+    @property
     def head(self) -> str:
         return self.moves.of("HEAD")["new"] or ""
 
@@ -112,6 +117,8 @@ class OwnWork:
     def uncommitted(self, patch: Patch, commits: Collection[str]) -> list[Edit]:
         """What the part `patch` of the task's changes holds beyond these replayed commits."""
         in_commits = {path for path in self.paths_of(commits) if not self._is_submodule(path)}
+        if commits and self.commits() != self.commits(merges=True):
+            self._committed = self._without_merges(in_commits) | self._committed
         tracked = {path for path in in_commits if self._store.item_at(self.tip, path)}
         # A file that git was told to forget stays on disk, and so does one of the user's.
         now = self._in_copy(tracked | (in_commits & patch.keys()))
@@ -136,7 +143,8 @@ class OwnWork:
 
     def files(self, patch: Patch, whole: Collection[str] = ()) -> list[Edit]:
         """At the paths in `whole`, what the task has committed to the workspace counts too."""
-        after: dict[str, Entry | None] = {path: self._task.copy().entry(path) for path in whole}
+        copy = self._task.copy(quick=True)
+        after: dict[str, Entry | None] = {path: copy.entry(path) for path in whole}
         after |= {path: change.after for path, change in patch.items()}
         self._load(after)
         new = self._repository.to_blobs(after, self._attributes, self.base_tip)
@@ -174,6 +182,13 @@ class OwnWork:
         """The paths of earlier conflicts whose files still have markers."""
         files = self._in_copy(self._task.row.resolved)
         return [path for path, version in files.items() if self._has_markers(version)]
+
+    def _without_merges(self, paths: Iterable[str]) -> dict[str, Version]:
+        """A replay drops merges. What one of them has changed on its own is then uncommitted."""
+        line = Replay(self._repository, self.base_tip, self.base_tip, TASK)
+        for oid in self.commits():
+            line.add(Edit(path, ((old, new),)) for path, old, new in self._store.changes_of(oid))
+        return {path: line.at(path) for path in paths}
 
     def _with_moves(
         self, changes: list[GitFileChange]

@@ -78,7 +78,7 @@ def pack(task: OpenTask, work: GitWork, files: Patch) -> Packing:
     with reading_git(), Repository(task, *private_git.repository_of(task)) as repository:
         store = repository.store
         own = OwnWork(repository, work, files, repository.attributes_in(task.copy(quick=True)))
-        is_sound = all(line.verdict != "deny" for line in own.checkout_lines)
+        is_sound = not own.is_denied
         chain = own.commits(merges=True) if is_sound else []
         if not own.is_plain(chain):
             replay = Replay(repository, own.base_tip, own.base_tip, TASK)

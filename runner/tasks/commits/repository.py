@@ -10,7 +10,7 @@ import pygit2
 from cowtask.runner.apply.targets import Reader, Target
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.formats import attributes, config, lfs, refs
+from cowtask.runner.git.formats import attributes, config, fsck, lfs, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK, GitEntry
 from cowtask.runner.git.formats.state import GitState
@@ -83,6 +83,8 @@ class Repository(ExitStack):
         for path, entry in files.items():
             if entry is None or not is_leaf(entry):
                 continue
+            if fsck.reaches_git(path):
+                raise TaskError(f"git does not allow the path {path}", paths=[path])
             if entry.kind == SYMLINK:
                 blobs[path] = GitEntry(stat.S_IFLNK, self.store.put(BLOB, store.read(entry, path)))
                 continue
@@ -194,7 +196,7 @@ def reading_git() -> Iterator[None]:
         yield
     except (Unreadable, pygit2.GitError) as error:
         hint = "see whether `git fsck` passes; a partial clone may have to fetch more first"
-        raise TaskError(f"cannot read the repository: {error}", hint=hint) from error
+        raise TaskError(f"cannot use the git repository: {error}", hint=hint) from error
 
 
 def _attribute_files(read: ReadFile, paths: Iterable[str]) -> dict[str, bytes]:

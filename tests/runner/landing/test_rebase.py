@@ -200,6 +200,7 @@ def test_the_setting_rebases_in_place_of_diverting(team):
     team.configure("rebase = true")
     team.sh(commit("a.txt", 1, "one"))
     team.colleague(commit("b.txt", 1, "theirs"))
+    assert "the commits are rebased" in team.cli("status").stdout
     assert team.json("commit", "--no-rebase", "--dry-run")["can_rebase"]
     assert team.json("commit")["landing"]["commits"] == ["one"]
     assert (team.log(), team.dirty()) == (["one", "theirs", "start"], [])
@@ -297,3 +298,16 @@ def test_a_plain_folder_has_no_branch_to_land_on(project):
     assert "no git repository" in project.cli("commit", "--squash", code=2).stderr
     assert project.task().status().branch is None
     assert project.task().commit().checkpoint == 1
+
+
+@pytest.mark.parametrize("message", [None, "rest"])
+def test_what_a_merge_commit_changed_on_its_own_is_not_lost(team, message):
+    team.sh(
+        f"git checkout -qb side; {commit('a.txt', 1, 'side')}; git checkout -q main;"
+        f"{commit('a.txt', 5, 'main')}; git merge -q --no-commit side; {edit('a.txt', 9, 'fix')};"
+        "git commit -qam merge"
+    )
+    team.colleague(commit("a.txt", 20, "theirs"))
+    team.task().commit(rebase=True, message=message)
+    assert {"side", "main", "fix", "theirs"} <= set(team.read("a.txt").split())
+    assert "merge" not in team.log() and team.dirty() == ([] if message else [" M a.txt"])

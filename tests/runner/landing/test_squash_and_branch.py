@@ -221,3 +221,19 @@ def test_hooks_do_not_run_and_the_output_says_so(team, way):
     team.task().write("a.txt", b"new\r\n")
     assert "your git hooks did not run: pre-commit, commit-msg" in team.task().commit(**way).notes
     assert not (team.root.parent / "ran").exists()
+
+
+@pytest.mark.parametrize("script", ["true", "git add .; git commit -qm x"])
+def test_a_branch_keeps_what_was_approved_before(team, script):
+    team.sh(f"echo '{{}}' > package.json; {script}")
+    team.task().commit(branch="pr", approve=True)
+    team.sh(f"{edit('a.txt', 1, 'one')}; {script}")
+    assert team.task().commit(branch="pr").landing
+    assert (team.show("package.json", "pr"), team.show("a.txt", "pr")[:3]) == ("{}\n", "one")
+
+
+def test_a_branch_gets_the_files_of_a_task_that_amended_the_users_commit(team):
+    team.user(f"{edit('a.txt', 9, 'dropped')}; {commit('a.txt', 1, 'kept')}")
+    team.sh(f"{edit('a.txt', 9, 'line 9')}; git commit -qa --amend --no-edit")
+    team.task().commit(branch="pr")
+    assert team.show("a.txt", "pr") == team.in_copy("a.txt")
