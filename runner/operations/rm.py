@@ -141,12 +141,12 @@ def remove_task(task: OpenTask) -> None:
 
 def _remove(state: State, tasks: Sequence[OpenTask]) -> None:
     for task in tasks:
-        path.close_for_removal(task.again())
         if space.is_full(state):
             # The ledger cannot even forget the task until there is some room.
             with state.read_lock(alone=True).take(state.waiting):
                 for part in (task.copy_folder, task.folder / "discarded", task.home):
                     remove_tree(part)
+        path.close_for_removal(task.again())  # This needs some room too.
     _forget(state, tasks)
 
 

@@ -54,7 +54,7 @@ class TaskSummary:
     last_used: float = 0.0
     """When it last had a run, a turn, a step or a commit."""
     resume: str | None = None
-    """If its latest run was interrupted or stopped, the command that goes on with it."""
+    """Unless its latest run finished, the command that goes on with it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +146,7 @@ def _state(
     activity: Activity, run: LatestRun | None, ledger: LedgerSummary, measures: Measures
 ) -> TaskState:
     if activity == "working":
-        return "working"
+        return "waiting" if run and run.asking else "working"
     if run and run.running:
         if run.serving:
             return "serving"
