@@ -16,6 +16,8 @@ _KINDS: dict[str, Kind] = {
     "PreToolUse": "before",
     "PostToolUse": "after",
     "PostToolUseFailure": "after",
+    "PermissionRequest": "ask",
+    "Notification": "ask",
     "Stop": "stop",
     "StopFailure": "stop",
     "SessionEnd": "end",

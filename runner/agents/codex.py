@@ -15,11 +15,20 @@ _KINDS: dict[str, Kind] = {
     "UserPromptSubmit": "prompt",
     "PreToolUse": "before",
     "PostToolUse": "after",
+    "PermissionRequest": "ask",
     "Stop": "stop",
     "Interrupt": "stop",
     "SessionEnd": "end",
 }
-_PASSIVE = ("update_plan", "view_image", "web_search", "spawn_agent", "wait_agent", "close_agent")
+_PASSIVE = (
+    "update_plan",
+    "view_image",
+    "web_search",
+    "spawn_agent",
+    "wait_agent",
+    "close_agent",
+    "request_user_input",
+)
 # It warns of a longer timeout for the hooks that hold up its leaving.
 _HURRIED = ("Interrupt", "SessionEnd")
 _HURRIED_SECONDS = 3

@@ -12,6 +12,7 @@ _KINDS: dict[str, Kind] = {
     "BeforeAgent": "prompt",
     "BeforeTool": "before",
     "AfterTool": "after",
+    "Notification": "ask",
     "AfterAgent": "stop",
     "SessionEnd": "end",
 }

@@ -46,6 +46,7 @@ export const Cowtask = async ({ directory }) => {
       if (type === "session.created" && info.parentID) subagents.add(info.id);
       // A call that fails has no hook after it.
       if (part?.state?.status === "error") finish(part.sessionID, part.callID);
+      if (type === "permission.asked" || type === "permission.replied") send(type, sessionID);
       if (type === "session.idle" && !subagents.has(sessionID)) {
         send(type, sessionID, { last_assistant_message: replies.get(sessionID) });
         replies.delete(sessionID);

@@ -22,6 +22,8 @@ _KINDS: dict[str, Kind] = {
     "chat.message": "prompt",
     "tool.execute.before": "before",
     "tool.execute.after": "after",
+    "permission.asked": "ask",
+    "permission.replied": "answered",
     "session.idle": "stop",
 }
 _PASSIVE = (

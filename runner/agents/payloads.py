@@ -14,6 +14,9 @@ _TEXTS = {
     "prompt": ("prompt",),
     "stop": ("last_assistant_message", "prompt_response"),
 }
+_QUESTIONS = ("AskUserQuestion", "ask_user", "question", "request_user_input")
+# An idle prompt is all that tells of a turn that the user has interrupted.
+_NEEDS_USER = ("idle_prompt", "elicitation_dialog", "ToolPermission")
 _PATH_KEYS = ("file_path", "filePath", "notebook_path")
 _PATCH_HEADER = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
 _MOST_PATHS = 200
@@ -31,8 +34,16 @@ def read_event(
     """Tools that are `passive` write nothing themselves, so they overlap with nothing."""
     kind = kinds.get(_text(payload, "hook_event_name"))
     tool = _text(payload, "tool_name")[:80]
-    if kind is None or tool in passive:
+    if kind is None:
         return None
+    if kind == "ask":
+        about = _text(payload, "notification_type")
+        return Event(kind) if not about or about in _NEEDS_USER else None
+    if tool in passive:
+        # Its end shows that the user has answered, if it asked for leave or was itself a question.
+        if kind == "after":
+            return Event("answered")
+        return Event("ask") if tool in _QUESTIONS else None
     # It ends up in a command line that the user is invited to run.
     session = _text(payload, "session_id")
     session = session if re.fullmatch(r"\w[\w-]{0,99}", session, re.ASCII) else ""
