@@ -49,7 +49,9 @@ class Recorder:
         argv: Sequence[str],
         *,
         joined: bool,
+        detached: bool,
     ) -> None:
+        self._detached = detached
         self._workspace, self._name, self._joined = workspace, name, joined
         self._given_title, self._argv = title, tuple(argv)
         self._found = recognise(argv)
@@ -80,25 +82,34 @@ class Recorder:
         agent = self._agent
         self._redact.learn(map(os.fsdecode, secrets.real_values(task)))
         self._redact.learn_variables(given)
-        spec, command, lacking = hooks.inject(spec, command, task.folder / "hooks", self._found)
+        # Any agent may come to join a server or a detached run, as it may be started from a shell.
+        found = self._found
+        if not self._joined and (self._detached or spec.publish):
+            found = found._replace(interactive_shell=True)
+        spec, command, lacking = hooks.inject(spec, command, task.folder / "hooks", found)
         if agent and lacking:
             self._complain(f"{agent.name} gets no hooks, so this run is one turn: {lacking}")
         self._expects_hooks = bool(agent and agent.has_hooks and not lacking)
-        # Nothing can be mounted in a sandbox that runs already.
-        reached = self._expects_hooks and not (self._joined and spec.mounts)
+        self._mounts = list(spec.mounts)
+        reached = self._expects_hooks
+        if reached and self._joined:
+            # Nothing can be mounted in a sandbox that runs already.
+            owner = run_records.owner(run_records.every(task.folder))
+            reached = owner is not None and set(spec.mounts) <= set(owner.mounts)
         self._hooked = reached or self._found.interactive_shell
         with self._complaining(_CARRY):
             self._logins.arrive(task.home)
         return spec, self._notes.offer(task, command)
 
-    def open_log(self, task: OpenTask, *, detached: bool) -> RunLog:
+    def open_log(self, task: OpenTask) -> RunLog:
         """Called before the command starts, while the write lock is still held."""
         self._log = RunLog(
             task,
             title=self._title,
             command=[self._redact(word) for word in self._argv],
             agent=self._agent.name if self._agent else None,
-            detached=detached,
+            detached=self._detached,
+            mounts=self._mounts,
             joined=self._joined,
             hooked=self._hooked,
         )
@@ -158,10 +169,13 @@ class Recorder:
         with self._complaining(_CARRY):
             self._logins.leave()
 
-    def finish(self, task: OpenTask) -> None:
+    def finish(self, task: OpenTask, *, cut_short: bool) -> None:
         self._notes.settle(task)
         if self._joined:
             self._end_abandoned_turn(task)
+            if cut_short and steps.running_calls(task):
+                # As a server is, whenever its user likes. What is new is more likely the calls'.
+                steps.catch_up(task)
             # Its hooks, if any, went to the run that it joined.
             heard = turns.hooks_heard_since(task.state.ledger, task.id, self._began)
             if steps.record(task, OUTSIDE, self._title) and self._expects_hooks and not heard:

@@ -237,7 +237,7 @@ class Run:
 
     def _open_log(self, task: OpenTask) -> None:
         size, console = self._request.detached, None
-        log = self._log = self._recorder.open_log(task, detached=bool(size))
+        log = self._log = self._recorder.open_log(task)
         if self._sandbox.ports:
             log.update(ports=self._sandbox.ports)
         if size:
@@ -298,11 +298,13 @@ class Run:
         if self._began is None:
             self._log.withdraw()
             return
+        self._log.end(self._ending(), self._ended.exit_code if self._ended else None)
+
+    def _ending(self) -> run_records.Ending:
         code, by = self._ended.exit_code if self._ended else None, self._sandbox.ended_by
         if by == "stop" or (by is None and code == 128 + signal.SIGINT):
-            self._log.end("stopped", code)
-        else:
-            self._log.end("interrupted" if by or code in (None, *_KILLED) else "exited", code)
+            return "stopped"
+        return "interrupted" if by or code in (None, *_KILLED) else "exited"
 
     def _tell_end(self, notifier: Notifier) -> None:
         if self._told_end or not self._log or not (record := self._log.record).ending:
@@ -385,7 +387,7 @@ class Run:
                 visits = (*task.row.visits, *traffic)
                 known = {visit[:2]: visit for visit in visits}
                 task_rows.update(task.state.ledger, task.id, visits=list(known.values())[-500:])
-            self._recorder.finish(task)
+            self._recorder.finish(task, cut_short=self._ending() != "exited")
             large = _store_is_large(task.state)
         if large:
             from cowtask.runner.state import garbage

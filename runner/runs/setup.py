@@ -122,7 +122,9 @@ def prepare(
         level = Level(task.row.shadow, level.isolation)
 
     isolation, variables = named(level.isolation), request.env or {}
-    recorder = Recorder(workspace, name, request.title, request.argv, joined=joined)
+    recorder = Recorder(
+        workspace, name, request.title, request.argv, joined=joined, detached=bool(request.detached)
+    )
     env, withheld = _environment(task, variables, recorder.key_variables)
     folder = _start_folder(task)
     command = Command(tuple(request.argv), folder, env, request.timeout, request.stdio)

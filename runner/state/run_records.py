@@ -7,6 +7,7 @@ lets go. So a record with no end and a free lock is that of a run that a kill or
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -31,6 +32,8 @@ class RunRecord(NamedTuple):
     joined: bool
     hooked: bool = False
     """Whether it is, or may start, an agent whose hooks tell of its turns."""
+    mounts: Sequence[str] = ()
+    """The files that its sandbox was given for agents' hooks."""
     keeper: int | None = None
     """The process beneath which the command runs."""
     serving: bool = False

@@ -70,7 +70,7 @@ def latest_run(task: OpenTask) -> LatestRun | None:
 
 
 def foremost(records: list[RunRecord]) -> RunRecord | None:
-    """The run that says most about the task: an agent's, then any other, and a server's last."""
+    """The run that says most about the task: one at work, an agent's that ended, a server's."""
     newest_start = max((record.started for record in records), default=0.0)
 
     def rank(record: RunRecord) -> tuple[object, ...]:
@@ -79,8 +79,11 @@ def foremost(records: list[RunRecord]) -> RunRecord | None:
         # A run that was over before the newest one began is history.
         current = ended >= newest_start
         if record.serving:
-            return current, False, running, record.number
-        return current, True, running, bool(record.agent), ended, record.number
+            return current, 1 if running else -1, False, ended, record.number
+        # A quick command beside a server says less than that the server runs.
+        notable = record.agent or (record.detached and record.ending != "stopped")
+        weight = 3 if running else 2 if notable else 0
+        return current, weight, bool(record.agent), ended, record.number
 
     return max(records, key=rank, default=None)
 

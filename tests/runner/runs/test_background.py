@@ -1,5 +1,6 @@
 """Detached runs: starting, attaching, stopping, and what is left of one that was cut short."""
 
+import json
 import os
 import shlex
 import signal
@@ -16,7 +17,7 @@ from cowtask.runner.state import run_records
 from cowtask.sandbox.confine import access
 from cowtask.sandbox.supervise import output
 from cowtask.sandbox.supervise.ports import maker_of
-from support.agents import listed, stand_in
+from support.agents import listed, stand_in, stand_in_program
 from support.boxes import eventually, is_asleep, long_sleep
 from support.project import TASK
 
@@ -174,6 +175,18 @@ def test_an_interrupted_agent_can_be_resumed(project, number):
     assert (latest.running, latest.interrupted) == (False, True)
     assert latest.resume == "task run default -- claude --resume abc-1"
     assert project.changes() == {"made": "created"}
+
+
+def test_an_agent_asks_until_the_user_answers(project, tmux):
+    hook = {"hook_event_name": "PermissionRequest", "tool_name": "Bash", "session_id": "abc-1"}
+    task, terminal = project.task(), tmux.open()
+    task.run_detached([stand_in_program()])
+    terminal.enter("task attach")
+    terminal.shows("ready\n")
+    terminal.press("-l", json.dumps(hook) + "\n")
+    eventually(lambda: task.latest_run().asking)
+    terminal.press("y")
+    eventually(lambda: not task.latest_run().asking)
 
 
 def test_a_killed_detached_run_is_interrupted_until_the_next(project):

@@ -1,5 +1,6 @@
 """A dev server in a task: it holds no turn, its ports can be reached, and agents outlast it."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -82,7 +83,14 @@ def test_a_servers_turn_ends_and_those_who_join_have_theirs(shop, port):
         task.sync()
     task.stop(run=joined.run)
     task.sync()
-    assert task.status().running
+    assert task.latest_run().serving
+
+
+def test_codex_finds_its_hooks_in_a_detached_run(shop, monkeypatch):
+    codex = stand_in_program("codex")
+    monkeypatch.setenv("PATH", os.path.dirname(codex), prepend=os.pathsep)
+    shop.task().run_detached(["sleep", long_sleep()])
+    assert "client.py codex" in shop.sh("cat /etc/codex/config.toml")
 
 
 def test_a_command_that_does_not_listen_holds_its_turn(shop, port):
@@ -105,8 +113,11 @@ def test_ctrl_c_gives_the_prompt_back_and_spares_the_agent(shop, port, tmux):
         terminal.enter(f"task run --publish {port} -- {' '.join(server(port))}")
         agent.bash("echo second > page")
         assert page(f"http://127.0.0.1:{port}") == "second\n"
+        call = agent.begin("Bash", command="touch later")
+        agent.sh("touch later")
         terminal.close()
-        agent.bash("touch later")
+        eventually(lambda: len(shop.task().stop(dry_run=True).runs) == 1)
+        agent.end(call)
         agent.stop()
     assert agent.process.returncode == 0
     eventually(lambda: not shop.task().status().running)
