@@ -8,8 +8,9 @@ not mounted. So how much may go depends on how plainly the user asks:
 | no task and no checkpoint | looks deleted, or is named |
 | those, but no uncommitted work | is named; or looks deleted, with `force` |
 | uncommitted work | is named or looks deleted, with `force` |
+| a running command | is named, with `force`, which ends the command |
 
-The state of a workspace that was found elsewhere, or in which a command runs, never goes.
+The state of a workspace that was found elsewhere never goes.
 """
 
 import os
@@ -23,12 +24,14 @@ from cowtask.runner.observer import Observer
 from cowtask.runner.operations.path import close_all
 from cowtask.runner.operations.rm import losses
 from cowtask.runner.review.workspaces import without_workspace
-from cowtask.runner.state import journal, places, records, task_rows
+from cowtask.runner.state import journal, places, records, run_records, task_rows
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import clear_errors
 from cowtask.runner.wording import counted, shell_word, some
 from cowtask.sandbox.tree import disk_use, remove_tree
+
+_PATIENCE_SECONDS = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +66,21 @@ def gc_deleted(
         home = places.state_home()
         gone = [folder for folder in places.every_state(home) if places.is_orphan(folder)]
         chosen = list(dict.fromkeys(f for path in given for f in _named(gone, path))) or gone
+        stopping = bool(given) and force
+        if stopping and not dry_run:
+            # Whatever else refuses must do so before a run is ended.
+            for folder in chosen:
+                _judge(folder, observer, named=True, force=True, stopping=True)
+            for folder in chosen:
+                _stop_runs(folder)
         if chosen and not dry_run:
             locks.enter_context(Lock(home / "lock").take(observer.notice))
         results = []
         for folder in (each for each in chosen if each.exists()):
-            results.append((folder, _judge(folder, observer, named=bool(given), force=force)))
+            result = _judge(
+                folder, observer, named=bool(given), force=force, stopping=stopping and dry_run
+            )
+            results.append((folder, result))
         if not dry_run:
             for folder, result in results:
                 if result.freed:
@@ -85,7 +98,10 @@ def _named(gone: list[Path], path: str | Path) -> list[Path]:
     )
 
 
-def _judge(folder: Path, observer: Observer, *, named: bool, force: bool) -> DeletedWorkspace:
+def _judge(
+    folder: Path, observer: Observer, *, named: bool, force: bool, stopping: bool
+) -> DeletedWorkspace:
+    """With `stopping`, its runs are about to be ended."""
     root, (presence, moved_to) = places.workspace_of(folder), places.presence(folder)
     frees = f"task gc --deleted {shell_word(str(root))}"
     reason = hint = None
@@ -93,7 +109,8 @@ def _judge(folder: Path, observer: Observer, *, named: bool, force: bool) -> Del
         if presence in ("present", "moved"):
             there = shell_word(str(moved_to or root))
             raise TaskError(f"it is now at {moved_to or root}", hint=f"see `task -C {there} list`")
-        _refuse_if_busy(folder)
+        if not stopping and _is_busy(folder):
+            raise BusyError("a command is running in it", hint=f"`{frees} --force` ends that too")
         if not force and (work := _uncommitted(folder, observer)):
             raise TaskError(work, hint=f"`{frees} --force` frees it all the same")
         if not named and presence == "unreachable":
@@ -116,11 +133,25 @@ def _judge(folder: Path, observer: Observer, *, named: bool, force: bool) -> Del
     )
 
 
-def _refuse_if_busy(folder: Path) -> None:
+def _is_busy(folder: Path) -> bool:
     """It asks the locks alone, since the ledger may be damaged."""
-    for lock in (folder / "write.lock", *folder.glob("tasks/*/*.lock")):
-        if lock.name in ("write.lock", "run.lock", "mount.lock", "turn.lock") and is_held(lock):
-            raise BusyError("a command is running in it", hint="end that command first")
+    locks = (
+        lock for name in ("run", "mount", "turn") for lock in folder.glob(f"tasks/*/{name}.lock")
+    )
+    return any(map(is_held, (folder / "write.lock", *locks)))
+
+
+def _stop_runs(folder: Path) -> None:
+    """`task stop` cannot reach them, since there is no folder to give it in."""
+    from cowtask.sandbox.supervise import remote
+
+    for task in folder.glob("tasks/*"):
+        running = [record for record in run_records.every(task) if not record.ending]
+        for record in running:
+            remote.stop(record.folder)
+        for record in running:
+            run_records.await_end(record, _PATIENCE_SECONDS)
+        run_records.let_sandbox_end(task)
 
 
 def _uncommitted(folder: Path, observer: Observer) -> str | None:

@@ -13,6 +13,7 @@ from cowtask.runner.agents.protocol import Event
 from cowtask.runner.errors import TaskError
 from cowtask.runner.settings import load_settings
 from cowtask.runner.state import task_rows, turns
+from cowtask.runner.tasks.latest_run import latest_run
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.sandbox import disk
@@ -69,7 +70,8 @@ class Notifier:
         try:
             if not (command := load_settings(self._workspace.root).notify):
                 return None
-            variables = self._variables(state, exit_code)
+            if not (variables := self._variables(state, exit_code)):
+                return None
         except (TaskError, OSError) as error:
             self._complain(f"was not run: {error}")
             return None
@@ -79,9 +81,12 @@ class Notifier:
         started.wait()
         return thread
 
-    def _variables(self, state: str, exit_code: int | None) -> dict[str, str]:
+    def _variables(self, state: str, exit_code: int | None) -> dict[str, str] | None:
         with self._workspace.reading() as opened:
-            turn = turns.newest(opened.ledger, OpenTask.named(opened, self._name).id)
+            task = OpenTask.named(opened, self._name)
+            turn, run = turns.newest(opened.ledger, task.id), latest_run(task)
+            if state == "waiting" and task.activity == "working" and not (run and run.asking):
+                return None  # The user has answered by a key, of which no hook tells.
         title = (
             " ".join("".join(c if c.isprintable() else " " for c in turn.title).split())
             if turn

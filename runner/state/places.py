@@ -127,6 +127,7 @@ def find_state(root: Path, home: Path) -> Path | None:
 
 
 def make_state(root: Path, home: Path) -> Path:
+    root.stat()  # A run can outlast its workspace, and must not leave a second state behind.
     disk.make_folders(home, 0o700)
     disk.make_folders(home / "workspaces", 0o700)
     with Lock(home / "lock").take():

@@ -213,3 +213,30 @@ def test_watching_on_a_terminal_gives_the_screen_back(project):
         finally:
             watcher.kill()
             os.close(ours)
+
+
+def test_the_list_agrees_with_status_after_every_kind_of_write(project):
+    project.write({"a": "1\n2\n3\n", "b": "b\n"}).init_git()
+    task = project.task()
+    for act in (
+        lambda: project.sh("sed -i s/2/two/ a; git mv b c; git commit -qam work; echo d > d"),
+        lambda: project.write({"a": "1\nzwei\n3\n"}),
+        lambda: task.sync(markers=True),
+        task.undo,
+        lambda: task.resolve(["a"], "mine"),
+        lambda: task.commit(only=["d"], git=False),
+        task.undo,
+        task.redo,
+        task.rollback,
+        task.redo,
+        lambda: task.back(1),
+        project.workspace.gc,
+    ):
+        act()
+        summary, changes = listed(project), task.status().changes
+        assert (summary.changes, summary.conflicts, summary.added, summary.removed) == (
+            len(changes),
+            sum(bool(change.conflicts) for change in changes),
+            sum(change.added for change in changes),
+            sum(change.removed for change in changes),
+        )

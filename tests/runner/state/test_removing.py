@@ -10,6 +10,7 @@ import pytest
 
 from cowtask.runner import BusyError, TaskError, UsageError, all_workspaces, gc_deleted
 from cowtask.runner.state import places
+from cowtask.runner.state.locks import is_held
 from support.project import Project
 from support.waiting_run import running
 
@@ -138,15 +139,20 @@ def test_a_workspace_whose_disk_is_away_loses_nothing(tmp_path, monkeypatch):
     assert shop.changes() == {"a": "created"}
 
 
-def test_the_state_stays_while_a_command_runs(shop):
-    with running(shop):
-        shop.root.rename(shop.root.with_name("aside"))
-        try:
-            with pytest.MonkeyPatch.context() as patch, pytest.raises(BusyError):
-                patch.setattr(places, "_MOST_SEARCHED", 0)
-                gc_deleted(shop.root, force=True)
-        finally:
-            shop.root.with_name("aside").rename(shop.root)
+def test_the_state_stays_while_a_command_runs_unless_it_is_to_be_ended(shop):
+    shop.cli("run", "--detach", "--", "sleep", "300")
+    (state,) = states()
+    shutil.rmtree(shop.root)
+    try:
+        assert all_workspaces()[0].tasks[0].state == "working"
+        assert not gc_deleted(force=True)[0].freed
+        with pytest.raises(BusyError):
+            gc_deleted(shop.root)
+        assert gc_deleted(shop.root, force=True, dry_run=True)[0].freed
+        assert is_held(state / "tasks/1/run.lock")
+    finally:
+        (result,) = gc_deleted(shop.root, force=True)
+    assert result.freed and not states()
 
 
 def test_a_damaged_state_hides_no_other_and_goes_with_force(shop, tmp_path):
