@@ -192,7 +192,8 @@ def test_an_agent_asks_until_the_user_answers(project, tmux):
 def test_a_killed_detached_run_is_interrupted_until_the_next(project):
     mark = long_sleep()
     detach(project, script := f"echo begun; sleep {mark}")
-    eventually(lambda: any(newest_record(project).folder.glob("output-*")) and is_asleep(mark))
+    eventually(lambda: any(output.Reader(newest_record(project).folder).news()))
+    eventually(lambda: is_asleep(mark))
     os.kill(process_of(newest_record(project)), signal.SIGKILL)
     eventually(lambda: not is_asleep(mark))
     shown = project.cli("attach", code=137)
