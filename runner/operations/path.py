@@ -6,8 +6,8 @@ Most commands ask only whether a folder is open, so all else is imported when on
 import fcntl
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from cowtask.sandbox.paths import ancestors
 
 if TYPE_CHECKING:
     from cowtask.runner.operations.apply import Apply
+    from cowtask.runner.operations.editor.folder import Folder
     from cowtask.runner.state.shown import Row
 
 _SLICE_SECONDS = 2.0
@@ -81,17 +82,19 @@ def open_folder(workspace: OpenWorkspace, name: str, *, dry_run: bool) -> Editor
 def close_folder(workspace: OpenWorkspace, name: str, *, dry_run: bool) -> EditorFolder:
     from cowtask.runner.operations.apply import Apply
 
-    kept, follower_lock = None, None
-    with Apply(workspace, dry_run=dry_run) as apply:
-        task = OpenTask.named(apply.state, name)
-        place = Place.of(task)
-        was_open = place.is_open
-        if not dry_run and place.top.exists():
-            take_saves_of(apply, task)
-            follower_lock = disk.Descriptor(disk.open_lock(place.follower_lock))
-            kept = _close(place, lambda path, row: False)
-    if follower_lock is not None:
-        _wait_for_end(follower_lock)
+    kept = files = None
+    with clear_errors(), ExitStack() as stack:
+        with Apply(workspace, dry_run=dry_run) as apply:
+            task = OpenTask.named(apply.state, name)
+            place = Place.of(task)
+            was_open = place.is_open
+            if not dry_run and place.top.exists():
+                take_saves_of(apply, task)
+                stack.callback(_wait_for_end, disk.Descriptor(disk.open_lock(place.follower_lock)))
+                files = stack.enter_context(_closed(place))
+        # Removing many files takes long, and other commands need not wait for that.
+        if files:
+            kept = files.clear(lambda path, row: False)
     return EditorFolder(
         task=name,
         path=str(place.files),
@@ -112,15 +115,14 @@ def _wait_for_end(follower_lock: disk.Descriptor) -> None:
     return None
 
 
-def _close(place: Place, keeps: Callable[[str, "Row"], bool]) -> Path | None:
+@contextmanager
+def _closed(place: Place) -> Iterator["Folder"]:
     from cowtask.runner.operations.editor import folder
 
     folder.make(place)  # The user may have removed it, or an editor may have made it again.
     with folder.opened(place) as files:
-        kept = files.close(place.top.parents[2] / "drafts", keeps)
-    with suppress(OSError):
-        disk.remove_folder(place.top.parent)
-    return kept
+        files.close()
+        yield files
 
 
 def take_saves(
@@ -196,7 +198,9 @@ def close_for_removal(task: OpenTask) -> None:
             return row.saved and not (task.has_copy and task.base().entry(path) == row.entry)
         return True
 
-    if kept := _close(place, is_uncommitted):
+    with _closed(place) as files:
+        kept = files.clear(is_uncommitted)
+    if kept:
         task.state.observer.notice(f"your files from the editor's folder are kept in {kept}")
 
 
@@ -205,5 +209,6 @@ def close_all(state: Path) -> list[Path]:
     kept = []
     for top in sorted(places_of(state).glob("*")):
         name = next((name for name in os.listdir(top) if not name.startswith(".")), "files")
-        kept.append(_close(Place(top, name), lambda path, row: row.saved))
+        with _closed(Place(top, name)) as files:
+            kept.append(files.clear(lambda path, row: row.saved))
     return [folder for folder in kept if folder]

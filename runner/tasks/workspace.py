@@ -17,6 +17,7 @@ from cowtask.runner.state.state import State
 from cowtask.runner.tasks import space
 from cowtask.runner.tasks.ignores import workspace_ignores
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.wording import shell_word
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.tree import Tree
 
@@ -122,6 +123,12 @@ class OpenWorkspace(NamedTuple):
 
 def find_root(start: Path, home: Path) -> Path:
     """The workspace that a folder belongs to."""
+    if (home / "editor") in start.parents:
+        state = home / "workspaces" / start.relative_to(home / "editor").parts[0]
+        raise UsageError(
+            "this is the folder of `task path`, and no workspace",
+            hint=f"use `task -C {shell_word(str(places.workspace_of(state)))} COMMAND`",
+        )
     too_wide = {Path.home().resolve(), Path("/")}
     root = user_repository.top_level(start)
     if root is None or root in too_wide or (root != start and _ignores(root, start, home)):

@@ -183,22 +183,26 @@ class Folder:
                     self.shown.drop_versions(swap.path)
         return bool(waiting)
 
-    def close(self, drafts: Path, keeps: Callable[[str, Row], bool]) -> Path | None:
-        """End the folder. Whatever is the user's and not in the copy stays, in the returned one.
-
-        The folder is moved first, so that a late save or a kill leaves too much and not too little.
-        """
+    def close(self) -> None:
+        """End the folder by moving it. A late save or a kill then loses nothing."""
+        drafts = self.place.top.parents[2] / "drafts"
         disk.make_folders(drafts, 0o700)
         top = disk.make_unique_folder(drafts)
         self.shown.commit()
-        displaced = [s for s in self.shown.swaps() if look(self.spares, s.spare) != s.old]
         disk.rename(self.place.top, top)
         for each in (drafts, self.place.top.parent):
             disk.flush_path(each)
+        with suppress(OSError):
+            disk.remove_folder(self.place.top.parent)
         self.place = self.place._replace(top=top)
         self.shown.reopen(top / SHOWN)
+
+    def clear(self, keeps: Callable[[str, Row], bool]) -> Path | None:
+        """Remove a closed folder. What is the user's and not in the copy stays where this says."""
+        top = self.place.top
         self._prune(keeps)
         self.shown.commit()
+        displaced = [s for s in self.shown.swaps() if look(self.spares, s.spare) != s.old]
         for swap in displaced:
             if found := self.spares.find(swap.spare):
                 self._keep(swap, found)

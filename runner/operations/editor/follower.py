@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from watchfiles._rust_notify import RustNotify
 
 _STEP_MS, _GATHER_MS = 100, 250
-_SLICE_SECONDS = 0.4
+_SLICE_SECONDS = 0.25
 _SOON_SECONDS = 0.5
 _QUIET_SECONDS = 1.5
 _IDLE_SECONDS = 30.0

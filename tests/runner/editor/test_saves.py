@@ -233,6 +233,18 @@ def test_rm_refuses_to_lose_a_save_and_keeps_it_if_forced(project, folder):
     assert "are kept in" in project.notices.messages[-1]
 
 
+def test_a_save_outlasts_a_write_after_closing(project, folder):
+    project.task().close_path()
+    folder.mkdir(parents=True)  # As an editor does that still has the file open.
+    (folder / "a.txt").write_text("late\n")
+    assert "late\n" in (opened(project) / "a.txt").read_text()
+    assert "late\n" in project.in_copy("a.txt")
+
+
+def test_a_command_in_the_editors_terminal_is_shown_the_way(project, folder):
+    assert f"task -C {project.root} " in project.cli("status", cwd=folder / "d", code=2).stderr
+
+
 def test_a_dry_run_changes_nothing(project):
     project.sh("true")
     planned = project.task().path(dry_run=True)
