@@ -6,7 +6,8 @@ ALTER TABLE tasks ADD COLUMN origin TEXT NOT NULL DEFAULT 'null';
 ALTER TABLE tasks ADD COLUMN resolved TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE discarded ADD COLUMN resolved TEXT NOT NULL DEFAULT '{}';
 
--- Of a checkpoint: its landing. Of a rollback: its commits. Of another step: its updates of the copy's .git.
+-- Of a checkpoint: its landing, or the commits that it diverted. Of a rollback: its commits.
+-- Of another step: its updates of the copy's .git.
 ALTER TABLE records ADD COLUMN git TEXT;
 -- Of a landing: standing, undone, or kept if an undo had to leave its commits on the branch.
 ALTER TABLE records ADD COLUMN landing TEXT;
