@@ -127,6 +127,7 @@ class Task(Files):
         from cowtask.runner.runs.background import start
         from cowtask.runner.runs.setup import RunRequest
 
+        self._take_saves()
         return start(self._workspace, self._name, RunRequest(command, **arguments))
 
     def attach(self, *, run: int | None = None, stdio: tuple[int, int] = (0, 1)) -> Attached:

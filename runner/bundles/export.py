@@ -154,7 +154,7 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
     work = private_git.compare(task, found)
     commits, git_left = None, work
     with suppress(TaskError):  # The commits of a repository that the task made stay behind.
-        commits, git_left = packed_commits.pack(task, work, found.patch)
+        commits, git_left, _ = packed_commits.pack(task, work, found.patch)
     leaking = known.in_commits(commits) if commits else []
     if leaking:
         commits, git_left = None, work

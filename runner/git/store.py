@@ -210,6 +210,11 @@ class ObjectStore:
         with _history():
             return new == old or self.repository.descendant_of(new, old)
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        with _history():
+            found = self.repository.merge_base(one, other)
+        return str(found) if found else None
+
     def changes_of(self, oid: str, trees: set[str] | None = None) -> list[GitFileChange]:
         """What a commit changes in its first parent."""
         return self.between(next(iter(self.commit(oid).parents), None), oid, trees)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.rights import CommitRights, for_commit
@@ -159,6 +159,7 @@ class _Commit(ToWorkspace):
         self._notes: list[str] = []
         self._rights_left_behind = list(rights_left_behind(task, found))
         self._checkpoint: int | None = None
+        self._diverted: dict[str, Any] | None = None
 
     def _judge(self, chosen: dict[str, Change]) -> None:
         """Sort the chosen changes into those that are applied and those that policy holds."""
@@ -270,7 +271,13 @@ class _Commit(ToWorkspace):
 
     def prepare(self) -> Sequence[FollowUp]:
         self._apply.catch_up(self.task, self._found)
-        return self._lander.prepare() if self._lander else git_work.prepare(self._git)
+        if self._lander:
+            return self._lander.prepare()
+        if self._can_rebase:
+            from cowtask.runner.tasks.commits import diverted
+
+            self._diverted = diverted.to_keep(self.task, self._work, self._found.patch)
+        return git_work.prepare(self._git)
 
     def record(self, plan: Plan) -> None:
         task, ledger, applied = self.task, self.task.state.ledger, self._applied
@@ -288,6 +295,10 @@ class _Commit(ToWorkspace):
         )
         if lander:
             lander.record(record)
+        elif self._diverted:
+            from cowtask.runner.tasks.commits import diverted
+
+            diverted.keep(task, self._diverted)
         if not (record or brought):
             return
         history.append(

@@ -139,9 +139,8 @@ class Lander:
         part = plan["repositories"][-1]  # Inner repositories come first.
         if self.moves_branch:
             self._add_move(part)
-        if removal := self._made.removal:
-            self._moves.append(removal)
-            part["moves"].append(removal)
+        self._moves += self._made.removals
+        part["moves"] += self._made.removals
         base = self._advance_base(part, landed)
         part["landing"] = LandingPlan(refs=[move["ref"] for move in self._moves], base=base)
         writes = self._moves or rest.plan or base or part["base_index"]
@@ -229,8 +228,9 @@ class Lander:
         for line in lines:
             if line.repository in links and line.commits and line.result in ("held", "left"):
                 raise TaskError(
-                    f"this needs commits of {line.repository} that would stay in the copy",
-                    hint=f"`task commit {self._task.name} --rebase --approve` brings those too",
+                    f"cannot land task {self._task.name}: its commits in the submodule"
+                    f" {line.repository} would stay in the copy",
+                    hint="they come along only with `--rebase` or `--squash`, and past policy",
                 )
 
     def for_workspace(self, patch: Patch) -> Patch:

@@ -72,8 +72,8 @@ class LandingCommits:
         """The task's commits that went into it."""
         self.message: str | None = None
         """That of the last commit, if it is made from the task's files."""
-        self.removal: Move | None = None
-        """That of the branch to which these commits were diverted before."""
+        self.removals: list[Move] = []
+        """Of the branches to which these commits were diverted before."""
         self.given: Given | None = None
         self.notes: list[str] = []
         self._masked: list[str] = []
@@ -83,8 +83,11 @@ class LandingCommits:
             return
         ways = {"rebase": self._rebased, "squash": self._squashed, "branch": self._on_branch}
         self.replay = ways[request.way]()
+        self.replay.refuse_uncommitted(self.own.resolved_with_uncommitted(self.replay))
+        if self.replay.on_uncommitted & self._task.row.resolved.keys():
+            self._refuse_conflicts(self.replay)
         if left := sorted({*self.replay.left_out, *self._masked}):
-            self.notes.append(f"in no commit, since git does not track your {some(left)}")
+            self.notes.append(f"left uncommitted, since no commit of yours has {some(left)}")
 
     def _rebased(self) -> Replay:
         own, name = self.own, self._task.name
@@ -93,48 +96,71 @@ class LandingCommits:
                 f"task {name} has rewritten or left commits of yours, which a rebase cannot land",
                 hint=f"`task commit {name} --squash` lands its changes as one commit",
             )
-        replay, self.replayed = self._after_diverted(), own.commits(self._old)
+        replay, self.replayed = self._after_diverted(self._old), own.commits(self._old)
         own.replay(replay, self.replayed, self._repository.git.committer)
         self._refuse_conflicts(replay)
-        uncommitted = own.uncommitted(self._for_git(), self.replayed)
+        uncommitted = own.uncommitted(self._for_git(), own.commits())
         self._refuse_taken_back(uncommitted)
         # What stays uncommitted need not fit the commits, only the user's files.
         replay.add(uncommitted)
-        return self._with_last_commit(replay) if self._request.message else replay
+        # The task's patch does not say what becomes of these files, so they follow the commits.
+        replay.blended |= own.taken_in(self._old).keys() - self._files.pending
+        replay.blended |= own.paths_of(self.replayed) - self._files.all.keys()
+        if self._request.message:
+            return self._with_last_commit(replay)
+        if self.replayed and (left := [change.path for change in replay.changes()]):
+            self.notes.append(f"in none of the task's commits, so now edits of yours: {some(left)}")
+        return replay
 
     def _squashed(self) -> Replay:
-        own, earlier = self.own, self._after_diverted()
+        own, earlier = self.own, self._after_diverted(self._old)
         commits = own.commits(self._old) if self._request.whole and not own.is_denied else []
         replay = Replay(self._repository, self._old, own.base_tip)
         replay.draft = {path: new for path, _, new in self._store.between(self._old, earlier.tip)}
-        replay.blended = earlier.blended
-        replay.add(own.squashed(self._for_git(), commits, self._files.pending))
+        replay.blended = earlier.blended | (
+            own.taken_in(self._old).keys() & self._files.taken.keys()
+        )
+        replay.add(own.squashed(self._for_git(), commits, self._files.pending, self._old))
         return self._with_last_commit(replay)
 
-    def _after_diverted(self) -> Replay:
-        found = self._request.whole and diverted.replayed(self._repository, self.own, self._old)
-        if not found:
-            return Replay(self._repository, self._old, self.own.base_tip)
-        self._refuse_conflicts(found.replay)
-        self.removal = found.removal
-        return found.replay
+    def _after_diverted(self, onto: str | None) -> Replay:
+        replay = Replay(self._repository, onto, self.own.base_tip)
+        if self._request.whole:
+            paths, self.removals, notes = diverted.add_to(replay, self._repository)
+            replay.blended |= paths
+            self.notes += notes
+            if replay.conflicts and not replay.on_uncommitted:
+                branch, name = refs.short(self.removals[-1]["ref"]), self._task.name
+                raise ConflictError(
+                    f"the commits that task {name} has on {branch} conflict with yours,"
+                    f" at: {some(sorted(replay.conflicts), 50)}",
+                    hint="commit their changes in your folder yourself, and then drop them:"
+                    f" `git branch -D {branch}`",
+                    paths=sorted(replay.conflicts),
+                )
+            self._refuse_conflicts(replay)
+        return replay
 
     def _on_branch(self) -> Replay:
         own, repository, store, old = self.own, self._repository, self._store, self._old
         # After an earlier landing, the base is at a commit that only the copy has.
         is_users = own.base_tip is None or store.is_users(own.base_tip)
+        # A conflict was resolved against the user's branch, so the resolution holds only on that.
+        is_users = is_users and not (self._task.row.resolved and not self._task.row.origin)
         root = own.base_tip if is_users else repository.users_tip
         given, since = self._given_before(root)
-        whole = Replay(repository, root, own.base_tip)
+        whole = self._after_diverted(root)
+        self.removals = []
+        self._note_earlier_commits(whole)
         # The branch cannot lose the commits that the task has rewritten, so it gets only the files.
         self.replayed = [] if own.rewrites else own.commits(root)
         with_merges = own.commits(root, merges=True) if self.replayed else []
         as_they_are = is_users and not repository.git.signs and own.is_plain(with_merges)
-        if with_merges and as_they_are:
+        if with_merges and as_they_are and not whole.made:
             whole.tip, whole.made = own.tip, with_merges
         else:
             own.replay(whole, self.replayed, repository.git.committer)
-        uncommitted = own.uncommitted(self._for_git(), self.replayed)
+        uncommitted = own.uncommitted(self._for_git(), [] if own.rewrites else own.commits())
         wanted = bool(self._request.message or not self.replayed or (given and given.uncommitted))
         if wanted:
             whole.add(uncommitted)
@@ -149,7 +175,9 @@ class LandingCommits:
         earlier = given.files if given else {}
         whole.draft |= {path: earlier[path] for path in earlier.keys() & self._files.pending}
         self.given = own_branch.given_by(repository, whole, wanted)
-        if old is None or (whole.tip and store.descends(whole.tip, old)):
+        # A branch that is merely behind, and new to the task, gets the task's commits alone.
+        is_own = old and (since or root is None or store.descends(old, root))
+        if old is None or (is_own and whole.tip and store.descends(whole.tip, old)):
             if old and whole.tip:
                 gained = set(store.commits(whole.tip, {old}))
                 whole.made = [oid for oid in whole.made if oid in gained]
@@ -159,6 +187,21 @@ class LandingCommits:
         branch = own_branch.extend(repository, whole, old, given, merge)
         branch.left_out = whole.left_out
         return self._with_last_commit(branch, since)
+
+    def _note_earlier_commits(self, replay: Replay) -> None:
+        """What a bare commit has put in the user's folder is no change of the task's now."""
+        ledger = self._task.state.ledger
+        bare = (each for each in records.checkpoints_of(ledger, self._task.id) if not each.landing)
+        changes = (item for each in bare for item in records.changes(ledger, each).items())
+        paths = {path for path, change in changes if change.standing != change.before}
+        now = self._repository.users_files(paths - replay.blended)
+        tips = (self._repository.users_tip, replay.onto)
+        if left := [
+            p for p in sorted(now) if all(now[p] != self._store.item_at(t, p) for t in tips)
+        ]:
+            self.notes.append(
+                f"not on the branch: what the task committed to your {some(left)} before"
+            )
 
     def _given_before(self, root: str | None) -> tuple[Given | None, float]:
         """What the last landing gave this branch, and when, unless the base has it by now."""
@@ -171,7 +214,7 @@ class LandingCommits:
                 if not (same_copy and store.repository.odb.exists(tip)):
                     break
                 if root and store.descends(root, tip):
-                    break
+                    return None, record.time
                 return Given.from_json(part["given"]), record.time
         return None, 0
 
@@ -230,9 +273,11 @@ class LandingCommits:
         """What the user has undone in the copy must not reach their history unnoticed."""
         task = self._task
         taken_back = records.paths_taken_back(task.state.ledger, task.id, task.first_record)
-        paths = sorted(
-            taken_back & self.own.paths_of(self.replayed) & {e.path for e in uncommitted}
-        )
+        resolved, replayed = task.row.resolved.keys(), self.own.paths_of(self.replayed)
+        in_commits = {path for path in replayed if resolved.isdisjoint((path, *ancestors(path)))}
+        # A file that is wholly as it was before the commits has been taken back too.
+        taken_back |= in_commits - self._files.all.keys()
+        paths = sorted(taken_back & in_commits & {edit.path for edit in uncommitted})
         if paths and not self._request.message:
             raise TaskError(
                 f"the commits of task {task.name} hold changes to {some(paths)} that you took back",

@@ -269,7 +269,7 @@ class _Resolve(ToCopy):
         self.title = f"resolve {some(paths, 3)}"
         self.kind = SYNC if any(part.base for part in self._parts) else OUTSIDE
         self._resolved = dict(task.row.resolved)
-        if any(line.oids for line in self._work.changes):
+        if (private_git.record_folder(task) / "state.json").exists():
             from cowtask.runner.tasks.commits.own_work import resolutions
 
             self._resolved |= resolutions(task, self._work, self._found.patch, paths, self._take)

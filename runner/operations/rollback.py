@@ -170,18 +170,12 @@ def _kept_commits(task: OpenTask, found: Scan) -> dict[str, object] | None:
     work = private_git.compare(task, found)
     if not any(line.oids for line in work.changes):
         return None
-    import msgspec
-
     from cowtask.runner.tasks.commits import packed
 
     # A rollback is the way out of a full disk and of a damaged repository, so it must not fail.
     with suppress(TaskError, OSError):
         if commits := packed.pack(task, work, found.patch).commits:
-            entries = [entry for _, entry in commits.entries()]
-            with disk.Flush() as flush:
-                task.state.store.flush(entries, flush)
-            digests = sorted({entry.digest for entry in entries})
-            return {"commits": msgspec.to_builtins(commits), "blobs": digests}
+            return packed.for_ledger(task, commits)
     return None
 
 

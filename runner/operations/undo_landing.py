@@ -3,9 +3,11 @@
 History that anyone else may have is never taken back. Only the files are then, and a note says why.
 """
 
+from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
+from cowtask.runner.git.formats.index import GITLINK
 from cowtask.runner.git.store import ObjectStore, create_store, open_store
 from cowtask.runner.git.transfer import prepare
 from cowtask.runner.git.transfer.plan import (
@@ -21,6 +23,7 @@ from cowtask.runner.state.records import KEPT, STANDING, UNDONE, Record
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.commits.branch_move import Blocked, add_move
 from cowtask.runner.tasks.commits.versions import Versions
+from cowtask.runner.wording import some
 
 
 class LandingUndo:
@@ -42,6 +45,13 @@ class LandingUndo:
         if not undo and checkpoint.landing == KEPT:
             self._becomes = STANDING if whole else KEPT
             return
+        # Such a landing has no files, so the user's would not follow.
+        dirs = user_repository.git_dirs(state.root) if part["given"] else None
+        if dirs and refs.branch_of(user_repository.head(dirs.git)) == moves[0]["ref"]:
+            raise TaskError(
+                f"{checkpoint.name} moved only the branch {name}, which is now checked out",
+                hint="switch to another branch first",
+            )
         try:
             if not whole:
                 raise Blocked("--only takes a part of the files")
@@ -75,6 +85,9 @@ class LandingUndo:
                 raise Blocked(f"they were pushed to {remote}")
             add_move(part, move, Versions(state, store), dirs, users)
             self.commits = len(landed)
+            changes = store.between(move["old"], move["new"]) if move["old"] and move["new"] else []
+            if links := [path for path, old, new in changes if old and new and new.mode == GITLINK]:
+                self.notes.append(f"the submodule {some(links)} keeps its commits")
         for other in others:
             if users.refs.get(other["ref"]) == other["old"] and other["ref"] not in users.elsewhere:
                 part["moves"].append(other)

@@ -106,7 +106,7 @@ class _UndoSteps(ToCopy):
         if undo.request.only or not is_due_in_git(self._state, step, undo=backwards):
             return None
         if step.kind == ROLLBACK:
-            return self._commits_back(task, part["commits"]) if task.has_copy else GitWrite([])
+            return self._commits_back(task, part) if task.has_copy else GitWrite([])
         from cowtask.runner.tasks import git_files
 
         updates = git_files.updates_of(part, undo=backwards)
@@ -114,13 +114,11 @@ class _UndoSteps(ToCopy):
             raise ConflictError(f"cannot {undo.request.action} {undo.title}: {why}")
         return GitWrite(updates)
 
-    def _commits_back(self, task: OpenTask, kept: object) -> GitWrite | None:
-        import msgspec
-
+    def _commits_back(self, task: OpenTask, kept: dict[str, object]) -> GitWrite | None:
         from cowtask.runner.tasks.commits import packed
 
         private_git.compare(task, scan(task))  # They go on top of the task's, which this verifies.
-        unpacked = packed.unpack(task, msgspec.convert(kept, packed.PackedCommits))
+        unpacked = packed.unpack(task, packed.from_ledger(kept))
         self._left = [f"not restored: {why}" for why in unpacked.left]
         return unpacked.write
 

@@ -179,23 +179,27 @@ def uncommitted_steps_at(ledger: Ledger, task: int, path: str, first_record: int
     return [number for (number,) in rows]
 
 
-def committed_at(ledger: Ledger, path: str, frozen_at: int) -> list[Change]:
+def committed_at(
+    ledger: Ledger, path: str, frozen_at: int, *, landings: bool = True
+) -> list[Change]:
     """What stands of the commits to a path by the tasks of one freeze, newest first."""
     rows = ledger.rows(
         "SELECT before, standing FROM changes CROSS JOIN records ON records.id = record"
-        f" WHERE path = ? AND {_IS_CHECKPOINT}"
+        f" WHERE path = ? AND {_IS_CHECKPOINT} AND (? OR landing IS NULL)"
         " AND task IN (SELECT id FROM tasks WHERE frozen_at = ?) ORDER BY record DESC",
         path,
+        landings,
         frozen_at,
     )
     return [Change(load(before), load(standing)) for before, standing in rows]
 
 
 def paths_taken_back(ledger: Ledger, task: int, first_record: int) -> set[str]:
-    """Where an undo, a rollback or going back has taken out work that has not come back."""
+    """Where an undo, a rollback, going back or a fork at a step may have taken out work."""
     rows = ledger.rows(
         "SELECT DISTINCT path FROM records JOIN changes ON record = id"
-        f" WHERE task = ? AND id >= ? AND kind IN (?, ?, ?) AND {_STANDS}",
+        f" WHERE task = ? AND id >= ? AND {_STANDS}"
+        " AND (kind IN (?, ?, ?) OR title LIKE 'forked from % at step %')",
         task,
         first_record,
         *TAKES_WORK_OUT,
@@ -319,14 +323,18 @@ def set_git_part(ledger: Ledger, record: int, part: object) -> None:
 
 
 def blobs_of_commits(ledger: Ledger) -> Iterator[tuple[int, str]]:
-    """Pairs of a rollback's id and a digest that the commits which it has kept need."""
-    query = "SELECT id, git FROM records WHERE kind = ? AND git != 'null' AND NOT trimmed"
-    for record, text in ledger.rows(query, ROLLBACK):
-        yield from ((record, digest) for digest in json.loads(text)["blobs"])
+    """Pairs of a record's id and a digest, for the commits that were rolled back or diverted."""
+    query = "SELECT records.id, value FROM records, json_each(git, '$.blobs') WHERE NOT trimmed"
+    yield from ledger.rows(query)
 
 
 def set_landing(ledger: Ledger, record: int, state: str) -> None:
     ledger.run("UPDATE records SET landing = ? WHERE id = ?", state, record)
+
+
+def checkpoints_of(ledger: Ledger, task: int) -> list[Record]:
+    """Those that still have their contents, oldest first."""
+    return _find(ledger, f"{_IS_CHECKPOINT} AND task = ? AND NOT trimmed ORDER BY id", task)
 
 
 def landings(ledger: Ledger, task: int) -> list[Record]:

@@ -25,7 +25,7 @@ from cowtask.runner.patch import Entry, Patch
 from cowtask.runner.state import records
 from cowtask.runner.state.store import READ_LIMIT
 from cowtask.runner.state.task_rows import Resolution
-from cowtask.runner.tasks.commits.replay import Edit, Replay, moves_among
+from cowtask.runner.tasks.commits.replay import Edit, Replay, with_moves
 from cowtask.runner.tasks.commits.repository import ReadFile, Repository
 from cowtask.runner.tasks.commits.versions import MINE, TASK, Conflict, Version
 from cowtask.runner.tasks.private_git import repository_of
@@ -50,6 +50,8 @@ class OwnWork:
         self._users: dict[str, list[Version]] = {}
         self._committed: dict[str, Version] = {}
         """For the paths whose resolution a commit has taken in: what that commit holds."""
+        self.on_uncommitted: set[str] = set()
+        """Where a lenient replay has left the user's uncommitted work in a commit."""
         self._origins = {new: old for old, new in moved_files(self._task.state, files).items()}
 
     @property
@@ -102,7 +104,9 @@ class OwnWork:
         unmarked: dict[str, Version] = {}
         for oid, own in changes.items():
             edits = []
-            for path, before, after, origin in self._with_moves(own):
+            for path, before, after, origin in with_moves(self._repository, own):
+                if origin:
+                    self._origins[path] = self._origins.get(origin, origin)
                 before = unmarked.pop(path, before)
                 if last[path] == oid and not origin and (edit := self._resolution(path, after)):
                     edits.append(edit)
@@ -111,6 +115,7 @@ class OwnWork:
                 else:
                     edit = self._edit(path, before, after, origin)
                     raw = ((before, after),) if lenient and edit.on_uncommitted else ()
+                    self.on_uncommitted.update([path] if raw and not edit.untracked else [])
                     edits.append(edit._replace(tries=(*edit.tries, *raw)))
             onto.add_commit(oid, edits, committer)
 
@@ -129,17 +134,49 @@ class OwnWork:
         edits = [self._edit(*change, None) for change in changes if change.before != change.after]
         return edits + self.files({p: c for p, c in patch.items() if p not in in_commits})
 
+    def taken_in(self, onto: str | None) -> dict[str, Version]:
+        """What the task has from commits that `onto` has too, as after a pull."""
+        if not (onto and self.tip) or self.rewrites or self.is_denied or self.tip == self.base_tip:
+            return {}
+        shared = self._store.merge_base(onto, self.tip)
+        if not shared or (self.base_tip and not self._store.descends(shared, self.base_tip)):
+            return {}
+        return {path: new for path, _, new in self._store.between(self.base_tip, shared)}
+
     def squashed(
-        self, patch: Patch, commits: Collection[str], skipped: Collection[str]
+        self, patch: Patch, commits: Collection[str], skipped: Collection[str], onto: str | None
     ) -> list[Edit]:
         """All of `patch`, and what these commits hold of changes that the workspace has already."""
         in_commits = self.paths_of(commits).difference(skipped)
         links = {path for path in in_commits if self._is_submodule(path)}
-        edits = self.files(patch, in_commits - links)
+        shared = {p: old for p, old in self.taken_in(onto).items() if p in patch and p not in links}
+        rest = {path: change for path, change in patch.items() if path not in shared}
+        edits = self.files(rest, in_commits - links - shared.keys())
+        files = {path: patch[path].after for path in shared}
+        for path, new in self._repository.to_blobs(files, self._attributes, self.tip).items():
+            edits += [self._edit(path, shared[path], new, None)] if new != shared[path] else []
         for path in sorted(links):
             before, after = (self._store.item_at(tip, path) for tip in (self.base_tip, self.tip))
             edits.append(self._edit(path, before, after, None))
         return edits
+
+    def resolved_with_uncommitted(self, replay: Replay) -> Iterator[str]:
+        """The paths whose resolution has brought lines that the user has not committed."""
+
+        def lines(*versions: Version) -> set[bytes]:
+            files = (each for each in versions if each and stat.S_ISREG(each.mode))
+            return {
+                line.strip() for each in files for line in self._store.content(each).split(b"\n")
+            }
+
+        self._load(self._task.row.resolved)
+        for path, known in self._task.row.resolved.items():
+            tips = (self._start, self._repository.users_tip, replay.onto)
+            committed = (self._store.item_at(tip, path) for tip in tips)
+            others = lines(*committed, *map(to_item, (known.committed, *known.uncommitted)))
+            users = {line for line in lines(*self._users[path]) - others if line.strip(b"{}[]();,")}
+            if not users.isdisjoint(lines(self._store.item_at(replay.tip, path))):
+                yield path
 
     def files(self, patch: Patch, whole: Collection[str] = ()) -> list[Edit]:
         """At the paths in `whole`, what the task has committed to the workspace counts too."""
@@ -152,8 +189,9 @@ class OwnWork:
         edits = []
         for path in sorted(after.keys() - moved.values()):
             source = moved.get(path, path)
-            base, users = self._base[source], self._users_file(source)
-            starts = dict.fromkeys((users, base) if path in whole else (base, users))
+            base = self._base[source]
+            unlanded = self._before_own_commits(source, base, landings=False)
+            starts = dict.fromkeys((unlanded, base) if path in whole else (base, unlanded))
             if new[path] == next(iter(starts)) and source == path:
                 continue
             uncommitted = bool(self._users[source])
@@ -164,7 +202,7 @@ class OwnWork:
                     moved.get(path),
                     self._take(path),
                     on_uncommitted=uncommitted,
-                    untracked=uncommitted and self._at_start(source) is None,
+                    untracked=uncommitted and not (self._at_start(source) or self._take(path)),
                 )
             )
         return edits
@@ -190,18 +228,6 @@ class OwnWork:
             line.add(Edit(path, ((old, new),)) for path, old, new in self._store.changes_of(oid))
         return {path: line.at(path) for path in paths}
 
-    def _with_moves(
-        self, changes: list[GitFileChange]
-    ) -> Iterator[tuple[str, Version, Version, str | None]]:
-        moves = moves_among(self._repository, changes)
-        origins = {new: old for old, new in moves.items()}
-        before = {change.path: change.before for change in changes}
-        for path, _, after in changes:
-            if origin := origins.get(path):
-                self._origins[path] = self._origins.get(origin, origin)
-            if path not in moves:
-                yield path, before[origin or path], after, origin
-
     def _edit(self, path: str, before: Version, after: Version, origin: str | None) -> Edit:
         source, take = self._origins.get(path, path), self._take(path)
         self._load([source, path])
@@ -213,7 +239,7 @@ class OwnWork:
         except Conflict:
             start = self._at_start(source)
             seen = self._users_file(source) if before == start else before
-            untracked = start is None
+            untracked = start is None and not take
             return Edit(path, ((seen, after),), origin, take, False, True, untracked)
         return Edit(path, (own,), origin, take)
 
@@ -221,6 +247,8 @@ class OwnWork:
         """A version without the user's uncommitted work. Raises Conflict if it builds on that."""
         start, users = self._at_start(path), self._users[path]
         if version is None and None not in users:
+            if start and users and not take:
+                raise Conflict
             return None
         if start is None and version and users:
             raise Conflict
@@ -299,17 +327,18 @@ class OwnWork:
             elif version is None and (name in self._skipped or name.startswith(self._collapsed)):
                 version = start
             self._base[path] = version
-            file = self._before_own_commits(path, version, read)
+            file = self._before_own_commits(path, version, landings=True)
             staged = item(self._staged.get(name))
             is_staged = staged and staged != self._store.item_at(self.base_tip, path)
             self._users[path] = [file, staged] if is_staged else [] if file == start else [file]
 
-    def _before_own_commits(self, path: str, version: Version, read: ReadFile) -> Version:
+    def _before_own_commits(self, path: str, version: Version, *, landings: bool) -> Version:
         """The base's version without what this task has committed to the workspace."""
-        start, row = self._at_start(path), self._task.row
+        start, task = self._at_start(path), self._task
         if version == start:
             return version
-        for change in records.committed_at(self._task.state.ledger, path, row.frozen_at):
+        read, ledger = self._repository.attributes_in(task.base(quick=True)), task.state.ledger
+        for change in records.committed_at(ledger, path, task.row.frozen_at, landings=landings):
             before, after = (
                 self._repository.to_blobs({path: side}, read, self._start)[path] for side in change
             )

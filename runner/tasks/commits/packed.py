@@ -1,4 +1,4 @@
-"""A task's commits apart from its copy: in a bundle, or kept by a rollback.
+"""A task's commits apart from its copy: in a bundle, or kept by a rollback or a diversion.
 
 Each commit is its own text and its changes, whose contents are in the store. So it can be made
 again with the same id where its parents are, and replayed where they are not.
@@ -6,10 +6,11 @@ again with the same id where its parents are, and replayed where they are not.
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from cowtask.runner.errors import TaskError
@@ -22,14 +23,15 @@ from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TAG
 from cowtask.runner.git.private.record import LFS_OBJECTS
 from cowtask.runner.git.private.update import GitUpdate, all_refs, ref_moves
 from cowtask.runner.git.store import PathClash
-from cowtask.runner.git.work import GitChange, GitWork
+from cowtask.runner.git.work import GitChange, GitFileChange, GitWork
 from cowtask.runner.patch import FILE, SYMLINK, Entry, Patch, dump, load
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.commits.own_work import OwnWork
-from cowtask.runner.tasks.commits.replay import Edit, Replay
+from cowtask.runner.tasks.commits.replay import Edit, Replay, with_moves
 from cowtask.runner.tasks.commits.repository import Repository, reading_git
 from cowtask.runner.tasks.commits.versions import TASK, Version
 from cowtask.runner.tasks.task import OpenTask
+from cowtask.sandbox import disk
 
 SUBMODULE = "submodule:"
 """Begins a version that is a submodule's commit. Every other version is an entry."""
@@ -56,6 +58,9 @@ class PackedCommits(Struct):
     large: list[str]
     """The entries of the LFS objects that the commits bring."""
 
+    def by_id(self) -> dict[str, PackedCommit]:
+        return {fsck.object_id(COMMIT, os.fsencode(each.text)): each for each in self.commits}
+
     def entries(self) -> Iterator[tuple[str, Entry]]:
         """All contents that these commits need, each with a path to name it by."""
         texts = [(p, text) for c in self.commits for p, *sides in c.changes for text in sides]
@@ -68,6 +73,8 @@ class Packing(NamedTuple):
     commits: PackedCommits | None
     left: GitWork
     """The git work that it does not hold."""
+    on_uncommitted: Sequence[str] = ()
+    """The paths at which the user's uncommitted work could not be taken out."""
 
 
 def pack(task: OpenTask, work: GitWork, files: Patch) -> Packing:
@@ -100,7 +107,7 @@ def pack(task: OpenTask, work: GitWork, files: Patch) -> Packing:
         )
     gone = {*lines, *own.checkout_lines} if is_sound else set(others)
     rest = tuple(c for c in work.changes if c not in gone and c.kind != "objects")
-    return Packing(packed, work._replace(changes=rest))
+    return Packing(packed, work._replace(changes=rest), sorted(own.on_uncommitted))
 
 
 def _can_pack(line: GitChange) -> bool:
@@ -152,9 +159,7 @@ def unpack(task: OpenTask, packed: PackedCommits) -> Unpacked:
 class _Unpacker:
     def __init__(self, repository: Repository, packed: PackedCommits) -> None:
         self._repository, self._store, self._packed = repository, repository.store, packed
-        self._texts = {
-            fsck.object_id(COMMIT, os.fsencode(each.text)): each for each in packed.commits
-        }
+        self._texts = packed.by_id()
         self._objects: list[str] = []
 
     def result(self) -> Unpacked:
@@ -195,7 +200,7 @@ class _Unpacker:
         if not all(map(self._store.repository.odb.exists, parents)):
             return
         old = self._store.commit(parents[0]).tree if parents else None
-        changes = {path: self._version(path, new) for path, _, new in commit.changes}
+        changes = {path: _version(self._repository, path, new) for path, _, new in commit.changes}
         # Another git may have written the same files as another tree.
         if self._store.tree_with(old, changes) == tree:
             self._store.put(COMMIT, data)
@@ -220,22 +225,49 @@ class _Unpacker:
         ):
             return own[-1]
         replay = Replay(self._repository, onto, onto, TASK)
-        for commit in (self._texts[oid] for oid in own):
-            if commit.text.partition("\nauthor ")[0].count("\nparent ") < 2:
-                versions = (
-                    (p, self._version(p, a), self._version(p, b)) for p, a, b in commit.changes
-                )
-                replay.add(Edit(path, ((old, new),)) for path, old, new in versions)
-                if replay.has_changes() or not commit.changes:
-                    replay.commit(CommitText.parse(os.fsencode(commit.text)))
+        replay_own(self._repository, self._packed, replay, None)
         self._objects += (each for oid in replay.made for each in store.objects_of(oid))
         return replay.tip
 
-    def _version(self, path: str, text: str | None) -> Version:
-        if text is None or text.startswith(SUBMODULE):
-            return GitEntry(GITLINK, text.removeprefix(SUBMODULE)) if text else None
-        entry = load(text)
-        assert entry is not None
-        oid = self._store.put(BLOB, self._repository.task.state.store.read(entry, path))
-        mode = 0o100755 if entry.mode & stat.S_IXUSR else 0o100644
-        return GitEntry(stat.S_IFLNK if entry.kind == SYMLINK else mode, oid)
+
+def replay_own(
+    repository: Repository, packed: PackedCommits, replay: Replay, committer: bytes | None
+) -> set[str]:
+    """Replay the commits of the task's HEAD. Returns the paths that they change."""
+    by_id, paths = packed.by_id(), set[str]()
+    for commit in (by_id[oid] for oid in packed.own):
+        if commit.text.partition("\nauthor ")[0].count("\nparent ") > 1:
+            continue
+        changes = [
+            GitFileChange(path, _version(repository, path, old), _version(repository, path, new))
+            for path, old, new in commit.changes
+        ]
+        moved = with_moves(repository, changes)
+        replay.add(Edit(path, ((old, new),), origin) for path, old, new, origin in moved)
+        if replay.has_changes() or not changes:
+            text = CommitText.parse(os.fsencode(commit.text))
+            replay.commit(text._replace(committer=committer or text.committer))
+        paths.update(change.path for change in changes)
+    return paths
+
+
+def _version(repository: Repository, path: str, text: str | None) -> Version:
+    if text is None or text.startswith(SUBMODULE):
+        return GitEntry(GITLINK, text.removeprefix(SUBMODULE)) if text else None
+    entry = load(text)
+    assert entry is not None
+    oid = repository.store.put(BLOB, repository.task.state.store.read(entry, path))
+    mode = 0o100755 if entry.mode & stat.S_IXUSR else 0o100644
+    return GitEntry(stat.S_IFLNK if entry.kind == SYMLINK else mode, oid)
+
+
+def for_ledger(task: OpenTask, packed: PackedCommits) -> dict[str, Any]:
+    """As JSON, with the digests that it needs. Their contents are made durable."""
+    entries = [entry for _, entry in packed.entries()]
+    with disk.Flush() as flush:
+        task.state.store.flush(entries, flush)
+    return {"packed": msgspec.to_builtins(packed), "blobs": sorted({e.digest for e in entries})}
+
+
+def from_ledger(part: Mapping[str, Any]) -> PackedCommits:
+    return msgspec.convert(part["packed"], PackedCommits)

@@ -1,7 +1,7 @@
 """Building commits on another one, by merging edits into its tree one commit at a time."""
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -70,10 +70,14 @@ class Replay:
             except Conflict as conflict:
                 self.conflicts[edit.path] = conflict.args
                 if edit.on_uncommitted and self.at(edit.path) == self._old(edit.path):
-                    self.conflicts[edit.path] = ("the task built on your uncommitted edits",)
-                    self.on_uncommitted.add(edit.path)
+                    self.refuse_uncommitted([edit.path])
                 if self._take:
                     self._add(edit, self._take)
+
+    def refuse_uncommitted(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.conflicts[path] = ("the task built on your uncommitted edits",)
+            self.on_uncommitted.add(path)
 
     def add_commit(self, oid: str, edits: Iterable[Edit], committer: bytes | None = None) -> None:
         """As in git, a commit that has nothing left to change is dropped, unless it never had."""
@@ -203,3 +207,15 @@ def moves_among(repository: Repository, changes: list[GitFileChange]) -> dict[st
         return Entry(FILE, 0o644, state.store.put(data), len(data))
 
     return moved_files(state, {path: Change(entry(old), entry(new)) for path, old, new in files})
+
+
+def with_moves(
+    repository: Repository, changes: list[GitFileChange]
+) -> Iterator[tuple[str, Version, Version, str | None]]:
+    """Each change with the path that it was moved from, if any. A move's two halves are one."""
+    moves = moves_among(repository, changes)
+    origins = {new: old for old, new in moves.items()}
+    before = {change.path: change.before for change in changes}
+    for path, _, after in changes:
+        if path not in moves:
+            yield path, before[origins.get(path, path)], after, origins.get(path)

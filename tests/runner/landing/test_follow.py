@@ -6,11 +6,10 @@ from cowtask.runner import ConflictError
 from support.needs import need_program
 from support.team import LINES, commit, edit
 
-pytestmark = pytest.mark.ordinary
-
 IN_COPY = "git show-ref --head; git ls-files -s; git status --porcelain; cat .git/HEAD *.txt"
 
 
+@pytest.mark.ordinary
 def test_commits_and_remote_refs_arrive_and_the_tasks_go_on_top(each_team):
     team = each_team
     team.sh(
@@ -108,6 +107,7 @@ def test_after_a_landing_the_copy_catches_up(team):
     assert (team.copy_log(), team.copy_status()) == (team.log(), ["?? package.json"])
 
 
+@pytest.mark.ordinary
 def test_it_reaches_a_sandbox_that_is_running(each_team):
     team = each_team
     with team.running(commit("a.txt", 1, "one")):

@@ -5,9 +5,8 @@ import pytest
 from cowtask.runner import BusyError, ConflictError, TaskError, UsageError
 from support.team import CODE, LINES, commit, edit
 
-pytestmark = pytest.mark.ordinary
 
-
+@pytest.mark.ordinary
 def test_three_tasks_land_in_a_line(each_team):
     team = each_team
     for name in "abc":
@@ -103,7 +102,7 @@ def test_an_edit_of_an_untracked_file_stays_out_of_the_commits(team):
     team.sh(f"echo more >> notes.txt; {edit('a.txt', 1, 'x')}; git add -A; git commit -qm one")
     result = team.task().commit(rebase=True)
     assert team.dirty() == ["?? notes.txt"] and team.read("notes.txt") == "mine\nmore\n"
-    assert "in no commit, since git does not track your notes.txt" in result.notes
+    assert "left uncommitted, since no commit of yours has notes.txt" in result.notes
 
 
 def test_commits_merge_by_symbol_where_git_stops(team):
@@ -159,33 +158,6 @@ def test_a_task_lands_again_without_a_new_base(team):
     team.sh(f"git commit -qm left a.txt; {commit('a.txt', 1, 'again')}")
     team.task().commit(rebase=True)
     assert (team.log(), team.dirty()) == (["again", "left", "one", "theirs", "start"], [])
-
-
-@pytest.mark.parametrize("between", ["", "true", "git commit -q --allow-empty -m later"])
-def test_it_finishes_a_commit_that_was_diverted(team, between):
-    team.sh(f"{commit('a.txt', 1, 'one')}; {commit('a.txt', 9, 'two')}; echo new > new")
-    team.colleague(commit("a.txt", 20, "theirs"))
-    (hint,) = (line for line in team.cli("commit").stdout.splitlines() if line.startswith("hint:"))
-    assert team.dirty() == [" M a.txt", "?? new"]
-    if between:
-        team.sh(between)
-    team.shell(hint.split("`")[1])
-    later = ["later"] * ("later" in between)
-    assert (team.log(), team.dirty()) == ([*later, "two", "one", "theirs", "start"], ["?? new"])
-    assert team.git("branch", "--format=%(refname:short)").split() == ["main"]
-    team.task().undo()
-    assert (team.log(), team.log("task/default")[0]) == (["theirs", "start"], "two")
-    assert team.task().commit(rebase=True).landing.commits == ("two", "one")
-
-
-def test_a_diverted_commit_that_was_undone_does_not_come_back(team):
-    team.sh(commit("a.txt", 1, "unwanted"))
-    team.colleague(commit("b.txt", 1, "theirs"))
-    team.task().commit()
-    team.task().undo()
-    team.sh(commit("c.txt", 1, "wanted"))
-    team.task().commit(rebase=True)
-    assert (team.log(), team.dirty()) == (["wanted", "theirs", "start"], [])
 
 
 def test_commits_whose_files_were_committed_before(team):
@@ -311,3 +283,28 @@ def test_what_a_merge_commit_changed_on_its_own_is_not_lost(team, message):
     team.task().commit(rebase=True, message=message)
     assert {"side", "main", "fix", "theirs"} <= set(team.read("a.txt").split())
     assert "merge" not in team.log() and team.dirty() == ([] if message else [" M a.txt"])
+
+
+@pytest.mark.parametrize("way", [{"rebase": True}, {"squash": True, "message": "one"}])
+@pytest.mark.parametrize("since", ["git revert --no-edit HEAD", commit("b.txt", 1, "again")])
+def test_what_the_task_has_pulled_is_no_work_of_its_own(team, way, since):
+    team.user(f"git checkout -qb next; {commit('b.txt', 1, 'theirs')}; git checkout -q main")
+    team.sh(f"{commit('a.txt', 1, 'one')}; git rebase -q next")
+    team.user(f"git merge -q next; {since}")
+    team.task().commit(**way)
+    assert (team.git("diff", "--name-only", "HEAD~1").split(), team.dirty()) == (["a.txt"], [])
+
+
+@pytest.mark.parametrize("second", ["a.txt", "b.txt"])
+def test_a_fork_does_not_land_the_commits_that_it_went_back_on(team, second):
+    team.sh(commit("a.txt", 1, "one"))
+    team.sh(commit(second, 9, "two"))
+    with pytest.raises(TaskError, match="that you took back"):
+        team.task().fork("earlier", step=1).commit(rebase=True)
+
+
+def test_a_commit_does_not_delete_a_file_with_uncommitted_edits(team):
+    team.user(edit("a.txt", 20, "mine"))
+    team.sh("git rm -qf a.txt; git commit -qm gone")
+    with pytest.raises(ConflictError, match="built on your uncommitted"):
+        team.task().commit(rebase=True, approve=True)

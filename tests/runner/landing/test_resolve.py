@@ -193,3 +193,25 @@ def test_there_must_be_a_conflict(project):
     for selector in ("b", "missing", "m.py::g", "m.py::#9"):
         with pytest.raises(UsageError):
             project.task().resolve([selector], "task")
+
+
+@pytest.mark.parametrize("way", [{"rebase": True}, {"squash": True}, {"branch": "pr"}])
+def test_a_resolution_does_not_commit_the_users_uncommitted_line(team, way):
+    team.sh(commit("a.txt", 5, "task"))
+    team.user(edit("a.txt", 5, "mine"))
+    team.task().sync(markers=True)
+    team.sh("sed -i '/^[<=>]/d' a.txt")
+    with pytest.raises(ConflictError, match="built on your uncommitted"):
+        team.task().commit(**way)
+    team.user("git commit -qam mine")
+    assert team.show("a.txt", team.task().commit(**way).landing.new) == lines(n5="task\nmine")
+
+
+@pytest.mark.parametrize("script", ["true", "git commit -qam task"])
+def test_a_branch_holds_the_resolution(team, script):
+    team.sh(f"{edit('a.txt', 5, 'task')}; {script}")
+    team.user(f"{commit('a.txt', 5, 'mine')}; {commit('a.txt', 20, 'more')}")
+    team.task().resolve(["a.txt"], "task")
+    team.task().commit(branch="pr")
+    team.user("git merge -q --ff-only pr")
+    assert team.read("a.txt") == lines(n5="task", n20="more")

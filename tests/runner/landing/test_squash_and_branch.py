@@ -237,3 +237,20 @@ def test_a_branch_gets_the_files_of_a_task_that_amended_the_users_commit(team):
     team.sh(f"{edit('a.txt', 9, 'line 9')}; git commit -qa --amend --no-edit")
     team.task().commit(branch="pr")
     assert team.show("a.txt", "pr") == team.in_copy("a.txt")
+
+
+def test_a_part_that_was_reverted_does_not_come_back(team):
+    team.sh(f"{commit('a.txt', 1, 'one')}; {commit('b.txt', 1, 'two')}")
+    team.task().commit(squash=True, only=["a.txt"])
+    team.user("git revert --no-edit HEAD")
+    team.task().commit(squash=True)
+    assert (team.git("diff", "--name-only", "HEAD~1").split(), team.dirty()) == (["b.txt"], [])
+
+
+def test_an_older_branch_gains_only_the_tasks_commits(team):
+    team.user(f"git branch release; {commit('b.txt', 1, 'newer')}")
+    team.sh(commit("a.txt", 1, "one"))
+    team.task().commit(branch="release")
+    team.sh(commit("a.txt", 9, "two"))
+    team.task().commit(branch="release")
+    assert team.log("release") == ["two", "one", "start"]

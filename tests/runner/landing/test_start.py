@@ -7,8 +7,6 @@ from support.needs import need_program
 from support.project import snapshot
 from support.team import LINES, commit, edit
 
-pytestmark = pytest.mark.ordinary
-
 FEATURE = (
     f"git checkout -qb feature; {edit('a.txt', 1, 'feature')}; git rm -q c.txt; mkdir -p d/e;"
     "echo new > d/e/new; ln -s a.txt link; chmod +x m.py; git add .; git commit -qm feature;"
@@ -19,6 +17,7 @@ FIND = "find . -path ./.git -prune -o"
 LISTING = f"{FIND} ! -type d -print | sort | xargs sha1sum; {FIND} -perm -100 -print | sort"
 
 
+@pytest.mark.ordinary
 @pytest.mark.parametrize("name", ["feature", "v1", "feature~0"])
 def test_it_is_a_checkout_with_the_ignored_files(each_team, name):
     team = each_team

@@ -79,3 +79,13 @@ def test_a_branch_takes_again_what_was_undone(team):
     assert team.log("pr") == ["one", "start"]
     team.task().commit(branch="pr")
     assert team.log("pr") == ["two", "one", "start"]
+
+
+def test_a_branch_is_not_taken_from_under_the_user(team):
+    team.sh(commit("a.txt", 1, "one"))
+    team.task().commit(branch="pr")
+    team.user("git checkout -q pr")
+    before = team.repository()
+    with pytest.raises(TaskError, match="now checked out"):
+        team.task().undo()
+    assert team.repository() == before
