@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.secrets.guess import (
     is_harmless,
+    is_plain,
     lazy,
     may_hold_secret,
     passwords_of,
@@ -161,13 +162,8 @@ def find_secrets(path: str, data: bytes) -> list[Secret]:
     shell = name.startswith(".envrc") or ".env" not in name
     found = []
     remarks = []
-    seen: Counter[tuple[bytes, bool]] = Counter()
-    for span in spans(data):
-        text = data[span.start : span.end]
-        label = span.name or span.kind.encode()
-        seen[label, span.commented] += 1
-        place = f"{label.decode()} {seen[label, span.commented]} {span.commented}"
-        secret = Secret(make_mask(path, label, place), span.start, span.end, span)
+    for secret in _candidates(path, data):
+        span, text = secret.span, data[secret.start : secret.end]
         if MARKER in text:
             continue
         if span.kind == "value":
@@ -181,6 +177,26 @@ def find_secrets(path: str, data: bytes) -> list[Secret]:
     values = {data[s.start : s.end] for s in found if s.end - s.start >= _TELLING_LENGTH}
     found += [remark for remark in remarks if _reveals(data[remark.start : remark.end], values)]
     return sorted(found, key=lambda secret: secret.start)
+
+
+def _candidates(path: str, data: bytes, *, whole_lines: bool = False) -> Iterator[Secret]:
+    """Each span with the mask that it would get.
+
+    Open tasks hold masks that count `NAME: value` as a line. So it still counts as one, and its
+    parts are counted apart from all else.
+    """
+    seen: Counter[tuple[bytes, bool | str]] = Counter()
+
+    def counted(span: Span, group: bool | str) -> Secret:
+        label = span.name or span.kind.encode()
+        seen[label, group] += 1
+        place = f"{label.decode()} {seen[label, group]} {group}"
+        return Secret(make_mask(path, label, place), span.start, span.end, span)
+
+    for span in spans(data):
+        whole = counted(span, span.commented)
+        parts = [] if whole_lines else _with_colon(data, span)
+        yield from [counted(part, "colon") for part in parts] or [whole]
 
 
 def _reveals(text: bytes, values: Collection[bytes]) -> bool:
@@ -198,6 +214,7 @@ _name = lazy(
     rb"(?:(?:export|readonly|local|set|declare -x)[ \t]+)?([A-Za-z_][\w.-]*+)[ \t]*=(?!=)"
     rb"(?:[ \t]++(?!#))?"
 )
+_colon_name = lazy(rb"(?:export[ \t]+)?([A-Za-z_][\w.-]*+):[ \t]++(?!#)")
 # The last line of wrapped base64 would pass for a name with an empty value.
 _base64_tail = lazy(rb"(?=[0-9a-z]*[A-Z])(?=[0-9A-Z]*[a-z])[A-Za-z0-9]++=[ \t]*(?![^\r\n])")
 _quoted = lazy(
@@ -226,6 +243,22 @@ def spans(data: bytes) -> Iterator[Span]:
             span = Span("comment" if commented else "line", at, end)
         yield span
         at = span.end + len(span.quote)
+
+
+def _with_colon(data: bytes, line: Span) -> list[Span]:
+    """The value and the comment of `NAME: value`, which the loaders of Node and Ruby accept."""
+    name = _colon_name().match(data, line.start, line.end) if line.kind == "line" else None
+    if not name or not is_plain(name[1]):
+        return []
+    # As in a comment, the value ends with its line.
+    value = _value(data, name, line.end, commented=True)._replace(commented=False)
+    rest = _end(_blank(), data, value.end + len(value.quote))
+    if rest >= line.end:
+        return [value]
+    if not data.startswith(b"#", rest):
+        return []
+    start = min(_end(_hashes(), data, rest), line.end)
+    return [value, Span("comment", start, line.end)]
 
 
 def _value(data: bytes, name: re.Match[bytes], line_end: int, commented: bool) -> Span:
@@ -269,7 +302,9 @@ _needs_no_quotes = lazy(rb"[\w./:@%+=,-]*")
 def _restore(path: str, masked: bytes, real: bytes) -> bytes:
     """Splice the values of `real` in for the masks, or refuse the whole file."""
     known = {secret.mask: secret for secret in find_secrets(path, real)}
-    values = {(span.start, span.end): span for span in spans(masked) if span.kind == "value"}
+    masked = _with_lines_opened(path, masked, real, known.values())
+    places = (each.span for each in _candidates(path, masked))
+    values = {(span.start, span.end): span for span in places if span.kind == "value"}
     users_own = set(_mask_or_remains().findall(real))
     edits = []
     for found in _mask_or_remains().finditer(masked):
@@ -286,6 +321,20 @@ def _restore(path: str, masked: bytes, real: bytes) -> bytes:
         if high < start + len(value):
             raise _damaged(path, masked, at, "stands where its value would no longer be masked")
     return result
+
+
+def _with_lines_opened(path: str, masked: bytes, real: bytes, secrets: Collection[Secret]) -> bytes:
+    """Turn the older masks of whole `NAME: value` lines into those lines as they are masked now."""
+    if MARKER + b"line-" not in masked:
+        return masked
+    opened = {}
+    for whole, start, end, span in _candidates(path, real, whole_lines=True):
+        if whole in masked and _with_colon(real, span):
+            edits = [
+                (s.start - start, s.end - start, s.mask) for s in secrets if start <= s.start < end
+            ]
+            opened[whole] = splice(real[start:end], edits)[0]
+    return _mask_or_remains().sub(lambda found: opened.get(found[0], found[0]), masked)
 
 
 def _restoring(

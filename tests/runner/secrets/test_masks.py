@@ -7,6 +7,7 @@ from cowtask.runner.secrets.masks import (
     DamagedMaskError,
     contains_mask,
     holds_secrets,
+    make_mask,
     mask,
     masks_in,
     secrets_in,
@@ -50,6 +51,11 @@ SECRET = [
     b"%b==",
     b"this does not parse %b",
     b"PASSWORD: %b",
+    b"export STRIPE:\t'%b' # live",
+    b'PASSWORD: "first\n%b"',
+    b"PORT: 80 # the password is %b",
+    b"DATABASE_URL: postgres://shop:%b@localhost/shop",
+    b"admin:%b",
     b"# OLD_PASSWORD=%b",
     b"# the admin password is %b",
     b"PORT=80 # see https://me:%b@example.com",
@@ -69,6 +75,8 @@ HARMLESS = [
     b"API_KEY= # ask the team",
     b"PORT=8080 # the web server",
     b"\xef\xbb\xbfPORT=8080\r\n",
+    b"PORT: 8080",
+    b'APP_NAME: "My Shop" # as shown\r\n',
     b"NODE_ENV=development",
     b"DB_HOST=db.internal",
     b"BIND=127.0.0.1:8000",
@@ -114,6 +122,25 @@ def test_a_url_keeps_its_shape():
     masked = mask(".env", b"DATABASE_URL=postgres://shop:%b@localhost:5432/shop" % S)
     (only,) = masks_in(masked)
     assert masked == b"DATABASE_URL=postgres://shop:%b@localhost:5432/shop" % only
+
+
+def test_a_line_with_a_colon_keeps_its_name():
+    real = b"PORT: 8080\nAPI_KEY: '%b' # live\n%b: 1\n" % (S, RANDOM)
+    masked = mask(".env", real)
+    assert masked == b"PORT: 8080\nAPI_KEY: '%b' # live\n%b\n" % tuple(masks_in(masked))
+    edited = masked.replace(b"8080", b"9090").replace(b"API_KEY: ", b"SHOP_KEY=")
+    assert unmask(".env", edited, real) == real.replace(b"8080", b"9090").replace(
+        b"API_KEY: ", b"SHOP_KEY="
+    )
+
+
+def test_the_masks_of_whole_lines_that_open_tasks_hold_still_come_back():
+    lines = [b"PORT: 8080 # web", b"A_KEY: first-" + S, b"not parsed", b"A_KEY=second-" + S]
+    held = [make_mask(".env", b"line", f"line {number} False") for number in (1, 2, 3)]
+    held.append(b"A_KEY=" + make_mask(".env", b"A_KEY", "A_KEY 1 False"))
+    real = b"\n".join(lines)
+    assert unmask(".env", b"\n".join(held), real) == real
+    assert unmask(".env", b"\n".join(held[::-1]), real) == b"\n".join(lines[::-1])
 
 
 def test_a_utf16_file_shows_nothing():
