@@ -43,7 +43,8 @@ def to_keep(task: OpenTask, work: GitWork, files: Patch) -> dict[str, Any] | Non
         tip = Moves(repository_of(task)[1], lines, task.name).new_tip
         if packing.commits:
             kept = packed.for_ledger(task, packing.commits)
-            return kept | {"tip": tip, "on_uncommitted": packing.on_uncommitted}
+            takes = {path: each.take for path, each in task.row.resolved.items()}
+            return kept | {"tip": tip, "takes": takes, "on_uncommitted": packing.on_uncommitted}
     return None
 
 
@@ -85,7 +86,8 @@ def _replay_branch(replay: Replay, repository: Repository, tip: str) -> set[str]
     for checkpoint, kept in known:
         if not _is_undone(repository, checkpoint):
             before = {path: replay.at(path) for path in kept["on_uncommitted"]}
-            paths |= packed.replay_own(repository, packed.from_ledger(kept), replay, committer)
+            commits = packed.from_ledger(kept)
+            paths |= packed.replay_own(repository, commits, replay, committer, kept["takes"])
             replay.refuse_uncommitted(path for path in before if replay.at(path) != before[path])
     if known or not checkpoints or _is_undone(repository, checkpoints[-1]):
         return paths if known else None

@@ -104,7 +104,7 @@ class OwnWork:
         unmarked: dict[str, Version] = {}
         for oid, own in changes.items():
             edits = []
-            for path, before, after, origin in with_moves(self._repository, own):
+            for path, before, after, origin in self._with_own_moves(own):
                 if origin:
                     self._origins[path] = self._origins.get(origin, origin)
                 before = unmarked.pop(path, before)
@@ -132,6 +132,8 @@ class OwnWork:
             for path, new in now.items()
         )
         edits = [self._edit(*change, None) for change in changes if change.before != change.after]
+        # A commit may hold what the user had staged, and the file their further edits.
+        edits = [edit for edit in edits if len(set(edit.tries[0])) > 1]
         return edits + self.files({p: c for p, c in patch.items() if p not in in_commits})
 
     def taken_in(self, onto: str | None) -> dict[str, Version]:
@@ -227,6 +229,17 @@ class OwnWork:
         for oid in self.commits():
             line.add(Edit(path, ((old, new),)) for path, old, new in self._store.changes_of(oid))
         return {path: line.at(path) for path in paths}
+
+    def _with_own_moves(
+        self, changes: list[GitFileChange]
+    ) -> Iterator[tuple[str, Version, Version, str | None]]:
+        """If the user has made or deleted either end of a move, each end counts on its own."""
+        for path, before, after, origin in with_moves(self._repository, changes):
+            if origin and (self._users[path] or None in self._users[origin]):
+                yield origin, before, None, None
+                yield path, None, after, None
+            else:
+                yield path, before, after, origin
 
     def _edit(self, path: str, before: Version, after: Version, origin: str | None) -> Edit:
         source, take = self._origins.get(path, path), self._take(path)

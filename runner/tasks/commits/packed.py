@@ -225,15 +225,19 @@ class _Unpacker:
         ):
             return own[-1]
         replay = Replay(self._repository, onto, onto, TASK)
-        replay_own(self._repository, self._packed, replay, None)
+        replay_own(self._repository, self._packed, replay, None, {})
         self._objects += (each for oid in replay.made for each in store.objects_of(oid))
         return replay.tip
 
 
 def replay_own(
-    repository: Repository, packed: PackedCommits, replay: Replay, committer: bytes | None
+    repository: Repository,
+    packed: PackedCommits,
+    replay: Replay,
+    committer: bytes | None,
+    takes: Mapping[str, str],
 ) -> set[str]:
-    """Replay the commits of the task's HEAD. Returns the paths that they change."""
+    """Replay the commits of the task's HEAD. `takes` resolves conflicts. Returns the paths."""
     by_id, paths = packed.by_id(), set[str]()
     for commit in (by_id[oid] for oid in packed.own):
         if commit.text.partition("\nauthor ")[0].count("\nparent ") > 1:
@@ -243,7 +247,9 @@ def replay_own(
             for path, old, new in commit.changes
         ]
         moved = with_moves(repository, changes)
-        replay.add(Edit(path, ((old, new),), origin) for path, old, new, origin in moved)
+        replay.add(
+            Edit(path, ((old, new),), origin, takes.get(path)) for path, old, new, origin in moved
+        )
         if replay.has_changes() or not changes:
             text = CommitText.parse(os.fsencode(commit.text))
             replay.commit(text._replace(committer=committer or text.committer))

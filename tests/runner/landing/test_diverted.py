@@ -94,3 +94,13 @@ def test_a_branch_has_them_too_and_names_what_it_lacks(team):
     result = team.task().commit(branch="pr")
     assert result.landing.commits == ("two", "one")
     assert result.notes == ("not on the branch: what the task committed to your loose before",)
+
+
+@pytest.mark.parametrize("take", ["task", "mine"])
+def test_a_resolution_holds_for_them(team, take):
+    team.sh(f"{commit('a.txt', 1, 'task')}; {commit('a.txt', 9, 'more')}")
+    team.user(commit("a.txt", 1, "mine"))
+    team.task().resolve(["a.txt"], take)
+    team.task().commit()
+    team.task().commit(rebase=True)
+    assert (team.show("a.txt").split()[0], team.log()[0], team.dirty()) == (take, "more", [])

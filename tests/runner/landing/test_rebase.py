@@ -57,16 +57,18 @@ def test_what_the_task_left_uncommitted(team, message):
 
 
 @pytest.mark.parametrize("way", [{"rebase": True}, {"squash": True}, {"branch": "pr"}])
-def test_the_users_work_enters_no_commit_and_stays(team, way):
+@pytest.mark.parametrize("added", ["-A", "a.txt"])
+def test_the_users_work_enters_no_commit_and_stays(team, way, added):
     team.user(
         f"{edit('a.txt', 25, 'unstaged')}; {edit('b.txt', 1, 'staged')}; git add b.txt;"
         f"{edit('b.txt', 1, 'staged-and-more')}; echo mine > notes.txt; rm c.txt; chmod +x m.py"
     )
     dirty, staged = team.dirty(), team.git("diff", "--cached")
-    team.sh(f"{edit('a.txt', 1, 'one')}; git add -A; git commit -qm one")
+    team.sh(f"{edit('a.txt', 1, 'one')}; git add {added}; git commit -qm one")
     team.user("echo x > x; git add x; git commit -qm x x")
     result = team.task().commit(**way)
     assert not result.held and result.landing
+    assert not [note for note in result.notes if "b.txt" in note]
     tip = result.landing.new
     assert team.git("diff", "--name-only", f"{tip}~1", tip).split() == ["a.txt"]
     assert team.show("a.txt", tip) == LINES.replace("line 1\n", "one\n")
@@ -308,3 +310,13 @@ def test_a_commit_does_not_delete_a_file_with_uncommitted_edits(team):
     team.sh("git rm -qf a.txt; git commit -qm gone")
     with pytest.raises(ConflictError, match="built on your uncommitted"):
         team.task().commit(rebase=True, approve=True)
+
+
+@pytest.mark.parametrize("mv", ["mv", "git mv"])
+@pytest.mark.parametrize("task", ["true", "mv z.txt y.txt", "seq 30 | sed 's/^/line /' > like-c"])
+def test_the_users_moves_and_deletions_enter_no_commit(team, mv, task):
+    team.user(f"{mv} b.txt z.txt; echo own > z.txt.new; git rm -q c.txt")
+    team.sh(f"{task}; {edit('a.txt', 1, 'x')}; git add -A; git commit -qm one")
+    team.task().commit(rebase=True, approve=True)
+    landed = team.git("diff", "--name-only", "--no-renames", "HEAD~1", "HEAD").split()
+    assert landed == ["a.txt", *["like-c"] * ("like" in task)]
