@@ -2,13 +2,27 @@
 
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from cowtask.runner.agents import payloads
-from cowtask.runner.agents.protocol import Agent, Event, Injection, Kind, Login, Venue
+from cowtask.runner.agents import configs, payloads
+from cowtask.runner.agents.protocol import (
+    HISTORY,
+    Agent,
+    Event,
+    Injection,
+    KeptBack,
+    Kind,
+    LeftOut,
+    Login,
+    Venue,
+    Visit,
+    google_login,
+    outside,
+)
 
 _KINDS: dict[str, Kind] = {
     "SessionStart": "start",
@@ -33,26 +47,45 @@ _PLUGINS = "CLAUDE_CODE_PLUGIN_DIRS"
 _FIRST_KEYS = (
     *("hasCompletedOnboarding", "lastOnboardingVersion", "theme", "editorMode", "oauthAccount"),
     *("customApiKeyResponses", "primaryApiKey", "bypassPermissionsModeAccepted"),
+    *("mcpServers", "env", "verbose", "autoCompactEnabled", "autoUpdates", "preferredNotifChannel"),
 )
+_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_BEDROCK_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
+_TRUSTED = "hasTrustDialogAccepted"
 
 
 class Claude(Agent):
     name = "claude"
     packages = ("@anthropic-ai/claude-code",)
     hosts = ("api.anthropic.com", "platform.claude.com", "claude.ai")
-    key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    key_variables = (
+        *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", _BEDROCK_TOKEN),
+        *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"),
+    )
+    folder = ".claude"
     settings = tuple(
         f".claude/{name}"
         for name in (
-            *("settings.json", "keybindings.json", "CLAUDE.md", "agents", "commands", "hooks"),
-            *("output-styles", "rules", "skills"),
+            *("settings.json", "keybindings.json", "CLAUDE.md", "agents", "agent-memory"),
+            *("commands", "hooks", "output-styles", "rules", "skills/*", "themes"),
+            *("plugins/*.json", "plugins/cache/*/*", "plugins/marketplaces/*", "plugins/data/*"),
         )
     )
+    configs = (
+        *(".claude/settings.json", ".claude/plugins/known_marketplaces.json"),
+        ".claude/plugins/cache/*/*/*/.mcp.json",
+    )
+    instructions = (".claude/CLAUDE.md",)
+    relocated = (
+        ".claude/plugins/installed_plugins.json",
+        ".claude/plugins/known_marketplaces.json",
+    )
+    path_variables = (_PLUGINS, "CLAUDE_CODE_PLUGIN_SEED_DIR")
     login = Login(
         ".claude/.credentials.json",
         ("claudeAiOauth.accessToken", "claudeAiOauth.refreshToken", "claudeAiOauth.expiresAt"),
     )
-    moved_by = ("CLAUDE_CONFIG_DIR", ".claude")
+    moved_by = MappingProxyType({"CLAUDE_CONFIG_DIR": ".claude"})
     # Without it, root may not switch the permission prompts off.
     confined_env = MappingProxyType({"IS_SANDBOX": "1"})
     has_hooks = True
@@ -77,12 +110,51 @@ class Claude(Agent):
             return Event("wake", event.session)
         return event
 
-    def first_files(self, home: Path, workspace: Path) -> dict[str, str]:
-        try:
-            real = json.loads((home / ".claude.json").read_bytes())
-            kept = {key: real[key] for key in _FIRST_KEYS if key in real}
-            if project := real.get("projects", {}).get(str(workspace)):
-                kept["projects"] = {str(workspace): project}
-        except (OSError, ValueError, TypeError, AttributeError):
-            return {}
-        return {".claude.json": json.dumps(kept)}
+    def model_hosts(self) -> tuple[str, ...]:
+        env = self._environment()
+        region = str(env.get("AWS_REGION") or "us-east-1")
+        if not (_is_on(env, "CLAUDE_CODE_USE_BEDROCK") and re.fullmatch(r"[a-z0-9-]+", region)):
+            return self.hosts
+        services = ("bedrock", "bedrock-runtime")
+        return (*self.hosts, *(f"{service}.{region}.amazonaws.com" for service in services))
+
+    def extracts(self, visit: Visit) -> dict[str, Any]:
+        above = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()
+        real = configs.read(Path(above, ".claude.json"))
+        kept = {key: real[key] for key in _FIRST_KEYS if key in real}
+        projects = {
+            str(visit.copy / folder.relative_to(visit.workspace)): project
+            for folder in (visit.workspace, visit.cwd)
+            if (project := configs.table(real, "projects", str(folder)))
+        }
+        if any(configs.table(real, "projects", str(up)).get(_TRUSTED) for up in visit.cwd.parents):
+            projects.setdefault(str(visit.copy), {})[_TRUSTED] = True
+        if projects:
+            kept["projects"] = projects
+        return {".claude.json": kept} if kept else {}
+
+    def project_settings(self, visit: Visit) -> dict[str, Path]:
+        return {f"{_project(visit.copy)}/memory": self.real(f"{_project(visit.workspace)}/memory")}
+
+    def kept_back(self, visit: Visit) -> Iterator[KeptBack]:
+        inside = visit.copy / visit.cwd.relative_to(visit.workspace)
+        yield KeptBack(_project(inside), self.real(_project(visit.cwd)), HISTORY)
+
+    def left_out(self, visit: Visit) -> Iterator[LeftOut]:
+        env = self._environment()
+        if _is_on(env, "CLAUDE_CODE_USE_BEDROCK") and not env.get(_BEDROCK_TOKEN):
+            yield from outside(visit, "your AWS login", Path.home() / ".aws", _AWS_KEYS)
+        if _is_on(env, "CLAUDE_CODE_USE_VERTEX"):
+            yield from google_login(visit)
+
+    def _environment(self) -> dict[str, Any]:
+        settings = configs.read(self.real(".claude/settings.json"))
+        return {**os.environ, **configs.table(settings, "env")}
+
+
+def _is_on(env: Mapping[str, Any], name: str) -> bool:
+    return str(env.get(name)).lower() in ("1", "true", "yes", "on")
+
+
+def _project(folder: Path) -> str:
+    return ".claude/projects/" + re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200]

@@ -1,12 +1,25 @@
 """Codex. It runs unasked only the hooks of the system's config, so that file is mounted."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
-from cowtask.runner.agents import payloads
-from cowtask.runner.agents.protocol import Agent, Event, Injection, Kind, Login, Venue
+from cowtask.runner.agents import configs, payloads
+from cowtask.runner.agents.protocol import (
+    HISTORY,
+    SERVER_LOGINS,
+    Agent,
+    Event,
+    Injection,
+    KeptBack,
+    Kind,
+    LeftOut,
+    Login,
+    Venue,
+    Visit,
+)
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 
@@ -39,15 +52,26 @@ class Codex(Agent):
     packages = ("@openai/codex",)
     hosts = ("api.openai.com", "chatgpt.com", "auth.openai.com")
     key_variables = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    folder = ".codex"
     settings = (
-        *(f".codex/{name}" for name in ("config.toml", "AGENTS.md", "prompts", "rules", "skills")),
-        ".agents/skills",
+        *(
+            f".codex/{name}"
+            for name in (
+                *("config.toml", "*.config.toml", "hooks.json", "hooks", "AGENTS.md"),
+                *("AGENTS.override.md", "agents", "prompts", "rules", "skills/*", "themes"),
+                *("memories", "plugins/cache/*/*"),
+            )
+        ),
+        *(".agents/skills/*", ".agents/plugins"),
     )
+    relocated = (".codex/config.toml", ".codex/*.config.toml")
+    configs = (*relocated, ".codex/hooks.json", ".codex/agents/*.toml")
+    key_files = (".codex/.env",)
     login = Login(
         ".codex/auth.json",
         ("tokens.id_token", "tokens.access_token", "tokens.refresh_token", "last_refresh"),
     )
-    moved_by = ("CODEX_HOME", ".codex")
+    moved_by = MappingProxyType({"CODEX_HOME": ".codex"})
     has_hooks = True
     starts_late = True
 
@@ -74,6 +98,21 @@ class Codex(Agent):
 
     def event(self, payload: Mapping[str, Any]) -> Event | None:
         return payloads.read_event(payload, _KINDS, _PASSIVE)
+
+    def own_keys(self) -> tuple[str, ...]:
+        files = (self.real(name) for pattern in self.relocated for name in self.matches(pattern))
+        providers = [configs.table(configs.read(file), "model_providers") for file in files]
+        return (*self.key_variables, *configs.variables_in(providers))
+
+    def kept_back(self, visit: Visit) -> Iterator[KeptBack]:
+        yield self._own(".codex/sessions", HISTORY)
+        yield self._own(".codex/.credentials.json", SERVER_LOGINS)
+
+    def left_out(self, visit: Visit) -> Iterator[LeftOut]:
+        store = configs.read(self.real(".codex/config.toml")).get("cli_auth_credentials_store")
+        has_key = self.real(".codex/auth.json").exists() or visit.env.keys() & self.own_keys()
+        if store in ("keyring", "auto") and not has_key:
+            yield LeftOut("the login in your keyring", "--env CODEX_API_KEY=KEY")
 
 
 def _system_config() -> dict[str, Any]:

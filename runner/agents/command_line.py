@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent
+from cowtask.runner.errors import UsageError
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "nu")
 # Programs that start another, their subcommands, and what a script puts before a command.
@@ -24,6 +25,8 @@ class Recognised(NamedTuple):
     alone: bool = False
     """Whether the agent is all that the command runs."""
     interactive_shell: bool = False
+    named: bool = False
+    """Whether only the user says so. The agent may then never start."""
 
 
 def recognise(argv: Sequence[str]) -> Recognised:
@@ -36,6 +39,20 @@ def recognise(argv: Sequence[str]) -> Recognised:
         if name not in _LEADING and not re.match(r"-|\w+=|[\d.]+[smh]?$", word):
             break
     return Recognised()
+
+
+def recognise_as(argv: Sequence[str], name: str | None) -> Recognised:
+    """`name` is that of an agent which the command may start, as a shell or a script does."""
+    found = recognise(argv)
+    if name is None or (found.agent and found.agent.name == name):
+        return found
+    if name not in AGENTS:
+        raise UsageError(f"there is no agent {name!r}", hint=f"name one of {', '.join(AGENTS)}")
+    if found.alone and found.agent:
+        raise UsageError(
+            f"the command starts {found.agent.name}, not {name}", hint="leave out `--agent`"
+        )
+    return found._replace(agent=AGENTS[name], named=True)
 
 
 def _named(word: str) -> Agent | None:

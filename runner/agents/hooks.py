@@ -3,26 +3,37 @@
 Neither the user's config nor the workspace is touched.
 """
 
+import os
 import shlex
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from cowtask.runner.agents.command_line import Recognised
 from cowtask.runner.agents.known import AGENTS
-from cowtask.runner.agents.protocol import Agent, Injection, Venue
+from cowtask.runner.agents.protocol import Agent, Injection, Venue, Visit
+from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import helper, isolation
-from cowtask.sandbox.confine.home import PrivateHome, copy_settings
+from cowtask.sandbox.confine import helper, host, isolation
+from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.spec import Command, Spec
 
 
 def inject(
-    spec: Spec, command: Command, folder: Path, found: Recognised
+    spec: Spec,
+    command: Command,
+    folder: Path,
+    found: Recognised,
+    *,
+    tell: Callable[[str], None] = lambda _: None,
+    redact: Redactor | None = None,
 ) -> tuple[Spec, Command, str | None]:
-    """The run with hooks, whose files go in `folder`; and why its agent has none, if so."""
+    """The run with hooks, whose files go in `folder`; and why its agent has none, if so.
+
+    `tell` hears what the agent goes without, and `redact` learns the keys that it gets.
+    """
     private = PrivateHome(spec.home)
     private.create()
     client = Path(__file__).with_name("client.py").read_text(encoding="utf-8")
@@ -41,12 +52,18 @@ def inject(
             if private.wants(name, version) or not private.is_placed(name):
                 private.write(name, data, origin=version)
         env |= injection.env
+        for variable in agent.moved_by:
+            if agent is found.agent or _is_out_of_sight(variable, env, spec):
+                _unset(env, variable)
         mounts |= injection.mounts
         own = injection if agent is found.agent else own
     spec = spec._replace(readable=(*spec.readable, folder), mounts=mounts)
     command = command._replace(env=env)
     if found.agent:
-        spec, command = _welcome(found.agent, own, spec, command, private)
+        visit = _visit(spec, command, folder / found.agent.name)
+        command = _with_variables(found, visit, command, redact or Redactor())
+        spec, command = _welcome(found.agent, own, spec, command)
+        spec = _with_settings(found.agent, visit, spec, command, private, tell)
     private.save()
     return spec, command, own.lacking
 
@@ -67,21 +84,65 @@ def _write(folder: Path, files: Mapping[str, str]) -> None:
         disk.write_file(path, data)
 
 
+def _is_out_of_sight(variable: str, env: Mapping[str, str], spec: Spec) -> bool:
+    path = Path(env.get(variable, ""))
+    # A value that was given for this run names a place inside.
+    inherited = path.is_absolute() and env[variable] == os.environ.get(variable)
+    shown = any(map(path.is_relative_to, (spec.workspace, *spec.readable)))
+    return inherited and not shown and isolation.named(spec.isolation).confines
+
+
+def _unset(env: dict[str, str], variable: str) -> None:
+    """The sandbox unsets those of XDG itself, once it has found the usual settings by them."""
+    if not variable.startswith("XDG_"):
+        env.pop(variable, None)
+
+
+def _visit(spec: Spec, command: Command, folder: Path) -> Visit:
+    workspace = copy = spec.workspace.resolve()
+    home = Path(host.home_of(command.env)[0])
+    if not isolation.named(spec.isolation).has_mounts:
+        assert isinstance(spec.copy, Path)
+        copy, home = spec.copy.resolve(), (spec.home / "files").resolve()
+    cwd = workspace / command.cwd
+    return Visit(workspace, cwd, copy, home, folder, command.argv, command.env, spec.readable)
+
+
+def _with_variables(found: Recognised, visit: Visit, command: Command, redact: Redactor) -> Command:
+    assert found.agent
+    env, files, last = found.agent.variables(visit)
+    _write(visit.folder, files)
+    redact.learn_variables({name: value for name, value in env.items() if value[:1] != "/"})
+    argv = (*command.argv, *last) if found.alone else command.argv
+    return command._replace(argv=argv, env={**command.env, **env})
+
+
+def _with_settings(
+    agent: Agent,
+    visit: Visit,
+    spec: Spec,
+    command: Command,
+    private: PrivateHome,
+    tell: Callable[[str], None],
+) -> Spec:
+    from cowtask.runner.agents.settings import Settings
+
+    settings = Settings(agent, visit, private, spec)
+    spec = spec._replace(readable=settings.carry())
+    for line in settings.tell(spec, command):
+        tell(line)
+    return spec
+
+
 def _welcome(
-    agent: Agent, injection: Injection, spec: Spec, command: Command, private: PrivateHome
+    agent: Agent, injection: Injection, spec: Spec, command: Command
 ) -> tuple[Spec, Command]:
     env, argv, network = dict(command.env), command.argv, spec.network
-    copy_settings(private, str(Path.home()), agent.settings, env)
-    for name, text in agent.first_files(Path.home(), spec.workspace).items():
-        if private.wants(name, 0):
-            private.write(name, text.encode())
-    if agent.moved_by:
-        env.pop(agent.moved_by[0], None)  # It names a folder of the host.
     if isolation.named(spec.isolation).confines:
         env = {**agent.confined_env, **env}
     if Path(argv[0]).name == agent.name:
         argv = (argv[0], *injection.arguments, *argv[1:])
     # In the other modes, to list a host would also open it on private addresses.
     if network.mode == "listed":
-        network = network._replace(allow=(*network.allow, *agent.hosts))
+        network = network._replace(allow=(*network.allow, *agent.model_hosts()))
     return spec._replace(network=network), command._replace(argv=argv, env=env)

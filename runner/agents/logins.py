@@ -15,6 +15,7 @@ from typing import Any
 
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Login
+from cowtask.runner.secrets.masks import secrets_in
 from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine.home import place
@@ -29,31 +30,32 @@ class RunLogins:
 
     def __init__(self, agent: Agent | None, redact: Redactor, *, joined: bool) -> None:
         self._agent, self._redact, self._joined = agent, redact, joined
-        self._own: Carrier | None = None
+        self._own: list[Carrier] = []
         self._others: list[Carrier] = []
 
     def arrive(self, home: Path) -> None:
         for agent in AGENTS.values():
-            if agent.login and agent is self._agent:
-                self._own = Carrier(agent, agent.login, home)
-            elif agent.login and not self._joined:
-                self._others.append(Carrier(agent, agent.login, home))
+            carriers = [Carrier(agent, login, home) for login in agent.logins]
+            if agent is self._agent:
+                self._own = carriers
+            elif not self._joined:
+                self._others += carriers
         for other in self._others:
             other.shut_out()
-        if self._own:
-            self._redact.learn(self._own.tokens())
-            self._own.carry_in()
+        for own in self._own:
+            self._redact.learn(own.tokens())
+            own.carry_in()
 
     def after_turn(self) -> None:
-        if self._own:
-            self._redact.learn(self._own.tokens())
-            self._own.carry_back()
+        for own in self._own:
+            self._redact.learn(own.tokens())
+            own.carry_back()
 
     def leave(self) -> None:
         """A joined agent's login stays until the sandbox ends, since another may be using it."""
         self.after_turn()
         if not self._joined:
-            for carrier in filter(None, (self._own, *self._others)):
+            for carrier in (*self._own, *self._others):
                 carrier.put_away()
 
 
@@ -62,11 +64,10 @@ class Carrier:
 
     def __init__(self, agent: Agent, login: Login, home: Path) -> None:
         self._login, self._home = login, home
-        self._real = Path.home() / login.file
-        if agent.moved_by and (moved := os.environ.get(agent.moved_by[0])):
-            self._real = Path(moved, os.path.relpath(login.file, agent.moved_by[1]))
+        self._real = agent.real(login.file)
+        which = "" if login == agent.login else f".{self._real.name}"
         # Out of the command's reach. It outlasts a killed run, whose token the next one rescues.
-        self._mark = home / f"{agent.name}.login"
+        self._mark = home / f"{agent.name}{which}.login"
 
     def carry_in(self) -> None:
         self.carry_back()
@@ -100,7 +101,7 @@ class Carrier:
         real, own = self._read_real(), self._read_own()
         if own is None:
             return
-        if self._is_carried(own) or (real and _parsed(own) == _parsed(real)):
+        if self._is_carried(own) or (real and (_parsed(own) or own) == (_parsed(real) or real)):
             with Tree(self._home) as tree:
                 folder, name = tree.place(f"files/{self._login.file}")
                 disk.remove((folder, name))
@@ -113,6 +114,9 @@ class Carrier:
             disk.write_file(self._mark, b"")
 
     def tokens(self) -> Iterator[str]:
+        if self._real.name == ".env":
+            secrets = secrets_in(self._login.file, self._read_real() or b"")
+            yield from (os.fsdecode(value) for _, value in secrets)
         for document in map(_parsed, (self._read_real(), self._read_own())):
             for field in self._login.fields:
                 for holder, _, key in _places(document, document, field.split(".")):

@@ -1,6 +1,8 @@
 """What cowtask needs to know of an agent, and what an agent's hooks tell it."""
 
-from collections.abc import Mapping
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -67,12 +69,57 @@ class Injection(NamedTuple):
     """Why there will be no hooks."""
 
 
+class Visit(NamedTuple):
+    """A run of the agent, outside and inside."""
+
+    workspace: Path
+    cwd: Path
+    """Where the user is, in the real workspace."""
+    copy: Path
+    """The workspace, as the command sees it."""
+    home: Path
+    """The private home, as the command sees it."""
+    folder: Path
+    """As a venue's."""
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    """The command's, so without what is withheld."""
+    readable: Sequence[Path] = ()
+    """What the user lets it read."""
+
+
+class Variables(NamedTuple):
+    """What an agent would load from `.env` files that are masked or absent inside."""
+
+    env: Mapping[str, str] = MappingProxyType({})
+    files: Mapping[str, str] = MappingProxyType({})
+    """Texts by their path in the visit's folder. They hold no value."""
+    last_arguments: tuple[str, ...] = ()
+
+
+class LeftOut(NamedTuple):
+    """Something that stays outside on purpose."""
+
+    what: str
+    flag: str
+    """The options of `task run` that carry it."""
+
+
+class KeptBack(NamedTuple):
+    """A file or folder of the agent's own that is copied only if `--read` names it."""
+
+    name: str
+    """Its path in the private home."""
+    source: Path
+    what: str
+
+
 class Login(NamedTuple):
-    """A JSON file beneath the home, and the fields that a refresh changes."""
+    """A file beneath the home that is inside only while its agent runs."""
 
     file: str
-    fields: tuple[str, ...]
-    """Dotted paths, in which `*` stands for any key."""
+    fields: tuple[str, ...] = ()
+    """Those that a refresh changes in its JSON: dotted paths, in which `*` stands for any key."""
 
 
 class Agent:
@@ -84,11 +131,23 @@ class Agent:
     """Its names for npx, uvx and the like."""
     hosts: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()
+    folder: str
+    """Its own, beneath the home. All the names below are relative to the home too."""
     settings: tuple[str, ...] = ()
-    """Files and folders to copy from the real home."""
+    """Files and folders to copy from the real home. `*` stands for any name."""
+    configs: tuple[str, ...] = ()
+    """The settings in JSON or TOML, which may name more files and variables."""
+    instructions: tuple[str, ...] = ()
+    """The settings that import files by `@path`."""
+    relocated: tuple[str, ...] = ()
+    """The settings that record paths in its folder or of the workspace."""
     login: Login | None = None
-    moved_by: tuple[str, str] | None = None
-    """A variable that moves its folder, and the usual place of that folder beneath the home."""
+    key_files: tuple[str, ...] = ()
+    """These come and go as the login does, but nothing in them returns."""
+    moved_by: Mapping[str, str] = MappingProxyType({})
+    """Variables that move a folder, each with the usual place of that folder."""
+    path_variables: tuple[str, ...] = ()
+    """Variables that name more settings. What they name is shown read-only."""
     confined_env: Mapping[str, str] = MappingProxyType({})
     """Variables that tell it of the sandbox."""
     has_hooks = False
@@ -106,6 +165,73 @@ class Agent:
         """None for a hook that says nothing of turns and steps."""
         return None
 
-    def first_files(self, home: Path, workspace: Path) -> dict[str, str]:
-        """Extracts of the real home's files, for a private home that does not have them yet."""
+    @property
+    def logins(self) -> list[Login]:
+        return [*filter(None, [self.login]), *map(Login, self.key_files)]
+
+    def real(self, name: str) -> Path:
+        """Where the agent has outside what is at `name` in the private home."""
+        for variable, usual in self.moved_by.items():
+            if (moved := os.environ.get(variable)) and Path(name).is_relative_to(usual):
+                return Path(os.path.abspath(moved), Path(name).relative_to(usual))
+        return Path.home() / name
+
+    def matches(self, pattern: str) -> list[str]:
+        """The names that a pattern stands for outside."""
+        if "*" not in pattern:
+            return [pattern]
+        above = pattern.partition("*")[0].rpartition("/")[0]
+        top = self.real(above)
+        found = top.glob(pattern.removeprefix(f"{above}/"))
+        return sorted(f"{above}/{path.relative_to(top)}" for path in found)
+
+    def own_keys(self) -> tuple[str, ...]:
+        """The key variables, with those that its settings name for its models."""
+        return self.key_variables
+
+    def model_hosts(self) -> tuple[str, ...]:
+        return self.hosts
+
+    def extracts(self, visit: Visit) -> dict[str, Any]:
+        """JSON files for the private home, from real ones that also tell of other projects."""
         return {}
+
+    def project_settings(self, visit: Visit) -> dict[str, Path]:
+        """What it keeps in the home for this workspace, by its name in the private home."""
+        return {}
+
+    def variables(self, visit: Visit) -> Variables:
+        return Variables()
+
+    def kept_back(self, visit: Visit) -> Iterable[KeptBack]:
+        return ()
+
+    def left_out(self, visit: Visit) -> Iterable[LeftOut]:
+        return ()
+
+    def _own(self, name: str, what: str) -> KeptBack:
+        return KeptBack(name, self.real(name), what)
+
+
+HISTORY = "its earlier conversations"
+SERVER_LOGINS = "the logins of its MCP servers"
+
+
+def outside(visit: Visit, what: str, path: Path, variables: Sequence[str] = ()) -> list[LeftOut]:
+    """A path and variables that open more than a model, if the user has them and the run not."""
+    flags = [f"--env {name}" for name in variables if name in os.environ and name not in visit.env]
+    if os.path.exists(path) and not any(map(path.is_relative_to, visit.readable)):
+        flags.append(read_flag(path))
+    return [LeftOut(what, " ".join(flags))] if flags else []
+
+
+def read_flag(path: Path) -> str:
+    if path.is_relative_to(Path.home()):
+        return f"--read ~/{shlex.quote(str(path.relative_to(Path.home())))}"
+    return f"--read {shlex.quote(str(path))}"
+
+
+def google_login(visit: Visit) -> list[LeftOut]:
+    variable = "GOOGLE_APPLICATION_CREDENTIALS"
+    path = os.environ.get(variable) or "~/.config/gcloud/application_default_credentials.json"
+    return outside(visit, "your Google Cloud login", Path(os.path.expanduser(path)), [variable])

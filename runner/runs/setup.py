@@ -129,9 +129,9 @@ def prepare(
     folder = _start_folder(task)
     command = Command(tuple(request.argv), folder, env, request.timeout, request.stdio)
     if joined:
-        spec = Spec(
-            state.root, task.copy_folder, level.isolation, task.home, task.runtime, state.home
-        )
+        copy = task.copy_folder / "files"
+        spec = Spec(state.root, copy, level.isolation, task.home, task.runtime, state.home)
+        spec = spec._replace(readable=_readable(state, chosen))
     else:
         storage.before_run(task, level.isolation, env)
         spec = _spec(task, isolation, chosen)
@@ -207,7 +207,6 @@ def _spec(task: OpenTask, isolation: Isolation, options: Mapping[str, Any]) -> S
         from cowtask.runner.git.private.lfs import unlink_from_user
 
         unlink_from_user(private_git.objects_folder(state))
-    readable = (private_git.objects_folder(state), *state.settings.read, *options.get("read", ()))
     return Spec(
         workspace=state.root,
         copy=task.shadow.prepare(secrets.to_hide(task)),
@@ -215,13 +214,18 @@ def _spec(task: OpenTask, isolation: Isolation, options: Mapping[str, Any]) -> S
         home=task.home,
         runtime=task.runtime,
         hidden=state.home,
-        readable=tuple(Path(path) for path in readable if os.path.exists(path)),
+        readable=_readable(state, options),
         network=_network(state, options),
         publish=tuple((outer, inner) for outer, inner in options.get("publish", ())),
         secrets=secrets.of(task),
         temporary=storage.folder(task),
         dotfiles=home.dotfiles(state.root) | other_vcs.dotfiles(state.root),
     )
+
+
+def _readable(state: State, options: Mapping[str, Any]) -> tuple[Path, ...]:
+    paths = (private_git.objects_folder(state), *state.settings.read, *options.get("read", ()))
+    return tuple(Path(path) for path in paths if os.path.exists(path))
 
 
 def _environment(

@@ -83,6 +83,16 @@ def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
     return written | {(name, value.replace(b"\\n", b"\n")) for name, value in written}
 
 
+def variables_in(data: bytes, *, colons: bool) -> dict[str, str]:
+    """What a loader sets from a file, before it expands references. Some accept `colons`."""
+    found = (each.span for each in _candidates("", data, whole_lines=not colons))
+    return {
+        span.name.decode(): os.fsdecode(data[span.start : span.end])
+        for span in found
+        if span.kind == "value" and not span.commented and b"\0" not in data[span.start : span.end]
+    }
+
+
 # What a mask looks like.
 
 MARKER = b"cowtask-mask-"

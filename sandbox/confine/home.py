@@ -253,13 +253,6 @@ def save_tmpdir(runtime: Path, path: str) -> None:
         disk.save(runtime / _TMPDIR_NOTE, os.fsencode(path))
 
 
-def copy_settings(
-    private: PrivateHome, real_home: str, names: tuple[str, ...], env: Mapping[str, str]
-) -> None:
-    """Copy these settings as they are."""
-    _copy(private, real_home, names, env, None)
-
-
 def copy_usual(
     private: PrivateHome,
     real_home: str,
@@ -281,12 +274,12 @@ def _copy(
     real_home: str,
     tops: Iterable[str],
     env: Mapping[str, str],
-    secrets: Secrets | None,
+    secrets: Secrets,
 ) -> None:
     config = env.get("XDG_CONFIG_HOME") or f"{real_home}/.config"
     # A copy is also stale once there are other secrets to keep out of it.
-    known = [_RULES, *map(sorted, secrets or ())]
-    edition = zlib.crc32(ascii(known).encode()) if secrets is not None else 0
+    known = [_RULES, *map(sorted, secrets)]
+    edition = zlib.crc32(ascii(known).encode())
     for top in tops:
         source = (
             config + top.removeprefix(".config")
@@ -302,7 +295,7 @@ def _copy(
                     data = file.read()
             except OSError:
                 continue
-            data = data if secrets is None else without_secrets(name, data, secrets)
+            data = without_secrets(name, data, secrets)
             private.write(name, data, status.st_mode & 0o700 | 0o600, origin)
 
 

@@ -105,9 +105,8 @@ def test_an_agent_gets_its_own_key_and_settings_and_no_others(
     with stand_in(each_level) as agent:
         assert agent.sh('echo "$ANTHROPIC_API_KEY/$OPENAI_API_KEY"') == "its-own-key/\n"
         assert agent.sh("ls ~/.claude; test ! -e ~/.codex") == "CLAUDE.md\n"
-        del projects["/private"]
         assert json.loads(agent.sh("cat ~/.claude.json")) == {
             "theme": "light",
-            "projects": projects,
+            "projects": {agent.sh("pwd -P").strip(): projects[str(each_level.root)]},
         }
     assert each_level.task().status().outside == ()
