@@ -7,7 +7,7 @@ from pathlib import Path
 from cowtask.runner.errors import SettingsError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.settings import Settings, load_settings
-from cowtask.runner.state import history, places, salvage
+from cowtask.runner.state import history, ledger, places, salvage
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import probe
@@ -19,7 +19,7 @@ class LevelReport:
     isolation: str
     works: bool
     why: str | None
-    """Why it does not work."""
+    """Why it does not work; or, if it works, what fails in it."""
     fix: str | None
     limits: tuple[str, ...]
     """What it does not stop."""
@@ -38,6 +38,8 @@ class Diagnosis:
     """Folders that are no longer where they were, each with the state that is kept for it."""
     state_problem: str | None = None
     """What is wrong with the ledger or the signing key of this folder's workspace."""
+    disk_problem: str | None = None
+    """Why the state folder's disk cannot hold a ledger, and what to do."""
 
 
 def diagnose(folder: str | Path = ".") -> Diagnosis:
@@ -58,7 +60,8 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             for level, found in probes.items()
         )
         fitting = probe.candidates(settings.shadow, settings.isolation)
-        best = next((level for level in fitting if probes[level].works), None)
+        best = probe.best((level, probes[level]) for level in fitting)
+        unfit = _disk_problem(home)
         states = sorted((home / "workspaces").glob("*-*"))
         return Diagnosis(
             shadow=best.shadow if best else None,
@@ -66,11 +69,22 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             levels=levels,
             settings_problem=problem,
             state_folder=str(home),
-            state_problem=_state_problem(OpenWorkspace(root, "", home, Observer())),
+            state_problem=None
+            if unfit
+            else _state_problem(OpenWorkspace(root, "", home, Observer())),
+            disk_problem=unfit,
             orphans=tuple(
                 (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)
             ),
         )
+
+
+def _disk_problem(home: Path) -> str | None:
+    try:
+        ledger.is_shared(home)
+    except TaskError as error:
+        return f"{error.message}; {error.hint}"
+    return None
 
 
 def _state_problem(workspace: OpenWorkspace) -> str | None:

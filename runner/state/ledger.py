@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError, TaskError
+from cowtask.sandbox import mounts
 
 FORMAT = 3
 """Each format N has a file `migrations/N.sql`, which makes it of the one before."""
@@ -57,6 +58,33 @@ def damaged(file: Path, how: str) -> DamageError:
     return DamageError(f"the ledger {file} is {how}", hint=REPAIR, paths=[str(file)])
 
 
+def is_shared(folder: Path) -> bool:
+    """Whether other machines may use the folder. Refuses one whose locks they would not see."""
+    mount = mounts.holding(str(folder), mounts.table())
+    if mount is None or not mount.is_network:
+        return False
+    if option := mount.local_locks:
+        raise TaskError(
+            f"{folder} is on a network disk that is mounted with `{option}`,"
+            " so two machines could damage its ledger",
+            hint="set COWTASK_HOME to a folder on a local disk, or mount without that option",
+        )
+    return True
+
+
+def _leave_wal(db: sqlite3.Connection, file: Path) -> None:
+    """A write-ahead log is indexed in shared memory, which two machines do not share."""
+    try:
+        db.execute("PRAGMA journal_mode = DELETE")
+    except sqlite3.Error as error:
+        if _code(error) != sqlite3.SQLITE_BUSY:
+            raise
+        raise TaskError(
+            f"{file} is on a network disk, and another command has it open in an unsafe mode",
+            hint="let the other `task` commands end, on every machine, and try again",
+        ) from error
+
+
 def _connect(file: Path) -> sqlite3.Connection:
     uri = f"{file.as_uri()}?mode=rw"
     return sqlite3.connect(uri, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
@@ -98,6 +126,7 @@ class Ledger:
     def __init__(self, file: Path) -> None:
         self.file = file
         self._dry = self._snapshot = False
+        self._shared = is_shared(file.parent)
         if not file.exists():
             raise damaged(file, "missing")
         if not file.stat().st_size:
@@ -120,15 +149,23 @@ class Ledger:
                     f" and this cowtask reads formats up to {FORMAT}",
                     hint="upgrade cowtask; the state was left untouched",
                 )
+            if self._shared:
+                _leave_wal(db, self.file)
+            self._has_wal = db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
             if found < FORMAT:
                 _migrate(db)
             db.execute("PRAGMA foreign_keys = ON")
-            db.execute("PRAGMA synchronous = NORMAL")
+            self._set_flushing(db, durable=False)
         except BaseException:
             db.close()
             raise
         db.row_factory = _unbound
         self._db = db
+
+    def _set_flushing(self, db: sqlite3.Connection, *, durable: bool) -> None:
+        """Only with a write-ahead log can a flush be left out at no risk of damage."""
+        level = ("FULL" if durable else "NORMAL") if self._has_wal else "EXTRA"
+        db.execute(f"PRAGMA synchronous = {level}")
 
     def _use_snapshot(self) -> None:
         """On a full disk the ledger is read into memory, so that a command can still make room."""
@@ -158,9 +195,11 @@ class Ledger:
 
     @staticmethod
     def create(file: Path, format: int = FORMAT) -> None:
+        shared = is_shared(file.parent)
         with closing(sqlite3.connect(file, isolation_level=None)) as db:
             _migrate(db, format)
-            db.execute("PRAGMA journal_mode = WAL")
+            if not shared:
+                db.execute("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
         self._db.close()
@@ -200,7 +239,7 @@ class Ledger:
         if self._db.in_transaction:
             yield
             return
-        self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        self._set_flushing(self._db, durable=durable)
         self._db.execute("BEGIN IMMEDIATE")
         try:
             yield

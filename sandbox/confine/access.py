@@ -16,6 +16,7 @@ from cowtask.sandbox.confine import helper
 from cowtask.sandbox.disk import Descriptor
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
+from cowtask.sandbox.inside.plans import Layers
 from cowtask.sandbox.spec import Overlay
 from cowtask.sandbox.tree import temporary_folder
 
@@ -108,23 +109,35 @@ def running_folder(runtime: Path, path: str) -> Descriptor | None:
 def mounted(overlay: Overlay, workspace: Path) -> Iterator[int]:
     """Mount the copy with no sandbox, and lend a descriptor of it. No sandbox may be using it."""
     layers, point = helper.layers_of(overlay), os.path.abspath(overlay.upper)
-    lender = helper.Helper(helper.command_line("mounter"))
-    try:
-        lender.tell("mount", point, wire.pack(layers))
-        (answer, *words), fds = lender.hear()
-        if answer == "no-namespace":
-            from cowtask.sandbox.confine import bubblewrap
-
-            # Some systems let only bubblewrap make user namespaces.
-            if bubblewrap.find():
-                lender.release()
-                lender = bubblewrap.start_lender(layers, point)
-                (answer, *words), fds = lender.hear()
-        if answer != "opened":
-            raise helper.mount_error(str(workspace), words[0] if words else lender.complaint())
+    complaint = ""
+    for lender in _lenders(layers, point):
         try:
-            yield fds[0]
+            (answer, *words), fds = lender.hear()
+            if answer == "opened":
+                try:
+                    yield fds[0]
+                finally:
+                    wire.close_all(fds)
+                return
+            complaint = helper.more_telling(complaint, words[0] if words else lender.complaint())
+            if answer == "no-mount":
+                break
         finally:
-            wire.close_all(fds)
-    finally:
-        lender.release()
+            lender.release()
+    raise helper.mount_error(str(workspace), complaint)
+
+
+def _lenders(layers: Layers, point: str) -> Iterator[helper.Helper]:
+    """Each is started only when it is asked for, after the one before has failed."""
+    request = ("mount", point, wire.pack(layers))
+    mounter = helper.Helper(helper.command_line("mounter"))
+    mounter.tell(*request)
+    yield mounter
+    from cowtask.sandbox.confine import bubblewrap
+
+    # Some systems let only bubblewrap make user namespaces, or only it and its children.
+    if bubblewrap.find():
+        yield bubblewrap.start_lender(layers, point)
+        mounter = bubblewrap.start_mounter()
+        mounter.tell(*request)
+        yield mounter

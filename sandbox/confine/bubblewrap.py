@@ -31,6 +31,8 @@ from cowtask.sandbox.inside.plans import Layers, Step
 from cowtask.sandbox.paths import nearest, within
 from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Overlay, Spec
 
+MISSING = "bubblewrap is not installed"
+
 _CONFINEMENT = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--as-pid-1", "--cap-drop", "ALL"),
@@ -55,16 +57,33 @@ def start(
     With `stage`, our own mounter first mounts the overlays in that folder, and bubblewrap only
     binds them. The mounter then replaces itself with bubblewrap.
     """
-    if (program := find()) is None:
-        raise SandboxError("bubblewrap is not installed", "install the package `bubblewrap`")
-    head = [program, "--unshare-user", *options]
     if stage is None:
-        return Helper([*head, *_mount_arguments(steps), *ending])
-    disk.make_folders(stage)
-    first, last = (Step(layers=None, target="", otherwise=[*words]) for words in (head, ending))
+        return Helper([*_head(options), *_mount_arguments(steps), *ending])
+    request = _staging(options, steps, ending, stage)
     mounter = Helper(helper.command_line("mounter"))
-    mounter.tell("stage", str(stage), wire.pack([first, *steps, last]))
+    mounter.tell(*request)
     return mounter
+
+
+def start_mounter() -> Helper:
+    """Our mounter as bubblewrap's child, so that an AppArmor profile for bubblewrap covers it."""
+    return start(["--dev-bind", "/", "/"], [], helper.command_line("mounter"))
+
+
+def _head(options: Sequence[str]) -> list[str]:
+    if (program := find()) is None:
+        raise SandboxError(MISSING, "install the package `bubblewrap`")
+    return [program, "--unshare-user", *options]
+
+
+def _staging(
+    options: Sequence[str], steps: list[Step], ending: Sequence[str], stage: Path
+) -> tuple[str, ...]:
+    """What a mounter is told, to mount the overlays and become bubblewrap."""
+    first = Step(layers=None, target="", otherwise=_head(options))
+    last = Step(layers=None, target="", otherwise=[*ending])
+    disk.make_folders(stage)
+    return "stage", str(stage), wire.pack([first, *steps, last])
 
 
 def _mount_arguments(steps: list[Step]) -> list[str]:
@@ -117,8 +136,13 @@ def _wardens(root: "_Root", runtime: Path, *, own_network: bool) -> Iterator[Hel
     steps = root.steps
     yield start(options, steps, ending)
     # Before 0.11 bubblewrap mounts no overlays, and later it gives up if one of them fails.
-    yield start(options, steps, ending, stage=runtime.absolute() / "stage")
-    # Some systems let only bubblewrap make user namespaces. Ask it for no overlay but the copy's.
+    stage = runtime.absolute() / "stage"
+    yield start(options, steps, ending, stage=stage)
+    # Some systems let only bubblewrap and its children make user namespaces.
+    mounter = start_mounter()
+    mounter.tell(*_staging(options, steps, ending, stage))
+    yield mounter
+    # Others let only bubblewrap itself. Ask it for no overlay but the copy's.
     for step in steps:
         if step["otherwise"] is not None:
             step["layers"] = None

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cowtask.sandbox.confine.host import CACHE_VARIABLES
+from cowtask.sandbox.confine import proxies
+from cowtask.sandbox.confine.host import CACHE_VARIABLES, CERTIFICATE_VARIABLES
 from cowtask.sandbox.paths import within
 
 # They name sockets, sessions and folders of the host that are out of reach.
@@ -17,7 +18,7 @@ _UNREACHABLE = (
     *("ZDOTDIR", "ZELLIJ"),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_PATH_LISTS = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX")
+_PATH_LISTS = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", *CERTIFICATE_VARIABLES)
 
 
 class Surroundings(NamedTuple):
@@ -57,16 +58,21 @@ class Surroundings(NamedTuple):
         return env
 
     def _set_proxy(self, env: dict[str, str]) -> None:
+        for name, value in list(env.items()):
+            if proxies.is_variable(name):
+                del env[name]
+            elif name.startswith("GIT_CONFIG_KEY_") and value.lower().endswith(".proxy"):
+                env[name] += "-outside"  # Git stops if one of its numbered settings is missing.
+        if not self.proxy_port:
+            return
         values = dict.fromkeys(_PROXIES, f"http://127.0.0.1:{self.proxy_port}")
         values["NO_PROXY"] = "localhost,127.0.0.1,::1"
         for name, value in values.items():
-            for spelling in (name, name.lower()):
-                env.pop(spelling, None)
-                if self.proxy_port:
-                    env[spelling] = value
-        if self.proxy_port:
-            # Node's own fetch ignores the variables unless it is told.
-            env.setdefault("NODE_USE_ENV_PROXY", "1")
+            env[name] = env[name.lower()] = value
+        # Cargo's settings come with its cache, uncopied. This variable outranks them.
+        env["CARGO_HTTP_PROXY"] = env["HTTP_PROXY"]
+        # Node's own fetch ignores the variables unless it is told.
+        env.setdefault("NODE_USE_ENV_PROXY", "1")
 
     def _in_copy(self, path: str) -> str:
         if self.copy == self.workspace or not os.path.isabs(path):

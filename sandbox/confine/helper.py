@@ -102,6 +102,20 @@ def layers_of(overlay: Overlay) -> Layers:
     )
 
 
+def more_telling(earlier: str, later: str) -> str:
+    """Of two tries' complaints. An old bubblewrap's about overlays is never why all failed."""
+    return earlier if earlier and "Unknown option" in later else later
+
+
+def has_listener() -> bool:
+    """Whether a sandbox could have system calls stopped for its warden."""
+    trial = Helper(command_line("seccomp"))
+    try:
+        return trial.hear()[0] == ["free"]
+    finally:
+        trial.release()
+
+
 def mount_error(workspace: str, reason: str) -> MountError:
     return MountError(
         f"the overlay of {workspace} could not be mounted: {reason}",

@@ -10,9 +10,12 @@ import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+from cowtask.sandbox import mounts
 from cowtask.sandbox.confine.home import SHARED
+from cowtask.sandbox.confine.proxies import settings_file
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import nearest, parent, within
 from cowtask.sandbox.spec import Command, Spec
@@ -26,7 +29,15 @@ _ROOTS_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"),
     *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
 )
-_CERTIFICATES = ("CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
+CERTIFICATE_VARIABLES = """
+    AWS_CA_BUNDLE CARGO_HTTP_CAINFO CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO GIT_SSL_CAPATH
+    GRPC_DEFAULT_SSL_ROOTS_FILE_PATH NIX_SSL_CERT_FILE NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE
+    PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE npm_config_cafile
+""".split()  # noqa: SIM905
+_NAME_CERTIFICATES = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf")
+# All links in these are followed. Elsewhere in /etc, deeper links lead to services' data and logs.
+_TRUST_FOLDERS = ("/etc/ssl", "/etc/pki", "/etc/ca-certificates", "/etc/crypto-policies")
+_NEVER_LINKED = ("/proc", "/dev", "/tmp", "/var/tmp", "/home", "/root")
 _STAND_IN_HOME = "/home/cowtask"
 
 # Beneath the home. Without an overlay, a toolchain is read-only and a cache starts empty.
@@ -125,22 +136,92 @@ def survey(spec: Spec, command: Command) -> Sight:
 def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, str]]:
     """Paths with their kinds. The first mention of a path counts."""
     yield from ((path, "system") for path in SYSTEM)
+    yield from ((path, "system") for path in _linked_from_etc(sight))
     usual = list(_usual_toolchains(sight.home, command.env))
     yield from usual
     for path in map(os.path.abspath, spec.readable):
         _check_readable(path, sight)
         yield path, "read"
-    for path in filter(os.path.isfile, (command.env.get(name, "") for name in _CERTIFICATES)):
-        yield os.path.abspath(path), "read"
+    yield from ((path, "read") for path in _certificates(command.env, sight))
     known = [*SYSTEM, *(path for path, _ in usual)]
-    entries = [
-        entry
-        for entry in dict.fromkeys(os.get_exec_path(command.env))
-        if _is_the_hosts(entry, sight)
-    ]
+    entries = [entry for entry in _without_windows(command) if _is_the_hosts(entry, sight)]
     yield from ((entry, "entry") for entry in entries)
     yield from ((path, "found") for path in _programs(command, entries, sight, known))
     yield from ((path, "found") for path in _pythons(command, sight, known))
+
+
+def _linked_from_etc(sight: Sight) -> Iterator[str]:
+    """The links in /etc that lead out of the system's folders, to what every user may read."""
+    shown = tuple(f"{path}/" for path in SYSTEM)
+    folders = ["/etc"]
+    for folder in folders:
+        try:
+            entries = list(os.scandir(folder))
+        except OSError:
+            continue
+        real = os.path.realpath(folder)
+        for entry in entries:
+            if entry.is_symlink():
+                target = os.path.normpath(os.path.join(real, os.readlink(entry)))
+                if target.startswith(shown) or (folder != "/etc" and parent(target) == real):
+                    continue
+                if not _is_public(os.path.realpath(target), sight):
+                    continue
+                yield entry.path
+            if entry.is_dir() and nearest(entry.path, _TRUST_FOLDERS) and len(folders) < _MAX_LINKS:
+                folders.append(entry.path)
+
+
+def _is_public(real: str, sight: Sight) -> bool:
+    """Whether it is a file or folder of the system's that any user can reach and read."""
+    private = [*_NEVER_LINKED, sight.home, sight.workspace, sight.hidden]
+    if nearest(real, private) or any(within(path, real) for path in private):
+        return False
+    try:
+        mode = os.stat(real).st_mode
+        # The folders of /run hold sockets.
+        plain = stat.S_ISREG(mode) or (stat.S_ISDIR(mode) and not within(real, "/run"))
+        while (real := parent(real)).strip("/"):
+            plain = plain and bool(os.stat(real).st_mode & stat.S_IXOTH)
+    except OSError:
+        return False
+    return plain and bool(mode & stat.S_IROTH)
+
+
+def _certificates(env: Mapping[str, str], sight: Sight) -> Iterator[str]:
+    """The files of authorities that variables, or the settings of pip and npm, name."""
+    named = [path for name in CERTIFICATE_VARIABLES for path in env.get(name, "").split(":")]
+    for name in _NAME_CERTIFICATES:
+        if os.path.isfile(settings := settings_file(name, sight.home, env)):
+            with suppress(OSError), open(settings, errors="surrogateescape") as file:
+                named += re.findall(
+                    r"""(?m)^ *(?:cafile|cert) *[=:] *["']?([~/][^"'\n\0]*)""", file.read()
+                )
+    for path in dict.fromkeys(filter(None, named)):
+        path = path.rstrip()
+        path = os.path.abspath(sight.home + path[1:] if path.startswith("~/") else path)
+        files = [path]
+        if os.path.isdir(path) and not nearest(os.path.realpath(path), SYSTEM):
+            # OpenSSL looks only for hashed names, and keys may lie beside those.
+            files = [each for each in children(path) if re.search(r"/[0-9a-f]{8}\.r?\d+$", each)]
+        yield from (each for each in files if os.path.isfile(each) and _is_the_hosts(each, sight))
+
+
+def _without_windows(command: Command) -> list[str]:
+    """PATH less the Windows folders that WSL adds, but for one that has the command.
+
+    They hold thousands of files on a slow disk, and Windows programs cannot start in a sandbox.
+    """
+    entries, table = list(dict.fromkeys(os.get_exec_path(command.env))), mounts.table()
+    if not any(mount.is_windows for mount in table):
+        return entries
+    found = shutil.which(command.argv[0], path=os.pathsep.join(entries)) or ""
+    return [
+        entry
+        for entry in entries
+        if not ((mount := mounts.holding(entry, table)) and mount.is_windows)
+        or os.path.normpath(entry) == os.path.dirname(found)
+    ]
 
 
 def _is_the_hosts(path: str, sight: Sight) -> bool:
@@ -235,8 +316,9 @@ def _less(paths: tuple[str, ...], asked: str) -> tuple[str, ...]:
 def _withheld(path: str, kind: str) -> tuple[str, ...]:
     if kind not in ("system", "read"):
         return tuple(_tokens_in(path, strict=kind == "entry" or path.endswith("/bin")))
-    if path == "/etc" and os.geteuid() == 0:
-        return tuple(filter(os.path.exists, _ROOTS_SECRETS))
+    if kind == "system" and os.geteuid() == 0 and (path == "/etc" or path not in SYSTEM):
+        secrets = map(os.path.realpath, filter(os.path.exists, _ROOTS_SECRETS))
+        return tuple(secret for secret in secrets if within(secret, path))
     return ()
 
 
@@ -396,15 +478,7 @@ def around(path: str, excluded: Iterable[str]) -> list[str]:
 
 
 def mount_points() -> list[str]:
-    if sys.platform != "linux":
-        return []
-    with open("/proc/self/mountinfo", "rb") as file:
-        escaped = [line.split(b" ")[4] for line in file]
-    return [os.fsdecode(_unescaped(point) if b"\\" in point else point) for point in escaped]
-
-
-def _unescaped(point: bytes) -> bytes:
-    return re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point)
+    return [mount.point for mount in mounts.table()]
 
 
 def holds_mount(folder: str, points: Iterable[str]) -> bool:

@@ -6,8 +6,6 @@ Other modules store and show an isolation's name. To learn anything else, they p
 Most commands load this module, so the code that builds a sandbox is imported only when needed.
 """
 
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from cowtask.sandbox.errors import SandboxError
@@ -17,22 +15,8 @@ if TYPE_CHECKING:
     from cowtask.sandbox.confine.helper import Setup
     from cowtask.sandbox.confine.home import PrivateHome
     from cowtask.sandbox.confine.host import Sight
+    from cowtask.sandbox.confine.obstacles import Obstacle
     from cowtask.sandbox.spec import Command, Spec
-
-# Kernel settings that forbid user namespaces: the setting, its forbidding value, and the fix.
-_RESTRICTIONS = (
-    (
-        "kernel/apparmor_restrict_unprivileged_userns",
-        "1",
-        "give bwrap an AppArmor profile that allows `userns`",
-    ),
-    (
-        "kernel/unprivileged_userns_clone",
-        "0",
-        "set the sysctl kernel.unprivileged_userns_clone to 1",
-    ),
-    ("user/max_user_namespaces", "0", "raise the sysctl user.max_user_namespaces"),
-)
 
 
 class Isolation(Protocol):
@@ -62,8 +46,11 @@ class Isolation(Protocol):
     def check_kernel(self) -> None:
         """Raise a SandboxError if the kernel is plainly unfit. Only a trial proves it fit."""
 
-    def fix(self) -> str | None:
-        """What the user can do if its sandbox does not start."""
+    def obstacle(self, complaint: str) -> "Obstacle | None":
+        """Why its sandbox did not start, if the system tells more than the complaint does."""
+
+    def without_listener(self, shadow: str) -> str | None:
+        """What fails in its sandbox if no seccomp listener is free."""
 
     def limits(self, shadow: str) -> tuple[str, ...]:
         """What it does not stop on this kernel."""
@@ -89,12 +76,13 @@ class Bubblewrap(Isolation):
     def check_kernel(self) -> None:
         _compile_helper()
 
-    def fix(self) -> str:
-        for name, forbidding, fix in _RESTRICTIONS:
-            with suppress(OSError):
-                if Path("/proc/sys", name).read_text().strip() == forbidding:
-                    return fix
-        return "allow user namespaces; in a container, its seccomp and AppArmor profiles must too"
+    def obstacle(self, complaint: str) -> "Obstacle":
+        from cowtask.sandbox.confine import bubblewrap, obstacles
+
+        return obstacles.to_bubblewrap(complaint, bubblewrap.find())
+
+    def without_listener(self, shadow: str) -> str | None:
+        return "folders of the workspace cannot be renamed" if shadow == "overlay" else None
 
     def limits(self, shadow: str) -> tuple[str, ...]:
         from cowtask.sandbox.inside import landlock
@@ -138,8 +126,11 @@ class Landlock(Isolation):
                 "use Linux 6.2 or later, with landlock in its `lsm=` list",
             )
 
-    def fix(self) -> None:
+    def obstacle(self, complaint: str) -> None:
         return None
+
+    def without_listener(self, shadow: str) -> str:
+        return "a command cannot open new terminals, as tmux does"
 
     def limits(self, shadow: str) -> tuple[str, ...]:
         from cowtask.sandbox.inside import landlock
@@ -190,7 +181,10 @@ class Unconfined(Isolation):
     def check_kernel(self) -> None:
         return None
 
-    def fix(self) -> None:
+    def obstacle(self, complaint: str) -> None:
+        return None
+
+    def without_listener(self, shadow: str) -> None:
         return None
 
     def limits(self, shadow: str) -> tuple[str, ...]:

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from cowtask.sandbox.confine import access, isolation
-from cowtask.sandbox.confine.helper import Helper, Setup, mount_error
+from cowtask.sandbox.confine import access, isolation, obstacles
+from cowtask.sandbox.confine.helper import Helper, Setup, more_telling, mount_error
 from cowtask.sandbox.confine.home import PrivateHome, copy_usual
 from cowtask.sandbox.confine.host import survey
+from cowtask.sandbox.confine.proxies import without_proxies
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import SandboxPlan
@@ -69,9 +70,12 @@ class Launch:
 def _prepare(spec: Spec, command: Command) -> Setup:
     sight, private = survey(spec, command), PrivateHome(spec.home)
     private.create()
+    wanted, dotfiles = isolation.named(spec.isolation), spec.dotfiles
+    if wanted.confines and spec.network.mode != "host":
+        dotfiles = without_proxies(dotfiles or {}, sight.home, command.env)
     try:
-        copy_usual(private, sight.home, command.env, spec.secrets, spec.dotfiles)
-        return isolation.named(spec.isolation).prepare(spec, command, sight, private)
+        copy_usual(private, sight.home, command.env, spec.secrets, dotfiles)
+        return wanted.prepare(spec, command, sight, private)
     finally:
         private.save()
 
@@ -111,7 +115,10 @@ def _start(
             raise
         if answer == "ready":
             return warden, int(words[0]), fds
-        complaint = words[0] if answer == "ended" and words else warden.complaint()
+        said = words[0] if answer == "ended" and words else warden.complaint()
+        if answer == "no-namespace":
+            said = f"{obstacles.NO_MOUNTER}: {words[0]}"
+        complaint = more_telling(complaint, said)
         warden.release()
         if answer == "no-mount":
             raise mount_error(str(spec.workspace), words[0])

@@ -3,13 +3,14 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import access, bubblewrap
-from cowtask.sandbox.confine.helper import mount_error
+from cowtask.sandbox.confine import access, bubblewrap, obstacles
+from cowtask.sandbox.confine.helper import has_listener, mount_error
 from cowtask.sandbox.confine.isolation import ALL, named
 from cowtask.sandbox.confine.launch import Launch
 from cowtask.sandbox.errors import MountError, SandboxError
@@ -22,7 +23,10 @@ _CACHE = "levels.json"
 
 
 class Probe(NamedTuple):
-    """Whether a level works; if not, why and what to do; and what it does not stop."""
+    """Whether a level works; if not, why and what to do; and what it does not stop.
+
+    A level that works has a `why` if some programs fail in it.
+    """
 
     works: bool
     why: str | None = None
@@ -45,6 +49,19 @@ def candidates(shadow: str, isolation: str) -> list[Level]:
     ]
 
 
+def best(probes: Iterable[tuple[Level, Probe]]) -> Level | None:
+    """The first that works. One in which programs fail gives way to a sound one as confined."""
+    flawed = None
+    for level, probe in probes:
+        if flawed and level.isolation != flawed.isolation:
+            break
+        if probe.works and not probe.why:
+            return level
+        if probe.works:
+            flawed = flawed or level
+    return flawed
+
+
 def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
     """The best confined level that works and fits what was asked for."""
     if not (fitting := candidates(shadow, isolation)):
@@ -54,11 +71,9 @@ def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
         )
     # Before refusing, try again: the user may just have applied the fix.
     for fresh in (False, True):
-        probes = []
-        for level in fitting:
-            probes.append(_probe(state, level, fresh=fresh))
-            if probes[-1].works:
-                return level
+        if found := best((level, _probe(state, level, fresh=fresh)) for level in fitting):
+            return found
+    probes = [_probe(state, level, fresh=False) for level in fitting]
     reasons = "; ".join(dict.fromkeys(str(probe.why) for probe in probes))
     fixes = [*dict.fromkeys(probe.fix for probe in probes if probe.fix)]
     raise SandboxError(
@@ -85,6 +100,7 @@ def _probe(state: Path, level: Level, *, fresh: bool) -> Probe:
 def _machine() -> list[object]:
     """What the answers depend on. A container and its host may share a state folder."""
     facts: list[object] = [os.uname().release, os.geteuid(), sys.base_prefix]
+    facts += obstacles.settings()
     with suppress(OSError):
         facts.append(disk.boot_id())
         facts.append(os.readlink("/proc/self/ns/user"))
@@ -105,12 +121,16 @@ def _try(state: Path, level: Level) -> Probe:
             _start(state, level)
     except MountError as error:
         reason = error.message.partition("could not be mounted: ")[2]
-        fix = "use Linux 5.11 or later, with COWTASK_HOME on ext4, XFS or Btrfs"
-        return Probe(False, f"an overlay cannot be mounted in {state}: {reason}", fix)
+        return Probe(False, *obstacles.to_overlay(state, reason))
     except SandboxError as error:
         why = error.message.removeprefix("the sandbox could not start: ")
-        return Probe(False, why, (tried.fix() if why != error.message else None) or error.hint)
-    return Probe(True, limits=tried.limits(level.shadow))
+        unstarted = why != error.message or why == bubblewrap.MISSING
+        return Probe(False, *((unstarted and tried.obstacle(why)) or (why, error.hint)))
+    limits = tried.limits(level.shadow)
+    if (failure := tried.without_listener(level.shadow)) and not has_listener():
+        cause, fix = obstacles.to_listener()
+        return Probe(True, f"{failure}, since {cause}", fix, limits)
+    return Probe(True, limits=limits)
 
 
 def _start(state: Path, level: Level) -> None:

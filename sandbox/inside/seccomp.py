@@ -1,9 +1,10 @@
 """Building and installing seccomp filters, for every architecture that a process may run as."""
 
 import os
+from _socket import socket
 from _struct import pack
 
-from . import linux
+from . import linux, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +35,13 @@ _LOAD, _AND, _JUMP_IF, _RETURN = 0x20, 0x54, 0x15, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
 _LESS_X32 = 0xBFFFFFFF
 _SET_FILTER, _KEEP_SPECULATION = 1, 4
+
+
+def main() -> None:
+    """Say whether a listener can be had. A filter lasts, so this takes a process of its own."""
+    linux.drop_privileges()
+    listener = install([], NOTIFY, NEW_LISTENER)
+    wire.send(socket(fileno=0), "taken" if listener is None else "free")
 
 
 def name_of(architecture: int, number: int) -> str:

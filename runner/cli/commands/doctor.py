@@ -20,7 +20,8 @@ def doctor(as_json: bool) -> int:
         print_json(found)
     else:
         say(*_diagnosis(found))
-    return 0 if found.isolation and not (found.settings_problem or found.state_problem) else 1
+    problem = found.settings_problem or found.state_problem or found.disk_problem
+    return 0 if found.isolation and not problem else 1
 
 
 def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
@@ -31,10 +32,11 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
         confines = isolation.named(level.isolation).confines
         if not confines:
             yield f"  {paint('·', 'dim')} clone, unconfined: only with --no-sandbox"
-        elif level.works:
+        elif level.works and not level.why:
             yield f"  {paint('✓', 'green')} {name}"
         else:
-            yield f"  {paint('✗', 'red')} {name}: {safe(level.why or '')}"
+            mark = paint("!", "yellow") if level.works else paint("✗", "red")
+            yield f"  {mark} {name}: {safe(level.why or '')}"
             if level.fix:
                 yield f"      fix: {safe(level.fix)}"
         if level.works and confines:
@@ -42,6 +44,8 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
     if found.settings_problem:
         yield f"{paint('settings:', 'red')} {safe(found.settings_problem)}"
     yield f"state: {safe(found.state_folder)}"
+    if found.disk_problem:
+        yield f"{paint('unsafe:', 'red')} {safe(found.disk_problem)}"
     if found.state_problem:
         yield f"{paint('damaged:', 'red')} {safe(found.state_problem)}"
         yield f"hint: {REPAIR_HINT}"

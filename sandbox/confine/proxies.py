@@ -1,0 +1,63 @@
+"""Keeping the user's own proxy out of a sandbox that has a network of its own.
+
+That proxy cannot be reached from there, and a program prefers its own settings to our variables.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+Dotfiles = Mapping[str, tuple[bytes, int]]
+
+_SHELL_FILES = (
+    *(".profile", ".bash_profile", ".bashrc", ".bash_aliases", ".zshenv", ".zprofile", ".zshrc"),
+    ".config/fish/config.fish",
+)
+_TOOL_FILES = (
+    *(".gitconfig", ".config/git/config", ".npmrc", ".config/pip/pip.conf", ".pip/pip.conf"),
+    ".config/uv/uv.toml",
+)
+_INCLUDED_BY_GIT = ".config/git/carried/config-"
+_VARIABLE = r"(?:https?|all|no|pip|cargo_http)_proxy|(?:npm_config|yarn)_(?:https?_|no_?)?proxy"
+# A shell line can be of any shape, so the variable gets another name and the line stays whole.
+_IN_SHELL = rf"(?i)(?<![\w$./-])(?<!\$\{{)(?:{_VARIABLE}|\{{[\w,]+\}}_proxy)(?![\w./(-])".encode()
+# Git allows a setting on its section's line. npm's and uv's may be lists.
+_IN_TOOL = (
+    rb"(?im)^([ \t]*\[[^\]\n]*\])?[ \t]*(?:https?[-_]|no[-_]?)?proxy(?:\[\])?[ \t]*[=:]"
+    rb"(?:[ \t]*\[[^\]]*\])?.*$"
+)
+
+
+def is_variable(name: str) -> bool:
+    """Whether the variable chooses a proxy."""
+    return name[-5:].lower() == "proxy" and bool(re.fullmatch(_VARIABLE, name.lower()))
+
+
+def settings_file(name: str, home: str, env: Mapping[str, str]) -> str:
+    """Where the user has the file that is at `name` in a task's home."""
+    if name.startswith(".config/") and (config := env.get("XDG_CONFIG_HOME")):
+        return config + name.removeprefix(".config")
+    return f"{home}/{name}"
+
+
+def without_proxies(given: Dotfiles, home: str, env: Mapping[str, str]) -> Dotfiles:
+    """`given`, and those of the user's settings that name a proxy, all without it."""
+    files = dict(given)
+    included = [name for name in given if name.startswith(_INCLUDED_BY_GIT)]
+    for name in (*_SHELL_FILES, *_TOOL_FILES, *included):
+        data, mode = given.get(name) or (_contents(settings_file(name, home, env)), 0o600)
+        if b"proxy" not in data.lower() or b"\0" in data:
+            continue
+        if name in _SHELL_FILES:
+            files[name] = re.sub(_IN_SHELL, rb"\g<0>_outside", data), mode
+        else:
+            files[name] = re.sub(_IN_TOOL, rb"\1", data), mode
+    return files
+
+
+def _contents(path: str) -> bytes:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read()
+    return b""
