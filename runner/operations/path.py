@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.editor.place import Place, places_of
 from cowtask.runner.state import places, task_rows
+from cowtask.runner.state.locks import is_held
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
@@ -150,6 +151,17 @@ def take_saves(
         workspace.observer.notice(f"saves in the editor's folder must wait: {error.message}")
 
 
+def resume_following(workspace: OpenWorkspace) -> None:
+    """Take the saves of all folders whose follower a kill or a reboot has ended, and restart it."""
+    with clear_errors():
+        state = places.find_state(workspace.root, workspace.home)
+        tops = sorted(places_of(state).glob("*")) if state else []
+        left = [place for top in tops if (place := Place.at(top)).is_open]
+        names = [place.name for place in left if not is_held(place.follower_lock)]
+    for name in names:
+        take_saves(workspace, name, writes=False)
+
+
 def _take_saves(workspace: OpenWorkspace, name: str, dry_run: bool, file: str | None) -> None:
     with workspace.reading() as state:
         row = task_rows.named(state.ledger, name)
@@ -208,7 +220,6 @@ def close_all(state: Path) -> list[Path]:
     """Close the folders of a workspace that is gone. Returns where their saves are kept."""
     kept = []
     for top in sorted(places_of(state).glob("*")):
-        name = next((name for name in os.listdir(top) if not name.startswith(".")), "files")
-        with _closed(Place(top, name)) as files:
+        with _closed(Place.at(top)) as files:
             kept.append(files.clear(lambda path, row: row.saved))
     return [folder for folder in kept if folder]

@@ -3,20 +3,21 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.operations import path
 from cowtask.runner.operations.apply import Apply
+from cowtask.runner.review.measures import landed_on
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import other_vcs, private_git, space, writes
 from cowtask.runner.tasks.scan import anywhere, scan
 from cowtask.runner.tasks.task import OpenTask, no_such_task
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
-from cowtask.runner.wording import counted, some
+from cowtask.runner.wording import counted, shell_word, some
 from cowtask.sandbox.tree import remove_tree
 
 
@@ -64,8 +65,12 @@ def remove_tasks(
         chosen = task_rows.names(state.ledger) if names is None else dict.fromkeys(names)
         tasks = [OpenTask.named(state, name) for name in chosen]
         if filtered:
+            for task in tasks:
+                # A save in the editor is work and use. One that cannot be taken is kept below.
+                with suppress(TaskError), clear_errors():
+                    path.take_saves_of(apply, task)
             matching = _matching(state, committed, older_than)
-            tasks = [task for task in tasks if task.name in matching]
+            tasks = [task.again() for task in tasks if task.name in matching]
         going, kept = [], []
         for task in tasks:
             try:
@@ -127,12 +132,16 @@ def _losses(task: OpenTask) -> tuple[list[str], tuple[str, ...]]:
 
 def _refuse_loss(task: OpenTask) -> None:
     lost, paths = losses(task)
-    if lost:
-        raise TaskError(
-            f"removing task {task.name} would lose {' and '.join(lost)}",
-            hint=f"`task status {task.name}` shows it; `--force` removes it all the same",
-            paths=paths,
-        )
+    if not lost:
+        return
+    message = f"removing task {task.name} would lose {' and '.join(lost)}"
+    look = f"`task status {task.name}` shows it"
+    if branch := landed_on(task):
+        message += f", but for what has landed on {branch}"
+        # Without a message, what a task with commits has left uncommitted would not count.
+        again = f"task commit {task.name} --branch {shell_word(branch)} -m Rest --dry-run"
+        look = f"`{again}` shows what that branch lacks"
+    raise TaskError(message, hint=f"{look}; `--force` removes it all the same", paths=paths)
 
 
 def remove_task(task: OpenTask) -> None:

@@ -55,6 +55,8 @@ class TaskSummary:
     """When it last had a run, a turn, a step or a commit."""
     resume: str | None = None
     """Unless its latest run finished, the command that goes on with it."""
+    landed_on: str | None = None
+    """The branch that has its commits from `--branch`. It may have work that is not there yet."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +141,7 @@ def _summary(
         ports=run.ports if run else (),
         last_used=max(ledger.last_used, (run.ended or run.started) if run else 0),
         resume=run.resume if run else None,
+        landed_on=measurer.branch_named(ledger.landed_ref),
     )
 
 

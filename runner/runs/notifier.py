@@ -32,13 +32,15 @@ class Notifier:
 
     def __init__(self, workspace: OpenWorkspace, name: str) -> None:
         self._workspace, self._name = workspace, name
-        self._working = False
+        self._working = self._asking = False
         self._timer: threading.Timer | None = None
         self._commands: list[threading.Thread] = []
 
     def heard(self, task: OpenTask, event: Event) -> None:
         """A hook was recorded."""
-        was_working = self._working
+        # No hook tells that the user has refused, after which the agent may go on to its answer.
+        was_working = self._working or (self._asking and event.kind == "stop")
+        self._asking = event.kind == "ask"
         self._working = event.kind != "ask" and bool(turns.open_one(task.state.ledger, task.id))
         if self._working or event.kind == "end":
             self._cancel()

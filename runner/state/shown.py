@@ -14,7 +14,9 @@ from cowtask.runner.patch import FOLDER, Entry, dump, load
 from cowtask.sandbox.paths import base_name, parent
 from cowtask.sandbox.tree import Stat
 
-_VERSIONS_KEPT = 16
+VERSIONS_KEPT = 16
+"""Of one path, besides the oldest."""
+_REMOVED_KEPT = 100
 _TABLES = """
     PRAGMA synchronous = EXTRA;
     CREATE TABLE IF NOT EXISTS shown (
@@ -26,6 +28,7 @@ _TABLES = """
         id INTEGER PRIMARY KEY, path BLOB, digest TEXT, raced INTEGER, contents BLOB,
         UNIQUE (path, digest)
     );
+    CREATE TABLE IF NOT EXISTS removed (id INTEGER PRIMARY KEY, path BLOB UNIQUE);
     CREATE TABLE IF NOT EXISTS swaps (
         spare TEXT PRIMARY KEY, path BLOB, old TEXT, new TEXT, source TEXT, inode INTEGER,
         mtime INTEGER, dependency INTEGER, done INTEGER
@@ -134,7 +137,7 @@ class Shown:
             " (SELECT id FROM versions WHERE path = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2)"
             " AND id > (SELECT min(id) FROM versions WHERE path = ?1)",
             key,
-            _VERSIONS_KEPT,
+            VERSIONS_KEPT,
         )
 
     def mark_raced(self, path: str, digest: str) -> None:
@@ -148,6 +151,15 @@ class Shown:
             " AND NOT EXISTS (SELECT 1 FROM swaps WHERE path = ?1 AND instr(old, digest))",
             os.fsencode(path),
         )
+
+    def note_removed(self, path: str) -> None:
+        """Its versions stay for a while: it may come back while an editor still holds one."""
+        self._run("REPLACE INTO removed VALUES (NULL, ?)", os.fsencode(path))
+        query = "SELECT path FROM removed ORDER BY id DESC LIMIT -1 OFFSET ?"
+        for (old,) in self._run(query, _REMOVED_KEPT):
+            self._run("DELETE FROM removed WHERE path = ?", old)
+            if not self.get(os.fsdecode(old)):
+                self.drop_versions(os.fsdecode(old))
 
     def swaps(self) -> list[Swap]:
         """Oldest first."""

@@ -1,5 +1,6 @@
 """What the ledger says of every task at once, in a fixed number of queries."""
 
+import json
 import zlib
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ class LedgerSummary(NamedTuple):
     """The time of its newest checkpoint that is not wholly undone."""
     last_used: float
     """When it was made, or last had a turn, a step or a checkpoint."""
+    landed_ref: str | None
+    """The branch that its newest standing landing went to, if that was one with `--branch`."""
     revision: tuple[object, ...]
     """Differs once it has another step or checkpoint, or another base."""
 
@@ -28,6 +31,10 @@ _STANDS = (
     f"landing = '{STANDING}'"
     " OR EXISTS (SELECT 1 FROM changes WHERE record = records.id AND standing IS NOT before)"
     " OR (landing IS NULL AND NOT EXISTS (SELECT 1 FROM changes WHERE record = records.id))"
+)
+_LANDING = (
+    "SELECT git FROM records INDEXED BY records_by_task WHERE task = {}"
+    f" AND kind = '{CHECKPOINT}' AND landing = '{STANDING}' ORDER BY id DESC LIMIT 1"
 )
 _QUERY = f"""
 SELECT id,
@@ -41,6 +48,7 @@ SELECT id,
     max(created,
         coalesce({_TURN.format("coalesce(ended, started)", "DESC")}, 0),
         coalesce((SELECT max(time) FROM records WHERE task = tasks.id), 0)),
+    ({_LANDING.format("tasks.id")}),
     (SELECT max(id) FROM records WHERE task = tasks.id),
     (SELECT group_concat(coalesce(entry, '-')) FROM overrides WHERE task = tasks.id)
 FROM tasks
@@ -50,11 +58,30 @@ FROM tasks
 def every(ledger: Ledger) -> dict[int, LedgerSummary]:
     """By the task's id."""
     found = {}
-    for task, count, first, latest, hooked, is_open, committed, used, record, base in ledger.rows(
-        _QUERY
-    ):
+    for task, count, first, latest, hooked, is_open, *more in ledger.rows(_QUERY):
+        committed, used, landing, record, base = more
         revision = (record, zlib.crc32((base or "").encode()))
         found[task] = LedgerSummary(
-            count, first, latest, bool(hooked), bool(is_open), committed, used, revision
+            count,
+            first,
+            latest,
+            bool(hooked),
+            bool(is_open),
+            committed,
+            used,
+            _ref(landing),
+            revision,
         )
     return found
+
+
+def landed_ref(ledger: Ledger, task: int) -> str | None:
+    """As in its summary."""
+    return _ref(ledger.value(_LANDING.format("?"), task))
+
+
+def _ref(landing: str | None) -> str | None:
+    if not landing or not (moves := json.loads(landing).get("moves")):
+        return None
+    # Only a landing on the user's own branch has a spare branch to divert to.
+    return None if moves[0]["spare"] else str(moves[0]["ref"])

@@ -28,7 +28,14 @@ def gc(folders: tuple[str, ...], deleted: bool, force: bool, dry_run: bool, as_j
         return
     if folders or force:
         raise click.UsageError("a FOLDER and --force need --deleted")
-    result = open_workspace().gc(dry_run=dry_run)
+    try:
+        workspace = open_workspace()
+    except runner.UsageError as error:
+        # This is where a user stands who has just deleted a workspace.
+        other = "`task gc --deleted` frees the state of deleted workspaces, from anywhere"
+        error.hint = "; ".join(filter(None, (error.hint, other)))
+        raise
+    result = workspace.gc(dry_run=dry_run)
     if as_json:
         print_json(result)
         return

@@ -44,7 +44,11 @@ _MOST_RESUMES = 5
 @options.as_json
 def list_tasks(everywhere: bool, watch: bool, as_json: bool) -> None:
     """List the tasks: who works, who waits for you, and what has ended how."""
-    workspace = None if everywhere else open_workspace()
+    try:
+        workspace = None if everywhere else open_workspace()
+    except runner.UsageError as error:
+        error.hint = "; ".join(filter(None, (error.hint, "`task list --all` works anywhere")))
+        raise
 
     def read() -> Sequence["Overview"]:
         if workspace:
@@ -170,6 +174,8 @@ def _row(task: "TaskSummary") -> tuple[str, ...]:
         state += f" ({task.exit_code})"
     if task.conflicts and task.state != "conflict":
         state += ", in conflict"
+    if task.landed_on:
+        state += f", commits on {safe(task.landed_on)}"
     lines = f" +{task.added:,} -{task.removed:,}" if task.added or task.removed else ""
     ports = (
         str(each.port) if each.port == each.host_port else f"{each.host_port}:{each.port}"

@@ -180,7 +180,7 @@ class Folder:
             if not self.spares.find(name):
                 self.shown.drop_swap(waiting.pop(name))
                 if not self.shown.get(swap.path):
-                    self.shown.drop_versions(swap.path)
+                    self.shown.note_removed(swap.path)
         return bool(waiting)
 
     def close(self) -> None:

@@ -12,7 +12,6 @@ import traceback
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cowtask.runner.errors import TaskError
 from cowtask.runner.observer import Observer
@@ -21,6 +20,7 @@ from cowtask.runner.operations.editor import saves
 from cowtask.runner.operations.editor.folder import opened
 from cowtask.runner.operations.editor.place import SPARES, Place
 from cowtask.runner.operations.editor.refresh import Queue, Reach, refresh
+from cowtask.runner.runs import file_events
 from cowtask.runner.state import places, task_rows
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
@@ -30,10 +30,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.paths import parent, within
 from cowtask.sandbox.tree import Tree
 
-if TYPE_CHECKING:
-    from watchfiles._rust_notify import RustNotify
-
-_STEP_MS, _GATHER_MS = 100, 250
+_GATHER_SECONDS = 0.1
 _SLICE_SECONDS = 0.25
 _SOON_SECONDS = 0.5
 _QUIET_SECONDS = 1.5
@@ -41,7 +38,8 @@ _IDLE_SECONDS = 30.0
 _REST = 20
 """After comparing everything, it rests this many times as long before it does so again."""
 _MOST_COMPLAINTS = 20
-_DELETED = 3
+_ANYTHING = "/"
+"""Stands for the paths of events that were lost."""
 
 
 def start(state: Path, place: Place) -> None:
@@ -74,59 +72,62 @@ def take_saves(apply: Apply, task: OpenTask, among: Collection[str] | None = Non
 class _Events:
     """Watches folders one by one, since a recursive watch would follow the copy's links."""
 
-    def __init__(self) -> None:
-        self._notify: RustNotify | None = None
+    def __init__(self, top: Path) -> None:
+        self._top = top
+        self._events: file_events.FileEvents | None = None
         self._watched: dict[str, int] = {}
-        self._early: set[tuple[int, str]] = set()
+        self._early: set[str] = set()
         self.complete = False
         """False if changes may go unreported, as when the system has no more watches to give."""
 
     def watch(self, folders: dict[str, int]) -> list[str]:
         """Takes paths with their inodes. Returns those that were not watched until now."""
-        from watchfiles._rust_notify import RustNotify
-
         new = [path for path, inode in folders.items() if self._watched.get(path) != inode]
         if not new and (self.complete or folders == self._watched):
             return []
+        top = str(self._top)
         try:
-            notify = RustNotify(list(folders), False, False, 0, False, True)
+            events = file_events.watch(top, [path[len(top) + 1 :] for path in folders])
         except FileNotFoundError:
             self.complete = False
             return new
         except (OSError, RuntimeError, UnicodeError):
-            notify = None
-        if self._notify:
-            self._early = self._next(1, 0)
-            self._notify.close()
-        self._notify, self._watched, self.complete = notify, folders, notify is not None
+            events = None
+        if self._events:
+            self._early |= self._next(0)
+        if self._events:
+            self._events.close()
+        self._events, self._watched, self.complete = events, folders, events is not None
         return new
 
     def wait(self, seconds: float) -> set[str]:
-        events, self._early = self._early, set()
-        events |= self._next(_STEP_MS, 0 if events else seconds)
-        for kind, path in events:
-            if kind == _DELETED:  # A new folder there may get the same inode.
-                self._watched.pop(path, None)
-        return {path for _, path in events}
+        paths, self._early = self._early, set()
+        paths |= self._next(0 if paths else max(seconds, 0))
+        if paths:
+            time.sleep(_GATHER_SECONDS)  # A save is several events.
+            paths |= self._next(0)
+        for path in paths:
+            # If it was removed, a new folder there may get the same inode.
+            self._watched.pop(path, None)
+        return paths
 
-    def _next(self, step: int, seconds: float) -> set[tuple[int, str]]:
-        if self._notify is None:
-            time.sleep(max(seconds, step / 1000))
+    def _next(self, seconds: float) -> set[str]:
+        if self._events is None:
+            time.sleep(seconds)
             return set()
         try:
-            events = self._notify.watch(_GATHER_MS, step, max(int(seconds * 1000), 1), None)
-        except (OSError, RuntimeError):  # Such as for a name that is not UTF-8.
-            self._notify.close()
-            self._notify, self._watched, self.complete = None, {}, False
-            return set()
-        return set() if isinstance(events, str) else events
+            return {f"{self._top}/{path}" for path in self._events.wait(seconds)}
+        except (file_events.Overflow, OSError, RuntimeError):
+            self._events.close()
+            self._events, self._watched, self.complete = None, {}, False
+            return {_ANYTHING}
 
 
 class _Follower:
     def __init__(self, state: Path, place: Place) -> None:
         self._state, self._place, self._home = state, place, state.parent.parent
         self._lock_inode = place.follower_lock.stat().st_ino
-        self._events, self._queue = _Events(), Queue()
+        self._events, self._queue = _Events(self._home), Queue()
         self._copy = Path("/")
         self._saved_in: set[str] | None = None
         """The folders in which to look for saves; None for all."""
@@ -266,7 +267,8 @@ class _Follower:
             return True
         # The copy was replaced, or a commit has changed what the user's side is.
         keys = self._home / "keys"
-        if Path(path) in (self._copy.parent, keys, keys / f"{self._state.name}.head"):
+        head = keys / f"{self._state.name}.head"
+        if path == _ANYTHING or Path(path) in (self._copy.parent, keys, head):
             self._compare_at, self._reach = 0.0, Reach.DEPENDENCIES
             return True
         return folder == str(self._place.top / SPARES)

@@ -19,6 +19,11 @@ class Place(NamedTuple):
         key = f"{task.id}-{int(task.row.created * 1000) & 0xFFFFFF:06x}"
         return cls(places_of(task.state.folder) / key, task.name)
 
+    @classmethod
+    def at(cls, top: Path) -> "Place":
+        """Without its task. If the folder itself is gone, any name will do."""
+        return cls(top, next((each.name for each in top.glob("[!.]*")), "files"))
+
     @property
     def files(self) -> Path:
         return self.top / self.name

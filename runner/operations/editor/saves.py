@@ -208,7 +208,7 @@ def _change(
         return Change(old, new)
     contents = versions[old.digest].contents
     if new and is_file(new) and store.fits(new):
-        contents = stale.starting_point(store.read(new, path), contents, versions.values())
+        contents = stale.starting_point(store.read(new, path), contents, [*versions.values()])
     return Change(Entry(FILE, old.mode, store.put(contents), len(contents)), new)
 
 

@@ -33,6 +33,15 @@ _TOOLCHAINS = {
     *("mise.local.toml", ".mise.local.toml", ".vim", ".nvim", ".neoconf.json", ".dir-locals-2.el"),
     *(".ycm_extra_conf.py", ".kateproject", ".theia", ".vs"),
 }
+# An editor or its language server runs these, or the programs that they name.
+_PROJECT_SETTINGS = {
+    *("_vimrc", "_exrc", ".gvimrc", ".local.vimrc", ".nvim.fnl", ".kakrc", ".emacs.desktop"),
+    *(".project", ".classpath", ".factorypath", ".settings", ".externaltoolbuilders", "nbproject"),
+    *(".rprofile", ".renviron", ".ropeproject", ".solargraph.yml", ".ruby-lsp", ".luarc.json"),
+    *("rust-analyzer.toml", ".bsp", "buildserver.json", ".sourcekit-lsp", ".clangd", ".ccls"),
+    *("omnisharp.json", ".gdbinit", ".lldbinit"),
+}
+_NOT_THE_TASKS = _TOOLCHAINS | _PROJECT_SETTINGS
 _INSTALLED = {"node_modules", ".venv", "__pypackages__"}
 _INSTALLED_IF_IGNORED = {"vendor", "deps", "pods", "bower_components", ".yarn", ".bundle"}
 _IN_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta", "bin/python", "bin/activate")
@@ -76,7 +85,7 @@ def is_installed(view: View, folder: str) -> bool:
 
 
 def is_run_by_editors(path: str, *, symlink: bool = False) -> bool:
-    named = not _TOOLCHAINS.isdisjoint(fold(path).split("/"))
+    named = not _NOT_THE_TASKS.isdisjoint(fold(path).split("/"))
     return named or not _RUN_BY_EDITORS.isdisjoint(rules_named_by(path, symlink=symlink))
 
 

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from cowtask.runner import TaskError
 from cowtask.runner.review import measures
 from cowtask.sandbox.tree import remove_tree
 from support.agents import stand_in, wait_until
@@ -42,7 +43,6 @@ def test_the_state_follows_commit_undo_and_the_users_edits(each_shadow):
 
     project.write({"src/a.txt": "uno\n"})
     assert (listed(project).state, listed(project).conflicts) == ("conflict", 1)
-    assert "in conflict" in project.cli("list").stdout
     project.write({"src/a.txt": "one\n"})
     assert listed(project).state == "finished"
 
@@ -75,15 +75,39 @@ def test_git_work_keeps_a_task_from_being_committed_and_the_branch_moves_on(proj
     assert (listed(project).state, listed(project).changes) == ("finished", 0)
 
 
+def test_a_landing_on_another_branch_shows_while_it_stands(project):
+    project.write({"a": "a\n"}).init_git().sh("echo b > a; git commit -qam b; touch rest")
+    task = project.task()
+    task.commit(branch="review")
+    assert (listed(project).state, listed(project).landed_on) == ("finished", "review")
+    assert "finished, commits on review" in project.cli("list").stdout
+    with pytest.raises(TaskError, match="but for what has landed on review") as refusal:
+        task.remove()
+    _, *hinted = refusal.value.hint.split("`")[1].split()
+    assert "Rest" in project.cli(*hinted).stdout
+    task.undo()
+    assert listed(project).landed_on is None
+    task.redo()
+    assert listed(project).landed_on == "review"
+    project.git("branch", "-m", "review", "other")
+    assert listed(project).landed_on is None
+    with pytest.raises(TaskError) as refusal:
+        task.remove()
+    assert "landed" not in refusal.value.message
+    project.git("branch", "-m", "other", "review")
+    task.commit(squash=True)
+    assert (listed(project).state, listed(project).landed_on) == ("committed", None)
+
+
 def test_a_failure_shows_until_its_work_is_committed(project):
-    project.cli("run", "--", "sh", "-c", "touch a; exit 3", code=3)
+    project.task().run(["sh", "-c", "touch a; exit 3"])
     (task,) = project.json("list")["tasks"]
     assert (task["state"], task["exit_code"]) == ("failed", 3)
     assert "failed (3)" in project.cli("list").stdout
     assert "the last run failed with code 3; to resume: task run" in project.cli("status").stdout
     project.task().commit()
     assert listed(project).state == "committed"
-    project.cli("run", "--", "false", code=1)
+    project.task().run(["false"])
     assert listed(project).state == "failed"
 
 

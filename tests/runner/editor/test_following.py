@@ -2,13 +2,18 @@
 
 import os
 import random
+import re
 import shutil
 import subprocess
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
+from cowtask.runner.operations.editor import follower
+from cowtask.runner.operations.editor.place import Place
+from cowtask.runner.runs import file_events
 from support.editor_folder import (
     follower_of,
     has_ended,
@@ -32,8 +37,7 @@ def texts(folder):
 def test_it_follows_and_takes_saves_during_a_turn_at_every_level(each_level):
     project = each_level.write({"a.txt": LINES, "src/deep/b.txt": "b\n", "gone/c.txt": "c\n"})
     with running(project, "cp a.txt seen; echo B > src/deep/b.txt; rm -r gone; mkdir n; : > n/e"):
-        # This returns only when nothing holds the command's streams any more.
-        folder = Path(project.cli("path").stdout.removesuffix("\n"))
+        folder = opened(project)
         assert texts(folder) == texts(project.root)
         save_by_rename(folder / "a.txt", "mine\n")
         until(lambda: project.task().stat("a.txt").size == len("mine\n"))
@@ -43,7 +47,7 @@ def test_it_follows_and_takes_saves_during_a_turn_at_every_level(each_level):
     assert (mine.title, [file.path for file in mine.files]) == ("edit a.txt", ["a.txt"])
     assert project.read("a.txt") == LINES
     process = follower_of(folder)
-    assert project.json("path", "--close")["kept"] is None
+    assert project.task().close_path().kept is None
     assert not folder.parent.exists()
     until(lambda: has_ended(process))
 
@@ -85,7 +89,6 @@ def test_settings_arrive_with_their_commit_and_dependencies_by_themselves(projec
 
 
 def test_odd_paths_of_the_copy_do_not_stop_it(project):
-    """A name that is not UTF-8 cannot be watched, so this also follows without any events."""
     odd = r""" "$(printf 'd\377')" """.strip()
     project.sh(f"mkdir {odd}; mkfifo pipe")
     folder = opened(project)
@@ -93,6 +96,43 @@ def test_odd_paths_of_the_copy_do_not_stop_it(project):
         (folder / "mine").write_text("me")
         until(lambda: project.task().stat("mine"))
     until(lambda: texts(folder) == {"d\udcff/in": "it\n", "a": "it\n", "mine": "me"})
+
+
+@pytest.mark.parametrize("trouble", ["no watches", "lost events"])
+def test_it_follows_without_events(project, no_follower, monkeypatch, trouble):
+    watch, watches = file_events.watch, []
+
+    def failing(top, folders):
+        watches.append(folders)
+        if trouble == "no watches":
+            raise OSError("no inotify watches are left")
+        events = watch(top, folders)
+        wait = events.wait
+
+        def overflowing(seconds):
+            if any(path.endswith(("mine", "its")) for path in wait(seconds)):
+                raise file_events.Overflow
+            return set()
+
+        events.wait = overflowing
+        return events
+
+    monkeypatch.setattr(file_events, "watch", failing)
+    monkeypatch.setattr(follower, "_IDLE_SECONDS", 0.2)
+    project.sh("true")
+    folder = opened(project)
+    (place := Place(folder.parent, folder.name)).follower_lock.touch()
+    thread = threading.Thread(target=follower._Follower(project.state, place).run, daemon=True)
+    thread.start()
+    try:
+        until(lambda: watches)
+        (folder / "mine").write_text("me")
+        until(lambda: project.task().stat("mine"))
+        project.task().write("its", b"it")
+        until(lambda: texts(folder) == {"mine": "me", "its": "it"})
+    finally:
+        project.task().close_path()
+        thread.join()
 
 
 def test_a_real_editor_leaves_only_its_save(project):
@@ -111,11 +151,14 @@ def test_a_real_editor_leaves_only_its_save(project):
 
 def test_any_command_takes_what_was_saved_while_no_follower_ran_and_starts_one(project):
     project.write({"a.txt": LINES}).sh("true")
-    kill_follower(folder := opened(project))
+    # This returns only when nothing holds the command's streams any more.
+    kill_follower(folder := Path(project.cli("path").stdout.removesuffix("\n")))
     (folder / "a.txt").write_text("mine\n")
-    project.cli("commit")
+    project.task().commit()
     assert project.read("a.txt") == "mine\n"
     assert is_followed(folder)
+    assert project.json("path", "--close")["kept"] is None
+    assert not folder.exists()
 
 
 @pytest.mark.parametrize("removed", ["task", "folder"])
@@ -133,18 +176,21 @@ def test_the_follower_ends_with_its_task_or_folder(project, removed):
         assert project.changes() == {}
 
 
-def test_an_idle_follower_stops_reading(project):
+def test_an_idle_follower_sleeps(project):
     project.write({"a.txt": LINES}).sh("true")
     folder = opened(project)
     (folder / "a.txt").write_text("mine\n")
     until(lambda: project.task().stat("a.txt").size == len("mine\n"))
-    counters = Path(f"/proc/{follower_of(folder)}/io")
+    # It holds the count of the times that the process has woken.
+    counters = Path(f"/proc/{follower_of(folder)}/status")
 
     def is_still():
-        before = counters.read_text()
-        time.sleep(2)  # Longer than any of its own delays.
-        return counters.read_text() == before
+        nonlocal seen, since
+        if (now := re.findall(r"ctxt_switches:.*", counters.read_text())) != seen:
+            seen, since = now, time.monotonic()
+        return time.monotonic() - since > 2  # Longer than any of its own delays.
 
+    seen, since = None, 0.0
     until(is_still)
 
 

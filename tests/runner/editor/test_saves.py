@@ -2,13 +2,16 @@
 
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from cowtask.runner import ConflictError, TaskError
 from cowtask.runner.operations.editor import folder as folders
+from cowtask.runner.operations.editor import stale
 from cowtask.runner.operations.editor.place import Place
+from cowtask.runner.state import shown
 from cowtask.sandbox import disk
 from support.editor_folder import opened, save_by_rename
 
@@ -94,6 +97,64 @@ def test_a_save_is_merged_from_the_version_that_the_editor_had_read(project, fol
     project.task().write("a.txt", (LINES + "total = add(a)\n").encode())
     save_by_rename(opened(project) / "a.txt", saved)
     assert (opened(project) / "a.txt").read_text() == project.in_copy("a.txt") == result
+
+
+def test_a_line_that_both_happen_to_write_does_not_make_an_old_text_new(project, folder):
+    agents = "try:\n    go()\nexcept OSError:\n    pass\n"
+    project.task().write("a.txt", (LINES + agents).encode())
+    mine = "class Mine:\n    pass\n" + LINES
+    save_by_rename(opened(project) / "a.txt", mine)
+    assert (opened(project) / "a.txt").read_text() == mine + agents
+
+
+@pytest.mark.parametrize(
+    "saved", [LINES + "one()\nmine()\n", "one()\ntwo()\nthree()\n" + LINES], ids=["cut", "moved"]
+)
+def test_the_agents_lines_can_be_cut_down_or_moved(project, folder, saved):
+    project.task().write("a.txt", (LINES + "one()\ntwo()\nthree()\n").encode())
+    save_by_rename(opened(project) / "a.txt", saved)
+    assert (opened(project) / "a.txt").read_text() == saved
+
+
+def test_a_save_from_a_version_that_is_no_longer_kept_undoes_nothing(project, folder, monkeypatch):
+    for module in (shown, stale):
+        monkeypatch.setattr(module, "VERSIONS_KEPT", 2)
+    lines, held = [f"line {number}\n" for number in range(30)], None
+    for at in (29, 5, 10, 15, 20, 25):
+        lines[at] = f"agent {at}\n"
+        project.task().write("long", "".join(lines).encode())
+        text = (opened(project) / "long").read_text()
+        held = text if at == 5 else held
+    save_by_rename(folder / "long", "me\n" + held)
+    assert (opened(project) / "long").read_text() == "me\n" + "".join(lines)
+
+
+def test_an_old_text_is_merged_with_a_file_that_was_gone_meanwhile(project, folder, monkeypatch):
+    monkeypatch.setattr(folders, "GRACE_NS", 0)
+    project.task().move("a.txt", "away")
+    opened(project)
+    with folders.opened(Place(folder.parent, folder.name)) as files:
+        assert not files.sweep()
+    project.task().write("a.txt", (LINES + "it\n").encode())
+    save_by_rename(opened(project) / "a.txt", "me\n" + LINES)
+    assert (opened(project) / "a.txt").read_text() == "me\n" + LINES + "it\n"
+
+
+def test_only_the_latest_removed_files_keep_their_versions(tmp_path, monkeypatch):
+    monkeypatch.setattr(shown, "_REMOVED_KEPT", 2)
+    with closing(shown.Shown(tmp_path / "shown")) as record:
+        for path in "abc":
+            record.add_version(path, "digest", b"text")
+            record.note_removed(path)
+        assert [path for path in "abc" if record.versions(path)] == ["b", "c"]
+
+
+def test_a_save_that_no_follower_took_keeps_a_task_from_counting_as_committed(project, folder):
+    (folder / "a.txt").write_text("committed")
+    project.task().commit()
+    (folder / "a.txt").write_text("later")
+    assert project.workspace.remove_tasks(committed=True, force=True).tasks == ()
+    assert project.in_copy("a.txt") == "later"
 
 
 def test_a_conflict_puts_markers_in_the_copy_which_commit_refuses(project, folder):

@@ -17,9 +17,11 @@ def test_what_an_editor_runs_is_the_users_or_absent(each_shadow):
     project = each_shadow.write({".vscode/tasks.json": "user", "sub/.exrc": "user", "a": "user"})
     project.init_git().sh("""
         mkdir -p .idea .cargo .husky env/bin node_modules/eslint __pycache__ sub/.git .github
+        mkdir .ropeproject .bsp
         for f in .vscode/tasks.json .vscode/settings.json sub/.exrc .envrc .idea/workspace.xml \
             .cargo/config.toml .husky/pre-commit env/bin/python node_modules/eslint/index.js \
-            __pycache__/a.pyc .git/hooks/post-checkout sub/.git/config .mcp.json .NVIM.lua a
+            __pycache__/a.pyc .git/hooks/post-checkout sub/.git/config .mcp.json .NVIM.lua a \
+            .ropeproject/config.py .Rprofile .bsp/sbt.json .project rust-analyzer.toml
         do printf task > $f; done
     """)
     files = {p: e[2] for p, e in snapshot(opened(project), skip=()).items() if e[0] == "file"}

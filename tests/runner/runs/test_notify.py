@@ -32,6 +32,20 @@ def test_waiting_and_each_end_are_told_once(project, told, scratch_home):
     assert not (scratch_home / "run").exists()
 
 
+def test_the_answer_after_a_refused_question_is_told_too(project, told):
+    with stand_in(project) as agent:
+        agent.prompt("Add a")
+        agent.hook("PermissionRequest", **agent.begin("Bash", command="touch a"))
+        told(1)
+        agent.stop()
+        assert [line.split("|")[0] for line in told(2)] == ["waiting", "waiting"]
+
+
+def test_a_command_that_is_killed_is_told_as_interrupted(project, told):
+    project.task().run(["sh", "-c", "kill -9 $$"], title="Test")
+    assert told(1) == ["interrupted|137|default was interrupted|Test"]
+
+
 def test_the_checks_of_a_commit_are_not_told(project, told):
     project.write({".cowtask.toml": 'checks = ["true"]'}).sh("touch a", title="one")
     told(1)

@@ -25,8 +25,9 @@ def three(project):
 
 
 def test_named_tasks_go_all_or_none(three):
-    assert "would lose" in three.cli("rm", "done", "open", code=1).stderr
-    assert "no task typo" in three.cli("rm", "done", "typo", code=2).stderr
+    for other, error, why in (("open", TaskError, "would lose"), ("typo", UsageError, "no task")):
+        with pytest.raises(error, match=why):
+            three.workspace.remove_tasks(["done", other])
     assert "name the tasks" in three.cli("rm", code=2).stderr
     assert three.workspace.remove_tasks([]).tasks == ()
     assert three.workspace.task_names() == ["done", "empty", "open"]
@@ -80,13 +81,21 @@ def test_a_deleted_workspace_is_listed_and_goes_only_when_asked_plainly(shop, tm
     ]
     assert "task gc --deleted" in other.cli("gc").stdout
     assert "uncommitted work in default" in other.cli("gc", "--deleted").stdout
-    assert "--force" in other.cli("gc", "--deleted", str(shop.root), code=1).stderr
-    other.cli("gc", "--deleted", str(other.root), "--force", code=2)
+    with pytest.raises(TaskError) as refusal:
+        gc_deleted(shop.root)
+    assert "--force" in refusal.value.hint
+    with pytest.raises(UsageError):
+        gc_deleted(other.root, force=True)
     assert "would free" in other.cli("gc", "--deleted", "--force", "--dry-run").stdout
     assert len(states()) == 2
     other.cli("gc", "--deleted", "../shop", "--force")
     assert [each.workspace for each in all_workspaces()] == [str(other.root)]
     assert len(os.listdir(places.state_home() / "workspaces")) == 1
+
+
+@pytest.mark.parametrize(("command", "way"), [("gc", "gc --deleted"), ("list", "list --all")])
+def test_outside_any_workspace_the_way_to_deleted_ones_is_named(project, command, way):
+    assert f"`task {way}`" in project.cli(command, cwd=Path.home(), code=2).stderr
 
 
 def test_undo_data_goes_by_name_and_an_empty_state_without(shop, tmp_path):
