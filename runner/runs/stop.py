@@ -1,5 +1,6 @@
 """`task stop`: ending a task's commands, and keeping what they have changed."""
 
+import time
 from dataclasses import dataclass
 
 from cowtask.runner.errors import BusyError, UsageError
@@ -9,7 +10,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox.supervise import remote
 
-_PATIENCE_SECONDS = 60.0
+_PATIENCE_SECONDS, _PAUSE = 60.0, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,14 @@ class Stopped:
     runs: tuple[StoppedRun, ...]
     """Empty if nothing was running."""
     dry_run: bool
+
+
+def _ask_to_stop(record: run_records.RunRecord) -> None:
+    """A run has its record a moment before it can be asked."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (remote.stop(record.folder) or run_records.await_end(record, _PAUSE).ending):
+        if time.monotonic() > deadline:
+            return
 
 
 def stop(workspace: OpenWorkspace, name: str, number: int | None, *, dry_run: bool) -> Stopped:
@@ -49,7 +58,7 @@ def stop(workspace: OpenWorkspace, name: str, number: int | None, *, dry_run: bo
     if not dry_run:
         with clear_errors():
             for record in chosen:
-                remote.stop(record.folder)
+                _ask_to_stop(record)
             chosen = [run_records.await_end(record, _PATIENCE_SECONDS) for record in chosen]
             run_records.let_sandbox_end(task.folder)
         if late := [record.title for record in chosen if not record.ending]:

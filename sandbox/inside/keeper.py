@@ -10,9 +10,15 @@ from _socket import socket, socketpair
 from fcntl import ioctl
 from select import select
 from termios import TIOCSCTTY
+from time import monotonic
 
 from . import processes, wire
 from .processes import signal
+
+if sys.platform == "linux":
+    from . import linux
+
+_LAST_SECONDS = 0.5
 
 
 def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[int]) -> None:
@@ -29,6 +35,8 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
     os.setsid()
     if terminal is not None:
         ioctl(terminal, TIOCSCTTY, 0)
+    if sys.platform == "linux":
+        linux.adopt_orphans()  # So that all of the command's processes can be told from others'.
     alarm = processes.child_alarm()
     failure, report = os.pipe()
 
@@ -63,6 +71,8 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
         # What a finished command left running is the warden's to end, where it can find it.
         if not ended or sys.platform != "linux":
             processes.signal_group(pid, signal.SIGKILL)
+        if not ended and sys.platform == "linux":
+            processes.end_descendants()
 
 
 def _execute(argv: list[str], env: dict[str, str]) -> int:
@@ -82,6 +92,7 @@ def _execute(argv: list[str], env: dict[str, str]) -> int:
 
 def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | None) -> bool:
     """Pass signals in and news out. Says whether the command ended by itself."""
+    wholly = False
     while True:
         ready = select([client.fileno(), link.fileno(), alarm], [], [])[0]
         if link.fileno() in ready:
@@ -93,14 +104,17 @@ def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | 
                 processes.signal_group(pid, signal.SIGCONT)
             elif request == "signal":
                 processes.signal_group(pid, int(words[0]))
+                wholly |= "wholly" in words
             else:
                 return False
         if alarm in ready:
             os.read(alarm, 4096)
-            changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
-            if changed and os.WIFSTOPPED(status):
+            status = _news_of(pid)
+            if status is not None and os.WIFSTOPPED(status):
                 wire.send(client, "stopped", str(os.WSTOPSIG(status)))
-            elif changed:
+            elif status is not None:
+                if wholly and sys.platform == "linux":
+                    _end_the_rest(link, alarm)
                 code = os.waitstatus_to_exitcode(status)
                 wire.send(client, "exited", str(code if code >= 0 else 128 - code))
                 # Our end hangs the terminal up, so wait until its last output has been read.
@@ -108,3 +122,24 @@ def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | 
                     if wire.receive(client)[0] == ["closed"]:
                         break
                 return True
+
+
+def _news_of(pid: int) -> int | None:
+    """Its status, if it has stopped or ended. The orphans that have ended are collected too."""
+    news = None
+    try:
+        while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+            news = found[1] if found[0] == pid else news
+    except ChildProcessError:
+        pass
+    return news
+
+
+def _end_the_rest(link: socket, alarm: int) -> None:
+    """A wrapper often ends at once. Its children get a moment to do so too."""
+    deadline = monotonic() + _LAST_SECONDS
+    while processes.reap() and (left := deadline - monotonic()) > 0:
+        if select([link.fileno(), alarm], [], [], left)[0] != [alarm]:
+            break
+        os.read(alarm, 4096)
+    processes.end_descendants()

@@ -32,9 +32,13 @@ def address(data: bytes) -> int:
     return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0
 
 
+def adopt_orphans() -> None:
+    call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
 def become_warden() -> None:
     """Adopt orphans, and keep the command from tracing us or opening our descriptors."""
-    call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
     # An agent's `pkill python` is not meant for us.
     call("prctl", _PR_SET_NAME, b"cowtask", 0, 0, 0)

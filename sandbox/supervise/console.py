@@ -27,6 +27,7 @@ _CHUNK = 1 << 16
 _LAST_CHUNKS = 256
 _MOST_UNDRAWN = 1 << 18
 _MOST_UNSENT = 1 << 20
+_MOST_UNREAD = 16 << 20
 _KEPT_LINES = 1000
 _LARGEST_SIDE = 1000
 _LAST_SECONDS = 2.0
@@ -98,6 +99,7 @@ class Console:
         self._pty: tuple[int, ...] = ()
         self._viewer: _Viewer | None = None
         self._followers: list[socket.socket] = []
+        self._unread, self._has_keys = bytearray(), anyio.Event()
 
     def open(self, master: int, slave: int) -> None:
         self._pty = master, slave
@@ -194,19 +196,27 @@ class Console:
             if request == "size":
                 self._resize((int(words[0]), int(words[1])))
             elif request == "keys":
-                await self._type(bytes.fromhex(words[0]))
+                self._type(bytes.fromhex(words[0]))
             else:
                 return
 
-    async def _type(self, keys: bytes) -> None:
+    def _type(self, keys: bytes) -> None:
+        """Keys wait here for a command that does not read, so that the user can still detach."""
         self._typed(keys)
+        self._unread += keys[: _MOST_UNREAD - len(self._unread)]
+        self._has_keys.set()
+
+    async def pass_keys(self) -> None:
         # A descriptor of its own, since an event loop lets only one task wait on each.
         master = os.dup(self._pty[0])
         try:
-            while keys:
-                await anyio.wait_writable(master)
-                with suppress(BlockingIOError):
-                    keys = keys[os.write(master, keys) :]
+            while True:
+                self._has_keys = anyio.Event()
+                while self._unread:
+                    await anyio.wait_writable(master)
+                    with suppress(BlockingIOError):
+                        del self._unread[: os.write(master, self._unread)]
+                await self._has_keys.wait()
         finally:
             os.close(master)
 

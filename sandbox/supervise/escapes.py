@@ -6,6 +6,7 @@ _CONTROL = rb"\x1b\[[0-?]*[ -/]*[@-~]"
 _STRING = rb"\x1b[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)"
 SEQUENCE = re.compile(rb"%s|%s|\x1b[ -/]*[0-~]" % (_CONTROL, _STRING))
 
+_ANY_CONTROL = re.compile(SEQUENCE.pattern + rb"|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f]")
 _UNFINISHED = re.compile(
     rb"(?:\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b]*\x1b?|[ -/]*)"
     rb"|[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z"
@@ -16,11 +17,14 @@ _BEYOND_A_LINE = re.compile(rb"\x1b(?!\[[\d;:]*[mKG]|\(B|\[\?25[hl]|\]8;|\\)")
 _MODE = re.compile(rb"\x1b(?:\[([?<>=]?)([\d;]{0,64})(h|l|u|m| q)|([=>c]))")
 
 _SECOND_SCREEN = (47, 1047, 1049)
-# Cursor keys, wrapping, the cursor, the mouse, focus, pasting, and news of the colour scheme.
+# Wrapping, the cursor, its keys, reverse video, the mouse, focus, pasting, and kinds of news.
 _USUAL = {7: True, 25: True} | dict.fromkeys(
-    (1, 1000, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1016, 2004, 2031), False
+    (1, 5, 9, 1000, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1016, 2004, 2031, 2048), False
 )
 _MOST_KEYBOARDS = 16
+_END_ANY_SEQUENCE = b"\x18\x1b\\"
+# No colours, the usual characters, no inserting, Enter as one key, and no link.
+_PLAIN_TEXT = b"\x1b[0m\x1b(B\x0f\x1b[4l\x1b[20l\x1b]8;;\x1b\\"
 
 
 class Joiner:
@@ -44,7 +48,9 @@ def is_lines(data: bytes) -> bool:
 
 def as_lines(data: bytes) -> bytes:
     """Text and colours, without what would switch a terminal's modes or make it answer."""
-    return SEQUENCE.sub(lambda found: found[0] * bool(_WITHIN_A_LINE.fullmatch(found[0])), data)
+    # A stray byte goes too, or it would make a new sequence with what follows one that is removed.
+    kept = _ANY_CONTROL.sub(lambda found: found[0] * bool(_WITHIN_A_LINE.fullmatch(found[0])), data)
+    return re.sub("[\x80-\x9f]", "", kept.decode(errors="replace")).encode()
 
 
 class Modes:
@@ -98,7 +104,7 @@ class Modes:
         modes = b"".join(leaving for _, leaving in self._unusual())
         no_margins = b"\x1b7\x1b[r\x1b8"
         last = b"\x1b[r\x1b[?1049l" if self.second_screen else no_margins
-        return b"\x1b[?2026l" + modes + last + b"\x1b[0m\x1b(B"
+        return _END_ANY_SEQUENCE + b"\x1b[?2026l" + modes + last + _PLAIN_TEXT
 
     def _unusual(self) -> list[tuple[bytes, bytes]]:
         pairs = [

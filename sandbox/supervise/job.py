@@ -204,6 +204,11 @@ class Job(ExitStack):
     def send_signal(self, number: int) -> None:
         self._tell("signal", str(number))
 
+    def ask_to_end(self, number: int) -> None:
+        """Once it has ended, what it started ends too, though the sandbox may go on."""
+        self._tell("signal", str(number), "wholly")
+        self.send_signal(signal.SIGCONT.value)
+
     def resume_with_keys(self, terminal: "Terminal", insist: bool) -> None:
         # In the background, taking the terminal stops us until the user brings us forward.
         if insist or terminal.in_foreground:

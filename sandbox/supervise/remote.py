@@ -38,13 +38,14 @@ def _ask(folder: Path, *words: str, fds: Sequence[int] = ()) -> socket.socket | 
     return connected[0]
 
 
-def stop(folder: Path) -> None:
-    """Ask for the command's end, without waiting for it."""
+def stop(folder: Path) -> bool:
+    """Ask for the command's end, without waiting for it. Says whether anybody was there."""
     if connection := _ask(folder, "stop"):
         with connection, suppress(OSError):
             # Ctrl-Z may have put it to sleep.
             if pid := maker_of(connection):
                 os.kill(pid, signal.SIGCONT)
+    return connection is not None
 
 
 def publish(folder: Path, wanted: Sequence[Sequence[int]]) -> None:

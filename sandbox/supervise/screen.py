@@ -51,10 +51,11 @@ class Screen(pyte.Screen):
         text = SEQUENCE.sub(_understood, data).decode(errors="replace")
         for piece in re.split("(?=\x1b)", re.sub("[\x80-\x9f]", "", text)):
             # A sequence with the wrong count or kind of numbers does nothing, as on a terminal.
+            # Whatever else pyte raises, a flaw in the drawing must not end the command.
             try:
                 self._stream.feed(piece)
-            except (TypeError, ValueError, UnboundLocalError):
-                with suppress(TypeError, ValueError, UnboundLocalError):
+            except Exception:
+                with suppress(Exception):
                     self._stream.feed(re.sub(r"^\x1b\[?[0-?]*.", "", piece))
         answers, self._answers = self._answers, []
         return "".join(answers).encode()
@@ -130,6 +131,15 @@ class Screen(pyte.Screen):
         super().set_margins(top or 1, bottom or self.lines)
         if self.margins == (0, self.lines - 1):
             self.margins = None
+
+    def cursor_to_line(self, line: int | None = None) -> None:
+        self.cursor_position(line, self.cursor.x + 1)
+
+    def report_device_status(self, mode: int) -> None:
+        # Where the cursor counts from the margins, pyte insists on having some.
+        margins, self.margins = self.margins, self.margins or Margins(0, self.lines - 1)
+        super().report_device_status(mode)
+        self.margins = margins
 
     def save_cursor(self, *_: int) -> None:
         self.savepoints.clear()

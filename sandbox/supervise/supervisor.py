@@ -170,6 +170,7 @@ class _Follower:
                 group.start_soon(self._time_out, job.deadline)
             if job.console:
                 group.start_soon(job.console.keep_output)
+                group.start_soon(job.console.pass_keys)
             if job.terminal:
                 group.start_soon(_relay_keys, job.terminal, job.control)
                 group.start_soon(_relay_output, job.terminal)
@@ -250,8 +251,7 @@ class _Follower:
 
     def _end(self, number: int) -> None:
         """Ask the command to end. When we hang up after the grace, its keeper kills it."""
-        self._job.pass_on(number)
-        self._job.send_signal(signal.SIGCONT.value)
+        self._job.ask_to_end(number)
         self._patience.deadline = min(self._patience.deadline, anyio.current_time() + GRACE)
 
 

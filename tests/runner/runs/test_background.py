@@ -219,3 +219,26 @@ def test_an_idle_run_never_wakes(project):
         return switches() == before
 
     eventually(sleeps_for_longer_than_any_poll)
+
+
+def test_a_paste_that_nobody_reads_does_not_keep_the_user_from_detaching(project):
+    script = (
+        "stty raw -echo; echo ready; until test -e go; do sleep 0.05; done; head -c 900000 > got"
+    )
+    detach(project, script)
+    master, slave = os.openpty()
+    with subprocess.Popen([TASK, "attach"], cwd=project.root, stdin=slave, stdout=slave) as attach:
+        try:
+            shown = b""
+            while b"ready" not in shown:
+                shown += os.read(master, 4096)
+            with open(master, "wb", closefd=False) as keys:
+                keys.write(b"x" * 900_000 + b"\x1c")
+            assert attach.wait() == 0
+        finally:
+            attach.kill()
+            os.close(master)
+            os.close(slave)
+    project.sh("touch go")
+    project.cli("attach")
+    assert project.in_copy("got") == "x" * 900_000

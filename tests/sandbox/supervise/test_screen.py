@@ -4,6 +4,7 @@ from unicodedata import normalize
 
 import pytest
 
+from cowtask.sandbox.supervise import escapes
 from cowtask.sandbox.supervise.console import _Picture
 from support.boxes import eventually
 from support.terminals import terminals
@@ -52,3 +53,32 @@ def test_a_flood_of_lines_keeps_its_end():
     for number in range(100):
         picture.add(b"flood\r\n" * 5000 + b"end %d\r\n" % number, answer=False)
     assert b"flood\r\nend 99\r\n" in picture.drawing()
+
+
+def test_the_cursor_can_count_from_margins_that_were_never_set():
+    assert _Picture((5, 20)).add(b"\x1b[?6h\x1b[3dab\x1b[6n", answer=True) == b"\x1b[3;3R"
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (b"\x1b[31m\xc3\xa9\t\x1b[0m\r\n", b"\x1b[31m\xc3\xa9\t\x1b[0m\r\n"),
+        (b"\x1b\x1b[A[6n", b"[6n"),
+        (b"\x1b\n]52;c;eA==\x07", b"\n]52;c;eA=="),
+        (b"\xc2\x9b6n\x05\x0e", b"6n"),
+        (b"\xc2\x1b[A\x9b6n", b"6n"),
+    ],
+)
+def test_output_that_is_shown_as_lines_cannot_command_the_terminal(written, shown):
+    assert escapes.as_lines(written) == shown
+
+
+def test_a_terminal_is_left_usable_in_the_middle_of_anything(tmp_path):
+    written, modes = b"\x1b)0\x0e\x1b[4h\x1bPendless", escapes.Modes()
+    modes.hear(written)
+    (tmp_path / "shown").write_bytes(written + modes.leaving() + b"plain\n")
+    with terminals(tmp_path) as opened:
+        terminal = opened.open()
+        terminal.enter("cat shown")
+        terminal.shows("plain\n")
+        assert ("\x0e" in terminal.screen("-e"), terminal.fact("insert_flag")) == (False, "0")
