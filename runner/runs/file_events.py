@@ -16,6 +16,7 @@ from contextlib import ExitStack, closing, suppress
 
 # Written, given other attributes, moved out, moved in, made or deleted; in a folder and no link.
 _WANTED = 0x2 | 0x4 | 0x40 | 0x80 | 0x100 | 0x200 | 0x1000000 | 0x2000000
+_OPENED = 0x20
 _OVERFLOW = 0x4000
 _EVENT = struct.Struct("iIII")
 
@@ -25,7 +26,7 @@ class Overflow(Exception):
 
 
 class _Inotify(ExitStack):
-    def __init__(self, top: str, folders: Sequence[str]) -> None:
+    def __init__(self, top: str, folders: Sequence[str], wanted: int = _WANTED) -> None:
         from cowtask.sandbox.inside.linux import call
 
         super().__init__()
@@ -37,7 +38,7 @@ class _Inotify(ExitStack):
             for folder in folders:
                 path = os.fsencode(os.path.join(top, folder))
                 try:
-                    self._folders[call("inotify_add_watch", self._fd, path, _WANTED)] = folder
+                    self._folders[call("inotify_add_watch", self._fd, path, wanted)] = folder
                 except OSError as error:
                     if error.errno == errno.ENOSPC:
                         raise OSError("no inotify watches are left") from None
@@ -99,3 +100,8 @@ FileEvents = _Inotify | _Watchfiles
 def watch(top: str, folders: Sequence[str]) -> FileEvents:
     """Watch these folders of `top`, but not their subfolders."""
     return (_Inotify if sys.platform == "linux" else _Watchfiles)(top, folders)
+
+
+def watch_opens(folder: str) -> FileEvents | None:
+    """Tells of the files that are opened in a folder. Only Linux can."""
+    return _Inotify(folder, [""], _OPENED) if sys.platform == "linux" else None

@@ -1,7 +1,8 @@
 """Turning one run into turns and steps.
 
 A run is a turn with at least one step. Once an agent's hooks are heard, its prompts are the turns
-instead. A joined command's changes are tied to no turn, and a server's turn ends once it listens.
+instead. A server's turn ends once it listens, and goes on if it changes files after all. A joined
+command without hooks has a turn only while all others are servers.
 """
 
 import json
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from cowtask.runner.agents import hooks, payloads
-from cowtask.runner.agents.command_line import recognise
+from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.protocol import Agent, Event
@@ -26,9 +27,10 @@ from cowtask.runner.state import bases, notes, run_records, task_rows, turns
 from cowtask.runner.state.records import OUTSIDE, WORK
 from cowtask.runner.state.task_rows import Call
 from cowtask.runner.tasks import secrets, steps
-from cowtask.runner.tasks.task import OpenTask
+from cowtask.runner.tasks.task import OpenTask, is_abandoned
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
+from cowtask.sandbox import disk
 from cowtask.sandbox.spec import Command, Spec
 
 _RECORD, _CARRY = "record a step", "carry the agent's login"
@@ -50,22 +52,26 @@ class Recorder:
         *,
         joined: bool,
         detached: bool,
+        named_agent: str | None = None,
     ) -> None:
         self._detached = detached
         self._workspace, self._name, self._joined = workspace, name, joined
         self._given_title, self._argv = title, tuple(argv)
-        self._found = recognise(argv)
+        self._found = recognise_as(argv, named_agent)
         self._agent = agent = self._found.agent
-        self.key_variables: Sequence[str] = agent.key_variables if agent else ()
+        self.key_variables: Sequence[str] = agent.own_keys() if agent else ()
         self._redact = Redactor()
         self._conversation = Conversation(self._redact, self._compare)
-        self._watcher = Watcher(workspace, name, self._close_quiet_step)
+        self._watcher = Watcher(workspace, name, self._close_quiet_step, self._keeps_writing)
         self._logins = RunLogins(agent, self._redact, joined=joined)
         self._notes = NotesFile()
         self.notifier = Notifier(workspace, name)
         self._began = time.time()
         self._turn: int | None = None
         """The run's own turn, while it is open."""
+        self._served: int | None = None
+        """The same, once it has ended because the command serves."""
+        self._has_served = False
         self._had_turn = self._heard = self._expects_hooks = self._outlasted = False
         self._complaints: set[str] = set()
 
@@ -81,12 +87,20 @@ class Recorder:
         """Add hooks, and the agent's settings and login. `given` are the variables of `--env`."""
         agent = self._agent
         self._redact.learn(map(os.fsdecode, secrets.real_values(task)))
-        self._redact.learn_variables(given)
-        # Any agent may come to join a server or a detached run, as it may be started from a shell.
-        found = self._found
-        if not self._joined and (self._detached or spec.publish):
+        self._redact.learn_variables({**dict.fromkeys(self.key_variables), **given})
+        # Any agent may come to join a long run, as it may be started from a shell. Being ready for
+        # that takes time, which a brief command is spared until an agent has missed its hooks.
+        found, missed = self._found, task.folder / "hooks" / "missed"
+        if not self._joined and (self._detached or spec.publish or agent or missed.exists()):
             found = found._replace(interactive_shell=True)
-        spec, command, lacking = hooks.inject(spec, command, task.folder / "hooks", found)
+        spec, command, lacking = hooks.inject(
+            spec,
+            command,
+            task.folder / "hooks",
+            found,
+            tell=self._workspace.observer.notice,
+            redact=self._redact,
+        )
         if agent and lacking:
             self._complain(f"{agent.name} gets no hooks, so this run is one turn: {lacking}")
         self._expects_hooks = bool(agent and agent.has_hooks and not lacking)
@@ -96,18 +110,31 @@ class Recorder:
             # Nothing can be mounted in a sandbox that runs already.
             owner = run_records.owner(run_records.every(task.folder))
             reached = owner is not None and set(spec.mounts) <= set(owner.mounts)
+            if agent and owner and not reached:
+                disk.touch(missed)
+                self._expects_hooks = False
+                self._complain(
+                    f"{agent.name} gets no hooks, since the sandbox was started without them;"
+                    f" from the next start of task {task.name} on, it has them"
+                )
         self._hooked = reached or self._found.interactive_shell
+        if found.named:
+            self._expects_hooks = False
         with self._complaining(_CARRY):
             self._logins.arrive(task.home)
         return spec, self._notes.offer(task, command)
 
     def open_log(self, task: OpenTask) -> RunLog:
         """Called before the command starts, while the write lock is still held."""
+        # The record that tells of a killed agent is about to go.
+        turn = turns.open_one(task.state.ledger, task.id) if self._joined else None
+        if turn and is_abandoned(turn, run_records.every(task.folder)):
+            steps.end_turn(task)
         self._log = RunLog(
             task,
             title=self._title,
             command=[self._redact(word) for word in self._argv],
-            agent=self._agent.name if self._agent else None,
+            agent=self._agent.name if self._agent and not self._found.named else None,
             detached=self._detached,
             mounts=self._mounts,
             joined=self._joined,
@@ -118,9 +145,12 @@ class Recorder:
     def close(self) -> None:
         self._notes.close()
 
-    def start(self, task: OpenTask, any_joined: Callable[[], bool]) -> None:
-        """Called once the sandbox has started, while the write lock is still held."""
-        self._any_joined = any_joined
+    def start(self, task: OpenTask) -> None:
+        """Called once the sandbox has started or was joined, while the write lock is still held."""
+        if self._joined:
+            if not self._hooked:
+                self._watcher.start()
+            return
         waits = self._expects_hooks and self._agent and self._agent.starts_late
         if not (waits and self._found.alone):
             self._own_turn(task)
@@ -169,13 +199,17 @@ class Recorder:
         with self._complaining(_CARRY):
             self._logins.leave()
 
-    def finish(self, task: OpenTask, *, cut_short: bool) -> None:
-        self._notes.settle(task)
+    def finish(self, task: OpenTask, *, cut_short: bool, failed: bool) -> None:
+        if not (cut_short or failed):
+            self._notes.settle(task)
         if self._joined:
             self._end_abandoned_turn(task)
             if cut_short and steps.running_calls(task):
                 # As a server is, whenever its user likes. What is new is more likely the calls'.
                 steps.catch_up(task)
+            if self._author(task) == self._log.record.number:
+                self._claim_changes(task)
+            self._end_own_turn(task)
             # Its hooks, if any, went to the run that it joined.
             heard = turns.hooks_heard_since(task.state.ledger, task.id, self._began)
             if steps.record(task, OUTSIDE, self._title) and self._expects_hooks and not heard:
@@ -188,6 +222,8 @@ class Recorder:
             )
         if self._had_turn or self._conversation.turn:
             try:
+                if self._has_served and not (self._heard or self._outlasted):
+                    self._claim_changes(task)
                 steps.catch_up(task)
             finally:
                 self._end_own_turn(task)
@@ -204,6 +240,9 @@ class Recorder:
         steps.record(task, WORK, self._title, turn=turn, even_if_empty=first)
 
     def _own_turn(self, task: OpenTask) -> int:
+        if self._turn is None and self._served is not None and not self._heard:
+            self._turn = self._served
+            turns.reopen(task.state.ledger, task.id, self._turn)
         if self._turn is None:
             agent = self._agent.name if self._agent and self._found.alone else None
             self._turn = steps.begin_turn(task, self._title, agent)
@@ -217,7 +256,9 @@ class Recorder:
             return
         if steps.has_steps(task, self._turn):
             self._had_turn = True
-            steps.end_turn(task)
+            # Another run's turn may have taken its place.
+            if steps.open_turn(task) == self._turn:
+                steps.end_turn(task)
         else:
             turns.remove(task.state.ledger, task.id, self._turn)
         self._turn = None
@@ -250,7 +291,7 @@ class Recorder:
                 self._end_own_turn(task)
             note = self._conversation.hear(task, agent, event)
             goes_on = event.kind == "end" and not (self._found.alone or self._outlasted)
-            if goes_on and not self._serves():
+            if goes_on and not self._serves(task):
                 self._own_turn(task)
             self.notifier.heard(task, event)
             if note:
@@ -263,26 +304,57 @@ class Recorder:
 
     def _close_quiet_step(self) -> None:
         with self._complaining(_RECORD), self._workspace.recording(self._name) as task:
-            if self._any_joined():
+            author = self._author(task)
+            if self._heard or (self._outlasted and steps.open_turn(task)):
+                steps.catch_up(task)
+            elif author == self._log.record.number:
+                if self._has_served and self._turn is None and not steps.is_caught_up(task):
+                    self._log.update(serving=False, writes=True)
+                self._claim_changes(task)
+            elif author is None and not self._joined:
                 steps.record(task, OUTSIDE, "changes made while a command had joined")
-            elif self._heard or self._outlasted or self._turn is not None:
-                steps.catch_up(task)
-            elif self._serves():
-                steps.record(task, OUTSIDE, "changes made while serving")
-            elif not steps.is_caught_up(task):
-                # The hooks of an agent that starts late have failed, or a server was none.
-                self._log.update(serving=False)
-                self._own_turn(task)
-                steps.catch_up(task)
-            if self._turn is not None and not self._outlasted and self._serves():
-                self._record_own_turn(task)
-                self._end_own_turn(task)
+            if not self._outlasted and self._serves(task):
+                self._serve(task)
 
-    def _serves(self) -> bool:
-        """A server that restarts is still one, so the record keeps a yes."""
-        if listens := run_records.listens(self._log.record):
+    def _author(self, task: OpenTask) -> int | None:
+        """The run to whose turn new changes belong, if one can be named without hooks."""
+        running = [run for run in run_records.every(task.folder) if not run.ending]
+        if len(running) == 1 and not running[0].joined:
+            return running[0].number
+        if len(running) == 1 and self._joined and self._turn is not None:
+            return running[0].number
+        at_work = [run for run in running if not run.serving]
+        turn = turns.open_one(task.state.ledger, task.id)
+        has_hooks = any(run.hooked for run in running) or (turn and turn.session is not None)
+        if has_hooks or len(running) < 2 or len(at_work) > 1:
+            return None
+        return (at_work or running)[-1].number
+
+    def _claim_changes(self, task: OpenTask) -> None:
+        """Record what is new in the run's own turn, which begins or goes on for it."""
+        if self._turn is not None or not steps.is_caught_up(task):
+            steps.record(task, WORK, self._title, turn=self._own_turn(task))
+
+    def _serve(self, task: OpenTask) -> None:
+        self._has_served = True
+        if self._turn is not None:
+            if not steps.has_steps(task, self._turn):
+                steps.add(task, WORK, self._title, {}, turn=self._turn)
+            self._served = self._turn
+            self._end_own_turn(task)
+
+    def _keeps_writing(self) -> None:
+        with self._complaining(_RECORD), self._workspace.reading() as state:
+            task = OpenTask.named(state, self._name)
+            if self._author(task) == self._log.record.number and self._serves(task):
+                self._log.update(writes=True)
+
+    def _serves(self, task: OpenTask) -> bool:
+        owner = run_records.owner(run_records.every(task.folder))
+        why = run_records.serves(self._log.record, owner.ports if owner else ())
+        if why == "published":
             self._log.update(serving=True)
-        return listens
+        return why is not None
 
     @contextmanager
     def _complaining(self, doing: str) -> Iterator[None]:

@@ -206,6 +206,8 @@ class Run:
             if ready.start.how == "joined":
                 self._sandbox = Sandbox(ready.spec.runtime, ready.command)
                 self._open_log(ready.task)
+                held.callback(self._recorder.stop)
+                self._recorder.start(ready.task)
             else:
                 self._start_sandbox(ready)
         ports = self._publish_more(ready) if ready.start.how == "joined" else self._sandbox.ports
@@ -233,7 +235,7 @@ class Run:
         options.remember(task, ready.options)
         self._open_log(task)
         held.callback(self._recorder.stop)
-        self._recorder.start(task, joined.any_running)
+        self._recorder.start(task)
 
     def _open_log(self, task: OpenTask) -> None:
         size, console = self._request.detached, None
@@ -387,7 +389,8 @@ class Run:
                 visits = (*task.row.visits, *traffic)
                 known = {visit[:2]: visit for visit in visits}
                 task_rows.update(task.state.ledger, task.id, visits=list(known.values())[-500:])
-            self._recorder.finish(task, cut_short=self._ending() != "exited")
+            failed = not self._ended or self._ended.exit_code != 0
+            self._recorder.finish(task, cut_short=self._ending() != "exited", failed=failed)
             large = _store_is_large(task.state)
         if large:
             from cowtask.runner.state import garbage
@@ -411,16 +414,9 @@ class _JoinedCommands:
         self._lock, self._observer = Lock(lock), observer
         self._outlast, self._leave = outlast, leave
         self.may_leave = self.unattended = False
-        # The watcher asks from a thread of its own.
-        self._asking = threading.Lock()
-
-    def any_running(self) -> bool:
-        with self._asking, Lock(self._lock.file) as trial:
-            return not self._lock.is_mine and not trial.attempt()
 
     def shut_out(self) -> bool:
-        with self._asking:
-            return self._lock.is_mine or self._lock.attempt()
+        return self._lock.is_mine or self._lock.attempt()
 
     def wait(self) -> None:
         with suppress(FileNotFoundError), open(self._lock.file, "rb") as file:

@@ -9,19 +9,29 @@ from collections.abc import Callable
 
 from cowtask.runner.runs import file_events
 from cowtask.runner.tasks.ignores import copy_ignores, is_git
+from cowtask.runner.tasks.steps import QUIET_SECONDS
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktree_links import is_worktree
 from cowtask.sandbox.paths import join
 
 LONG_SECONDS = 2.0
-QUIET_SECONDS = 1.0
+_BUSY_SECONDS = 5.0
 # Each takes one of the user's inotify watches. Shallow folders come first.
 _MOST_FOLDERS = 4000
 
 
 class Watcher:
-    def __init__(self, workspace: OpenWorkspace, name: str, close_step: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        workspace: OpenWorkspace,
+        name: str,
+        close_step: Callable[[], None],
+        keeps_writing: Callable[[], None],
+    ) -> None:
+        """`keeps_writing` is called every few seconds, for as long as writing does not go quiet."""
+        self._keeps_writing = keeps_writing
+        self._busy_since: float | None = None
         self._workspace, self._name, self._close_step = workspace, name, close_step
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
@@ -66,10 +76,14 @@ class Watcher:
                 batch = events.wait(QUIET_SECONDS / 2 if written else None)
                 if paths := self._reviewed(batch):
                     written = time.monotonic()
+                    self._busy_since = self._busy_since or written
+                    if written - self._busy_since >= _BUSY_SECONDS:
+                        self._busy_since = written
+                        self._keeps_writing()
                     if any(paths.values()):
                         return
                 elif written and time.monotonic() - written >= QUIET_SECONDS:
-                    written = None
+                    written = self._busy_since = None
                     self._close_step()
                 if batch:
                     self._stop.wait(QUIET_SECONDS / 2)  # The next events gather meanwhile.

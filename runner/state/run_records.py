@@ -18,6 +18,9 @@ from cowtask.sandbox import disk
 Ending = Literal["exited", "stopped", "interrupted"]
 """The command ended by itself; the user ended it; or a hang-up, a kill or a reboot did."""
 
+Serving = Literal["published", "guessed"]
+"""It listens on a port that the user has published; or on another that is no random one."""
+
 _PAUSE, _END_PATIENCE = 0.02, 30.0
 
 
@@ -37,6 +40,9 @@ class RunRecord(NamedTuple):
     keeper: int | None = None
     """The process beneath which the command runs."""
     serving: bool = False
+    """It is stored only for a published port, whose server stays one through a restart."""
+    writes: bool = False
+    """Whether it went on changing files while it listened, and so does more than serve."""
     ports: tuple[tuple[int, int], ...] = ()
     """Pairs of a host port and a port inside. Only the run that started the sandbox has any."""
     ending: Ending | None = None
@@ -80,7 +86,14 @@ def folders(task_folder: Path) -> list[Path]:
 
 def every(task_folder: Path) -> list[RunRecord]:
     """Oldest first."""
-    return [record for folder in folders(task_folder) if (record := read(folder))]
+    records = [record for folder in folders(task_folder) if (record := read(folder))]
+    published = first.ports if (first := owner(records)) else ()
+    return [
+        each._replace(serving=bool(serves(each, published)))
+        if not (each.ending or each.serving)
+        else each
+        for each in records
+    ]
 
 
 def read(folder: Path) -> RunRecord | None:
@@ -90,7 +103,7 @@ def read(folder: Path) -> RunRecord | None:
         if record is None or record.ending:
             return record
         if is_held(lock(folder).file):
-            return record._replace(serving=record.serving or listens(record))
+            return record
     # It may have written its end since it was read.
     record = _load(folder)
     return record and record._replace(ending=record.ending or "interrupted")
@@ -115,13 +128,18 @@ def let_sandbox_end(task_folder: Path) -> None:
             time.sleep(_PAUSE)
 
 
-def listens(record: RunRecord) -> bool:
-    """Whether a running command, other than an agent, has a port open now."""
+def serves(record: RunRecord, published: Sequence[tuple[int, int]]) -> Serving | None:
+    """Why a running command counts as a server now, if it does."""
     if record.agent or record.keeper is None:
-        return False
+        return None
     from cowtask.sandbox.supervise import ports
 
-    return ports.listens(record.keeper)
+    listening = ports.listening(record.keeper)
+    if any(inner in listening for _, inner in published):
+        return "published"
+    if not record.writes and any(ports.was_chosen(*each) for each in listening.items()):
+        return "guessed"
+    return None
 
 
 def _load(folder: Path) -> RunRecord | None:

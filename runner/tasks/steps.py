@@ -5,16 +5,20 @@ from collections.abc import Collection, Mapping, Sequence
 
 from cowtask.runner.apply.step_rights import remember_attributes
 from cowtask.runner.apply.targets import Reader
-from cowtask.runner.errors import UsageError
+from cowtask.runner.errors import BusyError, UsageError
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import Change, Entry, Patch, compose
-from cowtask.runner.state import bases, records, task_rows, turns
+from cowtask.runner.state import bases, records, run_records, task_rows, turns
 from cowtask.runner.state.records import Mark, Record
 from cowtask.runner.state.task_rows import Call
 from cowtask.runner.state.turns import TurnRow
 from cowtask.runner.tasks.scan import Scan, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
+
+QUIET_SECONDS = 1.0
+"""For this long nothing must be written, before writing counts as over."""
+_MOST_LOOKS = 3
 
 
 def record(
@@ -79,6 +83,24 @@ def _unrecorded(task: OpenTask, found: Scan) -> tuple[dict[str, Change], set[str
 
 def is_caught_up(task: OpenTask) -> bool:
     return not _unrecorded(task, scan(task, unsaved=anywhere))[0]
+
+
+def let_server_finish(task: OpenTask) -> None:
+    """A server holds no turn, so only the copy can tell that it is in the middle of writing."""
+    records = run_records.every(task.folder) if task.running else ()
+    if not (server := next((run for run in records if run.serving and not run.ending), None)):
+        return
+    last: dict[str, Change] = {}
+    for look in range(_MOST_LOOKS):
+        time.sleep(QUIET_SECONDS if look else 0)
+        fresh = task.again()
+        last, before = _unrecorded(fresh, scan(fresh, unsaved=anywhere))[0], last
+        if last == before:
+            return
+    raise BusyError(
+        f"task {task.name} is still changing {some(sorted(last), 3)}, while {server.title} runs",
+        hint="wait for it, have git ignore what a server writes, or pass `--force`",
+    )
 
 
 def add(

@@ -164,23 +164,36 @@ class OpenTask:
             return "idle"
         ledger = self.state.ledger
         turn = turns.open_one(ledger, self.id)
-        if turn and (turn.agent or turn.session is not None):
-            return "working"
         runs = run_records.every(self.folder)
+        if turn and (turn.agent or turn.session is not None) and not is_abandoned(turn, runs):
+            return "working"
         owner = run_records.owner(runs)
         if not (owner and (owner.serving or owner.ending)):
-            return "working" if turn else "waiting"
-        # A command that has joined has no turn, so only its end tells that it is done.
+            if turn and not is_abandoned(turn, runs):
+                return "working"
+            # It may have been taken for a server, and have closed its port since.
+            runs = [owner] if owner and not owner.agent else []
+        # A command may be at work without a turn, and then only its end tells that it is done.
         at_work = (run for run in runs if not (run.ending or run.serving or run.hooked))
         busy = any(not turns.hooks_heard_since(ledger, self.id, run.started) for run in at_work)
         return "working" if busy else "waiting"
 
     def refuse_open_turn(self, force: bool) -> None:
-        if not force and self.activity == "working":
-            raise BusyError(
-                f"task {self.name} is in the middle of a turn",
-                hint="wait for it to end, or pass `--force` if it was interrupted",
-            )
+        if force or self.activity != "working":
+            return
+        hint = "wait for it to end, or pass `--force` if it was interrupted"
+        if any(run.writes and not run.ending for run in run_records.every(self.folder)):
+            hint += f"; if it is a server, say so: `task run {self.name} --publish PORT -- true`"
+        raise BusyError(f"task {self.name} is in the middle of a turn", hint=hint)
+
+
+def is_abandoned(turn: turns.TurnRow, runs: list[run_records.RunRecord]) -> bool:
+    """Whether the turn is that of an agent that was killed, while its sandbox goes on."""
+    own = [run for run in runs if turn.agent and run.agent == turn.agent]
+    if not any(run.joined and not run.ended and run.started <= turn.started for run in own):
+        return False
+    shells = [run for run in runs if run.hooked and not run.agent]
+    return all(run.ending for run in (*own, *shells))
 
 
 def choose_name(existing: list[str], name: str | None, *, create: bool) -> str:

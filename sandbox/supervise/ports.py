@@ -1,6 +1,7 @@
 """Ports: taking one of the host's to publish, and seeing whether a command listens on any."""
 
 import os
+import re
 import socket
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from cowtask.sandbox.spec import ANY_PORT, USUAL_PORT
 
 _LISTENING = b"0A"
 _MOST_PROCESSES = 500
+_FIRST_RANDOM = 32768
 
 
 def open_port(outer: int, inner: int) -> socket.socket:
@@ -36,14 +38,26 @@ def maker_of(end: socket.socket) -> int | None:
     return int.from_bytes(credentials[:4], sys.byteorder) or None
 
 
-def listens(keeper: int) -> bool:
-    """Whether a process beneath the keeper of a command has a TCP port open for connections."""
+def listening(keeper: int) -> dict[int, int]:
+    """The TCP ports that are open beneath the keeper of a command, each with a process of its."""
     sockets = {inode: pid for pid in _descendants(keeper) for inode in _sockets(pid)}
+    found = {}
     for table in ("tcp", "tcp6") if sockets else ():
         with suppress(OSError), open(f"/proc/{min(sockets.values())}/net/{table}", "rb") as file:
             for fields in (line.split() for line in file):
-                if fields[3] == _LISTENING and int(fields[9]) in sockets:
-                    return True
+                if fields[3] == _LISTENING and (pid := sockets.get(int(fields[9]))):
+                    found[int(fields[1].rpartition(b":")[2], 16)] = pid
+    return found
+
+
+def was_chosen(port: int, pid: int) -> bool:
+    """Whether somebody chose this port. Tests and agents take any that the system gives them."""
+    if port < _FIRST_RANDOM:
+        return True
+    for name in ("cmdline", "environ"):
+        with suppress(OSError), open(f"/proc/{pid}/{name}", "rb") as file:
+            if re.search(rb"\b%d\b" % port, file.read()):
+                return True
     return False
 
 

@@ -4,12 +4,14 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
+from functools import partial
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from cowtask.runner import BusyError, SandboxError, SandboxOptions
-from support.agents import stand_in, stand_in_program
+from support.agents import listed, stand_in, stand_in_program
 from support.boxes import eventually, is_asleep, long_sleep, reserved_port
 from support.levels import OVERLAY, need_level
 from support.project import TASK
@@ -171,3 +173,155 @@ def test_a_fork_leaves_a_fixed_host_port_to_its_source(shop, port, same):
         (sources,) = shop.task().run(["true"]).start.ports
         assert forks.host_port != sources.host_port == port
         assert page(forks.address) == "first"
+
+
+# It writes the files that it is told to.
+LISTENER = """
+import socket, sys, time
+held = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+print(flush=True)
+for order in map(str.strip, sys.stdin):
+    if order == "close":
+        held.close()
+    else:
+        open(order, "w").close()
+    print(flush=True)
+"""
+
+
+@contextmanager
+def listener(project, port, *options):
+    argv = [
+        TASK,
+        "run",
+        "-m",
+        "listener",
+        *options,
+        "--",
+        sys.executable,
+        "-c",
+        LISTENER,
+        str(port),
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(argv, cwd=project.root, **pipes) as process:
+
+        def order(line):
+            print(line, file=process.stdin, flush=True)
+            process.stdout.readline()
+
+        process.stdout.readline()
+        yield order
+    assert process.returncode == 0
+
+
+def written(project):
+    return [step for step in listed(project) if step[2]]
+
+
+def await_turns_end(task):
+    eventually(lambda: task.timeline().turns[-1].seconds is not None)
+
+
+def test_a_test_suite_on_a_random_port_is_no_server(shop):
+    with listener(shop, 0) as order:
+        order("one")
+        eventually(lambda: written(shop))
+        shop.cli("commit", code=5)
+        order("two")
+    assert written(shop) == [(1, "listener", ["one"]), (1, "listener", ["two"])]
+
+
+def test_what_listens_and_goes_on_writing_keeps_its_turn_until_its_port_is_published(shop, port):
+    task = shop.task()
+    with listener(shop, port) as order:
+        await_turns_end(task)
+        order("one")
+        eventually(lambda: written(shop))
+        assert "--publish PORT" in shop.cli("commit", code=5).stderr
+        shop.sh("true", sandbox=publishing(port))
+        task.commit()
+        order("two")
+        await_turns_end(task)
+        order("last")
+    assert {(turn, path) for turn, _, paths in written(shop) for path in paths} == {
+        (1, "one"),
+        (1, "two"),
+        (1, "last"),
+    }
+
+
+def test_what_closes_an_unpublished_port_is_at_work_again(shop, port):
+    with listener(shop, port) as order:
+        await_turns_end(shop.task())
+        order("close")
+        shop.cli("commit", code=5)
+
+
+def test_a_second_server_holds_no_turn_even_through_a_restart(shop, port):
+    task = shop.task()
+    task.run_detached(server(port))
+    with reserved_port() as other, listener(shop, other, "--publish", str(other)) as order:
+        task.sync()
+        order("generated")
+        eventually(lambda: written(shop))
+        await_turns_end(task)
+        order("close")
+        task.commit()
+    assert shop.read("generated") == ""
+
+
+def test_a_command_without_hooks_has_its_turn_beside_a_server(shop, port):
+    task = shop.task()
+    task.run_detached(server(port))
+    eventually(lambda: task.latest_run().serving)
+    with listener(shop, 0) as order:
+        order("one")
+        eventually(lambda: written(shop))
+        shop.cli("commit", code=5)
+        order("two")
+    shop.sh("touch three")
+    assert [(turn, paths) for turn, _, paths in written(shop)] == [
+        (2, ["one"]),
+        (2, ["two"]),
+        (3, ["three"]),
+    ]
+    task.undo(turn=2)
+    assert shop.changes() == {"three": "created"}
+
+
+def test_an_agent_that_is_killed_beside_a_server_leaves_no_turn_open(shop, port):
+    task = shop.task()
+    task.run_detached(server(port))
+    with stand_in(shop) as agent:
+        agent.prompt("work")
+        agent.bash("touch made")
+        agent.process.kill()
+    assert [each["state"] for each in shop.json("list")["tasks"]] == ["interrupted"]
+    shop.sh("true")
+    task.commit()
+    assert shop.read("made") == ""
+
+
+def test_stopping_one_run_ends_all_of_its_processes_and_no_others(each_level):
+    task, others, own = each_level.task(), long_sleep(), long_sleep()
+    for mark in (others, own):
+        script = f"(setsid sleep {mark} &); while :; do sleep 1; done"
+        start = task.run_detached(["sh", "-c", script], sandbox=each_level.sandbox)
+        eventually(partial(is_asleep, mark))
+    task.stop(run=start.run)
+    eventually(lambda: not is_asleep(own))
+    assert is_asleep(others)
+
+
+def test_codex_has_hooks_beside_an_agent_and_once_it_has_missed_them(shop, monkeypatch):
+    codex = stand_in_program("codex")
+    monkeypatch.setenv("PATH", os.path.dirname(codex), prepend=os.pathsep)
+    shop.configure(f"read = [{os.path.dirname(codex)!r}]")
+    has_hooks = "grep -qs 'client.py codex' /etc/codex/config.toml && echo yes || echo no"
+    with stand_in(shop) as agent:
+        assert agent.sh(has_hooks) == "yes\n"
+    with listener(shop, 0):
+        assert shop.sh(has_hooks) == "no\n"
+        assert "from the next start" in shop.cli("run", "--", codex).stderr
+    assert shop.sh(has_hooks) == "yes\n"
