@@ -69,7 +69,7 @@ def to_overlay(state: Path, reason: str) -> Obstacle:
     if mount and mount.kind == "overlay" and _in_container():
         return Obstacle(
             f"{state} is on the container's own overlay, which cannot hold another",
-            f"start the container with a volume there: `-v {shlex.quote(f'cowtask:{state}')}`",
+            f"give the container a volume of yours there: `-v {shlex.quote(f'cowtask:{state}')}`",
         )
     if mount and mount.is_network:
         why = f"{state} is on a network disk ({mount.kind}), which cannot hold an overlay"

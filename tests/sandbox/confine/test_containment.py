@@ -41,7 +41,8 @@ actions = {
     "read": lambda path: open(path).read(),
     "unix": unix,
     "tcp": lambda port: socket.create_connection(("127.0.0.1", port)),
-    "mptcp": lambda port: socket.socket(proto=socket.IPPROTO_MPTCP).connect(("127.0.0.1", port)),
+    # Some builds of Python have no name for this protocol.
+    "mptcp": lambda port: socket.socket(proto=262).connect(("127.0.0.1", port)),
     "fast": lambda port: socket.socket().sendto(b"x", socket.MSG_FASTOPEN, ("127.0.0.1", port)),
     "proxy": by_proxy,
     "udp": lambda port: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", port)),

@@ -1,6 +1,8 @@
 """A proxy in the user's own settings must not take the place of the sandbox's."""
 
 import http.server
+import importlib.util
+import sys
 import threading
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from cowtask.sandbox.confine.proxies import without_proxies
 from support.boxes import put, reserved_port
 from support.levels import OVERLAY
-from support.needs import need_program
+from support.needs import lacking, need_program
 from support.user import User
 
 
@@ -53,21 +55,26 @@ def server():
 def test_real_programs_get_through_and_the_hosts_network_keeps_the_settings(tmp_path, server):
     for program in ("git", "curl", "npm"):
         need_program(program)
+    pip = f"{sys.executable} -m pip"
+    if not importlib.util.find_spec("pip"):
+        lacking("this Python has no pip")
     user, (address, asked) = User(tmp_path, OVERLAY), server
     with reserved_port() as port:
         dead = f"http://127.0.0.1:{port}"
         put(user.home / ".gitconfig", f"[http]\nproxy = {dead}\n")
         put(user.home / ".npmrc", f"proxy={dead}\nfetch-retries=0\nupdate-notifier=false\n")
+        put(user.home / ".pip/pip.conf", f"[global]\nproxy = {dead}\nretries = 0\n")
         put(user.home / ".profile", f"export http_proxy={dead}\n")
         user.env |= {"npm_config_proxy": dead, "PIP_PROXY": dead, "GIT_CONFIG_COUNT": "1"}
         user.env |= {"GIT_CONFIG_KEY_0": "http.proxy", "GIT_CONFIG_VALUE_0": dead}
         script = f"""set +e
             git ls-remote http://{address}/git
             npm view --registry http://{address}/npm/ a
+            {pip} index versions --disable-pip-version-check -i http://{address}/pip/ a
             . ~/.profile; curl -s http://{address}/shell
             test -z "$PIP_PROXY"
         """
         user.run(script, ["--net", "listed", "--allow-host", address])
-        assert asked == {"git", "npm", "shell"}
+        assert asked == {"git", "npm", "pip", "shell"}
         script = ". ~/.profile; git config --global http.proxy; echo $http_proxy $PIP_PROXY"
         assert user.run(script, ["--net", "host"]).split() == [dead] * 3
