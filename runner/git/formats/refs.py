@@ -83,7 +83,9 @@ def read_refs(folder: Folder) -> dict[str, str]:
 
 def as_files(values: Mapping[str, str]) -> dict[str, bytes]:
     """The files of a git folder that hold these refs."""
-    lines, files = ["# pack-refs with: sorted \n"], {}
+    # GitPython, and so aider, refuses a header without `peeled`, which tags would make untrue.
+    has_tags = any(name.startswith("refs/tags/") for name in values)
+    lines, files = [] if has_tags else ["# pack-refs with: peeled sorted \n"], {}
     for name in sorted(values, key=os.fsencode):
         # Git cannot pack a symbolic ref, and `git stash` looks for its ref as a file.
         if values[name].startswith(SYMBOLIC) or name == STASH:
