@@ -48,6 +48,8 @@ class DetachedArguments(TypedDict, total=False):
     timeout: float | None
     start_from: str | None
     """A commit, branch or tag to start from. Empty makes the task follow the workspace again."""
+    agent: str | None
+    """An agent that the command may start, as a shell does. It gets its login and settings."""
 
 
 class RunArguments(DetachedArguments, total=False):
