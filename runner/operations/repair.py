@@ -25,7 +25,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.shadow.frozen import is_sound
 from cowtask.sandbox.tree import remove_tree
 
-_LEDGER_FILES = ("ledger.db", "ledger.db-wal", "ledger.db-shm")
+_LEDGER_FILES = ("ledger.db", "ledger.db-wal", "ledger.db-shm", "ledger.db-journal")
 
 
 def repair(workspace: OpenWorkspace, *, dry_run: bool) -> Checked:
@@ -97,7 +97,7 @@ class _Repair:
             disk.hard_link(blob, blobs / blob.name)
         for task in unknown:
             disk.rename(task, self._place(f"task-{task.name}"))
-        for name in ("new.db", "new.db-wal", "new.db-shm"):
+        for name in ("new.db", "new.db-wal", "new.db-shm", "new.db-journal"):
             disk.discard(folder / name)
         salvage.rebuild(folder / "new.db", format, tables, copies)
         for name in (*_LEDGER_FILES[1:], *(cache.name for cache in folder.glob("cache-*"))):
