@@ -121,6 +121,8 @@ class Apply(ExitStack):
         task = OpenTask.named(self.state, name)
         task.refuse_open_turn(force or self.dry_run)
         task.lock_steps()
+        if not (force or self.dry_run):
+            steps.let_server_finish(task)
         return task
 
     def catch_up(self, task: OpenTask, found: Scan | None = None) -> None:
