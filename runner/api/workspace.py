@@ -107,6 +107,10 @@ class Workspace:
 
         if not self._workspace.known:
             return Overview(workspace=str(self.root))
+        if (self._workspace.home / "editor").exists():
+            from cowtask.runner.operations.path import resume_following
+
+            resume_following(self._workspace)
         with self._workspace.reading() as state:
             return overview(state)
 

@@ -9,6 +9,7 @@ from cowtask.runner.patch import Patch
 from cowtask.runner.policy import strictest
 from cowtask.runner.review import conflicts, git_work, verdicts
 from cowtask.runner.review.conflicts import marked_paths
+from cowtask.runner.review.measures import landed_on
 from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
@@ -84,6 +85,8 @@ class Status:
     exit_code: int | None = None
     resume: str | None = None
     """Unless that run finished, the command that resumes its agent or starts it again."""
+    landed_on: str | None = None
+    """The branch that has its commits from `--branch`. It may have work that is not there yet."""
 
 
 def status(
@@ -135,6 +138,7 @@ def status(
         branch=position.branch,
         base_commit=position.commit,
         behind=position.behind,
+        landed_on=landed_on(task) if whole else None,
         **(_latest_run(task) if whole else {}),
         **(_left_behind(task, found, include_ignored) if found else {}),
     )

@@ -102,6 +102,9 @@ def _footnotes(found: "Status", most: int) -> Iterator[str]:
     if found.branch and found.step is None and found.turn is None:
         how = f" (`task sync {found.task}` catches up)" if found.behind else ""
         yield f"begun on {position(found.branch, found.behind)}{how}"
+    if found.landed_on and (found.changes or found.git):
+        again = f"task commit {found.task} --branch {shell_word(found.landed_on)} -m TEXT"
+        yield f"what landed on {found.landed_on} is still listed (`{again}` adds the rest)"
     if found.ignored:
         files = sum(not path.endswith("/") for path in found.ignored[: _first_folder(found)])
         yield f"ignored, stays in the copy: {some(found.ignored, max(most, min(files + 3, 30)))}"

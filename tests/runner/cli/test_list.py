@@ -81,6 +81,7 @@ def test_a_landing_on_another_branch_shows_while_it_stands(project):
     task.commit(branch="review")
     assert (listed(project).state, listed(project).landed_on) == ("finished", "review")
     assert "finished, commits on review" in project.cli("list").stdout
+    assert "what landed on review is still listed" in project.cli("status").stdout
     with pytest.raises(TaskError, match="but for what has landed on review") as refusal:
         task.remove()
     _, *hinted = refusal.value.hint.split("`")[1].split()

@@ -157,6 +157,10 @@ def test_any_command_takes_what_was_saved_while_no_follower_ran_and_starts_one(p
     project.task().commit()
     assert project.read("a.txt") == "mine\n"
     assert is_followed(folder)
+    kill_follower(folder)
+    (folder / "a.txt").write_text("later\n")
+    (listed,) = project.workspace.overview().tasks
+    assert (listed.state, listed.changes, is_followed(folder)) == ("finished", 1, True)
     assert project.json("path", "--close")["kept"] is None
     assert not folder.exists()
 
