@@ -3,7 +3,7 @@
 Usage: scripted_model.py PORT SCRIPT RECEIVED COMMAND...
 
 SCRIPT is a JSON list of ["edit", PATH, OLD, NEW], ["shell", COMMAND] and ["say", TEXT].
-The requests are appended to the file RECEIVED.
+The requests are appended to the file RECEIVED, and their keys to RECEIVED.keys.
 """
 
 import json
@@ -96,6 +96,7 @@ def aider_answer(script):
     return {"id": "chat", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
 
 
+KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key")
 DIALECTS = {
     "/messages": (anthropic_moves, anthropic_events),
     "/responses": (codex_moves, codex_events),
@@ -108,6 +109,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         with open(self.server.received, "ab") as file:
             file.write(body + b"\n")
+        with open(f"{self.server.received}.keys", "a") as file:
+            print(*filter(None, map(self.headers.get, KEY_HEADERS)), file=file)
         route = self.path.partition("?")[0]
         if route.endswith("/chat/completions"):
             return self.answer("application/json", json.dumps(aider_answer(self.server.script)))
