@@ -229,9 +229,10 @@ class Job(ExitStack):
         if not (wants_keys or by_key or self._asked_to_stop):
             return
         self._asked_to_stop = False
+        if terminal:
+            terminal.drain()  # We are about to stop too, also if it only asks a question.
         if not wants_keys and on_main_thread():
             if terminal:
-                terminal.drain()
                 terminal.give_back()
             suspend(whole_job=by_key)
         if terminal and (wants_keys or terminal.interactive or by_key):

@@ -242,3 +242,11 @@ def test_a_paste_that_nobody_reads_does_not_keep_the_user_from_detaching(project
     project.sh("touch go")
     project.cli("attach")
     assert project.in_copy("got") == "x" * 900_000
+
+
+def test_a_shells_background_job_shows_its_prompt_before_it_stops_for_the_answer(project, tmux):
+    terminal = tmux.open()
+    terminal.enter("""task run -- sh -c 'echo "your" name; read name' &""")
+    terminal.shows("your name")
+    project.task().stop()
+    assert project.task().latest_run().stopped

@@ -258,6 +258,14 @@ def test_what_closes_an_unpublished_port_is_at_work_again(shop, port):
         shop.cli("commit", code=5)
 
 
+def test_no_commit_goes_ahead_while_a_server_writes(shop, port):
+    script = 'while :; do echo >> half; sleep 0.02; done & exec "$@"'
+    shop.task().run_detached(["sh", "-c", script, "-", *server(port)], sandbox=publishing(port))
+    eventually(lambda: shop.task().latest_run().serving)
+    assert "is still changing half" in shop.cli("commit", code=5).stderr
+    assert not (shop.root / "half").exists()
+
+
 def test_a_second_server_holds_no_turn_even_through_a_restart(shop, port):
     task = shop.task()
     task.run_detached(server(port))
