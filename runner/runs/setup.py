@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git.private import home
 from cowtask.runner.runs import options
@@ -80,6 +81,7 @@ class RunRequest(NamedTuple):
     """Gets the `RunResult` just before this process exits and leaves the sandbox to a fork."""
     detached: tuple[int, int] | None = None
     """The rows and columns of a terminal of its own, which then takes the place of `stdio`."""
+    agent: str | None = None
 
 
 class Prepared(NamedTuple):
@@ -102,6 +104,7 @@ def prepare(
 ) -> Prepared:
     """The write lock is held. `held` gains the locks to keep until the last step is recorded."""
     given = options.given(state, request.sandbox)
+    recognise_as(request.argv, request.agent)  # A wrong name makes no task.
     found = task_rows.named(state.ledger, name)
     chosen = options.remembered(state, found) | given if found else given
     task = OpenTask(state, found) if found else None
@@ -123,7 +126,13 @@ def prepare(
 
     isolation, variables = named(level.isolation), request.env or {}
     recorder = Recorder(
-        workspace, name, request.title, request.argv, joined=joined, detached=bool(request.detached)
+        workspace,
+        name,
+        request.title,
+        request.argv,
+        joined=joined,
+        detached=bool(request.detached),
+        named_agent=request.agent,
     )
     env, withheld = _environment(task, variables, recorder.key_variables)
     folder = _start_folder(task)

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.needs import need_program
 from support.project import TASK
 
@@ -21,6 +23,10 @@ PACKAGES = {
 }
 PORT = 8741
 KEY = "dummy-key-0f3a9c1e7b5d"
+
+slow = pytest.mark.skipif(
+    not os.environ.get("TEST_ALL_AGENTS"), reason="`./just test-agents` runs this agent"
+)
 
 _URL = f"http://127.0.0.1:{PORT}"
 # Installers need the user's registry settings, which the tests' scratch home would hide.
@@ -50,7 +56,13 @@ _OPENCODE_CONFIG = {
     "share": "disabled",
     "provider": {"anthropic": {"options": {"baseURL": f"{_URL}/v1"}}},
 }
+# Without these facts aider would try to download them.
+_AIDER_MODEL = {"max_input_tokens": 128000, "litellm_provider": "openai", "mode": "chat"}
+_AIDER_MODELS = dict.fromkeys(
+    ("openai/gpt-4o", "gpt-4o", "gpt-4o-mini", "openai/gpt-4o-mini"), _AIDER_MODEL
+)
 _FILES = {
+    "aider": {".aider.model.metadata.json": json.dumps(_AIDER_MODELS)},
     "codex": {".codex/config.toml": _CODEX_CONFIG},
     "gemini": {".gemini/settings.json": json.dumps(_GEMINI_SETTINGS)},
 }
@@ -113,7 +125,7 @@ def _headless(name, prompt, resume):
             *("exec", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check"),
             *(*resume, prompt),
         ],
-        "gemini": [*resume, "--skip-trust", "--yolo", "-p", prompt],
+        "gemini": [*resume, "--yolo", "-p", prompt],
         "opencode": ["run", "--auto", *resume, prompt],
         "aider": [
             *(*resume, "--model", "openai/gpt-4o", "--edit-format", "diff", "--no-stream"),
@@ -137,6 +149,9 @@ class RealAgent:
         for file, text in _FILES.get(name, {}).items():
             (Path.home() / file).parent.mkdir(exist_ok=True)
             (Path.home() / file).write_text(text)
+        if name == "gemini":
+            trusted = {str(project.root): "TRUST_FOLDER"}
+            (Path.home() / ".gemini/trustedFolders.json").write_text(json.dumps(trusted))
 
     def beside_a_model(self, *script):
         """The words to put before a command, so that it can reach only a model with that script."""
@@ -148,19 +163,25 @@ class RealAgent:
 
     def prompt(self, prompt, *script, resume=(), through=()):
         """Run one prompt, which the model answers by the script. Gives all that the model got."""
-        options = [*self._project.flags, "--net", "listed", "--allow-host", f"localhost:{PORT}"]
         command = [*through, self.name, *_headless(self.name, prompt, resume)]
+        return self.run([*self.task("run"), "--", *command], *script)
+
+    def task(self, verb):
+        network = ["--net", "listed", "--allow-host", f"localhost:{PORT}"]
+        return [TASK, verb, "default", *self._project.flags, *network, "--timeout", "150"]
+
+    def run(self, command, *script, typed="", check=True):
+        """Run any command beside the model. Gives all that the model got."""
+        (keys := self._scratch / "received.keys").write_text("")
         done = subprocess.run(
-            [
-                *self.beside_a_model(*script),
-                *(TASK, "run", "default", *options, "--timeout", "150", "--", *command),
-            ],
+            [*self.beside_a_model(*script), *command],
             cwd=self._project.root,
             env=self.env,
-            stdin=subprocess.DEVNULL,
+            **({"input": typed} if typed else {"stdin": subprocess.DEVNULL}),
             capture_output=True,
             text=True,
         )
         self.output = done.stdout + done.stderr
-        assert done.returncode == 0, self.output
+        assert done.returncode == 0 or not check, self.output
+        self.keys = set(keys.read_text().split()) - {"Bearer"}
         return (self._scratch / "received").read_text()

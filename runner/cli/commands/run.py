@@ -64,6 +64,11 @@ _OPTIONS = (
         help="Set a variable, or pass on one that is withheld as a secret.",
     ),
     click.option(
+        "--agent",
+        metavar="NAME",
+        help="Bring this agent's login and settings, for a shell or script that starts it.",
+    ),
+    click.option(
         "--timeout",
         type=click.FloatRange(0, min_open=True),
         cls=options.Number,
@@ -144,6 +149,7 @@ def run_in_copy(
     title: str | None,
     start_from: str | None,
     env: Sequence[str],
+    agent: str | None,
     timeout: float | None,
     detach: bool,
     as_json: bool,
@@ -159,6 +165,7 @@ def run_in_copy(
         "start_from": start_from,
         "sandbox": given,
         "env": {key: value if equals else None for key, equals, value in pairs},
+        "agent": agent,
         "timeout": timeout,
     }
     try:

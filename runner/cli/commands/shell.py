@@ -8,7 +8,7 @@ from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.commands.run import run_in_copy, run_options
 
 
-@command("shell", "task shell fix")
+@command("shell", "task shell fix", "task shell fix --agent claude")
 @options.task_name
 @run_options
 def shell(name: str | None, **given: Any) -> int:

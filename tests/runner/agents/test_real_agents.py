@@ -1,19 +1,15 @@
 """The real agents, through `task run`, against a scripted model."""
 
-import os
 import shlex
 
 import pytest
 
-from support.agents_real import KEY, RealAgent
+from support.agents_real import KEY, RealAgent, slow
 from support.levels import LANDLOCK, OVERLAY, need_level
 from support.project import Project, snapshot
 
 # The first use of an agent installs it.
 pytestmark = pytest.mark.timeout(1200)
-slow = pytest.mark.skipif(
-    not os.environ.get("TEST_ALL_AGENTS"), reason="`./just test-agents` runs this agent"
-)
 
 CART = "def total():\n    return 1\n\n\ndef tax():\n    return 2\n"
 
