@@ -26,7 +26,7 @@ quick *args:
 # Drive every known agent, installed from its package, against a scripted model
 test-agents *args:
     @sh tests/install-packages.sh
-    TEST_ALL_AGENTS=1 pytest tests/runner/agents/test_real_agents.py "$@"
+    TEST_ALL_AGENTS=1 pytest tests/runner/agents/test_real_agents.py tests/runner/agents/test_real_settings.py "$@"
 
 # Check style, types and layers
 lint: types

@@ -53,6 +53,7 @@ class Aider(Agent):
         usual = (self.real(_OWN_KEYS), self.real(".env"), visit.workspace / ".env")
         loaded: dict[str, str] = {}
         again: dict[str, str] = {}
+        unmasked: dict[str, bool] = {}
         for file in (*usual, visit.cwd / ".env", named or usual[-1]):
             in_project = file.is_relative_to(visit.workspace)
             is_aiders = file in (usual[0], named) and not in_project
@@ -71,6 +72,7 @@ class Aider(Agent):
                         again[name] = value
                     continue
                 loaded[name] = value
+                unmasked[name] = in_project and not harmless
                 if (
                     name in again
                     or file == named
@@ -83,7 +85,8 @@ class Aider(Agent):
         ours = f"{zlib.crc32(lines.encode()):08x}.env"
         env = {_HOLDER + name: value for name, value in again.items()}
         env["AIDER_ENV_FILE"] = path = str(visit.folder / ours)
-        return Variables(env, {ours: lines}, ("--env-file", path) if flagged else ())
+        last = ("--env-file", path) if flagged else ()
+        return Variables(env, {ours: lines}, last, tuple(filter(unmasked.get, unmasked)))
 
     def left_out(self, visit: Visit) -> Iterator[LeftOut]:
         file = self.real(".env")

@@ -136,7 +136,8 @@ class Gemini(Agent):
             wanted = name in _ALWAYS_LOADED or (trusted and (own or own_file))
             if wanted and name not in visit.env:
                 env[name] = value
-        return Variables(env)
+        keys = tuple(name for name in self.key_variables if env.get(name))
+        return Variables(env, unmasked=keys if file.is_relative_to(visit.workspace) else ())
 
     def kept_back(self, visit: Visit) -> Iterator[KeptBack]:
         yield self._own(".gemini/tmp", HISTORY)

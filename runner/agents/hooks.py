@@ -60,10 +60,20 @@ def inject(
     spec = spec._replace(readable=(*spec.readable, folder), mounts=mounts)
     command = command._replace(env=env)
     if found.agent:
+        from cowtask.runner.agents.settings import Settings
+
         visit = _visit(spec, command, folder / found.agent.name)
-        command = _with_variables(found, visit, command, redact or Redactor())
+        variables = found.agent.variables(visit)
+        _write(visit.folder, variables.files)
+        if redact:
+            redact.learn_variables({k: v for k, v in variables.env.items() if v[:1] != "/"})
+        argv = (*command.argv, *variables.last_arguments) if found.alone else command.argv
+        command = command._replace(argv=argv, env={**env, **variables.env})
         spec, command = _welcome(found.agent, own, spec, command)
-        spec = _with_settings(found.agent, visit, spec, command, private, tell)
+        settings = Settings(found.agent, visit, private, spec)
+        spec = spec._replace(readable=settings.carry())
+        for line in settings.tell(spec, command, variables.unmasked):
+            tell(line)
     private.save()
     return spec, command, own.lacking
 
@@ -106,32 +116,6 @@ def _visit(spec: Spec, command: Command, folder: Path) -> Visit:
         copy, home = spec.copy.resolve(), (spec.home / "files").resolve()
     cwd = workspace / command.cwd
     return Visit(workspace, cwd, copy, home, folder, command.argv, command.env, spec.readable)
-
-
-def _with_variables(found: Recognised, visit: Visit, command: Command, redact: Redactor) -> Command:
-    assert found.agent
-    env, files, last = found.agent.variables(visit)
-    _write(visit.folder, files)
-    redact.learn_variables({name: value for name, value in env.items() if value[:1] != "/"})
-    argv = (*command.argv, *last) if found.alone else command.argv
-    return command._replace(argv=argv, env={**command.env, **env})
-
-
-def _with_settings(
-    agent: Agent,
-    visit: Visit,
-    spec: Spec,
-    command: Command,
-    private: PrivateHome,
-    tell: Callable[[str], None],
-) -> Spec:
-    from cowtask.runner.agents.settings import Settings
-
-    settings = Settings(agent, visit, private, spec)
-    spec = spec._replace(readable=settings.carry())
-    for line in settings.tell(spec, command):
-        tell(line)
-    return spec
 
 
 def _welcome(

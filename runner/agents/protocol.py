@@ -95,6 +95,8 @@ class Variables(NamedTuple):
     files: Mapping[str, str] = MappingProxyType({})
     """Texts by their path in the visit's folder. They hold no value."""
     last_arguments: tuple[str, ...] = ()
+    unmasked: tuple[str, ...] = ()
+    """The names of the secrets that come from the project's files."""
 
 
 class LeftOut(NamedTuple):

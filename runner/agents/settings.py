@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from itertools import islice
@@ -146,8 +146,8 @@ class Settings:
             self._show((path if lone else path.parent).resolve())
         return path
 
-    def tell(self, spec: Spec, command: Command) -> Iterator[str]:
-        """A line for each thing that stays outside, once in the life of a task."""
+    def tell(self, spec: Spec, command: Command, unmasked: Sequence[str]) -> list[str]:
+        """A line for each thing that stays outside or is unmasked, once in the life of a task."""
         agent, note = self._agent, spec.home / f"{self._agent.name}.told"
         found = [*agent.left_out(self._visit._replace(env=command.env)), *self._left_out]
         for name in dict.fromkeys(configs.variables_in(self._documents)):
@@ -157,10 +157,15 @@ class Settings:
         wanted = [path for path in self._needed if read_flag(path) not in told]
         for path in _unseen(wanted, spec, command):
             found.append(LeftOut(f"{path.name}, which its settings name", read_flag(path)))
-        if new := {each.flag: each for each in found if each.flag not in told}:
-            disk.save(note, os.fsencode("".join(f"{flag}\n" for flag in (*told, *new))))
-        for what, flag in new.values():
-            yield f"{agent.name} runs without {what}; to carry that, add `{flag}`"
+        lines = {
+            flag: f"{agent.name} runs without {what}; to carry that, add `{flag}`"
+            for what, flag in found
+        }
+        for name in unmasked:
+            lines[name] = f"{agent.name} gets the real {name} of the project's .env, as outside"
+        if new := [key for key in lines if key not in told]:
+            disk.save(note, os.fsencode("".join(f"{key}\n" for key in (*told, *new))))
+        return [lines[key] for key in new]
 
 
 def _can_be_shown(path: Path) -> bool:

@@ -48,7 +48,7 @@ class Runs:
             tell=self.told.append,
             redact=self.redact,
         )
-        self.flags = [line.split("`")[1] for line in self.told]
+        self.flags = [line.split("`")[1] for line in self.told if "`" in line]
         return self.command.env
 
     def files(self, folder):
@@ -94,6 +94,7 @@ def test_aider_gets_its_own_variables_in_its_own_order(run, scratch_home, monkey
     assert OTHER not in str(env)
     assert run.redact(f"it is {KEY}, in the project") == "it is [secret], in the project"
     assert run.flags == ["--read ~/.env"]
+    assert run.told[1:] == ["aider gets the real OPENAI_API_KEY of the project's .env, as outside"]
     assert KEY not in str(run("make"))
 
 
