@@ -36,7 +36,7 @@ class Probe(NamedTuple):
 
 def levels(state: Path, *, fresh: bool = False) -> dict[Level, Probe]:
     """Every level, best first. `fresh` tries them anew."""
-    return {level: _probe(state, level, fresh=fresh) for level in LEVELS}
+    return {level: examine(state, level, fresh=fresh) for level in LEVELS}
 
 
 def candidates(shadow: str, isolation: str) -> list[Level]:
@@ -71,9 +71,9 @@ def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
         )
     # Before refusing, try again: the user may just have applied the fix.
     for fresh in (False, True):
-        if found := best((level, _probe(state, level, fresh=fresh)) for level in fitting):
+        if found := best((level, examine(state, level, fresh=fresh)) for level in fitting):
             return found
-    probes = [_probe(state, level, fresh=False) for level in fitting]
+    probes = [examine(state, level) for level in fitting]
     reasons = "; ".join(dict.fromkeys(str(probe.why) for probe in probes))
     fixes = [*dict.fromkeys(probe.fix for probe in probes if probe.fix)]
     raise SandboxError(
@@ -82,7 +82,8 @@ def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
     )
 
 
-def _probe(state: Path, level: Level, *, fresh: bool) -> Probe:
+def examine(state: Path, level: Level, *, fresh: bool = False) -> Probe:
+    """Whether one level works."""
     machine, name = _machine(), "+".join(level)
     known = {}
     with suppress(OSError, ValueError, TypeError, KeyError):
