@@ -33,7 +33,7 @@ class SandboxOptions:
     shadow: str | None = None
     """auto, overlay or clone."""
     isolation: str | None = None
-    """auto, bubblewrap or landlock."""
+    """auto, bubblewrap, landlock or seatbelt."""
     net: str | None = None
     """public, listed, none or host."""
     allow_hosts: Sequence[str] | None = None

@@ -153,7 +153,7 @@ def prepare(
         isolation=level.isolation,
         network=_network(state, chosen).mode if isolation.confines else "host",
         base_age=max(0.0, time.time() - task.row.frozen_at / 1e9),
-        limits=probe.levels(state.home)[level].limits if isolation.weakness else (),
+        limits=probe.examine(state.home, level).limits if isolation.weakness else (),
         withheld=withheld,
         warnings=(switch.warning,) if switch else (),
         begun_on=switch.begun_on if switch else None,
