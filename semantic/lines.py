@@ -13,7 +13,7 @@ from .sequences import shared_ends
 from .values import Merge
 
 if TYPE_CHECKING:
-    import pygit2
+    from .libgit2 import pygit2
 
 T = TypeVar("T")
 Names = tuple[str, str]
@@ -103,13 +103,12 @@ def _count(data: bytes) -> int:
 
 
 def _patch(before: bytes, after: bytes, *, readable: bool) -> "pygit2.Patch":
-    from pygit2 import Patch
-    from pygit2.enums import DiffOption
+    from .libgit2 import pygit2
 
-    flag = DiffOption.FORCE_TEXT
+    flag = pygit2.enums.DiffOption.FORCE_TEXT
     if readable:
-        flag |= DiffOption.INDENT_HEURISTIC
-    return Patch.create_from(before, after, flag=flag, context_lines=0)
+        flag |= pygit2.enums.DiffOption.INDENT_HEURISTIC
+    return pygit2.Patch.create_from(before, after, flag=flag, context_lines=0)
 
 
 def merge_lines(

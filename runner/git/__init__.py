@@ -12,5 +12,6 @@ comparison       compares the copy's `.git` with that record
 transfer         brings the commits, refs, index and config into the user's repository
 
 The package knows nothing of tasks or the ledger. It may use `settings`, `secrets`, the runner's
-plain values and `sandbox`. pygit2 is slow to load, so it is imported only once there are objects.
+plain values, `sandbox` and `semantic.libgit2`, which is slow to load and so is imported only once
+there are objects.
 """

@@ -12,8 +12,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-import pygit2
-
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
@@ -26,6 +24,7 @@ from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
+from cowtask.semantic.libgit2 import pygit2
 
 # A hook or an alias that calls `task` has these set for another repository, or another index.
 _PLACES = """

@@ -12,9 +12,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import pygit2
-from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
-
 from cowtask.runner.git.formats import fsck
 from cowtask.runner.git.formats.folder import Folder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK, GitEntry
@@ -23,6 +20,7 @@ from cowtask.runner.git.user_repository import GitDirs
 from cowtask.runner.git.work import GitFileChange
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
+from cowtask.semantic.libgit2 import pygit2
 
 MOST_COMMITS = 5_000
 # A few small trees that name each other can stand for billions of paths.
@@ -45,7 +43,9 @@ class PathClash(Exception):
 class ObjectStore:
     def __init__(self, folder: Path, copy: CopyObjects | None) -> None:
         try:
-            self.repository = pygit2.Repository(str(folder), RepositoryOpenFlag.NO_SEARCH)
+            self.repository = pygit2.Repository(
+                str(folder), pygit2.enums.RepositoryOpenFlag.NO_SEARCH
+            )
         except pygit2.GitError as error:
             # libgit2 reads the user's global config, which may be broken.
             raise Unreadable(str(error)) from error
@@ -67,7 +67,7 @@ class ObjectStore:
             fsck.check_object(oid, found, data)
             # The store is not flushed, so a crash may have left an empty file under this name.
             disk.discard(self._loose(oid))
-            disk.delegate(self.repository.odb.write, ObjectType(found), data)
+            disk.delegate(self.repository.odb.write, pygit2.enums.ObjectType(found), data)
         if kind not in (None, found):
             raise Unreadable(f"object {oid[:12]} is not a {TYPE_NAMES[kind or COMMIT].decode()}")
         return found, data
@@ -79,7 +79,7 @@ class ObjectStore:
             self.repository.odb.read(oid)
         except (KeyError, ValueError, OSError, pygit2.GitError):
             disk.discard(self._loose(oid))
-            disk.delegate(self.repository.odb.write, ObjectType(kind), data)
+            disk.delegate(self.repository.odb.write, pygit2.enums.ObjectType(kind), data)
         return oid
 
     def tree_with(
@@ -198,7 +198,8 @@ class ObjectStore:
             if len(taken) > MOST_COMMITS:
                 raise Unreadable(f"there are more than {MOST_COMMITS:,} new commits")
         with _history():
-            walker = self.repository.walk(tip, SortMode.TOPOLOGICAL | SortMode.TIME)
+            order = pygit2.enums.SortMode
+            walker = self.repository.walk(tip, order.TOPOLOGICAL | order.TIME)
             for oid in known:
                 try:
                     walker.hide(oid)

@@ -15,8 +15,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import pygit2
-
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.formats import refs
@@ -33,6 +31,7 @@ from cowtask.runner.state import records
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
+from cowtask.semantic.libgit2 import pygit2
 
 
 class Keeper(NamedTuple):

@@ -14,8 +14,6 @@ from functools import cache, cached_property
 from os import fsencode
 from typing import Literal, NamedTuple
 
-import pygit2
-
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.git import user_repository
@@ -31,6 +29,7 @@ from cowtask.runner.state import records
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import join, within
+from cowtask.semantic.libgit2 import pygit2
 
 Loss = Literal["reverted", "removed", "rewritten"]
 """How the user's work leaves a file: it is as in HEAD, an edit or the file is gone, or the user's

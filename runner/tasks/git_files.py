@@ -124,9 +124,8 @@ def _flush_newer(shared: Path, since: int) -> None:
 
 
 def _pack(task: OpenTask, write: private_git.GitWrite, folder: Path) -> None:
-    import pygit2
-
     from cowtask.runner.git.store import open_store
+    from cowtask.semantic.libgit2 import pygit2
 
     dirs = user_repository.git_dirs(task.state.root)
     with open_store(private_git.record_folder(task), real=dirs) as store:

@@ -75,7 +75,7 @@ def write_plain(
 
 def _at_tips(base: GitState, store: "ObjectStore") -> Iterator[tuple[str, GitEntry]]:
     """The files of HEAD, and those that differ in the newest branches and stashes."""
-    import pygit2
+    from cowtask.semantic.libgit2 import pygit2
 
     def commit(value: str) -> pygit2.Commit | None:
         oid = refs.resolve(value, base.refs)

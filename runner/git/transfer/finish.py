@@ -11,8 +11,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import pygit2
-
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, files, refs
@@ -39,6 +37,7 @@ from cowtask.runner.git.user_repository import GitDirs, text_of
 from cowtask.runner.git.work import to_item
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
+from cowtask.semantic.libgit2 import pygit2
 
 # Trying again would not help, and a plan that never ends would block every later command.
 _PERMANENT = (Unreadable, FileExistsError, IsADirectoryError, NotADirectoryError)

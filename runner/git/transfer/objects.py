@@ -7,8 +7,6 @@ Git's objects go as one pack, and those of LFS as files. Both are first gathered
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import pygit2
-
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import files, lfs, refs
 from cowtask.runner.git.formats.files import Sharing, sharing_of
@@ -20,6 +18,7 @@ from cowtask.runner.git.transfer.plan import RepositoryPlan
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
+from cowtask.semantic.libgit2 import pygit2
 
 # git-lfs knows this text as its own, and brings it up to date.
 _PRE_PUSH = b'#!/bin/sh\ngit lfs pre-push "$@"\n'

@@ -10,9 +10,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import FileMode
-
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
@@ -36,6 +33,7 @@ from cowtask.runner.git.transfer.undone import Smudged, is_undone
 from cowtask.runner.git.work import GitChange, GitFileChange
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
+from cowtask.semantic.libgit2 import pygit2
 
 _PREFIXES = {"branch": refs.BRANCHES, "tag": refs.TAGS, "head": ""}
 
@@ -275,7 +273,9 @@ def _merged(
     trees = []
     for side in sides:
         builder = store.repository.TreeBuilder()
-        builder.insert("file", side.oid, FileMode(0o100755 if side.mode & 0o100 else 0o100644))
+        builder.insert(
+            "file", side.oid, pygit2.enums.FileMode(0o100755 if side.mode & 0o100 else 0o100644)
+        )
         trees.append(disk.delegate(builder.write))
     merged: pygit2.Index = disk.delegate(store.repository.merge_trees, *trees)
     if merged.conflicts is not None:

@@ -11,8 +11,6 @@ from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 
-import pygit2
-
 from cowtask.runner.errors import DamageError, TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, lfs
@@ -26,6 +24,7 @@ from cowtask.runner.git.transfer.objects import install_pack, write_pack
 from cowtask.runner.git.transfer.plan import FileCommit, LineResult, RepositoryPlan, TransferPlan
 from cowtask.runner.git.transfer.planner import Planner, refusal
 from cowtask.runner.git.work import GitChange, GitWork
+from cowtask.semantic.libgit2 import pygit2
 
 
 def plan(

@@ -6,8 +6,6 @@ import stat
 from functools import cached_property
 from pathlib import Path
 
-import pygit2
-
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.folder import Folder, Unreadable
@@ -20,6 +18,7 @@ from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.git.transfer.plan import FileCommit
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.runner.git.work import GitFileChange
+from cowtask.semantic.libgit2 import pygit2
 
 _LARGEST_READ = 16 << 20
 

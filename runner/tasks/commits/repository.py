@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
-import pygit2
-
 from cowtask.runner.apply.targets import Reader, Target
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
@@ -26,6 +24,7 @@ from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.commits.versions import Version, Versions
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import ancestors, join
+from cowtask.semantic.libgit2 import pygit2
 
 ReadFile = Callable[[str], bytes]
 """Gives the attribute files of one tree by their paths, and nothing where it has none."""
