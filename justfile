@@ -28,6 +28,10 @@ test-agents *args:
     @sh tests/install-packages.sh
     TEST_ALL_AGENTS=1 pytest tests/runner/agents/test_real_agents.py tests/runner/agents/test_real_settings.py "$@"
 
+# Run the main job on other kernels and on arm64, under QEMU; needs root
+matrix *args:
+    python tests/matrix/boot.py "$@"
+
 # Check style, types and layers
 lint: types
     PYTHONPATH=build/types lint-imports --no-cache
