@@ -184,7 +184,7 @@ def _row(task: "TaskSummary") -> tuple[str, ...]:
     return (
         task.task,
         state,
-        safe(position(task.branch or "", task.behind)),
+        safe(position(task.branch or "", 0 if task.state == "committed" else task.behind)),
         "?" if task.problem else counted(task.changes, "file") + lines if task.changes else "none",
         str(task.turns),
         duration(max(0, round(time.time() - task.created))).replace(".0", ""),
