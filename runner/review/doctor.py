@@ -1,7 +1,7 @@
 """What this machine can do: the levels of sandbox, found by trying each."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cowtask.runner.errors import SettingsError, TaskError, UsageError
@@ -10,7 +10,19 @@ from cowtask.runner.settings import Settings, load_settings
 from cowtask.runner.state import history, ledger, places, salvage
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import probe
+from cowtask.sandbox.confine import isolation, probe
+from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.spec import Level
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptReport:
+    """One attempt to get out of a sandbox."""
+
+    attempt: str
+    stopped: bool
+    promised: bool
+    """Whether the level is meant to stop it on this system."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +35,10 @@ class LevelReport:
     fix: str | None
     limits: tuple[str, ...]
     """What it does not stop."""
+    proof: tuple[AttemptReport, ...] = ()
+    """Empty unless a proof was asked for and could be made."""
+    proof_problem: str | None = None
+    """Which promised attempts got through, or why the proof could not be made."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +58,11 @@ class Diagnosis:
     """Why the state folder's disk cannot hold a ledger, and what to do."""
 
 
-def diagnose(folder: str | Path = ".") -> Diagnosis:
-    """Try every level. The settings that hold in `folder` choose among them."""
+def diagnose(folder: str | Path = ".", *, prove: bool = False) -> Diagnosis:
+    """Try every level. The settings that hold in `folder` choose among them.
+
+    `prove` also makes the attempts of the manual's table in each, on scratch files and servers.
+    """
     with clear_errors():
         home, root = places.state_home(), Path(folder).resolve()
         disk.make_folders(home, 0o700)
@@ -54,12 +73,11 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
             settings = load_settings(root)
         except SettingsError as error:
             problem = error.message
-        probes = probe.levels(home, fresh=True)
-        levels = tuple(
-            LevelReport(shadow=level.shadow, isolation=level.isolation, **found._asdict())
-            for level, found in probes.items()
-        )
         fitting = probe.candidates(settings.shadow, settings.isolation)
+        probes = probe.levels(home, fresh=True)
+        for level in fitting:
+            probes[level] = probes.get(level) or probe.examine(home, level, fresh=True)
+        levels = tuple(_report(home, level, found, prove) for level, found in probes.items())
         best = probe.best((level, probes[level]) for level in fitting)
         unfit = _disk_problem(home)
         states = sorted((home / "workspaces").glob("*-*"))
@@ -77,6 +95,21 @@ def diagnose(folder: str | Path = ".") -> Diagnosis:
                 (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)
             ),
         )
+
+
+def _report(home: Path, level: Level, found: probe.Probe, prove: bool) -> LevelReport:
+    report = LevelReport(shadow=level.shadow, isolation=level.isolation, **found._asdict())
+    # A level that was refused for its proof is the one whose table is wanted most.
+    if not (prove and (found.works or isolation.named(level.isolation).needs_proof)):
+        return report
+    from cowtask.sandbox.confine import proof
+
+    try:
+        outcomes = proof.prove(home, level)
+    except SandboxError as error:
+        return replace(report, proof_problem=error.message)
+    attempts = tuple(AttemptReport(**each._asdict()) for each in outcomes)
+    return replace(report, proof=attempts, proof_problem=proof.broken_promises(outcomes))
 
 
 def _disk_problem(home: Path) -> str | None:

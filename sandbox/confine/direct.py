@@ -1,4 +1,4 @@
-"""A sandbox without mounts: confined by Landlock, or not at all."""
+"""A sandbox without mounts: confined by Landlock or Seatbelt, or not at all."""
 
 import os
 import stat

@@ -92,6 +92,7 @@ class Setup(NamedTuple):
     """The host's loopback ports to listen on inside."""
     rules: Rules | None = None
     scratch: str | None = None
+    library: str | None = None
 
 
 def layers_of(overlay: Overlay) -> Layers:

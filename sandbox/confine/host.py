@@ -20,10 +20,19 @@ from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import nearest, parent, within
 from cowtask.sandbox.spec import Command, Spec
 
-SYSTEM = (
+SYSTEM: tuple[str, ...] = (
     *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
     *("/nix/store", "/gnu/store", "/etc/resolv.conf"),
 )
+if sys.platform == "darwin":
+    # Not all of /System, since /System/Volumes/Data is the disk that holds the homes.
+    SYSTEM += (
+        *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
+        *("/Library/Apple", "/Library/Developer", "/Library/Frameworks", "/Library/Java"),
+        *("/Applications/Xcode.app", "/Library/Preferences/com.apple.dt.Xcode.plist"),
+        *("/private/etc", "/private/var/db/dyld", "/private/var/db/timezone"),
+        "/private/var/select",
+    )
 # Root owns these files, so it could read them even without any capability.
 _ROOTS_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"),
@@ -239,7 +248,7 @@ def _check_readable(path: str, sight: Sight) -> None:
     # Unlike the rest of /dev, /dev/shm holds ordinary files, and so may the state folder.
     ordinary = within(os.path.dirname(real), "/dev/shm") or within(real, sight.hidden)
     special = within(real, "/proc") or (within(real, "/dev") and not ordinary)
-    if special or real in ("/", "/tmp", "/run", sight.home):
+    if special or real in ("/", "/tmp", "/private/tmp", "/run", sight.home):
         raise SandboxError(
             f"{path} cannot be made readable: the sandbox has its own",
             "name the files or folders that the command needs",
@@ -337,7 +346,7 @@ def _too_wide(folder: str, home: str) -> bool:
     """Whether showing the folder as a toolchain would show much else, or keys."""
     return (
         within(home, folder)
-        or folder in ("/tmp", "/var", "/var/tmp", "/run")
+        or folder.removeprefix("/private") in ("", "/tmp", "/var", "/var/tmp", "/run")
         or folder.removeprefix(f"{home}/") in SHARED
         or f"{folder}/".startswith(("/proc/", "/dev/"))
         or not set(folder.split("/")).isdisjoint(_KEY_FOLDERS)

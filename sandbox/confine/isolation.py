@@ -6,6 +6,8 @@ Other modules store and show an isolation's name. To learn anything else, they p
 Most commands load this module, so the code that builds a sandbox is imported only when needed.
 """
 
+import os
+import sys
 from typing import TYPE_CHECKING, Protocol
 
 from cowtask.sandbox.errors import SandboxError
@@ -26,8 +28,12 @@ class Isolation(Protocol):
     """What the settings, the ledger and JSON call it."""
     label: str
     """What the first line of a run calls it."""
-    system: str | None
-    """The `sys.platform` that it needs, if any."""
+    systems: tuple[str, ...] | None
+    """The values of `sys.platform` that it can run on; None for any."""
+    offered: bool = True
+    """Whether it is listed and chosen here without having been asked for by name."""
+    needs_proof: bool = False
+    """Whether it has to prove on each machine that it stops what it promises."""
     shadows: tuple[str, ...]
     """The shadows that it can run on, best first."""
     confines: bool
@@ -55,6 +61,13 @@ class Isolation(Protocol):
     def limits(self, shadow: str) -> tuple[str, ...]:
         """What it does not stop on this kernel."""
 
+    def promises(self, attempt: str) -> bool:
+        """Whether it is meant to stop this one of `proof.ATTEMPTS` on this kernel."""
+
+    def library(self) -> str | None:
+        """The folder of the package that confines for it, if it has one and that is installed."""
+        return None
+
     def prepare(
         self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
     ) -> "Setup":
@@ -65,7 +78,7 @@ class Bubblewrap(Isolation):
     """Namespaces of its own, in which a command sees only what is mounted for it."""
 
     name = label = "bubblewrap"
-    system = "linux"
+    systems = ("linux",)
     shadows = ("overlay", "clone")
     confines = has_mounts = has_loopback = True
     warning = weakness = None
@@ -94,6 +107,11 @@ class Bubblewrap(Isolation):
             limits.append("with `--net host`, the host's abstract unix sockets can be reached")
         return tuple(limits)
 
+    def promises(self, attempt: str) -> bool:
+        from cowtask.sandbox.inside import landlock
+
+        return attempt != "host-abstract" or landlock.abi() >= landlock.SCOPES
+
     def prepare(
         self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
     ) -> "Setup":
@@ -106,7 +124,7 @@ class Landlock(Isolation):
     """The host's own paths, of which the kernel lets a command use only some."""
 
     name = label = "landlock"
-    system = "linux"
+    systems = ("linux",)
     shadows = ("clone",)
     confines = True
     has_mounts = has_loopback = False
@@ -157,6 +175,15 @@ class Landlock(Isolation):
             )
         return (*always, *(limit for version, limit in closed_by if abi < version))
 
+    def promises(self, attempt: str) -> bool:
+        from cowtask.sandbox.inside import landlock
+
+        needs = {"tcp": landlock.TCP, "udp": landlock.UDP}
+        needs |= dict.fromkeys(("abstract", "host-abstract", "signal"), landlock.SCOPES)
+        needs |= dict.fromkeys(("socket", "read-socket"), landlock.SOCKET_PATHS)
+        never = ("shm", "mode", "see", "print")
+        return attempt not in never and landlock.abi() >= needs.get(attempt, 0)
+
     def prepare(
         self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
     ) -> "Setup":
@@ -165,12 +192,85 @@ class Landlock(Isolation):
         return direct.prepare(spec, command, sight, home, confined=True)
 
 
+class Seatbelt(Isolation):
+    """The host's own paths, of which macOS lets a command use only some.
+
+    Its library does the same with Landlock. That protects less than our own use of Landlock, so
+    on Linux it is there only to be tested.
+    """
+
+    name = "seatbelt"
+    offered = sys.platform == "darwin"
+    label = name if offered else "seatbelt, rehearsed with Landlock"
+    systems = ("darwin", "linux")
+    shadows = ("clone",)
+    confines = needs_proof = True
+    has_mounts = has_loopback = False
+    warning = None if offered else "on Linux, `--isolation seatbelt` is only for testing cowtask"
+    weakness = "Seatbelt, which protects less than bubblewrap"
+
+    def shares(self, path: str) -> bool:
+        return within(path, "/dev/shm")
+
+    def check_kernel(self) -> None:
+        if not self.library():
+            raise SandboxError(
+                "the Python package nono-py is not installed",
+                "install cowtask again" if self.offered else "install cowtask's `dev` extra",
+            )
+        _compile_helper()
+        if sys.platform == "linux":
+            Landlock().check_kernel()
+
+    def obstacle(self, complaint: str) -> None:
+        return None
+
+    def without_listener(self, shadow: str) -> None:
+        return None
+
+    def limits(self, shadow: str) -> tuple[str, ...]:
+        limits = [
+            "the copy is at another path, so editable installs need reinstalling",
+            "to reach a server of its own, the command needs `--allow-host localhost:PORT`",
+        ]
+        if sys.platform == "linux":
+            limits.append("all that Landlock leaves open, and unix sockets such as Docker's")
+        else:
+            limits += [
+                "names can be looked up whatever `--net` says, which can carry data out",
+                "a server that the command starts can be reached from your network",
+                "a process that leaves its process group outlives the run, still confined",
+                "sizes and times of all files can be read, and shared memory is shared",
+            ]
+        return tuple(limits)
+
+    def promises(self, attempt: str) -> bool:
+        if sys.platform == "linux":
+            return attempt not in ("socket", "read-socket") and Landlock().promises(attempt)
+        return attempt not in ("see", "outlive", "outlive-kill")
+
+    def library(self) -> str | None:
+        from importlib.util import find_spec
+
+        found = find_spec("nono_py")
+        return os.path.dirname(found.origin) if found and found.origin else None
+
+    def prepare(
+        self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
+    ) -> "Setup":
+        from cowtask.sandbox.confine import direct
+
+        self.check_kernel()
+        setup = direct.prepare(spec, command, sight, home, confined=True)
+        return setup._replace(library=self.library())
+
+
 class Unconfined(Isolation):
     """No sandbox: the command only starts in the copy. It is used with `--no-sandbox` alone."""
 
     name = "none"
     label = weakness = "no sandbox"
-    system = None
+    systems = None
     shadows = ("clone",)
     confines = has_mounts = has_loopback = False
     warning = "unconfined: the command can change anything that you can"
@@ -190,6 +290,9 @@ class Unconfined(Isolation):
     def limits(self, shadow: str) -> tuple[str, ...]:
         return ("nothing is confined: the command can do all that you can",)
 
+    def promises(self, attempt: str) -> bool:
+        return sys.platform == "linux" and attempt in ("outlive", "outlive-kill")
+
     def prepare(
         self, spec: "Spec", command: "Command", sight: "Sight", home: "PrivateHome"
     ) -> "Setup":
@@ -200,7 +303,7 @@ class Unconfined(Isolation):
 
 BEST: Isolation = Bubblewrap()
 UNCONFINED: Isolation = Unconfined()
-ALL = (BEST, Landlock(), UNCONFINED)
+ALL = (BEST, Landlock(), Seatbelt(), UNCONFINED)
 """Best first."""
 CHOICES = ("auto", *(each.name for each in ALL if each.confines))
 """The values of `--isolation` and of its setting."""

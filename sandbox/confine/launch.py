@@ -88,6 +88,7 @@ def _plan(spec: Spec, setup: Setup, hooks: bool) -> SandboxPlan:
         copy=surroundings.copy,
         scratch=setup.scratch,
         rules=setup.rules,
+        library=setup.library,
         hook=f"{surroundings.run}/cowtask.sock" if hooks else None,
         proxy=surroundings.own_network and spec.network.mode != "none",
         local_ports=list(setup.local_ports),
@@ -135,7 +136,7 @@ def _start(
 @contextmanager
 def _pidfd(pid: int) -> Iterator[list[int]]:
     """Tells the warden of a death even if a forked process keeps its channel open."""
-    fds = []
+    fds: list[int] = []
     if sys.platform == "linux":
         with suppress(OSError, AttributeError):
             fds.append(os.pidfd_open(pid))
@@ -153,8 +154,8 @@ def _check(spec: Spec, command: Command) -> None:
     wanted = isolation.named(spec.isolation)
     if wanted.name != spec.isolation:
         raise SandboxError(f"there is no isolation called {spec.isolation!r}")
-    if wanted.system not in (None, sys.platform):
-        raise SandboxError(f"{wanted.name} needs Linux", "`--no-sandbox` runs unconfined")
+    if wanted.systems and sys.platform not in wanted.systems:
+        raise SandboxError(f"{wanted.name} does not run on this system", "run `task doctor`")
     if isinstance(spec.copy, Overlay) and not wanted.has_mounts:
         raise SandboxError("an overlay needs bubblewrap", "use `--shadow clone`")
     if not command.argv:

@@ -17,7 +17,8 @@ from cowtask.sandbox.errors import MountError, SandboxError
 from cowtask.sandbox.spec import Command, Level, Overlay, Spec
 from cowtask.sandbox.tree import temporary_folder
 
-LEVELS = tuple(Level(shadow, each.name) for each in ALL for shadow in each.shadows)
+_KNOWN = tuple(Level(shadow, each.name) for each in ALL for shadow in each.shadows)
+LEVELS = tuple(level for level in _KNOWN if named(level.isolation).offered)
 """Best first."""
 _CACHE = "levels.json"
 
@@ -43,7 +44,7 @@ def candidates(shadow: str, isolation: str) -> list[Level]:
     """The confined levels that fit what was asked for, best first. "auto" fits any."""
     return [
         level
-        for level in LEVELS
+        for level in (LEVELS if isolation == "auto" else _KNOWN)
         if named(level.isolation).confines
         if shadow in ("auto", level.shadow) and isolation in ("auto", level.isolation)
     ]
@@ -67,7 +68,7 @@ def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
     if not (fitting := candidates(shadow, isolation)):
         raise SandboxError(
             f"no sandbox has the shadow {shadow} and the isolation {isolation}",
-            "an overlay needs bubblewrap; a clone works with bubblewrap or landlock",
+            "an overlay needs bubblewrap; a clone works with any isolation",
         )
     # Before refusing, try again: the user may just have applied the fix.
     for fresh in (False, True):
@@ -84,7 +85,7 @@ def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
 
 def examine(state: Path, level: Level, *, fresh: bool = False) -> Probe:
     """Whether one level works."""
-    machine, name = _machine(), "+".join(level)
+    machine, name = _machine(), "+".join(level) + _proved_code(level)
     known = {}
     with suppress(OSError, ValueError, TypeError, KeyError):
         cache = json.loads((state / _CACHE).read_bytes())
@@ -112,14 +113,31 @@ def _machine() -> list[object]:
     return facts
 
 
+def _proved_code(level: Level) -> str:
+    """A proof holds only for the files of the sandbox and of the library that it was made with."""
+    tried = named(level.isolation)
+    if not tried.needs_proof:
+        return ""
+    from hashlib import sha256
+
+    own = Path(__file__).parents[1]
+    files = [*own.glob("*.py"), *own.glob("*/*.py")]
+    if library := tried.library():
+        files += Path(library).glob("*.*")
+    marks = sorted((str(file), file.lstat().st_ino, file.lstat().st_ctime_ns) for file in files)
+    return " " + sha256(repr(marks).encode()).hexdigest()
+
+
 def _try(state: Path, level: Level) -> Probe:
     tried = named(level.isolation)
     try:
-        if tried.system not in (None, sys.platform):
-            raise SandboxError("sandboxes need Linux")
+        if tried.systems and sys.platform not in tried.systems:
+            raise SandboxError(f"{tried.name} does not run on this system")
         tried.check_kernel()
         if tried.confines:
             _start(state, level)
+        if tried.needs_proof:
+            _demand_proof(state, level)
     except MountError as error:
         reason = error.message.partition("could not be mounted: ")[2]
         return Probe(False, *obstacles.to_overlay(state, reason))
@@ -132,6 +150,13 @@ def _try(state: Path, level: Level) -> Probe:
         cause, fix = obstacles.to_listener()
         return Probe(True, f"{failure}, since {cause}", fix, limits)
     return Probe(True, limits=limits)
+
+
+def _demand_proof(state: Path, level: Level) -> None:
+    from cowtask.sandbox.confine import proof
+
+    if broken := proof.broken_promises(proof.prove(state, level)):
+        raise SandboxError(broken, "`task doctor --prove` shows every attempt")
 
 
 def _start(state: Path, level: Level) -> None:

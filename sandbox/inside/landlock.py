@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from _struct import pack
 
 from . import linux, seccomp
@@ -88,6 +89,7 @@ def _create(files: int, network: int, scopes: int) -> int:
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
+    assert sys.platform == "linux"
     try:
         fd = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError:

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 
 class Rules(TypedDict):
-    """What Landlock leaves open."""
+    """What Landlock or Seatbelt leaves open."""
 
     read: list[str]
     listed: list[str]
@@ -23,6 +23,8 @@ class SandboxPlan(TypedDict):
     scratch: str | None
     """A folder to remove at the end."""
     rules: Rules | None
+    library: str | None
+    """The folder of nono, if that is to apply the rules."""
     hook: str | None
     proxy: bool
     local_ports: list[int]

@@ -80,15 +80,21 @@ def _listen(family: int, address: str | tuple[str, int]) -> socket:
 
 
 def _confine(plan: "SandboxPlan", proxy_port: int, link: socket) -> None:
-    stops = []
+    stops: list[int] = []
     if sys.platform == "linux" and plan["confined"]:
         linux.drop_privileges()
-        if plan["rules"]:
-            landlock.restrict(plan["rules"], proxy_port)
-            stops = notices.watch(terminals.WATCHED)
-        else:
-            landlock.close_abstract_sockets()
-            stops = notices.watch(renames.WATCHED)
+    if plan["rules"] and plan["library"]:
+        from . import seatbelt
+
+        seatbelt.restrict(plan["library"], plan["rules"], proxy_port)
+    elif sys.platform == "linux" and plan["rules"]:
+        landlock.restrict(plan["rules"], proxy_port)
+    elif sys.platform == "linux" and plan["confined"]:
+        landlock.close_abstract_sockets()
+    elif plan["confined"]:
+        raise NotImplementedError("nothing here can confine a command")
+    if sys.platform == "linux" and plan["confined"]:
+        stops = notices.watch(terminals.WATCHED if plan["rules"] else renames.WATCHED)
     wire.send(link, "confined", fds=stops)
     wire.close_all(stops)
 
@@ -107,7 +113,7 @@ def _watch(channel: socket, supervisor: list[int], stops: list[int], plan: "Sand
         if alarm in ready:
             os.read(alarm, 4096)
             processes.reap()
-        if stops and stops[0] in ready:
+        if sys.platform == "linux" and stops and stops[0] in ready:
             attend = terminals.attend if plan["rules"] else renames.attend
             if not notices.answer(stops[0], attend):
                 stops = []

@@ -7,11 +7,15 @@ from pathlib import Path
 import pytest
 
 from cowtask.sandbox.confine import probe
+from cowtask.sandbox.spec import Level
 from support.needs import lacking
 
 LEVELS = probe.LEVELS
 CONFINED = LEVELS[:-1]
-OVERLAY, CLONE, LANDLOCK, UNCONFINED = LEVELS
+OVERLAY, CLONE, LANDLOCK, *_, UNCONFINED = LEVELS
+SEATBELT = Level("clone", "seatbelt")
+"""On Linux it is not among `LEVELS`, so only the tests that name it run at it."""
+WITH_SEATBELT = tuple(dict.fromkeys((*LEVELS, SEATBELT)))
 
 
 def level_id(level):
@@ -19,13 +23,13 @@ def level_id(level):
 
 
 @functools.cache
-def _probes():
+def _probe(level):
     with tempfile.TemporaryDirectory() as state:
-        return probe.levels(Path(state))
+        return probe.examine(Path(state), level)
 
 
 def need_level(level):
-    found = _probes()[level]
+    found = _probe(level)
     if not found.works:
         lacking(f"{level_id(level)} does not work here: {found.why}")
     return level

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import click
+
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command
@@ -12,16 +14,43 @@ from cowtask.sandbox.confine import isolation
 
 
 @command("doctor", "task doctor")
+@click.option(
+    "--prove", is_flag=True, help="Try to get out of each sandbox, and show what it stops."
+)
 @options.as_json
-def doctor(as_json: bool) -> int:
+def doctor(prove: bool, as_json: bool) -> int:
     """Say which sandbox works here, and how to get a better one."""
-    found = runner.diagnose()
+    found = runner.diagnose(prove=prove)
     if as_json:
         print_json(found)
     else:
-        say(*_diagnosis(found))
+        say(*_diagnosis(found), *_proofs(found.levels))
     problem = found.settings_problem or found.state_problem or found.disk_problem
-    return 0 if found.isolation and not problem else 1
+    unproved = any(level.proof_problem for level in found.levels)
+    return 0 if found.isolation and not problem and not unproved else 1
+
+
+def _proofs(levels: "tuple[runner.LevelReport, ...]") -> Iterator[str]:
+    """A table with a row for each attempt, and a column for each level."""
+    if proved := [level for level in levels if level.proof]:
+        attempts = [each.attempt for each in proved[0].proof]
+        columns = [
+            ["", "attempt", *attempts],
+            *([each.shadow, each.isolation, *_verdicts(each)] for each in proved),
+        ]
+        widths = [max(map(len, column)) for column in columns]
+        yield ""
+        for row in zip(*columns, strict=True):
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    for level in levels:
+        if level.proof_problem:
+            name = paint(f"{level.shadow} + {level.isolation}:", "red")
+            yield f"{name} {safe(level.proof_problem)}"
+
+
+def _verdicts(level: "runner.LevelReport") -> Iterator[str]:
+    for each in level.proof:
+        yield "stopped" if each.stopped else "LEAKS" if each.promised else "open"
 
 
 def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
