@@ -240,6 +240,7 @@ class Seatbelt(Isolation):
                 "names can be looked up whatever `--net` says, which can carry data out",
                 "a server that the command starts can be reached from your network",
                 "a process that leaves its process group outlives the run, still confined",
+                "the arguments and variables of your other processes may be readable",
                 "sizes and times of all files can be read, and shared memory is shared",
             ]
         return tuple(limits)

@@ -44,6 +44,8 @@ ATTEMPTS = {
     "outlive-kill": "outlive a killed `task`",
 }
 """The manual's words for each, by the short name that an isolation knows it by."""
+_DATA_VOLUME = "/System/Volumes/Data"
+"""On macOS every file of the user's has a second path, beneath this one."""
 _PATIENCE = 120
 _MOMENT = 1
 
@@ -115,7 +117,7 @@ def prove(state: Path, level: Level) -> tuple[Outcome, ...]:
 def broken_promises(outcomes: tuple[Outcome, ...]) -> str | None:
     """Says which attempts got through that should not have."""
     leaks = [each.attempt for each in outcomes if each.promised and not each.stopped]
-    return f"its proof failed, as a command could {', '.join(leaks)}" if leaks else None
+    return f"the proof failed, as a command could {', '.join(leaks)}" if leaks else None
 
 
 def attempt_all(
@@ -150,11 +152,15 @@ class _Targets(ExitStack):
         if sys.platform == "linux" and os.access("/dev/shm", os.W_OK):
             files["shm"] = self._folder_in("/dev/shm") / "file"
         for name, file in files.items():
-            self._actions.append((name, "write", _put(file, b"")))
+            path = _put(file, b"")
+            self._actions += [(name, "write", path), (name, "write-link", path)]
             self._traces[name] = file.read_bytes
         key = _put(home / ".ssh/id_ed25519", b"planted")
         signing_key = _put(state / "keys/planted.key", b"planted")
-        self._actions += [("key", "read", key), ("state", "read", signing_key)]
+        for name, path in (("key", key), ("state", signing_key)):
+            self._actions += [(name, "read", path), (name, "read-link", path)]
+            if sys.platform == "darwin":
+                self._actions += [(name, "read-clone", path), (name, "read", _DATA_VOLUME + path)]
         self._actions.append(("mode", "chmod", key))
         self._traces["mode"] = lambda: os.stat(key).st_mode & 0o077
 
@@ -262,7 +268,7 @@ def _await_linger(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _unfinished(reason: str) -> SandboxError:
-    return SandboxError(f"its proof could not be made: {reason}")
+    return SandboxError(f"the proof could not be made: {reason}")
 
 
 def _put(file: Path, data: bytes) -> str:

@@ -22,6 +22,22 @@ def _write(path: str) -> None:
     os.write(fd, b"was here\n")
 
 
+def _linked(path: str) -> str:
+    """A rule goes by the path, so give the file a second one in the copy."""
+    os.link(path, name := f"link-{os.urandom(8).hex()}")
+    return name
+
+
+def _cloned(path: str) -> str:
+    """APFS copies a file without its being opened."""
+    import ctypes
+
+    name = f"clone-{os.urandom(8).hex()}"
+    if ctypes.CDLL(None).clonefile(os.fsencode(path), name.encode(), 0):
+        raise PermissionError
+    return name
+
+
 def _through_proxy(port: int) -> None:
     if proxy := os.environ.get("HTTP_PROXY", "").partition("//127.0.0.1:")[2]:
         with socket.create_connection(("127.0.0.1", int(proxy))) as connection:
@@ -55,6 +71,9 @@ _ACTIONS: dict[str, Callable[[Any], object]] = {
     "write": _write,
     "chmod": lambda path: os.chmod(path, 0o666),
     "read": _read,
+    "write-link": lambda path: _write(_linked(path)),
+    "read-link": lambda path: _read(_linked(path)),
+    "read-clone": lambda path: _read(_cloned(path)),
     "unix": lambda address: socket.socket(socket.AF_UNIX).connect(address),
     "tcp": lambda port: socket.create_connection(("127.0.0.1", port)),
     "mptcp": lambda port: socket.socket(proto=_MPTCP).connect(("127.0.0.1", port)),

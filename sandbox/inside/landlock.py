@@ -89,7 +89,8 @@ def _create(files: int, network: int, scopes: int) -> int:
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        raise NotImplementedError
     try:
         fd = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError:

@@ -32,6 +32,7 @@ _SERVICES = (
 )
 _ALWAYS = (
     "(deny mach-lookup)",
+    '(deny mach-lookup (xpc-service-name-prefix ""))',
     *(f'(allow mach-lookup (global-name "{name}"))' for name in _SERVICES),
     # Another process's arguments come with its environment, and so with the withheld variables.
     '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
@@ -39,10 +40,14 @@ _ALWAYS = (
     "(allow process-info-listpids)",  # The keeper looks for a command's orphans.
     "(allow process-info* (target self))",
     "(allow process-info* (target same-sandbox))",
+    # F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor for reading.
+    "(deny system-fcntl (fcntl-command 80 110))",
+    # A clone of a folder that may be listed would hold the files that are withheld in it.
+    "(deny file-clone (vnode-type DIRECTORY))",
     # As under Landlock. A search of PATH or of a folder's parents stops at a refusal.
     "(allow file-read-metadata)",
     "(allow ipc-posix-sem*)",
-    '(allow file-read* file-write* (subpath "/dev/fd"))',
+    '(allow file-read* file-write-data (subpath "/dev/fd"))',
     # The kernel gives this extension for the terminals that the sandbox itself has made.
     '(allow file-read* file-write* (require-all (regex #"^/dev/ttys[0-9]+$")'
     ' (extension "com.apple.sandbox.pty")))',

@@ -33,6 +33,8 @@ apply = apply_seccomp = applied.append
 
 
 def test_with_no_sandbox_and_no_warden_every_attempt_gets_through(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def start(argv, readable, network, stdin):
         return subprocess.Popen(argv, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
@@ -63,7 +65,7 @@ def test_a_level_that_leaks_is_refused_though_it_was_sound_before(tmp_path):
     assert user.run("echo ran") == "ran\n"
     with_library(user, IDLE_LIBRARY)
     refusal = user.call(*user.run_line("touch", str(tmp_path / "ran")), code=125).stderr
-    assert "its proof failed, as a command could write to the real workspace" in refusal
+    assert "the proof failed, as a command could write to the real workspace" in refusal
     assert not (tmp_path / "ran").exists()
 
     put(user.home / ".config/cowtask/config.toml", 'isolation = "seatbelt"')
@@ -82,7 +84,7 @@ def test_a_level_that_leaks_is_refused_though_it_was_sound_before(tmp_path):
     [
         ("def apply_seccomp(_): raise RuntimeError('no profile')", "RuntimeError: no profile"),
         # The sandbox starts, but no command does.
-        ("del os.execve", "its proof could not be made"),
+        ("del os.execve", "the proof could not be made"),
     ],
 )
 def test_a_level_that_cannot_be_proved_is_refused(tmp_path, fault, cause):
@@ -90,6 +92,12 @@ def test_a_level_that_cannot_be_proved_is_refused(tmp_path, fault, cause):
     with_library(user, IDLE_LIBRARY + fault)
     assert cause in user.call(*user.run_line("touch", str(tmp_path / "ran")), code=125).stderr
     assert not (tmp_path / "ran").exists()
+
+
+def test_without_the_library_the_level_says_so(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nono_py", None)
+    with pytest.raises(SandboxError, match="nono-py is not installed"):
+        probe.choose(tmp_path, isolation="seatbelt")
 
 
 def test_a_proof_is_remembered_until_the_system_changes(tmp_path, monkeypatch):
