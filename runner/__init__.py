@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from cowtask.runner.operations.rm import KeptTask as KeptTask
     from cowtask.runner.operations.rm import Removal as Removal
     from cowtask.runner.review.diff import FileDiff as FileDiff
+    from cowtask.runner.review.doctor import AttemptReport as AttemptReport
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
     from cowtask.runner.review.doctor import LevelReport as LevelReport
     from cowtask.runner.review.doctor import diagnose as diagnose
@@ -71,7 +72,7 @@ _MODULES = {
     " TaskError UsageError",
     "observer": "Observer",
     "review.diff": "FileDiff",
-    "review.doctor": "Diagnosis LevelReport diagnose",
+    "review.doctor": "AttemptReport Diagnosis LevelReport diagnose",
     "operations.note": "Note",
     "operations.rm": "KeptTask Removal",
     "operations.gc_deleted": "DeletedWorkspace gc_deleted",

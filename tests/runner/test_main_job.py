@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.levels import at_levels
+from support.levels import WITH_SEATBELT, at_levels
 from support.project import Project
 
 CART = "def total(items):\n    return sum(items)\n\n\ndef count(items):\n    return len(items)\n"
@@ -16,7 +16,7 @@ echo new > new.txt
 
 
 @pytest.mark.ordinary
-@at_levels()
+@at_levels(WITH_SEATBELT)
 def test_run_status_commit_undo_and_rollback(tmp_path, level):
     project = Project(tmp_path / "shop", level)
     project.write({"cart.py": CART, "notes/todo.md": "# To do\n"}).init_git()
