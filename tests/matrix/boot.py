@@ -41,7 +41,7 @@ def install_programs():
 def boot(machine, folder):
     """Show the machine's console until it is off. Returns the filesystems that passed."""
     board, cpu, console = BOARDS[machine.processor]
-    command = ["timeout", "2h", f"qemu-system-{machine.processor}", "-accel", "tcg"]
+    command = ["timeout", "--foreground", "2h", f"qemu-system-{machine.processor}", "-accel", "tcg"]
     command += ["-machine", board, "-cpu", cpu, "-m", "2G", "-smp", "2", "-nic", "none"]
     command += ["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"]
     command += ["-kernel", "kernel", "-initrd", "initramfs"]

@@ -1,6 +1,5 @@
 #!/bin/sh
 # Inside a machine: run the tests as an ordinary user on each filesystem, and say how they ended.
-# They run at each of Linux's confined levels, but for LEAVE_OUT, which the kernel's command line may set.
 export PATH=/opt/venv/bin:/usr/bin:/usr/sbin LANG=C.UTF-8 HOME=/home/ordinary USER=ordinary
 # So that a level which does not work fails its tests, and does not skip them.
 export CI=true HYPOTHESIS_STORAGE_DIRECTORY=/tmp/hypothesis
@@ -18,6 +17,8 @@ chmod 1777 /tmp
 
 ordinary() { setpriv --reuid 1000 --regid 1000 --clear-groups "$@"; }
 
+# The kernel's command line sets LEAVE_OUT to a level that it is too old for.
+levels="not none and not seatbelt ${LEAVE_OUT:+and not $LEAVE_OUT}"
 cd /opt/cowtask || exit
 echo "$(uname -srm), $(bwrap --version)"
 ordinary task doctor
@@ -27,7 +28,7 @@ for disk in ext4 btrfs; do
     [ $disk = ext4 ] || set -- "$@" tests/matrix/reflinks.py
     [ "$(findmnt -no FSTYPE -T /$disk)" = $disk ] &&
         ordinary python -m pytest -v --color=no --tb=short -rN --timeout 1800 -p no:cacheprovider \
-            --basetemp "/$disk/tests" -k "not none and not seatbelt ${LEAVE_OUT:+and not $LEAVE_OUT}" "$@" </dev/null &&
+            --basetemp "/$disk/tests" -k "$levels" "$@" </dev/null &&
         echo "matrix: passed on $disk"
 done
 busybox poweroff -f
