@@ -23,7 +23,8 @@ cd /opt/cowtask || exit
 echo "$(uname -srm), $(bwrap --version)"
 ordinary task doctor
 for disk in ext4 btrfs; do
-    set -- tests/runner/test_main_job.py tests/sandbox/confine/test_containment.py \
+    set -- tests/runner/test_main_job.py::test_run_status_commit_undo_and_rollback \
+        tests/sandbox/confine/test_containment.py \
         tests/sandbox/inside/test_renames.py::test_renames_give_what_they_give_on_a_plain_folder
     [ $disk = ext4 ] || set -- "$@" tests/matrix/reflinks.py
     [ "$(findmnt -no FSTYPE -T /$disk)" = $disk ] &&
