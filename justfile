@@ -15,13 +15,18 @@ demo:
 test *args:
     @sh tests/install-packages.sh
     @python -m compileall -q runner sandbox semantic
-    {{ pytest }} "$@"
-    @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py {{ pytest }} -m ordinary -p no:cacheprovider; fi
+    {{ pytest }} -m "not slow" "$@"
+    @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py {{ pytest }} -m "ordinary and not slow" -p no:cacheprovider; fi
+
+# Run the tests that take too long for every change
+test-slow *args:
+    @sh tests/install-packages.sh
+    {{ pytest }} -m slow "$@"
 
 # Run the tests of the logic alone, with no browser, agent or package to install
 quick *args:
     @python -m compileall -q runner sandbox semantic
-    {{ pytest }} -q @tests/quick.txt "$@"
+    {{ pytest }} -q -m "not slow" @tests/quick.txt "$@"
 
 # Drive every known agent, installed from its package, against a scripted model
 test-agents *args:
