@@ -1,49 +1,30 @@
 """Every call that changes a disk or flushes it.
 
-Differences between systems live here, and so the fault tests have one seam. A function either
-makes one kind of system call, which those tests can fail, or is built from functions that do.
+This is the one seam of the fault tests. A function either makes one kind of system call, which
+those tests can fail, or is built from functions that do. `system/` has the calls that differ.
 
 A file is named by a place or by a path. A place is a folder's descriptor and a name in it, so that
 no call follows a link on the way. A path is only for folders that no sandbox can write to.
 """
 
 import errno
-import fcntl
-import functools
 import os
 import stat
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from cowtask.sandbox.system import native
+
 Place = tuple[int, str]
 Where = Place | Path | str
 _Result = TypeVar("_Result")
 
-LINUX = sys.platform == "linux"
 CHUNK = 1 << 20
+generation = native.generation
 
-_FICLONE, _GETVERSION = 0x40049409, 0x80087601
-_NOREPLACE, _EXCHANGE = 1, 2
 _UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM}
-
-
-@functools.cache
-def _libc() -> Any:
-    import ctypes
-
-    return ctypes.CDLL(None, use_errno=True)
-
-
-def _call(function: str, *arguments: int | bytes) -> None:
-    import ctypes
-
-    if not hasattr(_libc(), function):
-        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
-    if getattr(_libc(), function)(*arguments) != 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 class Descriptor(int):
@@ -130,38 +111,42 @@ def copy_file(source: Path | str, target: Where) -> None:
         set_times(new, status.st_atime_ns, status.st_mtime_ns)
 
 
-def generation(fd: int) -> bytes | None:
-    """Tells an inode from a later one of the same number, where the filesystem can."""
-    try:
-        return fcntl.ioctl(fd, _GETVERSION, bytes(8))[:4]
-    except OSError:
-        return None
-
-
 def reflink(source: int, target: int) -> bool:
-    """Share the source's blocks, where the filesystem can."""
+    """Let an empty file share the source's blocks, where the filesystem can."""
+    return native.reflink(source, target)
+
+
+def clone(source: int, target: Place) -> bool:
+    return native.clone(source, target)
+
+
+def open_clone(source: int, target: Place) -> Descriptor | None:
+    """Make a clone, where that is the only way to share blocks. It is private, and open to read."""
+    if not (native.CLONES_BY_NAME and clone(source, target)):
+        return None
+    fd = Descriptor(os.open(target[1], os.O_RDONLY | os.O_NOFOLLOW, dir_fd=target[0]))
     try:
-        fcntl.ioctl(target, _FICLONE, source)
-    except OSError:
-        return False
-    return True
+        set_mode(fd, 0o600)
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
+
+
+def shares_blocks(source: int, folder: Path) -> bool:
+    """Whether a copy of the source in this folder need take no room."""
+    if not native.CLONES_BY_NAME:
+        with scratch_file(folder) as trial:
+            return reflink(source, trial.fileno())
+    with Descriptor(os.open(folder, os.O_DIRECTORY)) as fd:
+        if shared := clone(source, place := (fd, f".trial-{os.urandom(4).hex()}")):
+            remove(place)
+        return shared
 
 
 def copy(source: int, target: int, size: int = -1) -> None:
     """Fill an empty file from one that is open at its start. Knowing its `size` saves a call."""
-    try:
-        # This shares blocks where the filesystem can, but works only within one.
-        while done := os.copy_file_range(source, target, 1 << 30):
-            if not (size := size - done):
-                return
-    except (OSError, AttributeError):
-        pass
-    if LINUX:
-        while os.sendfile(target, source, None, 1 << 30):
-            pass
-    else:
-        while chunk := os.read(source, CHUNK):
-            write(target, chunk)
+    native.copy(source, target, size)
 
 
 def set_mode(file: int | Path | str, mode: int) -> None:
@@ -186,13 +171,11 @@ def set_link_owner(place: Place, owner: int, group: int) -> None:
 
 
 def set_attribute(fd: int, name: str, value: bytes) -> None:
-    if not LINUX:
-        raise OSError(errno.ENOTSUP, os.strerror(errno.ENOTSUP))
-    os.setxattr(fd, name, value)
+    native.set_attribute(fd, name, value)
 
 
 def remove_attribute(fd: int, name: str) -> None:
-    os.removexattr(fd, name)
+    native.remove_attribute(fd, name)
 
 
 def make_link(where: Where, target: bytes | Path | str) -> None:
@@ -264,7 +247,7 @@ def hard_link(source: Where, target: Where) -> None:
 
 
 def rename_flagged(source: Place, target: Place, flags: int) -> None:
-    _call("renameat2", source[0], os.fsencode(source[1]), target[0], os.fsencode(target[1]), flags)
+    native.rename(source, target, flags)
 
 
 def exists(where: Where) -> bool:
@@ -288,7 +271,7 @@ def _supported(call: Any, *arguments: Place | int) -> bool:
 
 def rename_new(source: Place, target: Place) -> None:
     """Rename, unless something stands at the target."""
-    if _supported(rename_flagged, source, target, _NOREPLACE):
+    if _supported(rename_flagged, source, target, native.NO_REPLACE):
         return
     if _supported(hard_link, source, target):
         flush(target[0])  # Or a power cut could keep the removal and lose the link.
@@ -301,7 +284,7 @@ def rename_new(source: Place, target: Place) -> None:
 
 def exchange(spare: Place, target: Place) -> None:
     """Swap two names. If this is interrupted, `settle_exchange` must follow."""
-    if _supported(rename_flagged, spare, target, _EXCHANGE):
+    if _supported(rename_flagged, spare, target, native.EXCHANGE):
         return
     # The name is vacant for a moment. Renaming over it would lose a file that was just saved.
     aside = (spare[0], spare[1] + "~")
@@ -328,10 +311,7 @@ def _inode(place: Place) -> int:
 
 
 def flush(fd: int) -> None:
-    if sys.platform == "darwin":
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
-    else:
-        os.fsync(fd)
+    native.flush(fd)
 
 
 def flush_path(path: Path | str) -> None:
@@ -340,17 +320,14 @@ def flush_path(path: Path | str) -> None:
 
 
 def flush_filesystem(fd: int) -> None:
-    if LINUX:
-        _call("syncfs", fd)
-    else:
-        os.sync()
+    native.flush_filesystem(fd)
 
 
 class Flush:
     """Files and folders to flush together, when the block ends without an error.
 
-    A few get an fsync each. Many get one syncfs, which is far quicker for them but also waits
-    for unrelated data.
+    A few get a flush each. For many the whole filesystem is flushed, which is far quicker for them
+    but also waits for unrelated data.
     """
 
     FEW = 100
@@ -365,8 +342,6 @@ class Flush:
     def add(self, fd: int) -> None:
         if len(self._each) < self.FEW:
             self._each.append(os.dup(fd))
-        elif not LINUX:
-            flush(fd)
         else:
             self.add_filesystem(fd)
 
@@ -389,12 +364,3 @@ class Flush:
         finally:
             for fd in (*self._each, *self._filesystems.values()):
                 os.close(fd)
-
-
-@functools.cache
-def boot_id() -> str:
-    """Names this boot: data that was written during it can be read back, flushed or not."""
-    if not LINUX:
-        return str(int(os.stat("/dev/null").st_birthtime))  # type: ignore[attr-defined]
-    with open("/proc/sys/kernel/random/boot_id") as file:
-        return file.read().strip()

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cowtask.sandbox import acl, disk
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Tree
 
 AS_MADE = -1
@@ -68,22 +69,17 @@ def load(text: str | None) -> Rights | None:
 def attributes_of(target: int | disk.Place, without: tuple[str, ...] = ()) -> dict[str, bytes]:
     """The rights of an open file, or of a name, which is not followed if it is a link."""
     found: dict[str, bytes] = {}
-    if not disk.LINUX:
-        return found
-    # These calls take no folder's descriptor.
-    opened = isinstance(target, int)
-    where = target if isinstance(target, int) else f"/proc/self/fd/{target[0]}/{target[1] or '.'}"
-    for name in _unless_absent(os.listxattr, where, follow_symlinks=opened) or ():
+    for name in _unless_absent(native.attribute_names, target) or ():
         if name.startswith(_KEPT) and not name.startswith(without):
-            value = _unless_absent(os.getxattr, where, name, follow_symlinks=opened)
+            value = _unless_absent(native.attribute, target, name)
             if value is not None:
                 found[name] = acl.with_mode(value, 0) if name == acl.ACCESS else value
     return found
 
 
-def _unless_absent(call: Callable[..., Any], *arguments: object, **options: bool) -> Any:
+def _unless_absent(call: Callable[..., Any], *arguments: object) -> Any:
     try:
-        return call(*arguments, **options)
+        return call(*arguments)
     except OSError as error:
         if error.errno not in _REFUSALS and error.errno not in _GONE:
             raise

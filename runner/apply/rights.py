@@ -33,6 +33,7 @@ from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.rights import AS_MADE, Rights
 from cowtask.sandbox.shadow import origins
 from cowtask.sandbox.shadow.origins import Attributes, Origin, attributes_in
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import View
 
 _NONE = Rights(AS_MADE, AS_MADE, {}, 0)
@@ -97,12 +98,8 @@ def _replaces_folder(patch: Patch, new: str, old: str) -> bool:
 
 
 def _usual_modes() -> tuple[int, int]:
-    """The modes of new files and programs. `os.umask` would race with other threads."""
-    umask = 0o022
-    if os.path.exists("/proc/self/status"):
-        with open("/proc/self/status", "rb") as file:
-            fields = dict(line.split(b":", 1) for line in file)
-        umask = int(fields.get(b"Umask", b"22"), 8)
+    """The modes of new files and programs."""
+    umask = native.umask()
     return 0o666 & ~umask, 0o777 & ~umask
 
 

@@ -21,6 +21,7 @@ from cowtask.runner.state import run_records
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
 from cowtask.sandbox.supervise.output import USUAL_SIZE
+from cowtask.sandbox.system import native
 
 _MOST_NOTICES = 100
 _MAIN = "from cowtask.runner.runs.background import main; main()"
@@ -132,11 +133,8 @@ def main() -> None:
 
 def _give_back_memory() -> None:
     """Freezing a large workspace takes much that the C library would keep for the whole run."""
-    import ctypes
-
     gc.collect()
-    with suppress(AttributeError):  # Only glibc has it.
-        ctypes.CDLL(None).malloc_trim(0)
+    native.give_back_memory()
 
 
 def _carry_out(run: Run, starter: _Starter) -> None:

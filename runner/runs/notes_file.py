@@ -8,10 +8,10 @@ notes stay.
 
 from contextlib import suppress
 
-from cowtask.runner.runs import file_events
 from cowtask.runner.state import notes
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.spec import Command
+from cowtask.sandbox.system import file_events
 
 VARIABLE = "COWTASK_NOTES"
 

@@ -7,13 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 
-from cowtask.runner.runs import file_events
 from cowtask.runner.tasks.ignores import copy_ignores, is_git
 from cowtask.runner.tasks.steps import QUIET_SECONDS
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktree_links import is_worktree
 from cowtask.sandbox.paths import join
+from cowtask.sandbox.system import file_events
 
 LONG_SECONDS = 2.0
 _BUSY_SECONDS = 5.0

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.system import native
 
 # The parsers' failures are all read at once, so only the newest are kept.
 _FAILURES_KEPT = 1000
@@ -21,7 +22,7 @@ _FAILURES_KEPT = 1000
 class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._file = folder / f"cache-{disk.boot_id()}"
+        self._file = folder / f"cache-{native.boot_id()}"
         self._new: dict[str, object] = {}
         self._db: sqlite3.Connection | None = None
 

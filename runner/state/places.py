@@ -12,6 +12,7 @@ from typing import Literal
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.locks import Lock
 from cowtask.sandbox import disk
+from cowtask.sandbox.system import mounts, native
 from cowtask.sandbox.tree import Tree, remove_tree
 
 Presence = Literal["present", "moved", "unreachable", "deleted"]
@@ -34,7 +35,7 @@ def identity(folder: Path) -> str:
     """
     facts = os.fsencode(folder)
     with suppress(OSError), Tree(folder) as tree:
-        if (generation := disk.generation(tree.folder(""))) is not None:
+        if (generation := native.generation(tree.folder(""))) is not None:
             facts = b"%d %s" % (os.fstat(tree.folder("")).st_ino, generation)
     return hashlib.sha256(facts).hexdigest()[:12]
 
@@ -105,10 +106,7 @@ def _nearby(start: Path) -> Iterator[Path]:
 
 @cache
 def _mount_points() -> frozenset[str]:
-    with suppress(OSError):
-        lines = Path("/proc/self/mounts").read_bytes().splitlines()
-        return frozenset(os.fsdecode(line.split()[1].replace(b"\\040", b" ")) for line in lines)
-    return frozenset()
+    return frozenset(mount.point for mount in mounts.table())
 
 
 def find_state(root: Path, home: Path) -> Path | None:

@@ -19,6 +19,7 @@ VERSIONS_KEPT = 16
 _REMOVED_KEPT = 100
 _TABLES = """
     PRAGMA synchronous = EXTRA;
+    PRAGMA fullfsync = ON;
     CREATE TABLE IF NOT EXISTS shown (
         folder BLOB, name BLOB, entry TEXT, stat TEXT, checked INTEGER, source TEXT,
         saved INTEGER, ignored INTEGER, dependency INTEGER, PRIMARY KEY (folder, name)

@@ -18,6 +18,7 @@ from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Layers
 from cowtask.sandbox.spec import Overlay
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import temporary_folder
 
 _SOCKET = "control"
@@ -76,16 +77,14 @@ def _at_address(runtime: Path, use: Callable[[str], None]) -> None:
     """Bind or connect, by a shorter way if the socket's path is too long for an address."""
     if len(os.fsencode(runtime / _SOCKET)) <= _MAX_ADDRESS:
         use(str(runtime / _SOCKET))
-    elif os.path.isdir("/proc/self/fd"):
-        folder = os.open(runtime, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            use(f"/proc/self/fd/{folder}/{_SOCKET}")
-        finally:
-            os.close(folder)
-    else:
-        with temporary_folder("/tmp") as short:
-            disk.make_link(f"{short}/to", runtime.absolute())
-            use(f"{short}/to/{_SOCKET}")
+        return
+    with Descriptor(os.open(runtime, os.O_RDONLY | os.O_DIRECTORY)) as folder:
+        if way := native.short_path(folder):
+            use(f"{way}/{_SOCKET}")
+            return
+    with temporary_folder("/tmp") as short:
+        disk.make_link(f"{short}/to", runtime.absolute())
+        use(f"{short}/to/{_SOCKET}")
 
 
 def running_copy(runtime: Path) -> int | None:

@@ -21,6 +21,7 @@ from cowtask.sandbox.confine.host import Sight, around
 from cowtask.sandbox.inside.plans import Rules
 from cowtask.sandbox.paths import nearest, parent, within
 from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Command, Overlay, Secrets, Spec
+from cowtask.sandbox.system import native
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")
 # Sockets go in the temporary folder, and their paths must fit an address.
@@ -117,4 +118,4 @@ def _output_files(stdio: tuple[int, ...]) -> Iterator[str]:
     for fd in stdio[1:]:
         with suppress(OSError):
             if stat.S_ISREG(os.fstat(fd).st_mode):
-                yield os.readlink(f"/proc/self/fd/{fd}")
+                yield native.path_of(fd)

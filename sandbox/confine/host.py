@@ -13,12 +13,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from cowtask.sandbox import mounts
 from cowtask.sandbox.confine.home import SHARED
 from cowtask.sandbox.confine.proxies import settings_file
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import nearest, parent, within
 from cowtask.sandbox.spec import Command, Spec
+from cowtask.sandbox.system import mounts
 
 SYSTEM: tuple[str, ...] = (
     *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),

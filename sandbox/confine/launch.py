@@ -15,6 +15,7 @@ from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import SandboxPlan
 from cowtask.sandbox.spec import Command, Overlay, Spec
+from cowtask.sandbox.system import native
 
 
 class Launch:
@@ -51,7 +52,7 @@ class Launch:
 
     def pass_to(self, pid: int) -> None:
         """From now on the sandbox ends with that process, a fork of ours, and not with this one."""
-        with _pidfd(pid) as heir:
+        with _death_notice(pid) as heir:
             self._warden.tell("new-supervisor", fds=tuple(heir))
 
     def end(self) -> None:
@@ -105,7 +106,7 @@ def _start(
     """The first warden that gets ready, its proxy's port, and its listeners."""
     complaint = ""
     for warden in setup.wardens:
-        with _pidfd(os.getpid()) as ourselves:
+        with _death_notice(os.getpid()) as ourselves:
             warden.tell("plan", wire.pack(plan), fds=(listener.fileno(), *ourselves))
         try:
             if meanwhile:
@@ -134,12 +135,9 @@ def _start(
 
 
 @contextmanager
-def _pidfd(pid: int) -> Iterator[list[int]]:
+def _death_notice(pid: int) -> Iterator[list[int]]:
     """Tells the warden of a death even if a forked process keeps its channel open."""
-    fds: list[int] = []
-    if sys.platform == "linux":
-        with suppress(OSError, AttributeError):
-            fds.append(os.pidfd_open(pid))
+    fds = [] if (notice := native.death_notice(pid)) is None else [notice]
     try:
         yield fds
     finally:

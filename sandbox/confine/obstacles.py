@@ -10,7 +10,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from cowtask.sandbox import mounts
+from cowtask.sandbox.system import mounts
 
 NO_MOUNTER = "cowtask's own mounter may not use a user namespace"
 """How a complaint starts if bubblewrap mounts no overlays, and we may not either."""

@@ -15,6 +15,7 @@ from cowtask.sandbox.confine.isolation import ALL, named
 from cowtask.sandbox.confine.launch import Launch
 from cowtask.sandbox.errors import MountError, SandboxError
 from cowtask.sandbox.spec import Command, Level, Overlay, Spec
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import temporary_folder
 
 _KNOWN = tuple(Level(shadow, each.name) for each in ALL for shadow in each.shadows)
@@ -104,7 +105,7 @@ def _machine() -> list[object]:
     facts: list[object] = [os.uname().release, os.geteuid(), sys.base_prefix]
     facts += obstacles.settings()
     with suppress(OSError):
-        facts.append(disk.boot_id())
+        facts.append(native.boot_id())
         facts.append(os.readlink("/proc/self/ns/user"))
     if program := bubblewrap.find():
         with suppress(OSError):

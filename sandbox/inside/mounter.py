@@ -4,9 +4,12 @@ Its standard input is the channel to the supervisor.
 """
 
 import os
+import sys
 from _socket import socket
 
 from . import linux, wire
+
+assert sys.platform == "linux"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from pathlib import Path
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.shadow import origins
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Found, Tree
 
 Progress = Callable[[int, int], None]
@@ -40,8 +41,8 @@ def check_space(items: Items, target: Path) -> None:
 def _reflinks(items: Items, target: Path) -> bool:
     for path, found in items:
         if found.stat.is_file and found.stat.size:
-            with open(found.tree.open(path)) as source, disk.scratch_file(target) as trial:
-                return disk.reflink(source.fileno(), trial.fileno())
+            with open(found.tree.open(path)) as source:
+                return disk.shares_blocks(source.fileno(), target)
     return False
 
 
@@ -93,7 +94,7 @@ def copy_items(
 
 def is_opaque(tree: Tree, folder: str) -> bool:
     try:
-        return os.getxattr(tree.folder(folder), OPAQUE) == b"y"
+        return native.attribute(tree.folder(folder), OPAQUE) == b"y"
     except OSError as error:
         if error.errno in (errno.ENODATA, errno.ENOENT, errno.ENOTSUP):
             return False
@@ -141,7 +142,13 @@ class _Copier:
         try:
             attributes = self.attributes(path, found, reading, original)
             mode = _readable(original.st_mode, 0o400)
-            writing = disk.create(self._target.place(path), 0o600 if attributes else mode)
+            place = self._target.place(path)
+            if (clone := disk.open_clone(reading, place)) is not None:
+                with clone:
+                    _finish(clone, attributes, mode)
+                    disk.set_times(clone, original.st_atime_ns, original.st_mtime_ns)
+                return
+            writing = disk.create(place, 0o600 if attributes else mode)
             try:
                 disk.copy(reading, writing, original.st_size)
                 if not attributes and mode not in self._unmasked:

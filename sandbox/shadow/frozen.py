@@ -19,6 +19,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.shadow import index
 from cowtask.sandbox.shadow.index import unpack
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Found, Stat, Tree
 
 _WRITTEN_BACK_SECONDS = 120
@@ -103,7 +104,7 @@ class Frozen:
 
 
 def mark_unflushed(layer: Path) -> None:
-    disk.write_file(layer / "boot", disk.boot_id().encode())
+    disk.write_file(layer / "boot", native.boot_id().encode())
 
 
 def mark_damaged(layer: Path) -> None:
@@ -116,7 +117,7 @@ def is_sound(layer: Path, workspace: Path) -> bool:
     if (layer / "flushed").exists():
         return True
     boot = layer / "boot"
-    if boot.exists() and boot.read_text() == disk.boot_id():
+    if boot.exists() and boot.read_text() == native.boot_id():
         if time.time() - boot.stat().st_mtime < _WRITTEN_BACK_SECONDS:
             return True
         # The kernel has written it by now, so that this is quick.

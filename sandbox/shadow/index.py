@@ -19,6 +19,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.shadow.origins import folder_mark
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Stat, Tree
 
 _STAMP = struct.Struct("<Qqq")
@@ -163,7 +164,7 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
 def _stamped_device(tree: Tree) -> int | None:
     """FAT, FUSE and network disks need not keep a folder's times, and have no generations."""
     top = tree.folder("")
-    return None if disk.generation(top) is None else os.fstat(top).st_dev
+    return None if native.generation(top) is None else os.fstat(top).st_dev
 
 
 def _read(stamped: int | None, fd: int, old: Row) -> Read:

@@ -17,7 +17,8 @@ from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.supervise import escapes
 from cowtask.sandbox.supervise.job import hearing
-from cowtask.sandbox.supervise.ports import maker_of
+from cowtask.sandbox.system import native
+from cowtask.sandbox.system.processes import maker_of
 
 DETACH_KEY = "Ctrl-\\"
 # As a plain terminal sends it, and as those do that a program has asked for more exact keys.
@@ -91,11 +92,8 @@ def attach(
         stack.enter_context(connection).settimeout(None)
         joiner, modes = escapes.Joiner(), escapes.Modes()
         stack.callback(lambda: _show(display, modes.leaving() + b"\r\n"))
-        poll = select.poll()
-        for fd in (keys, shown.fileno(), signals.fileno()):
-            poll.register(fd, select.POLLIN)
         while True:
-            ready = dict(poll.poll())
+            ready = native.await_input((keys, shown.fileno(), signals.fileno()))
             if shown.fileno() in ready:
                 if not (data := shown.recv(_CHUNK)):
                     return "replaced" if wire.receive(connection)[0] == ["replaced"] else "ended"

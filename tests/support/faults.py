@@ -22,7 +22,7 @@ CALLS = (
     *("set_times", "make_pipe", "scratch_file", "delegate"),
     *("set_owner", "set_link_owner", "set_attribute", "remove_attribute"),
     *("make_folder", "make_whiteout", "remove", "remove_folder", "rename", "hard_link"),
-    *("rename_flagged", *FLUSHES),
+    *("rename_flagged", "clone", *FLUSHES),
 )
 LACKS = {
     "nothing": (),

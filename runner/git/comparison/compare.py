@@ -11,6 +11,7 @@ from cowtask.runner.git.comparison.repositories import Repository, Views, find_r
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable, walk
 from cowtask.runner.git.work import DELETED, GitChange, GitWork, change_from_json, left_behind
 from cowtask.sandbox import disk
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Stat
 
 # Raise this when more is verified, so that no answer of an earlier release is taken on trust.
@@ -52,7 +53,7 @@ def _remembered(repository: Repository) -> list[GitChange]:
     started = time.time_ns()
     watched = list(_watched(repository))
     # The verified objects are not flushed, so after a reboot they must be looked at again.
-    facts = (_EDITION, disk.boot_id(), watched, _base_stamp(repository))
+    facts = (_EDITION, native.boot_id(), watched, _base_stamp(repository))
     key = hashlib.sha256(ascii(facts).encode()).hexdigest()
     with suppress(OSError, ValueError, TypeError):
         remembered_key, rows = json.loads(memo.read_bytes())

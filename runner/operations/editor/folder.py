@@ -6,9 +6,7 @@
    the file counts as shown. So after a kill or a power cut, whatever differs is the user's.
 """
 
-import fcntl
 import os
-import signal
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -21,6 +19,7 @@ from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.shown import Row, Shown, Swap
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import base_name, join, parent
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Found, Stat, Tree, View, remove_from, remove_tree
 
 GRACE_NS = 2 * 10**9
@@ -250,14 +249,7 @@ def trusted(stat: Stat, read_at: int) -> int:
 
 
 def is_being_written(tree: Tree, path: str) -> bool:
-    """Whether any program has the file open for writing. Only Linux can tell."""
-    if not disk.LINUX:
-        return False
-    try:
-        with tree.open(path) as fd:
-            # A writer that comes during the lease causes a signal. This one does no harm.
-            fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
-            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
+    """Whether any program is known to have the file open for writing."""
+    with suppress(OSError), tree.open(path) as fd:
+        return native.has_writer(fd)
     return False

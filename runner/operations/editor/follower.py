@@ -20,7 +20,6 @@ from cowtask.runner.operations.editor import saves
 from cowtask.runner.operations.editor.folder import opened
 from cowtask.runner.operations.editor.place import SPARES, Place
 from cowtask.runner.operations.editor.refresh import Queue, Reach, refresh
-from cowtask.runner.runs import file_events
 from cowtask.runner.state import places, task_rows
 from cowtask.runner.state.locks import Lock, is_held
 from cowtask.runner.state.state import State
@@ -28,6 +27,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import parent, within
+from cowtask.sandbox.system import file_events
 from cowtask.sandbox.tree import Tree
 
 _GATHER_SECONDS = 0.1

@@ -9,7 +9,7 @@ import pytest
 
 from cowtask.runner.state import run_records
 from cowtask.sandbox.confine import access
-from cowtask.sandbox.supervise.ports import maker_of
+from cowtask.sandbox.system.processes import maker_of
 from support.agents_real import KEY, PORT, RealAgent
 from support.boxes import eventually
 from support.levels import OVERLAY, need_level

@@ -13,7 +13,7 @@ import pytest
 
 from cowtask.runner.operations.editor import follower
 from cowtask.runner.operations.editor.place import Place
-from cowtask.runner.runs import file_events
+from cowtask.sandbox.system import file_events
 from support.editor_folder import (
     follower_of,
     has_ended,

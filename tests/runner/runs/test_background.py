@@ -16,7 +16,7 @@ from cowtask.runner.runs import log
 from cowtask.runner.state import run_records
 from cowtask.sandbox.confine import access
 from cowtask.sandbox.supervise import output
-from cowtask.sandbox.supervise.ports import maker_of
+from cowtask.sandbox.system.processes import maker_of
 from support.agents import listed, stand_in, stand_in_program
 from support.boxes import eventually, is_asleep, long_sleep
 from support.project import TASK

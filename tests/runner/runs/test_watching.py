@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from cowtask.runner.runs import file_events, watcher
+from cowtask.runner.runs import watcher
+from cowtask.sandbox.system import file_events
 from support.agents import listed, stand_in, stand_in_program, wait_until
 
 

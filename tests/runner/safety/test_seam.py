@@ -18,6 +18,8 @@ _FUNCTIONS = re.compile(
     r"|copy_file_range|posix_fallocate|f?sync|fdatasync)"
     r"|shutil\.(copy|copy2|copyfile|copymode|copystat|copytree|move|rmtree|chown|\w+_archive)"
     r"|tempfile\.(mk\w+|\w*Temporary\w+)"
+    r"|cowtask\.sandbox\.system\.(native|linux|macos)\."
+    r"(flush\w*|rename|clone|reflink|copy|(set|remove)_attribute)"
     r"|pygit2\.(init|clone)_repository|dulwich\.(porcelain|repo|object_store|file)\..*"
 )
 _PATH_METHODS = re.compile(
@@ -26,6 +28,7 @@ _PATH_METHODS = re.compile(
 _LIBGIT2_METHODS = re.compile(
     r"write(_tree)?|create_(blob\w*|commit|tag|reference|branch)|(set|delete)_multivar|merge_trees"
 )
+_SEAM = ("sandbox/disk.py", "sandbox/system/linux.py", "sandbox/system/macos.py")
 # These write to terminals and pipes, and open no file for writing.
 _ONLY_PIPES = ("sandbox/supervise/", "semantic/")
 _WRITING_FLAGS = re.compile(r"O_(WRONLY|RDWR|CREAT|TRUNC|APPEND|TMPFILE)")
@@ -91,7 +94,7 @@ def test_no_write_goes_around_the_seam():
         for file in sorted((TOP / package).rglob("*.py")):
             path = file.relative_to(TOP).as_posix()
             # What runs inside the sandbox can import nothing of cowtask.
-            if path != "sandbox/disk.py" and not path.startswith("sandbox/inside/"):
+            if path not in _SEAM and not path.startswith("sandbox/inside/"):
                 found += (
                     f"{path}:{line}: {text}"
                     for line, text in writes_in(file.read_text())
@@ -106,6 +109,7 @@ def test_no_write_goes_around_the_seam():
         *("os.rename(a, b)", "from os import unlink as drop; drop(a)", "each(os.link)"),
         *("shutil.rmtree(a)", "tempfile.mkdtemp()", "os.open(a, os.O_WRONLY | os.O_CREAT)"),
         *("open(a, 'ab')", "a.open(mode='r+')", "(a / b).write_text(c)", "a.replace(b)"),
+        "from cowtask.sandbox.system import native; native.flush(a)",
         "import pygit2; builder.write(a)",
     ],
 )
@@ -115,10 +119,11 @@ def test_a_write_is_found(source):
 
 def test_the_fault_tests_know_every_call_of_the_seam():
     sources = {
-        name: inspect.getsource(function)
+        name: "from cowtask.sandbox.system import native\n" + inspect.getsource(function)
         for name, function in inspect.getmembers(disk, inspect.isfunction)
         if function.__module__ == disk.__name__ and not name.startswith("_")
     }
-    direct = {name for name, text in sources.items() if writes_in(text) or " _call(" in text}
-    # `open_lock` opens only a file that exists, and nothing is written to it.
-    assert direct - {"open_lock"} == set(faults.CALLS) - {"delegate"}
+    direct = {name for name, text in sources.items() if writes_in(text)}
+    # `open_lock` opens only a file that exists, and nothing is written to it. A `reflink` that
+    # fails only says so.
+    assert direct - {"open_lock", "reflink"} == set(faults.CALLS) - {"delegate"}

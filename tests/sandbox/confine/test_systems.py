@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from cowtask.sandbox import mounts
 from cowtask.sandbox.confine import access, bubblewrap, helper, host, obstacles, probe
+from cowtask.sandbox.system import mounts
 from support.boxes import Box, program_folder, put
 from support.levels import CLONE, LANDLOCK, OVERLAY, at_levels, need_level
 from support.project import TASK

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from cowtask.sandbox import disk
 from cowtask.sandbox.shadow import index
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import TICK_NS, Tree
 
 
@@ -50,7 +50,7 @@ def test_a_stat_as_young_as_the_index_is_not_trusted(tmp_path, monkeypatch):
 
 def test_only_a_folder_whose_names_may_have_changed_is_listed(tmp_path, indexed, monkeypatch):
     with Tree(tmp_path) as tree:
-        if disk.generation(tree.folder("")) is None:
+        if native.generation(tree.folder("")) is None:
             pytest.skip("this filesystem's folders are always listed")
     known, listed = index.survey(tmp_path, {}, keep_all, trusted=True).rows, []
     times = (tmp_path / "d0").stat()
@@ -58,8 +58,8 @@ def test_only_a_folder_whose_names_may_have_changed_is_listed(tmp_path, indexed,
     os.utime(tmp_path / "d0", ns=(times.st_atime_ns, times.st_mtime_ns))
     (tmp_path / "d1/é/file").write_text("edited")
     monkeypatch.setattr(os, "listdir", lambda fd, real=os.listdir: listed.append(fd) or real(fd))
-    for generation, count in ((disk.generation, 1), (lambda fd: None, 25)):
-        monkeypatch.setattr(disk, "generation", generation)
+    for generation, count in ((native.generation, 1), (lambda fd: None, 25)):
+        monkeypatch.setattr(native, "generation", generation)
         listed.clear()
         changed = index.survey(tmp_path, known, keep_all, trusted=True).changed
         assert (set(changed), len(listed)) == ({"d0/new", "d1/é/file"}, count)

@@ -1,7 +1,7 @@
 """Sleeping until a file changes in one of some folders.
 
 On Linux the kernel is asked directly. watchfiles wakes twenty times a second to look for events,
-which twenty idle runs cannot afford, so it serves only elsewhere.
+which twenty idle runs cannot afford, so it serves only on macOS, where it uses FSEvents.
 """
 
 import errno
@@ -11,6 +11,7 @@ import socket
 import struct
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 
@@ -18,6 +19,7 @@ from contextlib import ExitStack, closing, suppress
 _WANTED = 0x2 | 0x4 | 0x40 | 0x80 | 0x100 | 0x200 | 0x1000000 | 0x2000000
 _OPENED = 0x20
 _OVERFLOW = 0x4000
+_STEP_MS = 50
 _EVENT = struct.Struct("iIII")
 
 
@@ -74,21 +76,32 @@ class _Watchfiles(ExitStack):
         from watchfiles import watch
 
         super().__init__()
-        self._top, self._woken = top, threading.Event()
+        # FSEvents names each file by its real path.
+        self._top, self._woken = os.path.realpath(top), threading.Event()
         batches = watch(
-            *(os.path.join(top, folder) for folder in folders),
+            *(os.path.join(self._top, folder) for folder in folders),
             watch_filter=None,
             recursive=False,
-            debounce=500,
-            rust_timeout=1000,
+            debounce=_STEP_MS,
+            step=_STEP_MS,
+            rust_timeout=_STEP_MS,
             yield_on_timeout=True,
             stop_event=self._woken,
             ignore_permission_denied=True,
         )
         self._batches = self.enter_context(closing(batches))
+        # The watch begins only when the first batch is asked for.
+        self._early = self._next()
 
     def wait(self, seconds: float | None) -> set[str]:
-        return {path[len(self._top) + 1 :] for _, path in next(self._batches, ())}
+        deadline = float("inf") if seconds is None else time.monotonic() + seconds
+        paths, self._early = self._early | self._next(), set()
+        while not (paths or self._woken.is_set()) and time.monotonic() < deadline:
+            paths = self._next()
+        return paths
+
+    def _next(self) -> set[str]:
+        return {path[len(self._top) + 1 :] for _, path in next(self._batches, ())} - {""}
 
     def wake(self) -> None:
         self._woken.set()
