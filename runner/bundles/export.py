@@ -26,7 +26,7 @@ from cowtask.runner.patch import UNKNOWN, Entry, Patch, is_file
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.redactor import Redactor
 from cowtask.runner.state import records, turns
-from cowtask.runner.state.secret_files import holds_secrets
+from cowtask.runner.state.secret_files import form, holds_secrets
 from cowtask.runner.tasks import other_vcs, private_git, secrets, steps
 from cowtask.runner.tasks.commits import packed as packed_commits
 from cowtask.runner.tasks.scan import Scan, scan
@@ -86,7 +86,7 @@ class _KnownSecrets:
         self.redact.learn(map(os.fsdecode, known.anywhere | known.whole))
 
     def is_unmasked(self, path: str, entries: Iterable[object]) -> bool:
-        """Whether a `.env` file has real values: git tracks it, or the task set them."""
+        """Whether a file of secrets has real values: git tracks it, or the task set them."""
         if not holds_secrets(self._state, path):
             return False
         files = [entry for entry in entries if isinstance(entry, Entry) and is_file(entry)]
@@ -95,7 +95,7 @@ class _KnownSecrets:
         # A line that does not parse counts as a secret, and conflict markers do not parse. So they
         # are turned into comments, which count only if their text looks like a secret.
         texts = (_MARKER_LINE.sub(rb"# \g<0>", self._store.read(file, path)) for file in files)
-        return any(masks.mask(path, text) != text for text in texts)
+        return any(masks.mask(path, text, form(self._state, path)) != text for text in texts)
 
     def holds_value(self, path: str, entries: Iterable[object]) -> bool:
         """Whether any of these versions of a file holds a known value."""

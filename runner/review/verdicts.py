@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cowtask.runner import policy
 from cowtask.runner.apply.merge import COMMIT_SIDES, Merged, Sides
-from cowtask.runner.apply.plan import Plan, plan, with_users_edits
+from cowtask.runner.apply.plan import Plan, moved_files, plan, with_users_edits
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.labels import Labelled, label
 from cowtask.runner.changes.moves import ListedChange, listing
@@ -23,10 +23,16 @@ from cowtask.runner.secrets.masks import (
     masks_in,
     retagged,
 )
-from cowtask.runner.state.secret_files import holds_secrets, linked_from
+from cowtask.runner.state.secret_files import (
+    follow,
+    holds_secrets,
+    is_found,
+    linked_from,
+    stays_masked,
+)
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.ignores import workspace_ignores
-from cowtask.runner.tasks.masked_patches import merge_unmasking
+from cowtask.runner.tasks.masked_patches import is_stand_in, merge_unmasking
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import ancestors, base_name, join
 
@@ -116,7 +122,7 @@ def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
 
 
 def _with_link_findings(state: State, labelled: Labelled) -> Labelled:
-    """Policy knows a `.env` file by its name. This gives a linked one the same findings."""
+    """Policy knows a `.env` file by its name. This gives other secrets the same findings."""
     item = labelled.item
     source = item.old_path or item.path
     if not holds_secrets(state, source):
@@ -143,12 +149,12 @@ def _with_link_findings(state: State, labelled: Labelled) -> Labelled:
 def _mask_damage(state: State, item: ListedChange) -> str | None:
     """Why the real values cannot be put back. Those of a moved file come from its old path."""
     source = item.old_path or item.path
-    if not holds_secrets(state, source):
+    if not holds_secrets(state, source) and not is_stand_in(state, source, item.before):
         return None
     real, new = Reader(state, state.workspace, quick=True).entry(source), item.after
     readable = new and is_file(new) and state.store.fits(new)
     if new and readable and contains_mask(state.store.read(new, item.path)):
-        if not holds_secrets(state, item.path):
+        if item.old_path and not stays_masked(state, source, item.path):
             return "its secrets would no longer be masked under this name"
         if item.before is None:
             return "it holds the masks of another file"
@@ -171,6 +177,8 @@ def plan_commit(task: OpenTask, patch: Patch, *, forecast: bool = False) -> Plan
     state, patch = task.state, decrypted(task, patch)
     workspace = Reader(state, state.workspace, exact=True, quick=forecast)
     merge = _forgiving if forecast else merge_unmasking
+    if not forecast and any(is_found(state, path) for path in patch):
+        follow(state, moved_files(state, patch))
     patch, merged, conflicts = with_users_edits(state, patch, workspace, merge)
     planned = plan(state, [patch], workspace, COMMIT_SIDES, merge=merge)
     return planned._replace(merged=planned.merged + merged, conflicts=planned.conflicts | conflicts)

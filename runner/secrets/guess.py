@@ -81,6 +81,7 @@ _plain_piece = lazy(
     rb"\w{1,4}|[0-9]{1,5}|[A-Z]{1,12}|[A-Za-z][a-z]{1,17}(?:[A-Z][a-z]{2,12}){0,3}[0-9]{0,4}"
 )
 _reference = lazy(rb"\$[A-Z_]+(?![\w$])|\$\{\w+\}")
+_setting_reference = lazy(rb"\$\{\w+(?:\?|:?-)?\}")
 _number = lazy(rb"-?[0-9]{1,6}(?:\.[0-9]{1,6}){0,3}(?::[0-9]{1,5})?(?:ms|[smhd]|[KMG]i?B?)?")
 _path = lazy(rb"(?:~|\.\.?|[A-Z]:)?[/\\][\w./\\: +~\x80-\xff-]*")
 _relative_path = lazy(rb"[a-z.][a-z0-9_.-]*/[\w./-]*|[a-z_-]+\.(?:db|sqlite3?|log|json|toml|ya?ml)")
@@ -117,6 +118,15 @@ def is_harmless(name: bytes, value: bytes) -> bool:
         return bool(_label().fullmatch(text)) or _is_open_url(text)
     shaped = any(shape().fullmatch(text) for shape in (_number, _path, _relative_path))
     return shaped or text.lower() in _USUAL_WORDS or _is_open_url(text)
+
+
+def is_harmless_setting(name: bytes, value: bytes) -> bool:
+    """Whether the command may see a value of a tool's own file, such as `.npmrc` or `.netrc`."""
+    if not value or _setting_reference().fullmatch(value):
+        return True
+    if name == b"account" or (is_secret_name(name) and name != b"auth-type"):
+        return value in (b"true", b"false")
+    return name == b"machine" or not may_hold_secret(value)
 
 
 def secret_part(value: bytes) -> tuple[int, int]:

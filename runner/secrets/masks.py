@@ -1,4 +1,4 @@
-"""Masks: replacing the secrets of a `.env` file by placeholders, and putting the values back.
+"""Masks: replacing the secrets of a file by placeholders, and putting the values back.
 
 A mask is a marker, the variable's name, a tag of the file and a tag of the place in it. Nothing in
 it comes from the value, so a secret that the user rotates changes nothing in the masked file. It
@@ -13,14 +13,20 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from cowtask.runner.errors import TaskError
+from cowtask.runner.secrets import spans
 from cowtask.runner.secrets.guess import (
     is_harmless,
-    is_plain,
+    is_harmless_setting,
+    keys_in,
     lazy,
     may_hold_secret,
     passwords_of,
     secret_part,
 )
+from cowtask.runner.secrets.spans import Span
+
+Form = Literal["env", "settings", "netrc", "literals", "whole"]
+"""How a file is read for its secrets. One that is secret as a whole is withheld."""
 
 USUAL_NAMES = (
     ".env",
@@ -48,20 +54,29 @@ def holds_secrets(name: str) -> bool:
     if ".env" not in name:
         return False
     named = name.endswith(".env") or name.startswith((".env.", ".envrc.")) or name == ".envrc"
-    return named and _EXAMPLES.isdisjoint(name.replace("-", ".").replace("_", ".").split("."))
+    return named and not is_example(name)
 
 
-def mask(path: str, data: bytes) -> bytes:
+def is_example(name: str) -> bool:
+    return not _EXAMPLES.isdisjoint(name.replace("-", ".").replace("_", ".").split("."))
+
+
+def mask(path: str, data: bytes, form: Form = "env") -> bytes:
     """`data` with each secret replaced by its mask. Masks that are already there stay."""
-
-    edits = [(secret.start, secret.end, secret.mask) for secret in find_secrets(path, data)]
+    if form == "whole":
+        return stand_in(path)
+    edits = [(secret.start, secret.end, secret.mask) for secret in find_secrets(path, data, form)]
     return splice(data, edits)[0]
 
 
-def unmask(path: str, masked: bytes, real: bytes) -> bytes:
-    """`masked` with each mask replaced by the value that it has in `real`, the user's file."""
+def stand_in(path: str) -> bytes:
+    """What a task finds in a withheld file. With no file, a tool might make a new key or state."""
+    return make_mask(path, b"withheld", "whole") + b"\n"
 
-    return real if masked == mask(path, real) else _restore(path, masked, real)
+
+def unmask(path: str, masked: bytes, real: bytes, form: Form = "env") -> bytes:
+    """`masked` with each mask replaced by the value that it has in `real`, the user's file."""
+    return real if masked == mask(path, real, form) else _restore(path, masked, real, form)
 
 
 def contains_mask(data: bytes) -> bool:
@@ -69,13 +84,16 @@ def contains_mask(data: bytes) -> bool:
     return bool(masks_in(data))
 
 
-def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
+def secrets_in(path: str, data: bytes, form: Form = "env") -> set[tuple[bytes, bytes]]:
     """The names and values that are masked in a file, also as a loader would export them.
 
     The password of a connection string is given by itself too.
     """
-
-    found = (each for each in find_secrets(path, data) if each.span.kind == "value")
+    if form == "whole":
+        words = data.split(maxsplit=1)
+        is_token = len(words) == 1 and len(data) <= _LONGEST_TOKEN and data.isascii()
+        return {(b"key", key) for key in (words if is_token else keys_in(data))}
+    found = (each for each in find_secrets(path, data, form) if each.span.kind == "value")
     written = set()
     for _, start, end, span in found:
         passwords = passwords_of(span.name, data[span.start : span.end])
@@ -85,7 +103,7 @@ def secrets_in(path: str, data: bytes) -> set[tuple[bytes, bytes]]:
 
 def variables_in(data: bytes, *, colons: bool) -> dict[str, str]:
     """What a loader sets from a file, before it expands references. Some accept `colons`."""
-    found = (each.span for each in _candidates("", data, whole_lines=not colons))
+    found = (each.span for each in _candidates("", data, "env", whole_lines=not colons))
     return {
         span.name.decode(): os.fsdecode(data[span.start : span.end])
         for span in found
@@ -138,22 +156,19 @@ def foreign_masks(path: str, data: bytes) -> list[bytes]:
 
 # Shorter values turn up in ordinary words.
 _TELLING_LENGTH = 6
+_LONGEST_TOKEN = 4096
+
+_READERS = {
+    "env": spans.of_env,
+    "settings": spans.of_settings,
+    "netrc": spans.of_netrc,
+    "literals": spans.of_literals,
+}
 
 _shell_line = lazy(
     rb"(?!.*\w=)(?:(?:use|layout|dotenv\w*|source\w*|watch_\w+|\w*(?:PATH|path)_add|strict_env"
     rb"|eval|export|unset|if|elif|then|else|fi)\b.*|[{}])"
 )
-
-
-class Span(NamedTuple):
-    """A variable's value (inside its quotes), a comment's text, or a line that is neither."""
-
-    kind: Literal["value", "comment", "line"]
-    start: int
-    end: int
-    name: bytes = b""
-    quote: bytes = b""
-    commented: bool = False
 
 
 class Secret(NamedTuple):
@@ -165,22 +180,25 @@ class Secret(NamedTuple):
     span: Span
 
 
-def find_secrets(path: str, data: bytes) -> list[Secret]:
+def find_secrets(path: str, data: bytes, form: Form = "env") -> list[Secret]:
     """The secrets of a file, in order. The usual commands of an `.envrc` are none."""
     name = os.path.basename(path).lower()
     # A file of any other name is the target of a link, which may be an `.envrc`.
     shell = name.startswith(".envrc") or ".env" not in name
+    # Variables can hold anything, while a tool's settings are known to be mostly harmless.
+    is_tools = form in ("settings", "netrc")
+    harmless = is_harmless_setting if is_tools else is_harmless
     found = []
     remarks = []
-    for secret in _candidates(path, data):
+    for secret in _candidates(path, data, form):
         span, text = secret.span, data[secret.start : secret.end]
         if MARKER in text:
             continue
         if span.kind == "value":
-            if not is_harmless(span.name, text):
+            if not harmless(span.name, text):
                 start, end = secret_part(text)
                 found.append(secret._replace(start=span.start + start, end=span.start + end))
-        elif span.kind == "comment" or (shell and _shell_line().fullmatch(text)):
+        elif span.kind == "comment" or is_tools or (shell and _shell_line().fullmatch(text)):
             remarks.append(secret)
         else:
             found.append(secret)
@@ -189,7 +207,9 @@ def find_secrets(path: str, data: bytes) -> list[Secret]:
     return sorted(found, key=lambda secret: secret.start)
 
 
-def _candidates(path: str, data: bytes, *, whole_lines: bool = False) -> Iterator[Secret]:
+def _candidates(
+    path: str, data: bytes, form: Form, *, whole_lines: bool = False
+) -> Iterator[Secret]:
     """Each span with the mask that it would get.
 
     Open tasks hold masks that count `NAME: value` as a line. So it still counts as one, and its
@@ -200,94 +220,17 @@ def _candidates(path: str, data: bytes, *, whole_lines: bool = False) -> Iterato
     def counted(span: Span, group: bool | str) -> Secret:
         label = span.name or span.kind.encode()
         seen[label, group] += 1
-        place = f"{label.decode()} {seen[label, group]} {group}"
+        place = f"{os.fsdecode(label)} {seen[label, group]} {group}"
         return Secret(make_mask(path, label, place), span.start, span.end, span)
 
-    for span in spans(data):
+    for span in _READERS[form](data):
         whole = counted(span, span.commented)
-        parts = [] if whole_lines else _with_colon(data, span)
+        parts = [] if whole_lines or form != "env" else spans.with_colon(data, span)
         yield from [counted(part, "colon") for part in parts] or [whole]
 
 
 def _reveals(text: bytes, values: Collection[bytes]) -> bool:
     return may_hold_secret(text) or any(value in text for value in values)
-
-
-# Splitting a file into spans of bytes, which can be replaced in place.
-
-_BOM = b"\xef\xbb\xbf"
-
-_blank = lazy(rb"\s*")
-_line = lazy(rb"[^\r\n]*")
-_hashes = lazy(rb"#[# \t]*")
-_name = lazy(
-    rb"(?:(?:export|readonly|local|set|declare -x)[ \t]+)?([A-Za-z_][\w.-]*+)[ \t]*=(?!=)"
-    rb"(?:[ \t]++(?!#))?"
-)
-_colon_name = lazy(rb"(?:export[ \t]+)?([A-Za-z_][\w.-]*+):[ \t]++(?!#)")
-# The last line of wrapped base64 would pass for a name with an empty value.
-_base64_tail = lazy(rb"(?=[0-9a-z]*[A-Z])(?=[0-9A-Z]*[a-z])[A-Za-z0-9]++=[ \t]*(?![^\r\n])")
-_quoted = lazy(
-    rb"""(?s)(?:"(?:[^"\\]++|\\.)*+"|'[^']*+'|`[^`]*+`)(?=[ \t]*+(?![^\r\n])|[ \t]++\#)"""
-)
-_armoured = lazy(rb"-----BEGIN [^-]*+-----[^-]*+-----END [^\r\n]*")
-_continued = lazy(rb"(?:[^\r\n]*\\\r?\n)+[^\r\n]*")
-_remark = lazy(rb"[ \t]#")
-
-
-def spans(data: bytes) -> Iterator[Span]:
-    """All of `data` that could be secret, in order. Between the spans are names and punctuation.
-
-    The dotenv libraries will not do: they decode, drop what they cannot read and give no positions.
-    """
-    at = len(_BOM) if data.startswith(_BOM) else 0
-    while (at := _end(_blank(), data, at)) < len(data):
-        line_end = _end(_line(), data, at)
-        commented = data.startswith(b"#", at)
-        at = _end(_hashes(), data, at)
-        name = None if _base64_tail().match(data, at) else _name().match(data, at)
-        if name:
-            span = _value(data, name, line_end, commented)
-        else:
-            end = at + len(data[at:line_end].rstrip())
-            span = Span("comment" if commented else "line", at, end)
-        yield span
-        at = span.end + len(span.quote)
-
-
-def _with_colon(data: bytes, line: Span) -> list[Span]:
-    """The value and the comment of `NAME: value`, which the loaders of Node and Ruby accept."""
-    name = _colon_name().match(data, line.start, line.end) if line.kind == "line" else None
-    if not name or not is_plain(name[1]):
-        return []
-    # As in a comment, the value ends with its line.
-    value = _value(data, name, line.end, commented=True)._replace(commented=False)
-    rest = _end(_blank(), data, value.end + len(value.quote))
-    if rest >= line.end:
-        return [value]
-    if not data.startswith(b"#", rest):
-        return []
-    start = min(_end(_hashes(), data, rest), line.end)
-    return [value, Span("comment", start, line.end)]
-
-
-def _value(data: bytes, name: re.Match[bytes], line_end: int, commented: bool) -> Span:
-    start = name.end()
-    limit = line_end if commented else len(data)
-    if quoted := _quoted().match(data, start, limit):
-        return Span("value", start + 1, quoted.end() - 1, name[1], quoted[0][:1], commented)
-    if block := _armoured().match(data, start, limit) or _continued().match(data, start, limit):
-        return Span("value", start, block.end(), name[1], b"", commented)
-    text = data[start:line_end]
-    # After a quote that never closes, a `#` may be part of the secret.
-    if not text.startswith((b'"', b"'", b"`")):
-        text = _remark().split(text, maxsplit=1)[0]
-    return Span("value", start, start + len(text.rstrip()), name[1], b"", commented)
-
-
-def _end(pattern: re.Pattern[bytes], data: bytes, at: int) -> int:
-    match = pattern.match(data, at)
-    return match.end() if match else at
 
 
 def splice(data: bytes, edits: list[tuple[int, int, bytes]]) -> tuple[bytes, list[int]]:
@@ -309,11 +252,12 @@ _mask_or_remains = lazy(rb"(?i)cowtask[-_]mask[\w-]*")
 _needs_no_quotes = lazy(rb"[\w./:@%+=,-]*")
 
 
-def _restore(path: str, masked: bytes, real: bytes) -> bytes:
+def _restore(path: str, masked: bytes, real: bytes, form: Form) -> bytes:
     """Splice the values of `real` in for the masks, or refuse the whole file."""
-    known = {secret.mask: secret for secret in find_secrets(path, real)}
-    masked = _with_lines_opened(path, masked, real, known.values())
-    places = (each.span for each in _candidates(path, masked))
+    known = {secret.mask: secret for secret in find_secrets(path, real, form)}
+    if form == "env":
+        masked = _with_lines_opened(path, masked, real, known.values())
+    places = (each.span for each in _candidates(path, masked, form))
     values = {(span.start, span.end): span for span in places if span.kind == "value"}
     users_own = set(_mask_or_remains().findall(real))
     edits = []
@@ -325,7 +269,7 @@ def _restore(path: str, masked: bytes, real: bytes) -> bytes:
     _check_fronts(path, masked, known)
     result, starts = splice(masked, edits)
     # Under a harmless name, the next task or a checkpoint's diff would show the value.
-    hidden = [(0, 0), *map(_with_quotes, find_secrets(path, result))]
+    hidden = [(0, 0), *map(_with_quotes, find_secrets(path, result, form))]
     for (at, _, value), start in zip(edits, starts, strict=True):
         _, high = hidden[bisect(hidden, (start, len(result))) - 1]
         if high < start + len(value):
@@ -338,8 +282,8 @@ def _with_lines_opened(path: str, masked: bytes, real: bytes, secrets: Collectio
     if MARKER + b"line-" not in masked:
         return masked
     opened = {}
-    for whole, start, end, span in _candidates(path, real, whole_lines=True):
-        if whole in masked and _with_colon(real, span):
+    for whole, start, end, span in _candidates(path, real, "env", whole_lines=True):
+        if whole in masked and spans.with_colon(real, span):
             edits = [
                 (s.start - start, s.end - start, s.mask) for s in secrets if start <= s.start < end
             ]

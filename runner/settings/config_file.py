@@ -38,6 +38,7 @@ def read_settings(table: Table) -> Settings:
         allow_hosts=table.each("allow_hosts", lambda text: str(parse_host(text))),
         read=table.each("read", _absolute_path),
         env=table.each("env", _variable),
+        secret_files=table.each("secret_files", _glob_or_exception),
         freeze_all=table.get("freeze_all", bool, _DEFAULTS.freeze_all),
         keep_bytes=_size(table, "keep") if "keep" in table.values else _DEFAULTS.keep_bytes,
         rebase=table.get("rebase", bool, _DEFAULTS.rebase),
@@ -160,6 +161,11 @@ def _glob(text: str) -> str:
     return text
 
 
+def _glob_or_exception(text: str) -> str:
+    _glob(text.removeprefix("!"))
+    return text
+
+
 def tighten(user: Settings, table: Table) -> Settings:
     """For each setting the stricter of the two, since a cloned repository is not trusted."""
     wanted = read_settings(table)
@@ -167,6 +173,8 @@ def tighten(user: Settings, table: Table) -> Settings:
         raise table.error("relax", "cannot be set by a workspace", _HINT)
     if "notify" in table.values:
         raise table.error("notify", "cannot be set by a workspace", _HINT)
+    if any(glob.startswith("!") for glob in wanted.secret_files):
+        raise table.error("secret_files", "cannot be given an exception by a workspace", _HINT)
     if wanted.rebase:
         raise table.error("rebase", "cannot be turned on by a workspace", _HINT)
     if table.values.get("net") == "host":
@@ -185,6 +193,7 @@ def tighten(user: Settings, table: Table) -> Settings:
         allow_hosts=_narrowed(table, "allow_hosts", user.allow_hosts, wanted.allow_hosts),
         read=_narrowed(table, "read", user.read, wanted.read),
         env=_narrowed(table, "env", user.env, wanted.env),
+        secret_files=wanted.secret_files + user.secret_files,
         freeze_all=user.freeze_all or wanted.freeze_all,
         rebase=user.rebase and "rebase" not in table.values,
         keep_bytes=max(user.keep_bytes, keep_bytes),

@@ -19,6 +19,7 @@ KEYS = (
     "allow_hosts",
     "read",
     "env",
+    "secret_files",
     "freeze_all",
     "keep",
     "rebase",
@@ -106,3 +107,5 @@ class Settings(NamedTuple):
     rebase: bool = False
     notify: str = ""
     """A command for `sh -c`, run outside the sandbox when a task starts waiting or ends."""
+    secret_files: tuple[str, ...] = ()
+    """Globs of further files to withhold. One that opens with `!` names files to show."""

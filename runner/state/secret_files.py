@@ -1,30 +1,32 @@
-"""Which files of a workspace hold secrets: `.env` files, and the files that they are links to.
+"""Which files of a workspace hold secrets.
 
-A name shows the first kind. The second kind is found by a search, and is remembered for good:
-such a file still has its secrets when the link is gone, and so has a checkpoint of it.
+A name shows a `.env` file. The files that those are links to, and other files of secrets, are found
+by a search and remembered: a file still has its secrets when the link is gone, and a checkpoint
+has them when the file is gone.
 """
 
 import json
 import os
-import stat
-from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
-from cowtask.sandbox.paths import ancestors, base_name, join, within
+from cowtask.sandbox.paths import base_name, join, within
 
 if TYPE_CHECKING:
-    from cowtask.sandbox.shadow.search import Listings
+    from cowtask.runner.state.secret_search import Examiner
 
-_LINKED = "linked-secrets"
-_LISTINGS, _FOUND = "listings of secrets", "files of secrets"
+_LINKED, _OTHERS = "linked-secrets", "other-secrets"
+_FOUND = "files of secrets"
 
 
 class _Known(NamedTuple):
     links: dict[str, list[str]]
     """For each file that a `.env` has been a link to, the paths of those links."""
+    others: dict[str, masks.Form]
+    """The files of secrets that are no `.env`, and that git does not track."""
     searches: dict[frozenset[str], list[str]]
     repositories: set[str]
     """The nested `.git` folders that the searches met."""
@@ -35,18 +37,65 @@ _of_operation: WeakKeyDictionary[State, _Known] = WeakKeyDictionary()
 
 def _known(state: State) -> _Known:
     if state not in _of_operation:
-        try:
-            links = json.loads((state.folder / _LINKED).read_bytes())
-        except (FileNotFoundError, ValueError):
-            links = {}  # The next search finds the links that there are now.
-        _of_operation[state] = _Known(links, {}, set())
+        _of_operation[state] = _Known(_load(state, _LINKED), _load(state, _OTHERS), {}, set())
     return _of_operation[state]
+
+
+def _load(state: State, name: str) -> Any:
+    try:
+        return json.loads((state.folder / name).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}  # The next search finds those that there are now.
+
+
+def _save(state: State, name: str, known: Mapping[str, object]) -> None:
+    from cowtask.runner.state.places import write_durably
+
+    write_durably(state.folder / name, json.dumps(known).encode())
 
 
 def holds_secrets(state: State, path: str) -> bool:
     """Whether tasks get the file at this path of the workspace only masked, or not at all."""
     is_key = "/git-crypt/keys/" in path and "/.git/" in path
-    return is_key or masks.holds_secrets(base_name(path)) or is_linked(state, path)
+    return is_key or masks.holds_secrets(base_name(path)) or is_found(state, path)
+
+
+def is_found(state: State, path: str) -> bool:
+    """Whether it took a search to tell that a file holds secrets."""
+    return is_linked(state, path) or path in _known(state).others
+
+
+def form(state: State, path: str) -> masks.Form:
+    """How a file that holds secrets is masked."""
+    return "env" if is_linked(state, path) else _known(state).others.get(path, "env")
+
+
+def stays_masked(state: State, old: str, new: str) -> bool:
+    """Whether a file of secrets that is moved will be masked in the same way."""
+    if form(state, old) == "env":
+        return holds_secrets(state, new) and form(state, new) == "env"
+    return base_name(old) == base_name(new) and not _examiner(state).is_exempt(new)
+
+
+def follow(state: State, moves: Mapping[str, str]) -> None:
+    """Remember the new paths of files that are about to be moved. The write lock is held."""
+    known = _known(state).others
+    new = {moves[old]: known[old] for old in moves if old in known}
+    known.update(new)
+    if new and not state.dry_run:
+        _save(state, _OTHERS, known)
+
+
+def examine(state: State, path: str) -> None:
+    """Judge a file that may be newer than the last search, before a task gets to see it."""
+    if not holds_secrets(state, path) and (found := _examiner(state).form(path, named=path)):
+        _known(state).others[path] = found
+
+
+def _examiner(state: State) -> "Examiner":
+    from cowtask.runner.state.secret_search import Examiner
+
+    return Examiner(state)
 
 
 def linked_from(state: State, path: str) -> list[str]:
@@ -59,18 +108,13 @@ def last_found(state: State) -> list[str]:
     return state.cache.get(_FOUND) or []
 
 
-def link_target(state: State, path: str) -> str | None:
-    """Where a symlink of the workspace ends, through all links, if that is in the workspace."""
-    root = os.path.realpath(state.root)
-    end = os.path.realpath(os.path.join(root, path))
-    target = os.path.relpath(end, root)
-    return target if within(end, root) and not within(target, ".git") else None
-
-
 def behind(state: State, path: str) -> str:
     """The file that an edit of `path` changes: its target, if it is a `.env` that is a symlink."""
-    targets = linked_from(state, path)
-    return target if targets and (target := link_target(state, path) or "") in targets else path
+    if not (targets := linked_from(state, path)):
+        return path
+    from cowtask.runner.state.secret_search import link_target
+
+    return target if (target := link_target(state, path) or "") in targets else path
 
 
 def is_linked(state: State, path: str) -> bool:
@@ -80,24 +124,28 @@ def is_linked(state: State, path: str) -> bool:
 
 def find(state: State, tops: Collection[str] = ("",), *, dry_run: bool = False) -> list[str]:
     """The regular files at or under `tops` that hold secrets now. The write lock is held."""
+    from cowtask.runner.state.secret_search import Search, is_under, regular_file
+
     known, key = _known(state), frozenset(tops)
     paths = known.searches.get(frozenset(("",)), known.searches.get(key))
     if paths is None:
-        links = _Search(state, key).links()
+        search, dry_run = Search(state, key), dry_run or state.dry_run
+        links = search.links()
+        known.repositories.update(search.repositories)
         named = {path for path in links if masks.holds_secrets(base_name(path))}
-        _remember(state, links, dry_run or state.dry_run)
-        paths = sorted(path for path in {*named, *known.links} if _file(state, path))
+        _remember_links(state, links, dry_run)
+        _remember_others(state, dict(search.others()), search.examiner, dry_run)
+        paths = sorted(p for p in {*named, *known.links, *known.others} if regular_file(state, p))
         known.searches[key] = paths
         if paths != last_found(state):
             state.cache.put(_FOUND, paths)
-    return [path for path in paths if _is_under(path, key)]
+    return [path for path in paths if is_under(path, key)]
 
 
 def git_crypt_keys(state: State, tops: Collection[str]) -> list[str]:
     """The keys of the repositories in these folders. No mask can stand for one."""
     find(state, tops)
-    under = frozenset(tops)
-    folders = {path for path in _known(state).repositories if _is_under(path, under)}
+    folders = {path for path in _known(state).repositories if any(within(path, t) for t in tops)}
     folders.update(top for top in tops if "/.git/" in f"{top}/")
     keys: list[str] = []
     for folder in folders:
@@ -113,79 +161,21 @@ def git_crypt_keys(state: State, tops: Collection[str]) -> list[str]:
     return keys
 
 
-def _remember(state: State, links: dict[str, set[str]], dry_run: bool) -> None:
+def _remember_links(state: State, links: dict[str, set[str]], dry_run: bool) -> None:
     known = _known(state).links
     new = {path: found for path, found in links.items() if found.difference(known.get(path, ()))}
     known.update({path: sorted(found.union(known.get(path, ()))) for path, found in new.items()})
     if new and not dry_run:
-        from cowtask.runner.state.places import write_durably
-
-        write_durably(state.folder / _LINKED, json.dumps(known).encode())
+        _save(state, _LINKED, known)
 
 
-def _is_wanted(name: str) -> bool:
-    return name == ".git" or masks.holds_secrets(name)
-
-
-def _is_under(path: str, tops: frozenset[str]) -> bool:
-    return not tops.isdisjoint(("", path, *ancestors(path)))
-
-
-def _file(state: State, path: str) -> os.stat_result | None:
-    try:
-        found = state.workspace.lstat(path)
-    except PermissionError:
-        return None
-    return found if found and stat.S_ISREG(found.st_mode) else None
-
-
-class _Search:
-    def __init__(self, state: State, tops: frozenset[str]) -> None:
-        self._state, self._tops = state, tops
-        self._inodes: frozenset[int]
-        self._listings: Listings
-        self._inodes, self._listings = state.cache.get(_LISTINGS) or (frozenset(), {})
-
-    def links(self) -> dict[str, set[str]]:
-        """Each file that a `.env` is or leads to, with the links that do."""
-        paths = self._paths(self._inodes)
-        _known(self._state).repositories.update(p for p in paths if p.endswith("/.git"))
-        # A search of live folders alone must still see the usual links that lead into them.
-        named = {*masks.USUAL_NAMES, *(p for p in paths if masks.holds_secrets(base_name(p)))}
-        links: dict[str, set[str]] = {}
-        shared: dict[tuple[int, int], set[str]] = {}
-        for path in named:
-            if (target := self._target(path)) and (found := _file(self._state, target)):
-                links.setdefault(target, set()).update({path} - {target})
-                # Package managers hard-link all empty files together, so an empty file's links mean
-                # nothing.
-                if found.st_nlink > 1 and found.st_size:
-                    shared.setdefault((found.st_dev, found.st_ino), set()).add(path)
-        if not self._inodes >= (inodes := frozenset(inode for _, inode in shared)):
-            paths = self._paths(inodes)
-        for path in paths - named if shared else ():
-            if (found := _file(self._state, path)) and (found.st_dev, found.st_ino) in shared:
-                links.setdefault(path, set()).update(shared[found.st_dev, found.st_ino])
-        return links
-
-    def _paths(self, inodes: frozenset[int]) -> set[str]:
-        """The paths with the name of a `.env` file or a `.git`, or with one of these inodes."""
-        from cowtask.sandbox.shadow.search import search
-
-        old = self._listings if inodes == self._inodes else {}
-        found = search(self._state.workspace, self._tops, old, _is_wanted, inodes)
-        if any(old.get(folder) != listing for folder, listing in found.items()):
-            rest = {folder: row for folder, row in old.items() if not _is_under(folder, self._tops)}
-            self._inodes, self._listings = inodes, rest | found
-            self._state.cache.put(_LISTINGS, (inodes, self._listings))
-        paths = {join(folder, name) for folder, (*_, names) in found.items() for name in names}
-        return paths | (self._tops - found.keys())
-
-    def _target(self, path: str) -> str | None:
-        try:
-            found = self._state.workspace.find(path)
-        except PermissionError:
-            return None
-        if found is None:
-            return None
-        return link_target(self._state, path) if found.stat.is_link else path
+def _remember_others(
+    state: State, found: dict[str, masks.Form], examiner: "Examiner", dry_run: bool
+) -> None:
+    """A file is forgotten only once git tracks it, or the user makes an exception of it."""
+    known = _known(state).others
+    now = {path: was for path, was in known.items() if not examiner.is_exempt(path)} | found
+    known.clear()
+    known.update(now)
+    if not dry_run and now != _load(state, _OTHERS):
+        _save(state, _OTHERS, now)

@@ -40,7 +40,7 @@ from cowtask.sandbox.tree import Tree, remove_tree
 
 class _Rules:
     def __init__(self, state: State, workspace: Tree, ignores: Ignores) -> None:
-        self._workspace, self._ignores = workspace, ignores
+        self._state, self._workspace, self._ignores = state, workspace, ignores
         self._live = not state.settings.freeze_all and not holds_mount(
             str(state.root), mount_points()
         )
@@ -56,8 +56,11 @@ class _Rules:
         return masks.holds_secrets(name)
 
     def rewrite(self, path: str) -> bytes:
+        form = secret_files.form(self._state, path)
         with open(self._workspace.open(path), "rb") as file:
-            return file.read() if self._ignores.tracks(path) else masks.mask(path, file.read())
+            if self._ignores.tracks(path):
+                return file.read()
+            return masks.mask(path, b"" if form == "whole" else file.read(), form)
 
 
 def ready_copy(task: OpenTask, shadow: str, start_from: str | None = None) -> OpenTask:
@@ -152,6 +155,7 @@ class MaskedWorkspace:
         self._ignores = workspace_ignores(state.root, state.workspace, state.cache, "freeze")
 
     def entry(self, path: str) -> Entry | None:
+        secret_files.examine(self._state, path)
         patch = {path: Change(None, self._reader.entry(path))}
         entry = masked_patch(self._state, patch, self._ignores.tracks)[path].after
         return None if entry and entry.kind == SPECIAL else entry

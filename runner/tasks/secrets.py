@@ -75,6 +75,18 @@ def edited(task: OpenTask, ignored: dict[str, bool]) -> list[str]:
     return sorted(paths)
 
 
+def in_base(task: OpenTask) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The files that the task was given with masks, and those that are withheld from it."""
+    state, overrides = task.state, task.overrides
+    texts = {p: read_small(task.frozen, p) for p in task.frozen.rewritten if p not in overrides}
+    for path, entry in overrides.items():
+        if entry and is_file(entry) and secret_files.holds_secrets(state, path):
+            texts[path] = state.store.read(entry, path) if state.store.fits(entry) else None
+    found = {path: text for path, text in texts.items() if text and masks.contains_mask(text)}
+    whole = {path for path in found if secret_files.form(state, path) == "whole"}
+    return tuple(sorted(found.keys() - whole)), tuple(sorted(whole))
+
+
 def warnings(task: OpenTask) -> Iterator[str]:
     """A base that was frozen before a file was known to hold secrets has its real values."""
     known = secret_files.last_found(task.state) if task.has_copy else []
@@ -98,8 +110,9 @@ def _shows_values(task: OpenTask, path: str) -> bool:
         return False
     if not masks.contains_mask(read_small(frozen, path) or b""):
         return False
-    real = masks.secrets_in(path, read_small(state.workspace, path) or b"")
-    return not real.isdisjoint(masks.secrets_in(path, own))
+    form = secret_files.form(state, path)
+    real = masks.secrets_in(path, read_small(state.workspace, path) or b"", form)
+    return not real.isdisjoint(masks.secrets_in(path, own, form))
 
 
 # These are withheld only because git needs its numbered settings together.
@@ -116,8 +129,13 @@ def _in_files(task: OpenTask) -> set[tuple[bytes, bytes]]:
     paths = set(task.frozen.rewritten if task.has_copy else secret_files.find(state, dry_run=True))
     # A sync brings masked files that the frozen layers do not have.
     paths.update(path for path in task.overrides if secret_files.holds_secrets(state, path))
-    texts = ((path, read_small(state.workspace, path)) for path in paths)
-    return {pair for path, data in texts if data for pair in masks.secrets_in(path, data)}
+    found = set()
+    for path in paths:
+        form = secret_files.form(state, path)
+        # Every run asks, and a large withheld file has no single value to look for.
+        if data := read_small(state.workspace, path, 64 << 10 if form == "whole" else 16 << 20):
+            found |= masks.secrets_in(path, data, form)
+    return found
 
 
 def of(task: OpenTask) -> Secrets:

@@ -20,12 +20,15 @@ Listing = tuple[tuple[int, ...], tuple[str, ...], tuple[str, ...]]
 
 Listings = dict[str, Listing]
 
+Pick = Callable[[str, list[os.DirEntry[str]]], Iterable[str]]
+"""Gives the wanted names among a folder's entries, of which only a `.git` can be a folder."""
+
 
 def search(
     tree: Tree,
     tops: Iterable[str],
     known: Listings,
-    wanted: Callable[[str], bool],
+    wanted: Pick,
     inodes: Collection[int] = (),
 ) -> Listings:
     """The folders from `tops` down. The names of `inodes` are wanted too. A `.git` is only a name.
@@ -65,9 +68,9 @@ def _status(tree: Tree, root: int, folder: str) -> os.stat_result | None:
 
 
 def _list(
-    tree: Tree, folder: str, wanted: Callable[[str], bool], inodes: Collection[int]
+    tree: Tree, folder: str, wanted: Pick, inodes: Collection[int]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    folders, names = [], []
+    folders, others = [], []
     with (
         suppress(FileNotFoundError, NotADirectoryError, PermissionError),
         os.scandir(tree.folder(folder)) as entries,
@@ -75,6 +78,7 @@ def _list(
         for entry in entries:
             if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
                 folders.append(entry.name)
-            elif wanted(entry.name) or entry.inode() in inodes:
-                names.append(entry.name)
-    return tuple(folders), tuple(names)
+            else:
+                others.append(entry)
+    linked = (entry.name for entry in others if entry.inode() in inodes) if inodes else ()
+    return tuple(folders), tuple(sorted({*wanted(folder, others), *linked}))
