@@ -39,6 +39,7 @@ matrix *args:
 
 # Check style, types and layers
 lint: types
+    mypy --platform darwin --cache-dir .mypy_cache/darwin
     PYTHONPATH=build/types lint-imports --no-cache
     ruff check .
     ruff format --check .

@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
-from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
+from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Stat, Tree
 
 Listing = tuple[tuple[int, ...], tuple[str, ...], tuple[str, ...]]
@@ -37,7 +37,7 @@ def search(
     """
     root, started = tree.folder(""), time.time_ns()
     # FAT, FUSE and network disks need not keep a folder's times, and have no generations.
-    stamped = None if disk.generation(root) is None else os.fstat(root).st_dev
+    stamped = None if native.generation(root) is None else os.fstat(root).st_dev
     found: Listings = {}
     pending = list(tops)
     while pending:
