@@ -1,5 +1,6 @@
 """What a sandbox may reach, and the proxy that holds it to that.
 
-`rules` are plain values, and cheap to import. `proxy` judges each request by them, `http` carries
-it on, and `relay` copies bytes. It uses nothing else of cowtask.
+`rules` are plain values, and cheap to import. `gate` judges each request by them, with `reach` for
+addresses, `questions` for the user's answers and `downloads` for registries. `proxy` serves the
+requests, `http` carries them on, and `relay` copies bytes. Of the rest of cowtask it uses `disk`.
 """

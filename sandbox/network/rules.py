@@ -1,12 +1,14 @@
 """What a sandbox may reach, as plain values. Cheap to import."""
 
 import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-Mode = Literal["public", "listed", "none", "host"]
+Mode = Literal["public", "ask", "listed", "none", "host"]
 
 # From the most open to the most closed.
-MODES: tuple[Mode, ...] = ("host", "public", "listed", "none")
+MODES: tuple[Mode, ...] = ("host", "public", "ask", "listed", "none")
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NAME = r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}"
@@ -54,11 +56,42 @@ class Visit(NamedTuple):
         return _join(self.host, self.port)
 
 
+class Registry(NamedTuple):
+    """A package registry that the user's own settings name."""
+
+    host: str
+    port: int
+    tls: bool
+    path: str = ""
+    """That of its URL, with no slash at the end."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.host in _LOOPBACK
+
+
+class Asking(NamedTuple):
+    """How the user is asked about a new host. No sandbox can see or write these files."""
+
+    questions: Path
+    answers: tuple[Path, ...]
+    seconds: float
+    """How long a request is held. With 0, nobody is asked, and only earlier answers count."""
+    tell: Callable[[str], None] = lambda _: None
+    """Gets the target of each new question. It must not block."""
+
+
 class Network(NamedTuple):
     """A network mode, and the host patterns that the user allowed."""
 
     mode: Mode = "public"
     allow: tuple[str, ...] = ()
+    asking: Asking | None = None
+    """Counts under `ask` only."""
+    registries: Callable[[], Sequence[Registry]] = tuple
+    """Counts under `public` only. It is first called when a private address is met."""
+    registry_ports: tuple[int, ...] = ()
+    """The ports of registries on the user's own loopback, which appear on the sandbox's too."""
 
     def patterns(self) -> tuple[HostPattern, ...]:
         """The patterns in force: none under `none`, where nothing opens, nor under `host`."""
