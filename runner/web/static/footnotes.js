@@ -23,6 +23,7 @@ export function footnotes(task, git) {
     Ignored: [names(task.ignored, "stays in the copy")],
     Special: [names(task.special, "sockets, pipes or devices, never committed")],
     Outside: [names(task.outside, "written in the task's home, never committed")],
+    Secrets: [names(task.masked, "masked"), names(task.withheld, "withheld")],
     Unmasked: [names(task.unmasked, "seen as it is, since git tracks it")],
     Sandbox: [task.weakness && `Ran with ${task.weakness}`],
   }).filter(([, lines]) => lines.some(Boolean));
