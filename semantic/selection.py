@@ -10,6 +10,7 @@ from .languages import language_of
 from .lines import applied, merge_lines, split
 from .nodes import CALLABLES, NOT_PARSE, Layout, layout
 from .outlines import read, read_versions
+from .top_lines import changed_lines, line_range, side_by_side
 from .values import BrokenSelectionError, NoMatchError, SelectionError, is_binary
 from .workers import OutlineError
 
@@ -30,7 +31,8 @@ def select(
 ) -> bytes | None:
     """`before` with only the chosen changes; with `invert`, with all but those.
 
-    A selector is a symbol's name, "" for the top level, or "#N" for hunk N.
+    A selector is a symbol's name, "" for the top level, or "#N" for hunk N. "#L3-5" takes what the
+    top level gained in those lines of `after`, and "#L-3-5" what it lost in those of `before`.
     """
     if is_binary(before or b"") or is_binary(after or b""):
         raise NoMatchError(f"{path} is binary, so it has no symbols or hunks to choose from")
@@ -48,6 +50,55 @@ def select(
             f"{message}; it also needs {_spoken(needs)}" if needs else message, needs
         )
     return result
+
+
+class Partway:
+    """A version between two others, which tells how much of a selector's change it has.
+
+    Raises `OutlineError`.
+    """
+
+    def __init__(self, path: str, before: bytes, middle: bytes, after: bytes) -> None:
+        language = language_of(path, after, before)
+        assert language is not None
+        old, now, new = read_versions(language, before, middle, after)
+        self._path, self._whole = path, compare(language, old, new)
+        self._done, self._left = compare(language, old, now), compare(language, now, new)
+        self._lines = set(changed_lines(self._whole).values())
+        self._lost = {line for line in changed_lines(self._done).values() if line < 0}
+        self._to_gain = {line for line in changed_lines(self._left).values() if line > 0}
+
+    def has(self, selector: str) -> bool:
+        """Whether it has some of that change. A container's members do not count."""
+        return self._progress(selector)[0]
+
+    def lacks(self, selector: str) -> bool:
+        """Whether it lacks some of it. The members of a container that came or went do count."""
+        return self._progress(selector)[1]
+
+    def _progress(self, selector: str) -> tuple[bool, bool]:
+        if lines := line_range(selector):
+            own = (line for line in self._lines if line in lines)
+            done = {line in self._lost if line < 0 else line not in self._to_gain for line in own}
+            return True in done, False in done
+        pair = next((pair for pair in self._whole.walk() if pair.name == selector), None)
+        if pair is None:
+            return False, False
+        done_pairs, left = (_namesakes(root, pair) for root in (self._done, self._left))
+        if not (pair.old and pair.new):
+            left = [member for each in left for member in each.walk()]
+        return any(each.changed for each in done_pairs), any(each.changed for each in left)
+
+
+def _namesakes(root: Pair, pair: Pair) -> list[Pair]:
+    """What stands for a pair in another comparison, where its name may need no qualifier."""
+    names = {pair.name, pair.old_name}
+    bare = {_QUALIFIER.sub("", name) for name in names}
+    return [each for each in root.walk() if each.name in names] or [
+        each
+        for each in root.walk()
+        if _QUALIFIER.sub("", each.name) in bare and each.node.qualifier == pair.node.qualifier
+    ]
 
 
 class _File:
@@ -144,7 +195,7 @@ class _File:
 
     def _take_symbols(self, names: list[str]) -> bytes:
         if self.root:
-            return render(self.root, self._chosen(self.root, names))
+            return render(self.root, self._chosen(self.root, names), self._lines(self.root, names))
         # Where symbols exist but could not be found, the top level would take them along.
         if any(names) or self.language:
             raise NoMatchError(f"{self.path} has no symbols: {self.reason}", ("#1",))
@@ -152,13 +203,31 @@ class _File:
 
     def _chosen(self, root: Pair, names: Sequence[str]) -> set[Pair]:
         """The pairs whose change the result has."""
-        for name in names:
+        symbols = [name for name in names if not line_range(name)]
+        for name in symbols:
             if name not in self._found:
                 self._found[name] = _find_pairs(self.path, root, name)
-        named = {pair for name in names for pair in self._found[name]}
-        if self.language and self.language.framed and not self.start:
+        named = {pair for name in symbols for pair in self._found[name]}
+        if len(symbols) < len(names):
+            if len(self._named_lines(root, names)) == len(changed_lines(root)):
+                named.add(root)  # So that its white space comes too.
+        elif self.language and self.language.framed and not self.start:
             named.add(root)
         return set(root.walk()) - named if self.invert else named
+
+    def _lines(self, root: Pair, names: Sequence[str]) -> set[int]:
+        """The slots of the top level that go the other way than the rest of it."""
+        is_whole = (root in self._chosen(root, names)) != self.invert
+        return set() if is_whole else self._named_lines(root, names)
+
+    def _named_lines(self, root: Pair, names: Sequence[str]) -> set[int]:
+        ranges = {name: lines for name in names if (lines := line_range(name))}
+        changed = changed_lines(root) if ranges else {}
+        slots = {slot for slot, line in changed.items() if any(line in r for r in ranges.values())}
+        if ranges and not slots:
+            message = f"the top level of {self.path} has no change at {_spoken(list(ranges))}"
+            raise NoMatchError(message, _near(root, ""))
+        return slots
 
 
 def _is_hunk(selector: str) -> bool:
@@ -226,13 +295,16 @@ def _near(root: Pair, selector: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(close or names))[:_SHOWN]
 
 
-def render(pair: Pair, chosen: Set[Pair]) -> bytes:
-    """The text as it is when only the chosen pairs have changed."""
+def render(pair: Pair, chosen: Set[Pair], excepted: Set[int] = frozenset()) -> bytes:
+    """The text as it is when only the chosen pairs have changed.
+
+    The own lines in the `excepted` slots change if the pair does not, and stay if it does.
+    """
     is_new = _is_new(pair, chosen)
-    if not pair.members:
+    if not (pair.members or excepted):
         return pair.texts[is_new]
     strands = []
-    for old, new, member in _kept_slots(pair, chosen):
+    for old, new, member in _kept_slots(pair, chosen, excepted):
         if member:
             strands.append(Strand(render(member, chosen), (old, new), member in chosen))
         elif item := new or old:
@@ -257,13 +329,14 @@ def _is_new(pair: Pair, chosen: Set[Pair]) -> bool:
     return pair.new is not None and (pair.old is None or pair in chosen)
 
 
-def _kept_slots(pair: Pair, chosen: Set[Pair]) -> Iterator[Slot]:
-    for slot in pair.slots:
+def _kept_slots(pair: Pair, chosen: Set[Pair], excepted: Set[int] = frozenset()) -> Iterator[Slot]:
+    for number in side_by_side(pair) if excepted else range(len(pair.slots)):
+        slot = pair.slots[number]
         member, is_new_place = slot.pair, slot.new is not None
         if slot.old and slot.new:
             is_kept = True
         elif member is None:
-            is_kept = _is_new(pair, chosen) == is_new_place
+            is_kept = (_is_new(pair, chosen) == is_new_place) != (number in excepted)
         elif member.reordered:
             is_kept = (member in chosen) == is_new_place
         else:  # A container is kept if any of its members is.

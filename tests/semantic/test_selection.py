@@ -1,6 +1,7 @@
 import pytest
 
 from cowtask.semantic import BrokenSelectionError, NoMatchError, SelectionError, select
+from cowtask.semantic.selection import Partway
 
 BEFORE = """\
 import os
@@ -205,3 +206,41 @@ def test_a_hunk_that_overlaps_a_symbol_in_part_is_refused():
     after = before.replace("a = 1\ndef f()", "a = 2\ndef f(y)").replace("pass", "return")
     with pytest.raises(SelectionError, match="overlap"):
         take("a.py", before, after, "#1", "f")
+
+
+OLD_TOP = "from a import x\n\nN = 1\n\n\ndef f():\n    return x\n"
+NEW_TOP = "import os\nimport re\nfrom a import x, y\n\nN = 2\n\n\ndef f():\n    return y\n"
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    ("selectors", "invert", "expected"),
+    [
+        (["#L2"], False, "import re\n" + OLD_TOP),
+        (["#L3", "#L-1", "f"], False, OLD_TOP.replace("t x", "t x, y").replace("n x", "n y")),
+        (["#L1-9", "#L-1-9"], False, NEW_TOP.replace("n y", "n x")),
+        (["#L2", ""], False, NEW_TOP.replace("n y", "n x")),
+        (["#L1"], True, NEW_TOP.replace("import os\n", "")),
+        (["#L5", "#L-3"], True, NEW_TOP.replace("2", "1")),
+    ],
+)
+def test_single_lines_of_the_top_level(selectors, invert, expected, saved):
+    versions = saved(OLD_TOP), saved(NEW_TOP)
+    assert take("a.py", *versions, *selectors, invert=invert) == saved(expected)
+
+
+def test_lines_of_a_file_with_no_symbols_and_lines_with_no_change():
+    assert take("a.py", "import a\n", "import a\nimport b\nimport c\n", "#L3") == (
+        "import a\nimport c\n"
+    )
+    with pytest.raises(NoMatchError, match="no change at #L9"):
+        take("a.py", OLD_TOP, NEW_TOP, "#L9")
+
+
+def test_a_version_partway_tells_what_it_has_and_lacks():
+    after = NEW_TOP + "\n\nclass C:\n    def a(self): ...\n\n    def b(self): ...\n"
+    middle = take("a.py", OLD_TOP, after, "#L3", "#L-1", "C.a")
+    partway = Partway("a.py", OLD_TOP.encode(), middle.encode(), after.encode())
+    selectors = ["#L1", "#L3", "#L-1", "#L-3", "f", "C", "C.a", "C.b"]
+    assert list(filter(partway.has, selectors)) == ["#L3", "#L-1", "C", "C.a"]
+    assert list(filter(partway.lacks, selectors)) == ["#L1", "#L-3", "f", "C", "C.b"]
