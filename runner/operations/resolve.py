@@ -22,7 +22,7 @@ from cowtask.runner.changes import selectors
 from cowtask.runner.errors import ConflictError, TaskError, UsageError
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome
-from cowtask.runner.operations.sync import followed_edits, related_edits, workspace_edits
+from cowtask.runner.operations.sync import followed_edits, related_edits
 from cowtask.runner.patch import FILE, Change, Entry, is_file, reverse
 from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.state import task_rows
@@ -30,6 +30,7 @@ from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import OUTSIDE, SYNC
 from cowtask.runner.tasks import private_git
+from cowtask.runner.tasks.edits import workspace_edits
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace

@@ -1,6 +1,5 @@
 """`task sync`: the patch from base to workspace, to the copy and its base, with git's history."""
 
-import os
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
@@ -8,35 +7,29 @@ from typing import TYPE_CHECKING
 
 from cowtask.runner.apply.merge import SYNC_SIDES, in_users_style
 from cowtask.runner.apply.plan import Part, Plan, along_moves, moved_files
-from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.git.formats.refs import NO_OBJECT
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome
-from cowtask.runner.other_vcs import system_of
-from cowtask.runner.patch import SPECIAL, Change, Patch, is_folder, is_leaf
+from cowtask.runner.patch import Change, Patch, is_folder, is_leaf
 from cowtask.runner.review import conflicts
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import SYNC
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import branches, hidden_files, private_git, secrets, writes
+from cowtask.runner.tasks import branches, hidden_files, private_git, writes
+from cowtask.runner.tasks.edits import workspace_edits
 from cowtask.runner.tasks.ignores import (
-    Ignores,
     base_ignores,
-    is_git,
     is_ignored,
     workspace_ignores,
 )
-from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
-from cowtask.sandbox.paths import ancestors, join
-from cowtask.sandbox.shadow.index import survey
-from cowtask.sandbox.tree import Stat
+from cowtask.sandbox.paths import ancestors
 
 if TYPE_CHECKING:
     from cowtask.runner.tasks.commits.follow import Follow
@@ -183,15 +176,6 @@ def followed_edits(task: OpenTask) -> dict[str, Change]:
         return settings | checkout.files_of(repository, wanted, tip)
 
 
-def workspace_edits(task: OpenTask) -> dict[str, Change]:
-    state = task.state
-    with (
-        workspace_ignores(state.root, state.workspace, state.cache, "sync") as now,
-        base_ignores(task) as before,
-    ):
-        return _workspace_edits(task, now, before, secrets.to_sync(task, dry_run=state.dry_run))
-
-
 def related_edits(state: State, edits: Patch, own: Patch, paths: Collection[str]) -> set[str]:
     """The edits that cause the conflicts at these paths: there, above, below, or before a move."""
     tops = {*paths, *(old for old, new in moved_files(state, own).items() if new in paths)}
@@ -211,44 +195,3 @@ def _ignored_among(task: OpenTask, edits: Patch) -> dict[str, Change]:
             if is_ignored(task, before, now, path, bool(change.after), any(map(is_folder, change)))
             and (task.row.origin is None or holds_secrets(state, path))
         }
-
-
-def _workspace_edits(
-    task: OpenTask, now: Ignores, before: Ignores, secrets: list[str]
-) -> dict[str, Change]:
-    state, frozen = task.state, task.frozen
-    workspace = state.workspace
-
-    def stays_out(path: str, folder: bool) -> bool:
-        if not folder and holds_secrets(state, path):
-            return False  # The command needs the user's settings, and gets them masked.
-        return is_ignored(task, before, now, path, bool(workspace.find(path)), folder)
-
-    def leave_out(path: str, stat: Stat, known: bool) -> bool:
-        unreadable = not stat.is_link and not os.access(state.root / path, os.R_OK)
-        if (unreadable and not known) or system_of(path):
-            return True
-        return is_git(path) or stat.is_special or (not known and stays_out(path, stat.is_folder))
-
-    changed = survey(state.root, frozen.index(), leave_out, trusted=True).changed
-    base, real = task.base(quick=True), Reader(state, workspace, quick=True)
-    pending = sorted({*changed, *task.overrides, *frozen.rewritten, *secrets})
-    seen, patch = set(), {}
-    while pending:
-        path = pending.pop()
-        if path in seen or system_of(path) or any(map(is_git, (path, *ancestors(path)))):
-            continue
-        seen.add(path)
-        found = workspace.find(path) or frozen.find(path)
-        if stays_out(path, found.stat.is_folder if found else is_folder(base.entry(path))):
-            continue
-        old, new = base.entry(path), real.entry(path)
-        if new and new.kind == SPECIAL:
-            new = None
-        if holds_secrets(state, path) and old != new:
-            new = masked_patch(state, {path: Change(None, new)}, now.tracks)[path].after
-        if old != new:
-            patch[path] = Change(old, new)
-        if is_folder(old) and not is_folder(new):
-            pending += (join(path, name) for name in base.names(path))
-    return patch
