@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError, TaskError
-from cowtask.sandbox import mounts
+from cowtask.sandbox.system import mounts
 
 FORMAT = 3
 """Each format N has a file `migrations/N.sql`, which makes it of the one before."""
@@ -149,6 +149,7 @@ class Ledger:
                     f" and this cowtask reads formats up to {FORMAT}",
                     hint="upgrade cowtask; the state was left untouched",
                 )
+            db.execute("PRAGMA fullfsync = ON")  # Or macOS leaves a commit in the drive's cache.
             if self._shared:
                 _leave_wal(db, self.file)
             self._has_wal = db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"

@@ -133,8 +133,9 @@ def serves(record: RunRecord, published: Sequence[tuple[int, int]]) -> Serving |
     if record.agent or record.keeper is None:
         return None
     from cowtask.sandbox.supervise import ports
+    from cowtask.sandbox.system import processes
 
-    listening = ports.listening(record.keeper)
+    listening = processes.listening(record.keeper)
     if any(inner in listening for _, inner in published):
         return "published"
     if not record.writes and any(ports.was_chosen(*each) for each in listening.items()):

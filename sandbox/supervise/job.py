@@ -18,7 +18,7 @@ from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Command, Exit
-from cowtask.sandbox.supervise.ports import maker_of
+from cowtask.sandbox.system.processes import maker_of
 
 if TYPE_CHECKING:
     from cowtask.sandbox.supervise.control import Control
