@@ -14,7 +14,7 @@ from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
 from cowtask.runner.state import bases, records
-from cowtask.runner.tasks import branches, private_git
+from cowtask.runner.tasks import branches, private_git, secrets
 from cowtask.runner.tasks.ignores import base_ignores
 from cowtask.runner.tasks.latest_run import latest_run
 from cowtask.runner.tasks.scan import Scan, scan
@@ -60,6 +60,10 @@ class Status:
     outside: tuple[str, ...] = ()
     """What was written in the task's home."""
     hosts: tuple[Host, ...] = ()
+    masked: tuple[str, ...] = ()
+    """Files in which the command sees masks in place of the secrets."""
+    withheld: tuple[str, ...] = ()
+    """Files that are secret as a whole. The command finds only a mask in each."""
     unmasked: tuple[str, ...] = ()
     """Files of secrets that the command sees as they are, since git tracks them."""
     checks: tuple[str, ...] = ()
@@ -189,7 +193,10 @@ def _left_behind(task: OpenTask, found: Scan, include_ignored: bool) -> dict[str
     opened = [parse_host(text) for text in task.row.options.get("allow_hosts", ())]
     visits = task.row.visits
     visits = [v for v in visits if v.allowed or not any(p.matches(v.host, v.port) for p in opened)]
+    masked, withheld = secrets.in_base(task) if task.has_copy else ((), ())
     return {
+        "masked": masked,
+        "withheld": withheld,
         "ignored": () if include_ignored else _ignored(task, found),
         "special": tuple(sorted(found.special)),
         "outside": written(task.home),

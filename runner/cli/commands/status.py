@@ -112,6 +112,10 @@ def _footnotes(found: "Status", most: int) -> Iterator[str]:
         yield f"sockets, pipes or devices, never committed: {some(found.special, most)}"
     if found.outside:
         yield f"written outside the workspace, never committed: {some(found.outside, most)}"
+    if found.masked:
+        yield f"secrets masked in: {some(found.masked, most)}"
+    if found.withheld:
+        yield f"withheld, as secret files: {some(found.withheld, most)}"
     if found.unmasked:
         yield f"not masked, since git tracks it: {some(found.unmasked, most)}"
     if reached := [host.target for host in found.hosts if host.allowed]:
