@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cowtask.runner.settings.model import (
+    BREAKS,
     BUILT_IN,
     KEYS,
     SHADOWS,
@@ -42,6 +43,7 @@ def read_settings(table: Table) -> Settings:
         freeze_all=table.get("freeze_all", bool, _DEFAULTS.freeze_all),
         keep_bytes=_size(table, "keep") if "keep" in table.values else _DEFAULTS.keep_bytes,
         rebase=table.get("rebase", bool, _DEFAULTS.rebase),
+        breaks=table.choice("breaks", BREAKS, _DEFAULTS.breaks),
         notify=_notify(table),
         checks=tuple(_check(check) for check in table.tables("checks", short="command")),
         rules=tuple(read_rule(rule) for rule in table.tables("rules")),
@@ -196,6 +198,7 @@ def tighten(user: Settings, table: Table) -> Settings:
         secret_files=wanted.secret_files + user.secret_files,
         freeze_all=user.freeze_all or wanted.freeze_all,
         rebase=user.rebase and "rebase" not in table.values,
+        breaks=max(user.breaks, wanted.breaks, key=BREAKS.index),
         keep_bytes=max(user.keep_bytes, keep_bytes),
         checks=user.checks + wanted.checks,
         rules=user.rules + wanted.rules,

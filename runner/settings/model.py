@@ -8,7 +8,9 @@ if TYPE_CHECKING:
 
 Verdict = Literal["pass", "ask", "deny"]
 Shadow = Literal["auto", "overlay", "clone"]
+Breaks = Literal["warn", "ask"]
 
+BREAKS: tuple[Breaks, ...] = ("warn", "ask")
 SHADOWS: tuple[Shadow, ...] = ("auto", "overlay", "clone")
 WORKSPACE_FILE = ".cowtask.toml"
 
@@ -23,6 +25,7 @@ KEYS = (
     "freeze_all",
     "keep",
     "rebase",
+    "breaks",
     "notify",
     "checks",
     "rules",
@@ -105,6 +108,8 @@ class Settings(NamedTuple):
     rules: tuple[Rule, ...] = ()
     relaxed: tuple[Relaxation, ...] = ()
     rebase: bool = False
+    breaks: Breaks = "warn"
+    """With "ask", policy holds a commit that would break a caller."""
     notify: str = ""
     """A command for `sh -c`, run outside the sandbox when a task starts waiting or ends."""
     secret_files: tuple[str, ...] = ()
