@@ -169,10 +169,14 @@ async def open_tunnel(client: Peer, server: Peer, to: Destination, via: Upstream
         status = (await _answer(server)).status_code
         if status // 100 != 2:
             raise HttpError(502, f"your proxy {via.host} answered {status} for {to.authority}")
+    await accept_tunnel(client)
+    await client.tunnel(server)
+
+
+async def accept_tunnel(client: Peer) -> None:
     while isinstance(await client.receive(), h11.Data):
         pass
     await client.send(h11.Response(status_code=200, headers=[], reason="Connection established"))
-    await client.tunnel(server)
 
 
 async def pass_request(

@@ -1,40 +1,30 @@
-"""The one way out of a sandbox's network namespace: an HTTP and CONNECT proxy outside it.
-
-A request is judged twice: by its name before that is resolved, and then by its addresses.
-"""
+"""The one way out of a sandbox's network namespace: an HTTP and CONNECT proxy outside it."""
 
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from enum import Enum, auto
-from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
 import anyio
 import h11
 from anyio.abc import ByteStream, SocketAttribute, SocketStream
 
+from cowtask.sandbox.network import downloads
+from cowtask.sandbox.network.gate import Gate, Resolver, Way, refusal
 from cowtask.sandbox.network.http import (
     Destination,
     HttpError,
     Peer,
     Upstream,
+    accept_tunnel,
     destination_of,
     open_tunnel,
     pass_request,
     upstream_for,
 )
+from cowtask.sandbox.network.reach import Reach, reach_of
 from cowtask.sandbox.network.relay import GONE, accept_each, splice
 from cowtask.sandbox.network.rules import Network, Visit
-
-_GLOBAL_UNICAST = IPv6Network("2000::/3")
-_NAT64 = IPv6Network("64:ff9b::/96")
-# Not on the internet, though some supported Python calls them global. The last is Azure's agent.
-_ALSO_PRIVATE = tuple(
-    ip_network(text) for text in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20", "168.63.129.16/32")
-)
-# No stranger can register a name under these.
-_PRIVATE_DOMAINS = (".localhost", ".local", ".internal", ".home.arpa", ".lan", ".corp", ".test")
 
 LOOPBACK = ("127.0.0.1", "::1")
 _DEADLINE = 30.0
@@ -42,57 +32,6 @@ _DEADLINE = 30.0
 _HEAD_START = 0.25
 # Counted apart for allowed and refused hosts, so that a flood of one cannot hide the other.
 MAX_VISITS = 200
-Resolver = Callable[[str], Awaitable[list[str]]]
-
-
-class Reach(Enum):
-    """How far a request for some name may go."""
-
-    NOWHERE = auto()
-    PUBLIC = auto()
-    ANYWHERE = auto()
-
-
-def reach_of(network: Network, host: str, port: int) -> Reach:
-    """Judge a name before it is resolved: a lookup alone would carry data out of `listed`."""
-    if network.mode == "host":
-        return Reach.ANYWHERE
-    matching = [pattern for pattern in network.patterns() if pattern.matches(host, port)]
-    # Strangers own names under many public domains, and can point one at the user's machine.
-    if any(not pattern.wild or is_private_name(host) for pattern in matching):
-        return Reach.ANYWHERE
-    if matching or (network.mode == "public" and not is_private_name(host)):
-        return Reach.PUBLIC
-    return Reach.NOWHERE
-
-
-def is_private_name(host: str) -> bool:
-    """Whether a name can only mean something on the user's own machine or network."""
-    return host.endswith(_PRIVATE_DOMAINS) or ("." not in host and ":" not in host)
-
-
-def is_public(text: str) -> bool:
-    """Whether an address is on the internet. One that wraps an IPv4 address is judged by that."""
-    address = _unwrapped(ip_address(text))
-    if isinstance(address, IPv6Address) and address not in _GLOBAL_UNICAST:
-        return False
-    special = address.is_multicast or any(address in block for block in _ALSO_PRIVATE)
-    return address.is_global and not special
-
-
-def permitted(reach: Reach, addresses: Sequence[str]) -> list[str]:
-    """Those of a name's addresses that may be connected to, in their order."""
-    if reach is Reach.NOWHERE:
-        return []
-    return [address for address in addresses if reach is Reach.ANYWHERE or is_public(address)]
-
-
-def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    if isinstance(address, IPv4Address):
-        return address
-    if address in _NAT64:
-        return IPv4Address(address.packed[-4:])
-    return address.ipv4_mapped or address.sixtofour or address
 
 
 async def _resolve(host: str) -> list[str]:
@@ -154,7 +93,7 @@ class Proxy:
     ) -> None:
         self._network = network
         self._environ = dict(environ)
-        self._resolve = resolve
+        self._gate = Gate(network, resolve)
         self._visits: list[Visit] = []
 
     @property
@@ -171,19 +110,28 @@ class Proxy:
 
         async def carry(client: ByteStream) -> None:
             allowed = reach_of(self._network, "localhost", port) is Reach.ANYWHERE
-            self._note(Visit("localhost", port, allowed))
-            if allowed:
+            registries = () if allowed else self._gate.registries_at("localhost", port)
+            if plain := [each for each in registries if not each.tls]:
+                await self._attend(client, Destination(plain[0].host, port, None))
+                return
+            self._note(Visit("localhost", port, allowed or bool(registries)))
+            if allowed or registries:
                 with suppress(HttpError):
                     await splice(client, await _connect(LOOPBACK, port))
 
         await accept_each(listener, carry)
 
-    async def _attend(self, stream: ByteStream) -> None:
+    async def _attend(
+        self, stream: ByteStream, within: Destination | None = None, early: bytes = b""
+    ) -> None:
+        """`within` is the registry that the client takes us for. `early` was read ahead."""
         client = Peer(stream, h11.SERVER)
+        if early:
+            client.http.receive_data(early)
         with suppress(h11.LocalProtocolError):
             try:
                 while isinstance(request := await client.receive(), h11.Request):
-                    await self._answer(client, request)
+                    await self._answer(client, request, within)
                     if {*client.http.states.values()} != {h11.DONE}:
                         return
                     client.http.start_next_cycle()
@@ -192,31 +140,39 @@ class Proxy:
             except HttpError as error:
                 await client.refuse(error)
 
-    async def _answer(self, client: Peer, request: h11.Request) -> None:
-        to = destination_of(request)
+    async def _answer(self, client: Peer, request: h11.Request, within: Destination | None) -> None:
+        to = downloads.destination_within(within, request) if within else destination_of(request)
         via = upstream_for(self._environ, "http" if to.path else "https", to.host, to.port)
-        async with await self._open(to, via) as stream:
+        way = await self._admit(request, to, via)
+        if not to.path and not all(each.tls for each in way.registries):
+            # Node's fetch tunnels plain HTTP too. What it sends there is judged like the rest.
+            await accept_tunnel(client)
+            await self._attend(client.stream, to, client.http.trailing_data[0])
+            return
+        async with await self._open(to, via, way) as stream:
             server = Peer(stream, h11.CLIENT)
             if to.path:
                 await pass_request(client, server, request, to, via)
             else:
                 await open_tunnel(client, server, to, via)
 
-    async def _open(self, to: Destination, via: Upstream | None) -> ByteStream:
-        reach = reach_of(self._network, to.host, to.port)
-        if reach is Reach.NOWHERE:
-            raise self._refusal(to, "is not an allowed host")
-        found = await self._resolve(to.host)
-        addresses = permitted(reach, found)
-        # The user's proxy picks an address itself, so then every one must be permitted.
-        if addresses != found and (via or not addresses):
-            raise self._refusal(to, "has a local or private address")
-        if via or not addresses:
+    async def _admit(self, request: h11.Request, to: Destination, via: Upstream | None) -> Way:
+        try:
+            way = await self._gate.admit(to.host, to.port, chained=bool(via))
+            if way.registries and to.path:
+                downloads.check(request, to, way.registries)
+        except HttpError:
+            self._note(Visit(to.host, to.port, False))
+            raise
+        return way
+
+    async def _open(self, to: Destination, via: Upstream | None, way: Way) -> ByteStream:
+        if via or not way.addresses:
             self._note(Visit(to.host, to.port, True))
             if via:
                 return await _connect_upstream(via)
             raise HttpError(502, f"the name {to.host} does not resolve")
-        return await self._connect(to, addresses, reach)
+        return await self._connect(to, way.addresses, way.reach)
 
     async def _connect(self, to: Destination, addresses: list[str], reach: Reach) -> SocketStream:
         try:
@@ -227,13 +183,10 @@ class Proxy:
         # A machine with a public address reaches its own services there, past its firewall.
         if reach is Reach.PUBLIC and stream.extra(SocketAttribute.local_address)[0] in addresses:
             await stream.aclose()
-            raise self._refusal(to, "is this machine")
+            self._note(Visit(to.host, to.port, False))
+            raise refusal(to.host, to.port, "is this machine")
         self._note(Visit(to.host, to.port, True))
         return stream
-
-    def _refusal(self, to: Destination, why: str) -> HttpError:
-        self._note(Visit(to.host, to.port, False))
-        return HttpError(403, f"{to.host} {why}; --allow-host {to.authority} opens it")
 
     def _note(self, visit: Visit) -> None:
         alike = [seen for seen in self._visits if seen.allowed == visit.allowed]
