@@ -1,7 +1,7 @@
 """Carrying a request that the proxy has allowed to its server, or to the user's own proxy."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from ipaddress import ip_address, ip_network
@@ -12,8 +12,10 @@ import anyio
 import h11
 from anyio.abc import ByteStream
 
-from cowtask.sandbox.network.relay import GONE, splice
+from cowtask.sandbox.network.relay import GONE, Rewound, splice
 from cowtask.sandbox.network.rules import HostPattern, normal_host, parse_host
+
+Headers = Sequence[tuple[bytes, bytes]]
 
 _HOP_HEADERS = (
     b"connection",
@@ -75,12 +77,25 @@ class Peer:
         head = h11.Response(status_code=error.status, headers=headers, reason=phrase)
         await self.send(head, h11.Data(body), h11.EndOfMessage())
 
-    async def tunnel(self, other: "Peer") -> None:
-        """Leave HTTP and join the two streams, starting with what was read ahead."""
-        for source, sink in ((self, other), (other, self)):
-            if early := source.http.trailing_data[0]:
-                await sink.stream.send(early)
-        await splice(self.stream, other.stream)
+    def leave_http(self) -> Rewound:
+        """The stream, from the end of the last message on."""
+        return Rewound(self.stream, self.http.trailing_data[0])
+
+
+class Passage:
+    """What happens to a request and its answer on their way. Here, nothing does."""
+
+    def request(self, method: bytes, headers: Headers) -> Headers:
+        return headers
+
+    def answer(self, status: int, reason: bytes, headers: Headers) -> tuple[bytes, Headers]:
+        return reason, headers
+
+    async def body(self, server: Peer, client: Peer) -> None:
+        await server.pass_body(client)
+
+    async def upgraded(self, client: ByteStream, server: ByteStream) -> None:
+        await splice(client, server)
 
 
 class Upstream(NamedTuple):
@@ -161,7 +176,7 @@ def destination_of(request: h11.Request) -> Destination:
 
 
 async def open_tunnel(client: Peer, server: Peer, to: Destination, via: Upstream | None) -> None:
-    """Answer a CONNECT, and carry bytes until either side ends."""
+    """Answer a CONNECT. Both peers can then leave HTTP."""
     if via:
         headers = [(b"Host", to.authority.encode()), *via.login]
         request = h11.Request(method="CONNECT", target=to.authority, headers=headers)
@@ -170,7 +185,6 @@ async def open_tunnel(client: Peer, server: Peer, to: Destination, via: Upstream
         if status // 100 != 2:
             raise HttpError(502, f"your proxy {via.host} answered {status} for {to.authority}")
     await accept_tunnel(client)
-    await client.tunnel(server)
 
 
 async def accept_tunnel(client: Peer) -> None:
@@ -179,16 +193,36 @@ async def accept_tunnel(client: Peer) -> None:
     await client.send(h11.Response(status_code=200, headers=[], reason="Connection established"))
 
 
-async def pass_request(
-    client: Peer, server: Peer, request: h11.Request, to: Destination, via: Upstream | None
+async def pass_plain(
+    client: Peer,
+    server: Peer,
+    request: h11.Request,
+    to: Destination,
+    via: Upstream | None,
+    passage: Passage,
 ) -> None:
-    """Send a plain request on, rebuilt from what was judged, and stream the answer back."""
+    """Send a request for an http:// URL on, rebuilt from what was judged."""
     site = to.authority.removesuffix(":80")
-    headers = [(b"Host", site.encode()), *_end_to_end(request), *(via.login if via else ())]
-    upgrade = any(name == b"upgrade" for name, _ in request.headers)
-    headers.append((b"Connection", b"Upgrade" if upgrade else b"close"))
     target = f"{f'http://{site}' if via else ''}{to.path}".encode("latin-1")
-    await server.send(h11.Request(method=request.method, target=target, headers=headers))
+    more = [*(via.login if via else ()), (b"Connection", b"close")]
+    await pass_request(client, server, request, site.encode(), target, more, passage)
+
+
+async def pass_request(
+    client: Peer,
+    server: Peer,
+    request: h11.Request,
+    site: bytes,
+    target: bytes,
+    more: Headers,
+    passage: Passage,
+) -> None:
+    """Send a request on, with `more` headers for this hop, and stream the answer back."""
+    headers = [(b"Host", site), *passage.request(request.method, _end_to_end(request))]
+    if any(name.lower() == b"upgrade" for name, _ in headers):
+        more = [*(each for each in more if each[0] != b"Connection"), (b"Connection", b"Upgrade")]
+    await server.send(h11.Request(method=request.method, target=target, headers=[*headers, *more]))
+    failure = HttpError(502, f"{site.decode()} gave no HTTP answer")
 
     async def upload() -> None:
         try:
@@ -201,29 +235,39 @@ async def pass_request(
     # Both ways at once: a server may answer, or say "100 Continue", before the body is sent.
     async with anyio.create_task_group() as group:
         group.start_soon(upload)
-        with suppress(*GONE, h11.ProtocolError, HttpError):
-            await _pass_answer(server, client)
+        try:
+            with suppress(*GONE, h11.ProtocolError):
+                await _pass_answer(server, client, passage, closing=not more)
+        except HttpError as error:
+            failure = error
         group.cancel_scope.cancel()
     if client.http.our_state is h11.SWITCHED_PROTOCOL:
-        await client.tunnel(server)
+        await passage.upgraded(client.leave_http(), server.leave_http())
     elif client.http.our_state is h11.SEND_RESPONSE:
-        raise HttpError(502, f"{to.authority} gave no HTTP answer")
+        raise failure
 
 
-async def _pass_answer(server: Peer, client: Peer) -> None:
+async def _pass_answer(server: Peer, client: Peer, passage: Passage, *, closing: bool) -> None:
+    """With `closing`, the client's connection ends if the server's does."""
     while True:
         answer = await _answer(server)
-        headers = _end_to_end(answer)
-        if answer.status_code == 101:
-            headers.append((b"Connection", b"Upgrade"))
-        await client.send(
-            type(answer)(status_code=answer.status_code, headers=headers, reason=answer.reason)
-        )
-        if answer.status_code == 101:
+        status = answer.status_code
+        reason, headers = passage.answer(status, answer.reason, _end_to_end(answer))
+        if status == 101:
+            headers = [*headers, (b"Connection", b"Upgrade")]
+        elif closing and status >= 200 and _is_last(answer):
+            headers = [*headers, (b"Connection", b"close")]
+        await client.send(type(answer)(status_code=status, headers=list(headers), reason=reason))
+        if status == 101:
             return
         if isinstance(answer, h11.Response):
-            await server.pass_body(client)
+            await passage.body(server, client)
             return
+
+
+def _is_last(answer: h11.Response | h11.InformationalResponse) -> bool:
+    said = (value.lower() for name, value in answer.headers if name == b"connection")
+    return answer.http_version < b"1.1" or any(b"close" in value for value in said)
 
 
 async def _answer(server: Peer) -> h11.Response | h11.InformationalResponse:

@@ -9,8 +9,9 @@ import anyio
 import h11
 from anyio.abc import ByteStream, SocketAttribute, SocketStream
 
-from cowtask.sandbox.network import downloads
+from cowtask.sandbox.network import downloads, opening
 from cowtask.sandbox.network.gate import Gate, Resolver, Way, refusal
+from cowtask.sandbox.network.hello import hear
 from cowtask.sandbox.network.http import (
     Destination,
     HttpError,
@@ -19,11 +20,12 @@ from cowtask.sandbox.network.http import (
     accept_tunnel,
     destination_of,
     open_tunnel,
-    pass_request,
+    pass_plain,
     upstream_for,
 )
+from cowtask.sandbox.network.keys import Keyring, Keys, is_loopback
 from cowtask.sandbox.network.reach import Reach, reach_of
-from cowtask.sandbox.network.relay import GONE, accept_each, splice
+from cowtask.sandbox.network.relay import GONE, Rewound, accept_each, splice
 from cowtask.sandbox.network.rules import Network, Visit
 
 LOOPBACK = ("127.0.0.1", "::1")
@@ -89,11 +91,17 @@ class Proxy:
     """Judges each request by `network`. `environ` is the user's, and may name their own proxy."""
 
     def __init__(
-        self, network: Network, environ: Mapping[str, str], *, resolve: Resolver = _resolve
+        self,
+        network: Network,
+        environ: Mapping[str, str],
+        keyring: Keyring | None = None,
+        *,
+        resolve: Resolver = _resolve,
     ) -> None:
         self._network = network
         self._environ = dict(environ)
         self._gate = Gate(network, resolve)
+        self._keyring = keyring or Keyring(Keys())
         self._visits: list[Visit] = []
 
     @property
@@ -117,9 +125,21 @@ class Proxy:
             self._note(Visit("localhost", port, allowed or bool(registries)))
             if allowed or registries:
                 with suppress(HttpError):
-                    await splice(client, await _connect(LOOPBACK, port))
+                    async with await _connect(LOOPBACK, port) as server:
+                        await self._carry_local(Rewound(client), Rewound(server), port)
 
         await accept_each(listener, carry)
+
+    async def _carry_local(self, client: Rewound, server: Rewound, port: int) -> None:
+        """No CONNECT has named a host here. A hello does, unless the client used an address."""
+        if self._keyring.watches_local(port):
+            hello = await hear(client, server)
+            for host in (hello.host,) if hello.host else LOOPBACK:
+                if is_loopback(host) and self._keyring.going_to(host, port, tls=hello.is_tls):
+                    to = Destination(host, port, None)
+                    await opening.carry(self._keyring, hello, client, server, to)
+                    return
+        await splice(client, server)
 
     async def _attend(
         self, stream: ByteStream, within: Destination | None = None, early: bytes = b""
@@ -149,12 +169,21 @@ class Proxy:
             await accept_tunnel(client)
             await self._attend(client.stream, to, client.http.trailing_data[0])
             return
+        passage = opening.plain_passage(self._keyring, request, to) if to.path else None
         async with await self._open(to, via, way) as stream:
             server = Peer(stream, h11.CLIENT)
-            if to.path:
-                await pass_request(client, server, request, to, via)
+            if passage:
+                await pass_plain(client, server, request, to, via, passage)
             else:
                 await open_tunnel(client, server, to, via)
+                await self._tunnel(client.leave_http(), server.leave_http(), to)
+
+    async def _tunnel(self, client: Rewound, server: Rewound, to: Destination) -> None:
+        hello = await hear(client, server)
+        if hello.host and not opening.same_host(hello.host, to.host):
+            self._note(Visit(hello.host, to.port, False))
+        elif hello.protocol != "broken":
+            await opening.carry(self._keyring, hello, client, server, to)
 
     async def _admit(self, request: h11.Request, to: Destination, via: Upstream | None) -> Way:
         try:

@@ -9,10 +9,38 @@ import anyio
 from anyio.abc import ByteStream, SocketStream
 
 # These errors mean that a peer went away. They end that connection and never the run.
-GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
+GONE = (
+    *(OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream),
+    anyio.BusyResourceError,  # A TLS peer asked for new keys while it was being written to.
+)
 
 # Further connections wait in the listen queue, so that a command cannot use up our descriptors.
 MAX_CONNECTIONS = 256
+
+
+class Rewound(ByteStream):
+    """A stream that first gives again what has been read ahead."""
+
+    def __init__(self, stream: ByteStream, ahead: bytes = b"") -> None:
+        self._stream, self.ahead = stream, ahead
+
+    async def look_ahead(self) -> bytes:
+        data = await self._stream.receive()
+        self.ahead += data
+        return data
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        data, self.ahead = self.ahead[:max_bytes], self.ahead[max_bytes:]
+        return data or await self._stream.receive(max_bytes)
+
+    async def send(self, item: bytes) -> None:
+        await self._stream.send(item)
+
+    async def send_eof(self) -> None:
+        await self._stream.send_eof()
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 async def splice(a: ByteStream | socket.socket, b: ByteStream | socket.socket) -> None:
