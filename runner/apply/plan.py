@@ -3,13 +3,11 @@
 `plan` does that for one target. `plan_parts` does it for a copy and its base together.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
 from types import MappingProxyType
 from typing import NamedTuple
-from unicodedata import normalize
 
 from cowtask.runner.apply.merge import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, merge
 from cowtask.runner.apply.targets import Overridden, Target
@@ -19,7 +17,8 @@ from cowtask.runner.patch import FOLDER, Change, Entry, Patch, depth_first, is_f
 from cowtask.runner.state.journal import RightsPatch
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.state.state import State
-from cowtask.sandbox.paths import ancestors, base_name, join, parent
+from cowtask.sandbox.paths import ancestors, join, parent
+from cowtask.sandbox.shadow.spelling import is_spelt_so, spelt_twice
 
 Merge = Callable[[State, str, Change, Entry | None, Sides], Merged]
 
@@ -50,17 +49,6 @@ class Plan(NamedTuple):
             named = [f"{p} ({'; '.join(self.conflicts[p])})" for p in paths[:_NAMED_CONFLICTS]]
             more = f" and {len(paths) - len(named)} more" if len(paths) > len(named) else ""
             raise ConflictError(f"{what}, at: {', '.join(named)}{more}", hint=hint, paths=paths)
-
-
-def spelt_twice(paths: Iterable[str]) -> set[str]:
-    """The paths that a disk which ignores case takes for another of them."""
-    folded = {path: normalize("NFD", path).casefold() for path in paths}
-    counts = Counter(folded.values())
-    return {path for path, name in folded.items() if counts[name] > 1}
-
-
-def is_spelt_so(names: Callable[[str], list[str]], path: str) -> bool:
-    return all(base_name(part) in names(parent(part)) for part in (path, *ancestors(path)))
 
 
 class _Planner:

@@ -10,7 +10,6 @@ from itertools import count
 
 from cowtask.runner.apply import files
 from cowtask.runner.apply.files import look, same_contents
-from cowtask.runner.apply.plan import is_spelt_so, spelt_twice
 from cowtask.runner.apply.targets import naming
 from cowtask.runner.patch import Entry, is_folder, is_leaf
 from cowtask.runner.state import journal
@@ -20,6 +19,7 @@ from cowtask.runner.state.state import State
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import base_name, join, parent
 from cowtask.sandbox.rights import Rights
+from cowtask.sandbox.shadow.spelling import is_spelt_so, spelt_twice
 from cowtask.sandbox.tree import Tree
 
 _DRAFT = "+"

@@ -29,6 +29,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.shadow import freeze
 from cowtask.sandbox.shadow.shadows import hand_over
+from cowtask.sandbox.shadow.spelling import files_of
 from cowtask.sandbox.tree import Tree, remove_tree
 
 if TYPE_CHECKING:
@@ -202,7 +203,7 @@ def _settle(state: State, tree: Tree | None, entry: Journal) -> bool:
 def copy_tree(task: OpenTask) -> Iterator[Tree]:
     """The copy as a command would see it. The write lock is held, so no run can start."""
     if task.row.shadow != "overlay":
-        with Tree(task.copy_folder / "files") as tree:
+        with files_of(task.copy_folder) as tree:
             yield tree
         return
     from cowtask.sandbox.confine import access

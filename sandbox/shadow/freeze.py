@@ -13,6 +13,7 @@ from cowtask.sandbox.shadow import index, origins
 from cowtask.sandbox.shadow.copier import Progress, copy_items
 from cowtask.sandbox.shadow.frozen import about, is_sound, mark_unflushed
 from cowtask.sandbox.shadow.index import pack, unpack
+from cowtask.sandbox.shadow.spelling import ignores_case, spelt_twice
 from cowtask.sandbox.tree import Found, Stat, Tree, remove_tree
 
 # An ignored path is large, and so stays live, from either of these.
@@ -136,6 +137,9 @@ def freeze(
         if walk.count > max(DELTA_COUNT, facts["count"] / 10) or walk.size > max(
             DELTA_BYTES, facts["size"] / 10
         ):
+            walk = None
+        # One folder there cannot hold both a file and the whiteout for its former spelling.
+        if walk and ignores_case(mirror) and spelt_twice({*walk.changed, *walk.rewritten}):
             walk = None
     if mirror is None or walk is None:
         number = int(mirror.name.removeprefix("mirror-")) + 1 if mirror else 1

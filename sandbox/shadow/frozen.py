@@ -19,6 +19,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
 from cowtask.sandbox.shadow import index
 from cowtask.sandbox.shadow.index import unpack
+from cowtask.sandbox.shadow.spelling import files_of
 from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Found, Stat, Tree
 
@@ -49,7 +50,7 @@ class Frozen:
         """False for an older delta, which rewrote nothing in live folders, so needs them whole."""
         self._withheld = withheld
         self._live_tree = Tree(workspace)
-        self._layers = {"": [Tree(delta / "files"), Tree(self.mirror / "files")]}
+        self._layers = {"": [files_of(delta), files_of(self.mirror)]}
 
     def __enter__(self) -> "Frozen":
         return self

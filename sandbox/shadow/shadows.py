@@ -18,6 +18,7 @@ from cowtask.sandbox.shadow import index, origins
 from cowtask.sandbox.shadow.copier import OPAQUE, Items, Progress, copy_items, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
 from cowtask.sandbox.shadow.index import pack, unpack
+from cowtask.sandbox.shadow.spelling import files_of
 from cowtask.sandbox.spec import Overlay
 from cowtask.sandbox.tree import TICK_NS, Found, Stat, Tree, View, remove_tree, walk
 
@@ -149,7 +150,7 @@ def _is_git(path: str, found: Stat, known: bool) -> bool:
 class CloneShadow:
     def __init__(self, folder: Path, frozen: Frozen) -> None:
         self._folder, self._frozen = folder, frozen
-        self.files = Tree(folder / "files")
+        self.files = files_of(folder)
 
     def close(self) -> None:
         self.files.close()
