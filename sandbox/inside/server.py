@@ -69,6 +69,8 @@ def _answer(plan: "SandboxPlan", client: socket, link: socket) -> None:
             wire.send(client, "failed", processes.cause(error))
             return
         wire.send(client, "opened", fds=opened)
+        if request == "dial":
+            select([client], [], [])  # It hangs up once it has the socket.
         wire.close_all(opened)
 
 

@@ -67,7 +67,8 @@ def _guard(plan: "SandboxPlan", channel: socket, control: int, supervisor: list[
     words, stops = wire.receive(link)
     if words[0] == "confined":
         wire.send(channel, "ready", str(proxy_port), fds=passed)
-        wire.close_all(passed)
+        if sys.platform == "linux":  # See `wire.send`.
+            wire.close_all(passed)
         _watch(channel, supervisor, stops, plan)
     link.close()
 

@@ -11,6 +11,10 @@ _MAX_BYTES = 16 << 20
 
 
 def send(channel: socket, *words: str, fds: list[int] | tuple[int, ...] = ()) -> None:
+    """A socket among `fds` must stay open here until the other side has it.
+
+    macOS takes a socket that only a message holds for garbage, and may shut it down.
+    """
     body = b"\0".join(map(os.fsencode, words))
     packed = b"".join(fd.to_bytes(_INT, sys.byteorder) for fd in fds)
     message = len(body).to_bytes(_INT) + body

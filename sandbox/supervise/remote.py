@@ -87,6 +87,8 @@ def attach(
         stack.enter_context(hearing(lambda number: _note(notes, number)))
         with theirs:
             connection = _ask(folder, "attach", *_size(display), fds=[theirs.fileno()])
+            if connection:  # The screen is drawn once the run has its end.
+                native.await_input((keys, *(end.fileno() for end in (shown, signals, connection))))
         if connection is None:
             return None
         stack.enter_context(connection).settimeout(None)
