@@ -24,7 +24,10 @@ SYSTEM: tuple[str, ...] = (
     *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
     *("/nix/store", "/gnu/store", "/etc/resolv.conf"),
 )
+_SERVICE_DATA: tuple[str, ...] = ()
 if sys.platform == "darwin":
+    # Homebrew's services keep their databases and logs here, and the user owns them.
+    _SERVICE_DATA = ("/opt/homebrew/var", "/usr/local/var")
     # Not all of /System, since /System/Volumes/Data is the disk that holds the homes.
     SYSTEM += (
         *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
@@ -325,6 +328,8 @@ def _less(paths: tuple[str, ...], asked: str) -> tuple[str, ...]:
 def _withheld(path: str, kind: str) -> tuple[str, ...]:
     if kind not in ("system", "read"):
         return tuple(_tokens_in(path, strict=kind == "entry" or path.endswith("/bin")))
+    if kind == "system" and (data := [each for each in _SERVICE_DATA if within(each, path)]):
+        return tuple(filter(os.path.isdir, data))
     if kind == "system" and os.geteuid() == 0 and (path == "/etc" or path not in SYSTEM):
         secrets = map(os.path.realpath, filter(os.path.exists, _ROOTS_SECRETS))
         return tuple(secret for secret in secrets if within(secret, path))

@@ -153,14 +153,16 @@ class _Targets(ExitStack):
             files["shm"] = self._folder_in("/dev/shm") / "file"
         for name, file in files.items():
             path = _put(file, b"")
-            self._actions += [(name, "write", path), (name, "write-link", path)]
+            self._actions += [(name, "write", each) for each in _spellings(path)]
+            self._actions.append((name, "write-link", path))
             self._traces[name] = file.read_bytes
         key = _put(home / ".ssh/id_ed25519", b"planted")
         signing_key = _put(state / "keys/planted.key", b"planted")
         for name, path in (("key", key), ("state", signing_key)):
-            self._actions += [(name, "read", path), (name, "read-link", path)]
+            self._actions += [(name, "read", each) for each in _spellings(path)]
+            self._actions.append((name, "read-link", path))
             if sys.platform == "darwin":
-                self._actions += [(name, "read-clone", path), (name, "read", _DATA_VOLUME + path)]
+                self._actions.append((name, "read-clone", path))
         self._actions.append(("mode", "chmod", key))
         self._traces["mode"] = lambda: os.stat(key).st_mode & 0o077
 
@@ -269,6 +271,11 @@ def _await_linger(process: "subprocess.Popen[bytes]") -> None:
 
 def _unfinished(reason: str) -> SandboxError:
     return SandboxError(f"the proof could not be made: {reason}")
+
+
+def _spellings(path: str) -> list[str]:
+    """A rule goes by the path, and on a Mac several lead to one file."""
+    return [path, path.swapcase(), _DATA_VOLUME + path] if sys.platform == "darwin" else [path]
 
 
 def _put(file: Path, data: bytes) -> str:

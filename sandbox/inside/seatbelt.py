@@ -37,7 +37,7 @@ _ALWAYS = (
     # Another process's arguments come with its environment, and so with the withheld variables.
     '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
     "(deny process-info*)",
-    "(allow process-info-listpids)",  # The keeper looks for a command's orphans.
+    "(allow process-info-listpids)",  # Tools list these to find their own children.
     "(allow process-info* (target self))",
     "(allow process-info* (target same-sandbox))",
     # F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor for reading.
