@@ -22,7 +22,6 @@ Where = Place | Path | str
 _Result = TypeVar("_Result")
 
 CHUNK = 1 << 20
-generation = native.generation
 
 _UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM}
 

@@ -11,10 +11,11 @@ import sys
 
 from .linux import rename_to_new
 
+assert sys.platform == "linux"
+
 
 def make_movable(path: str) -> None:
     """Leave the same tree at `path`, wholly in the upper layer. After an error it is as before."""
-    assert sys.platform == "linux"
     parent = os.open(os.path.dirname(path), os.O_PATH | os.O_DIRECTORY)
     try:
         folder = f"/proc/self/fd/{parent}/{os.path.basename(path)}"
@@ -77,7 +78,6 @@ def _pour(source: str, target: str) -> None:
 
 def _copy_attributes(source: str, target: str) -> None:
     """ACLs are among them. The target keeps none that it inherited where it was made."""
-    assert sys.platform == "linux"
     kept = ("user.", "system.posix_acl")
     try:
         wanted = [name for name in os.listxattr(source) if name.startswith(kept)]

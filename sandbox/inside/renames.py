@@ -5,9 +5,12 @@ The rename itself is always the kernel's, made with the caller's own rights.
 
 import os
 import stat
+import sys
 
 from . import folders
 from .notices import Notice
+
+assert sys.platform == "linux"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,8 +11,6 @@ from cowtask.sandbox.system import processes
 
 _FIRST_RANDOM = 32768
 
-maker_of, listening = processes.maker_of, processes.listening
-
 
 def open_port(outer: int, inner: int) -> socket.socket:
     """Listen on the host's loopback. `outer` is a port, `USUAL_PORT` or `ANY_PORT`."""

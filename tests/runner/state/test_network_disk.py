@@ -9,7 +9,7 @@ from cowtask import runner
 from cowtask.runner.errors import TaskError
 from cowtask.runner.state import places
 from cowtask.runner.state.ledger import Ledger
-from cowtask.sandbox import mounts
+from cowtask.sandbox.system import mounts
 
 
 @pytest.fixture
