@@ -19,6 +19,7 @@ from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.index import survey
+from cowtask.sandbox.shadow.spelling import is_spelt_so, spelt_twice
 from cowtask.sandbox.tree import Stat
 
 
@@ -70,6 +71,7 @@ class _Finder:
         state, workspace = self._state, self._state.workspace
         base, real = self._task.base(quick=True), Reader(state, workspace, quick=True)
         pending, seen, patch = sorted(set(paths)), set(), {}
+        respelt = spelt_twice(pending)
         while pending:
             path = pending.pop()
             if path in seen or system_of(path) or any(map(is_git, (path, *ancestors(path)))):
@@ -81,6 +83,10 @@ class _Finder:
                 continue
             old, new = base.entry(path), real.entry(path)
             if new and new.kind == SPECIAL:
+                new = None
+            # A disk that ignores case still finds a name in its former spelling.
+            doubtful = new and not respelt.isdisjoint((path, *ancestors(path)))
+            if doubtful and not is_spelt_so(workspace.names, path):
                 new = None
             if holds_secrets(state, path) and old != new:
                 new = masked_patch(state, {path: Change(None, new)}, self._now.tracks)[path].after
