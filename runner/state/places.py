@@ -37,6 +37,8 @@ def identity(folder: Path) -> str:
     with suppress(OSError), Tree(folder) as tree:
         if (generation := native.generation(tree.folder(""))) is not None:
             facts = b"%d %s" % (os.fstat(tree.folder("")).st_ino, generation)
+        else:
+            facts = native.one_spelling(tree.folder(""), facts)
     return hashlib.sha256(facts).hexdigest()[:12]
 
 

@@ -79,6 +79,7 @@ class Bubblewrap(Isolation):
 
     name = label = "bubblewrap"
     systems = ("linux",)
+    offered = sys.platform == "linux"
     shadows = ("overlay", "clone")
     confines = has_mounts = has_loopback = True
     warning = weakness = None
@@ -125,6 +126,7 @@ class Landlock(Isolation):
 
     name = label = "landlock"
     systems = ("linux",)
+    offered = sys.platform == "linux"
     shadows = ("clone",)
     confines = True
     has_mounts = has_loopback = False

@@ -75,9 +75,7 @@ def choose(state: Path, shadow: str = "auto", isolation: str = "auto") -> Level:
     for fresh in (False, True):
         if found := best((level, examine(state, level, fresh=fresh)) for level in fitting):
             return found
-    # That another system's sandboxes do not run here is no reason worth giving.
-    own = [level for level in fitting if sys.platform in (named(level.isolation).systems or ())]
-    probes = [examine(state, level) for level in own or fitting]
+    probes = [examine(state, level) for level in fitting]
     reasons = "; ".join(dict.fromkeys(str(probe.why) for probe in probes))
     fixes = [*dict.fromkeys(probe.fix for probe in probes if probe.fix)]
     raise SandboxError(

@@ -118,6 +118,11 @@ def path_of(fd: int) -> str:
     return os.readlink(f"/proc/self/fd/{fd}")
 
 
+def one_spelling(fd: int, path: bytes) -> bytes:
+    """The path of what was opened by `path`, in the same case however that was typed."""
+    return path
+
+
 def short_path(folder: int) -> str | None:
     """A path of a few bytes that leads to an open folder, if the system has one."""
     return f"/proc/self/fd/{folder}" if os.path.isdir("/proc/self/fd") else None

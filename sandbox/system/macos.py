@@ -186,6 +186,10 @@ def path_of(fd: int) -> str:
     return os.fsdecode(fcntl.fcntl(fd, fcntl.F_GETPATH, bytes(_MAXPATHLEN)).partition(b"\0")[0])
 
 
+def one_spelling(fd: int, path: bytes) -> bytes:
+    return os.fsencode(path_of(fd))
+
+
 def short_path(folder: int) -> str | None:
     """No path leads through /dev/fd."""
     return None
