@@ -6,11 +6,14 @@ from collections.abc import Iterable
 
 from .languages import language_of
 from .lines import count_changes
+from .references.facts import FAMILIES, References
 from .values import Labels, is_binary
 from .workers import OutlineError, Worker
 
 # Starting a worker takes about as long as labelling this much.
 _BYTES_PER_WORKER = 200_000
+
+Files = Iterable[tuple[str, bytes | None, bytes | None]]
 
 
 def label(path: str, before: bytes | None, after: bytes | None) -> Labels:
@@ -18,9 +21,18 @@ def label(path: str, before: bytes | None, after: bytes | None) -> Labels:
     return label_many([(path, before, after)])[0]
 
 
-def label_many(files: Iterable[tuple[str, bytes | None, bytes | None]]) -> list[Labels]:
+def label_many(files: Files) -> list[Labels]:
     """`label` for each (path, before, after). Reads one file ahead of the workers, no more."""
-    batch = _Batch()
+    return _run(_Batch(with_references=False), files).labels
+
+
+def label_with_references(files: Files) -> list[tuple[Labels, References]]:
+    """`label_many`, and from the same parse what each file defines and uses."""
+    batch = _run(_Batch(with_references=True), files)
+    return [(each, batch.references.get(at, References())) for at, each in enumerate(batch.labels)]
+
+
+def _run(batch: "_Batch", files: Files) -> "_Batch":
     try:
         for path, before, after in files:
             batch.add(path, before, after)
@@ -29,12 +41,14 @@ def label_many(files: Iterable[tuple[str, bytes | None, bytes | None]]) -> list[
     finally:
         for worker, _ in batch.running.values():
             worker.stop()
-    return batch.labels
+    return batch
 
 
 class _Batch:
-    def __init__(self) -> None:
+    def __init__(self, *, with_references: bool) -> None:
         self.labels: list[Labels] = []
+        self.references: dict[int, References] = {}
+        self._with_references = with_references
         self.running: dict[int, tuple[Worker, int]] = {}
         self._bytes = 0
         affinity = getattr(os, "sched_getaffinity", None)
@@ -51,8 +65,10 @@ class _Batch:
             self._bytes += len(old) + len(new)
             if len(self.running) >= min(self._cores, 1 + self._bytes // _BYTES_PER_WORKER):
                 self.collect()
+            is_read = self._with_references and language.name in FAMILIES and not language.large
+            job = "label_with_references" if is_read else "label"
             try:
-                worker = Worker.start("label", language, before, after)
+                worker = Worker.start(job, language, before, after)
                 self.running[worker.fileno()] = (worker, index)
             except OutlineError as error:
                 self._give_up(index, error)
@@ -67,10 +83,12 @@ class _Batch:
         for descriptor, _ in poll.poll():
             worker, index = self.running.pop(descriptor)
             try:
-                found: Labels = worker.finish()
+                found = worker.finish()
             except OutlineError as error:
                 self._give_up(index, error)
             else:
+                if not isinstance(found, Labels):
+                    found, self.references[index] = found
                 counted = self.labels[index]
                 self.labels[index] = counted._replace(symbols=found.symbols, marks=found.marks)
 

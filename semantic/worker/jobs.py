@@ -1,10 +1,13 @@
 """What a worker process can be asked to do. Each job imports what only it needs, to start fast."""
 
+from tree_sitter import Tree
+
 from ..comparison import Pair, compare, listed
 from ..containers import Nesting
 from ..languages import Language
 from ..nodes import Parsed, Source
 from ..parsing.readers import parse, parse_versions
+from ..references.facts import References
 from ..values import EDITED, NO_LONGER_PARSES, SIGNATURE_CHANGED, TOP_LEVEL, Labels, SymbolChange
 from .marks import Marker
 from .verdicts import Judge, verdict
@@ -27,12 +30,32 @@ def nesting(language: Language, data: bytes) -> Nesting | None:
 
 def label(language: Language, before: bytes | None, after: bytes | None) -> Labels:
     """The symbols and marks of a changed file. The caller counts its lines."""
+    return _labels(language, _compared(language, before, after), before, after)
+
+
+def label_with_references(
+    language: Language, before: bytes | None, after: bytes | None
+) -> tuple[Labels, References]:
+    """Both from one parse."""
+    from ..scopes.changes import references
+
+    trees: dict[bytes, Tree] = {}
+    root = _compared(language, before, after)
+    found = references(language, root, (before is not None, after is not None), trees)
+    return _labels(language, root, before, after), found
+
+
+def _compared(language: Language, before: bytes | None, after: bytes | None) -> Pair:
     versions = before or b"", after or b""
-    old, new = map(Source, versions, parse_versions(language, *versions))
+    return compare(language, *map(Source, versions, parse_versions(language, *versions)))
+
+
+def _labels(language: Language, root: Pair, before: bytes | None, after: bytes | None) -> Labels:
+    old, new = root.sources
     judge = Judge(language, old, new)
     marker = Marker(language, old, new, judge.are_valid)
     top = "created" if before is None else "deleted" if after is None else "modified"
-    symbols = _describe(compare(language, old, new), marker, top)
+    symbols = _describe(root, marker, top)
     if not before or not after:
         return Labels(symbols)
     return Labels(symbols, marks=(NO_LONGER_PARSES,) if judge.broke() else marker.of_file())

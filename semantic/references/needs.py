@@ -1,0 +1,306 @@
+"""Which changes of one side need which others."""
+
+import builtins
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .calls import fits, is_extended, is_shuffled
+from .facts import (
+    EDITED,
+    FUNCTION,
+    IMPORT,
+    KEPT,
+    MODULE,
+    NEW,
+    UNCHANGED,
+    UNKNOWN,
+    UNSEEN,
+    VALUE,
+    WILDCARD,
+    Definition,
+    Use,
+    container_of,
+    last_word,
+)
+from .lookup import Found, Index, Trace, ends
+from .modules import PACKAGED, family_of
+from .sides import Files, Moves, Side, essence, shown
+
+# Lists, maps, strings and files have these too, so a call of one on an unknown value says nothing.
+_COMMON_METHODS = """
+    add append clear clone close collect contains copy count delete equals error extend filter find
+    first flush fmt foreach format get has index insert into is_empty isempty items iter join keys
+    len length lock map match next open parse pop push put read remove replace reset run send set
+    size sort split start stop string strip test to_string tostring trim update values write
+"""
+
+
+class Part(NamedTuple):
+    """A change that can be taken alone."""
+
+    path: str
+    symbol: str | None
+    """Empty for one statement of the top level; None for the whole file, which is new or moved."""
+    selectors: tuple[str, ...] = ()
+    """What `select` takes it by."""
+
+
+class Need(NamedTuple):
+    """`part` does not work without `needed`."""
+
+    part: Part
+    needed: Part
+    name: str
+    reverse: bool = False
+    """If False, `part` uses the name and `needed` defines it. If True, `part` removes the name or
+    changes its parameters, and `needed` sees to one of its users."""
+
+
+def find_needs(files: Files, moved: Moves | None = None) -> list[Need]:
+    side = Side(files, moved)
+    finder = _Finder(side)
+    needs: dict[tuple[Part, Part], Need] = {}
+    for find in (finder.of_uses, finder.of_removals):
+        for path in side.files:
+            for need in find(path):
+                if need.part != need.needed:
+                    needs.setdefault(need[:2], need)
+    # Any symbol of a new file brings the file, so the import then needs no more than its users do.
+    partly = {(part.path, needed.path) for part, needed in needs if needed.symbol is not None}
+    return [
+        need
+        for (part, needed), need in needs.items()
+        if needed.symbol is not None
+        or needed.path in side.moved
+        or (part.path, needed.path) not in partly
+    ]
+
+
+class _Finder:
+    def __init__(self, side: Side) -> None:
+        self.side = side
+
+    def part(self, path: str, index: int) -> Part:
+        return Part(path, *self.side.files[path].parts[index])
+
+    def of_uses(self, path: str) -> Iterator[Need]:
+        side, file = self.side, self.side.files[path]
+        if file.new is None:
+            return
+        for entry, frame in file.ties:
+            yield Need(self.part(path, entry), self.part(path, frame), "")
+        index = side.after[family_of(path)]
+        unnamed = self._unnamed_imports(path)
+        for use in file.new.uses:
+            trace = Trace(index, path, use)
+            for found in self._needed(use, trace, index, path, unnamed):
+                name, _, _, part, *_ = found.definition
+                needed = (
+                    Part(found.path, None) if part == UNCHANGED else self.part(found.path, part)
+                )
+                if last_word(name) in ("", WILDCARD):
+                    name = use.name.rpartition("|")[2].partition(".")[0] or use.name.rstrip("|")
+                yield Need(
+                    self.part(path, use.part), needed, shown(found.path, name, side.new[found.path])
+                )
+
+    def _needed(
+        self, use: Use, trace: Trace, index: Index, path: str, unnamed: list[Found]
+    ) -> Iterator[Found]:
+        reached = dict(ends(trace))
+        for found in trace.passed:
+            definition = found.definition
+            if definition.kind == MODULE:
+                is_new = found.path in self.side.moved or found.path not in self.side.old
+                if is_new and found.path != path and "|" in use.name:
+                    yield found
+            elif definition.part == UNCHANGED:
+                continue
+            elif use.call and found in reached and definition.kind == FUNCTION:
+                others = (each.definition for each in reached)
+                is_meant = fits(use.call, definition, reached[found]) or not any(
+                    fits(use.call, each, reached[found]) for each in others
+                )
+                if is_meant and self._is_new_to_call(found, use, reached[found]):
+                    yield found
+            elif self._is_new(found, use):
+                yield found
+        if not trace.ends and use.age >= NEW:
+            yield from self._likely(use, trace, index, path, unnamed)
+
+    def _olds(self, found: Found) -> list[Definition]:
+        """What a name was before, or nothing if it is new."""
+        olds = self.side.definitions(found.path, new=False).get(found.definition.name, [])
+        if last_word(found.definition.name) == WILDCARD:
+            return [each for each in olds if each.target == found.definition.target]
+        return olds
+
+    def _is_new(self, found: Found, use: Use) -> bool:
+        definition, olds = found.definition, self._olds(found)
+        if definition.kind == IMPORT and "." in definition.header:  # Python's `import a.b`.
+            is_meant = f"{use.name}.".startswith(f"{definition.header}.")
+            namesakes = self.side.definitions(found.path, new=True)[definition.name]
+            if not is_meant and (olds or any(use.name.startswith(n.header) for n in namesakes)):
+                return False
+        if essence(definition) in map(essence, olds):
+            return False
+        if definition.kind == FUNCTION and any(each.kind == FUNCTION for each in olds):
+            return use.age >= NEW and not any(is_extended(each, definition) for each in olds)
+        return not olds or use.age >= NEW
+
+    def _is_new_to_call(self, found: Found, use: Use, through_instance: bool) -> bool:
+        assert use.call is not None
+        definition, olds = found.definition, self._olds(found)
+        if essence(definition) in map(essence, olds):
+            return False
+        return not any(
+            fits(use.call, old, through_instance)
+            and (
+                (use.age == KEPT and old.header == definition.header)
+                or is_extended(old, definition)
+            )
+            for old in olds
+        )
+
+    def _unnamed_imports(self, path: str) -> list[Found]:
+        """New imports that Rust code never names: traits, which bring their methods."""
+        version = self.side.new[path]
+        if family_of(path) != "rust":
+            return []
+        named = {use.name.partition(".")[0].rstrip("!") for use in version.uses}
+        founds = (Found(path, each) for each in version.definitions if each.kind == IMPORT)
+        return [
+            each
+            for each in founds
+            if (word := last_word(each.definition.name))[:1].isupper()
+            and word not in named
+            and each.definition.part != UNCHANGED
+            and not each.definition.header
+            and not self._olds(each)
+        ]
+
+    def _likely(
+        self, use: Use, trace: Trace, index: Index, path: str, unnamed: list[Found]
+    ) -> Iterator[Found]:
+        """For a name that leads nowhere, the new things that can be all that it means."""
+        word, family = last_word(use.name), index.family
+        is_method = use.call is not None and (use.name.startswith(UNKNOWN) or "." in use.name)
+        if is_method and (method := self._only_method(use, index, path)):
+            yield method
+        if is_method or use.name.endswith("!"):
+            yield from unnamed
+        wildcards = trace.unseen if not trace.passed else []
+        if family == "csharp" and is_method:  # It may be an extension method.
+            wildcards = index.names.get((f"file {path}", WILDCARD), [])
+        is_builtin = family == "python" and hasattr(builtins, word)
+        if use.age == UNSEEN and not is_builtin:
+            yield from (
+                each
+                for each in wildcards
+                if each.definition.part != UNCHANGED and not self._olds(each)
+            )
+
+    def _only_method(self, use: Use, index: Index, path: str) -> Found | None:
+        """The one new method of that name, if its file is this one or is imported by it."""
+        assert use.call is not None
+        word = last_word(use.name)
+        methods = [
+            each
+            for each in index.named(word)
+            if each.definition.kind == FUNCTION and container_of(each.definition.name)
+        ]
+        if len(methods) != 1 or word.lower() in _COMMON_METHODS.split():
+            return None
+        (method,) = methods
+        is_extension = index.family == "csharp" and method.definition.receiver
+        if not (use.name.startswith(UNKNOWN) or is_extension or self._is_lost(use, index, path)):
+            return None
+        if method.definition.part == UNCHANGED or not fits(use.call, method.definition, True):
+            return None
+        if not self._is_new_to_call(method, use, True):
+            return None
+        if method.path == path or index.spaces[method.path] == index.spaces[path]:
+            return method
+        for each in index.versions[path].definitions:
+            if each.kind == IMPORT:
+                trace = Trace(index, path, use._replace(name=each.target, call=None))
+                if index.spaces[method.path] in (place.space for place in trace.ends):
+                    return method
+        return None
+
+    def _is_lost(self, use: Use, index: Index, path: str) -> bool:
+        """Whether the method's receiver is a field or a result, of a type that is not known."""
+        owner = use._replace(name=container_of(use.name), call=None)
+        places = Trace(index, path, owner).ends
+        return bool(places) and all(
+            each.found and each.found.definition.kind == VALUE for each in places
+        )
+
+    def of_removals(self, path: str) -> Iterator[Need]:
+        side, file = self.side, self.side.files[path]
+        if file.old is None:
+            return
+        old_path = side.moved.get(path, path)
+        index = side.before[family_of(old_path)]
+        for use in file.old.uses:
+            trace = Trace(index, old_path, use)
+            reached, user = dict(ends(trace)), self.part(path, use.part)
+            for found in trace.passed:
+                home, definition = side.new_paths.get(found.path, found.path), found.definition
+                if definition.kind == MODULE:
+                    if home in side.moved and home != path and "|" in use.name:
+                        yield Need(Part(home, None), user, use.name.rpartition("|")[0], True)
+                elif definition.part != UNCHANGED and self._fails(home, found, use, reached):
+                    name = shown(found.path, definition.name, side.old[found.path])
+                    yield Need(self.part(home, definition.part), user, name, True)
+                    if index.family == "go" and definition.kind == IMPORT:
+                        # Go refuses an import that nothing uses.
+                        yield Need(user, self.part(home, definition.part), name, True)
+        yield from self._of_replacements(path)
+
+    def _fails(self, home: str, found: Found, use: Use, reached: dict[Found, bool]) -> bool:
+        """Whether an old use would not work with the new version of what it names."""
+        old = found.definition
+        news = self.side.definitions(home, new=True).get(old.name, [])
+        if last_word(old.name) == WILDCARD:
+            return all(each.target != old.target for each in news)
+        if not news:
+            return use.age > EDITED
+        if use.call is None or found not in reached or not fits(use.call, old, reached[found]):
+            return False
+        return not any(
+            fits(use.call, new, reached[found])
+            and not is_shuffled(use.call, old, new, reached[found])
+            and (len(news) > 1 or _keeps_types(old, new))
+            for new in news
+        )
+
+    def _of_replacements(self, path: str) -> Iterator[Need]:
+        """A name that one change removes and another defines again in the same space."""
+        side, family = self.side, family_of(path)
+        old_path = side.moved.get(path, path)
+        if family not in side.after:
+            return
+        for old in side.old[old_path].definitions:
+            if old.part == UNCHANGED or last_word(old.name) == WILDCARD:
+                continue
+            key = side.before[family_of(old_path)].key(Found(old_path, old))
+            news = side.after[family].names.get(key, [])
+            if any(
+                each.path == path and each.definition.part in (old.part, UNCHANGED) for each in news
+            ):
+                continue
+            for found in news:
+                is_moved = found.path != path and not self._olds(found)
+                if found.definition.part != UNCHANGED and (is_moved or found.path == path):
+                    parts = self.part(path, old.part), self.part(found.path, found.definition.part)
+                    name = shown(old_path, old.name, side.old[old_path])
+                    if is_moved or found.definition.kind != old.kind:
+                        yield Need(*parts, name, True)
+                    if is_moved and family in PACKAGED:  # It may not be defined twice.
+                        yield Need(parts[1], parts[0], name, True)
+
+
+def _keeps_types(old: Definition, new: Definition) -> bool:
+    pairs = zip(old.parameters or (), new.parameters or (), strict=False)
+    return all(before.type == after.type for before, after in pairs)

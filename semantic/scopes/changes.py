@@ -1,0 +1,211 @@
+"""Makes the references of a changed file from its two versions."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from importlib import import_module
+
+import tree_sitter as ts
+
+from ..comparison import Pair
+from ..languages import Language
+from ..nodes import BOM, LONE_CR, squeeze
+from ..parsing.trees import syntax_tree
+from ..references.facts import (
+    CALLED,
+    EDITED,
+    FAMILIES,
+    IMPORT,
+    KEPT,
+    NEW,
+    UNCHANGED,
+    UNKNOWN,
+    UNSEEN,
+    VALUE,
+    Definition,
+    References,
+    Use,
+    Version,
+    container_of,
+    last_word,
+)
+from .parts import Parts
+from .reader import Reader, Seen
+
+# So much changed text in one file is generated, and nobody takes it apart.
+_MOST_CHANGED = 500_000
+
+
+def references(
+    language: Language,
+    root: Pair,
+    exists: tuple[bool, bool],
+    trees: Mapping[bytes, ts.Tree],
+) -> References:
+    """`trees` holds, by their text, the syntax trees that there are already."""
+    reader_type = import_module(f".{FAMILIES[language.name]}", __package__).READER
+    texts = [LONE_CR.sub(b"\n", source.data.removeprefix(BOM)) for source in root.sources]
+    shifts = [
+        len(source.data) - len(text) for source, text in zip(root.sources, texts, strict=True)
+    ]
+    readers: list[Reader | None] = [
+        reader_type(text, (trees.get(text) or syntax_tree(language, text)).root_node)
+        if text
+        else None
+        for text in texts
+    ]
+    parts = Parts(root, readers, shifts)
+    definitions = _definitions(readers, parts)
+    seen = [_seen(reader, parts, side) for side, reader in enumerate(readers)]
+    old, new = (
+        Version(
+            reader.package if reader else "",
+            definitions[side],
+            _uses(seen, side, parts, root, texts, shifts[side]),
+        )
+        if exists[side]
+        else None
+        for side, reader in enumerate(readers)
+    )
+    lingering = _lingering(definitions[0], definitions[1], readers[1])
+    return References(old, new, tuple(parts.parts), tuple(parts.ties), lingering)
+
+
+def _definitions(readers: Sequence[Reader | None], parts: Parts) -> list[tuple[Definition, ...]]:
+    placed = [
+        [(each, parts.at(side, each.at.start_byte)) for each in reader.declared] if reader else []
+        for side, reader in enumerate(readers)
+    ]
+    changed = {each.definition.name for row in placed for each, part in row if part != UNCHANGED}
+    return [
+        tuple(
+            reader.detailed(each)._replace(part=part)
+            if reader and each.definition.name in changed
+            else each.definition
+            for each, part in row
+        )
+        for reader, row in zip(readers, placed, strict=True)
+    ]
+
+
+def _seen(reader: Reader | None, parts: Parts, side: int) -> list[tuple[Seen, int]]:
+    regions = parts.regions(side)
+    if reader is None or sum(stop - start for start, stop in regions) > _MOST_CHANGED:
+        return []
+    found = ((each, parts.at(side, each.start)) for each in reader.uses(regions))
+    return sorted((pair for pair in found if pair[1] != UNCHANGED), key=lambda pair: pair[0].start)
+
+
+def _uses(
+    seen: list[list[tuple[Seen, int]]],
+    side: int,
+    parts: Parts,
+    root: Pair,
+    texts: list[bytes],
+    shift: int,
+) -> tuple[Use, ...]:
+    uses: dict[Hashable, Use] = {}
+    is_unseen: dict[str, bool] = {}
+    symbol, stop = "", -1
+    for (each, part), age in zip(seen[side], _ages(seen, side, texts), strict=True):
+        if age == KEPT and not side:
+            continue  # Only an old use that went can have been waiting for a change.
+        name = each.name
+        if name.startswith(UNKNOWN):
+            name = UNKNOWN + last_word(name)
+        if age == NEW:
+            word = last_word(name) if "|" in name else name.partition(".")[0]
+            if word not in is_unseen:
+                is_unseen[word] = not _find_word(texts[1 - side], word)
+            age = UNSEEN if is_unseen[word] else NEW
+        if each.start >= stop:
+            symbol, stop = _symbol_at(root, side, each.start + shift)
+            stop -= shift
+        key = name, each.scope, each.call, part, age, symbol
+        if (key not in uses and last_word(name) not in ("", CALLED)) or name.endswith("|"):
+            uses[key] = Use(*key, parts.line(side, each.start))
+    return tuple(uses.values())
+
+
+def _ages(seen: list[list[tuple[Seen, int]]], side: int, texts: list[bytes]) -> list[int]:
+    """Pairs each use with one of the other version, the most alike first. The rest are new."""
+    ages = [NEW] * len(seen[side])
+    others = seen[1 - side]
+
+    def around(each: Seen, side: int) -> bytes:
+        return texts[side][each.start : each.start + 60].partition(b"\n")[0].rstrip()
+
+    likenesses: list[tuple[int, Callable[[Seen, int], Hashable]]] = [
+        (KEPT, lambda each, side: (squeeze(each.arguments), around(each, side))),
+        (KEPT, lambda each, side: squeeze(each.arguments)),
+        (EDITED, lambda each, side: each.call),
+    ]
+    for age, likeness in likenesses:
+        if not others:
+            break
+        keys = [(part, each.name, likeness(each, 1 - side)) for each, part in others]
+        left = Counter(keys)
+        for index, (each, part) in enumerate(seen[side]):
+            if ages[index] == NEW and left[key := (part, each.name, likeness(each, side))]:
+                left[key] -= 1
+                ages[index] = age
+        unpaired = []
+        for key, other in zip(keys, others, strict=True):
+            if left[key]:
+                left[key] -= 1
+                unpaired.append(other)
+        others = unpaired
+    return ages
+
+
+def _symbol_at(pair: Pair, side: int, offset: int) -> tuple[str, int]:
+    """The innermost symbol there, and an offset up to which that holds."""
+    own = pair.new if side else pair.old
+    stop = own.end if own else offset
+    for member in pair.members:
+        if node := member.new if side else member.old:
+            if node.start <= offset < node.end:
+                return _symbol_at(member, side, offset)
+            if node.start > offset:
+                stop = min(stop, node.start)
+    return pair.name, stop
+
+
+def _find_word(text: bytes, word: str, accepts: Callable[[int, int], bool] | None = None) -> bool:
+    wanted = word.encode()
+    start = text.find(wanted) if wanted else -1
+    while start >= 0:
+        stop = start + len(wanted)
+        edges = text[max(start - 1, 0) : start], text[stop : stop + 1]
+        is_whole = not any(edge.isalnum() or edge == b"_" for edge in edges)
+        if is_whole and (accepts is None or accepts(start, stop)):
+            return True
+        start = text.find(wanted, stop)
+    return False
+
+
+def _lingering(
+    old: Sequence[Definition], new: Sequence[Definition], reader: Reader | None
+) -> tuple[str, ...]:
+    """An import may have been needless, a field be set elsewhere, or a syntax error hide one."""
+    if reader is None:
+        return ()
+    root, names = reader.root, {each.name for each in new}
+
+    def is_name(start: int, stop: int) -> bool:
+        node = root.descendant_for_byte_range(start, stop)
+        return node is not None and node.type.endswith(("identifier", "ERROR"))
+
+    def is_bare(start: int, stop: int) -> bool:
+        return reader.source[start - 1 : start] not in (b".", b":") and is_name(start, stop)
+
+    def lingers(definition: Definition) -> bool:
+        word, container = last_word(definition.name), container_of(definition.name)
+        if root.has_error:
+            return _find_word(reader.source, word, is_name)
+        if definition.kind == IMPORT and not container:
+            return _find_word(reader.source, word, is_bare)
+        if definition.kind == VALUE and container and reader.hoists:
+            return any(_find_word(reader.source, f"{it}.{word}") for it in ("self", "this"))
+        return False
+
+    return tuple(each.name for each in old if each.name not in names and lingers(each))
