@@ -3,7 +3,6 @@
 import fcntl
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -31,6 +30,7 @@ from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise.control import Control
 from cowtask.sandbox.supervise.job import NotRunningError, putting_off_interrupts
 from cowtask.sandbox.supervise.sandbox import Sandbox
+from cowtask.sandbox.system import native
 
 _NOT_FOUND = "if it is installed outside the usual places, show it to the task with `--read PATH`"
 _MOST_ATTEMPTS, _PAUSE = 50, 0.02
@@ -219,7 +219,7 @@ class Run:
             task.folder / JOINED_LOCK, self._workspace.observer, self._outlast, self._leave
         )
         joined.unattended = bool(request.detached)
-        joined.may_leave = bool(request.on_leave) and sys.platform == "linux"
+        joined.may_leave = bool(request.on_leave) and native.FORKS_GO_ON
         self._joined = held.enter_context(closing(joined))
         held.enter_context(task.mount_lock().take())
         self._sandbox = held.enter_context(
