@@ -4,8 +4,8 @@ Paths are `str`, contents are `bytes`, and `None` stands for no file. The packag
 of cowtask, reads no workspace and prints nothing. Each function loads on first use, so importing
 the package costs no parser. `_HOMES` below names the module of each.
 
-`comparison/` pairs the symbols of two versions. Grammars can crash, so `parsing/` and `worker/`
-run only in the processes that `workers.py` starts.
+`comparison/` pairs the symbols of two versions. Grammars can crash, so `parsing/`, `scopes/` and
+`worker/` run only in the processes that `workers.py` starts. `references/` finds needs and breaks.
 """
 
 from importlib import import_module
@@ -32,37 +32,49 @@ if TYPE_CHECKING:
     from .merges import merge
     from .moved_files import link_moves, pair_files
     from .outlines import outline
+    from .references import Break, Need, Part
     from .selection import select
+    from .uses import breaks, needs
 
 __all__ = [
     "KINDS",
     "LABELS_VERSION",
+    "Break",
     "BrokenSelectionError",
     "Hunk",
     "Labels",
     "Merge",
+    "Need",
     "NoMatchError",
     "Outline",
+    "Part",
     "SelectionError",
     "Symbol",
     "SymbolChange",
+    "breaks",
     "hunks",
     "is_binary",
     "label",
     "label_many",
     "link_moves",
     "merge",
+    "needs",
     "outline",
     "pair_files",
     "select",
 ]
 
 _HOMES = {
+    "Break": "references",
+    "Need": "references",
+    "Part": "references",
+    "breaks": "uses",
     "hunks": "diffs",
     "label": "labels",
     "label_many": "labels",
     "link_moves": "moved_files",
     "merge": "merges",
+    "needs": "uses",
     "outline": "outlines",
     "pair_files": "moved_files",
     "select": "selection",
