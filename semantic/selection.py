@@ -60,13 +60,18 @@ class Partway:
 
     def __init__(self, path: str, before: bytes, middle: bytes, after: bytes) -> None:
         language = language_of(path, after, before)
-        assert language is not None
+        if language is None:
+            raise OutlineError("cowtask does not know its language", settled=True)
         old, now, new = read_versions(language, before, middle, after)
-        self._path, self._whole = path, compare(language, old, new)
-        self._done, self._left = compare(language, old, now), compare(language, now, new)
-        self._lines = set(changed_lines(self._whole).values())
-        self._lost = {line for line in changed_lines(self._done).values() if line < 0}
-        self._to_gain = {line for line in changed_lines(self._left).values() if line > 0}
+        whole, done, left = (
+            compare(language, *two) for two in ((old, new), (old, now), (now, new))
+        )
+        self._whole, self._done, self._left = (
+            {pair.name: pair for pair in root.walk()} for root in (whole, done, left)
+        )
+        self._lines = set(changed_lines(whole).values())
+        self._lost = {line for line in changed_lines(done).values() if line < 0}
+        self._to_gain = {line for line in changed_lines(left).values() if line > 0}
 
     def has(self, selector: str) -> bool:
         """Whether it has some of that change. A container's members do not count."""
@@ -81,23 +86,21 @@ class Partway:
             own = (line for line in self._lines if line in lines)
             done = {line in self._lost if line < 0 else line not in self._to_gain for line in own}
             return True in done, False in done
-        pair = next((pair for pair in self._whole.walk() if pair.name == selector), None)
-        if pair is None:
+        if (pair := self._whole.get(selector)) is None:
             return False, False
-        done_pairs, left = (_namesakes(root, pair) for root in (self._done, self._left))
+        done_pairs, left = (_namesakes(each, pair) for each in (self._done, self._left))
         if not (pair.old and pair.new):
             left = [member for each in left for member in each.walk()]
         return any(each.changed for each in done_pairs), any(each.changed for each in left)
 
 
-def _namesakes(root: Pair, pair: Pair) -> list[Pair]:
+def _namesakes(by_name: dict[str, Pair], pair: Pair) -> list[Pair]:
     """What stands for a pair in another comparison, where its name may need no qualifier."""
-    names = {pair.name, pair.old_name}
-    bare = {_QUALIFIER.sub("", name) for name in names}
-    return [each for each in root.walk() if each.name in names] or [
-        each
-        for each in root.walk()
-        if _QUALIFIER.sub("", each.name) in bare and each.node.qualifier == pair.node.qualifier
+    names = (pair.name, pair.old_name)
+    bare = (by_name.get(_QUALIFIER.sub("", name)) for name in names)
+    qualifiers = {node.qualifier for node in (pair.old, pair.new) if node}
+    return [by_name[name] for name in names if name in by_name] or [
+        each for each in bare if each and each.node.qualifier in qualifiers
     ]
 
 

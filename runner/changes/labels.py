@@ -1,9 +1,9 @@
 """Labels for the items of a patch. They are remembered by digest, so that no parser need load."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask import semantic
 from cowtask.runner.changes.moves import ListedChange
@@ -15,6 +15,9 @@ from cowtask.runner.state.state import State
 from cowtask.runner.state.store import READ_LIMIT
 from cowtask.runner.wording import size
 from cowtask.semantic import Labels
+
+if TYPE_CHECKING:
+    from cowtask.semantic.references import References
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,8 @@ class ChangedSymbol:
     destination: str | None = None
     """The file that it was moved to."""
     marks: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    """In a status: selectors, from the workspace's top, of the changes that define what it uses."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,10 +126,8 @@ def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
     # A program that goes on to show the lines of an unlabelled file needs the failures too.
     if missing or any(labels.reason for labels, _ in known.values()):
         with remembering_failures(state.cache):
-            for key, labels, findings in _work_out(state, missing):
+            for key, labels, findings, _ in _work_out(state, missing):
                 known[key] = labels, findings
-                if labels.settled:
-                    state.cache.put(key, (labels.dumps(), findings))
     results = {path: known[key] for path, key in keys.items()}
     linked = semantic.link_moves({path: labels for path, (labels, _) in results.items()})
     return [
@@ -133,10 +136,44 @@ def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
     ]
 
 
+def references(state: State, items: Sequence[ListedChange]) -> "dict[str, References | None]":
+    """What each item defines and uses; None where another try could tell more.
+
+    The same parse gives the labels, so a caller that wants both asks for these first.
+    """
+    from cowtask.semantic.references import References
+
+    found: dict[str, References | None] = {}
+    missing = {}
+    for item in items:
+        if (key := _key(item)) is None:
+            found[item.path] = References()
+        elif text := state.cache.get(_references_key(key)):
+            found[item.path] = References.loads(text)
+        else:
+            missing[key] = item
+    if missing:
+        with remembering_failures(state.cache):
+            for key, labels, _, own in _work_out(state, missing, with_references=True):
+                own = own or References()
+                found[missing[key].path] = own if labels.settled else None
+                if labels.settled:
+                    state.cache.put(_references_key(key), own.dumps())
+    return found
+
+
+def _references_key(key: str) -> str:
+    from cowtask.semantic.references import VERSION
+
+    return f"references {VERSION} {key}"
+
+
 def _work_out(
-    state: State, items: dict[str, ListedChange]
-) -> Iterator[tuple[str, Labels, tuple[str, ...]]]:
+    state: State, items: dict[str, ListedChange], *, with_references: bool = False
+) -> "Iterator[tuple[str, Labels, tuple[str, ...], References | None]]":
+    """Also remembers the labels."""
     store, findings, small = state.store, {}, []
+    results: dict[str, tuple[Labels, References | None]] = {}
     for key, item in items.items():
         old, new = _files(item)
         if all(store.fits(side) for side in (old, new) if side):
@@ -148,8 +185,8 @@ def _work_out(
                 head = file.read(_HEAD)
         unknown = old is not None and old.digest == UNKNOWN
         reason = "changed in the workspace too" if unknown else f"larger than {size(READ_LIMIT)}"
-        labels = Labels(binary=semantic.is_binary(head), reason=reason)
-        yield key, labels, scan_content(item.path, None, head)
+        results[key] = Labels(binary=semantic.is_binary(head), reason=reason), None
+        findings[key] = scan_content(item.path, None, head)
 
     def contents() -> Iterator[tuple[str, bytes | None, bytes | None]]:
         for done, key in enumerate(small, 1):
@@ -159,9 +196,17 @@ def _work_out(
             state.observer.progress("labelling", done, len(small))
             yield path, old, new
 
-    if small:
-        for key, labels in zip(small, semantic.label_many(contents()), strict=True):
-            yield key, labels, findings[key]
+    if small and with_references:
+        from cowtask.semantic.labels import label_with_references
+
+        results.update(zip(small, label_with_references(contents()), strict=True))
+    elif small:
+        labelled = ((labels, None) for labels in semantic.label_many(contents()))
+        results.update(zip(small, labelled, strict=True))
+    for key, (labels, own) in results.items():
+        if labels.settled:
+            state.cache.put(key, (labels.dumps(), findings[key]))
+        yield key, labels, findings[key], own
 
 
 def _link(state: State, item: ListedChange) -> str | None:
@@ -170,7 +215,10 @@ def _link(state: State, item: ListedChange) -> str | None:
     return None
 
 
-def described(labelled: Labelled, **more: object) -> FileChange:
+def described(
+    labelled: Labelled, needs: Mapping[str, Sequence[str]] | None = None, **more: object
+) -> FileChange:
+    """`needs` has the selectors for each symbol's name."""
     item, labels, _, link = labelled
     old, new = item.before, item.after
     symbols = tuple(
@@ -181,6 +229,7 @@ def described(labelled: Labelled, **more: object) -> FileChange:
             origin=symbol.old_path or symbol.old_name,
             destination=symbol.new_path,
             marks=symbol.marks,
+            needs=tuple(needs.get(symbol.name, ())) if needs else (),
         )
         for symbol in labels.symbols
     )

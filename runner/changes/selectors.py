@@ -75,6 +75,28 @@ def choose(
             matched = [item for item in matched if _has(state, item, symbol)] or matched[:1]
         for item in matched:
             parts.setdefault(item, []).append(symbol)
+    return _completed(state, patch, items, whole, parts)
+
+
+def joined(state: State, patch: Patch, choices: Sequence[Selection]) -> list[Selection]:
+    """One selection for each item that any of these names."""
+    parts: dict[ListedChange, list[str]] = {}
+    for item, symbols in choices:
+        if symbols is not None:
+            parts.setdefault(item, []).extend(symbols)
+    whole = {item for item, symbols in choices if symbols is None}
+    return _completed(state, patch, listing(state, patch).items, whole, parts)
+
+
+def _completed(
+    state: State,
+    patch: Patch,
+    items: list[ListedChange],
+    whole: set[ListedChange],
+    parts: dict[ListedChange, list[str]],
+) -> list[Selection]:
+    """With the other end of each move, and the changes of kind that a path cannot do without."""
+    by_path = {path: item for item in items for path in item.paths}
     for path, name in _other_ends(state, items, parts) if parts and len(items) > 1 else ():
         parts.setdefault(by_path[path], []).append(name)
     chosen = {path for item in (*whole, *parts) for path in item.paths}
@@ -104,12 +126,17 @@ def _other_ends(
     ]
 
 
-def taken(state: State, patch: Patch, choices: Sequence[Selection]) -> dict[str, Change]:
-    """From the patch's old side to that side with only the chosen changes."""
+def taken(
+    state: State, patch: Patch, choices: Sequence[Selection], *, mend: bool = False
+) -> dict[str, Change]:
+    """From the patch's old side to that side with only the chosen changes.
+
+    With `mend`, a file that they would break gets the further changes that make it sound.
+    """
     part = {path: patch[path] for item, _ in choices for path in item.paths}
     for item, symbols in choices:
         if symbols is not None:
-            wanted = selected(state, item, symbols, invert=False)
+            wanted = selected(state, item, symbols, invert=False, mend=mend)
             part[item.path] = Change(patch[item.path].before, wanted)
     return part
 
@@ -126,7 +153,7 @@ def taken_back(state: State, patch: Patch, choices: Sequence[Selection]) -> dict
 
 
 def selected(
-    state: State, item: ListedChange, symbols: Sequence[str], *, invert: bool
+    state: State, item: ListedChange, symbols: Sequence[str], *, invert: bool, mend: bool = False
 ) -> Entry | None:
     from cowtask import semantic
 
@@ -143,6 +170,8 @@ def selected(
         if isinstance(error, semantic.NoMatchError) and error.near:
             hint = "did you mean " + " or ".join(f"{typed}::{name}" for name in error.near)
         elif isinstance(error, semantic.BrokenSelectionError) and error.needs:
+            if mend:
+                return selected(state, item, [*symbols, *error.needs], invert=invert)
             hint = "also select " + ", ".join(f"{typed}::{name}" for name in error.needs)
         raise UsageError(str(error), hint=hint, paths=[item.path]) from None
     model = (item.after or item.before) if invert else (item.before or item.after)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cowtask.runner.cli import references
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
 
@@ -65,6 +66,10 @@ def _lines(result: "Outcome", only: Sequence[str], root: Path | None) -> Iterato
         how = f"`task resolve {result.task} {path} --take task` settles one"
         yield f"still in conflict, with no markers: {safe(some(result.unmarkable, 20))}; {how}"
     yield from (f"note: {safe(note)}" for note in result.notes)
+    fate = "would be taken out" if result.dry_run else "was taken out"
+    yield from references.unmet_lines(
+        result.unmet_needs, "is still out" if result.action == "redo" else fate
+    )
 
 
 def _reverse(result: "Outcome", only: Sequence[str]) -> str:

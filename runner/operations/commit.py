@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.rights import CommitRights, for_commit
 from cowtask.runner.changes import selectors
+from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.errors import ConflictError, UsageError
 from cowtask.runner.git.formats import refs
 from cowtask.runner.operations.apply import Apply, ToWorkspace
 from cowtask.runner.patch import Change, Patch, is_file, with_folders
 from cowtask.runner.policy import rules_named_by
-from cowtask.runner.review import conflicts, git_work, verdicts
+from cowtask.runner.review import breaks, conflicts, git_work, verdicts
+from cowtask.runner.review.breaks import Break
 from cowtask.runner.review.warnings import rights_left_behind
-from cowtask.runner.state import history, records, turns
+from cowtask.runner.state import bases, history, records, turns
 from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
@@ -29,6 +31,7 @@ from cowtask.runner.wording import counted, some
 from cowtask.sandbox.confine import isolation
 
 if TYPE_CHECKING:
+    from cowtask.runner.changes.needs import UnmetNeed
     from cowtask.runner.operations.commit_checks import CheckResult
     from cowtask.runner.operations.commit_landing import Lander, Landing
     from cowtask.runner.operations.landing_commits import Way
@@ -62,6 +65,12 @@ class CommitResult:
     """The commits that `rebase`, `squash` or `branch` made."""
     can_rebase: bool = False
     """Whether the task's commits are diverted, where `rebase` would put them on your branch."""
+    unmet_needs: "tuple[UnmetNeed, ...]" = ()
+    """What the applied changes need and stays in the copy, and what that needs in turn."""
+    also_taken: tuple[str, ...] = ()
+    """The selectors of what `with_needs` added. Of a top level it takes only the needed lines."""
+    breaks: tuple[Break, ...] = ()
+    """Calls that no longer work once the chosen changes meet the user's, or another task's."""
 
 
 class CommitRequest(NamedTuple):
@@ -77,6 +86,7 @@ class CommitRequest(NamedTuple):
     squash: bool = False
     branch: str | None = None
     message: str | None = None
+    with_needs: bool = False
 
     @property
     def way(self) -> "Way | None":
@@ -136,7 +146,7 @@ class _Commit(ToWorkspace):
     ) -> None:
         state, only = task.state, request.only
         self.task, self._apply, self._request, self._checks = task, apply, request, checks
-        self._failed = [f"the check `{each.command}` failed" for each in checks if not each.passed]
+        self._asking = [f"the check `{each.command}` failed" for each in checks if not each.passed]
         self._found = found = scan(
             task,
             thorough=not request.dry_run,
@@ -146,11 +156,12 @@ class _Commit(ToWorkspace):
         self._work = private_git.compare(task, found)
         self.digest = verdicts.digest(found.patch, self._work)
         verdicts.check_reviewed(task, request.reviewed, self.digest)
-        chosen = found.patch
-        if only:
-            choices = selectors.choose(state, found.patch, only, ignored=found.ignored)
-            chosen = selectors.taken(state, found.patch, choices)
+        self._also_taken: tuple[str, ...] = ()
+        self._bound: list[tuple[str, str]] = []
+        chosen = self._choose()
         _refuse_markers(task, chosen)
+        self._breaks = self._find_breaks(chosen)
+        self._asking += breaks.objections(task, self._breaks)
         self._judge(chosen)
         self._lander = self._plan_landing() if request.way and task.has_copy else None
         pending = bool(found.patch or self._work.changes)
@@ -160,16 +171,45 @@ class _Commit(ToWorkspace):
         self._rights_left_behind = list(rights_left_behind(task, found))
         self._checkpoint: int | None = None
         self._diverted: dict[str, Any] | None = None
+        self._unmet = self._find_unmet()
+
+    def _choose(self) -> dict[str, Change]:
+        state, found, request = self.task.state, self._found, self._request
+        if not (request.only or request.with_needs):
+            return found.patch
+        choices = selectors.choose(state, found.patch, request.only, ignored=found.ignored)
+        if not request.with_needs:
+            return selectors.taken(state, found.patch, choices)
+        from cowtask.runner.changes import needs
+
+        chosen, self._also_taken, self._bound = needs.closure(state, found.patch, choices)
+        return chosen
+
+    def _find_breaks(self, chosen: Patch) -> list[Break]:
+        task = self.task
+        if self._request.way == "branch":
+            return []  # The changes do not meet the workspace.
+        code, others = Code(task.state, chosen), bases.changed_by_others(task.state.ledger, task.id)
+        found = breaks.with_workspace(task, code)
+        return found + breaks.with_other_tasks(task, code, others)
+
+    def _find_unmet(self) -> "tuple[UnmetNeed, ...]":
+        if not self._pending:
+            return ()
+        from cowtask.runner.changes import needs
+
+        return needs.unmet(self.task.state, self._found.patch, self.base_patch, further=True)
 
     def _judge(self, chosen: dict[str, Change]) -> None:
         """Sort the chosen changes into those that are applied and those that policy holds."""
         whole, approve = self._found.patch, self._request.approve
         # What is not chosen still counts, as in a rule about many deletions.
-        judged = verdicts.judge(self.task.state, whole | chosen, asking=self._failed)
+        judged = verdicts.judge(self.task.state, whole | chosen, asking=self._asking)
         files_only = bool(self._request.only) or not self._request.git
         judged = git_work.judge_files(
             self.task, self._found, self._work, judged, files_only=files_only
         )
+        judged = _holding_what_needs(judged, self._bound)
         self._applied: list[FileChange] = []
         self._held: list[FileChange] = []
         for labelled, (verdict, reasons) in judged.items:
@@ -198,7 +238,7 @@ class _Commit(ToWorkspace):
             request.message,
             request.approve,
             not request.only,
-            self._failed,
+            self._asking,
         )
         lander = Lander(self.task, self._work, files, wanted)
         if lander.is_held or request.way == "branch":
@@ -237,7 +277,7 @@ class _Commit(ToWorkspace):
             self._found.patch,
             self._pending,
             approve=request.approve,
-            asking=self._failed,
+            asking=self._asking,
             dry_run=request.dry_run,
         )
 
@@ -363,7 +403,19 @@ class _Commit(ToWorkspace):
             now_on=switch.now_on if switch else None,
             landing=self._lander.result() if self._lander else None,
             can_rebase=self._can_rebase,
+            unmet_needs=self._unmet,
+            also_taken=self._also_taken,
+            breaks=tuple(self._breaks),
         )
+
+
+def _holding_what_needs(judged: verdicts.Judged, bound: list[tuple[str, str]]) -> verdicts.Judged:
+    """Each file gets the verdict of those that it needs, so that no half of a closure arrives."""
+    listed = {each.item.path for each, _ in judged.items}
+    judged = judged._replace(needs=judged.needs + [two for two in bound if listed >= set(two)])
+    while bound and (stricter := judged.objecting(())).items != judged.items:
+        judged = stricter
+    return judged
 
 
 def _refuse_markers(task: OpenTask, part: Patch) -> None:

@@ -1,8 +1,12 @@
 """What an undo, redo, rollback, sync or going back did."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from cowtask.runner.tasks.task import OpenTask
+
+if TYPE_CHECKING:
+    from cowtask.runner.changes.needs import UnmetNeed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,8 @@ class Outcome:
     """How many of the task's commits a sync replayed on those."""
     unmarkable: tuple[str, ...] = ()
     """Paths in conflict that a sync with markers left as they were, such as binary files."""
+    unmet_needs: "tuple[UnmetNeed, ...]" = ()
+    """With `only`: where what stays uses what goes, or what comes back uses what does not."""
 
 
 def with_step(task: OpenTask, result: Outcome) -> Outcome:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part
-from cowtask.runner.changes import selectors
+from cowtask.runner.changes import needs, selectors
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.apply import Apply, ToCopy
@@ -25,7 +25,7 @@ from cowtask.runner.operations.undo_model import (
     patches_for,
     record_undo,
 )
-from cowtask.runner.patch import reverse, with_folders
+from cowtask.runner.patch import compose, reverse, with_folders
 from cowtask.runner.state import bases, discarded, records, task_rows
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import ROLLBACK, Record
@@ -76,6 +76,7 @@ def rollback(
             lost=tuple(dict.fromkeys((*drop.lost, *beside))),
             notes=(*drop.notes(), *_notes_on(beside, kept=keep, dry_run=dry_run)),
             dry_run=dry_run,
+            unmet_needs=needs.unmet(state, found.patch, compose([found.patch, patch])),
         )
         if not task.has_copy:
             return result

@@ -4,10 +4,13 @@
 by `undo_steps.py`.
 """
 
+from dataclasses import replace
+
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.outcome import Outcome
 from cowtask.runner.operations.undo_model import Undo, UndoRequest, patches_for
+from cowtask.runner.patch import Patch
 from cowtask.runner.state import records
 from cowtask.runner.state.records import CHECKPOINT, ROLLBACK, SYNC, UNDO, Record
 from cowtask.runner.tasks.scan import scan
@@ -76,6 +79,16 @@ def with_patches(apply: Apply, request: UndoRequest, title: str, chosen: list[Re
 
 
 def carry_out(apply: Apply, chosen: Undo) -> Outcome:
+    if not chosen.request.only:
+        return _write(apply, chosen)[0]
+    from cowtask.runner.operations.undo_needs import UndoNeeds
+
+    needs = UndoNeeds(apply.state, chosen)
+    outcome, written = _write(apply, chosen)
+    return replace(outcome, unmet_needs=needs.after(written))
+
+
+def _write(apply: Apply, chosen: Undo) -> tuple[Outcome, Patch]:
     if chosen.records[0].kind == CHECKPOINT:
         from cowtask.runner.operations.undo_checkpoint import undo_checkpoint
 

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 _IN_COPY = Sides("the copy", "the workspace")
 
 
-def undo_checkpoint(apply: Apply, undo: Undo) -> Outcome:
+def undo_checkpoint(apply: Apply, undo: Undo) -> tuple[Outcome, Patch]:
+    """Also gives the patch that the workspace got."""
     checkpoint, proposal = undo.records[0], _InWorkspace(apply.state, undo)
     planned = apply.to_workspace(proposal)
     targets, notes = ["workspace"], [*planned.notes(), *proposal.notes]
@@ -45,7 +46,7 @@ def undo_checkpoint(apply: Apply, undo: Undo) -> Outcome:
             notes.append(why)
         else:
             targets.append("copy")
-    return Outcome(
+    outcome = Outcome(
         action=undo.request.action,
         subject=checkpoint.name,
         task=checkpoint.task_name,
@@ -55,6 +56,7 @@ def undo_checkpoint(apply: Apply, undo: Undo) -> Outcome:
         dry_run=apply.dry_run,
         commits=proposal.landing.commits if proposal.landing else 0,
     )
+    return outcome, planned.patch
 
 
 class _InWorkspace(ToWorkspace):

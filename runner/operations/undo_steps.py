@@ -38,7 +38,8 @@ from cowtask.runner.wording import some
 _STAYS = "ignored files, .git and what was done over the network are not part of a step"
 
 
-def undo_steps(apply: Apply, undo: Undo) -> Outcome:
+def undo_steps(apply: Apply, undo: Undo) -> tuple[Outcome, Patch]:
+    """Also gives the patch that the copy got."""
     task = apply.task(undo.records[0].task_name, force=undo.request.force)
     apply.catch_up(task)
     proposal = _UndoSteps(apply, undo)
@@ -51,7 +52,7 @@ def undo_steps(apply: Apply, undo: Undo) -> Outcome:
         notes=proposal.notes(plan),
         dry_run=apply.dry_run,
     )
-    return with_step(task, result)
+    return with_step(task, result), plan.patch
 
 
 class _UndoSteps(ToCopy):

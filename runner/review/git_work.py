@@ -160,10 +160,10 @@ def _arriving(task: OpenTask, work: GitWork, pending: Collection[str]) -> set[Gi
 
 
 def forecast(
-    task: OpenTask, work: GitWork, files: Patch, judged: verdicts.Judged
+    task: OpenTask, work: GitWork, files: Patch, judged: verdicts.Judged, asking: Sequence[str] = ()
 ) -> tuple[GitLine, ...]:
     """The lines of status, which also say what a full commit would divert or leave."""
-    work, changes = _reviewed(task, work, files)
+    work, changes = _reviewed(task, work, files, asking)
     foreseen = {change: as_line(change, listed) for change, listed in changes.items()}
     going = [c for c in work.changes if not c.stays and c.verdict != "deny" and c.kind != "objects"]
 

@@ -4,10 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.patch import Patch
 from cowtask.runner.policy import strictest
-from cowtask.runner.review import conflicts, git_work, verdicts
+from cowtask.runner.review import breaks, conflicts, git_work, verdicts
+from cowtask.runner.review.breaks import Break
 from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.review.measures import landed_on
 from cowtask.runner.review.warnings import warnings
@@ -91,6 +93,8 @@ class Status:
     """Unless that run finished, the command that resumes its agent or starts it again."""
     landed_on: str | None = None
     """The branch that has its commits from `--branch`. It may have work that is not there yet."""
+    breaks: tuple[Break, ...] = ()
+    """Calls that would no longer work once its changes meet the user's, or another task's."""
 
 
 def status(
@@ -106,15 +110,27 @@ def status(
         found = scan(task, include=(lambda _: True) if include_ignored else None)
     patch = found.patch if found else patch_of(task, step, turn)
     git = private_git.compare(task, found) if found else private_git.GitWork()
-    judged = verdicts.judge(task.state, patch)
+    code = Code(task.state, patch)
+    needs = code.summary.needs
+    others = bases.changed_by_others(task.state.ledger, task.id) if whole and patch else []
+    broken = breaks.with_workspace(task, code) if whole else []
+    broken += breaks.with_other_tasks(task, code, others)
+    asking = breaks.objections(task, broken)
+    judged = verdicts.judge(task.state, patch, asking)
     judged = git_work.judge_files(task, found, git, judged) if found else judged
     marked = marked_paths(task, patch) if whole else []
-    outlook = _outlook(task, patch, marked) if whole else {}
+    outlook = _outlook(task, patch, marked, others) if whole else {}
     changes = tuple(
-        described(each, verdict=verdict, reasons=reasons, **_of_item(outlook, each.item.paths))
+        described(
+            each,
+            needs.get(each.item.path),
+            verdict=verdict,
+            reasons=reasons,
+            **_of_item(outlook, each.item.paths),
+        )
         for each, (verdict, reasons) in judged.items
     )
-    lines = git_work.forecast(task, git, patch, judged)
+    lines = git_work.forecast(task, git, patch, judged, asking)
     switch = branches.switch(task, pending=bool(patch or lines)) if whole else None
     activity, position = task.activity, branches.position(task)
     return Status(
@@ -143,6 +159,7 @@ def status(
         base_commit=position.commit,
         behind=position.behind,
         landed_on=landed_on(task) if whole else None,
+        breaks=tuple(broken),
         **(_latest_run(task) if whole else {}),
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
@@ -160,7 +177,9 @@ Outlook = dict[str, dict[str, list[Any]]]
 """By field of FileChange, and then by path."""
 
 
-def _outlook(task: OpenTask, patch: Patch, marked: list[str]) -> Outlook:
+def _outlook(
+    task: OpenTask, patch: Patch, marked: list[str], others: list[tuple[str, str]]
+) -> Outlook:
     """How the changes stand to the workspace, to other tasks and to the steps."""
     ledger = task.state.ledger
     outlook: Outlook = {"merges": {}, "conflicts": {}, "other_tasks": {}, "steps": {}}
@@ -173,7 +192,7 @@ def _outlook(task: OpenTask, patch: Patch, marked: list[str]) -> Outlook:
         outlook["conflicts"] = {path: list(why) for path, why in plan.conflicts.items()}
     for path in marked:
         outlook["conflicts"].setdefault(path, []).append("conflict markers remain")
-    for name, path in bases.changed_by_others(ledger, task.id):
+    for name, path in others:
         outlook["other_tasks"].setdefault(path, []).append(name)
     for path in patch:
         steps = records.uncommitted_steps_at(ledger, task.id, path, task.first_record)

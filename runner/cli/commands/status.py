@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cowtask.runner.cli import changes, options
+from cowtask.runner.cli import changes, options, references
 from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted, position, shell_word, some
@@ -66,6 +66,7 @@ def _lines(found: "Status", everything: bool, include_ignored: bool) -> Iterator
         yield paint(f"`task diff {found.task} --commits` shows the git work line by line", "dim")
     yield from (paint(safe(line), "dim") for line in _footnotes(found, 10**9 if everything else 6))
     yield from (paint(f"warning: {safe(warning)}", "yellow") for warning in found.warnings)
+    yield from references.break_lines(found.breaks, found.task, everything=everything)
     yield from _last_run(found)
     if found.marked:
         first = _shell_path(found, found.marked[0])

@@ -1,0 +1,90 @@
+"""The source files of a patch, and what they define and use. The answers are kept by digest."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from cowtask.runner.changes import labels
+from cowtask.runner.changes.moves import ListedChange, listing
+from cowtask.runner.patch import Patch, dump
+from cowtask.runner.state.state import State
+from cowtask.semantic import LABELS_VERSION, references
+from cowtask.semantic.references import References
+
+
+class Summary(NamedTuple):
+    """All that a status asks of a change, unless somebody else has changed code near it."""
+
+    needs: dict[str, dict[str, list[str]]]
+    """By path and symbol, the selectors of the changes that define what it uses."""
+    can_break: bool = False
+    """Whether it takes away, renames or alters something that others may use."""
+    sources: tuple[Sequence[str], Sequence[str]] | None = ((), ())
+    """The files and folders that may define what it newly uses. None if any may."""
+
+
+class Code:
+    """The items of a patch whose language has references."""
+
+    def __init__(self, state: State, patch: Patch) -> None:
+        self.patch, self._state = patch, state
+        self._settled = True
+
+    @cached_property
+    def items(self) -> Sequence[ListedChange]:
+        known = set(filter(references.knows, self.patch))
+        # Which file a move came from is decided among all files, as status shows it.
+        items = listing(self._state, self.patch).items if known else []
+        return [item for item in items if not known.isdisjoint(item.paths)]
+
+    @cached_property
+    def moved(self) -> dict[str, str]:
+        return {item.path: item.old_path for item in self.items if item.old_path}
+
+    @cached_property
+    def digest(self) -> str:
+        changes = sorted((path, *map(dump, change)) for path, change in self.patch.items())
+        parts = LABELS_VERSION, references.VERSION, changes
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+    @cached_property
+    def files(self) -> dict[str, References]:
+        found = labels.references(self._state, self.items)
+        self._settled = None not in found.values()
+        return {item.path: found[item.path] or References() for item in self.items}
+
+    @cached_property
+    def needs(self) -> "list[references.Need]":
+        return references.find_needs(self.files, self.moved) if self.items else []
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary(*self.remembered("summary", self._summarise)) if self.patch else Summary({})
+
+    def _summarise(self) -> tuple[object, ...]:
+        if not self.items:
+            return tuple(Summary({}))
+        needs: dict[str, dict[str, list[str]]] = {}
+        for part, needed, _, reverse in self.needs:
+            if not reverse and part.symbol is not None and part[:2] != needed[:2]:
+                own = needs.setdefault(part.path, {}).setdefault(part.symbol, [])
+                if selector_of(needed) not in own:
+                    own.append(selector_of(needed))
+        sources = references.sources(self.files)
+        can_break = references.can_break(self.files, self.moved)
+        return needs, can_break, sources and tuple(map(sorted, sources))
+
+    def remembered(self, question: str, work_out: Callable[[], Any], *others: "Code") -> Any:
+        """An answer in plain values that depends on nothing but this code and that of `others`."""
+        key = " ".join((question, *(each.digest for each in (self, *others))))
+        if (answer := self._state.cache.get(key)) is None:
+            answer = work_out()
+            self._settled &= all(each._settled for each in others)
+            if self._settled:
+                self._state.cache.put(key, answer)
+        return answer
+
+
+def selector_of(part: "references.Part") -> str:
+    return part.path if part.symbol is None else f"{part.path}::{part.symbol}"
