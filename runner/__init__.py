@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cowtask.runner.changes.labels import ChangedSymbol as ChangedSymbol
     from cowtask.runner.changes.labels import FileChange as FileChange
     from cowtask.runner.changes.labels import MovedFolder as MovedFolder
+    from cowtask.runner.changes.needs import UnmetNeed as UnmetNeed
     from cowtask.runner.errors import BusyError as BusyError
     from cowtask.runner.errors import ConflictError as ConflictError
     from cowtask.runner.errors import DamageError as DamageError
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from cowtask.runner.operations.resolve import ConflictVersions as ConflictVersions
     from cowtask.runner.operations.rm import KeptTask as KeptTask
     from cowtask.runner.operations.rm import Removal as Removal
+    from cowtask.runner.review.breaks import Break as Break
     from cowtask.runner.review.diff import FileDiff as FileDiff
     from cowtask.runner.review.doctor import AttemptReport as AttemptReport
     from cowtask.runner.review.doctor import Diagnosis as Diagnosis
@@ -71,6 +73,8 @@ _MODULES = {
     "errors": "BusyError ConflictError DamageError SandboxError SettingsError StaleReviewError"
     " TaskError UsageError",
     "observer": "Observer",
+    "review.breaks": "Break",
+    "changes.needs": "UnmetNeed",
     "review.diff": "FileDiff",
     "review.doctor": "AttemptReport Diagnosis LevelReport diagnose",
     "operations.note": "Note",

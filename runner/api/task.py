@@ -277,11 +277,13 @@ class Task(Files):
         squash: bool = False,
         branch: str | None = None,
         message: str | None = None,
+        with_needs: bool = False,
     ) -> CommitResult:
         """Apply what policy passes to the workspace, and with `approve` also what it asks about.
 
         With `reviewed`, a status's digest, it refuses if the changes are no longer those.
         `rebase`, `squash` and `branch` land the work as commits; `message` is for the last one.
+        `with_needs` also takes the changes that define what those in `only` use.
         """
         from cowtask.runner.operations.commit import CommitRequest, commit
 
@@ -297,6 +299,7 @@ class Task(Files):
             squash,
             branch,
             message,
+            with_needs,
         )
         self._take_saves(writes=True, dry_run=dry_run)
         return commit(self._workspace, self._name, request)
