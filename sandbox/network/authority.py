@@ -163,7 +163,7 @@ def verifying(roots: str) -> "SSLContext":
     # Python 3.13 began to refuse many companies' own authorities, which other clients accept.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.set_alpn_protocols(["http/1.1"])
-    for certificate in trust.certificates_in(roots):
+    for certificate in trust.certificates_in(roots + trust.system_roots()):
         with suppress(ssl.SSLError):
             context.load_verify_locations(cadata=certificate)
     return context
@@ -174,7 +174,8 @@ def publish(
 ) -> None:
     """Write the files by which clients trust these authorities, and the usual roots still."""
     ours = (each.certificate.public_bytes(Encoding.PEM).decode() for each in authorities)
-    bundle = trust.certificates_in("".join(ours) + roots)
+    extra = "".join(ours) + roots
+    bundle = trust.certificates_in(extra + trust.system_roots())
     with warnings.catch_warnings(action="ignore"):  # Some old roots break the format's rules.
         encoded = [*_in_pem(bundle), *_in_java_store(java_roots)]
         entries = [
@@ -184,6 +185,7 @@ def publish(
         store = pkcs12.serialize_java_truststore(entries, NoEncryption())
     try:
         disk.save(folder / trust.JAVA_STORE, store)
+        disk.save(folder / trust.EXTRA, extra.encode())
         disk.save(folder / trust.BUNDLE, "".join(f"{each}\n" for each in bundle).encode())
     except OSError as error:
         raise SandboxError(f"the run's certificates cannot be written: {error}") from None

@@ -3,7 +3,8 @@
 Every run loads this module. Certificates are slow to load, and only a run with a key makes any.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,6 +35,23 @@ def parse_site(text: str) -> str:
     if scheme == "https":
         return str(HostPattern(host, port or 443))
     raise ValueError(f"a key cannot be sent by {scheme}")
+
+
+def by_name(texts: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The sites in texts of the form NAME=HOST[,HOST]. Raises ValueError."""
+    found: dict[str, tuple[str, ...]] = {}
+    for text in texts:
+        name, _, hosts = text.partition("=")
+        # Nothing is quoted, since the likely mistake is to give the value.
+        if not (hosts and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", name)):
+            raise ValueError("write NAME=HOST[,HOST], such as GITHUB_TOKEN=api.github.com")
+        try:
+            sites = [parse_site(host.strip()) for host in hosts.split(",")]
+        except ValueError:
+            forms = "api.github.com, *.example.com or localhost:8443"
+            raise ValueError(f"{name}= must be followed by hosts, such as {forms}") from None
+        found[name] = tuple(dict.fromkeys((*found.get(name, ()), *sites)))
+    return found
 
 
 def pattern_of(site: str) -> HostPattern:
@@ -72,7 +90,7 @@ class Keys(NamedTuple):
     folder: Path | None = None
     """For the files that make clients trust the run's authority. The sandbox can read it."""
     roots: str = ""
-    """The certificates that the user trusts, as PEM."""
+    """The authorities that the user trusts beyond the system's, as PEM."""
     java_roots: str | None = None
     """The trust store of the user's JVM."""
 

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-BUNDLE, JAVA_STORE = "bundle.pem", "java.p12"
+BUNDLE, EXTRA, JAVA_STORE = "bundle.pem", "extra.pem", "java.p12"
 
 # Each of these replaces a client's own list, so the bundle has the usual roots too.
 _ALWAYS_SET = """
     AWS_CA_BUNDLE CARGO_HTTP_CAINFO CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO HTTPLIB2_CA_CERTS
-    NIX_SSL_CERT_FILE NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE
-    npm_config_cafile
+    NIX_SSL_CERT_FILE PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE npm_config_cafile
 """.split()  # noqa: SIM905
-VARIABLES = (*_ALWAYS_SET, "NPM_CONFIG_CAFILE", "CODEX_CA_CERTIFICATE")
+# Node keeps its own list, and reads this file whenever it starts.
+_NODES = "NODE_EXTRA_CA_CERTS"
+VARIABLES = (*_ALWAYS_SET, _NODES, "NPM_CONFIG_CAFILE", "CODEX_CA_CERTIFICATE")
 _SYSTEM_BUNDLES = (
     *("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"),
     *("/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"),
@@ -29,11 +30,13 @@ def certificates_in(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(_CERTIFICATE, text)))
 
 
-def usual_roots(files: Iterable[str], texts: Iterable[bytes] = ()) -> str:
-    """The certificates of the system, and those in the user's own files and texts."""
+def system_roots() -> str:
+    return roots_in([path for path in _SYSTEM_BUNDLES if os.path.isfile(path)][:1])
+
+
+def roots_in(files: Iterable[str], texts: Iterable[bytes] = ()) -> str:
     found = [text.decode("latin-1") for text in texts]
-    system = [path for path in _SYSTEM_BUNDLES if os.path.isfile(path)][:1]
-    for path in dict.fromkeys(map(os.path.realpath, (*system, *files))):
+    for path in dict.fromkeys(map(os.path.realpath, files)):
         if os.path.isfile(path):
             with suppress(OSError), open(path, encoding="latin-1") as file:
                 found.append(file.read())
@@ -63,4 +66,5 @@ def trusting(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     if f"{_JAVA_PROPERTY}Password" in env.get(_JAVA_OPTIONS, ""):
         java += f" {_JAVA_PROPERTY}Password="
     java = f"{env.get(_JAVA_OPTIONS, '')} {java}".lstrip()
-    return {**env, **dict.fromkeys(names, str(folder / BUNDLE)), _JAVA_OPTIONS: java}
+    files = dict.fromkeys(names, str(folder / BUNDLE)) | {_NODES: str(folder / EXTRA)}
+    return {**env, **files, _JAVA_OPTIONS: java}
