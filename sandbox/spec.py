@@ -5,6 +5,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from cowtask.sandbox.network.keys import Keys
 from cowtask.sandbox.network.rules import Network
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
@@ -61,6 +62,8 @@ class Spec(NamedTuple):
     """A folder to hold the temporary folders, which the caller empties; else they end with it."""
     dotfiles: Mapping[str, tuple[bytes, int]] = MappingProxyType({})
     """Settings that the caller has made for the home: contents and mode, by path there."""
+    keys: Keys = Keys()
+    """For the proxy alone. The command has masks for them."""
 
 
 class Command(NamedTuple):
@@ -71,6 +74,8 @@ class Command(NamedTuple):
     env: Mapping[str, str]
     timeout: float | None = None
     stdio: tuple[int, int, int] = (0, 1, 2)
+    passed: frozenset[str] = frozenset()
+    """The variables that the user wants inside as they are, even if they hold a key."""
 
 
 class Exit(NamedTuple):
