@@ -1,6 +1,7 @@
 """Real terminals, in a tmux server of the test's own."""
 
 import os
+import pty
 import shlex
 import subprocess
 from contextlib import contextmanager
@@ -80,3 +81,18 @@ def terminals(cwd, env=None, through=()):
             finally:
                 opened.tmux("kill-server", check=False)
                 server.terminate()
+
+
+def on_terminal(project, typed, *arguments, code=0, **variables):
+    """Run `task` on a bare terminal, with the answers typed ahead. Returns what it said."""
+    outer, inner = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), inner)
+    os.write(outer, typed.encode())
+    done = subprocess.run(
+        [TASK, *arguments], cwd=project.root, env=os.environ | variables, **streams
+    )
+    said = os.read(outer, 1 << 16).decode()
+    os.close(outer)
+    os.close(inner)
+    assert done.returncode == code, said
+    return said

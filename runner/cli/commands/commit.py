@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cowtask.runner.cli import changes, options
+from cowtask.runner.cli import changes, options, references
 from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
@@ -22,7 +22,7 @@ _HELD_BY_POLICY = 3
 @command(
     "commit",
     "task commit --approve",
-    "task commit --only cart.py::Cart.total",
+    "task commit --only cart.py::Cart.total --with-needs",
     "task commit fix --rebase",
     "task commit fix --branch fix-rounding",
 )
@@ -32,6 +32,7 @@ _HELD_BY_POLICY = 3
     "--reviewed", metavar="DIGEST", help="Refuse unless `task status` still shows this digest."
 )
 @options.only
+@click.option("--with-needs", is_flag=True, help="Also take the changes that those depend on.")
 @options.include_ignored
 @click.option("--git/--no-git", default=True, help="Bring the agent's git commits over, or not.")
 @click.option(
@@ -50,6 +51,7 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     workspace = open_workspace()
     task = workspace.task(name)
     if can_ask() and not (as_json or arguments["dry_run"]):
+        arguments |= _offer_needs(task, arguments)
         arguments |= _ask(task, arguments)
         if arguments["squash"] and arguments["message"] is None:
             arguments |= _edit_message(task, arguments, workspace)
@@ -59,6 +61,17 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     else:
         say(*_lines(result, arguments, workspace.root))
     return _HELD_BY_POLICY if result.held or _git(result, "held") else 0
+
+
+def _offer_needs(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
+    if not arguments["only"] or arguments["with_needs"]:
+        return {}
+    # What policy asks about may yet be approved, so its needs count too.
+    preview = task.commit(**dict[str, Any](arguments, dry_run=True, approve=True))
+    if not preview.unmet_needs:
+        return {}
+    say(*references.unmet_lines(preview.unmet_needs, "would stay in the copy"))
+    return {"with_needs": click.confirm("take that too?", True), "reviewed": preview.digest}
 
 
 def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
@@ -152,6 +165,8 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
     elif not brought:
         remains = result.held or git_held or left or unchanged
         yield "nothing was committed" if remains else "nothing to commit"
+    if result.also_taken and result.applied:
+        yield f"with what it needs from: {safe(some(result.also_taken, 10))}"
     if result.merged:
         yield f"merged with your edits: {safe(some(result.merged))}"
     if brought:
@@ -166,16 +181,34 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
         yield "would stay in the copy:" if result.dry_run else "stays in the copy:"
         yield from (f"  {line}" for line in changes.git_lines(left, result.applied))
     yield from (f"note: {safe(note)}" for note in result.notes)
+    yield from references.break_lines(result.breaks, result.task)
+    yield from _about_needs(result, arguments, root)
     if result.held or git_held:
         held = counted(len(result.held) + len(git_held), "change")
         yield f"policy {'would hold' if result.dry_run else 'held'} {held} back in the copy:"
         yield from (f"  {changes.file_line(change)}" for change in result.held)
         yield from (f"  {line}" for line in changes.git_lines(git_held, result.applied))
         if "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
-            flags = ("only", "include_ignored", "rebase", "squash", "branch")
+            flags = ("only", "with_needs", "include_ignored", "rebase", "squash", "branch")
             narrowed = any(map(arguments.get, flags)) or not arguments["git"]
             how = "adding `--approve`" if narrowed else f"`task commit {result.task} --approve`"
             yield f"hint: {how} applies what it asks about"
+
+
+def _about_needs(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Iterator[str]:
+    fate = "would stay in the copy" if result.dry_run else "stays in the copy"
+    yield from references.unmet_lines(result.unmet_needs, fate)
+    if not (result.unmet_needs and arguments["only"]):
+        return
+    if result.dry_run:
+        yield "hint: adding `--with-needs` takes that too"
+        return
+    # What was chosen is committed by now, so the same selectors would match nothing.
+    behind = {need.needs for need in result.unmet_needs}
+    direct = [need for need in result.unmet_needs if need.selector not in behind]
+    only = references.only_options(direct or result.unmet_needs, root)
+    squash = " --squash" * arguments["squash"]
+    yield f"hint: `task commit {result.task} {only} --with-needs{squash}` takes that too"
 
 
 def _about_diverted(result: "CommitResult", lines: list["GitLine"], root: Path) -> Iterator[str]:

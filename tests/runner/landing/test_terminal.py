@@ -1,25 +1,9 @@
 """What commit asks on a terminal."""
 
-import os
-import pty
-import subprocess
-
 import pytest
 
-from support.project import TASK
 from support.team import commit, edit
-
-
-def on_terminal(team, typed, *arguments, code=0, **variables):
-    outer, inner = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), inner)
-    os.write(outer, typed.encode())
-    done = subprocess.run([TASK, *arguments], cwd=team.root, env=os.environ | variables, **streams)
-    said = os.read(outer, 1 << 16).decode()
-    os.close(outer)
-    os.close(inner)
-    assert done.returncode == code, said
-    return said
+from support.terminals import on_terminal
 
 
 @pytest.mark.parametrize(("answer", "branch"), [("\n", "main"), ("n\n", "task/default")])
