@@ -154,7 +154,8 @@ def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, s
     for path in map(os.path.abspath, spec.readable):
         _check_readable(path, sight)
         yield path, "read"
-    yield from ((path, "read") for path in _certificates(command.env, sight))
+    certificates = named_certificates(command.env, sight.home)
+    yield from ((path, "read") for path in certificates if _is_the_hosts(path, sight))
     known = [*SYSTEM, *(path for path, _ in usual)]
     entries = [entry for entry in _without_windows(command) if _is_the_hosts(entry, sight)]
     yield from ((entry, "entry") for entry in entries)
@@ -200,23 +201,23 @@ def _is_public(real: str, sight: Sight) -> bool:
     return plain and bool(mode & stat.S_IROTH)
 
 
-def _certificates(env: Mapping[str, str], sight: Sight) -> Iterator[str]:
+def named_certificates(env: Mapping[str, str], home: str) -> Iterator[str]:
     """The files of authorities that variables, or the settings of pip and npm, name."""
     named = [path for name in CERTIFICATE_VARIABLES for path in env.get(name, "").split(":")]
     for name in _NAME_CERTIFICATES:
-        if os.path.isfile(settings := settings_file(name, sight.home, env)):
+        if os.path.isfile(settings := settings_file(name, home, env)):
             with suppress(OSError), open(settings, errors="surrogateescape") as file:
                 named += re.findall(
                     r"""(?m)^ *(?:cafile|cert) *[=:] *["']?([~/][^"'\n\0]*)""", file.read()
                 )
     for path in dict.fromkeys(filter(None, named)):
         path = path.rstrip()
-        path = os.path.abspath(sight.home + path[1:] if path.startswith("~/") else path)
+        path = os.path.abspath(home + path[1:] if path.startswith("~/") else path)
         files = [path]
         if os.path.isdir(path) and not nearest(os.path.realpath(path), SYSTEM):
             # OpenSSL looks only for hashed names, and keys may lie beside those.
             files = [each for each in children(path) if re.search(r"/[0-9a-f]{8}\.r?\d+$", each)]
-        yield from (each for each in files if os.path.isfile(each) and _is_the_hosts(each, sight))
+        yield from filter(os.path.isfile, files)
 
 
 def _without_windows(command: Command) -> list[str]:
