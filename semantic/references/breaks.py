@@ -124,7 +124,11 @@ class _Merge:
             if path in self.changer.old and path not in self.changer.new:
                 continue  # Its names now depend on a place that the caller did not choose.
             family = family_of(path)
+            # Where both sides made the same symbol, only one of the two can stay.
+            twice = self.changer.files[path].created if path in self.changer.files else ()
             for use in version.uses:
+                if twice and self.caller.files[path].parts[use.part][0] in twice:
+                    continue
                 if use.age < NEW or use.name.startswith(UNKNOWN) or self._went_along(path, use):
                     continue
                 before = Trace(self.before[family], path, use)

@@ -13,7 +13,7 @@ stands, unless the name begins in one of these ways:
 from typing import Any, NamedTuple
 
 # Raise this whenever the same two files could get other references: callers cache them.
-VERSION = 1
+VERSION = 2
 
 CALLED = "()"
 UNKNOWN = "?|"
@@ -94,34 +94,52 @@ class References(NamedTuple):
     """Parts that are no valid text without another, as an entry is without its list."""
     lingering: tuple[str, ...] = ()
     """Definitions that are gone while the file still uses the word, so something else has it."""
+    created: tuple[str, ...] = ()
+    """The new symbols."""
 
     def dumps(self) -> str:
+        """The definitions that both versions have are written once."""
         import json
 
-        return json.dumps(self, separators=(",", ":"))
+        old, new, rest = self.old, self.new, self[2:]
+        both = set(old.definitions).intersection(new.definitions) if old and new else set()
+        shared = [each for each in new.definitions if each in both] if new else []
+        versions = (
+            each and (each.package, [d for d in each.definitions if d not in both], each.uses)
+            for each in (old, new)
+        )
+        return json.dumps([shared, *versions, *rest], separators=(",", ":"))
 
     @classmethod
     def loads(cls, text: str) -> "References":
         import json
 
-        old, new, parts, ties, lingering = json.loads(text)
+        rows, old, new, parts, ties, lingering, created = json.loads(text)
+        shared = _definitions(rows)
         return cls(
-            old and _version(*old),
-            new and _version(*new),
+            old and _version(shared, *old),
+            new and _version(shared, *new),
             tuple((symbol, tuple(selectors)) for symbol, selectors in parts),
             tuple(map(tuple, ties)),
             tuple(lingering),
+            tuple(created),
         )
 
 
-def _version(package: str, definitions: list[Any], uses: list[Any]) -> Version:
-    for row in definitions:
+def _definitions(rows: list[Any]) -> tuple[Definition, ...]:
+    for row in rows:
         if row[5] is not None:
             row[5] = tuple(map(Parameter._make, row[5]))
+    return tuple(map(Definition._make, rows))
+
+
+def _version(
+    shared: tuple[Definition, ...], package: str, definitions: list[Any], uses: list[Any]
+) -> Version:
     for row in uses:
         if call := row[2]:
             row[2] = Call(call[0], tuple(call[1]), call[2])
-    return Version(package, tuple(map(Definition._make, definitions)), tuple(map(Use._make, uses)))
+    return Version(package, shared + _definitions(definitions), tuple(map(Use._make, uses)))
 
 
 def joined(container: str, name: str) -> str:

@@ -1,14 +1,15 @@
 """Makes the references of a changed file from its two versions."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from importlib import import_module
 
 import tree_sitter as ts
 
-from ..comparison import Pair
+from ..comparison import Pair, listed
 from ..languages import Language
-from ..nodes import BOM, LONE_CR, squeeze
+from ..nodes import BOM, LONE_CR, Node, Span, squeeze
 from ..parsing.trees import syntax_tree
 from ..references.facts import (
     CALLED,
@@ -29,10 +30,11 @@ from ..references.facts import (
     last_word,
 )
 from .parts import Parts
-from .reader import Reader, Seen
+from .reader import Reader, Seen, span_at
 
 # So much changed text in one file is generated, and nobody takes it apart.
 _MOST_CHANGED = 500_000
+_PACKAGE = re.compile(rb"\n[ \t]*(?:package|namespace) +([\w.]+)")
 
 
 def references(
@@ -47,14 +49,20 @@ def references(
     shifts = [
         len(source.data) - len(text) for source, text in zip(root.sources, texts, strict=True)
     ]
+    # Most symbols are the same in both versions, and are read only in the new one.
+    same = list(_same_symbols(root)) if len(set(map(_packages, texts))) == 1 else []
+    old_same, new_same = (
+        sorted((pair[side].start - shift, pair[side].end - shift) for pair in same)
+        for side, shift in enumerate(shifts)
+    )
     readers: list[Reader | None] = [
-        reader_type(text, (trees.get(text) or syntax_tree(language, text)).root_node)
+        reader_type(text, (trees.get(text) or syntax_tree(language, text)).root_node, known)
         if text
         else None
-        for text in texts
+        for text, known in zip(texts, (old_same, ()), strict=True)
     ]
     parts = Parts(root, readers, shifts)
-    definitions = _definitions(readers, parts)
+    definitions = _definitions(readers, parts, new_same)
     seen = [_seen(reader, parts, side) for side, reader in enumerate(readers)]
     old, new = (
         Version(
@@ -67,24 +75,48 @@ def references(
         for side, reader in enumerate(readers)
     )
     lingering = _lingering(definitions[0], definitions[1], readers[1])
-    return References(old, new, tuple(parts.parts), tuple(parts.ties), lingering)
+    created = tuple(pair.name for pair in listed(root) if not pair.old)
+    return References(old, new, tuple(parts.parts), tuple(parts.ties), lingering, created)
 
 
-def _definitions(readers: Sequence[Reader | None], parts: Parts) -> list[tuple[Definition, ...]]:
+def _packages(text: bytes) -> tuple[bytes, ...]:
+    return tuple(_PACKAGE.findall(b"\n" + text))
+
+
+def _same_symbols(pair: Pair) -> Iterator[tuple[Node, Node]]:
+    for member in pair.members:
+        if member.old and member.new and not member.changed:
+            if any(each.changed for each in member.walk()):
+                yield from _same_symbols(member)
+            else:
+                yield member.old, member.new
+
+
+def _definitions(
+    readers: Sequence[Reader | None], parts: Parts, same: Sequence[Span]
+) -> list[tuple[Definition, ...]]:
+    """`same` are the spans of the new version whose definitions the old one has too."""
     placed = [
         [(each, parts.at(side, each.at.start_byte)) for each in reader.declared] if reader else []
         for side, reader in enumerate(readers)
     ]
     changed = {each.definition.name for row in placed for each, part in row if part != UNCHANGED}
-    return [
-        tuple(
+    old, new = (
+        [
             reader.detailed(each)._replace(part=part)
             if reader and each.definition.name in changed
             else each.definition
             for each, part in row
-        )
+        ]
         for reader, row in zip(readers, placed, strict=True)
-    ]
+    )
+    for definition, (each, _) in zip(new, placed[1], strict=True):
+        if span_at(same, each.at.start_byte) is not None:
+            old.append(definition)
+    # The shared ones come first, as `References.loads` has them.
+    olds, news = dict.fromkeys(old), dict.fromkeys(new)
+    shared = dict.fromkeys(each for each in news if each in olds)
+    return [tuple(shared | olds), tuple(shared | news)]
 
 
 def _seen(reader: Reader | None, parts: Parts, side: int) -> list[tuple[Seen, int]]:

@@ -76,7 +76,7 @@ class CSharp(Reader):
     sees_members = True
 
     def declare(self, body: Node, container: str) -> None:
-        for node in body.named_children:
+        for node in self.children(body):
             kind, name = node.type, node.child_by_field_name("name")
             if kind == "method_declaration":
                 self.define_function(container, node)

@@ -85,7 +85,7 @@ class Ecmascript(Reader):
     hoists = True
 
     def declare(self, body: Node, container: str) -> None:
-        for node in body.named_children:
+        for node in self.children(body):
             self._declare(node, container)
 
     def _declare(self, node: Node, container: str) -> None:
@@ -118,7 +118,8 @@ class Ecmascript(Reader):
 
     def _declare_method(self, node: Node, container: str) -> None:
         name = node.child_by_field_name("name")
-        if name and (before := name.prev_sibling) and before.type in ("get", "set"):
+        before = self.source[node.start_byte : name.start_byte].split() if name else []
+        if before and before[-1] in (b"get", b"set"):
             result = self.instance(node.child_by_field_name(self.result))
             self.define(container, name, VALUE, name, result)
         elif self.text(name) == "constructor":
@@ -308,13 +309,12 @@ class Ecmascript(Reader):
 
     def inner(self, node: Node, scope: Scope) -> Scope:
         inner = super().inner(node, scope)
-        parent = node.parent
         if node.type == "internal_module":
             inner.prefix = inner.owner
         elif node.type == "statement_block":
-            inner.declares = parent is not None and parent.id in self.containers
+            inner.declares = scope.declares and bool(scope.prefix) and scope.prefix == scope.owner
         elif node.type == "method_definition":
-            if parent and parent.type == "object":
+            if (parent := node.parent) and parent.type == "object":
                 inner.owner = self.containers.get(parent.id, "")
         elif not inner.declares and node.type in _FUNCTIONS | _LAMBDAS | _TYPES | {"class"}:
             inner.owner = ""
@@ -352,7 +352,13 @@ class Ecmascript(Reader):
         for name in self.variables(pattern):
             self.bind(self.text(name), scope, 0, target if name == pattern else "")
 
-    def on_variable_declarator(self, node: Node, scope: Scope) -> None:
+    def on_lexical_declaration(self, node: Node, scope: Scope) -> None:
+        for declarator in node.named_children:
+            self._visit_variable(declarator, scope, node.type == "variable_declaration")
+
+    on_variable_declaration = on_lexical_declaration
+
+    def _visit_variable(self, node: Node, scope: Scope, is_var: bool) -> None:
         pattern, value = node.child_by_field_name("name"), node.child_by_field_name("value")
         self.descend(node, scope, [pattern])
         for _, target, entry in self._required(pattern, value):
@@ -361,7 +367,7 @@ class Ecmascript(Reader):
             # The pattern's defaults are uses, and a scope that declares binds nothing.
             self.bind_pattern(pattern, Scope(scope, declares=True), 0)
         if not scope.declares:
-            outer = node.parent if node.parent and node.parent.type[0] == "v" else None
+            outer = node.parent if is_var else None
             # `var` reaches out of its block.
             while outer and scope.parent and not scope.parent.declares:
                 if outer.type in _FUNCTIONS | _LAMBDAS | _METHODS:

@@ -63,7 +63,7 @@ class Go(Reader):
     result = "result"
 
     def declare(self, body: Node, container: str) -> None:
-        for node in body.named_children:
+        for node in self.children(body):
             kind = node.type
             if kind in ("function_declaration", "method_elem"):
                 self.define_function(container, node)

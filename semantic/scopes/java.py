@@ -55,7 +55,7 @@ class Java(Reader):
     sees_members = True
 
     def declare(self, body: Node, container: str) -> None:
-        for node in body.named_children:
+        for node in self.children(body):
             kind = node.type
             if kind in _METHODS:
                 self.define_function(container, node)

@@ -8,7 +8,7 @@ from ..comparison import Pair, listed
 from ..lines import line_starts
 from ..nodes import Span
 from ..references.facts import IMPORT, UNCHANGED, WILDCARD, Definition, last_word
-from .reader import Declared, Reader
+from .reader import Declared, Reader, span_at
 
 Key = tuple[int, int]
 """A version, 0 for the old and 1 for the new, and the index of a statement in it."""
@@ -69,8 +69,8 @@ class Parts:
         for side, reader in enumerate(self._readers):
             for each in reader.declared if reader else ():
                 offset = each.at.start_byte + self._shifts[side]
-                index = _index(spans[side], offset)
-                if index is not None and _index(members[side], offset) is None:
+                index = span_at(spans[side], offset)
+                if index is not None and span_at(members[side], offset) is None:
                     declared[side, index].append(each)
         changed, groups = self._changed_statements(spans, declared)
         for group in groups:
@@ -127,7 +127,7 @@ class Parts:
                 assert not isinstance(item, Pair)
                 if item is None or item.start == item.stop:
                     continue
-                if (index := _index(spans[side], item.start)) is None:
+                if (index := span_at(spans[side], item.start)) is None:
                     continue
                 if is_kept:
                     links["line", number].append((side, index))
@@ -175,11 +175,6 @@ def _identity(definition: Definition) -> tuple[str, str]:
     """All wildcards have one name, so they go by what they stand for."""
     is_wildcard = last_word(definition.name) == WILDCARD
     return definition.name, definition.target if is_wildcard else ""
-
-
-def _index(spans: Sequence[Span], offset: int) -> int | None:
-    index = bisect_right(spans, (offset + 1,)) - 1
-    return index if index >= 0 and offset < spans[index][1] else None
 
 
 def _selectors(side: int, lines: set[int]) -> Iterator[str]:

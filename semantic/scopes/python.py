@@ -66,10 +66,10 @@ class Python(Reader):
     hoists = True
 
     def declare(self, body: Node, container: str) -> None:
-        for node in body.named_children:
+        for node in self.children(body):
             kind = node.type
             if kind == "function_definition":
-                self._declare_function(node, container)
+                self._declare_function(node, container, body.type == "decorated_definition")
             elif kind == "class_definition":
                 self._declare_class(node, container)
             elif kind == "assignment":
@@ -82,9 +82,9 @@ class Python(Reader):
             elif kind in _COMPOUND:
                 self.declare(node, container)
 
-    def _declare_function(self, node: Node, container: str) -> None:
+    def _declare_function(self, node: Node, container: str, is_decorated: bool) -> None:
         name = node.child_by_field_name("name")
-        if container and _PROPERTIES.intersection(self._decorators(node)):
+        if container and is_decorated and _PROPERTIES.intersection(self._decorators(node)):
             result = self.instance(node.child_by_field_name(self.result))
             self.define(container, name, VALUE, name or node, result)
             return
@@ -198,10 +198,10 @@ class Python(Reader):
         )
 
     def other_name(self, node: Node, depth: int) -> str:
-        parent = node.parent
-        if node.type == "string" and parent and parent.type == "type":
+        if node.type == "string" and depth > 1:  # A type in quotes.
             quoted = self.text(node).strip("\"'")
-            return quoted if quoted.replace(".", "_").isidentifier() else ""
+            is_name = quoted.replace(".", "_").isidentifier()
+            return quoted if is_name and node.parent and node.parent.type == "type" else ""
         if node.type == "binary_operator" and self.field(node, "right") == "None":
             return self.name(node.child_by_field_name("left"), depth)
         return ""

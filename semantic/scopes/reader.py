@@ -5,6 +5,7 @@ A local variable whose type or value is plain stands for that: after `cart = Car
 can be bound below its use.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -31,6 +32,12 @@ _MODIFIERS = frozenset({"pub", "public", "protected", "internal", "private", "st
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def span_at(spans: Sequence[Span], offset: int) -> int | None:
+    """Which of the sorted spans holds the offset."""
+    index = bisect_right(spans, (offset + 1,)) - 1
+    return index if index >= 0 and offset < spans[index][1] else None
 
 
 class Scope:
@@ -90,7 +97,9 @@ class Reader:
     sees_members: ClassVar[bool] = False
     """Whether a method names its type's members without `self`."""
 
-    def __init__(self, text: bytes, root: Node) -> None:
+    def __init__(self, text: bytes, root: Node, known: Sequence[Span] = ()) -> None:
+        """The definitions in the sorted spans `known` are left out."""
+        self._known = known
         self.source, self.root = text, root
         self.package = ""
         self.declared: list[Declared] = []
@@ -113,6 +122,16 @@ class Reader:
     def declare(self, body: Node, container: str) -> None:
         """Finds the definitions among a node's children."""
         raise NotImplementedError
+
+    def children(self, body: Node) -> list[Node]:
+        """Those whose definitions are wanted."""
+        if not (known := self._known):
+            return body.named_children
+        return [
+            node
+            for node in body.named_children
+            if (at := span_at(known, node.start_byte)) is None or known[at][1] < node.end_byte
+        ]
 
     def parameters(self, function: Node) -> Iterable[Parameter] | None:
         raise NotImplementedError
@@ -206,8 +225,6 @@ class Reader:
 
     def uses(self, regions: Sequence[Span]) -> Iterator[Seen]:
         """The uses in the nodes that touch the regions, which are sorted and apart."""
-        from bisect import bisect_right
-
         stops = [stop for _, stop in regions]
         handlers = self._handlers()
         top = Scope(None, declares=True)

@@ -77,7 +77,7 @@ class Rust(Reader):
     result = "return_type"
 
     def declare(self, body: Node, container: str) -> None:
-        for node in body.named_children:
+        for node in self.children(body):
             kind, name = node.type, node.child_by_field_name("name")
             if kind in _FUNCTIONS:
                 self.define_function(container, node)
