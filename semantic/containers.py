@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from . import delimiters
 from .delimiters import BEGIN_END, CODE, FENCE, MARKUP, TEMPLATES, UNDERLINED, Block, Extent, ranked
-from .languages import language_of
+from .languages import LANGUAGES, language_of
 from .lines import split
 from .nodes import BOM
 
@@ -21,7 +21,12 @@ Chain = tuple[int, ...]
 
 FIRST_DOCUMENT = -1
 """The head of a YAML file's first document, which needs no `---`."""
-BY_LAYOUT = frozenset({"toml", "yaml", "yaml-stream", "ini", "env", "markdown"})
+# A reader of our own finds only symbols, and these grammars have no telling nodes for many blocks.
+_AS_TEXT = frozenset(
+    {"hcl", "dart", "scala", "elixir", "zig", "nix"}
+    | {language.name for language in LANGUAGES if language.reader and not language.grammar}
+)
+BY_LAYOUT = _AS_TEXT | {"toml", "yaml", "yaml-stream", "ini", "env", "markdown"}
 
 _KEY = rb"""(?:[\w\x80-\xff. \t-]|"[^"\n]*"|'[^'\n]*')+"""
 _TABLE = re.compile(rb"\[(?P<array>\[)?(?P<name>%s)\]\]?[ \t]*(?:#.*)?" % _KEY)
@@ -102,7 +107,7 @@ _MAKE_RULE = Block(
 _ASCIIDOC_TEXT = rb"^(-{4,}|\.{4,}|/{4,}|\+{4,})$"
 _ASCIIDOC_BLOCK = rb"^(={4,}|\*{4,}|_{4,}|--|\|===)$"
 _VERSION = rb"^\[?(?:(?:version|release) |v)?(?:\d+[.-]\d|unreleased\b)"
-# For the files in no known language. The first pattern that matches the end of the path decides.
+# For all other files. The first pattern that matches the end of the path decides.
 _BY_PATH = {
     r"\.(?:mdx|rst|[qr]md)": _PROSE,
     r"\.(?:adoc|asciidoc|asc|typ|wiki|mediawiki)": Format(
@@ -153,7 +158,8 @@ _BY_PATH = {
 def format_of(path: str, versions: Sequence[bytes]) -> Format:
     """A template, such as `a.yml.j2`, has the format of the file that is made from it."""
     path = _TEMPLATE_SUFFIXES.sub("", whole := f"/{path.lower()}")
-    if language := language_of(whole, *versions) or language_of(path, *versions):
+    language = language_of(whole, *versions) or language_of(path, *versions)
+    if language and language.name not in _AS_TEXT:
         found = _BY_LANGUAGE.get(language.name, Format())
         # A template may compute a table's name, which the rules of TOML would not accept.
         layout = "ini" if found.layout == "toml" and path != whole else found.layout

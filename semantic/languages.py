@@ -14,7 +14,8 @@ class Language(NamedTuple):
     files: str
     """Suffixes (with their dot) and whole file names, in lower case."""
     grammar: str = ""
-    """`MODULE[.FUNCTION]` after `tree_sitter_`. Without one, `parsing/plain.py` reads the file."""
+    """`MODULE[.FUNCTION]` after `tree_sitter_`. With neither this nor a reader, `parsing/plain.py`
+    reads the file."""
     queries: str = ""
     """Files in `queries/`, if not the one named after the language."""
     programs: str = ""
@@ -26,12 +27,17 @@ class Language(NamedTuple):
     """Whether a symbol is meaningless without the top level around it."""
     contextual: bool = False
     """Whether its query tests text outside a symbol, so that an edit can affect any symbol."""
+    reader: str = ""
+    """A module of `parsing/formats/`, which runs after the query if there is a grammar too."""
     large: bool = False
     """Whether some version of the file at hand is too large for the usual treatment."""
 
 
 _TYPESCRIPT = "typescript ecmascript"
 _JSONC = ".jsonc .code-workspace tsconfig.json jsconfig.json devcontainer.json .eslintrc.json"
+_XML = """.xml .pom .csproj .fsproj .vbproj .vcxproj .proj .props .targets .nuspec .slnx .resx .xaml
+    .xsd .xsl .xslt .wsdl .plist app.config web.config nuget.config packages.config"""
+_OF = " › "
 
 LANGUAGES = (
     Language("python", ".py .pyi .pyw", "python", programs="python pypy uv"),
@@ -73,17 +79,47 @@ LANGUAGES = (
     Language("yaml-stream", "", "yaml", "yaml-stream yaml"),
     Language("ini", ".ini .cfg .editorconfig .gitconfig .gitmodules .flake8 .pylintrc"),
     Language("env", ".env"),
+    Language("xml", _XML, reader="markup", joiner=_OF, overloads=True, framed=True),
+    Language("gomod", "go.mod go.work", reader="gomod", joiner=_OF, overloads=True),
+    Language("requirements", "", reader="requirements", overloads=True),
+    Language("gradle", ".gradle", reader="gradle", joiner=_OF, overloads=True),
+    Language("gradle-kotlin", "", "kotlin", "kotlin", reader="gradle", joiner=_OF, overloads=True),
+    Language("dockerfile", ".dockerfile .containerfile", reader="dockerfile"),
+    Language("make", "makefile gnumakefile .mk .mak", programs="make", reader="make", overloads=True),
+    Language("cmake", "cmakelists.txt .cmake", reader="cmake", overloads=True),
+    Language("protobuf", ".proto", reader="protobuf", framed=True),
+    Language("graphql", ".graphql .graphqls .gql", reader="graphql"),
+    Language("scss", ".scss", reader="scss", joiner=_OF),
+    Language("vue", ".vue", reader="components", framed=True),
+    Language("svelte", ".svelte", reader="components", framed=True),
+    Language("astro", ".astro", reader="components", framed=True),
+    Language("hcl", ".tf .tfvars .tofu .hcl .nomad", "hcl"),
+    Language("dart", ".dart", "dart", programs="dart", contextual=True),
+    Language("scala", ".scala .sc .sbt", "scala", programs="scala", overloads=True),
+    Language("elixir", ".ex .exs", "elixir", programs="elixir", reader="elixir", overloads=True),
+    Language("zig", ".zig", "zig"),
+    Language("nix", ".nix", "nix"),
 )
 
 _BY_NAME = {language.name: language for language in LANGUAGES}
 _BY_FILE = {file: language for language in LANGUAGES for file in language.files.split()}
 _BY_PROGRAM = {name: language for language in LANGUAGES for name in language.programs.split()}
+# For the files that no suffix tells, and for Gradle's among those of Kotlin.
+_BY_ENDING = {
+    "dockerfile": r"/(?:[^/]*[-_])?(?:docker|container)file(?:[._-][^/]*)?(?<!ignore)",
+    "make": r"/makefile\.[^/]*(?<!\.pl)",
+    "gradle-kotlin": r"\.gradle\.kts",
+    "requirements": r"/(?:[^/]*[-_.])?(?:requirements|constraints)(?:[-_.][^/]*|/[^/]+)?\.(?:txt|in)",
+}
 
 
 def language_of(path: str, *versions: bytes) -> Language | None:
     """One language for all versions of a file, so that their outlines can be compared."""
     folder, _, file = path.lower().rpartition("/")
     language = _BY_FILE.get(file) or _BY_FILE.get(file[file.rfind(".") :])
+    if language is None or file.endswith(".kts"):
+        named = (name for name, end in _BY_ENDING.items() if re.search(f"(?:{end})$", f"/{folder}/{file}"))
+        language = _BY_NAME.get(next(named, ""), language)
     if language is None and file.startswith(".env."):
         language = _BY_NAME["env"]
     if language is None and "." not in file[1:]:

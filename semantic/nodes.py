@@ -36,6 +36,8 @@ class Node(NamedTuple):
     """What its members are named after, if not after it: `Cart` for `impl Cart`."""
     listed: bool = False
     """Whether commas separate it from its siblings."""
+    ordered: bool = False
+    """Whether its place among its siblings can matter, so that a merge may not choose one."""
 
     def walk(self) -> Iterator["Node"]:
         for member in self.members:

@@ -21,7 +21,7 @@ from .members import match_members
 _TELLING_BYTES = 16
 _WIDEST_INDENT = 200
 # The names of these are phrases, which a dot would run together.
-_PHRASES = frozenset({"suite", "document"})
+_PHRASES = frozenset({"suite", "document", "element"})
 _QUALIFIER_LENGTH = 60
 
 

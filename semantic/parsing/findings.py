@@ -7,7 +7,10 @@ from ..nodes import CALLABLES, Node, Parsed, Span, top_level
 
 _NAME_LENGTH = 200
 # What is defined inside these is local, and no symbol.
-_LEAVES = CALLABLES | {"field", "property", "constant", "test", "hook", "macro", "cell", "variant"}
+_LEAVES = CALLABLES | {
+    *("field", "property", "constant", "test", "hook", "macro", "cell", "variant"),
+    *("dependency", "target", "variable", "mixin"),
+}
 _TYPES = frozenset({"class", "struct", "interface", "enum", "record", "trait", "block", "object"})
 # These comments speak for the whole file, whichever symbol follows them.
 _FILE_COMMENTS = (b"#!", b"//!", b"/*!", b"# -*-", b"# frozen_string_literal")
@@ -29,6 +32,7 @@ class Found(NamedTuple):
     listed: bool = False
     level: int = 0
     """If not 0, only its heading was found: it runs up to the next of the same or a lower level."""
+    ordered: bool = False
 
 
 class Findings:
@@ -125,6 +129,7 @@ class _Builder:
             found.qualifier,
             found.scope,
             found.listed,
+            found.ordered,
         )
 
     def _with_sections(self, symbols: list[Found]) -> list[Found]:

@@ -15,7 +15,9 @@ A capture in a query file names the kind of a symbol, unless it is one of these:
     @_anything   for use in predicates
 
 A pattern can `#set!` a `label` (a format of the captures' texts and of `head`, the text before
-@body), `listed` (commas separate such symbols) and `level` (it is a heading). Of two patterns
+@body), `listed` (commas separate such symbols), `ordered` (their order can matter), `counted` (the
+number of its parameters tells it from its namesakes) and `level` (it is a heading).
+Of two patterns
 for one node, the first wins. For @binds it can set `within` (a regular expression whose group
 is the name) and `scoped` (it may stand inside a symbol). If a predicate tests text outside the
 symbol, mark the language as `contextual`.
@@ -74,6 +76,8 @@ def run_query(
         while outer.id in wrappers:
             outer = wrappers[outer.id]
         span = _span(text, outer)
+        for body in captures.get("body", ()):  # It may stand after the node, and not in it.
+            span = span[0], max(span[1], _span(text, body)[1])
         if kind != "part" and not (holes and _lies_in(holes, span)):
             found = _found(language, text, kind, captures, settings[pattern], span)
             if found.label:
@@ -138,6 +142,8 @@ def _found(
         label = label.replace("::", ".")
         body, parameters = detail("body"), parameters or detail("parameters")
         signature = (node.start_byte, body.start_byte if body else span[1])
+        if "counted" in settings:
+            qualifier = str(sum(not p.is_extra for p in parameters.named_children) if parameters else 0)
         qualifier = qualifier or _parameters(text, parameters or node, language.overloads)
     return Found(
         *span,
@@ -149,6 +155,7 @@ def _found(
         words("scope") or None,
         "listed" in settings,
         int(settings.get("level") or 0),
+        "ordered" in settings,
     )
 
 

@@ -1,5 +1,7 @@
 """Picks the reader for a file, and makes an outline of what it finds."""
 
+from importlib import import_module
+
 import tree_sitter as ts
 
 from ..languages import Language
@@ -18,17 +20,21 @@ def parse(language: Language, data: bytes) -> Parsed:
     text = _text(data)
     findings = read_lock_file(language.name, text) if language.large else None
     if findings is None and language.grammar:
-        findings = _findings(language, text, syntax_tree(language, text))
+        findings = by_grammar(language, text, syntax_tree(language, text))
+    if language.reader:
+        findings = findings or Findings(parses=True)
+        import_module(f".formats.{language.reader}", __package__).read(text, findings)
     return nest(findings or read_plain(language.name, text), text, len(data) - len(text))
 
 
 def parse_versions(language: Language, before: bytes, after: bytes) -> tuple[Parsed, Parsed]:
     """Quicker than `parse` on each, but the bindings of the second are incomplete."""
-    if language.large or language.contextual or not (language.grammar and before and after):
+    is_whole = language.large or language.contextual or language.reader
+    if is_whole or not (language.grammar and before and after):
         return parse(language, before), parse(language, after)
     old, new = _text(before), _text(after)
     tree = syntax_tree(language, old)
-    known = _findings(language, old, tree)
+    known = by_grammar(language, old, tree)
     found = updated(language, tree, known, old, new) if known.parses else None
     return (
         nest(known, old, len(before) - len(old)),
@@ -40,7 +46,7 @@ def _text(data: bytes) -> bytes:
     return LONE_CR.sub(b"\n", data.removeprefix(BOM))
 
 
-def _findings(language: Language, text: bytes, tree: ts.Tree) -> Findings:
+def by_grammar(language: Language, text: bytes, tree: ts.Tree) -> Findings:
     root = tree.root_node
     best = Findings(parses=not root.has_error)
     run_query(language, text, root, best)

@@ -21,14 +21,18 @@ from ..values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
 _DIRECTIVE = re.compile(
     rb"#!|//go:|// \+build|//export |/// <reference|/\*[!+]|/\*\*? @jsx|<!--\[if"
     rb"|#.*(?:coding[:=]|frozen_string_literal)"
+    rb"|// (?:indirect|Deprecated:)|//> using|// *@dart|<!-- *svelte-ignore"
     rb"|(?s:.*)(?:\xe2\x80[\xa8\xa9]|\xc2\x85|\\u+00[02])"
 )
 # Files with a script's dependencies, or with C for cgo, in comments that look like any other.
 _CODE_IN_COMMENTS = re.compile(rb'# /// script|import "C"')
 # White space inside these is content, whether or not the grammar gives it a node.
-_VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline")
+_VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline|sigil|quoted_template")
 # Here a space between two tokens can be seen on the page, or splits a word.
 _SPACE_MATTERS = frozenset({"html", "markdown"})
+# In a file that no grammar reads, a blank line may be a part of what these begin.
+_LONG_TEXT = re.compile(rb"""`|"{3}|'{3}|<<|\\\r?\n|\[=*\[|CDATA|<pre|<textarea|\bdefine |\$/""")
+_BY_INDENT = re.compile(rb"""lang=.?(?:pug|jade|haml|slim|sass|styl|coffee|ya?ml|m(?:d|arkdown))""")
 _CSS_WORD = re.compile(rb"[\w%#.+*/-]+")
 
 
@@ -170,10 +174,25 @@ class _Version:
 
     def _settings(self, start: int, stop: int) -> Iterator[Hashable]:
         """The lines that are neither blank nor comments, and each value whole."""
-        yield from filter(bytes.strip, _uncommented(self._source, [(start, stop)]).splitlines())
+        lines = _uncommented(self._source, [(start, stop)]).splitlines()
+        if self._language.reader:
+            yield from self._read_lines(start, stop, lines)
+            return
+        yield from filter(bytes.strip, lines)
         for node in self._source.parsed.root.walk():
             if node.kind == "key" and start <= node.start < stop:
                 yield tuple(self.data[node.name[0] : node.stop].splitlines())
+
+    def _read_lines(self, start: int, stop: int, lines: list[bytes]) -> Iterator[Hashable]:
+        """Without a syntax tree, white space is known to be idle only around whole lines."""
+        name, text = self._language.name, self.data[start:stop]
+        is_text = name == "xml" and re.search(rb"[^>\s]\s*\n\s*[^<\s]|>[^<\n]*[^<\s]\s*\n", text)
+        if is_text or _BY_INDENT.search(self.data) or _LONG_TEXT.search(text) or any(line.count(b'"') % 2 for line in lines):
+            yield from text.splitlines()
+        elif name == "make":  # A tab begins a command, and a value keeps its last blanks.
+            yield from filter(bytes.strip, lines)
+        else:
+            yield from filter(None, map(bytes.strip, lines))
 
     @cached_property
     def _root(self) -> ts.Node:

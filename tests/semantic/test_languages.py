@@ -60,7 +60,7 @@ def test_every_language_has_a_fixture():
     assert covered == {language.name for language in LANGUAGES}
 
 
-def test_kinds_are_those_that_the_queries_capture():
+def test_kinds_are_those_that_the_queries_capture_and_the_readers_find():
     captures = {
         capture
         for query in files("cowtask.semantic").joinpath("queries").iterdir()
@@ -68,6 +68,7 @@ def test_kinds_are_those_that_the_queries_capture():
     }
     others = "name owner parameters body qualifier scope comment attached wrapper wrapped "
     others += "import definition binds opaque part"
+    captures |= {symbol.split()[1] for symbols in EXPECTED.values() for symbol in symbols}
     assert captures - set(others.split()) == set(KINDS) - {"top-level"}
 
 
