@@ -1,8 +1,8 @@
 """Labels every file of a repository's recent commits, and checks the labels.
 
-    python bench/replay_labels.py REPOSITORY [--commits 300] [--verbose]
+    python bench/replay_labels.py REPOSITORY [--commits 300] [--language NAME] [--verbose]
 
-docs/symbols.md explains the checks. The exit code is 1 if a file crashed or was not rebuilt.
+docs/languages.md explains the checks. The exit code is 1 if a file crashed or was not rebuilt.
 """
 
 import argparse
@@ -29,9 +29,11 @@ NO_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.ENCODING, t
 
 
 def changed_files(
-    repository: pygit2.Repository, commit: pygit2.Commit
+    repository: pygit2.Repository, commit: pygit2.Commit, only: str | None
 ) -> Iterator[tuple[str, bytes | None, bytes | None]]:
     for delta in repository.diff(commit.parents[0], commit).deltas:
+        if only and getattr(language_of(delta.new_file.path), "name", None) != only:
+            continue
         sides = (delta.old_file, delta.new_file)
         # Symlinks and submodules have no symbols, and a partial clone lacks some blobs.
         if all(not s.mode or (s.mode >> 12 == 0o10 and s.id in repository) for s in sides):
@@ -134,6 +136,10 @@ def check(path: str, before: bytes | None, after: bytes | None) -> Iterator[str]
     elif not labels.binary and before != after and language_of(path, after, before):
         yield "outlined"
         yield coverage(path, before, after)
+        if not read(language_of(path, after, before), after).parsed.parses:
+            yield "does not parse"
+        if "no longer parses" in labels.marks:
+            yield "marked as no longer parsing"
         if path.endswith(".py"):
             try:
                 yield "ast agrees" if agrees_with_ast(labels, before, after) else "ast disagrees"
@@ -145,6 +151,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("repository")
     parser.add_argument("--commits", type=int, default=300)
+    parser.add_argument("--language", help="only its files, and only the commits that have some")
     parser.add_argument("--verbose", action="store_true", help="name each file that stands out")
     options = parser.parse_args()
     try:
@@ -153,9 +160,16 @@ def main() -> int:
     except pygit2.GitError as error:
         parser.error(str(error))
     totals: Counter[str] = Counter()
-    for commit in islice((each for each in history if len(each.parents) == 1), options.commits):
+    commits = (
+        (commit, files)
+        for commit in history
+        if len(commit.parents) == 1
+        if (files := list(changed_files(repository, commit, options.language)))
+        or not options.language
+    )
+    for commit, files in islice(commits, options.commits):
         totals["commits"] += 1
-        for path, before, after in changed_files(repository, commit):
+        for path, before, after in files:
             totals["changed files"] += 1
             for outcome in check(path, before, after):
                 totals[outcome] += 1

@@ -85,7 +85,7 @@ LANGUAGES = (
     Language("gradle", ".gradle", reader="gradle", joiner=_OF, overloads=True),
     Language("gradle-kotlin", "", "kotlin", "kotlin", reader="gradle", joiner=_OF, overloads=True),
     Language("dockerfile", ".dockerfile .containerfile", reader="dockerfile"),
-    Language("make", "makefile gnumakefile .mk .mak", programs="make", reader="make", overloads=True),
+    Language("make", "makefile gnumakefile .mk .mak", reader="make", overloads=True),
     Language("cmake", "cmakelists.txt .cmake", reader="cmake", overloads=True),
     Language("protobuf", ".proto", reader="protobuf", framed=True),
     Language("graphql", ".graphql .graphqls .gql", reader="graphql"),
@@ -109,7 +109,8 @@ _BY_ENDING = {
     "dockerfile": r"/(?:[^/]*[-_])?(?:docker|container)file(?:[._-][^/]*)?(?<!ignore)",
     "make": r"/makefile\.[^/]*(?<!\.pl)",
     "gradle-kotlin": r"\.gradle\.kts",
-    "requirements": r"/(?:[^/]*[-_.])?(?:requirements|constraints)(?:[-_.][^/]*|/[^/]+)?\.(?:txt|in)",
+    "requirements": r"/(?:[^/]*[-_.])?(?:requirements|constraints)"
+    r"(?:[-_.][^/]*|/[^/]+)?\.(?:txt|in)",
 }
 
 
@@ -118,7 +119,11 @@ def language_of(path: str, *versions: bytes) -> Language | None:
     folder, _, file = path.lower().rpartition("/")
     language = _BY_FILE.get(file) or _BY_FILE.get(file[file.rfind(".") :])
     if language is None or file.endswith(".kts"):
-        named = (name for name, end in _BY_ENDING.items() if re.search(f"(?:{end})$", f"/{folder}/{file}"))
+        named = (
+            name
+            for name, end in _BY_ENDING.items()
+            if re.search(f"(?:{end})$", f"/{folder}/{file}")
+        )
         language = _BY_NAME.get(next(named, ""), language)
     if language is None and file.startswith(".env."):
         language = _BY_NAME["env"]

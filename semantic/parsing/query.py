@@ -143,7 +143,9 @@ def _found(
         body, parameters = detail("body"), parameters or detail("parameters")
         signature = (node.start_byte, body.start_byte if body else span[1])
         if "counted" in settings:
-            qualifier = str(sum(not p.is_extra for p in parameters.named_children) if parameters else 0)
+            qualifier = str(
+                sum(not p.is_extra for p in parameters.named_children) if parameters else 0
+            )
         qualifier = qualifier or _parameters(text, parameters or node, language.overloads)
     return Found(
         *span,

@@ -27,7 +27,9 @@ _DIRECTIVE = re.compile(
 # Files with a script's dependencies, or with C for cgo, in comments that look like any other.
 _CODE_IN_COMMENTS = re.compile(rb'# /// script|import "C"')
 # White space inside these is content, whether or not the grammar gives it a node.
-_VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline|sigil|quoted_template")
+_VERBATIM = re.compile(
+    "string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline|sigil|quoted_template"
+)
 # Here a space between two tokens can be seen on the page, or splits a word.
 _SPACE_MATTERS = frozenset({"html", "markdown"})
 # In a file that no grammar reads, a blank line may be a part of what these begin.
@@ -187,7 +189,12 @@ class _Version:
         """Without a syntax tree, white space is known to be idle only around whole lines."""
         name, text = self._language.name, self.data[start:stop]
         is_text = name == "xml" and re.search(rb"[^>\s]\s*\n\s*[^<\s]|>[^<\n]*[^<\s]\s*\n", text)
-        if is_text or _BY_INDENT.search(self.data) or _LONG_TEXT.search(text) or any(line.count(b'"') % 2 for line in lines):
+        if (
+            is_text
+            or _BY_INDENT.search(self.data)
+            or _LONG_TEXT.search(text)
+            or any(line.count(b'"') % 2 for line in lines)
+        ):
             yield from text.splitlines()
         elif name == "make":  # A tab begins a command, and a value keeps its last blanks.
             yield from filter(bytes.strip, lines)

@@ -46,7 +46,9 @@ def read(text: bytes, findings: Findings) -> None:
     _read_markup(text, (position, len(text)), findings)
 
 
-def _parts(text: bytes, position: int, findings: Findings) -> Iterator[tuple[re.Match[bytes], Span]]:
+def _parts(
+    text: bytes, position: int, findings: Findings
+) -> Iterator[tuple[re.Match[bytes], Span]]:
     """The opening and closing tag of each script, style and custom block outside the markup."""
     depth, last_stop = 0, position
     while tag := _TAG.search(text, position):

@@ -15,7 +15,8 @@ def read(text: bytes, findings: Findings) -> None:
         if (
             last
             and found.kind in ("function", "macro")
-            and (last.kind, last.label, last.qualifier) == (found.kind, found.label, found.qualifier)
+            and (last.kind, last.label, last.qualifier)
+            == (found.kind, found.label, found.qualifier)
             and _next_code(text, last.stop, skipped) == found.start
         ):
             joined[-1] = last._replace(stop=found.stop)

@@ -17,7 +17,8 @@ _LEXER = re.compile(
 )
 _NAME = rb"[\w\x80-\xff]++"
 _TASK = re.compile(
-    rb"""task[ \t]+(%s)|(?:task|tasks\.(?:register|create|named|getByName))(?:<[\w.]+>)?[ (]*"(_+)"|"""
+    rb"task[ \t]+(%s)|"
+    rb'(?:task|tasks\.(?:register|create|named|getByName))(?:<[\w.]+>)?[ (]*"(_+)"|'
     rb"val (%s)(?:: *[\w.<>]+)? by tasks\.|tasks\.(?!withType|all|configure)(%s)\Z" % ((_NAME,) * 3)
 )
 _FUNCTION = re.compile(
@@ -38,7 +39,9 @@ _PROPERTY = re.compile(rb"([\w.]++)[ \t]*=(?![=~])")
 _VARIABLE = re.compile(rb"(?:def|va[lr]) ")
 _IMPORT = re.compile(rb"(?:import|include)\b")
 _PLUGIN = re.compile(rb'(?:(?:id|kotlin|alias)\b[ (]*)?(?:"(_+)"|([\w.]+))')
-_CONFIGURATION = re.compile(rb'(?!(?:if|for|def|va[lr])\b)(\w++|"_+")(?:[ \t]*\(\s*|[ \t]+(?![={]))')
+_CONFIGURATION = re.compile(
+    rb'(?!(?:if|for|def|va[lr])\b)(\w++|"_+")(?:[ \t]*\(\s*|[ \t]+(?![={]))'
+)
 _WRAPPER = re.compile(rb"(?:platform|enforcedPlatform|testFixtures)\(\s*")
 _NOTATION = re.compile(rb'"(_+)"|([\w.]++(?:\([^()]*\))?)')
 _GROUP_AND_NAME = re.compile(rb'group\s*[:=]\s*"(_+)"\s*,\s*name\s*[:=]\s*"(_+)"')

@@ -11,7 +11,9 @@ _LEXER = re.compile(
 )
 _KINDS = {
     **dict.fromkeys((b"type", b"input", b"union", b"scalar"), "type"),
-    **dict.fromkeys((b"query", b"mutation", b"subscription", b"fragment", b"directive"), "function"),
+    **dict.fromkeys(
+        (b"query", b"mutation", b"subscription", b"fragment", b"directive"), "function"
+    ),
     b"interface": "interface",
     b"enum": "enum",
     b"schema": "block",
@@ -58,7 +60,7 @@ def _read_members(code: Code, body: Span, kind: str) -> None:
 def _flattened(code: Code, span: Span) -> bytes:
     """A part of the text, with blanks in its brackets."""
     position, stop = span
-    parts = []
+    parts: list[bytes] = []
     while opener := _OPENER.search(code.bare, position, stop):
         end = min(code.closers.get(opener.start(), 0) - 1, stop)
         parts += code.bare[position : opener.end()], b" " * (end - opener.end())

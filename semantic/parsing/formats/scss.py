@@ -9,7 +9,7 @@ from .code import C_COMMENT, DEPTH, QUOTED, Code
 _INTERPOLATION = rb"[#@]\{(?:[^{}]|\{[^{}]*+\})*+\}"
 _LEXER = re.compile(
     rb"(?P<comment>%s)|(?P<string>" % C_COMMENT
-    + rb'''"(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|%s|%s''' % (_INTERPOLATION, QUOTED, _INTERPOLATION)
+    + rb""""(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|%s|%s""" % (_INTERPOLATION, QUOTED, _INTERPOLATION)
     + rb"""|url\([^()"'\n]*+\)|\\.)"""
 )
 _CALLABLE = re.compile(rb"@(mixin|function)\s+([\w\x80-\xff-]+)")
