@@ -15,7 +15,7 @@ from ..nodes import Span
 from ..sequences import Difference, differences
 from .findings import Findings, Found
 from .query import run_query
-from .trees import grammar, readable
+from .trees import grammar, readable, remembered
 
 # Each hole in the query costs a walk from the root, so only this share of a file is worth one.
 _LEAST_SHARE = 1 / 16
@@ -43,6 +43,7 @@ def updated(
     new_tree = ts.Parser(grammar(language.grammar)).parse(new, tree)
     if new_tree.root_node.has_error:
         return None  # How a parser gets past an error depends on the nodes that it was given.
+    remembered(after, new_tree)
     reparsed = [(each.start_byte, each.end_byte) for each in tree.changed_ranges(new_tree)]
     stretches = [
         inner

@@ -1,6 +1,8 @@
 """Syntax trees, by each language's grammar."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 
@@ -18,6 +20,8 @@ _CLOSED_OR_OPEN_QUOTE = re.compile(
 )
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
+_kept: list[dict[bytes, ts.Tree]] = []
+
 
 @cache
 def grammar(name: str) -> ts.Language:
@@ -30,7 +34,24 @@ def syntax_tree(language: Language, text: bytes, span: Span | None = None) -> ts
     if span:
         start, stop = span
         parser.included_ranges = [ts.Range((0, 0), (stop, 0), start, stop + (stop == len(text)))]
-    return parser.parse(readable(language, text))
+    tree = parser.parse(readable(language, text))
+    return tree if span else remembered(text, tree)
+
+
+@contextmanager
+def kept_trees() -> Iterator[dict[bytes, ts.Tree]]:
+    """Collects, by their text, the trees of whole files that are made meanwhile."""
+    _kept.append({})
+    try:
+        yield _kept[-1]
+    finally:
+        _kept.pop()
+
+
+def remembered(text: bytes, tree: ts.Tree) -> ts.Tree:
+    if _kept:
+        _kept[-1][text] = tree.copy()  # An incremental parse edits the tree that it is given.
+    return tree
 
 
 def readable(language: Language, text: bytes) -> bytes:
