@@ -10,6 +10,8 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from cowtask.sandbox import disk
@@ -30,6 +32,7 @@ from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Layers, Step
 from cowtask.sandbox.paths import nearest, within
 from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Overlay, Spec
+from cowtask.sandbox.system.usage import MEMORY
 
 MISSING = "bubblewrap is not installed"
 
@@ -42,6 +45,8 @@ _OWN = "/.cowtask"
 # A socket connects through a read-only bind, but not through an overlay. These hold none, and
 # programs start faster from a bind.
 _BOUND = ("/usr", "/sys", "/nix/store", "/gnu/store")
+# The size of a folder in memory that only stands in for another.
+_SMALL = 16 << 20
 
 
 def find() -> str | None:
@@ -184,13 +189,16 @@ class _Root:
         self._add("/proc", "--proc")
         for path in _kernel_settings() if os.geteuid() == 0 else ():
             self._add(path, "--ro-bind", path)
+        # Bubblewrap cannot give this one a size. Devices can be written to all the same.
         self._add("/dev", "--dev")
+        self.sealed.append("/dev")
+        self._add("/dev/shm", "--perms", "1777", *_tmpfs(MEMORY // 4))
         for folder in TEMPORARY_FOLDERS:
             if self._temporary:
                 self._add(folder, "--bind", f"{self._temporary.files.absolute()}{folder}")
             else:
-                self._add(folder, "--perms", "1777", "--tmpfs")
-        self._add("/run", "--tmpfs")
+                self._add(folder, "--perms", "1777", *_tmpfs(_SMALL))
+        self._add("/run", *_tmpfs(MEMORY // 16))
         self._add("/var/run", "--symlink", "../run")
         self._add(_RUN, "--perms", "0700", "--dir")
         self._make_place(self._sight.home, folder=True)
@@ -237,7 +245,7 @@ class _Root:
                 self._make_place(program, folder=os.path.isdir(program))
         if nearest(sight.hidden, [sight.home, sight.workspace, path]) == path:
             self._make_place(sight.hidden, folder=True)
-            self._add(sight.hidden, "--tmpfs")
+            self._add(sight.hidden, *_tmpfs(_SMALL))
 
     def _read_only(self, view: View) -> Step:
         for secret in view.withheld:
@@ -271,7 +279,7 @@ class _Root:
         return arguments
 
     def _cover(self, path: str) -> list[str]:
-        return ["--tmpfs"] if os.path.isdir(path) else ["--ro-bind", self._empty]
+        return _tmpfs(_SMALL) if os.path.isdir(path) else ["--ro-bind", self._empty]
 
     def _add_mount(self, target: str, source: str, views: dict[str, View]) -> None:
         self._make_place(target, folder=os.path.isdir(source))
@@ -320,6 +328,18 @@ class _Root:
 
     def _holds_barrier(self, path: str) -> bool:
         return within(self._sight.hidden, path) or within(self._sight.workspace, path)
+
+
+def _tmpfs(size: int) -> list[str]:
+    return ["--size", str(size), "--tmpfs"] if _takes_sizes(find()) else ["--tmpfs"]
+
+
+@cache
+def _takes_sizes(program: str | None) -> bool:
+    """Bubblewrap does from 0.7 on. To ask it for its version would delay every run."""
+    with suppress(OSError):
+        return program is not None and b"--size" in Path(program).read_bytes()
+    return False
 
 
 def _whiteouts(layer: Path, view: View) -> str:

@@ -8,6 +8,7 @@ import os
 import sys
 from _socket import socket, socketpair
 from fcntl import ioctl
+from resource import RUSAGE_CHILDREN, getrusage
 from select import select
 from termios import TIOCSCTTY
 from time import monotonic
@@ -22,8 +23,12 @@ _LAST_SECONDS = 0.5
 
 
 def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[int]) -> None:
-    """Run the command in `words` on the three streams in `fds`; a fourth is its terminal."""
-    place, cwd, count, *rest = words
+    """Run the command in `words` on the three streams in `fds`; a fourth is its terminal.
+
+    One that is held has limits. It starts only once they are set, and nothing of it outlasts them.
+    """
+    manner, cwd, count, *rest = words
+    place, _, held = manner.partition(" ")
     argv, settings = rest[: int(count)], rest[int(count) :]
     env = {name: value for name, _, value in (setting.partition("=") for setting in settings)}
     terminal = fds[3] if len(fds) > 3 else None
@@ -39,10 +44,15 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
         linux.adopt_orphans()  # So that all of the command's processes can be told from others'.
     alarm = processes.child_alarm()
     failure, report = os.pipe()
+    keepers_token = _token()
 
     def start() -> None:
         try:
             os.setpgid(0, 0)
+            if held:
+                wire.send(client, "held", fds=[_token()[0], keepers_token[0]])
+                if wire.receive(client)[0] != ["go"]:
+                    return
             if terminal is not None and place == "foreground":
                 os.tcsetpgrp(terminal, os.getpid())
             for stream, fd in enumerate(fds[:3]):
@@ -60,11 +70,8 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
         return
     ended = False
     try:
-        # A socket tells its holder who made it, by the id that the holder's own namespace gives.
-        token = [end.detach() for end in socketpair()]
-        wire.send(client, "started", fds=token[:1])
-        wire.close_all(token)
-        ended = _follow(pid, client, link, alarm, terminal)
+        wire.send(client, "started", fds=keepers_token[:1])
+        ended = _follow(pid, client, link, alarm, terminal, bool(held))
     except Exception as error:
         wire.send(client, "lost", processes.cause(error))
     finally:
@@ -73,6 +80,11 @@ def keep(client: socket, link: socket, copy: str, words: list[str], fds: list[in
             processes.signal_group(pid, signal.SIGKILL)
         if not ended and sys.platform == "linux":
             processes.end_descendants()
+
+
+def _token() -> list[int]:
+    """A socket tells its holder who made it, by the id that the holder's own namespace gives."""
+    return [end.detach() for end in socketpair()]
 
 
 def _execute(argv: list[str], env: dict[str, str]) -> int:
@@ -90,9 +102,10 @@ def _execute(argv: list[str], env: dict[str, str]) -> int:
     return number
 
 
-def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | None) -> bool:
+def _follow(
+    pid: int, client: socket, link: socket, alarm: int, terminal: int | None, wholly: bool
+) -> bool:
     """Pass signals in and news out. Says whether the command ended by itself."""
-    wholly = False
     while True:
         ready = select([client.fileno(), link.fileno(), alarm], [], [])[0]
         if link.fileno() in ready:
@@ -116,12 +129,19 @@ def _follow(pid: int, client: socket, link: socket, alarm: int, terminal: int | 
                 if wholly and sys.platform == "linux":
                     _end_the_rest(link, alarm)
                 code = os.waitstatus_to_exitcode(status)
-                wire.send(client, "exited", str(code if code >= 0 else 128 - code))
+                wire.send(client, "exited", str(code if code >= 0 else 128 - code), *_spent())
                 # Our end hangs the terminal up, so wait until its last output has been read.
                 while link not in select([client, link], [], [])[0]:
                     if wire.receive(client)[0] == ["closed"]:
                         break
                 return True
+
+
+def _spent() -> tuple[str, str]:
+    """The processor time of all that has ended, and the bytes that the largest process had."""
+    used = getrusage(RUSAGE_CHILDREN)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return str(used.ru_utime + used.ru_stime), str(used.ru_maxrss * unit)
 
 
 def _news_of(pid: int) -> int | None:

@@ -110,10 +110,11 @@ class Console:
         termios.tcsetwinsize(master, self._size)
         self._output.note_size(self._size)
 
-    async def keep_output(self) -> None:
+    async def keep_output(self, heard: Callable[[], None]) -> None:
         while True:
             await anyio.wait_readable(self._pty[0])
-            self._read()
+            if self._read():
+                heard()
 
     def _read(self) -> bool:
         data = b""

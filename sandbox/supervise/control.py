@@ -10,6 +10,7 @@ from cowtask.sandbox.confine import access
 
 if TYPE_CHECKING:
     from cowtask.sandbox.supervise.console import Console
+    from cowtask.sandbox.supervise.meter import Meter
 
 
 class Control:
@@ -23,9 +24,11 @@ class Control:
         published: Callable[[tuple[tuple[int, int], ...]], None],
         typed: Callable[[bytes], None],
         console: "Console | None",
+        meter: "Meter | None" = None,
     ) -> None:
         """`started` gets the process id of the command's keeper, where the system tells it."""
         self.started, self.published, self.typed, self.console = started, published, typed, console
+        self.meter = meter
         self._folder, self.key = folder, os.urandom(16).hex()
         self.listener = access.listen(folder)
         try:

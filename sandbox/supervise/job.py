@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -18,6 +19,7 @@ from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.spec import Command, Exit
+from cowtask.sandbox.supervise.meter import Spent
 from cowtask.sandbox.system.processes import maker_of
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from cowtask.sandbox.supervise.terminal import Terminal
 
 TIMED_OUT = Exit(124, timed_out=True)
+OVER_LIMIT = Exit(124)
 KILLED = Exit(128 + signal.SIGKILL)
 _CUT_OFF = KILLED._replace(
     error="the sandbox ended and took this command with it; the run that started it was ended"
@@ -82,6 +85,8 @@ class Job(ExitStack):
     def __init__(self, runtime: Path, command: Command, control: "Control | None" = None) -> None:
         super().__init__()
         self.control, self.console = control, control.console if control else None
+        self.meter = control.meter if control else None
+        self._spent: Spent | None = None
         self.ended_by: Literal["stop", "signal"] | None = None
         """What made us end the command, if anything but its timeout did."""
         if not command.argv or any("\0" in word for word in command.argv):
@@ -93,6 +98,8 @@ class Job(ExitStack):
         self.terminal: Terminal | None = None
         self.deadline = None if command.timeout is None else time.monotonic() + command.timeout
         self._command = command
+        self.early_end: Exit | None = None
+        """The exit of a command with limits that could not be started."""
         self._asked_to_stop = self._heard_start = False
         try:
             # A signal handler can interrupt any code, so it only writes to this socket.
@@ -106,6 +113,9 @@ class Job(ExitStack):
     def _start(self, surroundings: Surroundings) -> None:
         command, place = self._command, "background"
         fds = list(command.stdio)
+        if self.meter:
+            self._attached.callback(self.meter.close)
+            fds = list(self.meter.prepare(None if self.console else command.stdio))
         if self.console:
             master, slave = self._open_pty(surroundings)
             self.console.open(master, slave)
@@ -114,13 +124,15 @@ class Job(ExitStack):
         elif any(map(os.isatty, fds)):
             from cowtask.sandbox.supervise.terminal import Terminal
 
-            self.terminal = Terminal(command.stdio, *self._open_pty(surroundings))
+            self.terminal = Terminal((fds[0], fds[1], fds[2]), *self._open_pty(surroundings))
             self._attached.callback(self.terminal.close)
             fds = self.terminal.fds
         self.enter_context(hearing(self._note))
         if self.terminal and self.terminal.interactive:
             self.terminal.take()
             place = "foreground"
+        if self.meter and self.meter.holds:
+            place += " held"
         env = surroundings.environment(command.env, command.cwd)
         settings = [f"{name}={value}" for name, value in env.items()]
         words = [place, command.cwd, str(len(command.argv)), *command.argv, *settings]
@@ -130,6 +142,10 @@ class Job(ExitStack):
             raise NotRunningError from None
         except OSError as error:
             raise SandboxError(f"the command's streams cannot be used: {error.strerror}") from None
+        # A held command reads the connection itself, so no signal may be sent to it before "go".
+        while self.meter and self.meter.holds and not (self._heard_start or self.early_end):
+            _wait_for_any([self.connection], -1)
+            self.early_end = self.hear()
 
     def _open_pty(self, surroundings: Surroundings) -> Sequence[int]:
         inside = surroundings.mounted
@@ -139,14 +155,23 @@ class Job(ExitStack):
 
     def end_at_once(self, listeners: Iterable[socket.socket]) -> Exit | None:
         """The command's exit, if that comes within a moment and before any signal or connection."""
+        if self.early_end:
+            return self.early_end
         deadline = time.monotonic() + min(_MOMENT, self._command.timeout or _MOMENT)
         while (left := deadline - time.monotonic()) > 0:
             _wait_for_any((self.connection, self.signals, *listeners), left)
             if not self.has_news():
                 break
             if ended := self.hear():
-                return ended
+                return self.conclude(ended)
         return None
+
+    def conclude(self, ended: Exit) -> Exit:
+        """How the command has ended, once its limits are taken into account."""
+        if self.meter is None:
+            return ended
+        self.meter.finish(self._spent, failed=bool(ended.code and not self.ended_by))
+        return OVER_LIMIT if self.meter.passed else ended
 
     def detach(self) -> None:
         """Let go of the command and give the terminal back, but go on hearing signals."""
@@ -165,14 +190,21 @@ class Job(ExitStack):
         news, detail, *_ = *words, ""
         if news == "started":
             self._heard_start = True
-            with socket.socket(fileno=fds[0]) as token:
-                if self.control:
-                    self.control.started(maker_of(token))
+            keeper = _maker_of(fds[0])
+            if self.meter:
+                self.meter.start(keeper, partial(self.ask_to_end, signal.SIGTERM.value))
+            if self.control:
+                self.control.started(keeper)
+            return None
+        if news == "held" and self.meter:
+            self.meter.hold(*map(_maker_of, fds))
+            self._tell("go")
             return None
         if news == "stopped":
             self._stopped(int(detail))
             return None
         if news == "exited":
+            self._spent = Spent(float(words[2]), int(words[3])) if words[2:] else None
             return Exit(int(detail))
         if news == "not-started":
             missing = int(detail) == errno.ENOENT
@@ -247,6 +279,11 @@ class Job(ExitStack):
     def _tell(self, *words: str) -> None:
         with suppress(OSError):
             wire.send(self.connection, *words)
+
+
+def _maker_of(token: int) -> int | None:
+    with socket.socket(fileno=token) as end:
+        return maker_of(end)
 
 
 def _wait_for_any(sockets: Iterable[socket.socket], seconds: float) -> bool:

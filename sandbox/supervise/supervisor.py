@@ -23,11 +23,13 @@ from anyio.abc import ByteStream, TaskGroup
 from cowtask.sandbox.confine import access
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
+from cowtask.sandbox.limits import Passed
 from cowtask.sandbox.network.relay import GONE, accept, accept_each, splice
 from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise.control import Control
 from cowtask.sandbox.supervise.job import (
     KILLED,
+    OVER_LIMIT,
     TIMED_OUT,
     Job,
     Joined,
@@ -122,7 +124,7 @@ class _Follower:
                 group.start_soon(self._serve, listener)
             if self._job.control:
                 group.start_soon(self._take_requests, self._job.control, group)
-            result = ended or await self._follow_command()
+            result = ended or self._job.early_end or await self._follow_command()
             if self._job.console:
                 self._job.console.close()
             if joined and not joined.shut_out():
@@ -164,23 +166,25 @@ class _Follower:
 
     async def _follow_command(self) -> Exit:
         job, ended = self._job, None
+        heard = job.meter.heard if job.meter else lambda: None
         async with anyio.create_task_group() as group:
             group.start_soon(self._pass_signals)
             if job.deadline is not None:
                 group.start_soon(self._time_out, job.deadline)
             if job.console:
-                group.start_soon(job.console.keep_output)
+                group.start_soon(job.console.keep_output, heard)
                 group.start_soon(job.console.pass_keys)
             if job.terminal:
                 group.start_soon(_relay_keys, job.terminal, job.control)
-                group.start_soon(_relay_output, job.terminal)
+                group.start_soon(_relay_output, job.terminal, heard)
                 group.start_soon(self._watch, job.terminal)
             with self._patience:
                 while ended is None:
                     await anyio.wait_readable(job.connection)
                     ended = job.hear()
             group.cancel_scope.cancel()
-        return TIMED_OUT if self._timed_out else ended or KILLED
+        result = job.conclude(ended or KILLED)
+        return TIMED_OUT if self._timed_out and result is not OVER_LIMIT else result
 
     async def _serve(self, listener: socket.socket) -> None:
         await anyio.wait_readable(listener)
@@ -206,6 +210,12 @@ class _Follower:
             if request == "stop":
                 self._job.ended_by = "stop"
                 self._end(signal.SIGTERM.value)
+            elif request == "spent" and control.meter:
+                wire.send(client, "spent", *map(str, control.meter.take()))
+                control.meter.expect_work()
+            elif request == "over-budget" and control.meter:
+                control.meter.end(Passed("budget"))
+                wire.send(client, "ending")
             elif request == "publish":
                 wire.send(client, *self._publish_more(words, group))
             elif request == "follow" and control.console:
@@ -274,12 +284,13 @@ async def _relay_keys(terminal: Terminal, control: Control | None) -> None:
                 keys = terminal.type(keys)
 
 
-async def _relay_output(terminal: Terminal) -> None:
+async def _relay_output(terminal: Terminal, heard: Callable[[], None]) -> None:
     while True:
         await anyio.wait_readable(terminal.master)
         while terminal.has_output():
             await anyio.wait_writable(terminal.output)
             terminal.show()
+            heard()
 
 
 async def answer_hooks(listen: Callable[[bytes], bytes], listener: socket.socket) -> None:
