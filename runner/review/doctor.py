@@ -1,7 +1,8 @@
 """What this machine can do: the levels of sandbox, found by trying each."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cowtask.runner.errors import SettingsError, TaskError, UsageError
@@ -12,7 +13,9 @@ from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_roo
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import isolation, probe
 from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.limits import Limits
 from cowtask.sandbox.spec import Level
+from cowtask.sandbox.supervise import cgroups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +59,10 @@ class Diagnosis:
     """What is wrong with the ledger or the signing key of this folder's workspace."""
     disk_problem: str | None = None
     """Why the state folder's disk cannot hold a ledger, and what to do."""
+    run_limits: Mapping[str, str] = field(default_factory=dict)
+    """What holds each limit of a run: "cgroup", or "watch", which ends a run that has passed it."""
+    cgroup_problem: str | None = None
+    """Why memory, cpus or processes are only watched."""
 
 
 def diagnose(folder: str | Path = ".", *, prove: bool = False) -> Diagnosis:
@@ -81,6 +88,7 @@ def diagnose(folder: str | Path = ".", *, prove: bool = False) -> Diagnosis:
         best = probe.best((level, probes[level]) for level in fitting)
         unfit = _disk_problem(home)
         states = sorted((home / "workspaces").glob("*-*"))
+        held, cgroup_problem = cgroups.trial()
         return Diagnosis(
             shadow=best.shadow if best else None,
             isolation=best.isolation if best else None,
@@ -91,6 +99,8 @@ def diagnose(folder: str | Path = ".", *, prove: bool = False) -> Diagnosis:
             if unfit
             else _state_problem(OpenWorkspace(root, "", home, Observer())),
             disk_problem=unfit,
+            run_limits={name: "cgroup" if name in held else "watch" for name in Limits._fields},
+            cgroup_problem=cgroup_problem,
             orphans=tuple(
                 (str(places.workspace_of(s)), str(s)) for s in states if places.is_orphan(s)
             ),

@@ -62,6 +62,16 @@ class Turn:
     """The checkpoint that committed it."""
     resume: str | None
     """The command line that continues its agent's session."""
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    """Both are of all the run's processes, and None if they were not measured."""
+    tokens: int | None = None
+    """All that were sent and written, as the agent reports them; None if it reports none."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    """Both are among `tokens`."""
+    price: float | None = None
+    """In US dollars, where the agent reports one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +103,12 @@ def _turn(task: OpenTask, row: turns.TurnRow) -> Turn:
         reply=row.reply,
         checkpoint=row.checkpoint,
         resume=_resume(task.name, row.agent, row.session),
+        cpu_seconds=row.cpu_seconds,
+        peak_memory_bytes=row.peak_memory,
+        tokens=row.tokens,
+        cached_tokens=row.cached_tokens,
+        output_tokens=row.output_tokens,
+        price=row.price,
     )
 
 

@@ -10,14 +10,17 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from typing import Any
 
 from cowtask.runner.agents import hooks, payloads
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.protocol import Agent, Event
+from cowtask.runner.runs.costs import Costs
+from cowtask.runner.runs.limits import explain
 from cowtask.runner.runs.log import RunLog
 from cowtask.runner.runs.notes_file import NotesFile
 from cowtask.runner.runs.notifier import Notifier
@@ -31,9 +34,11 @@ from cowtask.runner.tasks.task import OpenTask, is_abandoned
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk
+from cowtask.sandbox.limits import Limit, Limits
 from cowtask.sandbox.spec import Command, Spec
+from cowtask.sandbox.supervise.meter import Meter
 
-_RECORD, _CARRY = "record a step", "carry the agent's login"
+_RECORD, _CARRY, _COUNT = "record a step", "carry the agent's login", "count what a turn cost"
 
 _LONGEST_TITLE = 300
 _MOST_CALLS = 32
@@ -53,7 +58,9 @@ class Recorder:
         joined: bool,
         detached: bool,
         named_agent: str | None = None,
+        limits: Limits | None = None,
     ) -> None:
+        self._limits = limits or Limits()
         self._detached = detached
         self._workspace, self._name, self._joined = workspace, name, joined
         self._given_title, self._argv = title, tuple(argv)
@@ -122,7 +129,27 @@ class Recorder:
             self._expects_hooks = False
         with self._complaining(_CARRY):
             self._logins.arrive(task.home)
-        return spec, self._notes.offer(task, command)
+        self._costs = Costs(task, self._limits, self._settle_costs)
+        self._warn_of_budget(task, reached=reached)
+        return spec, self._notes.offer(task, self._costs.equip(agent, spec, command))
+
+    def _warn_of_budget(self, task: OpenTask, *, reached: bool) -> None:
+        agent = self._agent
+        self._expects_tokens = bool(agent and (reached or not agent.has_hooks))
+        if not self._limits.budget or self._expects_tokens:
+            return
+        if agent:
+            self._complain(f"without hooks {agent.name} reports no tokens, so --budget cannot hold")
+        # A budget in the settings is not meant for every build and test.
+        elif self._limits.budget != task.state.settings.limits.budget:
+            self._complain(
+                f"{self._redact(self._argv[0])} reports no tokens,"
+                " so --budget holds only for an agent with hooks that it starts"
+            )
+
+    @property
+    def meter(self) -> Meter:
+        return self._costs.meter
 
     def open_log(self, task: OpenTask) -> RunLog:
         """Called before the command starts, while the write lock is still held."""
@@ -139,11 +166,14 @@ class Recorder:
             mounts=self._mounts,
             joined=self._joined,
             hooked=self._hooked,
+            budget=self._limits.budget,
         )
+        self._costs.begin(self._log.record)
         return self._log
 
     def close(self) -> None:
         self._notes.close()
+        self._costs.close()
 
     def start(self, task: OpenTask) -> None:
         """Called once the sandbox has started or was joined, while the write lock is still held."""
@@ -164,6 +194,7 @@ class Recorder:
         """Have no thread of its own for the length of the block."""
         self._watcher.stop()
         self._watcher.wait()
+        self._costs.stop()
         try:
             yield
         finally:
@@ -171,7 +202,19 @@ class Recorder:
                 self._watcher.start()
 
     def could_not_start(self) -> None:
-        self._expects_hooks = False
+        self._expects_hooks = self._expects_tokens = False
+
+    def limit_passed(self) -> Limit | None:
+        """The command has ended. If a limit has ended it, the user and its record are told."""
+        if (passed := self._costs.conclude()) and not self._log.record.limit:
+            self._log.update(limit=passed.limit)
+            with suppress(OSError):  # The terminal may be gone.
+                self._workspace.observer.notice(explain(passed, self._limits))
+        return passed.limit if passed else None
+
+    def _settle_costs(self) -> None:
+        with self._complaining(_COUNT), self._workspace.recording(self._name) as task:
+            self._costs.record(task)
 
     def outlast(self) -> None:
         """The command has ended before those that joined it. What they do next is not its turn."""
@@ -181,6 +224,7 @@ class Recorder:
                 self._record_own_turn(task)
                 self._end_own_turn(task)
             self._end_abandoned_turn(task)
+            self._costs.record(task)
 
     def _end_abandoned_turn(self, task: OpenTask) -> None:
         """An agent that ends in mid-turn tells no hook, and the sandbox may go on for long."""
@@ -196,10 +240,19 @@ class Recorder:
     def settle(self) -> None:
         """The command has ended. Comes before `finish`, with no lock held."""
         self._watcher.wait()
+        self._costs.stop()
         with self._complaining(_CARRY):
             self._logins.leave()
 
     def finish(self, task: OpenTask, *, cut_short: bool, failed: bool) -> None:
+        self._finish_turns(task, cut_short=cut_short, failed=failed)
+        with self._complaining(_COUNT):
+            self._costs.record(task)
+        agent = self._agent if self._limits.budget and self._expects_tokens else None
+        if agent and not turns.tokens_reported_since(task.state.ledger, task.id, self._began):
+            self._complain(f"{agent.name} reported no tokens, so --budget did not hold")
+
+    def _finish_turns(self, task: OpenTask, *, cut_short: bool, failed: bool) -> None:
         if not (cut_short or failed):
             self._notes.settle(task)
         if self._joined:
@@ -248,6 +301,7 @@ class Recorder:
             self._turn = steps.begin_turn(task, self._title, agent)
             if not (self._had_turn or self._conversation.turn):
                 turns.set_start(task.state.ledger, task.id, self._turn, self._began)
+        self._costs.works_in(self._turn)
         return self._turn
 
     def _end_own_turn(self, task: OpenTask) -> None:
@@ -261,6 +315,7 @@ class Recorder:
                 steps.end_turn(task)
         else:
             turns.remove(task.state.ledger, task.id, self._turn)
+            self._costs.works_in(None)
         self._turn = None
 
     def answer(self, request: bytes) -> bytes:
@@ -270,8 +325,12 @@ class Recorder:
             agent, payload = AGENTS[name.decode()], json.loads(text)
         except (KeyError, ValueError, RecursionError):
             return b""
-        event = agent.event(payload) if isinstance(payload, dict) else None
+        if not isinstance(payload, dict):
+            return b""
+        event = agent.event(payload)
         if event is None:
+            with self._complaining(_COUNT), self._workspace.recording(self._name) as task:
+                self._costs.hear(task, agent, payload, None)
             return b""
         self._heard = True
         self._watcher.stop()
@@ -280,15 +339,18 @@ class Recorder:
                 self._logins.after_turn()
         with self._complaining(_RECORD), self._workspace.recording(self._name) as task:
             if event.kind in ("ask", "answered"):
+                self._count(task, agent, payload, event)
                 self._log.set_asking(event.kind == "ask")
                 self.notifier.heard(task, event)
                 return b""
             if self._conversation.is_nested(task, agent, event):
+                self._count(task, agent, payload, event)
                 return b""
             self._log.set_asking(False)
             if self._turn is not None:
                 self._compare(task)
                 self._end_own_turn(task)
+            self._count(task, agent, payload, event)
             note = self._conversation.hear(task, agent, event)
             goes_on = event.kind == "end" and not (self._found.alone or self._outlasted)
             if goes_on and not self._serves(task):
@@ -297,6 +359,10 @@ class Recorder:
             if note:
                 return payloads.context_reply(payload, note)
         return b""
+
+    def _count(self, task: OpenTask, agent: Agent, payload: dict[str, Any], event: Event) -> None:
+        with self._complaining(_COUNT):
+            self._costs.hear(task, agent, payload, event)
 
     def _compare(self, task: OpenTask) -> None:
         with self._complaining(_RECORD):
@@ -315,6 +381,7 @@ class Recorder:
                 steps.record(task, OUTSIDE, "changes made while a command had joined")
             if not self._outlasted and self._serves(task):
                 self._serve(task)
+            self._costs.record(task)
 
     def _author(self, task: OpenTask) -> int | None:
         """The run to whose turn new changes belong, if one can be named without hooks."""

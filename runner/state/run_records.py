@@ -50,6 +50,10 @@ class RunRecord(NamedTuple):
     ended: float | None = None
     """None also if the run had no time to write it."""
     exit_code: int | None = None
+    budget: int | None = None
+    """The run that hears its agent's hooks holds it to this."""
+    limit: str | None = None
+    """The one that has ended it."""
 
     @property
     def number(self) -> int:

@@ -17,6 +17,12 @@ class TurnRow(NamedTuple):
     ended: float | None = None
     reply: str | None = None
     checkpoint: int | None = None
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+    tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    price: float | None = None
 
 
 def _find(ledger: Ledger, task: int, rest: str, *values: object) -> list[TurnRow]:
@@ -66,6 +72,34 @@ def end(ledger: Ledger, task: int, reply: str | None) -> None:
         "UPDATE turns SET ended = ?, reply = coalesce(?, reply) WHERE task = ? AND ended IS NULL"
     )
     ledger.run(query, time.time(), reply, task)
+
+
+def add_work(ledger: Ledger, task: int, number: int, cpu_seconds: float, peak_memory: int) -> None:
+    query = (
+        "UPDATE turns SET cpu_seconds = coalesce(cpu_seconds, 0) + ?,"
+        " peak_memory = nullif(max(coalesce(peak_memory, 0), ?), 0) WHERE task = ? AND number = ?"
+    )
+    ledger.run(query, cpu_seconds, peak_memory, task, number)
+
+
+def add_tokens(
+    ledger: Ledger, task: int, number: int, total: int, cached: int, output: int
+) -> None:
+    query = (
+        "UPDATE turns SET tokens = coalesce(tokens, 0) + ?,"
+        " cached_tokens = coalesce(cached_tokens, 0) + ?,"
+        " output_tokens = coalesce(output_tokens, 0) + ? WHERE task = ? AND number = ?"
+    )
+    ledger.run(query, total, cached, output, task, number)
+
+
+def add_price(ledger: Ledger, task: int, number: int, dollars: float) -> None:
+    query = "UPDATE turns SET price = coalesce(price, 0) + ? WHERE task = ? AND number = ?"
+    ledger.run(query, dollars, task, number)
+
+
+def tokens_reported_since(ledger: Ledger, task: int, when: float) -> bool:
+    return bool(_find(ledger, task, "AND started >= ? AND tokens IS NOT NULL LIMIT 1", when))
 
 
 def reopen(ledger: Ledger, task: int, number: int) -> None:

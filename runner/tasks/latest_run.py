@@ -43,6 +43,8 @@ class LatestRun:
     """If it ended and did not succeed, the command that resumes its agent or starts it again."""
     ports: tuple[PublishedPort, ...]
     """Those that the task's sandbox publishes now."""
+    limit: str | None = None
+    """The one that has ended it: memory, cpus, processes, disk, idle or budget."""
 
 
 def latest_run(task: OpenTask) -> LatestRun | None:
@@ -66,6 +68,7 @@ def latest_run(task: OpenTask) -> LatestRun | None:
         stopped=record.ending == "stopped",
         resume=resume(task, record) if cut_short or record.exit_code else None,
         ports=published(owner.ports) if owner.ports and task.mounted else (),
+        limit=record.limit,
     )
 
 

@@ -53,6 +53,18 @@ def _verdicts(level: "runner.LevelReport") -> Iterator[str]:
         yield "stopped" if each.stopped else "LEAKS" if each.promised else "open"
 
 
+def _run_limits(found: "runner.Diagnosis") -> Iterator[str]:
+    yield "limits of a run:"
+    for way, how in (
+        ("cgroup", "held by cgroup v2"),
+        ("watch", "watched; past one, the run is ended"),
+    ):
+        if names := [name for name, each in found.run_limits.items() if each == way]:
+            yield f"  {', '.join(names)}: {how}"
+    if found.cgroup_problem:
+        yield paint(f"      no cgroup: {safe(found.cgroup_problem)}", "dim")
+
+
 def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
     in_force = f"{found.shadow} + {found.isolation}" if found.isolation else None
     yield paint(f"level in force: {in_force}" if in_force else "no sandbox works here", "bold")
@@ -70,6 +82,7 @@ def _diagnosis(found: "runner.Diagnosis") -> Iterator[str]:
                 yield f"      fix: {safe(level.fix)}"
         if level.works and confines:
             yield from (paint(f"      limit: {limit}", "dim") for limit in level.limits)
+    yield from _run_limits(found)
     if found.settings_problem:
         yield f"{paint('settings:', 'red')} {safe(found.settings_problem)}"
     yield f"state: {safe(found.state_folder)}"

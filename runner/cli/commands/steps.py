@@ -10,7 +10,7 @@ from cowtask.runner.cli import options
 from cowtask.runner.cli.changes import sign
 from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.terminal import one_line, page, paint, print_json, safe
-from cowtask.runner.wording import duration, some
+from cowtask.runner.wording import counted, duration, size, some
 
 if TYPE_CHECKING:
     from cowtask.runner import Step, StepFile, Timeline, Turn
@@ -52,7 +52,7 @@ def _lines(timeline: "Timeline", everything: bool) -> Iterator[str]:
 
 
 def _turn(turn: "Turn", own: list["Step"], everything: bool) -> Iterator[str]:
-    facts = [turn.agent, "open" if turn.seconds is None else duration(turn.seconds)]
+    facts = [turn.agent, "open" if turn.seconds is None else duration(turn.seconds), *_costs(turn)]
     facts.append(f"committed in checkpoint {turn.checkpoint}" if turn.checkpoint else None)
     about = paint(" · ".join(filter(None, facts)), "dim")
     yield f"{paint(f'turn {turn.turn}', 'bold')}  {one_line(turn.title)}  {about}"
@@ -60,6 +60,18 @@ def _turn(turn: "Turn", own: list["Step"], everything: bool) -> Iterator[str]:
         yield from _step(step, turn.agent is not None, everything)
     if turn.reply:
         yield paint(f"  reply: {one_line(turn.reply, 100)}", "dim")
+
+
+def _costs(turn: "Turn") -> Iterator[str]:
+    if turn.cpu_seconds is not None:
+        yield f"processor {duration(turn.cpu_seconds)}"
+    if turn.peak_memory_bytes:
+        yield f"peak memory {size(turn.peak_memory_bytes)}"
+    if turn.tokens:
+        cached = f" ({turn.cached_tokens:,} cached)" if turn.cached_tokens else ""
+        yield counted(turn.tokens, "token") + cached
+    if turn.price:
+        yield f"${turn.price:,.{2 if turn.price >= 0.1 else 4}f}"
 
 
 def _step(step: "Step", has_hooks: bool, everything: bool) -> Iterator[str]:

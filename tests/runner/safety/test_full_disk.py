@@ -165,7 +165,7 @@ def test_gc_is_not_advised_for_a_small_copy_that_was_set_aside(tmp_path):
         project = on_small_disk(disk, {".gitignore": "*.log\n"})
         project.sh("echo precious > a")
         project.task().rollback()
-        run_until_full(project, "cat /dev/zero > big.log; touch b")
+        run_until_full(project, "touch b; cat /dev/zero > big.log")
         fill(disk)
         assert follow_hint(project, "commit")["paths"] == ["big.log"]
 
