@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from cowtask.sandbox.confine import access
 
 if TYPE_CHECKING:
+    from cowtask.sandbox.network.keys import Keyring
     from cowtask.sandbox.supervise.console import Console
     from cowtask.sandbox.supervise.meter import Meter
 
@@ -30,6 +31,8 @@ class Control:
         self.started, self.published, self.typed, self.console = started, published, typed, console
         self.meter = meter
         self._folder, self.key = folder, os.urandom(16).hex()
+        self.keyring: Keyring | None = None
+        """The proxy's, if this command started the sandbox."""
         self.listener = access.listen(folder)
         try:
             access.announce(folder, self.key, ())

@@ -26,6 +26,7 @@ from cowtask.sandbox.inside import wire
 from cowtask.sandbox.limits import Passed
 from cowtask.sandbox.network.relay import GONE, accept, accept_each, splice
 from cowtask.sandbox.spec import Exit
+from cowtask.sandbox.supervise import lending
 from cowtask.sandbox.supervise.control import Control
 from cowtask.sandbox.supervise.job import (
     KILLED,
@@ -218,6 +219,8 @@ class _Follower:
                 wire.send(client, "ending")
             elif request == "publish":
                 wire.send(client, *self._publish_more(words, group))
+            elif request == "keys" and control.keyring:
+                await lending.borrow(control.keyring, client, words[0])
             elif request == "follow" and control.console:
                 await control.console.tell_of_output(client)
             elif request == "attach" and control.console:
