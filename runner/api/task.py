@@ -50,6 +50,14 @@ class DetachedArguments(TypedDict, total=False):
     """A commit, branch or tag to start from. Empty makes the task follow the workspace again."""
     agent: str | None
     """An agent that the command may start, as a shell does. It gets its login and settings."""
+    memory: int | str | None
+    """This and the next five are limits: a number, text such as "4G", or "none" to lift one.
+    None leaves the setting in force."""
+    cpus: float | str | None
+    processes: int | str | None
+    disk: int | str | None
+    idle: float | str | None
+    budget: int | str | None
 
 
 class RunArguments(DetachedArguments, total=False):

@@ -28,7 +28,7 @@ from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.errors import MountError
 from cowtask.sandbox.spec import Exit
 from cowtask.sandbox.supervise.control import Control
-from cowtask.sandbox.supervise.job import NotRunningError, putting_off_interrupts
+from cowtask.sandbox.supervise.job import OVER_LIMIT, NotRunningError, putting_off_interrupts
 from cowtask.sandbox.supervise.sandbox import Sandbox
 from cowtask.sandbox.system import native
 
@@ -51,6 +51,8 @@ class RunResult:
     hint: str | None
     refused: tuple[str, ...]
     """The hosts that this run was refused, as `allow_hosts` takes them."""
+    limit: str | None = None
+    """The one that has ended it with code 124: memory, cpus, processes, disk, idle or budget."""
 
 
 def run(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunResult:
@@ -257,6 +259,7 @@ class Run:
             published=lambda ports: log.update(ports=ports),
             typed=log.typed,
             console=console,
+            meter=self._recorder.meter,
         )
         self._sandbox.control = self._held.enter_context(closing(control))
 
@@ -283,9 +286,11 @@ class Run:
         if ended.error:
             self._recorder.could_not_start()
         confined = isolation.named(self._start.isolation).confines
+        limit = self._recorder.limit_passed()
         self._ended = RunResult(
             start=self._start,
-            exit_code=ended.code,
+            exit_code=OVER_LIMIT.code if limit else ended.code,
+            limit=limit,
             seconds=(self._command_ended or time.monotonic()) - self._began,
             timed_out=ended.timed_out,
             error=ended.error,

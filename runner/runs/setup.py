@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git.private import home
-from cowtask.runner.runs import options
+from cowtask.runner.runs import limits, options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.secrets.environment import withhold
@@ -82,6 +82,12 @@ class RunRequest(NamedTuple):
     detached: tuple[int, int] | None = None
     """The rows and columns of a terminal of its own, which then takes the place of `stdio`."""
     agent: str | None = None
+    memory: int | str | None = None
+    cpus: float | str | None = None
+    processes: int | str | None = None
+    disk: int | str | None = None
+    idle: float | str | None = None
+    budget: int | str | None = None
 
 
 class Prepared(NamedTuple):
@@ -104,6 +110,7 @@ def prepare(
 ) -> Prepared:
     """The write lock is held. `held` gains the locks to keep until the last step is recorded."""
     given = options.given(state, request.sandbox)
+    held_to = limits.in_force(state.settings.limits, request._asdict())
     recognise_as(request.argv, request.agent)  # A wrong name makes no task.
     found = task_rows.named(state.ledger, name)
     chosen = options.remembered(state, found) | given if found else given
@@ -133,6 +140,7 @@ def prepare(
         joined=joined,
         detached=bool(request.detached),
         named_agent=request.agent,
+        limits=held_to,
     )
     env, withheld = _environment(task, variables, recorder.key_variables)
     folder = _start_folder(task)

@@ -18,7 +18,9 @@ from cowtask.runner.settings.model import (
     Settings,
 )
 from cowtask.runner.settings.table import Table
+from cowtask.sandbox import limits
 from cowtask.sandbox.confine import isolation
+from cowtask.sandbox.limits import Limits
 from cowtask.sandbox.network.rules import MODES, parse_host
 
 T = TypeVar("T")
@@ -45,6 +47,7 @@ def read_settings(table: Table) -> Settings:
         rebase=table.get("rebase", bool, _DEFAULTS.rebase),
         breaks=table.choice("breaks", BREAKS, _DEFAULTS.breaks),
         notify=_notify(table),
+        limits=Limits._make(_limit(table, name) for name in Limits._fields),
         checks=tuple(_check(check) for check in table.tables("checks", short="command")),
         rules=tuple(read_rule(rule) for rule in table.tables("rules")),
         relaxed=read_relaxations(table.table("relax")),
@@ -73,6 +76,13 @@ def _size(table: Table, key: str) -> int:
     number, prefix, binary = size.groups()
     unit: int = (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
     return round(float(number) * unit)
+
+
+def _limit(table: Table, name: str) -> float | None:
+    try:
+        return limits.parse(name, table.values.get(name, limits.NONE))
+    except ValueError as error:
+        raise table.error(name, str(error)) from None
 
 
 def _notify(table: Table) -> str:
@@ -200,6 +210,7 @@ def tighten(user: Settings, table: Table) -> Settings:
         rebase=user.rebase and "rebase" not in table.values,
         breaks=max(user.breaks, wanted.breaks, key=BREAKS.index),
         keep_bytes=max(user.keep_bytes, keep_bytes),
+        limits=user.limits.tightened(wanted.limits),
         checks=user.checks + wanted.checks,
         rules=user.rules + wanted.rules,
     )

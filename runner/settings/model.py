@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from cowtask.sandbox.limits import Limits
+
 if TYPE_CHECKING:
     from cowtask.sandbox.network.rules import Mode
 
@@ -27,6 +29,7 @@ KEYS = (
     "rebase",
     "breaks",
     "notify",
+    *Limits._fields,
     "checks",
     "rules",
     "relax",
@@ -108,6 +111,7 @@ class Settings(NamedTuple):
     rules: tuple[Rule, ...] = ()
     relaxed: tuple[Relaxation, ...] = ()
     rebase: bool = False
+    limits: Limits = Limits()
     breaks: Breaks = "warn"
     """With "ask", policy holds a commit that would break a caller."""
     notify: str = ""

@@ -15,6 +15,7 @@ from cowtask.runner.cli.terminal import paint, print_json, safe, tell
 from cowtask.runner.wording import duration, shell_word, some
 from cowtask.sandbox.confine import isolation
 
+_LIMITS = ("memory", "cpus", "processes", "disk", "idle", "budget")
 _OPTIONS = (
     click.option(
         "-m", "title", metavar="TEXT", help="A title for this run, as `task steps` shows it."
@@ -74,6 +75,16 @@ _OPTIONS = (
         cls=options.Number,
         metavar="SECONDS",
         help="End the run after this long, and keep its changes.",
+    ),
+    click.option("--memory", metavar="SIZE", help="End the run if it takes more, such as 4G."),
+    click.option("--cpus", metavar="N", help="Hold the run to this many processors."),
+    click.option(
+        "--processes", metavar="N", help="End the run if it has more processes and threads."
+    ),
+    click.option("--disk", metavar="SIZE", help="End the run if it adds more to the disk."),
+    click.option("--idle", metavar="SECONDS", help="End the run if it does nothing for this long."),
+    click.option(
+        "--budget", metavar="TOKENS", help="End the run at the step that passes this many tokens."
     ),
     click.option(
         "--detach",
@@ -157,6 +168,7 @@ def run_in_copy(
     **sandbox: Any,
 ) -> int:
     pairs = (text.partition("=") for text in env)
+    limits = {name: sandbox.pop(name) for name in _LIMITS}
     given = runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value})
     if as_json and not detach:
         raise UsageError("--json needs --detach, since the output is otherwise the command's")
@@ -167,6 +179,7 @@ def run_in_copy(
         "env": {key: value if equals else None for key, equals, value in pairs},
         "agent": agent,
         "timeout": timeout,
+        **limits,
     }
     try:
         task = open_workspace().task(name, create=True)
