@@ -200,7 +200,7 @@ def _are_free(added: list[_Added]) -> bool:
 
 
 def _is_free(source: Source, item: Item) -> bool:
-    return item.node is not None or _begins_in(source.parsed.unordered, item)
+    return not item.node.ordered if item.node else _begins_in(source.parsed.unordered, item)
 
 
 def _begins_in(spans: Sequence[Span], item: Item) -> bool:
