@@ -44,6 +44,9 @@ export const Cowtask = async ({ directory }) => {
     event: async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties ?? {};
       if (type === "session.created" && info.parentID) subagents.add(info.id);
+      if (part?.type === "step-finish") {
+        send("usage", part.sessionID, { id: part.id, tokens: part.tokens, cost: part.cost });
+      }
       // A call that fails has no hook after it.
       if (part?.state?.status === "error") finish(part.sessionID, part.callID);
       if (type === "permission.asked" || type === "permission.replied") send(type, sessionID);

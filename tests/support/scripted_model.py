@@ -14,6 +14,9 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+# The tokens that every answer reports. Those from the cache are among those sent.
+SENT, CACHED, WRITTEN = 900, 200, 100
+
 
 def anthropic_moves(action, tools):
     """The tool calls for one action: Claude Code's if those are offered, else opencode's."""
@@ -34,11 +37,12 @@ def anthropic_events(name, value, call):
     else:
         block = {"type": "tool_use", "id": f"toolu_{call}", "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(value)}
-    usage = {"input_tokens": 1, "output_tokens": 1}
+    usage = {"input_tokens": SENT - CACHED, "cache_read_input_tokens": CACHED}
+    first, usage = usage | {"output_tokens": 1}, usage | {"output_tokens": WRITTEN}
     message = {"id": f"msg_{call}", "type": "message", "role": "assistant", "model": "scripted"}
     stop = {"stop_reason": "end_turn" if name == "say" else "tool_use"}
     return [
-        {"type": "message_start", "message": message | {"content": [], "usage": usage}},
+        {"type": "message_start", "message": message | {"content": [], "usage": first}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
@@ -64,10 +68,12 @@ def codex_events(name, value, call):
     else:
         arguments = json.dumps(value)
         item = {"type": "function_call", "call_id": call, "name": name, "arguments": arguments}
+    usage = {"input_tokens": SENT, "output_tokens": WRITTEN, "total_tokens": SENT + WRITTEN}
+    details = {"input_tokens_details": {"cached_tokens": CACHED}}
     return [
         {"type": "response.created", "response": {"id": call}},
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": call}},
+        {"type": "response.completed", "response": {"id": call, "usage": usage | details}},
     ]
 
 
@@ -80,9 +86,10 @@ def gemini_moves(action, tools):
 
 def gemini_events(name, value, call):
     part = {"text": value} if name == "say" else {"functionCall": {"name": name, "args": value}}
-    return [
-        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
-    ]
+    usage = {"promptTokenCount": SENT, "cachedContentTokenCount": CACHED}
+    usage |= {"candidatesTokenCount": WRITTEN, "totalTokenCount": SENT + WRITTEN}
+    answer = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [{"candidates": [answer], "usageMetadata": usage}]
 
 
 def aider_answer(script):
@@ -93,7 +100,9 @@ def aider_answer(script):
         for path, old, new in (action[1:] for action in script if action[0] == "edit")
     ]
     message = {"role": "assistant", "content": "".join(blocks) or "Nothing to do."}
-    return {"id": "chat", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+    usage = {"prompt_tokens": SENT, "completion_tokens": WRITTEN, "total_tokens": SENT + WRITTEN}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return {"id": "chat", "choices": [choice], "usage": usage}
 
 
 KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key")
