@@ -14,12 +14,16 @@ from pathlib import Path
 
 from cowtask.runner.agents import configs
 from cowtask.runner.agents.protocol import (
+    PROVIDERS,
     USUAL_HOSTS,
     USUAL_KEYS,
+    Addresses,
     Agent,
+    ApiKey,
     LeftOut,
     Variables,
     Visit,
+    base_urls,
     outside,
 )
 from cowtask.runner.secrets.guess import is_harmless, is_secret_name
@@ -38,6 +42,9 @@ class Aider(Agent):
         *(*USUAL_KEYS, "AZURE_API_KEY", "COHERE_API_KEY", "OLLAMA_API_KEY", "LM_STUDIO_API_KEY"),
         *("AIDER_API_KEY", "AIDER_OPENAI_API_KEY", "AIDER_ANTHROPIC_API_KEY"),
     )
+    lists_of_keys = ("AIDER_API_KEY",)
+    keys_in_urls = ("GEMINI_API_KEY",)
+    project_files = (".env", _CONFIG)
     folder = ".aider"
     settings = (
         *(_CONFIG, ".aider.model.settings.yml", ".aider.model.metadata.json"),
@@ -86,7 +93,40 @@ class Aider(Agent):
         env = {_HOLDER + name: value for name, value in again.items()}
         env["AIDER_ENV_FILE"] = path = str(visit.folder / ours)
         last = ("--env-file", path) if flagged else ()
-        return Variables(env, {ours: lines}, last, tuple(filter(unmasked.get, unmasked)))
+        return Variables(env, {ours: lines}, last, tuple(filter(unmasked.get, unmasked)), again)
+
+    def key_addresses(self, visit: Visit) -> Addresses:
+        env = dict(visit.env)
+        named = _flagged_file(visit) or _configured_file(visit)
+        for file in (self.real(_OWN_KEYS), self.real(".env"), named):
+            if file and not file.is_relative_to(visit.workspace):
+                env |= variables_in(os.fsencode(configs.text_of(file)), colons=False)
+        hosts = {**PROVIDERS, "COHERE_API_KEY": "api.cohere.ai"}
+        found = {
+            name: [*filter(None, [hosts.get(name)]), *base_urls(env, name)]
+            for name in self.key_variables
+        }
+        config = configs.text_of(self.real(_CONFIG))
+        found["COHERE_API_KEY"].append("api.cohere.com")
+        found["OPENAI_API_KEY"] += (
+            *re.findall(r"""(?m)^openai-api-base: *['"]?([^\s'"]+)""", config),
+            *_flagged(visit, "--openai-api-base"),
+            *base_urls(env, "AIDER_OPENAI_API_KEY"),
+        )
+        for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+            found[f"AIDER_{name}"] = found[name]
+        return found
+
+    def stored_keys(self, visit: Visit, addresses: Addresses) -> Iterator[ApiKey]:
+        config = configs.text_of(self.real(_CONFIG))
+        listed = re.search(r"(?m)^api-key:(.*(?:\n[ \t]*-.*)*)", config)
+        pairs = f"{listed[1] if listed else ''} {visit.env.get('AIDER_API_KEY', '')}"
+        for provider, key in (
+            *re.findall(r"""(?m)^(\w+)-api-key: *['"]?([^\s'"]+)""", config),
+            *re.findall(r"""(\w+)=([^\s'",\]]+)""", pairs),
+        ):
+            name = f"{provider.upper()}_API_KEY"
+            yield ApiKey(name, key, addresses.get(name, ()))
 
     def left_out(self, visit: Visit) -> Iterator[LeftOut]:
         file = self.real(".env")
@@ -106,9 +146,13 @@ class Aider(Agent):
         return bool(re.fullmatch(_PROVIDER_SETTING, name)) and not is_secret_name(name.encode())
 
 
+def _flagged(visit: Visit, option: str) -> list[str]:
+    words = [part for word in visit.argv for part in re.split(rf"(?<=^{option})=", word)]
+    return [value for flag, value in pairwise(words) if flag == option]
+
+
 def _flagged_file(visit: Visit) -> Path | None:
-    words = [part for word in visit.argv for part in re.split(r"(?<=^--env-file)=", word)]
-    named = [path for flag, path in pairwise(words) if flag == "--env-file"]
+    named = _flagged(visit, "--env-file")
     return _at(visit, named[-1]) if named else None
 
 

@@ -11,7 +11,9 @@ from typing import Any
 from cowtask.runner.agents import configs, payloads
 from cowtask.runner.agents.protocol import (
     HISTORY,
+    Addresses,
     Agent,
+    ApiKey,
     Event,
     Injection,
     KeptBack,
@@ -51,6 +53,13 @@ _FIRST_KEYS = (
 )
 _AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _BEDROCK_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
+_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
+_MANAGED = (
+    "/etc/claude-code/managed-settings.json",
+    "/Library/Application Support/ClaudeCode/managed-settings.json",
+)
+# It remembers by this many last characters that the user has approved a key.
+_APPROVED_END = 20
 _TRUSTED = "hasTrustDialogAccepted"
 
 
@@ -60,8 +69,10 @@ class Claude(Agent):
     hosts = ("api.anthropic.com", "platform.claude.com", "claude.ai")
     key_variables = (
         *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", _BEDROCK_TOKEN),
-        *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"),
+        *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", _HEADERS),
     )
+    lists_of_keys = (_HEADERS,)
+    project_files = (".claude/settings.json", ".claude/settings.local.json")
     folder = ".claude"
     settings = tuple(
         f".claude/{name}"
@@ -112,16 +123,43 @@ class Claude(Agent):
 
     def model_hosts(self) -> tuple[str, ...]:
         env = self._environment()
-        region = str(env.get("AWS_REGION") or "us-east-1")
-        if not (_is_on(env, "CLAUDE_CODE_USE_BEDROCK") and re.fullmatch(r"[a-z0-9-]+", region)):
-            return self.hosts
-        services = ("bedrock", "bedrock-runtime")
-        return (*self.hosts, *(f"{service}.{region}.amazonaws.com" for service in services))
+        return (*self.hosts, *(_bedrock(env) if _is_on(env, "CLAUDE_CODE_USE_BEDROCK") else ()))
+
+    def key_addresses(self, visit: Visit) -> Addresses:
+        env = {**visit.env, **self.own_variables()}
+        usual = [env.get("ANTHROPIC_BASE_URL") or self.hosts[0]]
+        bedrock = [url] if (url := env.get("ANTHROPIC_BEDROCK_BASE_URL")) else _bedrock(env)
+        foundry = [url] if (url := env.get("ANTHROPIC_FOUNDRY_BASE_URL")) else []
+        if resource := env.get("ANTHROPIC_FOUNDRY_RESOURCE"):
+            foundry.append(f"{resource}.services.ai.azure.com")
+        clouds = {"BEDROCK": bedrock, "FOUNDRY": foundry, "VERTEX": []}
+        in_use = [urls for name, urls in clouds.items() if _is_on(env, f"CLAUDE_CODE_USE_{name}")]
+        return {
+            name: next((urls for cloud, urls in clouds.items() if cloud in name), usual)
+            for name in self.key_variables
+        } | {_HEADERS: in_use[0] if in_use else usual}
+
+    def stored_keys(self, visit: Visit, addresses: Addresses) -> Iterator[ApiKey]:
+        own = self.own_variables()
+        for name in own.keys() & addresses.keys() - {_HEADERS}:
+            yield ApiKey(name, own[name], addresses[name])
+        for line in f"{visit.env.get(_HEADERS, '')}\n{own.get(_HEADERS, '')}".splitlines():
+            header, _, value = line.partition(":")
+            if value.strip() and re.search(r"(?i)key|token|secret|auth", header):
+                yield ApiKey(_HEADERS, value.split()[-1], addresses[_HEADERS])
+
+    def own_variables(self) -> dict[str, str]:
+        files = (_state_file(), self.real(".claude/settings.json"), *map(Path, _MANAGED))
+        tables = (configs.table(configs.read(file), "env") for file in files)
+        return {name: str(value) for table in tables for name, value in table.items()}
 
     def extracts(self, visit: Visit) -> dict[str, Any]:
-        above = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()
-        real = configs.read(Path(above, ".claude.json"))
+        real = configs.read(_state_file())
         kept = {key: real[key] for key in _FIRST_KEYS if key in real}
+        ends = {key[-_APPROVED_END:]: mask[-_APPROVED_END:] for key, mask in visit.masks.items()}
+        for answered in configs.table(kept, "customApiKeyResponses").values():
+            if isinstance(answered, list):
+                answered[:] = [ends.get(str(end), end) for end in answered]
         projects = {
             str(visit.copy / folder.relative_to(visit.workspace)): project
             for folder in (visit.workspace, visit.cwd)
@@ -150,6 +188,16 @@ class Claude(Agent):
     def _environment(self) -> dict[str, Any]:
         settings = configs.read(self.real(".claude/settings.json"))
         return {**os.environ, **configs.table(settings, "env")}
+
+
+def _state_file() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
+
+
+def _bedrock(env: Mapping[str, Any]) -> list[str]:
+    region = str(env.get("AWS_REGION") or "us-east-1")
+    services = ("bedrock", "bedrock-runtime") if re.fullmatch(r"[a-z0-9-]+", region) else ()
+    return [f"{service}.{region}.amazonaws.com" for service in services]
 
 
 def _is_on(env: Mapping[str, Any], name: str) -> bool:

@@ -1,7 +1,10 @@
 """Codex. It runs unasked only the hooks of the system's config, so that file is mounted."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -10,7 +13,9 @@ from cowtask.runner.agents import configs, payloads
 from cowtask.runner.agents.protocol import (
     HISTORY,
     SERVER_LOGINS,
+    Addresses,
     Agent,
+    ApiKey,
     Event,
     Injection,
     KeptBack,
@@ -20,6 +25,7 @@ from cowtask.runner.agents.protocol import (
     Venue,
     Visit,
 )
+from cowtask.runner.secrets.masks import variables_in
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 
@@ -52,6 +58,7 @@ class Codex(Agent):
     packages = ("@openai/codex",)
     hosts = ("api.openai.com", "chatgpt.com", "auth.openai.com")
     key_variables = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    project_files = (".codex/config.toml",)
     folder = ".codex"
     settings = (
         *(
@@ -104,6 +111,44 @@ class Codex(Agent):
         providers = [configs.table(configs.read(file), "model_providers") for file in files]
         return (*self.key_variables, *configs.variables_in(providers))
 
+    def key_addresses(self, visit: Visit) -> Addresses:
+        documents = self._documents(visit)
+        named = [visit.env.get("OPENAI_BASE_URL"), *(d.get("openai_base_url") for d in documents)]
+        usual = [str(url) for url in named if url] or [self.hosts[0]]
+        found = {name: list(usual) for name in self.key_variables}
+        for tables, urls in _providers(documents):
+            own = any(table.get("requires_openai_auth") for table in tables)
+            for name in (*configs.variables_in(tables), *self.key_variables * own):
+                found.setdefault(name, []).extend(urls)
+        return found
+
+    def stored_keys(self, visit: Visit, addresses: Addresses) -> Iterator[ApiKey]:
+        text = os.fsencode(configs.text_of(self.real(".codex/.env")))
+        for stored in (
+            configs.read(self.real(".codex/auth.json")),
+            variables_in(text, colons=False),
+        ):
+            for name in stored.keys() & addresses.keys():
+                yield ApiKey(name, str(stored[name]), addresses[name])
+        for tables, urls in _providers(self._documents(visit)):
+            for token in filter(None, (table.get("experimental_bearer_token") for table in tables)):
+                yield ApiKey("experimental_bearer_token", str(token), urls)
+
+    def _documents(self, visit: Visit) -> list[dict[str, Any]]:
+        """The user's config files, and what `-c` sets."""
+        import tomllib
+
+        names = (name for pattern in self.relocated for name in self.matches(pattern))
+        documents = [configs.read(file) for file in (SYSTEM_CONFIG, *map(self.real, names))]
+        for flag, setting in pairwise(visit.argv):
+            key, _, value = setting.partition("=")
+            # A value that is no TOML counts as a string.
+            for written in (value, json.dumps(value)) if flag in ("-c", "--config") else ():
+                with suppress(ValueError):
+                    documents.append(tomllib.loads(f"{key} = {written}"))
+                    break
+        return documents
+
     def kept_back(self, visit: Visit) -> Iterator[KeptBack]:
         yield self._own(".codex/sessions", HISTORY)
         yield self._own(".codex/.credentials.json", SERVER_LOGINS)
@@ -113,6 +158,13 @@ class Codex(Agent):
         has_key = self.real(".codex/auth.json").exists() or visit.env.keys() & self.own_keys()
         if store in ("keyring", "auto") and not has_key:
             yield LeftOut("the login in your keyring", "--env CODEX_API_KEY=KEY")
+
+
+def _providers(documents: list[dict[str, Any]]) -> Iterator[tuple[list[dict[str, Any]], list[str]]]:
+    """Each provider's tables, and the URLs in them."""
+    for name in dict.fromkeys(n for d in documents for n in configs.table(d, "model_providers")):
+        tables = [configs.table(document, "model_providers", name) for document in documents]
+        yield tables, [str(table["base_url"]) for table in tables if "base_url" in table]
 
 
 def _system_config() -> dict[str, Any]:

@@ -28,9 +28,13 @@ def text_of(path: Path) -> str:
 
 def read(path: Path) -> dict[str, Any]:
     """TOML, or JSON that may have comments. A broken file is for the agent to complain of."""
-    text, document = text_of(path), None
+    return parse(text_of(path), toml=path.suffix == ".toml")
+
+
+def parse(text: str, *, toml: bool = False) -> dict[str, Any]:
+    document = None
     with suppress(ValueError, RecursionError):
-        if text and path.suffix == ".toml":
+        if text and toml:
             import tomllib
 
             return tomllib.loads(text)

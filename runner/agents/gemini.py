@@ -12,6 +12,7 @@ from cowtask.runner.agents import configs, payloads
 from cowtask.runner.agents.protocol import (
     HISTORY,
     SERVER_LOGINS,
+    Addresses,
     Agent,
     Event,
     Injection,
@@ -62,6 +63,7 @@ class Gemini(Agent):
         "oauth2.googleapis.com",
     )
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    project_files = (".env", ".gemini/.env")
     folder = ".gemini"
     settings = (
         *(
@@ -137,7 +139,21 @@ class Gemini(Agent):
             if wanted and name not in visit.env:
                 env[name] = value
         keys = tuple(name for name in self.key_variables if env.get(name))
-        return Variables(env, unmasked=keys if file.is_relative_to(visit.workspace) else ())
+        unmasked = keys if file.is_relative_to(visit.workspace) else ()
+        return Variables(env, unmasked=unmasked, loaded=env)
+
+    def key_addresses(self, visit: Visit) -> Addresses:
+        file = self._env_file(visit)
+        is_users = file in (self.real(".gemini/.env"), self.real(".env"))
+        text = os.fsencode(configs.text_of(file)) if file and is_users else b""
+        env = {**variables_in(text, colons=True), **visit.env}
+        usual = env.get("GOOGLE_GEMINI_BASE_URL") or self.hosts[0]
+        vertex = ["aiplatform.googleapis.com"]
+        if region := env.get("GOOGLE_CLOUD_LOCATION"):
+            vertex.append(f"{region}-{vertex[0]}")
+        if url := env.get("GOOGLE_VERTEX_BASE_URL"):
+            vertex = [url]
+        return {"GEMINI_API_KEY": [usual], "GOOGLE_API_KEY": [usual, *vertex]}
 
     def kept_back(self, visit: Visit) -> Iterator[KeptBack]:
         yield self._own(".gemini/tmp", HISTORY)

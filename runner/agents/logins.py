@@ -15,10 +15,12 @@ from typing import Any
 
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent, Login
-from cowtask.runner.secrets.masks import secrets_in
+from cowtask.runner.secrets.keys import hidden
+from cowtask.runner.secrets.masks import contains_mask, secrets_in
 from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine.home import place
+from cowtask.sandbox.network.keys import Key
 from cowtask.sandbox.tree import Tree, read_small
 
 _LARGEST_FILE = 1 << 20
@@ -33,9 +35,10 @@ class RunLogins:
         self._own: list[Carrier] = []
         self._others: list[Carrier] = []
 
-    def arrive(self, home: Path) -> None:
+    def arrive(self, home: Path, keys: Sequence[Key] = ()) -> None:
+        """The running agent's login gets masks for `keys`."""
         for agent in AGENTS.values():
-            carriers = [Carrier(agent, login, home) for login in agent.logins]
+            carriers = [Carrier(agent, login, home, keys) for login in agent.logins]
             if agent is self._agent:
                 self._own = carriers
             elif not self._joined:
@@ -62,12 +65,14 @@ class RunLogins:
 class Carrier:
     """One agent's login, between the real home and a task's."""
 
-    def __init__(self, agent: Agent, login: Login, home: Path) -> None:
-        self._login, self._home = login, home
+    def __init__(self, agent: Agent, login: Login, home: Path, keys: Sequence[Key] = ()) -> None:
+        self._login, self._home, self._keys = login, home, keys
         self._real = agent.real(login.file)
         which = "" if login == agent.login else f".{self._real.name}"
         # Out of the command's reach. It outlasts a killed run, whose token the next one rescues.
         self._mark = home / f"{agent.name}{which}.login"
+        # The digest of the copy, which differs from the real file by its masks.
+        self._placed = self._mark.with_suffix(".placed")
 
     def carry_in(self) -> None:
         self.carry_back()
@@ -76,9 +81,11 @@ class Carrier:
             return
         with Tree(self._home) as tree:
             own = tree.find(f"files/{self._login.file}")
-        if own is None or not (self._is_carried(real) or self._is_own_and_newer(own.stat.mtime)):
-            place(self._home, self._login.file, real)
+        is_current = self._is_carried(real) and not self._is_as_placed()
+        if own is None or not (is_current or self._is_own_and_newer(own.stat.mtime)):
+            place(self._home, self._login.file, masked := self._masked(real))
             disk.write_file(self._mark, _digest(real).encode())
+            disk.write_file(self._placed, _digest(masked).encode())
 
     def carry_back(self) -> None:
         real = self._read_real()
@@ -101,7 +108,9 @@ class Carrier:
         real, own = self._read_real(), self._read_own()
         if own is None:
             return
-        if self._is_carried(own) or (real and (_parsed(own) or own) == (_parsed(real) or real)):
+        real = real and self._masked(real)
+        same = real and (_parsed(own) or own) == (_parsed(real) or real)
+        if same or self._is_carried(own) or self._is_as_placed():
             with Tree(self._home) as tree:
                 folder, name = tree.place(f"files/{self._login.file}")
                 disk.remove((folder, name))
@@ -125,6 +134,14 @@ class Carrier:
 
     def _is_carried(self, data: bytes) -> bool:
         return self._mark.exists() and self._mark.read_text() == _digest(data)
+
+    def _is_as_placed(self) -> bool:
+        return self._placed.exists() and self._placed.read_text() == _digest(
+            self._read_own() or b""
+        )
+
+    def _masked(self, data: bytes) -> bytes:
+        return os.fsencode(hidden(os.fsdecode(data), self._keys))
 
     def _is_own_and_newer(self, mtime: int) -> bool:
         """Whether the user logged in inside the task, and later than outside."""
@@ -177,6 +194,7 @@ def _places(first: Any, second: Any, keys: Sequence[str]) -> Iterator[tuple[Any,
 def _is_like(new: object, old: object) -> bool:
     """A token is replaced only by a token, and a time by a time."""
     if isinstance(new, str):
-        return isinstance(old, str) and 0 < len(new) <= _LONGEST_TOKEN and new.isprintable()
+        is_token = new.isprintable() and not contains_mask(new.encode())
+        return isinstance(old, str) and 0 < len(new) <= _LONGEST_TOKEN and is_token
     numbers = (int, float)
     return isinstance(new, numbers) and isinstance(old, numbers) and 0 < new < 1 << 53

@@ -13,7 +13,7 @@ the agent asks the user something in the middle of its turn, and gets the answer
 answered; the session ends."""
 
 # For the agents that work with any provider of models.
-_PROVIDERS = {
+PROVIDERS = {
     "ANTHROPIC_API_KEY": "api.anthropic.com",
     "OPENAI_API_KEY": "api.openai.com",
     "GEMINI_API_KEY": "generativelanguage.googleapis.com",
@@ -23,8 +23,11 @@ _PROVIDERS = {
     "MISTRAL_API_KEY": "api.mistral.ai",
     "XAI_API_KEY": "api.x.ai",
 }
-USUAL_KEYS = tuple(_PROVIDERS)
-USUAL_HOSTS = tuple(_PROVIDERS.values())
+USUAL_KEYS = tuple(PROVIDERS)
+USUAL_HOSTS = tuple(PROVIDERS.values())
+
+Addresses = Mapping[str, Sequence[str]]
+"""For each variable that may hold a key, the URLs or hosts that the key is for."""
 
 
 class Event(NamedTuple):
@@ -86,6 +89,14 @@ class Visit(NamedTuple):
     """The command's, so without what is withheld."""
     readable: Sequence[Path] = ()
     """What the user lets it read."""
+    masks: Mapping[str, str] = MappingProxyType({})
+    """Those of its keys, by their values."""
+
+
+class ApiKey(NamedTuple):
+    name: str
+    value: str
+    addresses: Sequence[str]
 
 
 class Variables(NamedTuple):
@@ -97,6 +108,8 @@ class Variables(NamedTuple):
     last_arguments: tuple[str, ...] = ()
     unmasked: tuple[str, ...] = ()
     """The names of the secrets that come from the project's files."""
+    loaded: Mapping[str, str] = MappingProxyType({})
+    """The values, by the names that the agent knows them by."""
 
 
 class LeftOut(NamedTuple):
@@ -133,6 +146,12 @@ class Agent:
     """Its names for npx, uvx and the like."""
     hosts: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()
+    lists_of_keys: tuple[str, ...] = ()
+    """The key variables that hold more than a key. `stored_keys` finds the keys in them."""
+    keys_in_urls: tuple[str, ...] = ()
+    """The keys that it sends in a URL, where the proxy swaps nothing."""
+    project_files: tuple[str, ...] = ()
+    """Those of the workspace in which a model's address may be set."""
     folder: str
     """Its own, beneath the home. All the names below are relative to the home too."""
     settings: tuple[str, ...] = ()
@@ -191,6 +210,18 @@ class Agent:
         """The key variables, with those that its settings name for its models."""
         return self.key_variables
 
+    def key_addresses(self, visit: Visit) -> Addresses:
+        """No file of the project has a say in these."""
+        return {}
+
+    def stored_keys(self, visit: Visit, addresses: Addresses) -> Iterable[ApiKey]:
+        """The keys that are written in its settings and logins."""
+        return ()
+
+    def own_variables(self) -> Mapping[str, str]:
+        """Those that its settings set, over the environment."""
+        return {}
+
     def model_hosts(self) -> tuple[str, ...]:
         return self.hosts
 
@@ -217,6 +248,12 @@ class Agent:
 
 HISTORY = "its earlier conversations"
 SERVER_LOGINS = "the logins of its MCP servers"
+
+
+def base_urls(env: Mapping[str, str], key: str) -> list[str]:
+    """What is set for the provider of a key such as `GROQ_API_KEY`, by the two usual names."""
+    provider = key.removesuffix("_API_KEY")
+    return [url for ending in ("_BASE_URL", "_API_BASE") if (url := env.get(provider + ending))]
 
 
 def outside(visit: Visit, what: str, path: Path, variables: Sequence[str] = ()) -> list[LeftOut]:

@@ -44,7 +44,7 @@ class Authority:
     def __init__(self, hosts: Collection[str]) -> None:
         self._hosts = sorted(hosts)
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._name = _subject(f"cowtask run {os.urandom(6).hex()}")
+        self._name = x509.Name.from_rfc4514_string(f"CN=cowtask run {os.urandom(6).hex()}")
         self._contexts: dict[str, SSLContext] = {}
         usage = x509.KeyUsage(
             digital_signature=True,
@@ -86,8 +86,10 @@ class Authority:
     def issue(self, host: str, key: ec.EllipticCurvePrivateKey) -> x509.Certificate:
         name = x509.IPAddress(ip_address(host)) if _is_address(host) else x509.DNSName(host)
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+        # It has no common name, which GnuTLS would take for a host's and hold to the constraints.
+        subject = x509.Name([x509.NameAttribute(NameOID.ORGANIZATION_NAME, "cowtask")])
         return (
-            self._draft(_subject("cowtask proxy"), key)
+            self._draft(subject, key)
             .add_extension(x509.SubjectAlternativeName([name]), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .add_extension(issuer, critical=False)
@@ -123,10 +125,6 @@ class Authority:
         if not addresses:
             excluded += [x509.IPAddress(ip_network(every)) for every in ("0.0.0.0/0", "::/0")]
         return x509.NameConstraints(permitted, excluded or None)
-
-
-def _subject(name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
 def _is_address(host: str) -> bool:
