@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 # Raise this whenever the same two files could get other labels, or three another merge:
 # callers cache them.
-LABELS_VERSION = 10
+LABELS_VERSION = 11
 
 TOP_LEVEL = "top-level"
 _KINDS = """
     block cell class constant constructor dependency document element entry enum field function
     hook index interface key macro message metadata method mixin module namespace object property
-    prototype record rule section sequence service stage struct suite table target test top-level
-    trait trigger type variable variant view
+    prototype record resource rule section sequence service stage struct suite table target test
+    top-level trait trigger type variable variant view
 """
 KINDS = tuple(_KINDS.split())
 
