@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from cowtask.runner.errors import UsageError
+from cowtask.runner.runs import keys
 from cowtask.runner.settings.model import SHADOWS
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
@@ -42,6 +43,8 @@ class SandboxOptions:
     read: Sequence[str | Path] | None = None
     no_sandbox: bool = False
     """Run unconfined. This one is never remembered."""
+    secrets: Sequence[str] | None = None
+    """Each `NAME=HOST[,HOST]`: a key that the command can send to those hosts, but not read."""
 
 
 def given(state: State, options: SandboxOptions) -> Options:
@@ -61,6 +64,8 @@ def given(state: State, options: SandboxOptions) -> Options:
         checked["publish"] = [_ports(str(text)) for text in options.publish if text]
     if options.read is not None:
         checked["read"] = [_readable(state, path) for path in options.read if path]
+    if options.secrets is not None:
+        checked["secrets"] = keys.checked(options.secrets)
     if options.no_sandbox and (checked.get("shadow") == "overlay" or "isolation" in checked):
         raise UsageError("--no-sandbox cannot be combined with --isolation or --shadow overlay")
     return cast(Options, checked)

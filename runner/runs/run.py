@@ -212,6 +212,10 @@ class Run:
                 self._recorder.start(ready.task)
             else:
                 self._start_sandbox(ready)
+        if ready.start.how == "joined" and ready.spec.keys.held:
+            held.enter_context(self._sandbox)
+            if owner := run_records.owner(run_records.every(self._task_folder)):
+                self._sandbox.lend(owner.folder, ready.spec.keys)
         ports = self._publish_more(ready) if ready.start.how == "joined" else self._sandbox.ports
         self._start = replace(self._start, run=int(self.folder.name), ports=published(ports))
 

@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git.private import home
-from cowtask.runner.runs import limits, options
+from cowtask.runner.runs import keys, limits, options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.secrets.environment import withhold
@@ -32,7 +32,7 @@ from cowtask.runner.tasks.worktrees import storage
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.confine.isolation import UNCONFINED, Isolation, named
-from cowtask.sandbox.network.rules import Network
+from cowtask.sandbox.network.rules import Mode, Network
 from cowtask.sandbox.spec import Command, Level, Spec
 
 JOINED_LOCK = "joined.lock"
@@ -63,6 +63,8 @@ class RunStart:
     """Its number in the task, which `attach` and `stop` take."""
     ports: tuple[PublishedPort, ...] = ()
     """Those that the sandbox publishes."""
+    secrets: tuple[str, ...] = ()
+    """The keys that this run has given to the proxy, each as `NAME=HOST[,HOST]`."""
 
 
 class RunRequest(NamedTuple):
@@ -148,11 +150,22 @@ def prepare(
     if joined:
         copy = task.copy_folder / "files"
         spec = Spec(state.root, copy, level.isolation, task.home, task.runtime, state.home)
-        spec = spec._replace(readable=_readable(state, chosen))
+        mode = chosen.get("net", state.settings.net)
+        spec = spec._replace(readable=_readable(state, chosen), network=Network(cast(Mode, mode)))
     else:
         storage.before_run(task, level.isolation, env)
         spec = _spec(task, isolation, chosen)
+    spec, command = keys.give(
+        task,
+        spec,
+        command,
+        variables,
+        given=given.get("secrets", ()),
+        chosen=chosen.get("secrets", ()),
+        joined=joined,
+    )
     spec, command = recorder.equip(task, spec, command, variables)
+    spec, command = keys.be_trusted(task, spec, command, joined=joined)
     switch = None if task.row.origin else branches.switch(task)
     start = RunStart(
         task=name,
@@ -162,7 +175,8 @@ def prepare(
         network=_network(state, chosen).mode if isolation.confines else "host",
         base_age=max(0.0, time.time() - task.row.frozen_at / 1e9),
         limits=probe.examine(state.home, level).limits if isolation.weakness else (),
-        withheld=withheld,
+        withheld=tuple(name for name in withheld if name not in command.env),
+        secrets=tuple(dict.fromkeys(f"{k.name}={','.join(k.sites)}" for k in spec.keys.held)),
         warnings=(switch.warning,) if switch else (),
         begun_on=switch.begun_on if switch else None,
         now_on=switch.now_on if switch else None,
@@ -194,7 +208,7 @@ def _take_over(task: OpenTask, level: Level, start_from: str | None, held: ExitS
 
 
 def _joined_level(task: OpenTask, given: Options, no_sandbox: bool) -> Level:
-    fixed = {name: value for name, value in given.items() if name != "publish"}
+    fixed = {name: value for name, value in given.items() if name not in ("publish", "secrets")}
     if any(task.row.options.get(name) != value for name, value in fixed.items()):
         raise UsageError(
             f"task {task.name} is running, and its sandbox cannot take other options",
@@ -213,6 +227,7 @@ def _choose_level(state: State, options: Mapping[str, Any]) -> Level:
 
 def _network(state: State, options: Mapping[str, Any]) -> Network:
     hosts = (*state.settings.allow_hosts, *options.get("allow_hosts", ()))
+    hosts += tuple(keys.allowed_by(options.get("secrets", ())))
     return Network(options.get("net", state.settings.net), hosts)
 
 

@@ -21,6 +21,7 @@ from cowtask.runner.settings.table import Table
 from cowtask.sandbox import limits
 from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.limits import Limits
+from cowtask.sandbox.network.keys import by_name
 from cowtask.sandbox.network.rules import MODES, parse_host
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ def read_settings(table: Table) -> Settings:
         allow_hosts=table.each("allow_hosts", lambda text: str(parse_host(text))),
         read=table.each("read", _absolute_path),
         env=table.each("env", _variable),
+        secrets=_secrets(table),
         secret_files=table.each("secret_files", _glob_or_exception),
         freeze_all=table.get("freeze_all", bool, _DEFAULTS.freeze_all),
         keep_bytes=_size(table, "keep") if "keep" in table.values else _DEFAULTS.keep_bytes,
@@ -66,6 +68,20 @@ def _variable(text: str) -> str:
         # Not quoted, since NAME=VALUE is the likely mistake and the value may be secret.
         raise ValueError("it takes only the names of variables, such as NPM_TOKEN")
     return text
+
+
+def _secrets(table: Table) -> tuple[str, ...]:
+    """A list of NAME=HOST[,HOST], or a table of each name's hosts."""
+    if isinstance(table.values.get("secrets"), dict):
+        named = table.table("secrets")
+        texts = tuple(f"{name}={','.join(named.each(name, str))}" for name in named.values)
+    else:
+        texts = table.each("secrets", str)
+    try:
+        by_name(texts)
+    except ValueError as error:
+        raise table.error("secrets", f"is wrong: {error}") from None
+    return texts
 
 
 def _size(table: Table, key: str) -> int:
@@ -183,6 +199,8 @@ def tighten(user: Settings, table: Table) -> Settings:
     wanted = read_settings(table)
     if wanted.relaxed:
         raise table.error("relax", "cannot be set by a workspace", _HINT)
+    if "secrets" in table.values:
+        raise table.error("secrets", "cannot be set by a workspace", _HINT)
     if "notify" in table.values:
         raise table.error("notify", "cannot be set by a workspace", _HINT)
     if any(glob.startswith("!") for glob in wanted.secret_files):

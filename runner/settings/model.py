@@ -23,6 +23,7 @@ KEYS = (
     "allow_hosts",
     "read",
     "env",
+    "secrets",
     "secret_files",
     "freeze_all",
     "keep",
@@ -118,3 +119,5 @@ class Settings(NamedTuple):
     """A command for `sh -c`, run outside the sandbox when a task starts waiting or ends."""
     secret_files: tuple[str, ...] = ()
     """Globs of further files to withhold. One that opens with `!` names files to show."""
+    secrets: tuple[str, ...] = ()
+    """Keys that the proxy holds, each as `--secret` takes it."""

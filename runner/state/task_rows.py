@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     allow_hosts: list[str]
     publish: list[list[int]]
     read: list[str]
+    secrets: list[str]
 
 
 class Call(NamedTuple):

@@ -124,13 +124,17 @@ def real_values(task: OpenTask) -> set[bytes]:
     return {value for _, value in _in_files(task)}
 
 
-def _in_files(task: OpenTask) -> set[tuple[bytes, bytes]]:
+def masked_paths(task: OpenTask) -> set[str]:
     state = task.state
     paths = set(task.frozen.rewritten if task.has_copy else secret_files.find(state, dry_run=True))
     # A sync brings masked files that the frozen layers do not have.
     paths.update(path for path in task.overrides if secret_files.holds_secrets(state, path))
-    found = set()
-    for path in paths:
+    return paths
+
+
+def _in_files(task: OpenTask) -> set[tuple[bytes, bytes]]:
+    state, found = task.state, set()
+    for path in masked_paths(task):
         form = secret_files.form(state, path)
         # Every run asks, and a large withheld file has no single value to look for.
         if data := read_small(state.workspace, path, 64 << 10 if form == "whole" else 16 << 20):

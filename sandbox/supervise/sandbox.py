@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.confine.launch import Launch
+from cowtask.sandbox.network.keys import Keyring, Keys
 from cowtask.sandbox.network.rules import Network, Visit
 from cowtask.sandbox.spec import Command, Exit, Spec
 from cowtask.sandbox.supervise.control import Control
@@ -28,6 +29,7 @@ class Sandbox(ExitStack):
         self._runtime, self._command = runtime, command
         self._services: Services = {}
         self._proxy: Proxy | None = None
+        self._keyring: Keyring | None = None
         self._launch: Launch | None = None
         self._job: Job | None = None
         self._own_network = False
@@ -55,9 +57,16 @@ class Sandbox(ExitStack):
         sandbox = cls(spec.runtime, command)
         has_loopback = isolation.named(spec.isolation).has_loopback
         sandbox._own_network = has_loopback and spec.network.mode != "host"
+        keyring = sandbox._keyring = Keyring(spec.keys)
+
+        def while_starting() -> None:
+            keyring.prepare()
+            if meanwhile:
+                meanwhile()
+
         try:
             sandbox._publish(spec.publish)
-            launch = Launch(spec, command, hooks=bool(listen), meanwhile=meanwhile)
+            launch = Launch(spec, command, hooks=bool(listen), meanwhile=while_starting)
         except BaseException:
             sandbox.close()
             raise
@@ -80,6 +89,17 @@ class Sandbox(ExitStack):
     def ended_by(self) -> str | None:
         """ "stop" or "signal", if one of those ended the command."""
         return self._job.ended_by if self._job else None
+
+    def lend(self, owner: Path, keys: Keys) -> None:
+        """Until this is closed, the run with that folder holds the keys of our command."""
+        from cowtask.sandbox.supervise.lending import lend
+
+        if lent := lend(owner, keys):
+            self.enter_context(lent[0])
+            env = self._command.env
+            for old, new in lent[1].items():
+                env = {name: value.replace(old, new) for name, value in env.items()}
+            self._command = self._command._replace(env=env)
 
     def pass_to(self, pid: int) -> None:
         """Leave the sandbox that this process started to a fork of it."""
@@ -111,6 +131,8 @@ class Sandbox(ExitStack):
             return await follow(job, self._services, self._publish, joined, None)
 
     def _start_job(self) -> Job:
+        if self.control:
+            self.control.keyring = self._keyring
         self._job = Job(self._runtime, self._command, self.control)
         return self._job
 
@@ -140,7 +162,7 @@ class Sandbox(ExitStack):
     async def _reach_out(self, network: Network, port: int | None, listener: socket) -> None:
         from cowtask.sandbox.network.proxy import Proxy
 
-        proxy = self._proxy = self._proxy or Proxy(network, self._environ)
+        proxy = self._proxy = self._proxy or Proxy(network, self._environ, self._keyring)
         await (proxy.serve(listener) if port is None else proxy.forward(listener, port))
 
 

@@ -65,6 +65,13 @@ _OPTIONS = (
         help="Set a variable, or pass on one that is withheld as a secret.",
     ),
     click.option(
+        "--secret",
+        "secrets",
+        multiple=True,
+        metavar="NAME=HOST[,HOST]",
+        help="Let the command send this key to these hosts, but not read it.",
+    ),
+    click.option(
         "--agent",
         metavar="NAME",
         help="Bring this agent's login and settings, for a shell or script that starts it.",
