@@ -1,0 +1,331 @@
+"""The places in each language where order means nothing. Everywhere else it is taken to matter."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from . import keys
+from .tree import Entry, Key, Node
+
+
+class Place(NamedTuple):
+    """Where a node stands."""
+
+    language: str
+    path: str
+    parent: str
+    lead: bytes
+    """The text just before it."""
+    keys: str
+    """In a file of data, the keys that lead to it, each after a `/`."""
+
+
+class Free(NamedTuple):
+    """In these containers, entries of these kinds may stand in any order."""
+
+    containers: str
+    """Kinds of nodes. `a>b` is a `b` directly in an `a`."""
+    entries: str = ""
+    """A pattern for their kinds. Without one, all but keywords and brackets."""
+    key: Callable[[Node], bytes | None] = keys.text
+    separator: bytes = b","
+    after: bytes = b""
+    """A pattern for the code just before the container."""
+    under: str = ""
+    """A pattern for the end of the file's path, a `:` and the keys that lead to the container."""
+    is_sole: bool = True
+    sorts: bool = True
+
+
+def _members(
+    containers: str, entries: str, key: Callable[[Node], bytes | None] = keys.name
+) -> Free:
+    return Free(containers, entries, key, b"", sorts=False)
+
+
+def _imports(
+    containers: str, entries: str, key: Callable[[Node], bytes | None] = keys.text
+) -> Free:
+    return Free(containers, entries, key, b"", is_sole=False)
+
+
+_PYTHON_BODIES = "module class_definition>block"
+_PYTHON = (
+    _imports("module", "import_statement"),
+    _imports("module", "import_from_statement", keys.module),
+    _members(_PYTHON_BODIES, ".*_definition|expression_statement"),
+    Free("imported_names import_statement", "dotted_name|aliased_import", keys.last_word),
+    Free("set global_statement nonlocal_statement"),
+    Free("union_type", separator=b"|"),
+    Free("dictionary", "pair", keys.head),
+    Free("argument_list", "keyword_argument", keys.head, after=rb"(?<!OrderedDict)(?<!Enum)"),
+    Free("list tuple", "string", after=rb"\b(__all__|__slots__)\s*(:[^=\n]+)?\+?="),
+    Free("list tuple", after=rb"\b(set|frozenset)\(|\bexcept\*?|\bis(instance|subclass)\([\w.]+,"),
+    Free("comparison_operator>list comparison_operator>tuple", after=rb"\bin"),
+    Free("type_parameter", after=rb"\b(Union|Literal)"),
+    Free("list", "string", keys.requirement, after=rb"\b(install_requires|tests_require)\s*="),
+)
+_SCRIPT = (
+    _imports("program", "import_statement", keys.module),
+    _imports("program", "export_statement", keys.module),
+    Free(
+        "program",
+        "(function|class|interface|type_alias|enum|lexical)_declaration|export_statement",
+        keys.name,
+        b"",
+        sorts=False,
+    ),
+    _members("class_body", "method_definition|.*field_definition|.*method_signature"),
+    Free("interface_body object_type", "(property|method)_signature", keys.name, b";"),
+    Free("named_imports export_clause", key=keys.last_word),
+    Free("object object_pattern", "pair.*|shorthand.*|object_assignment.*", keys.head_or_text),
+    Free("object", "method_definition", keys.name),
+    Free("enum_body", "enum_assignment", keys.head, sorts=False),
+    Free("union_type", separator=b"|"),
+    Free("implements_clause extends_type_clause"),
+    Free("array", after=rb"\bnew Set(<[^(]*>)?\("),
+    Free("jsx_opening_element jsx_self_closing_element", "jsx_attribute", keys.head_or_text, b""),
+    Free("class_names", key=keys.css_class, separator=b""),
+)
+_RUST_BODIES = "source_file declaration_list"
+_RUST = (
+    _imports(_RUST_BODIES, "use_declaration", keys.used_path),
+    _imports(_RUST_BODIES, "mod_item|extern_crate_declaration", keys.header),
+    _members(
+        _RUST_BODIES, "(function|function_signature|struct|enum|trait|type|const|static)_item"
+    ),
+    _members(_RUST_BODIES, "impl_item", keys.header),
+    _imports("preamble", "attribute_item", keys.inert_attribute)._replace(sorts=False),
+    Free("use_list"),
+    Free("token_tree", after=rb"[\[ ,](derive|allow|warn|deny|forbid|expect)"),
+    Free("field_initializer_list", "(shorthand_)?field_initializer", keys.head_or_text),
+    Free("struct_pattern", "field_pattern", keys.name),
+    Free("field_declaration_list enum_variant_list", key=keys.name, sorts=False),
+    Free("trait_bounds", separator=b"+"),
+    Free("where_clause", sorts=False),
+    Free("or_pattern", separator=b"|"),
+)
+_GO = (
+    _imports("import_spec_list", "import_spec"),
+    _imports("source_file", "import_declaration", keys.annotation),
+    _members("source_file", "(function|type|var|const)_declaration"),
+    _members("source_file", "method_declaration", keys.signature),
+    _members("field_declaration_list interface_type", "field_declaration|method_elem|type_elem"),
+    _members("var_spec_list", "var_spec"),
+    Free("literal_value", "keyed_element", keys.head),
+    Free("type_elem", separator=b"|"),
+)
+_TYPES = "(class|interface|enum|record|struct|annotation_type|object|trait)_declaration"
+_JAVA_BODIES = "program class_body interface_body enum_body_declarations annotation_type_body"
+_JAVA = (
+    _imports("program", "import_declaration"),
+    _members(_JAVA_BODIES, "(method|constructor)_declaration", keys.signature),
+    _members(_JAVA_BODIES, f"{_TYPES}|(field|constant|annotation_type_element)_declaration"),
+    _imports("module_body", ".*_module_directive"),
+    _members("modifiers", "(marker_)?annotation", keys.annotation),
+    Free("type_list throws"),
+    Free("catch_type", separator=b"|"),
+    Free("annotation_argument_list", "element_value_pair", keys.head),
+    Free("element_value_array_initializer", after=rb"@(SuppressWarnings|Target)\("),
+    Free("argument_list", after=rb"\b(Enum|Immutable)?Set\.of"),
+)
+_CSHARP_BODIES = "compilation_unit declaration_list"
+_CSHARP = (
+    _imports(_CSHARP_BODIES, "using_directive"),
+    _members(_CSHARP_BODIES, "(method|constructor)_declaration", keys.signature),
+    _members(_CSHARP_BODIES, f"{_TYPES}|(field|property|event|event_field|delegate)_declaration"),
+    _members(
+        "class_declaration struct_declaration interface_declaration record_declaration "
+        "method_declaration property_declaration field_declaration constructor_declaration",
+        "attribute_list",
+        keys.annotation,
+    ),
+    Free("attribute_list", "attribute", keys.annotation),
+    # A base class must come first, and only custom tells it from an interface.
+    Free("base_list", key=lambda node: keys.text(node) if _is_interface(node) else None),
+    Free("initializer_expression", "assignment_expression", keys.head),
+    Free("argument_list attribute_argument_list", key=keys.head),
+    Free("enum_member_declaration_list", key=keys.head, sorts=False),
+)
+_KOTLIN = (
+    _imports("source_file", "import"),
+    _members("source_file class_body", "function_declaration", keys.signature),
+    _members("source_file class_body", f"{_TYPES}|property_declaration"),
+    _members("modifiers", "annotation", keys.annotation),
+    Free("delegation_specifiers"),
+    Free("value_arguments", after=rb"\b(setOf|hashSetOf|mutableSetOf)"),
+    Free("value_arguments", key=keys.head),
+)
+_SWIFT = (
+    _imports("source_file", "import_declaration"),
+    _members("source_file class_body", "(function|class|protocol)_declaration"),
+)
+_C_BODIES = "translation_unit preproc_ifdef preproc_if declaration_list"
+_C = (
+    _imports(_C_BODIES, "preproc_include"),
+    _members(_C_BODIES, "function_definition|preproc_def|preproc_function_def"),
+    _members("class_specifier>field_declaration_list", "function_definition|field_declaration"),
+)
+_PHP = (
+    _imports("program", "namespace_use_declaration"),
+    _members("program", f"{_TYPES}|function_definition"),
+    _members("declaration_list", "(method|property|const)_declaration"),
+    _imports("declaration_list", "use_declaration"),
+    Free("namespace_use_group class_interface_clause"),
+    Free("use_declaration", "name|qualified_name"),
+    Free("union_type", separator=b"|"),
+    Free("array_creation_expression arguments", key=keys.head),
+)
+_RUBY = (
+    _members("program class>body_statement module>body_statement", "(singleton_)?method|class"),
+    Free("hash argument_list", "pair", keys.head),
+    Free("argument_list", "simple_symbol", after=rb"\battr_(reader|writer|accessor)"),
+)
+_CSS = (
+    Free("selectors"),
+    Free("block", "declaration", keys.css_property, b"", sorts=False),
+)
+_HTML = (
+    Free("start_tag self_closing_tag", "attribute", keys.attribute, b""),
+    Free("class_names", key=keys.css_class, separator=b""),
+)
+
+_PACKAGES = (
+    r"[:/]([\w-]*[dD]ependencies|dependency-groups/[^/]+|optional-dependencies/[^/]+|requires"
+    r"|require-dev|dependencies/pip|extras/[^/]+)"
+)
+_SETS = (
+    r"[:/](keywords|classifiers|categories|required|needs|depends_on|cap_add|cap_drop"
+    r"|(extend-)?select|activationEvents|recommendations|compilerOptions/(lib|types))"
+    r"|Cargo\.toml:.*/(features(/[^/]+)?|(default-)?members)|ruff.*/(extend-)?ignore"
+    r"|workflows/.*/(on|types|matrix/[^/]+)|manifest\.json:/\w*permissions"
+)
+# Node.js takes the first of a package's conditions that holds.
+_MAPS = r"^(?!.*package\.json:/(exports|imports|typesVersions)\b).*"
+
+
+def _lists(containers: str, separator: bytes = b",") -> tuple[Free, ...]:
+    return (
+        Free(containers, "", keys.requirement, separator, under=_PACKAGES),
+        Free(containers, "", keys.scalar, separator, under=_SETS),
+    )
+
+
+_JSON = (Free("object", "pair", keys.head, under=_MAPS), *_lists("array"))
+_YAML = (
+    Free("block_mapping", "", keys.head, b""),
+    Free("flow_mapping", "flow_pair", keys.head),
+    *_lists("flow_sequence"),
+    *_lists("block_sequence", b""),
+)
+_TOML = (
+    Free("document table table_array_element", "pair", keys.head, b""),
+    _members("document", "table", keys.header),
+    Free("inline_table", "pair", keys.head),
+    *_lists("array"),
+)
+
+ORDERS: dict[str, tuple[Free, ...]] = {
+    "python": _PYTHON,
+    **dict.fromkeys(("javascript", "typescript", "tsx"), _SCRIPT),
+    "rust": _RUST,
+    "go": _GO,
+    "java": _JAVA,
+    "csharp": _CSHARP,
+    "kotlin": _KOTLIN,
+    "swift": _SWIFT,
+    "c": (*_C, Free("initializer_list", "initializer_pair", keys.head)),
+    "cpp": _C,  # Here the designators of an initializer must follow the order of the fields.
+    "php": _PHP,
+    "ruby": _RUBY,
+    "lua": (Free("table_constructor", "field", keys.head),),
+    "css": _CSS,
+    "html": _HTML,
+    **dict.fromkeys(("json", "jsonc"), _JSON),
+    **dict.fromkeys(("yaml", "yaml-stream"), _YAML),
+    "toml": _TOML,
+}
+"""Only these languages are merged on the syntax tree."""
+
+# In their customary order. Those in one word exclude each other.
+_MODIFIERS = (
+    "public/protected/private/internal extern abstract/final/sealed/open/virtual static override "
+    "readonly/const lateinit transient volatile synchronized native strictfp unsafe inline "
+    "suspend/async data partial"
+)
+_JAVA_MODIFIERS = (
+    "public/protected/private default static abstract/final/sealed transient volatile "
+    "synchronized native strictfp"
+)
+# A declaration has each of these at most once, and in this order.
+_CLAUSES = (
+    *("modifiers", "function_modifiers", "type_parameters", "superclass", "super_interfaces"),
+    *("extends_interfaces", "class_heritage", "extends_clause", "extends_type_clause"),
+    *("implements_clause", "base_clause", "class_interface_clause", "base_list", "throws"),
+    *("trait_bounds", "where_clause", "named_imports"),
+)
+_MODIFIER = re.compile(r".*(modifier|storage_class_specifier|type_qualifier)")
+_DATA = frozenset({"json", "jsonc", "yaml", "yaml-stream", "toml"})
+_KEYED = frozenset({"pair", "block_mapping_pair", "flow_pair", "table", "table_array_element"})
+_RECORDS = frozenset({"array", "block_sequence", "flow_sequence", "list", "document"})
+
+
+def _is_interface(node: Node) -> bool:
+    return re.match(rb"I[A-Z][a-z]", node.spelling()) is not None
+
+
+def data_key(language: str, node: Node) -> str:
+    """The key that the next child of a half-read node stands under."""
+    if language not in _DATA or node.kind not in _KEYED:
+        return ""
+    key = next((entry.node.spelling() for entry in node.entries if entry.node.is_named), b"")
+    return "/" + key.decode(errors="replace").replace('"', "").replace(".", "/")
+
+
+def assign_keys(node: Node, place: Place) -> None:
+    for rule in _rules(place.language, place.parent, node.kind):
+        if rule.after and not re.search(rb"(?:%b)\s*\Z" % rule.after, place.lead):
+            continue
+        if rule.under and not re.search(f"(?:{rule.under})$", f"{place.path}:{place.keys}"):
+            continue
+        node.separator = rule.separator
+        for entry in node.entries:
+            if entry.key is None and _is_covered(rule, entry) and (name := rule.key(entry.node)):
+                entry.key = Key(name, True, rule.is_sole, rule.sorts)
+    modifiers = _modifiers(place.language)
+    for entry in node.entries:
+        if entry.key is not None:
+            continue
+        if node.kind in _RECORDS and (name := keys.title(entry.node)):
+            entry.key = Key(name, is_free=False, is_sole=False)
+        elif entry.node.kind in _CLAUSES:
+            entry.key = Key(entry.node.kind.encode(), rank=_CLAUSES.index(entry.node.kind))
+        elif entry.node.kind == "visibility_modifier" and place.language == "rust":
+            entry.key = Key(b"pub ", rank=-1)
+        elif _MODIFIER.fullmatch(entry.node.kind) or (
+            not entry.node.is_named and node.kind.endswith(("modifiers", "definition"))
+        ):
+            entry.key = modifiers.get(entry.node.spelling())
+
+
+def _is_covered(rule: Free, entry: Entry) -> bool:
+    node = entry.node
+    is_code = node.is_named and not node.is_comment
+    return is_code and re.fullmatch(rule.entries or ".*", node.kind) is not None
+
+
+@cache
+def _rules(language: str, parent: str, kind: str) -> list[Free]:
+    names = {kind, f"{parent}>{kind}"}
+    return [rule for rule in ORDERS[language] if names & set(rule.containers.split())]
+
+
+@cache
+def _modifiers(language: str) -> dict[bytes, Key]:
+    groups = (_JAVA_MODIFIERS if language == "java" else _MODIFIERS).encode().split()
+    return {
+        word: Key(group, rank=rank)
+        for rank, group in enumerate(groups)
+        for word in group.split(b"/")
+    }
