@@ -128,7 +128,7 @@ class Recorder:
         if found.named:
             self._expects_hooks = False
         with self._complaining(_CARRY):
-            self._logins.arrive(task.home)
+            self._logins.arrive(task.home, spec.keys.held)
         self._costs = Costs(task, self._limits, self._settle_costs)
         self._warn_of_budget(task, reached=reached)
         return spec, self._notes.offer(task, self._costs.equip(agent, spec, command))
