@@ -1,6 +1,7 @@
 """The variables that a command needs changed to work in a sandbox."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,6 +19,10 @@ _UNREACHABLE = (
     *("ZDOTDIR", "ZELLIJ"),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+_JAVA_OPTIONS = (
+    *("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "GRADLE_OPTS"),
+    *("MAVEN_OPTS", "MAVEN_ARGS", "SBT_OPTS"),
+)
 _PATH_LISTS = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", *CERTIFICATE_VARIABLES)
 
 
@@ -34,6 +39,10 @@ class Surroundings(NamedTuple):
     """Whether it has mounts of its own: the caches are then in place, and /dev/pts is new."""
     hook: str | None = None
     proxy_port: int = 0
+    ssh_settings: str | None = None
+    """Their file, if ssh does not find it by itself."""
+    moved: Mapping[str, str] | None = None
+    """For a settings file that a variable names, the path of its copy in the home."""
 
     def environment(self, given: Mapping[str, str], cwd: str) -> dict[str, str]:
         env = {name: value for name, value in given.items() if name not in _UNREACHABLE}
@@ -49,6 +58,9 @@ class Surroundings(NamedTuple):
         env.setdefault("UV_LINK_MODE", "copy")
         if self.hook:
             env["COWTASK_SOCKET"] = self.hook
+        for name, value in env.items():
+            if self.moved and value in self.moved:
+                env[name] = f"{self.home}/{self.moved[value]}"
         if self.own_network:
             self._set_proxy(env)
         if not self.mounted:
@@ -73,6 +85,26 @@ class Surroundings(NamedTuple):
         env["CARGO_HTTP_PROXY"] = env["HTTP_PROXY"]
         # Node's own fetch ignores the variables unless it is told.
         env.setdefault("NODE_USE_ENV_PROXY", "1")
+        self._tell_java(env)
+        if self.ssh_settings and ("GIT_SSH" not in env or "GIT_SSH_COMMAND" in env):
+            ssh = env.get("GIT_SSH_COMMAND") or "ssh"
+            env["GIT_SSH_COMMAND"] = f"{ssh} -F {shlex.quote(self.ssh_settings)}"
+
+    def _tell_java(self, env: dict[str, str]) -> None:
+        """A JVM takes its proxy and its home from properties, and not from the usual variables."""
+        for name in env.keys() & _JAVA_OPTIONS:
+            env[name] = proxies.without_java_proxy(env[name])
+        options = [
+            *(f"-D{scheme}.proxyHost=127.0.0.1" for scheme in ("http", "https")),
+            *(f"-D{scheme}.proxyPort={self.proxy_port}" for scheme in ("http", "https")),
+            "-Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]",
+            # From 3.9 on, Maven passes over those unless it is told. Maven 4 renamed the switch.
+            "-Daether.connector.http.useSystemProperties=true",
+            "-Daether.transport.apache.useSystemProperties=true",
+            f"-Duser.home={shlex.quote(self.home)}",
+            env.get("JAVA_TOOL_OPTIONS", ""),
+        ]
+        env["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()
 
     def _in_copy(self, path: str) -> str:
         if self.copy == self.workspace or not os.path.isabs(path):

@@ -61,6 +61,8 @@ class PrivateHome:
     def __init__(self, home: Path) -> None:
         self.files = home / "files"
         self._home = home
+        self.stand_ins: dict[str, list[str]] = {}
+        """For a folder of the host, the layers that go on top of it."""
         self._placed: dict[str, list[int]] = {}
         with suppress(OSError, ValueError):
             self._placed = json.loads((home / "placed.json").read_bytes())
@@ -76,6 +78,18 @@ class PrivateHome:
             _clear(parent, leaf)
             disk.write_file((parent, leaf), data, mode, os.O_EXCL)
             self._placed[name] = [*_stamp(os.lstat(leaf, dir_fd=parent)), origin]
+
+    def offer(self, name: str, data: bytes, mode: int = 0o600) -> None:
+        """Put a file at `name`, unless it is there already or the command has changed it."""
+        if self.wants(name, origin := zlib.crc32(data, mode)):
+            self.write(name, data, mode, origin)
+
+    def stand_in(self, folder: str, name: str, data: bytes) -> None:
+        """Have the overlay of the host's `folder` show `data` in place of its file `name`."""
+        layer = self._home / "stand-ins" / f"{zlib.crc32(os.fsencode(folder) + data):x}"
+        if not (layer / name).exists():
+            disk.save(layer / name, data)
+        self.stand_ins.setdefault(folder, []).append(str(layer.absolute()))
 
     def wants(self, name: str, origin: int) -> bool:
         """Whether a copy is missing or stale. One that the command changed is left alone."""
@@ -265,8 +279,7 @@ def copy_usual(
     _copy(private, real_home, [name for name in _USUAL_SETTINGS if name not in given], env, secrets)
     for name, (data, mode) in given.items():
         data = data if b"\0" in data else without_secrets(name, data, secrets)
-        if private.wants(name, origin := zlib.crc32(data, mode)):
-            private.write(name, data, mode, origin)
+        private.offer(name, data, mode)
 
 
 def _copy(

@@ -16,12 +16,17 @@ _SHELL_FILES = (
 )
 _TOOL_FILES = (
     *(".gitconfig", ".config/git/config", ".npmrc", ".config/pip/pip.conf", ".pip/pip.conf"),
-    ".config/uv/uv.toml",
+    *(".config/uv/uv.toml", "Library/Application Support/pip/pip.conf"),
 )
+NAMED_SETTINGS = ".config/cowtask-settings/"
+"""Where a task's home has the copies of files that variables such as PIP_CONFIG_FILE name."""
 _INCLUDED_BY_GIT = ".config/git/carried/config-"
 _VARIABLE = r"(?:https?|all|no|pip|cargo_http)_proxy|(?:npm_config|yarn)_(?:https?_|no_?)?proxy"
 # A shell line can be of any shape, so the variable gets another name and the line stays whole.
 _IN_SHELL = rf"(?i)(?<![\w$./-])(?<!\$\{{)(?:{_VARIABLE}|\{{[\w,]+\}}_proxy)(?![\w./(-])".encode()
+_IN_JAVA = (
+    r"""-D(?:https?\.(?:proxy\w+|nonProxyHosts)|socksProxy\w+)=(?:[^\s"']|"[^"]*"|'[^']*')*"""
+)
 # Git allows a setting on its section's line. npm's and uv's may be lists.
 _IN_TOOL = (
     rb"(?im)^([ \t]*\[[^\]\n]*\])?[ \t]*(?:https?[-_]|no[-_]?)?proxy(?:\[\])?[ \t]*[=:]"
@@ -34,6 +39,11 @@ def is_variable(name: str) -> bool:
     return name[-5:].lower() == "proxy" and bool(re.fullmatch(_VARIABLE, name.lower()))
 
 
+def without_java_proxy(options: str) -> str:
+    """A JVM's options, less those that choose a proxy or log in to it."""
+    return re.sub(_IN_JAVA, "", options).strip() if "roxy" in options else options
+
+
 def settings_file(name: str, home: str, env: Mapping[str, str]) -> str:
     """Where the user has the file that is at `name` in a task's home."""
     if name.startswith(".config/") and (config := env.get("XDG_CONFIG_HOME")):
@@ -44,12 +54,13 @@ def settings_file(name: str, home: str, env: Mapping[str, str]) -> str:
 def without_proxies(given: Dotfiles, home: str, env: Mapping[str, str]) -> Dotfiles:
     """`given`, and those of the user's settings that name a proxy, all without it."""
     files = dict(given)
-    included = [name for name in given if name.startswith(_INCLUDED_BY_GIT)]
+    included = [name for name in given if name.startswith((_INCLUDED_BY_GIT, NAMED_SETTINGS))]
     for name in (*_SHELL_FILES, *_TOOL_FILES, *included):
         data, mode = given.get(name) or (_contents(settings_file(name, home, env)), 0o600)
         if b"proxy" not in data.lower() or b"\0" in data:
             continue
         if name in _SHELL_FILES:
+            data = re.sub(rb"-D(?=https?\.proxy|socksProxy)", b"-Doutside.", data)
             files[name] = re.sub(_IN_SHELL, rb"\g<0>_outside", data), mode
         else:
             files[name] = re.sub(_IN_TOOL, rb"\1", data), mode
