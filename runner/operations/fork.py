@@ -8,7 +8,7 @@ from cowtask.runner.operations.rm import throwaway
 from cowtask.runner.runs.options import without_fixed_ports
 from cowtask.runner.state import bases, records, task_rows
 from cowtask.runner.state.records import OUTSIDE
-from cowtask.runner.tasks import private_git, steps, writes
+from cowtask.runner.tasks import private_git, questions, steps, writes
 from cowtask.runner.tasks.task import OpenTask, check_name, refuse_taken
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage
@@ -63,6 +63,7 @@ def _copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
     folder = writes.next_copy(new)
     task.shadow.fork(folder, progress)
     private_git.fork(task, folder)
+    questions.inherit_answers(task, new)
     if task.home.exists():
         disk.make_folder(new.home)
         with Tree(task.home) as home:

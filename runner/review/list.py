@@ -9,6 +9,7 @@ from cowtask.runner.state.places import Presence
 from cowtask.runner.state.state import State
 from cowtask.runner.state.summaries import LedgerSummary
 from cowtask.runner.tasks.latest_run import LatestRun, PublishedPort, latest_run
+from cowtask.runner.tasks.questions import HostQuestion, waiting
 from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.sandbox.shadow.frozen import about
 
@@ -57,6 +58,10 @@ class TaskSummary:
     """Unless its latest run finished, the command that goes on with it."""
     landed_on: str | None = None
     """The branch that has its commits from `--branch`. It may have work that is not there yet."""
+    questions: tuple[HostQuestion, ...] = ()
+    """The hosts that it waits for an answer about. With any, its state is "waiting"."""
+    limit: str | None = None
+    """The limit that has ended its latest run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +118,7 @@ def _summary(
 ) -> TaskSummary:
     row, position = task.row, measurer.position(task, sign)
     measures = measurer.measures(task, sign, activity != "idle", ledger.committed_at is not None)
-    run = latest_run(task)
+    run, questions = latest_run(task), waiting(task)
     # A run may have begun or ended while the other tasks were measured.
     if (run and run.running) != (activity != "idle"):
         activity = task.activity
@@ -132,8 +137,9 @@ def _summary(
         branch=position.branch,
         base_commit=position.commit,
         behind=position.behind,
-        state=_state(activity, run, ledger, measures),
+        state="waiting" if questions else _state(activity, run, ledger, measures),
         exit_code=run.exit_code if run else None,
+        limit=run.limit if run else None,
         latest_title=ledger.latest_title or (run.title if run else None),
         added=measures.added,
         removed=measures.removed,
@@ -142,6 +148,7 @@ def _summary(
         last_used=max(ledger.last_used, (run.ended or run.started) if run else 0),
         resume=run.resume if run else None,
         landed_on=measurer.branch_named(ledger.landed_ref),
+        questions=questions,
     )
 
 

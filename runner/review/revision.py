@@ -7,6 +7,7 @@ from contextlib import suppress
 from cowtask.runner.errors import TaskError
 from cowtask.runner.state import bases, task_rows
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.questions import waiting
 from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
 
@@ -20,7 +21,7 @@ def _signs(state: State) -> Iterator[object]:
     paths = bases.recorded_paths(state.ledger)
     for row in task_rows.every(state.ledger):
         task = OpenTask(state, row)
-        yield row, task.activity
+        yield row, task.activity, waiting(task)
         # Only a running command changes a copy without making a step. Status reports any trouble.
         if task.running:
             with suppress(TaskError, OSError):

@@ -5,6 +5,7 @@ comes from the task reaches it only as the value of a variable.
 """
 
 import os
+import shlex
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ class Notifier:
         self._working = self._asking = False
         self._timer: threading.Timer | None = None
         self._commands: list[threading.Thread] = []
+        self._starting = threading.Lock()
 
     def heard(self, task: OpenTask, event: Event) -> None:
         """A hook was recorded."""
@@ -50,6 +52,20 @@ class Notifier:
             self._timer.daemon = True
             self._timer.start()
 
+    def asks(self, target: str, *, aloud: bool) -> None:
+        """A request for a new host is held. `aloud` says that somebody is at the run's terminal."""
+
+        def tell() -> None:
+            self._waiting(target)
+            answer = shlex.join(["task", "allow", self._name, *["--"] * (target[0] == "-"), target])
+            if aloud:
+                with suppress(OSError):  # The terminal may be gone.
+                    self._workspace.observer.notice(
+                        f"the command asks to reach {target}; in another terminal: {answer}"
+                    )
+
+        threading.Thread(target=tell, daemon=True).start()
+
     def ended(self, state: str, exit_code: int | None) -> None:
         """The run's end is recorded and its locks are free, so the command may use the task."""
         self._cancel()
@@ -61,18 +77,20 @@ class Notifier:
             self._timer.cancel()
             self._timer = None
 
-    def _waiting(self) -> None:
-        self._commands = [each for each in self._commands if each.is_alive()]
-        if len(self._commands) < _MOST_AT_ONCE and (command := self._start("waiting", None)):
-            self._commands.append(command)
+    def _waiting(self, host: str = "") -> None:
+        with self._starting:
+            self._commands = [each for each in self._commands if each.is_alive()]
+            room = len(self._commands) < _MOST_AT_ONCE
+            if room and (command := self._start("waiting", None, host)):
+                self._commands.append(command)
 
-    def _start(self, state: str, exit_code: int | None) -> threading.Thread | None:
+    def _start(self, state: str, exit_code: int | None, host: str = "") -> threading.Thread | None:
         if self._name.startswith(task_rows.THROWAWAY):
             return None
         try:
             if not (command := load_settings(self._workspace.root).notify):
                 return None
-            if not (variables := self._variables(state, exit_code)):
+            if not (variables := self._variables(state, exit_code, host)):
                 return None
         except (TaskError, OSError) as error:
             self._complain(f"was not run: {error}")
@@ -83,11 +101,12 @@ class Notifier:
         started.wait()
         return thread
 
-    def _variables(self, state: str, exit_code: int | None) -> dict[str, str] | None:
+    def _variables(self, state: str, exit_code: int | None, host: str) -> dict[str, str] | None:
         with self._workspace.reading() as opened:
             task = OpenTask.named(opened, self._name)
             turn, run = turns.newest(opened.ledger, task.id), latest_run(task)
-            if state == "waiting" and task.activity == "working" and not (run and run.asking):
+            asking = host or (run and run.asking)
+            if state == "waiting" and task.activity == "working" and not asking:
                 return None  # The user has answered by a key, of which no hook tells.
         title = (
             " ".join("".join(c if c.isprintable() else " " for c in turn.title).split())
@@ -96,11 +115,14 @@ class Notifier:
         )
         how = {"waiting": "is waiting for you", "failed": f"failed with code {exit_code}"}
         how |= {"interrupted": "was interrupted", "stopped": "was stopped"}
+        if host:
+            how["waiting"] = f"asks to reach {host}"
         return {
             "COWTASK_TASK": self._name,
             "COWTASK_WORKSPACE": str(self._workspace.root),
             "COWTASK_STATE": state,
             "COWTASK_EXIT_CODE": "" if exit_code is None else str(exit_code),
+            "COWTASK_HOST": host,
             "COWTASK_TITLE": title[:_LONGEST_TITLE],
             "COWTASK_MESSAGE": f"{self._name} {how.get(state, state)}",
         }

@@ -13,10 +13,18 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.network.reach import is_plainly_private
 from cowtask.sandbox.network.rules import HostPattern, parse_host
 
 Word = Literal["allow", "allow-private", "deny"]
 _WORDS: tuple[Word, ...] = ("allow", "allow-private", "deny")
+
+
+class Answer(NamedTuple):
+    when: str
+    """In UTC and ISO 8601, so that it sorts as text."""
+    word: Word
+    pattern: HostPattern
 
 
 class Question(NamedTuple):
@@ -31,12 +39,11 @@ class Question(NamedTuple):
     def target(self) -> str:
         return str(HostPattern(self.host, self.port))
 
-
-class Answer(NamedTuple):
-    when: str
-    """In UTC and ISO 8601, so that it sorts as text."""
-    word: Word
-    pattern: HostPattern
+    def is_settled_by(self, answer: Answer | None) -> bool:
+        """A yes to a name that looked public says nothing of a private address behind it."""
+        if answer is None:
+            return False
+        return answer.word != "allow" or not self.private or is_plainly_private(self.host)
 
 
 def post(file: Path, questions: Iterable[Question]) -> None:
@@ -61,7 +68,9 @@ def record(file: Path, word: Word, pattern: HostPattern) -> None:
     # An editor or a power cut may have left the last line open.
     if file.exists() and file.read_bytes()[-1:] not in (b"", b"\n"):
         line = f"\n{line}"
-    disk.write_file(file, line.encode(), 0o600, os.O_APPEND)
+    with disk.create(file, 0o600, os.O_APPEND) as fd:
+        disk.write(fd, line.encode())
+        disk.flush(fd)
 
 
 def answer_to(files: Iterable[Path], host: str, port: int) -> Answer | None:

@@ -17,7 +17,7 @@ from cowtask.runner.cli.terminal import one_line, paint, print_json, safe, say
 from cowtask.runner.wording import counted, duration, position, shell_word, size
 
 if TYPE_CHECKING:
-    from cowtask.runner import Overview, TaskSummary
+    from cowtask.runner import HostQuestion, Overview, TaskSummary
 
 Line = list[tuple[str, str | None]]
 """Pieces of text, each with its style."""
@@ -124,15 +124,28 @@ def _lines(found: Sequence["Overview"], everywhere: bool) -> Iterator[Line]:
             yield [(safe(overview.problem), "red")]
             continue
         yield from _table(overview.tasks)
+        program = f"task -C {shell_word(overview.workspace)}" if everywhere else "task"
+        for task in overview.tasks:
+            yield from (_question(program, task.task, each) for each in task.questions)
         interrupted = [t for t in overview.tasks if t.state == "interrupted" and t.resume]
         for task in interrupted[:_MOST_RESUMES] if overview.presence == "present" else ():
-            resume = task.resume or ""
-            if everywhere:
-                resume = f"task -C {shell_word(overview.workspace)}{resume.removeprefix('task')}"
+            resume = program + (task.resume or "").removeprefix("task")
             yield [(f"to resume {task.task}: {safe(resume)}", "dim")]
         if overview.mirror_bytes or overview.store_bytes:
             mirror, store = size(overview.mirror_bytes), size(overview.store_bytes)
             yield [(f"shared on disk: mirror {mirror}, undo data {store}", "dim")]
+
+
+def _question(program: str, task: str, question: "HostQuestion") -> Line:
+    where = ", on your own machine or network" * question.private
+    until = time.strftime("%H:%M:%S", time.localtime(question.expires))
+    # A host's name may start with a dash, and must not pass for an option when it is pasted.
+    words = [program, "allow", task, *["--"] * question.target.startswith("-")]
+    answer = " ".join([*words, shell_word(question.target)])
+    return [
+        (safe(f"{task} asks to reach {question.target}{where}"), "yellow"),
+        (safe(f"; refused at {until} unless you run: {answer}"), "dim"),
+    ]
 
 
 def _whereabouts(overview: "Overview") -> str:
@@ -171,7 +184,7 @@ def _table(tasks: Sequence["TaskSummary"]) -> list[Line]:
 def _row(task: "TaskSummary") -> tuple[str, ...]:
     state = _WORDS.get(task.state, task.state)
     if task.state == "failed":
-        state += f" ({task.exit_code})"
+        state += f" ({task.limit} limit)" if task.limit else f" ({task.exit_code})"
     if task.conflicts and task.state != "conflict":
         state += ", in conflict"
     if task.landed_on:

@@ -162,7 +162,7 @@ def test_public_refuses_whatever_resolves_to_loopback(start, server, host, form)
 
 
 def test_a_public_address_of_this_very_machine_is_refused(start, server, monkeypatch):
-    monkeypatch.setattr("cowtask.sandbox.network.proxy.is_public", lambda address: True)
+    monkeypatch.setattr("cowtask.sandbox.network.reach.is_public", lambda address: True)
     assert "is this machine" in talk(start(), head("GET", f"http://shop.example:{server.port}/"))
     assert server.seen == []
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cowtask.sandbox.network.http import HttpError, upstream_for
-from cowtask.sandbox.network.proxy import Reach, is_public, permitted, reach_of
+from cowtask.sandbox.network.reach import Reach, is_public, permitted, reach_of
 from cowtask.sandbox.network.rules import Network, Visit, parse_host
 
 
