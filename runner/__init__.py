@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from cowtask.runner.review.steps import Timeline as Timeline
     from cowtask.runner.review.steps import Turn as Turn
     from cowtask.runner.review.workspaces import all_workspaces as all_workspaces
+    from cowtask.runner.runs.allow import HostAnswer as HostAnswer
     from cowtask.runner.runs.attach import Attached as Attached
     from cowtask.runner.runs.options import SandboxOptions as SandboxOptions
     from cowtask.runner.runs.run import RunResult as RunResult
@@ -65,6 +66,7 @@ if TYPE_CHECKING:
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
     from cowtask.runner.tasks.latest_run import LatestRun as LatestRun
     from cowtask.runner.tasks.latest_run import PublishedPort as PublishedPort
+    from cowtask.runner.tasks.questions import HostQuestion as HostQuestion
 
 _MODULES = {
     "api.task": "Task",
@@ -98,6 +100,8 @@ _MODULES = {
     "runs.setup": "RunStart",
     "runs.run": "RunResult",
     "runs.attach": "Attached",
+    "runs.allow": "HostAnswer",
+    "tasks.questions": "HostQuestion",
     "runs.stop": "Stopped StoppedRun",
     "tasks.latest_run": "LatestRun PublishedPort",
     "operations.check": "Checked",

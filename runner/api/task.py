@@ -26,12 +26,14 @@ if TYPE_CHECKING:
     from cowtask.runner.review.git_work import GitLine
     from cowtask.runner.review.status import Status
     from cowtask.runner.review.steps import Timeline
+    from cowtask.runner.runs.allow import HostAnswer
     from cowtask.runner.runs.attach import Attached
     from cowtask.runner.runs.options import SandboxOptions
     from cowtask.runner.runs.run import RunResult
     from cowtask.runner.runs.setup import RunStart
     from cowtask.runner.runs.stop import Stopped
     from cowtask.runner.tasks.latest_run import LatestRun
+    from cowtask.runner.tasks.questions import HostQuestion
 
 
 def as_list(selectors: Sequence[str]) -> list[str]:
@@ -151,6 +153,21 @@ class Task(Files):
         from cowtask.runner.runs.stop import stop
 
         return stop(self._workspace, self._name, run, dry_run=dry_run)
+
+    def questions(self) -> tuple[HostQuestion, ...]:
+        """The hosts that its commands wait to reach, with the network `ask`. Oldest first."""
+        from cowtask.runner.tasks.questions import waiting
+
+        with self._reading() as task:
+            return waiting(task)
+
+    def allow(
+        self, host: str, *, deny: bool = False, always: bool = False, dry_run: bool = False
+    ) -> HostAnswer:
+        """Answer for HOST[:PORT], now and in later runs; with `always`, for every task."""
+        from cowtask.runner.runs.allow import allow
+
+        return allow(self._workspace, self._name, host, deny=deny, always=always, dry_run=dry_run)
 
     def latest_run(self) -> LatestRun | None:
         """How its latest run stands, without a look at the copy."""

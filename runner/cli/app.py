@@ -14,7 +14,7 @@ from cowtask.runner.cli import terminal
 
 # Each command's module loads only when it is called. The sections are those of `--help`.
 _SECTIONS = {
-    "Run": ("run", "shell", "attach", "stop"),
+    "Run": ("run", "shell", "attach", "stop", "allow"),
     "Review": ("status", "diff", "show", "steps", "ui"),
     "Decide": ("commit", "rollback", "undo", "redo"),
     "Steer": ("sync", "resolve", "back", "fork", "edit", "path", "note"),

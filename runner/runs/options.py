@@ -36,7 +36,7 @@ class SandboxOptions:
     isolation: str | None = None
     """auto, bubblewrap, landlock or seatbelt."""
     net: str | None = None
-    """public, listed, none or host."""
+    """public, ask, listed, none or host."""
     allow_hosts: Sequence[str] | None = None
     publish: Sequence[str] | None = None
     """Each `HOSTPORT:PORT`, or `PORT`, which gets another host port if its own is taken."""

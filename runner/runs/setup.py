@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git.private import home
-from cowtask.runner.runs import keys, limits, options
+from cowtask.runner.runs import keys, limits, network, options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.secrets.environment import withhold
@@ -154,7 +155,8 @@ def prepare(
         spec = spec._replace(readable=_readable(state, chosen), network=Network(cast(Mode, mode)))
     else:
         storage.before_run(task, level.isolation, env)
-        spec = _spec(task, isolation, chosen)
+        tell = partial(recorder.notifier.asks, aloud=not request.detached)
+        spec = network.equip(task, _spec(task, isolation, chosen), variables, tell)
     spec, command = keys.give(
         task,
         spec,

@@ -40,6 +40,7 @@ def read_settings(table: Table) -> Settings:
         isolation=table.choice("isolation", isolation.CHOICES, _DEFAULTS.isolation),
         net=table.choice("net", MODES, _DEFAULTS.net),
         allow_hosts=table.each("allow_hosts", lambda text: str(parse_host(text))),
+        ask_timeout=_seconds(table, "ask_timeout", _DEFAULTS.ask_timeout),
         read=table.each("read", _absolute_path),
         env=table.each("env", _variable),
         secrets=_secrets(table),
@@ -113,10 +114,14 @@ def _check(table: Table) -> Check:
     check = Check(table.get("command", str, ""))
     if not check.command.strip() or "\0" in check.command:
         raise table.error("command", "must be a shell command")
-    timeout = table.values.get("timeout", check.timeout)
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < 1e9:
-        raise table.error("timeout", "must be a number of seconds above 0")
-    return check._replace(timeout=float(timeout))
+    return check._replace(timeout=_seconds(table, "timeout", check.timeout))
+
+
+def _seconds(table: Table, key: str, default: float) -> float:
+    seconds = table.values.get(key, default)
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds < 1e9:
+        raise table.error(key, "must be a number of seconds above 0")
+    return float(seconds)
 
 
 def read_rule(table: Table) -> Rule:
@@ -221,6 +226,7 @@ def tighten(user: Settings, table: Table) -> Settings:
         isolation=user.isolation if wanted.isolation == "auto" else wanted.isolation,
         net=max(user.net, net, key=MODES.index),
         allow_hosts=_narrowed(table, "allow_hosts", user.allow_hosts, wanted.allow_hosts),
+        ask_timeout=min(user.ask_timeout, _seconds(table, "ask_timeout", user.ask_timeout)),
         read=_narrowed(table, "read", user.read, wanted.read),
         env=_narrowed(table, "env", user.env, wanted.env),
         secret_files=wanted.secret_files + user.secret_files,

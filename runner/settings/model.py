@@ -21,6 +21,7 @@ KEYS = (
     "isolation",
     "net",
     "allow_hosts",
+    "ask_timeout",
     "read",
     "env",
     "secrets",
@@ -117,6 +118,8 @@ class Settings(NamedTuple):
     """With "ask", policy holds a commit that would break a caller."""
     notify: str = ""
     """A command for `sh -c`, run outside the sandbox when a task starts waiting or ends."""
+    ask_timeout: float = 120.0
+    """How many seconds `--net ask` holds a request for the user's answer."""
     secret_files: tuple[str, ...] = ()
     """Globs of further files to withhold. One that opens with `!` names files to show."""
     secrets: tuple[str, ...] = ()

@@ -41,7 +41,7 @@ _OPTIONS = (
     ),
     click.option(
         "--net",
-        type=click.Choice(["public", "listed", "none", "host"]),
+        type=click.Choice(["public", "ask", "listed", "none", "host"]),
         help="Which hosts the command may reach. By default, any public host.",
     ),
     click.option(
