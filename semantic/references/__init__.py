@@ -8,13 +8,15 @@ alone, with no parser and no file's bytes: `lookup.py` follows a name to its def
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .facts import VERSION, References
-
 if TYPE_CHECKING:
     from .breaks import Break, can_break, find_breaks
+    from .facts import References
     from .modules import knows
     from .needs import Need, Part, find_needs
     from .whereabouts import sources
+
+# Raise this whenever the same two files could get other references: callers cache them.
+VERSION = 3
 
 __all__ = [
     "VERSION",
@@ -33,6 +35,7 @@ _HOMES = {
     "Break": "breaks",
     "Need": "needs",
     "Part": "needs",
+    "References": "facts",
     "can_break": "breaks",
     "find_breaks": "breaks",
     "find_needs": "needs",

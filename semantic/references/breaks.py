@@ -17,8 +17,10 @@ from .facts import (
     IMPORT,
     MODULE,
     NEW,
+    TYPE,
     UNCHANGED,
     UNKNOWN,
+    WILDCARD,
     Definition,
     Use,
     Version,
@@ -51,7 +53,7 @@ class Break(NamedTuple):
     change: str
     """renamed, deleted, moved, parameters, or import if only its import or export was removed."""
     new_name: str | None = None
-    """Its new name, or the path that it moved to."""
+    """Its new name, or the path or package that it moved to."""
 
     @property
     def reason(self) -> str:
@@ -131,10 +133,10 @@ class _Merge:
                     continue
                 if use.age < NEW or use.name.startswith(UNKNOWN) or self._went_along(path, use):
                     continue
-                before = Trace(self.before[family], path, use)
+                before = self.before[family].trace(path, use)
                 if not any(map(self._is_altered, before.passed)):
                     continue
-                after = Trace(self.after[family], path, use)
+                after = self.after[family].trace(path, use)
                 if found := self._missing(before, after) or self._misfit(use, before, after):
                     culprit, change, new_name = found
                     name = self._shown(culprit) or use.name.partition("|")[0]
@@ -197,6 +199,11 @@ class _Merge:
             return True
         if any(self._may_give(wildcard, found) for wildcard in after.unseen):
             return True
+        if family == "csharp" and definition.kind == TYPE:
+            # A file with no `using` of its own relies on global ones.
+            return bool(self._namesakes(found)) and not any(
+                each.name == WILDCARD for each in self.caller.new[after.path].definitions
+            )
         # The method may have become one of a trait, or an extension method.
         return (
             family in ("rust", "csharp")
@@ -243,7 +250,12 @@ class _Merge:
         if len(namesakes) == 1:
             home, new = namesakes[0]
             if home == path:
-                return "renamed", shown(home, new.name, changer.new[home])
+                name = shown(home, new.name, changer.new[home])
+                return (
+                    ("moved", container_of(new.name))
+                    if name == self._shown(found)
+                    else ("renamed", name)
+                )
             return "moved", home
         return "deleted", None
 

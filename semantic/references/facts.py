@@ -12,9 +12,6 @@ stands, unless the name begins in one of these ways:
 
 from typing import Any, NamedTuple
 
-# Raise this whenever the same two files could get other references: callers cache them.
-VERSION = 2
-
 CALLED = "()"
 UNKNOWN = "?|"
 WILDCARD = "*"

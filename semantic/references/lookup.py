@@ -39,7 +39,7 @@ from .modules import (
 
 # Wildcards that import each other can make the ways to a name very many.
 _MOST_STEPS = 2000
-_DEEPEST = 40
+_DEEPEST = 16
 FILE = Definition("", MODULE)
 """Stands for a file itself, where an import names it."""
 
@@ -69,6 +69,8 @@ class Index:
         self.files: dict[str, list[str]] = {space_of(path): [] for path in gone}
         self.spaces = {path: space_of(path, each.package) for path, each in versions.items()}
         self._words: dict[str, list[Found]] = {}
+        self._modules: dict[tuple[str, str], str | None] = {}
+        self._traces: dict[tuple[object, ...], Trace] = {}
         for path, version in versions.items():
             self.files.setdefault(self.spaces[path], []).append(path)
             for definition in version.definitions:
@@ -86,6 +88,9 @@ class Index:
             return f"file {path}", name
         return self.spaces[path], name
 
+    def has(self, space: str) -> bool:
+        return space in self.files or space in self.folders
+
     def named(self, word: str) -> list[Found]:
         """The definitions that end in this word, wherever they are."""
         if not self._words:
@@ -95,6 +100,17 @@ class Index:
 
     def module(self, path: str, module: str) -> str | None:
         """The known space that an import names."""
+        if (path, module) not in self._modules:
+            self._modules[path, module] = self._module(path, module)
+        return self._modules[path, module]
+
+    def trace(self, path: str, use: Use) -> "Trace":
+        key = path, use.name, use.scope, use.call and use.call.keywords
+        if key not in self._traces:
+            self._traces[key] = Trace(self, path, use)
+        return self._traces[key]
+
+    def _module(self, path: str, module: str) -> str | None:
         spaces = list(candidates(path, module))
         known = [each for each in spaces if each in self.files]
         if self.family == "go":
@@ -131,7 +147,7 @@ class Trace:
     """The way from one use to what it names."""
 
     def __init__(self, index: Index, path: str, use: Use) -> None:
-        self._index, self._family = index, index.family
+        self._index, self._family, self.path = index, index.family, path
         self._active: set[object] = set()
         self._steps = 0
         self.passed: list[Found] = []
@@ -144,6 +160,9 @@ class Trace:
         if use.call:
             places = [each for place in places for each in self._called(place, use.call.keywords)]
         self.ends = places
+        # What an alias leads to is called, though the call does not name it.
+        if use.call and len(places) == 1 and places[0].found not in (None, *self.passed):
+            self.passed += (each.found for each in places if each.found)
 
     def _called(self, place: Place, keywords: Iterable[str]) -> list[Place]:
         """Calling a type calls its constructor; without one, keywords name its fields."""
@@ -210,8 +229,7 @@ class Trace:
         space, package = self._index.spaces[path], self._index.versions[path].package
         if self._family == "rust" and word in ("crate", "self", "super"):
             if word == "crate":
-                known = self._index.files.keys() | self._index.folders
-                return [Place(each, "") for each in rust_roots(path) if each in known]
+                return [Place(each, "") for each in rust_roots(path) if self._index.has(each)]
             return self._next(Place(space, scope), word, False)
         scopes = [scope]
         while scope and self._family != "rust" and (self._family != "java" or scope != package):
@@ -239,10 +257,7 @@ class Trace:
         if word.endswith("!"):
             macros = self._index.named(word)
             return self._arrive(macros, False) if len(macros) == 1 else []
-        known = (each for each in rust_libraries(path, word) if more)
-        spaces = [
-            each for each in known if each in self._index.files or each in self._index.folders
-        ]
+        spaces = list(filter(self._index.has, rust_libraries(path, word))) if more else []
         return [Place(each, "") for each in spaces[:1]]
 
     def _next(self, place: Place, word: str, is_call: bool) -> list[Place]:
@@ -282,7 +297,7 @@ class Trace:
         if not place.prefix and self._family in ("python", "rust"):
             inner = posixpath.join(place.space, word)
             is_visible = not path  # A module's own code sees a submodule only by an import.
-            if (inner in index.files or inner in index.folders) and is_visible:
+            if is_visible and index.has(inner):
                 return [self._module(inner)]
         marks = len(self.missed), len(self.unseen)
         if not founds:
@@ -335,10 +350,10 @@ class Trace:
         if target.startswith("Self") and self._family == "rust":
             target = f"={container_of(name)}|{target[5:]}"
         self._active.add(found)
-        marks = len(self.missed), len(self.unseen)
+        missed, unseen, passed = len(self.missed), len(self.unseen), len(self.passed)
         places = self._follow(found.path, scope, target)
-        if kind != IMPORT:  # What a value holds may be missing, but the value is not.
-            del self.missed[marks[0] :], self.unseen[marks[1] :]
+        if kind != IMPORT:  # What a value holds is that definition's use, and not this one.
+            del self.missed[missed:], self.unseen[unseen:], self.passed[passed:]
         self._active.remove(found)
         return places
 

@@ -121,7 +121,7 @@ def rust_roots(path: str) -> list[str]:
 
 def rust_libraries(path: str, crate: str) -> Iterator[str]:
     """The spaces that another crate's name may mean."""
-    if crate in ("std", "core", "alloc"):
+    if crate in ("std", "core", "alloc") or not crate.islower():
         return
     names = dict.fromkeys((crate, crate.replace("_", "-"), crate.rpartition("_")[2]))
     for root in ancestors(path):

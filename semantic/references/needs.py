@@ -92,7 +92,7 @@ class _Finder:
         index = side.after[family_of(path)]
         unnamed = self._unnamed_imports(path)
         for use in file.new.uses:
-            trace = Trace(index, path, use)
+            trace = index.trace(path, use)
             for found in self._needed(use, trace, index, path, unnamed):
                 name, _, _, part, *_ = found.definition
                 needed = (
@@ -108,6 +108,7 @@ class _Finder:
         self, use: Use, trace: Trace, index: Index, path: str, unnamed: list[Found]
     ) -> Iterator[Found]:
         reached = dict(ends(trace))
+        fitting = {f for f, bound in reached.items() if use.call and fits(use.call, f[1], bound)}
         for found in trace.passed:
             definition = found.definition
             if definition.kind == MODULE:
@@ -117,10 +118,7 @@ class _Finder:
             elif definition.part == UNCHANGED:
                 continue
             elif use.call and found in reached and definition.kind == FUNCTION:
-                others = (each.definition for each in reached)
-                is_meant = fits(use.call, definition, reached[found]) or not any(
-                    fits(use.call, each, reached[found]) for each in others
-                )
+                is_meant = found in fitting or not fitting
                 if is_meant and self._is_new_to_call(found, use, reached[found]):
                     yield found
             elif self._is_new(found, use):
@@ -223,7 +221,7 @@ class _Finder:
             return method
         for each in index.versions[path].definitions:
             if each.kind == IMPORT:
-                trace = Trace(index, path, use._replace(name=each.target, call=None))
+                trace = index.trace(path, use._replace(name=each.target, call=None))
                 if index.spaces[method.path] in (place.space for place in trace.ends):
                     return method
         return None
@@ -231,7 +229,7 @@ class _Finder:
     def _is_lost(self, use: Use, index: Index, path: str) -> bool:
         """Whether the method's receiver is a field or a result, of a type that is not known."""
         owner = use._replace(name=container_of(use.name), call=None)
-        places = Trace(index, path, owner).ends
+        places = index.trace(path, owner).ends
         return bool(places) and all(
             each.found and each.found.definition.kind == VALUE for each in places
         )
@@ -243,7 +241,7 @@ class _Finder:
         old_path = side.moved.get(path, path)
         index = side.before[family_of(old_path)]
         for use in file.old.uses:
-            trace = Trace(index, old_path, use)
+            trace = index.trace(old_path, use)
             reached, user = dict(ends(trace)), self.part(path, use.part)
             for found in trace.passed:
                 home, definition = side.new_paths.get(found.path, found.path), found.definition

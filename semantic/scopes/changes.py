@@ -1,9 +1,11 @@
 """Makes the references of a changed file from its two versions."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from importlib import import_module
+from operator import itemgetter
 
 import tree_sitter as ts
 
@@ -34,6 +36,7 @@ from .reader import Reader, Seen, span_at
 
 # So much changed text in one file is generated, and nobody takes it apart.
 _MOST_CHANGED = 500_000
+_WORDS_ONLY = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
 _PACKAGE = re.compile(rb"\n[ \t]*(?:package|namespace) +([\w.]+)")
 
 
@@ -136,24 +139,22 @@ def _uses(
     shift: int,
 ) -> tuple[Use, ...]:
     uses: dict[Hashable, Use] = {}
-    is_unseen: dict[str, bool] = {}
-    symbol, stop = "", -1
+    others: set[bytes] | None = None
+    symbols = [(0, ""), *_symbols(root, side)] if seen[side] else []
     for (each, part), age in zip(seen[side], _ages(seen, side, texts), strict=True):
         if age == KEPT and not side:
             continue  # Only an old use that went can have been waiting for a change.
         name = each.name
         if name.startswith(UNKNOWN):
             name = UNKNOWN + last_word(name)
-        if age == NEW:
+        if age == NEW and side:
             word = last_word(name) if "|" in name else name.partition(".")[0]
-            if word not in is_unseen:
-                is_unseen[word] = not _find_word(texts[1 - side], word)
-            age = UNSEEN if is_unseen[word] else NEW
-        if each.start >= stop:
-            symbol, stop = _symbol_at(root, side, each.start + shift)
-            stop -= shift
+            if others is None:
+                others = set(texts[0].translate(_WORDS_ONLY).split())
+            age = NEW if word.encode() in others else UNSEEN
+        _, symbol = symbols[bisect_right(symbols, each.start + shift, key=itemgetter(0)) - 1]
         key = name, each.scope, each.call, part, age, symbol
-        if (key not in uses and last_word(name) not in ("", CALLED)) or name.endswith("|"):
+        if key not in uses and (last_word(name) not in ("", CALLED) or name.endswith("|")):
             uses[key] = Use(*key, parts.line(side, each.start))
     return tuple(uses.values())
 
@@ -189,17 +190,13 @@ def _ages(seen: list[list[tuple[Seen, int]]], side: int, texts: list[bytes]) -> 
     return ages
 
 
-def _symbol_at(pair: Pair, side: int, offset: int) -> tuple[str, int]:
-    """The innermost symbol there, and an offset up to which that holds."""
-    own = pair.new if side else pair.old
-    stop = own.end if own else offset
-    for member in pair.members:
-        if node := member.new if side else member.old:
-            if node.start <= offset < node.end:
-                return _symbol_at(member, side, offset)
-            if node.start > offset:
-                stop = min(stop, node.start)
-    return pair.name, stop
+def _symbols(pair: Pair, side: int) -> Iterator[tuple[int, str]]:
+    """The offsets at which the innermost symbol becomes another, each with its name."""
+    members = [(node, each) for each in pair.members if (node := each.new if side else each.old)]
+    for node, member in sorted(members, key=lambda each: each[0].start):
+        yield node.start, member.name
+        yield from _symbols(member, side)
+        yield node.end, pair.name
 
 
 def _find_word(text: bytes, word: str, accepts: Callable[[int, int], bool] | None = None) -> bool:

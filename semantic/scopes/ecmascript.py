@@ -121,7 +121,7 @@ class Ecmascript(Reader):
         before = self.source[node.start_byte : name.start_byte].split() if name else []
         if before and before[-1] in (b"get", b"set"):
             result = self.instance(node.child_by_field_name(self.result))
-            self.define(container, name, VALUE, name, result)
+            self.define(container, name, VALUE, name or node, result)
         elif self.text(name) == "constructor":
             self.define_function(container, node, CONSTRUCTOR)
             listed = node.child_by_field_name("parameters")

@@ -81,7 +81,7 @@ class Parts:
             for side, line in entries:
                 lines[side].remove(line)
             frame = len(self.parts) + len(entries)
-            holes = [list(each) for each in members]
+            holes: tuple[list[Span], ...] = ([], [])
             for side, line in entries:
                 holes[side].append(span := (self._lines[side][line - 1], self._lines[side][line]))
                 self._add_region(side, *span, ())
@@ -91,7 +91,9 @@ class Parts:
             if any(lines):
                 for side, index in group:
                     start, stop = spans[side][index]
-                    within = (hole for hole in holes[side] if hole[1] > start and hole[0] < stop)
+                    first = max(bisect_right(members[side], (start,)) - 1, 0)
+                    near = members[side][first : bisect_right(members[side], (stop,))] + holes[side]
+                    within = (hole for hole in near if hole[1] > start and hole[0] < stop)
                     self._add_region(side, start, stop, sorted(within))
                 self.parts.append(("", (*_selectors(1, lines[1]), *_selectors(0, lines[0]))))
 

@@ -1,12 +1,11 @@
 """What a worker process can be asked to do. Each job imports what only it needs, to start fast."""
 
-from tree_sitter import Tree
-
 from ..comparison import Pair, compare, listed
 from ..containers import Nesting
 from ..languages import Language
 from ..nodes import Parsed, Source
 from ..parsing.readers import parse, parse_versions
+from ..parsing.trees import kept_trees
 from ..references.facts import References
 from ..values import EDITED, NO_LONGER_PARSES, SIGNATURE_CHANGED, TOP_LEVEL, Labels, SymbolChange
 from .marks import Marker
@@ -39,9 +38,12 @@ def label_with_references(
     """Both from one parse."""
     from ..scopes.changes import references
 
-    trees: dict[bytes, Tree] = {}
-    root = _compared(language, before, after)
-    found = references(language, root, (before is not None, after is not None), trees)
+    with kept_trees() as trees:
+        root = _compared(language, before, after)
+    try:
+        found = references(language, root, (before is not None, after is not None), trees)
+    except RecursionError:  # Definitions that are nested so deeply must not cost the labels.
+        found = References()
     return _labels(language, root, before, after), found
 
 
