@@ -27,6 +27,12 @@ def nesting(language: Language, data: bytes) -> Nesting | None:
     return nesting_by_grammar(language, data)
 
 
+def merge(language: Language, path: bytes, *versions: bytes) -> object:
+    from ..syntax_merge.result import attempt
+
+    return attempt(language, path.decode(errors="replace"), *versions)
+
+
 def label(language: Language, before: bytes | None, after: bytes | None) -> Labels:
     """The symbols and marks of a changed file. The caller counts its lines."""
     return _labels(language, _compared(language, before, after), before, after)
