@@ -18,6 +18,7 @@ _CLOSED_OR_OPEN_QUOTE = re.compile(
     rb"""("(?:[^"\\\n]|\\\r?[\s\S])*+"|'(?:[^'\\\n]|\\\r?[\s\S])*+'"""
     rb"""|/\*[\s\S]*?(?:\*/|\Z)|\\.)|["']"""
 )
+_LAST_PARAMETER_COMMA = re.compile(rb",(?=(?>(?:\s|#.*)*)\}\s*[:@])")
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 _kept: list[dict[bytes, ts.Tree]] = []
@@ -62,5 +63,7 @@ def readable(language: Language, text: bytes) -> bytes:
         text = _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or b" ", text)
     if language.name == "css":  # A string ends with its line, but the grammar lets it run on.
         text = _CLOSED_OR_OPEN_QUOTE.sub(lambda match: match[1] or b" ", text)
+    if language.name == "nix":  # The grammar knows no comma after the last parameter.
+        text = _LAST_PARAMETER_COMMA.sub(b" ", text)
     # Several grammars reject a last line that has no end.
     return text + b"\n"
