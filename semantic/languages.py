@@ -118,17 +118,12 @@ def language_of(path: str, *versions: bytes) -> Language | None:
     """One language for all versions of a file, so that their outlines can be compared."""
     folder, _, file = path.lower().rpartition("/")
     language = _BY_FILE.get(file) or _BY_FILE.get(file[file.rfind(".") :])
-    if language is None or file.endswith(".kts"):
-        named = (
-            name
-            for name, end in _BY_ENDING.items()
-            if re.search(f"(?:{end})$", f"/{folder}/{file}")
-        )
-        language = _BY_NAME.get(next(named, ""), language)
     if language is None and file.startswith(".env."):
         language = _BY_NAME["env"]
     if language is None and "." not in file[1:]:
         language = next(filter(None, map(_by_interpreter, versions)), None)
+    if language is None or file.endswith(".kts"):
+        language = _by_ending(f"/{folder}/{file}") or language
     if language is None:
         return None
     if language.name == "json" and (folder.endswith(".vscode") or file.startswith("tsconfig.")):
@@ -139,6 +134,13 @@ def language_of(path: str, *versions: bytes) -> Language | None:
     if any(len(v) > LARGE_FILE or (is_yaml and v.count(b"\n") > _LONG_YAML) for v in versions):
         language = language._replace(large=True)
     return language
+
+
+def _by_ending(path: str) -> Language | None:
+    if not any(word in path for word in ("file", ".kts", "requirements", "constraints")):
+        return None  # This spares most commands the compiling of the patterns.
+    names = (name for name, ending in _BY_ENDING.items() if re.search(f"(?:{ending})$", path))
+    return _BY_NAME.get(next(names, ""))
 
 
 def _by_interpreter(data: bytes) -> Language | None:

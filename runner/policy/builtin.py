@@ -151,6 +151,7 @@ _NAMES = {
         packages.lock.json nuget.config dotnet-tools.json
         package.swift package.resolved podfile podfile.lock pubspec.yaml pubspec.lock
         mix.exs mix.lock *.cabal stack.yaml *.rockspec conanfile.py conanfile.txt vcpkg.json
+        build.zig.zon .terraform.lock.hcl
         flake.nix flake.lock shell.nix module.bazel mise.toml .mise.toml .tool-versions
     """,
     "ci": """
@@ -290,8 +291,8 @@ def _link_at(workspace: Path, path: str, changed: Mapping[str, str | None]) -> s
 
 _TEST_FILE = r"""(?x) (?:^|/) (?:
       test_[^/]*\.py | tests\.(?:py|rs) | tests/[^/]*\.rs | __tests__/[^/]*\.[jt]sx?
-    | [^/]*[._-](?:tests?|spec) \.(?:py|go|rs|rb|lua|c|cc|cpp|[cm]?[jt]sx?)
-    | [^/]*(?:Tests?|Spec) \.(?:cs|java|kt|swift|php)
+    | [^/]*[._-](?:tests?|spec) \.(?:py|go|rs|rb|lua|c|cc|cpp|dart|exs|zig|[cm]?[jt]sx?)
+    | [^/]*(?:Tests?|Spec|Suite) \.(?:cs|java|kt|swift|php|scala)
 ) $"""
 _TEST_NAME = r"(?:[Tt]ests?(?:[A-Z0-9_].*)?|.*Test(?:s|Case)?)"
 # In these languages an attribute makes a test, so its name can be anything.

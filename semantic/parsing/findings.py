@@ -40,6 +40,7 @@ class Findings:
         self.parses = parses
         self.symbols: list[Found] = []
         self.bindings: list[str] = []
+        self.flaws: list[str] = []
         self.spans: dict[str, set[Span]] = {
             name: set() for name in ("comment", "attached", "import", "definition", "opaque")
         }
@@ -69,6 +70,7 @@ def nest(findings: Findings, text: bytes, shift: int) -> Parsed:
         tuple(map(builder.shifted, sorted(findings.spans["comment"]))),
         tuple(map(builder.shifted, sorted(findings.spans["import"] | one_liners))),
         tuple(findings.bindings),
+        tuple(findings.flaws),
     )
 
 

@@ -19,6 +19,12 @@ _CLOSED_OR_OPEN_QUOTE = re.compile(
     rb"""|/\*[\s\S]*?(?:\*/|\Z)|\\.)|["']"""
 )
 _LAST_PARAMETER_COMMA = re.compile(rb",(?=(?>(?:\s|#.*)*)\}\s*[:@])")
+# Valid Zig that its grammar rejects, and what the grammar takes in its place.
+_NEWER_ZIG = (
+    (rb"(?<=struct) \{\}|(?<=union) \{\}|(?<=enum) \{\}|(?<=opaque) \{\}", b"{_}"),
+    (rb"\b(?:async|await)\b(?! +[\w@])", b"zzzzz"),
+)
+_CLOBBERS = rb"(?<=:)\s*\.\{(?:\s*\.\w+ = true,?)*\s*\}(?=\s*\))"
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 _kept: list[dict[bytes, ts.Tree]] = []
@@ -65,5 +71,9 @@ def readable(language: Language, text: bytes) -> bytes:
         text = _CLOSED_OR_OPEN_QUOTE.sub(lambda match: match[1] or b" ", text)
     if language.name == "nix":  # The grammar knows no comma after the last parameter.
         text = _LAST_PARAMETER_COMMA.sub(b" ", text)
+    if language.name == "zig":
+        for pattern, stand_in in _NEWER_ZIG:
+            text = re.sub(pattern, stand_in, text)
+        text = re.sub(_CLOBBERS, lambda match: re.sub(rb"\S", b" ", match[0]), text)
     # Several grammars reject a last line that has no end.
     return text + b"\n"

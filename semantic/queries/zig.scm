@@ -1,3 +1,7 @@
+; This stands for no field, and for the other values of an enum.
+((container_field) @part (#eq? @part "_"))
+; A generic type is a function that returns one.
+((function_declaration type: (builtin_type) @_type) @struct (#eq? @_type "type"))
 (function_declaration (parameters) @parameters) @function
 (variable_declaration . (identifier) @name [(struct_declaration) (union_declaration) (opaque_declaration)]) @struct
 (variable_declaration . (identifier) @name [(enum_declaration) (error_set_declaration)]) @enum

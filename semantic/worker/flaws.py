@@ -56,7 +56,7 @@ class _Member(NamedTuple):
 
 def examined(language: Language, source: Source) -> Parsed:
     """The outline, with the file's flaws and the numbers of its enum members."""
-    flaws = list(_late_openings(language, source.data))
+    flaws = [*source.parsed.flaws, *_late_openings(language, source.data)]
     enums = list(_enums_of(language, source))
     if language.name == "python":
         try:

@@ -85,6 +85,15 @@ class Code:
         is_wildcard = self.bare.endswith(b".*", start, stop)
         return (is_wildcard or not is_open) and not _GOES_ON.match(self.bare, position, limit)
 
+    def note_late(self, opening: bytes, before: bytes, *, by_line: bool = False) -> None:
+        """Notes a flaw for each `opening` statement that follows more than `before` allows."""
+        is_late = False
+        for start, _, head, _ in self.statements((0, len(self.text)), by_line=by_line):
+            if not re.match(opening, self.bare[start:head]):
+                is_late = is_late or not re.match(before, self.bare[start:head])
+            elif is_late:
+                self.findings.flaws.append(f"have `{self.words((start, head))}` after other code")
+
     def trimmed(self, start: int, stop: int) -> int:
         """`stop`, moved back over white space and comments."""
         while stop > start and self.bare[stop - 1] in b" \t\r\n":

@@ -88,6 +88,7 @@ def _read_markup(text: bytes, span: Span, findings: Findings) -> None:
 def _read_script(path: str, text: bytes, span: Span, findings: Findings) -> None:
     language, script = language_of(path), _alone(text, span)
     assert language is not None
+    language = language._replace(queries=f"{language.queries} component")
     found = by_grammar(language, script, syntax_tree(language, script))
     findings.parses = findings.parses and found.parses
     findings.symbols += found.symbols

@@ -4,10 +4,10 @@ import re
 
 from ...nodes import Span
 from ..findings import Findings
-from .code import C_COMMENT, DEPTH, Code, Statement
+from .code import C_COMMENT, DEPTH, QUOTED, Code, Statement
 
 # Code in a string may hold strings of its own.
-_TEMPLATE = rb"\$\{(?:[^{}\n]|\{[^{}\n]*+\})*+\}"
+_TEMPLATE = rb"\$\{(?:%s|[^{}]|\{[^{}]*+\})*+\}" % QUOTED
 _LEXER = re.compile(
     rb"(?P<comment>\A#!.*|%s)|(?P<string>" % C_COMMENT
     + rb"""'{3}[\s\S]*?'{3}|"{3}[\s\S]*?"{3,}|\$/[\s\S]*?/\$|`[^`\n]*+`"""
@@ -52,6 +52,7 @@ def read(text: bytes, findings: Findings) -> None:
     code = Code(text, findings, _LEXER)
     findings.parses = code.pair_brackets() and findings.parses
     _read_block(code, (0, len(text)), "", {found.stop for found in findings.symbols}, DEPTH)
+    code.note_late(rb"(?:plugins|pluginManagement)\Z", rb"buildscript\b|import\b|@", by_line=True)
 
 
 def _read_block(code: Code, body: Span, outer: str, known: set[int], depth: int) -> None:

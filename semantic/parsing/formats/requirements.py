@@ -7,7 +7,7 @@ from .code import Code
 
 _LEXER = re.compile(rb"(?P<comment>(?<!\S)#[^\r\n]*)|(?P<string>(?!))")
 _LINE = re.compile(rb"\S(?:\\\r?\n|[^\n])*+")
-_NAME = re.compile(rb"([A-Za-z0-9][\w.-]*+)(?=[\s\[(<>=!~;@\\]|$)")
+_NAME = re.compile(rb"([A-Za-z0-9][\w.-]*+)(?=\s*+(?:[\[<>=!~;@\\]|\([<>=!~]|--|$))")
 _EGG = re.compile(rb"[#&]egg=([\w.-]+)")
 _MARKER = re.compile(rb";((?:(?!\s--)[^\\])*)")
 # pip-compile says under each requirement which packages asked for it.

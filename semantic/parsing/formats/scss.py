@@ -6,7 +6,7 @@ from ...nodes import Span
 from ..findings import Findings
 from .code import C_COMMENT, DEPTH, QUOTED, Code
 
-_INTERPOLATION = rb"[#@]\{(?:[^{}]|\{[^{}]*+\})*+\}"
+_INTERPOLATION = rb"[#@]\{(?:%s|[^{}]|\{[^{}]*+\})*+\}" % QUOTED
 _LEXER = re.compile(
     rb"(?P<comment>%s)|(?P<string>" % C_COMMENT
     + rb""""(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|%s|%s""" % (_INTERPOLATION, QUOTED, _INTERPOLATION)
@@ -22,6 +22,7 @@ def read(text: bytes, findings: Findings) -> None:
     code = Code(text, findings, _LEXER)
     findings.parses = code.pair_brackets() and findings.parses
     _read_body(code, (0, len(text)), DEPTH)
+    code.note_late(rb"@(?:use|forward)\b", rb"\$|@charset\b")
 
 
 def _read_body(code: Code, body: Span, depth: int) -> None:
