@@ -15,7 +15,7 @@ from cowtask.runner.settings.model import Check
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.records import OUTSIDE
 from cowtask.runner.state.task_rows import Origin
-from cowtask.runner.tasks import freeze
+from cowtask.runner.tasks import freeze, questions
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.sandbox import disk
@@ -38,6 +38,7 @@ def make_trial(apply: Apply, task: OpenTask, patch: Patch, origin: Origin | None
     with rm.throwaway(apply.state) as trial:
         task_rows.update(apply.state.ledger, trial.id, options=task.row.options | {"publish": []})
         task_rows.update(apply.state.ledger, trial.id, origin=origin)
+        questions.inherit_answers(task, trial)
         trial = freeze.ready_copy(trial.again(), task.row.shadow)
         refusal = "the workspace changed while the checks were being prepared"
         apply.to_copy(trial, ToCopy(OUTSIDE, "the commit", [Part(patch)], SYNC_SIDES, refusal))
