@@ -1,7 +1,8 @@
 """Applies the changes that selectors name, and leaves the rest of the file byte for byte."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from functools import cached_property, partial
 
 from .comparison import Pair, Slot, compare, listed
 from .comparison.items import Strand, weave
@@ -10,7 +11,7 @@ from .languages import language_of
 from .lines import applied, merge_lines, split
 from .nodes import CALLABLES, NOT_PARSE, Layout, layout
 from .outlines import read, read_versions
-from .top_lines import changed_lines, line_range, side_by_side
+from .top_lines import TopLines, line_range
 from .values import BrokenSelectionError, NoMatchError, SelectionError, is_binary
 from .workers import OutlineError
 
@@ -69,9 +70,9 @@ class Partway:
         self._whole, self._done, self._left = (
             {pair.name: pair for pair in root.walk()} for root in (whole, done, left)
         )
-        self._lines = set(changed_lines(whole).values())
-        self._lost = {line for line in changed_lines(done).values() if line < 0}
-        self._to_gain = {line for line in changed_lines(left).values() if line > 0}
+        self._lines = set(TopLines(whole).changed.values())
+        self._lost = {line for line in TopLines(done).changed.values() if line < 0}
+        self._to_gain = {line for line in TopLines(left).changed.values() if line > 0}
 
     def has(self, selector: str) -> bool:
         """Whether it has some of that change. A container's members do not count."""
@@ -198,7 +199,7 @@ class _File:
 
     def _take_symbols(self, names: list[str]) -> bytes:
         if self.root:
-            return render(self.root, self._chosen(self.root, names), self._lines(self.root, names))
+            return self._render(self.root, names)
         # Where symbols exist but could not be found, the top level would take them along.
         if any(names) or self.language:
             raise NoMatchError(f"{self.path} has no symbols: {self.reason}", ("#1",))
@@ -212,24 +213,32 @@ class _File:
                 self._found[name] = _find_pairs(self.path, root, name)
         named = {pair for name in symbols for pair in self._found[name]}
         if len(symbols) < len(names):
-            if len(self._named_lines(root, names)) == len(changed_lines(root)):
+            if len(self._named_lines(names)) == len(self._top.changed):
                 named.add(root)  # So that its white space comes too.
         elif self.language and self.language.framed and not self.start:
             named.add(root)
         return set(root.walk()) - named if self.invert else named
 
-    def _lines(self, root: Pair, names: Sequence[str]) -> set[int]:
-        """The slots of the top level that go the other way than the rest of it."""
-        is_whole = (root in self._chosen(root, names)) != self.invert
-        return set() if is_whole else self._named_lines(root, names)
+    def _render(self, root: Pair, names: Sequence[str]) -> bytes:
+        chosen = self._chosen(root, names)
+        lines = self._named_lines(names)
+        if not lines or (root in chosen) != self.invert:
+            return render(root, chosen)
+        slots = self._top.kept(self.invert, lines, partial(_is_kept, root, chosen))
+        return _woven(root, chosen, slots)
 
-    def _named_lines(self, root: Pair, names: Sequence[str]) -> set[int]:
+    @cached_property
+    def _top(self) -> TopLines:
+        assert self.root is not None
+        return TopLines(self.root)
+
+    def _named_lines(self, names: Sequence[str]) -> set[int]:
         ranges = {name: lines for name in names if (lines := line_range(name))}
-        changed = changed_lines(root) if ranges else {}
+        changed = self._top.changed if ranges else {}
         slots = {slot for slot, line in changed.items() if any(line in r for r in ranges.values())}
         if ranges and not slots:
             message = f"the top level of {self.path} has no change at {_spoken(list(ranges))}"
-            raise NoMatchError(message, _near(root, ""))
+            raise NoMatchError(message)
         return slots
 
 
@@ -298,16 +307,17 @@ def _near(root: Pair, selector: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(close or names))[:_SHOWN]
 
 
-def render(pair: Pair, chosen: Set[Pair], excepted: Set[int] = frozenset()) -> bytes:
-    """The text as it is when only the chosen pairs have changed.
+def render(pair: Pair, chosen: Set[Pair]) -> bytes:
+    """The text as it is when only the chosen pairs have changed."""
+    if not pair.members:
+        return pair.texts[_is_new(pair, chosen)]
+    return _woven(pair, chosen, _kept_slots(pair, chosen))
 
-    The own lines in the `excepted` slots change if the pair does not, and stay if it does.
-    """
+
+def _woven(pair: Pair, chosen: Set[Pair], slots: Iterable[Slot]) -> bytes:
     is_new = _is_new(pair, chosen)
-    if not (pair.members or excepted):
-        return pair.texts[is_new]
     strands = []
-    for old, new, member in _kept_slots(pair, chosen, excepted):
+    for old, new, member in slots:
         if member:
             strands.append(Strand(render(member, chosen), (old, new), member in chosen))
         elif item := new or old:
@@ -332,17 +342,17 @@ def _is_new(pair: Pair, chosen: Set[Pair]) -> bool:
     return pair.new is not None and (pair.old is None or pair in chosen)
 
 
-def _kept_slots(pair: Pair, chosen: Set[Pair], excepted: Set[int] = frozenset()) -> Iterator[Slot]:
-    for number in side_by_side(pair) if excepted else range(len(pair.slots)):
-        slot = pair.slots[number]
-        member, is_new_place = slot.pair, slot.new is not None
-        if slot.old and slot.new:
-            is_kept = True
-        elif member is None:
-            is_kept = (_is_new(pair, chosen) == is_new_place) != (number in excepted)
-        elif member.reordered:
-            is_kept = (member in chosen) == is_new_place
-        else:  # A container is kept if any of its members is.
-            is_kept = any((each in chosen) == is_new_place for each in member.walk())
-        if is_kept:
-            yield slot
+def _kept_slots(pair: Pair, chosen: Set[Pair]) -> Iterator[Slot]:
+    return (slot for slot in pair.slots if _is_kept(pair, chosen, slot))
+
+
+def _is_kept(pair: Pair, chosen: Set[Pair], slot: Slot) -> bool:
+    member, is_new_place = slot.pair, slot.new is not None
+    if slot.old and slot.new:
+        return True
+    if member is None:
+        return _is_new(pair, chosen) == is_new_place
+    if member.reordered:
+        return (member in chosen) == is_new_place
+    # A container is kept if any of its members is.
+    return any((each in chosen) == is_new_place for each in member.walk())

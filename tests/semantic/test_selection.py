@@ -229,6 +229,13 @@ def test_single_lines_of_the_top_level(selectors, invert, expected, saved):
     assert take("a.py", *versions, *selectors, invert=invert) == saved(expected)
 
 
+def test_a_bracket_stays_with_its_statement_and_a_blank_line_with_its_group():
+    before = 'package a\n\nimport (\n\t"fmt"\n)\n'
+    after = before.replace(")", '\t"os"\n)\n\nvar a = 1\nvar (\n\tb = 2\n)')
+    assert take("a.go", before, after, "#L5") == before.replace(")", '\t"os"\n)')
+    assert take("a.go", before, after, "#L9-11") == before + "\nvar (\n\tb = 2\n)\n"
+
+
 def test_lines_of_a_file_with_no_symbols_and_lines_with_no_change():
     assert take("a.py", "import a\n", "import a\nimport b\nimport c\n", "#L3") == (
         "import a\nimport c\n"
