@@ -1,7 +1,7 @@
 """The source files of a patch, and what they define and use. The answers are kept by digest."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,8 +20,8 @@ class Summary(NamedTuple):
     """By path and symbol, the selectors of the changes that define what it uses."""
     can_break: bool = False
     """Whether it takes away, renames or alters something that others may use."""
-    sources: tuple[Sequence[str], Sequence[str]] | None = ((), ())
-    """The files and folders that may define what it newly uses. None if any may."""
+    sources: tuple[Set[str], Set[str]] = (frozenset(), frozenset())
+    """The files and folders that may define what it newly uses."""
 
 
 class Code:
@@ -71,9 +71,8 @@ class Code:
                 own = needs.setdefault(part.path, {}).setdefault(part.symbol, [])
                 if selector_of(needed) not in own:
                     own.append(selector_of(needed))
-        sources = references.sources(self.files)
         can_break = references.can_break(self.files, self.moved)
-        return needs, can_break, sources and tuple(map(sorted, sources))
+        return needs, can_break, references.sources(self.files)
 
     def remembered(self, question: str, work_out: Callable[[], Any], *others: "Code") -> Any:
         """An answer in plain values that depends on nothing but this code and that of `others`."""

@@ -66,6 +66,7 @@ def _lines(result: "Outcome", only: Sequence[str], root: Path | None) -> Iterato
         how = f"`task resolve {result.task} {path} --take task` settles one"
         yield f"still in conflict, with no markers: {safe(some(result.unmarkable, 20))}; {how}"
     yield from (f"note: {safe(note)}" for note in result.notes)
+    yield from references.break_lines(result.breaks, result.task)
     fate = "would be taken out" if result.dry_run else "was taken out"
     yield from references.unmet_lines(
         result.unmet_needs, "is still out" if result.action == "redo" else fate

@@ -7,6 +7,7 @@ from cowtask.runner.tasks.task import OpenTask
 
 if TYPE_CHECKING:
     from cowtask.runner.changes.needs import UnmetNeed
+    from cowtask.runner.review.breaks import Break
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,8 @@ class Outcome:
     """Paths in conflict that a sync with markers left as they were, such as binary files."""
     unmet_needs: "tuple[UnmetNeed, ...]" = ()
     """With `only`: where what stays uses what goes, or what comes back uses what does not."""
+    breaks: "tuple[Break, ...]" = ()
+    """Those that a sync brings into the copy. No status lists them afterwards."""
 
 
 def with_step(task: OpenTask, result: Outcome) -> Outcome:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from cowtask.runner.apply.merge import SYNC_SIDES, in_users_style
 from cowtask.runner.apply.plan import Part, Plan, along_moves, moved_files
+from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.git.formats.refs import NO_OBJECT
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome
 from cowtask.runner.patch import Change, Patch, is_folder, is_leaf
-from cowtask.runner.review import conflicts
+from cowtask.runner.review import breaks, conflicts
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.notes import tell
 from cowtask.runner.state.records import SYNC
@@ -65,6 +66,7 @@ def sync_task(apply: Apply, task: OpenTask, *, markers: bool, history: bool = Tr
         ),
         commits=proposal.commits,
         replayed=follow.replayed if follow else 0,
+        breaks=tuple(proposal.breaks),
     )
 
 
@@ -78,7 +80,9 @@ class _Sync(ToCopy):
         self.follow: Follow | None = None
         self.unmarkable: list[str] = []
         self.commits = 0
-        self._take(followed_edits(task))
+        self._take(edits := followed_edits(task))
+        code = Code(task.state, found.patch)
+        self.breaks = breaks.with_edits(task, code, edits) if code.items else []
 
     def _take(self, edits: Patch) -> None:
         state = self._task.state
@@ -148,6 +152,10 @@ class _Sync(ToCopy):
         if plan.marked:
             task_rows.update(ledger, task.id, marked=True)
             notes.append(f"with conflict markers to resolve in {some(plan.marked)}")
+        notes += (
+            f"so {each.path} line {each.line} uses {each.name}, which {each.reason}"
+            for each in self.breaks[:5]
+        )
         if follow:
             task_rows.update(ledger, task.id, resolved=follow.resolved)
         if follow and (self.commits or follow.replayed):

@@ -49,20 +49,25 @@ def with_workspace(task: OpenTask, code: Code) -> list[Break]:
         if _may_meet_the_user(task, code):
             from cowtask.runner.tasks.edits import workspace_edits
 
-            rows = _between(task, code, workspace_edits(task, references.knows))
-            return list(_described(rows, task.name, None))
+            return with_edits(task, code, workspace_edits(task, references.knows))
     return []
+
+
+def with_edits(task: OpenTask, code: Code, edits: Patch) -> list[Break]:
+    """The same, for a caller that has the user's edits at hand."""
+    theirs = {path: change for path, change in edits.items() if references.knows(path)}
+    return list(_described(_between(task, code, theirs), task.name, None))
 
 
 def _may_meet_the_user(task: OpenTask, code: Code) -> bool:
     """Only a walk finds all of the user's edits, so this first looks for a reason to make one."""
-    _, can_break, sources = code.summary
-    if can_break or sources is None:
+    _, can_break, (files, folders) = code.summary
+    if can_break:
         return True
-    paths = set(sources[0])
-    for folder in sources[1]:
+    paths = set(files)
+    for folder in folders:
         paths.update(join(folder, name) for name in task.frozen.names(folder))
-    paths.update(path for path in task.overrides if parent(path) in sources[1])
+    paths.update(path for path in task.overrides if parent(path) in folders)
     if not (edited := [path for path in paths if _looks_edited(task, path)]):
         return False
     from cowtask.runner.tasks.edits import workspace_edits
@@ -95,12 +100,8 @@ def with_other_tasks(task: OpenTask, code: Code, changed: Iterable[tuple[str, st
 
 
 def _may_meet(code: Code, paths: list[str]) -> bool:
-    _, can_break, sources = code.summary
-    if can_break or sources is None:
-        return True
-    return not (
-        set(paths).isdisjoint(sources[0]) and set(map(parent, paths)).isdisjoint(sources[1])
-    )
+    _, can_break, (files, folders) = code.summary
+    return can_break or any(path in files or parent(path) in folders for path in paths)
 
 
 Rows = list[list[dict[str, Any]]]

@@ -207,8 +207,8 @@ def _about_needs(result: "CommitResult", arguments: dict[str, Any], root: Path) 
     behind = {need.needs for need in result.unmet_needs}
     direct = [need for need in result.unmet_needs if need.selector not in behind]
     only = references.only_options(direct or result.unmet_needs, root)
-    squash = " --squash" * arguments["squash"]
-    yield f"hint: `task commit {result.task} {only} --with-needs{squash}` takes that too"
+    flags = " --squash" * arguments["squash"] + " --include-ignored" * arguments["include_ignored"]
+    yield f"hint: `task commit {result.task} {only} --with-needs{flags}` takes that too"
 
 
 def _about_diverted(result: "CommitResult", lines: list["GitLine"], root: Path) -> Iterator[str]:

@@ -87,6 +87,13 @@ def test_the_setting_holds_all_of_the_commit_until_it_is_approved(shop):
         task.status()
 
 
+def test_a_sync_names_what_it_brings_into_the_copy(shop):
+    task = changing(shop, "shop/cart.py", BREAKING["renamed"])
+    shop.write({"report.py": CALLER})
+    assert told(task.sync()) == [("report.py", "summary", "total", "renamed", None, "default")]
+    assert "report.py line 5 uses total, which was renamed to amount" in str(task.queued_notes())
+
+
 def test_ignored_files_and_changes_that_fit_are_no_break(shop):
     shop.write({".gitignore": "build/\n"})
     task = changing(shop, "shop/cart.py", BREAKING["renamed"])
