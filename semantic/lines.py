@@ -16,9 +16,19 @@ if TYPE_CHECKING:
     from .libgit2 import pygit2
 
 T = TypeVar("T")
-Names = tuple[str, str]
-Style = Literal["merge", "diff3", "zdiff3"]
-"""How markers are written, as git's `merge.conflictStyle` names it."""
+Names = tuple[str, str] | tuple[str, str, str]
+"""What the markers call ours and theirs, and perhaps the base."""
+Style = Literal["merge", "diff3", "zdiff3", "zealous"]
+"""How markers are written, as git's `merge.conflictStyle` names it, or as git does without one."""
+
+
+class Markers(NamedTuple):
+    names: Names = ("", "")
+    style: Style = "merge"
+    size: int = 7
+
+
+_PLAIN = Markers()
 
 
 class Edit(NamedTuple, Generic[T]):
@@ -111,9 +121,7 @@ def _patch(before: bytes, after: bytes, *, readable: bool) -> "pygit2.Patch":
     return pygit2.Patch.create_from(before, after, flag=flag, context_lines=0)
 
 
-def merge_lines(
-    base: bytes, ours: bytes, theirs: bytes, names: Names = ("", ""), style: Style = "merge"
-) -> Merge:
+def merge_lines(base: bytes, ours: bytes, theirs: bytes, markers: Markers = _PLAIN) -> Merge:
     if theirs in (base, ours):
         return Merge(ours)
     if ours == base:
@@ -133,12 +141,12 @@ def merge_lines(
             result += right
         else:
             conflicts.append(_phrase(start, stop))
-            result += marked(lines[start:stop], left, right, names, style, _line_end(ours))
+            result += marked(lines[start:stop], left, right, markers, _line_end(ours))
     text = b"".join(result + lines[position:])
     return Merge(None, tuple(conflicts), text) if conflicts else Merge(text)
 
 
-def mark_every_change(base: bytes, ours: bytes, theirs: bytes, names: Names, style: Style) -> bytes:
+def mark_every_change(base: bytes, ours: bytes, theirs: bytes, markers: Markers) -> bytes:
     """For a merge that is clean by lines and yet wrong: any of its edits may be the cause."""
     lines = split(base)
     result: list[bytes] = []
@@ -147,7 +155,7 @@ def mark_every_change(base: bytes, ours: bytes, theirs: bytes, names: Names, sty
         left, right = (applied(lines, side, start, stop) for side in sides)
         result += lines[position:start]
         old, end = lines[start:stop], _line_end(ours)
-        result += left if left == right else marked(old, left, right, names, style, end)
+        result += left if left == right else marked(old, left, right, markers, end)
         position = stop
     return b"".join(result + lines[position:])
 
@@ -168,24 +176,24 @@ def marked(
     base: list[bytes],
     ours: list[bytes],
     theirs: list[bytes],
-    names: Names,
-    style: Style,
+    markers: Markers,
     end: bytes,
 ) -> list[bytes]:
     """Except with diff3, lines that both sides begin with stay outside the markers.
 
-    With zdiff3, so do those that both end with.
+    With zdiff3 and zealous, so do those that both end with.
     """
+    names, style, size = markers
     head, tail = (0, 0) if style == "diff3" else shared_ends(ours, theirs)
-    tail = tail if style == "zdiff3" else 0
-    first, second = (name.encode(errors="replace") for name in names)
+    tail = tail if style in ("zdiff3", "zealous") else 0
+    first, second, old, *_ = (b" " + name.encode(errors="replace") for name in (*names, "base"))
     block = [
-        b"<<<<<<< " + first,
+        b"<" * size + first,
         *ours[head : len(ours) - tail],
-        *([] if style == "merge" else [b"||||||| base", *base]),
-        b"=======",
+        *([] if style in ("merge", "zealous") else [b"|" * size + old, *base]),
+        b"=" * size,
         *theirs[head : len(theirs) - tail],
-        b">>>>>>> " + second,
+        b">" * size + second,
     ]
     ended = [line if line.endswith(b"\n") else line + end for line in block]
     return ours[:head] + ended + ours[len(ours) - tail :]

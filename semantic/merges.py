@@ -1,24 +1,28 @@
-"""A three-way merge: by lines, else by symbols, and accepted only if it passes the checks."""
+"""A three-way merge: by lines, else by symbols or syntax, and only if it passes the checks."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .comparison import compare
 from .comparison.items import Piece
 from .containers import BY_LAYOUT, Nesting, format_of, nesting_of
 from .languages import Language, language_of
-from .lines import Names, Style, mark_every_change, merge_lines
+from .lines import Markers, Names, Style, mark_every_change, merge_lines
 from .nodes import BOM, Node, Source
 from .outlines import read, read_versions
-from .placement import Origin, Version, line_origins, misplaced, piece_origins
+from .placement import Origin, Version, guessed_origins, line_origins, misplaced, piece_origins
 from .symbol_merge import ConflictError, merge_symbols
 from .values import Merge, is_binary
 from .workers import OutlineError, Worker
 
+if TYPE_CHECKING:
+    from .syntax_merge.tree import TreeMerge
+
 # A file may rightly have several of these under one name.
 _REPEATABLE = frozenset({"block", "cell", "entry", "document", "hook", "element"})
+_BOTH_DEFINE = "both define "
 _DATA = frozenset({"toml", "yaml", "yaml-stream", "ini", "json", "jsonc"})
 
 
@@ -30,13 +34,15 @@ def merge(
     *,
     names: Names = ("ours", "theirs"),
     style: Style = "merge",
+    marker_size: int = 7,
 ) -> Merge:
-    """Joins what `ours` and `theirs` each did to `base`. `names` and `style` shape the markers."""
+    """Joins what `ours` and `theirs` each did to `base`. The keywords shape the markers."""
     if ours == base or theirs in (base, ours):
         return merge_lines(base, ours, theirs)
     if any(map(is_binary, (base, ours, theirs))):
         return Merge(None, ("both changed this binary file",))
-    by_lines = merge_lines(base, ours, theirs, names, style)
+    markers = Markers(names, style, marker_size)
+    by_lines = merge_lines(base, ours, theirs, markers)
     versions = [base, ours, theirs]
     language = language_of(path, ours, theirs, base)
     faults, sources = by_lines.conflicts, None
@@ -50,16 +56,24 @@ def merge(
         faults = file.moved([*versions, by_lines.content], line_origins(*versions))
         if not faults:
             return by_lines
-    if language and sources:
+    # Around a syntax error an outline is a guess.
+    if language and sources and all(source.parsed.parses for source in sources):
+        content = None
+        # A clean merge of lines can be mended on the tree only if it has one addition twice.
+        tries_tree = by_lines.content is None or faults[0].startswith(_BOTH_DEFINE)
         try:
-            # Namesakes may be paired so that what was just refused looks right.
-            if (content := _by_symbols(file, language, sources)) != by_lines.content:
-                return Merge(content, by_symbol=True)
+            content = _by_symbols(file, language, sources)
         except ConflictError as conflict:
             faults = tuple(dict.fromkeys(faults + conflict.args))
-    return Merge(
-        None, faults, by_lines.marked or mark_every_change(base, ours, theirs, names, style)
-    )
+        if tries_tree:
+            try:
+                content = _by_syntax(file, language, sources, content)
+            except ConflictError as conflict:
+                faults = tuple(dict.fromkeys(faults + conflict.args))
+        # Namesakes may be paired so that what was just refused looks right.
+        if content not in (None, by_lines.content):
+            return Merge(content, by_symbol=True)
+    return Merge(None, faults, by_lines.marked or mark_every_change(base, ours, theirs, markers))
 
 
 class _File(NamedTuple):
@@ -67,7 +81,12 @@ class _File(NamedTuple):
     language: Language | None
     is_outlined: bool
 
-    def moved(self, versions: list[bytes], lines: Mapping[int, Origin]) -> tuple[str, ...]:
+    def moved(
+        self,
+        versions: list[bytes],
+        lines: Mapping[int, Origin],
+        only: Collection[int] | None = None,
+    ) -> tuple[str, ...]:
         """Whether a line has left its container. The merge is the last of the versions."""
         form = format_of(self.path, versions)
         parsed: Sequence[Nesting | None] = self._by_grammar(versions) or [None] * len(versions)
@@ -75,7 +94,9 @@ class _File(NamedTuple):
             Version(data, nesting_of(form, data, by_grammar))
             for data, by_grammar in zip(versions, parsed, strict=True)
         ]
-        sentence = misplaced(read_as, lines, is_data=form.language in _DATA, is_prose=form.is_prose)
+        sentence = misplaced(
+            read_as, lines, only, is_data=form.language in _DATA, is_prose=form.is_prose
+        )
         return (sentence,) if sentence else ()
 
     def _by_grammar(self, versions: list[bytes]) -> list[Nesting] | None:
@@ -96,13 +117,13 @@ class _File(NamedTuple):
 
 
 def _by_symbols(file: _File, language: Language, sources: list[Source]) -> bytes:
-    if not all(source.parsed.parses for source in sources):
-        raise ConflictError  # Around a syntax error an outline is a guess.
     base, *sides = sources
     ours, theirs = (compare(language, base, side) for side in sides)
 
     def checked(content: bytes, pieces: list[Piece], *ordered: Source) -> bytes:
-        _check(language, sources, content)
+        every = [*sources, _checked(language, sources, content)]
+        if not (_adds_up(*map(_lines, every)) and _adds_up(*map(_labels, every))):
+            raise ConflictError
         versions = [source.data for source in (base, *ordered)]
         if faults := file.moved([*versions, content], piece_origins(versions, content, pieces)):
             raise ConflictError(*faults)
@@ -118,7 +139,31 @@ def _by_symbols(file: _File, language: Language, sources: list[Source]) -> bytes
         raise
 
 
-def _check(language: Language, sources: list[Source], content: bytes) -> None:
+def _by_syntax(
+    file: _File, language: Language, sources: list[Source], by_symbols: bytes | None
+) -> bytes | None:
+    """A merge by symbols stands, unless this one has the same lines and keeps them sorted."""
+    if language.large:
+        return by_symbols
+    versions = [source.data for source in sources]
+    path = file.path.encode(errors="replace")
+    try:
+        found: TreeMerge | None = Worker.start("merge", language, path, *versions).finish()
+    except OutlineError:
+        return by_symbols
+    if found is None or (by_symbols is not None and not found.was_sorted):
+        return by_symbols
+    merged = _checked(language, sources, found.content)
+    if by_symbols is not None and _lines(merged) != _lines(merged._replace(data=by_symbols)):
+        return by_symbols
+    if found.new_lines:
+        origins = guessed_origins([*versions, found.content])
+        if faults := file.moved([*versions, found.content], origins, set(found.new_lines)):
+            raise ConflictError(*faults)
+    return found.content
+
+
+def _checked(language: Language, sources: list[Source], content: bytes) -> Source:
     try:
         merged = read(language, content)
     except OutlineError:
@@ -129,11 +174,9 @@ def _check(language: Language, sources: list[Source], content: bytes) -> None:
         or _renumbered(sources, merged)
     ):
         raise ConflictError(*faults)
-    every = [*sources, merged]
-    if not (
-        merged.parsed.parses and _adds_up(*map(_lines, every)) and _adds_up(*map(_labels, every))
-    ):
+    if not merged.parsed.parses:
         raise ConflictError
+    return merged
 
 
 def _faults(language: Language, sources: list[Source], merged: Source) -> tuple[str, ...]:
@@ -164,7 +207,7 @@ def _defined_twice(language: Language, sources: list[Source], merged: Source) ->
         for source in (*sources[1:], merged)
     )
     twice = (key[0] for key, count in result.items() if count > max(1, ours[key], theirs[key]))
-    return tuple(f"both define {name}" for name in dict.fromkeys(twice))
+    return tuple(_BOTH_DEFINE + name for name in dict.fromkeys(twice))
 
 
 def _definitions(language: Language, node: Node, prefix: str) -> Iterator[tuple[str, str]]:

@@ -60,10 +60,16 @@ class Version:
 
 
 def misplaced(
-    versions: Sequence[Version], origins: Mapping[int, Origin], *, is_data: bool, is_prose: bool
+    versions: Sequence[Version],
+    origins: Mapping[int, Origin],
+    only: Container[int] | None = None,
+    *,
+    is_data: bool,
+    is_prose: bool,
 ) -> str | None:
     """A sentence about the first such line. `versions` are the base, both sides and the merge.
 
+    `only` names the lines to judge, if not all.
     In data a key's place is its name, so there even a changed value may not follow a move.
     """
     base, *sides, merged = versions
@@ -79,6 +85,8 @@ def misplaced(
     added = {row[3] for row in rows if row[0] is None}
     joined = [_Change(sides[n], merged, ((r[n + 1], r[3]) for r in rows), added) for n in (0, 1)]
     for line, (old, *places) in origins.items():
+        if only is not None and line not in only:
+            continue
         for n, place in enumerate(places):
             if place is None or place not in joined[n].onward or joined[n].keeps(place):
                 continue
@@ -221,6 +229,27 @@ def _has_namesake(version: Version, head: int, chain: Chain) -> bool:
 def line_origins(base: bytes, ours: bytes, theirs: bytes) -> dict[int, Origin]:
     """Where each line of a clean merge of lines came from."""
     return dict(enumerate(_merged_lines(base, ours, theirs)))
+
+
+def guessed_origins(versions: Sequence[bytes]) -> dict[int, Origin]:
+    """By diffs that pass over white space, for a merge that was not put together from lines."""
+    old, left, right, new = (
+        [line.translate(None, b" \t\r\n,;'\"") + b"\n" for line in split(data.removeprefix(BOM))]
+        for data in versions
+    )
+
+    def links(before: list[bytes], after: list[bytes]) -> dict[int, int]:
+        text = b"".join(before)
+        rows = _merged_lines(text, b"".join(after), text)
+        return {b: a for a, b, _ in rows if a is not None and b is not None}
+
+    to_sides, to_base = (links(left, new), links(right, new)), (links(old, left), links(old, right))
+    found: dict[int, Origin] = {}
+    for line in range(len(new)):
+        places = [each.get(line) for each in to_sides]
+        olds = (back.get(at) for back, at in zip(to_base, places, strict=True) if at is not None)
+        found[line] = (next((at for at in olds if at is not None), None), *places)
+    return found
 
 
 def piece_origins(

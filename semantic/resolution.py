@@ -127,7 +127,7 @@ def resolve_markers(
 
 
 def _blocks(data: bytes, names: Names) -> Iterator[_Block]:
-    first, second = (re.escape(name.encode()) for name in names)
+    first, second = (re.escape(name.encode()) for name in names[:2])
     pattern = (
         rb"(?ms)^<{7} %b\r?\n(.*?)(?:^\|{7} base\r?\n(.*?))?^={7}\r?\n(.*?)^>{7} %b(?:\r?\n|\Z)"
     )

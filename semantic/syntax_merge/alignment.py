@@ -27,6 +27,7 @@ class Alignment:
         self._link_unique(lambda entry: None if entry.key or _is_listed(entry) else entry.role)
         self._link_unique(lambda entry: entry.node.shape if entry.is_element else None)
         self._link_unique(_name_of_overload)
+        self._link_unique(_heading)
         for step in (self._link_equal, self._link_alike, self._link_equal, self._link_by_place):
             for start, stop, first, last in list(self._stretches()):
                 step(
@@ -109,6 +110,20 @@ def _is_listed(entry: Entry) -> bool:
 def _name_of_overload(entry: Entry) -> bytes | None:
     is_member = entry.key and not entry.key.sorts and b"(" in entry.key.name
     return entry.key.name.partition(b"(")[0] if entry.key and is_member else None
+
+
+def _heading(entry: Entry) -> tuple[int, ...] | None:
+    """What stands before a body. A split block goes by this, and not by its larger half."""
+    node = entry.node
+    while len(inner := [e.node for e in node.entries if e.node.kind != ";"]) == 1:
+        node = inner[0]
+    if (call := node.child("arguments")) and len(call.entries) > 3:
+        title = call.entries[1].node  # as in `describe("a cart", ...)`
+        return (node.entries[0].shape, title.shape) if "string" in title.kind else None
+    for index, each in enumerate(node.entries):
+        if each.role in ("body", "consequence") or each.node.kind == "block":
+            return tuple(e.node.shape for e in node.entries[:index])
+    return None
 
 
 def _score(old: Entry, new: Entry) -> float:

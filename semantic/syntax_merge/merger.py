@@ -78,9 +78,7 @@ class Merger:
         if len({base.shape, ours.shape, theirs.shape}) == 3:
             return self._edited(base, ours, theirs)
         if not settled.entries:
-            return (
-                changed(base.shape, ours.shape, theirs.shape) == theirs.shape and theirs
-            ) or ours
+            return settled
         pending = len(self._orphans)
         try:
             merged = self._edited(base, ours, theirs)

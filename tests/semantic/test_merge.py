@@ -112,9 +112,7 @@ def test_merges_by_symbol(path, base, ours, theirs, expected):
         ("a.py", BASE, BASE.replace("os", "re"), BASE.replace("os", "io")),
         ("a.py", "X = [\n    1,\n]\n", "X = [\n    1,\n    2,\n]\n", "X = [\n    1,\n    3,\n]\n"),
         ("a.py", BASE, BASE + F, BASE + "\n\ndef g(:\n    pass\n"),
-        ("a.json", '{"a": 1}', '{"a": 1, "b": 2}', '{"a": 1, "c": 3}'),
         ("a.py", "a()\nb()\n", "if x:\n    a()\n    b()\n", "a()\nb()\nc()\n"),
-        ("a.yaml", "a:\n    x: 1\n", "a:\n  x: 1\n", "a:\n    x: 1\n    y: 2\n"),
         ("a.md", "x\ny\n", "x  \ny\n", "x \ny\n"),
         ("a.md", "x\ny\n", "x\n\ny\n", "x\nz\n"),
         ("a.yaml", "a:\n- 1\n", "a:\n- 1\n- 2\n", "a:\n- 1\n- 3\n"),
@@ -129,8 +127,13 @@ def test_refuses_rather_than_guess(path, base, ours, theirs):
         assert b"<<<<<<< ours" in result.marked
 
 
-@pytest.mark.parametrize("their_f", [F, F.replace("'f'", "0")])
-def test_both_add_an_import_and_a_function_f_in_different_places(their_f):
+def test_a_function_that_both_add_in_different_places_comes_once():
+    result = merged("a.py", BASE, BASE + F, BASE.replace("os\n", "os\n" + F))
+    assert result.content.count(F.encode()) == 1
+
+
+def test_both_add_an_import_and_a_function_f_in_different_places():
+    their_f = F.replace("'f'", "0")
     ours = "import re\n" + BASE + F
     theirs = BASE.replace("os\n", "os\nimport io\n" + their_f)
     result = merged("a.py", BASE, ours, theirs)
