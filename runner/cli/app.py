@@ -18,7 +18,7 @@ _SECTIONS = {
     "Review": ("status", "diff", "show", "steps", "ui"),
     "Decide": ("commit", "rollback", "undo", "redo"),
     "Steer": ("sync", "resolve", "back", "fork", "edit", "path", "note"),
-    "Share": ("export", "import"),
+    "Share": ("export", "import", "merge-file"),
     "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
 }
 _NAMES = [name for section in _SECTIONS.values() for name in section]
@@ -31,7 +31,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _NAMES:
             return None
-        file = "import_" if cmd_name == "import" else cmd_name
+        file = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         module = import_module(f"cowtask.runner.cli.commands.{file}")
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
         return next(command for command in commands if command.name == cmd_name)
