@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .languages import language_of
 from .lines import count_changes
-from .references.facts import FAMILIES, References
+from .references.facts import FAMILIES, References, Version
 from .values import Labels, is_binary
 from .workers import OutlineError, Worker
 
@@ -59,6 +59,8 @@ class _Batch:
         binary = is_binary(old) or is_binary(new)
         index = len(self.labels)
         self.labels.append(Labels(binary=binary))
+        if before is None and after == b"":  # It can make a folder a package.
+            self.references[index] = References(None, Version())
         if binary or old == new:
             return
         if language := language_of(path, new, old):

@@ -250,12 +250,8 @@ class _Merge:
         if len(namesakes) == 1:
             home, new = namesakes[0]
             if home == path:
-                name = shown(home, new.name, changer.new[home])
-                return (
-                    ("moved", container_of(new.name))
-                    if name == self._shown(found)
-                    else ("renamed", name)
-                )
+                name, package = shown(home, new.name, changer.new[home]), container_of(new.name)
+                return ("moved", package) if name == self._shown(found) else ("renamed", name)
             return "moved", home
         return "deleted", None
 

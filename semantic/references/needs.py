@@ -1,6 +1,7 @@
 """Which changes of one side need which others."""
 
 import builtins
+import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,8 +23,8 @@ from .facts import (
     container_of,
     last_word,
 )
-from .lookup import Found, Index, Trace, ends
-from .modules import PACKAGED, family_of
+from .lookup import FILE, Found, Index, Trace, ends
+from .modules import PACKAGED, ancestors, family_of
 from .sides import Files, Moves, Side, essence, shown
 
 # Lists, maps, strings and files have these too, so a call of one on an unknown value says nothing.
@@ -36,7 +37,7 @@ _COMMON_METHODS = """
 
 
 class Part(NamedTuple):
-    """A change that can be taken alone."""
+    """A change that can be taken alone. A new class has one for each member, too."""
 
     path: str
     symbol: str | None
@@ -113,8 +114,8 @@ class _Finder:
             definition = found.definition
             if definition.kind == MODULE:
                 is_new = found.path in self.side.moved or found.path not in self.side.old
-                if is_new and found.path != path and "|" in use.name:
-                    yield found
+                if found.path != path and "|" in use.name:
+                    yield from [found] * is_new + self._new_packages(found.path)
             elif definition.part == UNCHANGED:
                 continue
             elif use.call and found in reached and definition.kind == FUNCTION:
@@ -125,6 +126,12 @@ class _Finder:
                 yield found
         if not trace.ends and use.age >= NEW:
             yield from self._likely(use, trace, index, path, unnamed)
+
+    def _new_packages(self, path: str) -> list[Found]:
+        """Python runs the `__init__.py` of each folder above a module."""
+        files = (posixpath.join(folder, "__init__.py") for folder in ancestors(path))
+        new = (each for each in files if each in self.side.new and each not in self.side.old)
+        return [Found(each, FILE) for each in new if family_of(path) == "python"]
 
     def _olds(self, found: Found) -> list[Definition]:
         """What a name was before, or nothing if it is new."""

@@ -15,7 +15,9 @@ Moves = Mapping[str, str]
 class Side:
     def __init__(self, files: Files, moved: Moves | None = None) -> None:
         self.moved = {new: old for new, old in (moved or {}).items() if family_of(new)}
-        self.files = {path: each for path, each in files.items() if each.old or each.new}
+        self.files = {
+            path: each for path, each in files.items() if family_of(path) and (each.old or each.new)
+        }
         for path in self.moved:  # Of a file that moved unedited, only the name is known.
             self.files.setdefault(path, References(Version(), Version()))
         self.old = {self.moved.get(p, p): each.old for p, each in self.files.items() if each.old}

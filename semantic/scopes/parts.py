@@ -10,6 +10,8 @@ from ..nodes import Span
 from ..references.facts import IMPORT, UNCHANGED, WILDCARD, Definition, last_word
 from .reader import Declared, Reader, span_at
 
+_COMMENTS = (b"#", b"//", b"/*")
+
 Key = tuple[int, int]
 """A version, 0 for the old and 1 for the new, and the index of a statement in it."""
 
@@ -27,7 +29,7 @@ class Parts:
             if pair is root:
                 self._add_statements()
             else:
-                self._add_symbol(pair)
+                self._add_symbol(pair, pair.name)
         for regions in self._regions:
             regions.sort()
 
@@ -45,13 +47,16 @@ class Parts:
     def line(self, side: int, offset: int) -> int:
         return bisect_right(self._lines[side], offset + self._shifts[side])
 
-    def _add_symbol(self, pair: Pair) -> None:
+    def _add_symbol(self, pair: Pair, symbol: str) -> None:
+        """A new container is listed as one symbol, but its members can be taken alone."""
         old = pair.twin.old if pair.twin else pair.old
         for side, node in enumerate((old, pair.new)):
             if node:
-                holes = node.members if pair.old and pair.new else ()
+                holes = node.members if pair.new and not pair.twin else ()
                 self._add_region(side, node.start, node.end, ((m.start, m.end) for m in holes))
-        self.parts.append((pair.name, (pair.name,)))
+        self.parts.append((symbol, (pair.name,)))
+        for member in () if old else pair.members:
+            self._add_symbol(member, symbol)
 
     def _add_region(self, side: int, start: int, stop: int, holes: Iterable[Span]) -> None:
         for first, last in (*holes, (stop, stop)):
@@ -117,7 +122,7 @@ class Parts:
         """The changed lines of each statement, and which old and new statements go together.
 
         They do if they share a line or define the same name. Those that define nothing do if they
-        stand in one run of changed lines.
+        stand in one run of changed lines. A comment goes with the statement directly below it.
         """
         changed: dict[Key, set[int]] = defaultdict(set)
         links: dict[object, list[Key]] = defaultdict(list)
@@ -135,11 +140,17 @@ class Parts:
                     links["line", number].append((side, index))
                     continue
                 changed[side, index].add(bisect_right(self._lines[side], item.start))
-                if (side, index) not in declared:
+                is_comment = self._root.sources[side].data.startswith(_COMMENTS, item.start)
+                if (side, index) not in declared and not is_comment:
                     links["run", run].append((side, index))
         for key in list(changed):
             for each in declared.get(key, ()):
                 links["name", _identity(each.definition)].append(key)
+            side, index = key
+            below = changed.get((side, index + 1))
+            is_comment = self._root.sources[side].data.startswith(_COMMENTS, spans[side][index][0])
+            if is_comment and below and min(below) == max(changed[key]) + 1:
+                links["comment", key] += key, (side, index + 1)
         groups = {key: [key] for key in changed}
         for keys in links.values():
             for key in keys[1:]:

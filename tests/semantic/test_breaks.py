@@ -2,9 +2,9 @@
 
 import pytest
 
+from cowtask.semantic import breaks
 from cowtask.semantic.labels import label_with_references
 from cowtask.semantic.references import References, can_break, find_breaks
-from cowtask.semantic.uses import breaks
 from support.patches import changes
 
 
@@ -128,6 +128,23 @@ CASES = {
         "== shop/cart.py\n-def total(a): pass\n+def total(a, b): pass",
         "== a.py\n from shop import total\n+def f(): total(1)",
         [f"a.py::f: total {RESIGNED}"],
+    ),
+    "both sides made the caller": (
+        RENAMED + "== a.py\n     from shop import cart\n    +def f(): cart.amount([])\n",
+        "== a.py\n from shop import cart\n+def f(): cart.total([])",
+        [],
+    ),
+    "an old call in a moved file": (
+        RENAMED,
+        "== a.py\n-from shop import cart\n-def f(): cart.total([])\n"
+        "== z.py\n+from shop import cart\n+def f(): cart.total([])",
+        [],
+    ),
+    "C#, into another namespace": (
+        "== Cart.cs\n-namespace Shop;\n+namespace Shop.Carts;\n class Cart {}",
+        "== A.cs\n using Shop;\n class A {\n+  Cart cart;\n }\n"
+        "== B.cs\n namespace Shop;\n class B {\n+  Cart cart;\n }",
+        ["A.cs::A.cart: Cart was moved to Shop.Carts"],
     ),
     "JavaScript": (
         "== b.js\n-export function total(a) { return a }\n+export function sum(a) { return a }",

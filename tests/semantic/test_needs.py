@@ -1,12 +1,17 @@
 """Which changes need which. Each case is a patch: a line begins with +, - or a space."""
 
+from os.path import basename
+from pathlib import Path
+from random import Random
+
 import pytest
 
-from cowtask.semantic import outline, select
+from cowtask.semantic import needs, outline, select
 from cowtask.semantic.labels import label_with_references
-from cowtask.semantic.references import References, find_needs, sources
-from cowtask.semantic.uses import needs
+from cowtask.semantic.references import References, find_needs, knows, sources
 from support.patches import changes
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def spoken(files, part):
@@ -576,3 +581,43 @@ def test_an_import_needs_the_move_of_its_file():
         ("a.py", "new.py", False),
         ("new.py", "a.py", True),
     ]
+
+
+def test_each_member_of_a_new_class_has_its_own_needs():
+    files = changes("""
+        == a.py
+        +import os
+        +import re
+        +class C:
+        +    def a(self): return self.b()
+        +    def b(self): return os.sep
+        +    def c(self): return re.I
+        """)
+    assert [(need.part[1:], need.needed.selectors) for need in needs(files)] == [
+        (("C", ("C.a",)), ("C.b",)),
+        (("C", ("C.b",)), ("#L1",)),
+        (("C", ("C.c",)), ("#L2",)),
+    ]
+
+
+def test_a_statement_brings_the_comment_above_it():
+    files = changes("== a.py\n+A = 1\n+# Why,\n+# at length.\n+B = 2\n+def f(): return B")
+    assert [need.needed.selectors for need in needs(files)] == [("#L2-4",)]
+
+
+def test_an_import_needs_the_empty_file_that_makes_a_package():
+    files = changes("== pkg/v.py\n+def h(): pass\n== a.py\n+from pkg.v import h")
+    found = needs(files | {"pkg/__init__.py": (None, b"")})
+    assert {need.needed[:2] for need in found} == {("pkg/v.py", "h"), ("pkg/__init__.py", None)}
+
+
+@pytest.mark.parametrize("path", sorted(filter(knows, map(str, FIXTURES.iterdir()))), ids=basename)
+def test_damage_costs_no_file_its_labels(path):
+    whole, random = Path(path).read_bytes(), Random(1)
+    cuts = [random.randrange(len(whole)) for _ in range(15)]
+    damaged = [whole[:cut] + whole[cut + random.randint(1, 30) :] for cut in cuts]
+    found = label_with_references((path, whole, each) for each in damaged)
+    assert [labels.reason for labels, _ in found] == [None] * len(cuts)
+    assert all(file.old.definitions for _, file in found)
+    for _, file in found:
+        assert all(need.part != need.needed for need in find_needs({path: file}))
