@@ -14,8 +14,9 @@ _QUERIES = (
     "/-/npm/v1/security/audits/quick",
     "/git-upload-pack",
 )
-# With these, a GET can become another method or another protocol.
-_DISGUISES = (b"upgrade", b"x-http-method", b"x-http-method-override", b"x-method-override")
+_UPGRADES = (b"upgrade", b"http2-settings")
+# With these, a GET can become another method.
+_DISGUISES = (b"x-http-method", b"x-http-method-override", b"x-method-override")
 
 
 def check(request: h11.Request, to: Destination, registries: Sequence[Registry]) -> None:
@@ -28,6 +29,17 @@ def check(request: h11.Request, to: Destination, registries: Sequence[Registry])
         reads = request.method in (b"GET", b"HEAD") and not has_body
     if not reads or not headers.keys().isdisjoint(_DISGUISES):
         raise refusal(to.host, to.port, "is open only for downloads")
+
+
+def without_upgrade(request: h11.Request) -> h11.Request:
+    """Cargo offers HTTP/2. If the server took that up, the later requests could not be judged."""
+    kept = [pair for pair in request.headers.raw_items() if pair[0].lower() not in _UPGRADES]
+    return h11.Request(
+        method=request.method,
+        target=request.target,
+        headers=kept,
+        http_version=request.http_version,
+    )
 
 
 def destination_within(tunnel: Destination, request: h11.Request) -> Destination:

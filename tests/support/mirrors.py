@@ -13,6 +13,8 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from cowtask.sandbox.confine.registries import SYSTEM_FILES
+
 ADDRESS, NAME = "10.9.8.7", "mirror.example.com"
 PLAIN, SECURE = 8081, 8443
 
@@ -32,7 +34,7 @@ class Handler(SimpleHTTPRequestHandler):
 
     def log_request(self, *_):
         with open(f"{self.directory}.log", "a") as log:
-            log.write(f"{self.command} {self.path}\n")
+            log.write(f"{self.command} {self.path}{' upgrade' * ('Upgrade' in self.headers)}\n")
 
 
 @contextmanager
@@ -61,6 +63,7 @@ def private_network(top):
     """Gives the words that run a command in it. It has no route to anywhere. Needs root.
 
     `top/served` is at ADDRESS and NAME, on PLAIN and SECURE. `top/ca.pem` vouches for the latter.
+    It is on PLAIN of that network's loopback too.
     """
     openssl = partial(subprocess.run, cwd=top, check=True, capture_output=True)
     new = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
@@ -79,11 +82,17 @@ def _hold(top):
     subprocess.run(["ip", "address", "add", f"{ADDRESS}/32", "dev", "lo"], check=True)
     (top / "hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n{ADDRESS} {NAME}\n")
     subprocess.run(["mount", "--bind", top / "hosts", "/etc/hosts"], check=True)
+    # The machine's own registries are no part of a test.
+    for tool, paths in SYSTEM_FILES.items():
+        (top / f"no-{tool}").write_text("<settings/>" * (tool == "maven"))
+        for path in filter(os.path.isfile, paths):
+            subprocess.run(["mount", "--bind", top / f"no-{tool}", path], check=True)
     # sshd needs this folder, and the machine's own /run stays as it is.
     subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
     os.mkdir("/run/sshd")
     folder = top / "served"
-    with serving(folder, ADDRESS, PLAIN), serving(folder, ADDRESS, SECURE, top / "leaf.pem"):
+    secure = serving(folder, ADDRESS, SECURE, top / "leaf.pem")
+    with serving(folder, ADDRESS, PLAIN), serving(folder, port=PLAIN), secure:
         print("ready", flush=True)
         sys.stdin.read()
 

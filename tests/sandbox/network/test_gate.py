@@ -177,7 +177,6 @@ def test_no_registry_is_at_a_link_local_address():
         ("DELETE", "/npm/a", None, False),
         ("GET", "/npm/a", ("Content-Length", "2"), False),
         ("GET", "/npm/a", ("Transfer-Encoding", "chunked"), False),
-        ("GET", "/npm/a", ("Upgrade", "h2c"), False),
         ("GET", "/npm/a", ("X-HTTP-Method-Override", "PUT"), False),
     ],
 )
