@@ -27,7 +27,7 @@ _DIRECTIVE = re.compile(
 # Files with a script's dependencies, or with C for cgo, in comments that look like any other.
 _CODE_IN_COMMENTS = re.compile(rb'# /// script|import "C"')
 # White space inside these is content, whether or not the grammar gives it a node.
-_VERBATIM = re.compile(
+VERBATIM = re.compile(
     "string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline|sigil|quoted_template"
 )
 # Here a space between two tokens can be seen on the page, or splits a word.
@@ -44,7 +44,7 @@ class Marker:
     ) -> None:
         """`are_valid` is a stricter judge than the grammar, and slow, so it is asked last."""
         self._are_valid = are_valid
-        self._old, self._new = _Version(language, old), _Version(language, new)
+        self._old, self._new = Version(language, old), Version(language, new)
         # A carriage return alone ends a comment in some languages and not in others.
         self._provable = not language.large and all(
             source.data and source.parsed.parses and not LONE_CR.search(source.data)
@@ -60,7 +60,7 @@ class Marker:
             return ()
         if new.kind in CALLABLES and self._old.signature(old) != self._new.signature(new):
             return (SIGNATURE_CHANGED,)
-        marks = self._cosmetic(_own_spans(old), _own_spans(new))
+        marks = self._cosmetic(own_spans(old), own_spans(new))
         # Own text that is the same may still have changed places with a member.
         if marks and old.members and new.members and _order(pair, 0) != _order(pair, 1):
             return ()
@@ -69,7 +69,7 @@ class Marker:
     def is_edited(self, pair: Pair) -> bool:
         """Whether more of its own text changed than its name and white space."""
         old, new = (
-            version.words(_without(_own_spans(node), node.name)) if node else b""
+            version.words(_without(own_spans(node), node.name)) if node else b""
             for version, node in ((self._old, pair.old), (self._new, pair.new))
         )
         return old != new
@@ -85,7 +85,7 @@ class Marker:
         return () if _CODE_IN_COMMENTS.search(old.data + new.data) else (COMMENTS_ONLY,)
 
 
-def _own_spans(node: Node) -> list[Span]:
+def own_spans(node: Node) -> list[Span]:
     edges = [node.start]
     for member in node.members:
         edges += (member.start, member.end)
@@ -136,7 +136,7 @@ def _uncommented(source: Source, spans: list[Span]) -> bytes:
     return b" ".join(parts).removeprefix(BOM)
 
 
-class _Version:
+class Version:
     def __init__(self, language: Language, source: Source) -> None:
         self._language, self._source, self.data = language, source, source.data
 
@@ -210,7 +210,7 @@ class _Version:
         cursor, depth = self._root.walk(), 0
         while (node := cursor.node) and node.start_byte < stop:
             is_comment = "comment" in node.type
-            is_leaf = not node.child_count or bool(_VERBATIM.search(node.type))
+            is_leaf = not node.child_count or bool(VERBATIM.search(node.type))
             if node.start_byte >= start and depth and not is_comment:
                 content = text[node.start_byte : min(node.end_byte, stop)] if is_leaf else b""
                 if node.type != "line_continuation":
