@@ -169,6 +169,8 @@ class Proxy:
             await accept_tunnel(client)
             await self._attend(client.stream, to, client.http.trailing_data[0])
             return
+        if way.registries:
+            request = downloads.without_upgrade(request)
         passage = opening.plain_passage(self._keyring, request, to) if to.path else None
         async with await self._open(to, via, way) as stream:
             server = Peer(stream, h11.CLIENT)
