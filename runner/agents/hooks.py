@@ -60,20 +60,30 @@ def inject(
     spec = spec._replace(readable=(*spec.readable, folder), mounts=mounts)
     command = command._replace(env=env)
     if found.agent:
+        from cowtask.runner.agents.keys import AgentKeys
         from cowtask.runner.agents.settings import Settings
 
         visit = _visit(spec, command, folder / found.agent.name)
+        keys = AgentKeys(found.agent, visit, spec, command)
+        # First, since a project's `.env` can refer to a variable, and so give it another name.
+        visit = visit._replace(env=keys.hide(env, env))
         variables = found.agent.variables(visit)
         _write(visit.folder, variables.files)
         if redact:
             redact.learn_variables({k: v for k, v in variables.env.items() if v[:1] != "/"})
         argv = (*command.argv, *variables.last_arguments) if found.alone else command.argv
-        command = command._replace(argv=argv, env={**env, **variables.env})
+        env = keys.hide({**visit.env, **variables.env}, variables.loaded)
+        command = command._replace(argv=argv, env=env)
+        spec = spec._replace(keys=spec.keys._replace(held=tuple(keys.held)))
+        visit = visit._replace(masks={key.value: key.mask for key in keys.held})
         spec, command = _welcome(found.agent, own, spec, command)
         settings = Settings(found.agent, visit, private, spec)
         spec = spec._replace(readable=settings.carry())
-        for line in settings.tell(spec, command, variables.unmasked):
+        real = [name for name in variables.unmasked if not keys.is_hidden(variables.loaded[name])]
+        for line in settings.tell(spec, command, real, keys.notices()):
             tell(line)
+    if redact:
+        redact.learn(text for key in spec.keys.held for text in (key.value, key.mask))
     private.save()
     return spec, command, own.lacking
 
@@ -127,6 +137,6 @@ def _welcome(
     if Path(argv[0]).name == agent.name:
         argv = (argv[0], *injection.arguments, *argv[1:])
     # In the other modes, to list a host would also open it on private addresses.
-    if network.mode == "listed":
+    if network.mode in ("listed", "ask"):
         network = network._replace(allow=(*network.allow, *agent.model_hosts()))
     return spec._replace(network=network), command._replace(argv=argv, env=env)

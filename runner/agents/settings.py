@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from itertools import islice
@@ -17,6 +17,7 @@ from typing import Any
 
 from cowtask.runner.agents import configs
 from cowtask.runner.agents.protocol import Agent, LeftOut, Visit, read_flag
+from cowtask.runner.secrets.keys import hidden
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import host
 from cowtask.sandbox.confine.home import PrivateHome
@@ -34,6 +35,7 @@ class Settings:
 
     def __init__(self, agent: Agent, visit: Visit, private: PrivateHome, spec: Spec) -> None:
         self._agent, self._visit, self._private = agent, visit, private
+        self._keys = spec.keys.held
         self._asked = {os.path.realpath(path): path for path in spec.readable}
         self._readable = list(spec.readable)
         self._left_out: list[LeftOut] = []
@@ -51,7 +53,7 @@ class Settings:
             self._carry(name, source)
         for name, document in agent.extracts(visit).items():
             self._documents.append(document)
-            data = json.dumps(document).encode()
+            data = hidden(json.dumps(document), self._keys).encode()
             if self._private.wants(name, version := zlib.crc32(data)):
                 self._private.write(name, data, origin=version)
         for variable in agent.path_variables:
@@ -85,6 +87,8 @@ class Settings:
             relocated = any(fnmatch(name, pattern) for pattern in self._agent.relocated)
             # The paths inside differ between the isolations, and a task may change its own.
             origin = status.st_mtime_ns ^ (zlib.crc32(bytes(self._visit.home)) * relocated)
+            # Whether keys are masked differs between runs too.
+            origin ^= zlib.crc32("".join(key.mask for key in self._keys).encode())
             if not self._private.wants(name, origin):
                 continue
             try:
@@ -92,6 +96,7 @@ class Settings:
             except OSError:
                 continue
             data = self._relocate(name, data) if relocated else data
+            data = os.fsencode(hidden(os.fsdecode(data), self._keys)) if self._keys else data
             self._private.write(name, data, status.st_mode & 0o700 | 0o600, origin)
 
     def _relocate(self, name: str, data: bytes) -> bytes:
@@ -146,7 +151,9 @@ class Settings:
             self._show((path if lone else path.parent).resolve())
         return path
 
-    def tell(self, spec: Spec, command: Command, unmasked: Sequence[str]) -> list[str]:
+    def tell(
+        self, spec: Spec, command: Command, unmasked: Sequence[str], of_keys: Mapping[str, str]
+    ) -> list[str]:
         """A line for each thing that stays outside or is unmasked, once in the life of a task."""
         agent, note = self._agent, spec.home / f"{self._agent.name}.told"
         found = [*agent.left_out(self._visit._replace(env=command.env)), *self._left_out]
@@ -163,6 +170,7 @@ class Settings:
         }
         for name in unmasked:
             lines[name] = f"{agent.name} gets the real {name} of the project's .env, as outside"
+        lines |= of_keys
         if new := [key for key in lines if key not in told]:
             disk.save(note, os.fsencode("".join(f"{key}\n" for key in (*told, *new))))
         return [lines[key] for key in new]

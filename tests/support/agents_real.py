@@ -9,7 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from cowtask.sandbox.network.authority import Authority
+from support.keyed_server import pem
 from support.needs import need_program
 from support.project import TASK
 
@@ -138,6 +142,7 @@ def _headless(name, prompt, resume):
 class RealAgent:
     def __init__(self, name, project, scratch):
         self.name, self._project, self._scratch = name, project, scratch
+        self._host, self._mounts = "localhost", []
         path = [install(name), Path(need_program("node")).parent, "/usr/bin", "/bin"]
         self.env = _ENV[name] | {
             "PATH": os.pathsep.join(map(str, path)),
@@ -153,13 +158,39 @@ class RealAgent:
             trusted = {str(project.root): "TRUST_FOLDER"}
             (Path.home() / ".gemini/trustedFolders.json").write_text(json.dumps(trusted))
 
+    def over_tls(self, host="model.test"):
+        """Give the model a name, and a certificate from an authority that the user trusts."""
+        authority, key = Authority([host]), ec.generate_private_key(ec.SECP256R1())
+        (self._scratch / "received.pem").write_bytes(
+            authority.issue(host, key).public_bytes(Encoding.PEM)
+            + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        )
+        (root := self._scratch / "root.pem").write_text(pem(authority))
+        (hosts := self._scratch / "hosts").write_text(f"127.0.0.1 localhost {host}\n")
+        # Landlock shares the list of processes, and a search of it must meet only the test's own.
+        self._mounts = ["--ro-bind", hosts, "/etc/hosts", "--unshare-pid", "--proc", "/proc"]
+        self._host = host
+        url = f"https://{host}:{PORT}"
+        self.env = {name: value.replace(_URL, url) for name, value in self.env.items()}
+        self.env["NODE_EXTRA_CA_CERTS"] = str(root)
+        for file, text in _FILES.get(self.name, {}).items():
+            (Path.home() / file).write_text(text.replace(_URL, url))
+        return self
+
     def beside_a_model(self, *script):
         """The words to put before a command, so that it can reach only a model with that script."""
         received = self._scratch / "received"
         received.write_text("")
         only_loopback = [need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net"]
         model = [sys.executable, Path(__file__).with_name("scripted_model.py"), str(PORT)]
-        return [*only_loopback, "--die-with-parent", *model, json.dumps(script), received]
+        return [
+            *only_loopback,
+            *self._mounts,
+            "--die-with-parent",
+            *model,
+            json.dumps(script),
+            received,
+        ]
 
     def prompt(self, prompt, *script, resume=(), through=()):
         """Run one prompt, which the model answers by the script. Gives all that the model got."""
@@ -167,7 +198,7 @@ class RealAgent:
         return self.run([*self.task("run"), "--", *command], *script)
 
     def task(self, verb):
-        network = ["--net", "listed", "--allow-host", f"localhost:{PORT}"]
+        network = ["--net", "listed", "--allow-host", f"{self._host}:{PORT}"]
         return [TASK, verb, "default", *self._project.flags, *network, "--timeout", "150"]
 
     def run(self, command, *script, typed="", check=True):

@@ -4,11 +4,13 @@ Usage: scripted_model.py PORT SCRIPT RECEIVED COMMAND...
 
 SCRIPT is a JSON list of ["edit", PATH, OLD, NEW], ["shell", COMMAND] and ["say", TEXT].
 The requests are appended to the file RECEIVED, and their keys to RECEIVED.keys.
+If there is a file RECEIVED.pem, with a certificate and its key, the server speaks TLS.
 """
 
 import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -162,6 +164,10 @@ def main(port, script, received, *command):
         sys.exit("an agent is only started in a network namespace that has nothing but loopback")
     server = ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
     server.script, server.pending, server.received = json.loads(script), [], received
+    if os.path.exists(f"{received}.pem"):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(f"{received}.pem")
+        server.socket = context.wrap_socket(server.socket, True, do_handshake_on_connect=False)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return subprocess.call(command)
 

@@ -51,6 +51,9 @@ class Runs:
         self.flags = [line.split("`")[1] for line in self.told if "`" in line]
         return self.command.env
 
+    def mask(self, value):
+        return next(key.mask for key in self.spec.keys.held if key.value == value)
+
     def files(self, folder):
         top = self.home / folder
         return {str(path.relative_to(top)) for path in top.rglob("*") if path.is_file()}
@@ -86,7 +89,7 @@ def test_aider_gets_its_own_variables_in_its_own_order(run, scratch_home, monkey
     env = run("aider", "--env", "AWS_SECRET_ACCESS_KEY")
     assert loaded_last_by_aider(env) == {
         "OPENROUTER_API_KEY": "from-oauth",
-        "OPENAI_API_KEY": KEY,
+        "OPENAI_API_KEY": run.mask(KEY),
         "AIDER_MODEL": "project",
         "AIDER_X": "",
         "AWS_SECRET_ACCESS_KEY": "given-on-purpose",
@@ -94,7 +97,9 @@ def test_aider_gets_its_own_variables_in_its_own_order(run, scratch_home, monkey
     assert OTHER not in str(env)
     assert run.redact(f"it is {KEY}, in the project") == "it is [secret], in the project"
     assert run.flags == ["--read ~/.env"]
-    assert run.told[1:] == ["aider gets the real OPENAI_API_KEY of the project's .env, as outside"]
+    assert run.told[1:] == []
+    assert loaded_last_by_aider(run("aider", isolation="none"))["OPENAI_API_KEY"] == KEY
+    assert "aider gets the real OPENAI_API_KEY of the project's .env, as outside" in run.told
     assert KEY not in str(run("make"))
 
 
@@ -127,7 +132,7 @@ def test_gemini_trusts_the_copy_as_it_does_the_workspace(rules, expected, run, s
     env = run("gemini", isolation="landlock")
     inside = json.loads((run.home / ".gemini/trustedFolders.json").read_text())
     assert inside == {f"{run.copy}{rest}": level for rest, level in expected.items()}
-    assert (env["GEMINI_API_KEY"], "STRIPE_KEY" in env) == (KEY, False)
+    assert (env["GEMINI_API_KEY"], "STRIPE_KEY" in env) == (run.mask(KEY), False)
     assert ("GEMINI_MODEL" in env) == (expected.get("") == "TRUST_FOLDER")
 
 
@@ -167,11 +172,13 @@ def test_what_stays_outside_is_named_once_and_its_flag_carries_it(run, scratch_h
     put(scratch_home / ".codex/sessions/old.jsonl", "")
     put(
         scratch_home / ".codex/config.toml",
-        'model_providers.mine.env_key = "GATEWAY_TOKEN"\n[mcp_servers.a]\ncommand = "/bin/sh"\n'
+        'model_providers.mine.env_key = "GATEWAY_TOKEN"\n'
+        'model_providers.mine.base_url = "https://gateway.test"\n'
+        '[mcp_servers.a]\ncommand = "/bin/sh"\n'
         f'args = ["{scratch_home}/my tools/server.js"]\nenv_vars = ["TRACKER_TOKEN", "HOME"]\n',
     )
     env = run("codex")
-    assert (env["GATEWAY_TOKEN"], "TRACKER_TOKEN" in env) == (KEY, False)
+    assert (env["GATEWAY_TOKEN"], "TRACKER_TOKEN" in env) == (run.mask(KEY), False)
     assert run.files(".codex") == {"config.toml"}
     flags = run.flags
     assert flags == [
@@ -221,7 +228,7 @@ def test_bedrock_gets_its_hosts_and_its_token_but_no_aws_login(run, scratch_home
     assert run.flags == ["--env AWS_SECRET_ACCESS_KEY --read ~/.aws"]
     assert "bedrock-runtime.eu-west-1.amazonaws.com" in run.spec.network.allow
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)
-    assert run("claude")["AWS_BEARER_TOKEN_BEDROCK"] == KEY
+    assert run("claude")["AWS_BEARER_TOKEN_BEDROCK"] == run.mask(KEY)
 
 
 @pytest.mark.parametrize(
