@@ -43,7 +43,7 @@ def fork(
             return
         task = apply.with_copy(task)
         with throwaway(state) as new:
-            new = _copy_task(apply, task, new)
+            new = copy_task(apply, task, new)
             storage.fork(task, new)
             if reversal:
                 apply.to_copy(new, reversal)
@@ -57,7 +57,8 @@ def fork(
             new.describe_copy()
 
 
-def _copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
+def copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
+    """Give a new task the base, the copy, `.git` and the home of another, but no step."""
     ledger, row = task.state.ledger, task.row
     progress = partial(task.state.observer.progress, "forking")
     folder = writes.next_copy(new)
