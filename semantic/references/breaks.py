@@ -5,7 +5,6 @@ would be with both changes. It is a break only if it worked in the first, and is
 the second.
 """
 
-import builtins
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,16 +27,10 @@ from .facts import (
     joined,
     last_word,
 )
+from .libraries import is_built_in
 from .lookup import Found, Trace, ends, indexes
 from .modules import family_of
 from .sides import Files, Moves, Side, shown
-
-# A file that stops defining one of these gets the language's own.
-_BUILT_IN = {
-    "python": frozenset(dir(builtins)),
-    "go": frozenset({"min", "max", "clear", "any", "comparable"}),
-    "rust": frozenset({"Result", "Option", "TryFrom", "TryInto", "FromIterator", "matches!"}),
-}
 
 
 class Break(NamedTuple):
@@ -193,7 +186,7 @@ class _Merge:
         file = changer.files[changer.new_paths.get(found.path, found.path)]
         if definition.kind == MODULE:
             return False
-        if name in file.lingering or name in _BUILT_IN.get(family, ()) or definition.overrides:
+        if name in file.lingering or is_built_in(family, name) or definition.overrides:
             return True
         if word == CONSTRUCTOR or (word.startswith("__") and word.endswith("__") and "." in name):
             return True

@@ -1,6 +1,7 @@
 """Whether a call fits a function's parameters."""
 
 from .facts import EITHER, KEYWORD, KEYWORDS, POSITION, REST, Call, Definition
+from .libraries import LITERAL_OF
 
 
 def fits(call: Call, function: Definition, through_instance: bool) -> bool:
@@ -14,6 +15,10 @@ def fits(call: Call, function: Definition, through_instance: bool) -> bool:
     ordered = [each for each in parameters if each.passed in (POSITION, EITHER)]
     if positions > len(ordered) and REST not in ways:
         return False
+    literals = call.literals[call.positions - positions :]
+    for literal, parameter in zip(literals, ordered, strict=False):
+        if literal not in (" ", LITERAL_OF.get(parameter.type.lstrip(":"), literal)):
+            return False
     left = ordered[positions:] + [each for each in parameters if each.passed == KEYWORD]
     named = {each.name for each in left if each.passed != POSITION}
     if KEYWORDS not in ways and not named.issuperset(call.keywords):

@@ -41,6 +41,8 @@ class Call(NamedTuple):
     keywords: tuple[str, ...] = ()
     spread: bool = False
     """Whether it passes further arguments, whose number the text does not tell."""
+    literals: str = ""
+    """For each position: n for a number, s for a string, b for a truth value, or a space."""
 
 
 class Definition(NamedTuple):
@@ -135,7 +137,7 @@ def _version(
 ) -> Version:
     for row in uses:
         if call := row[2]:
-            row[2] = Call(call[0], tuple(call[1]), call[2])
+            row[2] = Call(call[0], tuple(call[1]), *call[2:])
     return Version(package, shared + _definitions(definitions), tuple(map(Use._make, uses)))
 
 

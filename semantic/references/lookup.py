@@ -80,6 +80,7 @@ class Index:
                 while (name := container_of(name)) and (space, name) not in self.containers:
                     self.containers.add((space, name))
         self.folders = {folder for space in self.files for folder in ancestors(space)}
+        self._endings = set(map(posixpath.basename, (*self.files, *self.folders)))
 
     def key(self, found: Found) -> tuple[str, str]:
         """Where files share a space, each still has its own imports."""
@@ -111,6 +112,8 @@ class Index:
         return self._traces[key]
 
     def _module(self, path: str, module: str) -> str | None:
+        if self.family == "python" and (word := last_word(module)) and word not in self._endings:
+            return None  # Most imports name no changed file, and this is the quick way to tell.
         spaces = list(candidates(path, module))
         known = [each for each in spaces if each in self.files]
         if self.family == "go":

@@ -22,7 +22,7 @@ SUFFIXES = {
 }
 # These files stand for their folder.
 INDEXES = {"python": ("__init__",), "ecmascript": ("index",), "rust": ("mod", "lib", "main")}
-_SOURCE_FOLDERS = ("", "src", "lib")
+_SOURCE_FOLDERS = ("", "src/", "lib/")
 _RUST_TARGETS = ("tests", "examples", "benches", "bin")
 _GO_LIBRARY = """
     archive compress container crypto database debug encoding go hash html image io log math mime
@@ -97,7 +97,8 @@ def candidates(path: str, module: str) -> Iterator[str]:
 
 
 def _rooted(path: str, relative: str) -> Iterator[str]:
-    return (_normal(root, each, relative) for root in ancestors(path) for each in _SOURCE_FOLDERS)
+    roots = (root and f"{root}/" for root in ancestors(path))
+    return (f"{root}{each}{relative}" for root in roots for each in _SOURCE_FOLDERS)
 
 
 def _normal(*parts: str) -> str:

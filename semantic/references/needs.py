@@ -1,6 +1,5 @@
 """Which changes of one side need which others."""
 
-import builtins
 import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,17 +22,10 @@ from .facts import (
     container_of,
     last_word,
 )
+from .libraries import COMMON_METHODS, is_built_in, package_of
 from .lookup import FILE, Found, Index, Trace, ends
 from .modules import PACKAGED, ancestors, family_of
 from .sides import Files, Moves, Side, essence, shown
-
-# Lists, maps, strings and files have these too, so a call of one on an unknown value says nothing.
-_COMMON_METHODS = """
-    add append clear clone close collect contains copy count delete equals error extend filter find
-    first flush fmt foreach format get has index insert into is_empty isempty items iter join keys
-    len length lock map match next open parse pop push put read remove replace reset run send set
-    size sort split start stop string strip test to_string tostring trim update values write
-"""
 
 
 class Part(NamedTuple):
@@ -188,22 +180,28 @@ class _Finder:
         self, use: Use, trace: Trace, index: Index, path: str, unnamed: list[Found]
     ) -> Iterator[Found]:
         """For a name that leads nowhere, the new things that can be all that it means."""
-        word, family = last_word(use.name), index.family
+        family = index.family
         is_method = use.call is not None and (use.name.startswith(UNKNOWN) or "." in use.name)
         if is_method and (method := self._only_method(use, index, path)):
             yield method
         if is_method or use.name.endswith("!"):
             yield from unnamed
-        wildcards = trace.unseen if not trace.passed else []
-        if family == "csharp" and is_method:  # It may be an extension method.
-            wildcards = index.names.get((f"file {path}", WILDCARD), [])
-        is_builtin = family == "python" and hasattr(builtins, word)
-        if use.age == UNSEEN and not is_builtin:
-            yield from (
-                each
-                for each in wildcards
-                if each.definition.part != UNCHANGED and not self._olds(each)
-            )
+        if family == "csharp" and is_method and package_of(family, word := last_word(use.name)):
+            usings = index.names.get((f"file {path}", WILDCARD), [])
+            yield from self._bringing(word, use, usings, family)  # An extension method.
+        if not trace.passed:
+            first = last_word(use.name) if "|" in use.name else use.name.partition(".")[0]
+            yield from self._bringing(first, use, trace.unseen, family)
+
+    def _bringing(self, word: str, use: Use, wildcards: list[Found], family: str) -> list[Found]:
+        """Of the wildcards whose names are unknown, the new ones that may bring this word."""
+        new = [w for w in wildcards if w.definition.part != UNCHANGED and not self._olds(w)]
+        if not new or is_built_in(family, word):
+            return []
+        if package := package_of(family, word):
+            return [each for each in new if each.definition.target == f"|{package}"]
+        is_package = family == "java" and word.islower() and not use.call
+        return new if use.age == UNSEEN and not is_package else []
 
     def _only_method(self, use: Use, index: Index, path: str) -> Found | None:
         """The one new method of that name, if its file is this one or is imported by it."""
@@ -214,7 +212,7 @@ class _Finder:
             for each in index.named(word)
             if each.definition.kind == FUNCTION and container_of(each.definition.name)
         ]
-        if len(methods) != 1 or word.lower() in _COMMON_METHODS.split():
+        if len(methods) != 1 or word.lower() in COMMON_METHODS.split():
             return None
         (method,) = methods
         is_extension = index.family == "csharp" and method.definition.receiver
@@ -224,7 +222,7 @@ class _Finder:
             return None
         if not self._is_new_to_call(method, use, True):
             return None
-        if method.path == path or index.spaces[method.path] == index.spaces[path]:
+        if is_extension or method.path == path or index.spaces[method.path] == index.spaces[path]:
             return method
         for each in index.versions[path].definitions:
             if each.kind == IMPORT:
@@ -246,8 +244,8 @@ class _Finder:
         if file.old is None:
             return
         old_path = side.moved.get(path, path)
-        index = side.before[family_of(old_path)]
         for use in file.old.uses:
+            index = side.before[family_of(old_path)]
             trace = index.trace(old_path, use)
             reached, user = dict(ends(trace)), self.part(path, use.part)
             for found in trace.passed:
@@ -286,8 +284,11 @@ class _Finder:
         old_path = side.moved.get(path, path)
         if family not in side.after:
             return
+        kept = side.definitions(path, new=True)
         for old in side.old[old_path].definitions:
             if old.part == UNCHANGED or last_word(old.name) == WILDCARD:
+                continue
+            if any(each.part == old.part for each in kept.get(old.name, ())):
                 continue
             key = side.before[family_of(old_path)].key(Found(old_path, old))
             news = side.after[family].names.get(key, [])

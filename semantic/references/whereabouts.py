@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from .facts import NEW, WILDCARD, Version, last_word
+from .facts import KEPT, WILDCARD, Version, last_word
 from .modules import (
     INDEXES,
     SUFFIXES,
@@ -45,7 +45,7 @@ def _names(version: Version) -> Iterator[str]:
     for each in version.definitions:
         if each.target:
             targets.setdefault(last_word(each.name), []).append(each.target)
-    pending = {use.name for use in version.uses if use.age >= NEW}
+    pending = {use.name for use in version.uses if use.age != KEPT}
     if pending:
         pending.update(targets.get(WILDCARD, ()))
     for _ in range(4):  # From a field to its type, to its import, to the import of its module.

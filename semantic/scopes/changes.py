@@ -52,17 +52,12 @@ def references(
     shifts = [
         len(source.data) - len(text) for source, text in zip(root.sources, texts, strict=True)
     ]
-    # Most symbols are the same in both versions, and are read only in the new one.
-    same = list(_same_symbols(root)) if len(set(map(_packages, texts))) == 1 else []
-    old_same, new_same = (
-        sorted((pair[side].start - shift, pair[side].end - shift) for pair in same)
-        for side, shift in enumerate(shifts)
-    )
+    tops = [(trees.get(text) or syntax_tree(language, text)).root_node for text in texts]
+    # Most definitions are the same in both versions, and are read only in the new one.
+    old_same, new_same = _same(root, tops, texts, shifts)
     readers: list[Reader | None] = [
-        reader_type(text, (trees.get(text) or syntax_tree(language, text)).root_node, known)
-        if text
-        else None
-        for text, known in zip(texts, (old_same, ()), strict=True)
+        reader_type(text, top, known) if text else None
+        for text, top, known in zip(texts, tops, (old_same, ()), strict=True)
     ]
     parts = Parts(root, readers, shifts)
     definitions = _definitions(readers, parts, new_same)
@@ -82,8 +77,37 @@ def references(
     return References(old, new, tuple(parts.parts), tuple(parts.ties), lingering, created)
 
 
-def _packages(text: bytes) -> tuple[bytes, ...]:
-    return tuple(_PACKAGE.findall(b"\n" + text))
+def _same(
+    root: Pair, tops: list[ts.Node], texts: list[bytes], shifts: list[int]
+) -> tuple[list[Span], list[Span]]:
+    """The symbols and statements that did not change, in each version."""
+    if not all(texts) or len({tuple(_PACKAGE.findall(b"\n" + text)) for text in texts}) > 1:
+        return [], []
+    old_shift, new_shift = shifts
+    same = [
+        ((old.start - old_shift, old.end - old_shift), (new.start - new_shift, new.end - new_shift))
+        for old, new in _same_symbols(root)
+    ]
+    moves = {
+        slot.old.start - old_shift: slot.new.start - new_shift
+        for slot in root.slots
+        if slot.old and slot.new and not slot.pair
+    }
+    stops = dict(node.byte_range for node in tops[1].named_children)
+    symbols = [node.start - old_shift for node in root.sources[0].parsed.root.members]
+    wanted = ("package", "namespace", "file_scoped_namespace")  # They name all other definitions.
+    for start, stop in (
+        n.byte_range for n in tops[0].named_children if not n.type.startswith(wanted)
+    ):
+        new_start = moves.get(start, -1)
+        is_plain = bisect_right(symbols, start) == bisect_right(symbols, stop)
+        if (
+            is_plain
+            and new_start in stops
+            and texts[0][start:stop] == texts[1][new_start : stops[new_start]]
+        ):
+            same.append(((start, stop), (new_start, stops[new_start])))
+    return sorted(old for old, _ in same), sorted(new for _, new in same)
 
 
 def _same_symbols(pair: Pair) -> Iterator[tuple[Node, Node]]:
@@ -113,9 +137,9 @@ def _definitions(
         ]
         for reader, row in zip(readers, placed, strict=True)
     )
-    for definition, (each, _) in zip(new, placed[1], strict=True):
+    for definition, (each, part) in zip(new, placed[1], strict=True):
         if span_at(same, each.at.start_byte) is not None:
-            old.append(definition)
+            old.append(definition if part == UNCHANGED else definition._replace(part=UNCHANGED))
     # The shared ones come first, as `References.loads` has them.
     olds, news = dict.fromkeys(old), dict.fromkeys(new)
     shared = dict.fromkeys(each for each in news if each in olds)

@@ -294,7 +294,7 @@ class Ecmascript(Reader):
         pattern = node.child_by_field_name("pattern") or node.child_by_field_name("left") or node
         if pattern.type == "rest_pattern":
             return Parameter("", REST, True)
-        name = "" if pattern.named_child_count else self.text(pattern)
+        name = "".join(self.text(pattern).split())
         optional = node.type in ("optional_parameter", "assignment_pattern")
         optional |= node.child_by_field_name("value") is not None
         if node.type == "identifier":
@@ -305,6 +305,7 @@ class Ecmascript(Reader):
         return Parameter(name, POSITION, optional, self.type_text(node))
 
     def call(self, arguments: Node) -> Call:
+        """A tagged template and an element do not show what they pass."""
         return super().call(arguments) if arguments.type == "arguments" else Call(0, spread=True)
 
     def inner(self, node: Node, scope: Scope) -> Scope:
@@ -411,7 +412,9 @@ class Ecmascript(Reader):
     def on_jsx_opening_element(self, node: Node, scope: Scope) -> None:
         name = node.child_by_field_name("name")
         is_tag = name is not None and name.type == "identifier" and self.text(name)[:1].islower()
-        self.descend(node, scope, [name] if is_tag else [])
+        if name and not is_tag:
+            self.use_call(self.name(name), node, scope, node)
+        self.descend(node, scope, [name])
 
     on_jsx_self_closing_element = on_jsx_opening_element
 

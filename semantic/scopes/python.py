@@ -64,6 +64,7 @@ class Python(Reader):
     spreads = words("list_splat dictionary_splat")
     result = "return_type"
     hoists = True
+    checks_types = False
 
     def declare(self, body: Node, container: str) -> None:
         for node in self.children(body):
@@ -140,7 +141,9 @@ class Python(Reader):
         """The word that each entry binds, what it stands for, its node, and what it loads."""
         module = self.field(node, "module_name")
         for entry in node.children_by_field_name("name"):
-            name, alias = self.field(entry, "name") or self.text(entry), self.field(entry, "alias")
+            name, alias = self.text(entry), ""
+            if entry.type == "aliased_import":
+                name, alias = self.field(entry, "name"), self.field(entry, "alias")
             if module:
                 yield alias or name, f"{module}|{name}", entry, f"{module}|{name}"
             else:
@@ -258,7 +261,7 @@ class Python(Reader):
         self.visit(node.child_by_field_name("body"), inner)
 
     def on_call(self, node: Node, scope: Scope) -> None:
-        name = self.callee(node)
+        name = self.callee(node) if self.source.startswith(b"super(", node.start_byte) else ""
         if not name.startswith(f"super.{CALLED}."):
             self.visit_call(node, scope)
             return

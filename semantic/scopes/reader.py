@@ -28,6 +28,15 @@ from ..references.facts import (
 # Longer chains of members and calls, or of variables that hold each other, are not followed.
 _LONGEST = 12
 _MODIFIERS = frozenset({"pub", "public", "protected", "internal", "private", "static", "async"})
+_LITERALS = {
+    kind: literal
+    for literal, kinds in {
+        "n": "number int_literal integer_literal decimal_integer_literal float_literal",
+        "s": "string template_string string_literal interpreted_string_literal",
+        "b": "true false boolean_literal",
+    }.items()
+    for kind in kinds.split()
+}
 
 
 def words(text: str) -> frozenset[str]:
@@ -94,6 +103,7 @@ class Reader:
     """The field of a function's result type."""
     hoists: ClassVar[bool] = False
     """Whether a variable is local in all of its scope, and not only after it is bound."""
+    checks_types: ClassVar[bool] = True
     sees_members: ClassVar[bool] = False
     """Whether a method names its type's members without `self`."""
 
@@ -198,7 +208,7 @@ class Reader:
             return ""
         kind = node.type
         if kind in self.names or kind in self.selves:
-            return self.text(node)
+            return self.source[node.start_byte : node.end_byte].decode(errors="replace")
         if fields := self.members.get(kind):
             left = self.name(node.child_by_field_name(fields[0]), depth + 1)
             right = node.child_by_field_name(fields[1])
@@ -261,7 +271,8 @@ class Reader:
             (self.ignored, lambda node, scope: None),
         ]
         handlers = {kind: handler for kinds, handler in tables for kind in kinds}
-        return handlers | {name[3:]: getattr(self, name) for name in dir(self) if name[:3] == "on_"}
+        own = (name for each in (Reader, type(self)) for name in vars(each) if name[:3] == "on_")
+        return handlers | {name[3:]: getattr(self, name) for name in own}
 
     def pass_over(self, node: Node, scope: Scope) -> None:
         """Called for a node that did not change, and so is not walked."""
@@ -325,15 +336,17 @@ class Reader:
         self._seen.append((name, scope, node.start_byte, call, text))
 
     def call(self, arguments: Node) -> Call:
-        positions, keywords, spread = 0, [], False
+        literals, keywords, spread = "", [], False
         for argument in arguments.named_children:
             if argument.type in self.spreads:
                 spread = True
             elif keyword := self.keyword(argument):
                 keywords.append(keyword)
-            else:
-                positions += not argument.is_extra
-        return Call(positions, tuple(keywords), spread)
+            elif not argument.is_extra:
+                value = argument.named_child(0) if argument.type == "argument" else argument
+                literals += _LITERALS.get(value.type if value else "", " ")
+        known = literals.rstrip() if self.checks_types and not spread else ""
+        return Call(len(literals), tuple(keywords), spread, known)
 
     def keyword(self, argument: Node) -> str:
         return ""

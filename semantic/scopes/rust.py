@@ -273,8 +273,8 @@ class Rust(Reader):
 
     def call(self, arguments: Node) -> Call:
         if arguments.type != "token_tree":
-            kinds = [each.type for each in arguments.named_children if not each.is_extra]
-            return Call(len(kinds) - kinds.count("attribute_item"))
+            has_cfg = any(each.type == "attribute_item" for each in arguments.named_children)
+            return Call(0, spread=True) if has_cfg else super().call(arguments)
         kinds = [each.type for each in arguments.children[1:-1] if not each.is_extra]
         if "|" in kinds or "<" in kinds or "$" in kinds:  # Not each comma ends an argument.
             return Call(1, spread=True)

@@ -170,6 +170,11 @@ CASES = {
         '== main.go\n package main\n import "x.org/shop/cart"\n+func main() { cart.Total(1) }',
         ["cart/a.go::Cart.F: Cart.Size was deleted", f"main.go::main: Total {RESIGNED}"],
     ),
+    "a literal of another type": (
+        "== b.go\n package a\n-func g(a int) {}\n+func g(a string) {}",
+        "== a.go\n package a\n+func f() { g(1) }\n+func h() { g(x) }",
+        [f"a.go::f: g {RESIGNED}"],
+    ),
     "Go, moved within its package": (
         "== b.go\n package a\n-func g() {}\n== c.go\n package a\n+func g() {}",
         "== a.go\n package a\n+func f() { g() }",

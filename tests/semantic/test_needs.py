@@ -325,6 +325,32 @@ CASES = {
         "a.ts::A.f",
         {"repo.ts::Repo.save", "a.ts::A.#own", "repo.ts::check"},
     ),
+    "a component's new property": (
+        """
+        == a.jsx
+        -function Button({ text }) {}
+        +function Button({ text, size }) {}
+         function F() {
+        -  return <Button text="a"/>;
+        +  return <Button text="a" size="b"/>;
+         }
+        """,
+        "a.jsx::F",
+        {"a.jsx::Button"},
+    ),
+    "only the namespace of a well-known name": (
+        """
+        == A.cs
+        +using System.IO;
+        +using System.Linq;
+        +using System.Text;
+         class A {
+        +  int F(int[] a) => Math.Abs(a.Sum()) + File.ReadAllText("").Length;
+         }
+        """,
+        "A.cs::A.F",
+        {"A.cs::using System.IO;", "A.cs::using System.Linq;"},
+    ),
     "a test sees the variables of its suite": (
         """
         == a.test.ts
