@@ -43,6 +43,6 @@ def read(text: bytes, findings: Findings) -> None:
 def _past_here_documents(text: bytes, line: Span) -> int:
     stop = line[1]
     for word in _HERE_DOCUMENT.findall(text, *line):
-        if end := re.compile(rb"\n\t*%s(?=\r?\n|\Z)" % re.escape(word)).search(text, stop):
+        if end := re.compile(rb"\n\t*%s(?=[ \t\r]*(?:\n|\Z))" % re.escape(word)).search(text, stop):
             stop = end.end()
     return stop
