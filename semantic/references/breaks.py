@@ -27,8 +27,9 @@ from .facts import (
     joined,
     last_word,
 )
+from .index import Found
 from .libraries import is_built_in
-from .lookup import Found, Trace, ends, indexes
+from .lookup import Trace, Tracer, ends
 from .modules import family_of
 from .sides import Files, Moves, Side, shown
 
@@ -102,8 +103,8 @@ class _Merge:
                 after[path] = self._combined(old_path, changer.new[path], True)
         for path in caller.old.keys() - caller.new.keys():
             before.pop(path, None)
-        self.before = indexes(before)
-        self.after = indexes(after, before.keys() - after.keys())
+        self.before = Tracer(before)
+        self.after = Tracer(after, before.keys() - after.keys())
 
     def _combined(self, path: str, changed: Version | None, is_new: bool) -> Version:
         """The caller's version of a file that both changed, with the changer's definitions."""
@@ -118,7 +119,6 @@ class _Merge:
         for path, version in self.caller.new.items():
             if path in self.changer.old and path not in self.changer.new:
                 continue  # Its names now depend on a place that the caller did not choose.
-            family = family_of(path)
             # Where both sides made the same symbol, only one of the two can stay.
             twice = self.changer.files[path].created if path in self.changer.files else ()
             for use in version.uses:
@@ -126,10 +126,10 @@ class _Merge:
                     continue
                 if use.age < NEW or use.name.startswith(UNKNOWN) or self._went_along(path, use):
                     continue
-                before = self.before[family].trace(path, use)
+                before = self.before.trace(path, use)
                 if not any(map(self._is_altered, before.passed)):
                     continue
-                after = self.after[family].trace(path, use)
+                after = self.after.trace(path, use)
                 if found := self._missing(before, after) or self._misfit(use, before, after):
                     culprit, change, new_name = found
                     name = self._shown(culprit) or use.name.partition("|")[0]
@@ -157,13 +157,13 @@ class _Merge:
 
     def _missing(self, before: Trace, after: Trace) -> tuple[Found, str, str | None] | None:
         altered = list(filter(self._is_altered, before.passed))
-        index = self.before[family_of(altered[0].path)]
+        index = self.before.index(before.path)
         # A name that an unchanged file passed on is now missed there, and not where it was defined.
         words = set() if after.ends else {last_word(name) for _, name in after.missed}
         gone = [
             each
             for each in altered
-            if index.key(each) in after.missed
+            if index.key(each) in after.missed + after.undefined
             or (
                 each.definition.kind not in (IMPORT, MODULE)
                 and last_word(each.definition.name) in words
@@ -184,6 +184,8 @@ class _Merge:
         definition, changer, family = found.definition, self.changer, family_of(found.path)
         name, word = definition.name, last_word(definition.name)
         file = changer.files[changer.new_paths.get(found.path, found.path)]
+        if found.path.endswith((".pyi", ".d.ts")):  # It only describes another file.
+            return True
         if definition.kind == MODULE:
             return False
         if name in file.lingering or is_built_in(family, name) or definition.overrides:
@@ -218,10 +220,10 @@ class _Merge:
 
     def _namesakes(self, found: Found) -> list[Found]:
         """What the changer newly defines under the same word."""
-        index = self.changer.after.get(family_of(found.path))
+        index = self.changer.after.index(found.path)
         return [
             each
-            for each in (index.named(last_word(found.definition.name)) if index else ())
+            for each in index.named(last_word(found.definition.name))
             if each.definition.kind != IMPORT
             and each.definition.name not in self.changer.definitions(each.path, new=False)
         ]

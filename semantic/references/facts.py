@@ -60,7 +60,7 @@ class Definition(NamedTuple):
     receiver: bool = False
     """Whether a call through its type passes the instance first."""
     overrides: bool | None = None
-    """Whether a base has it too; None where the language does not say."""
+    """Whether a base or another partial type has it too; None if the language does not say."""
 
 
 class Use(NamedTuple):

@@ -5,8 +5,7 @@ not the same as missing.
 """
 
 import posixpath
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from .facts import (
@@ -15,38 +14,28 @@ from .facts import (
     EXPORTS,
     FUNCTION,
     IMPORT,
-    MODULE,
     TYPE,
     VALUE,
     WILDCARD,
-    Definition,
     Use,
     Version,
     container_of,
     joined,
     last_word,
 )
+from .index import FILE, Found, Index, indexes
 from .modules import (
     INDEXES,
     PACKAGED,
     ancestors,
-    candidates,
     family_of,
     rust_libraries,
     rust_roots,
-    space_of,
 )
 
 # Wildcards that import each other can make the ways to a name very many.
 _MOST_STEPS = 2000
 _DEEPEST = 16
-FILE = Definition("", MODULE)
-"""Stands for a file itself, where an import names it."""
-
-
-class Found(NamedTuple):
-    path: str
-    definition: Definition
 
 
 class Place(NamedTuple):
@@ -59,98 +48,12 @@ class Place(NamedTuple):
     """Whether it is an instance, or a function that was reached through one."""
 
 
-class Index:
-    """The definitions of the files of one family, by space and name."""
-
-    def __init__(self, family: str, versions: Mapping[str, Version], gone: Iterable[str]) -> None:
-        self.family, self.versions = family, versions
-        self.names: dict[tuple[str, str], list[Found]] = defaultdict(list)
-        self.containers: set[tuple[str, str]] = set()
-        self.files: dict[str, list[str]] = {space_of(path): [] for path in gone}
-        self.spaces = {path: space_of(path, each.package) for path, each in versions.items()}
-        self._words: dict[str, list[Found]] = {}
-        self._modules: dict[tuple[str, str], str | None] = {}
-        self._traces: dict[tuple[object, ...], Trace] = {}
-        for path, version in versions.items():
-            self.files.setdefault(self.spaces[path], []).append(path)
-            for definition in version.definitions:
-                found = Found(path, definition)
-                space, name = self.key(found)
-                self.names[space, name].append(found)
-                while (name := container_of(name)) and (space, name) not in self.containers:
-                    self.containers.add((space, name))
-        self.folders = {folder for space in self.files for folder in ancestors(space)}
-        self._endings = set(map(posixpath.basename, (*self.files, *self.folders)))
-
-    def key(self, found: Found) -> tuple[str, str]:
-        """Where files share a space, each still has its own imports."""
-        path, (name, kind, *_) = found
-        if kind == IMPORT and self.family in PACKAGED and "." not in name:
-            return f"file {path}", name
-        return self.spaces[path], name
-
-    def has(self, space: str) -> bool:
-        return space in self.files or space in self.folders
-
-    def named(self, word: str) -> list[Found]:
-        """The definitions that end in this word, wherever they are."""
-        if not self._words:
-            for (_, name), founds in self.names.items():
-                self._words.setdefault(last_word(name), []).extend(founds)
-        return self._words.get(word, [])
-
-    def module(self, path: str, module: str) -> str | None:
-        """The known space that an import names."""
-        if (path, module) not in self._modules:
-            self._modules[path, module] = self._module(path, module)
-        return self._modules[path, module]
-
-    def trace(self, path: str, use: Use) -> "Trace":
-        key = path, use.name, use.scope, use.call and use.call.keywords
-        if key not in self._traces:
-            self._traces[key] = Trace(self, path, use)
-        return self._traces[key]
-
-    def _module(self, path: str, module: str) -> str | None:
-        if self.family == "python" and (word := last_word(module)) and word not in self._endings:
-            return None  # Most imports name no changed file, and this is the quick way to tell.
-        spaces = list(candidates(path, module))
-        known = [each for each in spaces if each in self.files]
-        if self.family == "go":
-            # The root of a Go module is named by the module's path, which no folder shows.
-            *_, before, last = "", *module.replace("-", "/").split("/")
-            package = before if last[1:].isdigit() else last
-            known += (
-                each
-                for each in ancestors(path)
-                for file in self.files.get(each, ())
-                if self.versions[file].package == package
-            )
-            return next((each for each in known if each != self.spaces[path]), None)
-        known = known or [each for each in spaces if each in self.folders]
-        if not known and self.family == "python" and not module.startswith("."):
-            ending = "/src/" + module.replace(".", "/")  # Another package of the same repository.
-            known = [each for each in (*self.files, *self.folders) if each.endswith(ending)]
-        return known[0] if known else None
-
-
-def indexes(versions: Mapping[str, Version], gone: Iterable[str] = ()) -> dict[str, Index]:
-    """An index for each family. An import can name a file that is `gone`, but finds nothing."""
-    return {
-        family: Index(
-            family,
-            {path: each for path, each in versions.items() if family_of(path) == family},
-            [path for path in gone if family_of(path) == family and family not in PACKAGED],
-        )
-        for family in set(map(family_of, (*versions, *gone)))
-    }
-
-
 class Trace:
     """The way from one use to what it names."""
 
     def __init__(self, index: Index, path: str, use: Use) -> None:
         self._index, self._family, self.path = index, index.family, path
+        self._is_packaged = index.family in PACKAGED
         self._active: set[object] = set()
         self._steps = 0
         self.passed: list[Found] = []
@@ -159,6 +62,8 @@ class Trace:
         """The spaces and names where a word that was found nowhere was looked for."""
         self.unseen: list[Found] = []
         """The wildcards and bases that were asked for such a word."""
+        self.undefined: list[tuple[str, str]] = []
+        """Containers on the way that have members, but no definition of their own."""
         places = self._follow(path, use.scope, use.name, use.call is not None)
         if use.call:
             places = [each for place in places for each in self._called(place, use.call.keywords)]
@@ -173,15 +78,11 @@ class Trace:
             is_module = self._family == "ecmascript" and place.prefix == EXPORTS
             return self._member(place, "default") if is_module else [place]
         instance = place._replace(is_instance=True)
-        if constructors := self._member(instance, CONSTRUCTOR, inherits=not self._is_static):
+        if constructors := self._member(instance, CONSTRUCTOR, inherits=not self._is_packaged):
             return constructors
         for keyword in keywords:
             self._member(instance, keyword)
         return [place]
-
-    @property
-    def _is_static(self) -> bool:
-        return self._family in PACKAGED
 
     def _follow(self, path: str, scope: str, name: str, is_called: bool = False) -> list[Place]:
         module, bar, dotted = name.rpartition("|")
@@ -238,14 +139,14 @@ class Trace:
         while scope and self._family != "rust" and (self._family != "java" or scope != package):
             scopes.append(scope := container_of(scope))
         around = [Place(space, each) for each in scopes]
-        if self._is_static:  # A file's own imports come before its package, its wildcards after.
+        if self._is_packaged:  # A file's own imports come before its package, its wildcards after.
             own = Place(f"file {path}", "")
             around.insert(len(around) - (self._family != "csharp"), own)
             around += [Place("", "")] * (self._family == "java" and more)
         marks, count = (len(self.missed), len(self.unseen)), len(self.passed)
-        for inherits in (False, True) if self._is_static else (True,):
+        for inherits in (False, True) if self._is_packaged else (True,):
             for place in around:
-                is_type = self._is_static and bool(place.prefix)
+                is_type = self._is_packaged and bool(place.prefix)
                 missed, unseen = len(self.missed), len(self.unseen)
                 places = self._member(place, word, is_call, inherits or is_type, path)
                 if places or len(self.passed) > count:
@@ -294,6 +195,7 @@ class Trace:
         if key in index.containers and not any(each[:2] == key for each in places):
             # Go and Rust have methods outside their type, and no file defines a namespace.
             places.append(Place(*key))
+            self.undefined += [key] * (not founds)
         is_overloaded = self._family in ("java", "csharp") and is_call and word != CONSTRUCTOR
         if (founds or places) and not (is_overloaded and place.prefix):
             return places
@@ -317,7 +219,7 @@ class Trace:
 
     def _fitting(self, founds: list[Found], place: Place, is_call: bool, path: str) -> list[Found]:
         founds = [each for each in founds if each not in self._active]
-        if path and not self._is_static:  # `main.rs` and `lib.rs` share a space, but no names.
+        if path and not self._is_packaged:  # `main.rs` and `lib.rs` share a space, but no names.
             founds = [each for each in founds if each.path == path]
         if self._family == "java" or (self._family == "rust" and place.is_instance):
             # A field and a method may have one name.
@@ -342,11 +244,11 @@ class Trace:
         if not target or found in self._active or len(self._active) > _DEEPEST:
             return []
         scope = container_of(name)
-        if last_word(name) == WILDCARD or not self._is_static:
+        if last_word(name) == WILDCARD or not self._is_packaged:
             # Only a module, and in Java and C# a type, lends its names to what stands in it.
             while scope and not self._is_module(scope):
                 scope = container_of(scope)
-                if self._is_static:
+                if self._is_packaged:
                     break
         if self._family == "go":
             scope = ""
@@ -385,7 +287,7 @@ class Trace:
 
     def _is_whole(self, place: Place) -> bool:
         """Whether all that a module defines is known."""
-        return not self._is_static and bool(self._index.files.get(place.space))
+        return not self._is_packaged and bool(self._index.files.get(place.space))
 
     def _elsewhere(self, place: Place, word: str, path: str) -> list[Place]:
         """A definition that an unchanged file passes on, where just one fits."""
@@ -416,6 +318,25 @@ class Trace:
             return []
         is_one = len({each.path for each in founds}) == 1
         return self._arrive(founds, place.is_instance) if is_one else []
+
+
+class Tracer:
+    """Follows names in the files of all families, and each of them only once."""
+
+    def __init__(self, versions: Mapping[str, Version], gone: Collection[str] = ()) -> None:
+        self._indexes = indexes(versions, gone)
+        self._traces: dict[tuple[object, ...], Trace] = {}
+
+    def trace(self, path: str, use: Use) -> Trace:
+        key = path, use.name, use.scope, use.call and use.call.keywords
+        if key not in self._traces:
+            self._traces[key] = Trace(self.index(path), path, use)
+        return self._traces[key]
+
+    def index(self, path: str) -> Index:
+        """That of the file's family."""
+        family = family_of(path)
+        return self._indexes.get(family) or Index(family, {}, ())
 
 
 def ends(trace: Trace) -> Iterator[tuple[Found, bool]]:

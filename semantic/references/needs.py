@@ -13,17 +13,14 @@ from .facts import (
     MODULE,
     NEW,
     UNCHANGED,
-    UNKNOWN,
-    UNSEEN,
-    VALUE,
     WILDCARD,
     Definition,
     Use,
-    container_of,
     last_word,
 )
-from .libraries import COMMON_METHODS, is_built_in, package_of
-from .lookup import FILE, Found, Index, Trace, ends
+from .hints import Hints
+from .index import FILE, Found
+from .lookup import Trace, ends
 from .modules import PACKAGED, ancestors, family_of
 from .sides import Files, Moves, Side, essence, shown
 
@@ -82,11 +79,10 @@ class _Finder:
             return
         for entry, frame in file.ties:
             yield Need(self.part(path, entry), self.part(path, frame), "")
-        index = side.after[family_of(path)]
-        unnamed = self._unnamed_imports(path)
+        hints = Hints(side, path)
         for use in file.new.uses:
-            trace = index.trace(path, use)
-            for found in self._needed(use, trace, index, path, unnamed):
+            trace = side.after.trace(path, use)
+            for found in self._needed(use, trace, hints):
                 name, _, _, part, *_ = found.definition
                 needed = (
                     Part(found.path, None) if part == UNCHANGED else self.part(found.path, part)
@@ -97,16 +93,14 @@ class _Finder:
                     self.part(path, use.part), needed, shown(found.path, name, side.new[found.path])
                 )
 
-    def _needed(
-        self, use: Use, trace: Trace, index: Index, path: str, unnamed: list[Found]
-    ) -> Iterator[Found]:
+    def _needed(self, use: Use, trace: Trace, hints: Hints) -> Iterator[Found]:
         reached = dict(ends(trace))
         fitting = {f for f, bound in reached.items() if use.call and fits(use.call, f[1], bound)}
         for found in trace.passed:
             definition = found.definition
             if definition.kind == MODULE:
                 is_new = found.path in self.side.moved or found.path not in self.side.old
-                if found.path != path and "|" in use.name:
+                if found.path != trace.path and "|" in use.name:
                     yield from [found] * is_new + self._new_packages(found.path)
             elif definition.part == UNCHANGED:
                 continue
@@ -117,7 +111,10 @@ class _Finder:
             elif self._is_new(found, use):
                 yield found
         if not trace.ends and use.age >= NEW:
-            yield from self._likely(use, trace, index, path, unnamed)
+            method = hints.only_method(use)
+            if method and self._is_new_to_call(method, use, True):
+                yield method
+            yield from hints.imports(use, trace)
 
     def _new_packages(self, path: str) -> list[Found]:
         """Python runs the `__init__.py` of each folder above a module."""
@@ -125,15 +122,8 @@ class _Finder:
         new = (each for each in files if each in self.side.new and each not in self.side.old)
         return [Found(each, FILE) for each in new if family_of(path) == "python"]
 
-    def _olds(self, found: Found) -> list[Definition]:
-        """What a name was before, or nothing if it is new."""
-        olds = self.side.definitions(found.path, new=False).get(found.definition.name, [])
-        if last_word(found.definition.name) == WILDCARD:
-            return [each for each in olds if each.target == found.definition.target]
-        return olds
-
     def _is_new(self, found: Found, use: Use) -> bool:
-        definition, olds = found.definition, self._olds(found)
+        definition, olds = found.definition, self.side.olds(found)
         if definition.kind == IMPORT and "." in definition.header:  # Python's `import a.b`.
             is_meant = f"{use.name}.".startswith(f"{definition.header}.")
             namesakes = self.side.definitions(found.path, new=True)[definition.name]
@@ -147,7 +137,7 @@ class _Finder:
 
     def _is_new_to_call(self, found: Found, use: Use, through_instance: bool) -> bool:
         assert use.call is not None
-        definition, olds = found.definition, self._olds(found)
+        definition, olds = found.definition, self.side.olds(found)
         if essence(definition) in map(essence, olds):
             return False
         return not any(
@@ -159,94 +149,13 @@ class _Finder:
             for old in olds
         )
 
-    def _unnamed_imports(self, path: str) -> list[Found]:
-        """New imports that Rust code never names: traits, which bring their methods."""
-        version = self.side.new[path]
-        if family_of(path) != "rust":
-            return []
-        named = {use.name.partition(".")[0].rstrip("!") for use in version.uses}
-        founds = (Found(path, each) for each in version.definitions if each.kind == IMPORT)
-        return [
-            each
-            for each in founds
-            if (word := last_word(each.definition.name))[:1].isupper()
-            and word not in named
-            and each.definition.part != UNCHANGED
-            and not each.definition.header
-            and not self._olds(each)
-        ]
-
-    def _likely(
-        self, use: Use, trace: Trace, index: Index, path: str, unnamed: list[Found]
-    ) -> Iterator[Found]:
-        """For a name that leads nowhere, the new things that can be all that it means."""
-        family = index.family
-        is_method = use.call is not None and (use.name.startswith(UNKNOWN) or "." in use.name)
-        if is_method and (method := self._only_method(use, index, path)):
-            yield method
-        if is_method or use.name.endswith("!"):
-            yield from unnamed
-        if family == "csharp" and is_method and package_of(family, word := last_word(use.name)):
-            usings = index.names.get((f"file {path}", WILDCARD), [])
-            yield from self._bringing(word, use, usings, family)  # An extension method.
-        if not trace.passed:
-            first = last_word(use.name) if "|" in use.name else use.name.partition(".")[0]
-            yield from self._bringing(first, use, trace.unseen, family)
-
-    def _bringing(self, word: str, use: Use, wildcards: list[Found], family: str) -> list[Found]:
-        """Of the wildcards whose names are unknown, the new ones that may bring this word."""
-        new = [w for w in wildcards if w.definition.part != UNCHANGED and not self._olds(w)]
-        if not new or is_built_in(family, word):
-            return []
-        if package := package_of(family, word):
-            return [each for each in new if each.definition.target == f"|{package}"]
-        is_package = family == "java" and word.islower() and not use.call
-        return new if use.age == UNSEEN and not is_package else []
-
-    def _only_method(self, use: Use, index: Index, path: str) -> Found | None:
-        """The one new method of that name, if its file is this one or is imported by it."""
-        assert use.call is not None
-        word = last_word(use.name)
-        methods = [
-            each
-            for each in index.named(word)
-            if each.definition.kind == FUNCTION and container_of(each.definition.name)
-        ]
-        if len(methods) != 1 or word.lower() in COMMON_METHODS.split():
-            return None
-        (method,) = methods
-        is_extension = index.family == "csharp" and method.definition.receiver
-        if not (use.name.startswith(UNKNOWN) or is_extension or self._is_lost(use, index, path)):
-            return None
-        if method.definition.part == UNCHANGED or not fits(use.call, method.definition, True):
-            return None
-        if not self._is_new_to_call(method, use, True):
-            return None
-        if is_extension or method.path == path or index.spaces[method.path] == index.spaces[path]:
-            return method
-        for each in index.versions[path].definitions:
-            if each.kind == IMPORT:
-                trace = index.trace(path, use._replace(name=each.target, call=None))
-                if index.spaces[method.path] in (place.space for place in trace.ends):
-                    return method
-        return None
-
-    def _is_lost(self, use: Use, index: Index, path: str) -> bool:
-        """Whether the method's receiver is a field or a result, of a type that is not known."""
-        owner = use._replace(name=container_of(use.name), call=None)
-        places = index.trace(path, owner).ends
-        return bool(places) and all(
-            each.found and each.found.definition.kind == VALUE for each in places
-        )
-
     def of_removals(self, path: str) -> Iterator[Need]:
         side, file = self.side, self.side.files[path]
         if file.old is None:
             return
         old_path = side.moved.get(path, path)
         for use in file.old.uses:
-            index = side.before[family_of(old_path)]
-            trace = index.trace(old_path, use)
+            trace = side.before.trace(old_path, use)
             reached, user = dict(ends(trace)), self.part(path, use.part)
             for found in trace.passed:
                 home, definition = side.new_paths.get(found.path, found.path), found.definition
@@ -256,7 +165,7 @@ class _Finder:
                 elif definition.part != UNCHANGED and self._fails(home, found, use, reached):
                     name = shown(found.path, definition.name, side.old[found.path])
                     yield Need(self.part(home, definition.part), user, name, True)
-                    if index.family == "go" and definition.kind == IMPORT:
+                    if family_of(path) == "go" and definition.kind == IMPORT:
                         # Go refuses an import that nothing uses.
                         yield Need(user, self.part(home, definition.part), name, True)
         yield from self._of_replacements(path)
@@ -282,22 +191,20 @@ class _Finder:
         """A name that one change removes and another defines again in the same space."""
         side, family = self.side, family_of(path)
         old_path = side.moved.get(path, path)
-        if family not in side.after:
-            return
         kept = side.definitions(path, new=True)
         for old in side.old[old_path].definitions:
             if old.part == UNCHANGED or last_word(old.name) == WILDCARD:
                 continue
             if any(each.part == old.part for each in kept.get(old.name, ())):
                 continue
-            key = side.before[family_of(old_path)].key(Found(old_path, old))
-            news = side.after[family].names.get(key, [])
+            key = side.before.index(old_path).key(Found(old_path, old))
+            news = side.after.index(path).names.get(key, [])
             if any(
                 each.path == path and each.definition.part in (old.part, UNCHANGED) for each in news
             ):
                 continue
             for found in news:
-                is_moved = found.path != path and not self._olds(found)
+                is_moved = found.path != path and not self.side.olds(found)
                 if found.definition.part != UNCHANGED and (is_moved or found.path == path):
                     parts = self.part(path, old.part), self.part(found.path, found.definition.part)
                     name = shown(old_path, old.name, side.old[old_path])

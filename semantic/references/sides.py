@@ -3,8 +3,18 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from .facts import CONSTRUCTOR, EXPORTS, UNCHANGED, Definition, References, Version
-from .lookup import Index, indexes
+from .facts import (
+    CONSTRUCTOR,
+    EXPORTS,
+    UNCHANGED,
+    WILDCARD,
+    Definition,
+    References,
+    Version,
+    last_word,
+)
+from .index import Found
+from .lookup import Tracer
 from .modules import family_of
 
 Files = Mapping[str, References]
@@ -26,12 +36,12 @@ class Side:
         self._named: dict[tuple[str, bool], dict[str, list[Definition]]] = {}
 
     @cached_property
-    def before(self) -> dict[str, Index]:
-        return indexes(self.old)
+    def before(self) -> Tracer:
+        return Tracer(self.old)
 
     @cached_property
-    def after(self) -> dict[str, Index]:
-        return indexes(self.new)
+    def after(self) -> Tracer:
+        return Tracer(self.new)
 
     def definitions(self, path: str, *, new: bool) -> dict[str, list[Definition]]:
         """Those of one version of a file, by name. `path` is where the file is now."""
@@ -41,6 +51,16 @@ class Side:
             for each in version.definitions if isinstance(version, Version) else ():
                 named.setdefault(each.name, []).append(each)
         return self._named[path, new]
+
+    def olds(self, found: Found) -> list[Definition]:
+        """What a name of the new version was before, or nothing if it is new."""
+        olds = self.definitions(found.path, new=False).get(found.definition.name, [])
+        if last_word(found.definition.name) == WILDCARD:
+            return [each for each in olds if each.target == found.definition.target]
+        return olds
+
+    def is_added(self, found: Found) -> bool:
+        return found.definition.part != UNCHANGED and not self.olds(found)
 
     def altered(self, path: str) -> set[str]:
         """The names that came, went or changed in what their users rely on."""

@@ -163,7 +163,7 @@ class CSharp(Reader):
         if definition.kind == VALUE and node == declared.at and node.parent:
             node = node.parent
         modifiers = {self.text(child) for child in node.children if child.type == "modifier"}
-        return definition._replace(overrides=bool(modifiers & {"override", "new"}))
+        return definition._replace(overrides=bool(modifiers & {"override", "new", "partial"}))
 
     def keyword(self, argument: Node) -> str:
         return self.field(argument, "name")

@@ -175,6 +175,16 @@ CASES = {
         "== a.go\n package a\n+func f() { g(1) }\n+func h() { g(x) }",
         [f"a.go::f: g {RESIGNED}"],
     ),
+    "a new method of a renamed Go type": (
+        "== b.go\n package a\n-type Cart struct{ items []int }\n+type Bag struct{ items []int }",
+        "== a.go\n package a\n+func (c *Cart) F() {}",
+        ["a.go::Cart.F: Cart was renamed to Bag"],
+    ),
+    "one part of a partial class, and a stub": (
+        "== B.cs\n-partial class Cart {}\n== b.pyi\n-def g(): ...",
+        "== A.cs\n+class A { Cart cart; }\n== a.py\n+from b import g",
+        [],
+    ),
     "Go, moved within its package": (
         "== b.go\n package a\n-func g() {}\n== c.go\n package a\n+func g() {}",
         "== a.go\n package a\n+func f() { g() }",
