@@ -130,7 +130,7 @@ def prepare(spec: Spec, sight: Sight, private: PrivateHome) -> Setup:
         mounted=True,
     )
     wardens = _wardens(_Root(spec, sight, private), spec.runtime, own_network=own_network)
-    return Setup(surroundings, wardens, spec.network.local_ports())
+    return Setup(surroundings, wardens, (*spec.network.local_ports(), *spec.network.registry_ports))
 
 
 def _wardens(root: "_Root", runtime: Path, *, own_network: bool) -> Iterator[Helper]:
@@ -266,6 +266,7 @@ class _Root:
                 layers["lowers"].insert(0, _whiteouts(overlay.upper.with_name("withheld"), view))
         except PermissionError:
             return Step(layers=None, target=view.path, otherwise=self._bind(view))
+        layers["lowers"][:0] = self._private.stand_ins.get(view.path, ())
         return Step(layers=layers, target=view.path, otherwise=self._bind(view))
 
     def _bind(self, view: View) -> list[str]:
