@@ -11,7 +11,7 @@ from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.operations import path
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.review.measures import landed_on
-from cowtask.runner.state import task_rows
+from cowtask.runner.state import attempt_records, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import other_vcs, private_git, space, writes
 from cowtask.runner.tasks.scan import anywhere, scan
@@ -62,7 +62,9 @@ def remove_tasks(
         return Removal(dry_run=dry_run)
     with Apply(workspace, dry_run=dry_run) as apply:
         state = apply.state
-        chosen = task_rows.names(state.ledger) if names is None else dict.fromkeys(names)
+        chosen = attempt_records.expand(
+            state, task_rows.names(state.ledger) if names is None else names
+        )
         tasks = [OpenTask.named(state, name) for name in chosen]
         if filtered:
             for task in tasks:
@@ -102,6 +104,11 @@ def _matching(state: State, committed: bool, older_than: float | None) -> set[st
 
 
 def _refuse_if_in_use(task: OpenTask) -> None:
+    if task.in_try and (record := attempt_records.read(task.folder)):
+        raise BusyError(
+            f"task {task.name} is an attempt that is still {record.stage}",
+            hint=f"stop it first: `task stop {record.name or task.name}`",
+        )
     if task.running:
         raise BusyError(
             f"a command is running in task {task.name}, and would lose its copy",

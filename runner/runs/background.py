@@ -10,7 +10,9 @@ import pickle
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 from cowtask.runner.errors import SandboxError, TaskError
@@ -29,11 +31,17 @@ _MAIN = "from cowtask.runner.runs.background import main; main()"
 
 def start(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunStart:
     """Returns once the command has started."""
-    import subprocess
-
     Run(workspace, name, request)  # It checks the request.
     env = {"TERM": os.environ.get("TERM") or "xterm-256color", **(request.env or {})}
-    request = request._replace(argv=tuple(request.argv), env=env, detached=_terminal_size())
+    request = request._replace(argv=tuple(request.argv), env=env, detached=terminal_size())
+    started: RunStart = detach(workspace, partial(_carry_out, name, request))
+    return started
+
+
+def detach(workspace: OpenWorkspace, work: "Callable[[OpenWorkspace, Starter], None]") -> Any:
+    """Leave work, which must pickle, to a new process. Returns what it tells once it is running."""
+    import subprocess
+
     ours, theirs = socket.socketpair()
     with clear_errors(), ours, ours.makefile("rb") as answers:
         with theirs:
@@ -46,12 +54,11 @@ def start(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunStart:
                 start_new_session=True,
             )
         with first, suppress(EOFError, ConnectionError):
-            ours.sendall(pickle.dumps((workspace._replace(observer=Observer()), name, request)))
+            ours.sendall(pickle.dumps((workspace._replace(observer=Observer()), work)))
             while True:
                 kind, *words = pickle.load(answers)
                 if kind == "running":
-                    started: RunStart = words[0]
-                    return started
+                    return words[0]
                 if kind == "failed":
                     raise words[0]
                 if kind == "notice":
@@ -64,7 +71,7 @@ def start(workspace: OpenWorkspace, name: str, request: RunRequest) -> RunStart:
     )
 
 
-def _terminal_size() -> tuple[int, int]:
+def terminal_size() -> tuple[int, int]:
     for fd in (1, 2, 0):
         with suppress(OSError):
             columns, rows = os.get_terminal_size(fd)
@@ -73,7 +80,7 @@ def _terminal_size() -> tuple[int, int]:
     return USUAL_SIZE
 
 
-class _Starter(Observer):
+class Starter(Observer):
     """Notices go to the starter while it listens, and later into a file for `attach` to show."""
 
     def __init__(self, channel: socket.socket) -> None:
@@ -119,10 +126,10 @@ def main() -> None:
     channel = socket.socket(fileno=os.dup(0))
     os.dup2(1, 0)
     with channel.makefile("rb") as orders:
-        workspace, name, request = pickle.load(orders)
-    starter = _Starter(channel)
+        workspace, work = pickle.load(orders)
+    starter = Starter(channel)
     try:
-        _carry_out(Run(workspace._replace(observer=starter), name, request), starter)
+        work(workspace._replace(observer=starter), starter)
     except TaskError as error:
         starter.fail(error)
     except Exception as error:
@@ -137,7 +144,9 @@ def _give_back_memory() -> None:
     native.give_back_memory()
 
 
-def _carry_out(run: Run, starter: _Starter) -> None:
+def _carry_out(name: str, request: RunRequest, workspace: OpenWorkspace, starter: Starter) -> None:
+    run = Run(workspace, name, request)
+
     def running(start: RunStart) -> None:
         starter.tell("running", start, last=True)
         _give_back_memory()

@@ -29,6 +29,8 @@ class Stopped:
     runs: tuple[StoppedRun, ...]
     """Empty if nothing was running."""
     dry_run: bool
+    attempt: str | None = None
+    """For an attempt that was under way, what it was doing: waiting, running or checking."""
 
 
 def _ask_to_stop(record: run_records.RunRecord) -> None:

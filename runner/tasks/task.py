@@ -157,6 +157,15 @@ class OpenTask:
         return is_held(self.folder / "turn.lock")
 
     @property
+    def in_try(self) -> bool:
+        """Whether it is an attempt that waits, runs or is being checked."""
+        if not (self.folder / "attempt").exists():
+            return False
+        from cowtask.runner.state import attempt_records
+
+        return attempt_records.is_under_way(self.state.folder, attempt_records.read(self.folder))
+
+    @property
     def activity(self) -> Activity:
         if self.in_step:
             return "working"

@@ -41,8 +41,8 @@ def rm(
 ) -> None:
     """Remove tasks. Their commits can still be undone.
 
-    Named tasks go all or none. With --committed or --older-than, a task that runs or would lose
-    work is kept, and the others go.
+    The name of a try stands for all its attempts. Named tasks go all or none. With --committed or
+    --older-than, a task that runs or would lose work is kept, and the others go.
     """
     filtered = committed or older_than is not None
     if not (names or filtered):

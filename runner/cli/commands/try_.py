@@ -1,0 +1,152 @@
+"""`task try`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cowtask.runner import UsageError, Workspace
+from cowtask.runner.cli import comparison, options
+from cowtask.runner.cli.attempts import Board
+from cowtask.runner.cli.commands import command
+from cowtask.runner.cli.commands import run as run_command
+from cowtask.runner.cli.terminal import one_line, print_json, say, tell
+from cowtask.runner.wording import shell_word
+
+if TYPE_CHECKING:
+    from cowtask.runner import Comparison, RunStart
+
+_INTERRUPTED = 130
+_OWN_HELP = {
+    "as_json": "Print the comparison as JSON.",
+    "quiet": "Leave out the progress and the comparison.",
+    "detach": "Return once they have started. Each gets a terminal that you can attach to.",
+}
+
+
+class _WithCommand(click.Command):
+    """Takes all that follows `--` as the command to try."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for each in self.params:
+            if isinstance(each, click.Option):
+                each.help = _OWN_HELP.get(each.name or "", each.help)
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[split + 1 :]
+        ctx.allow_extra_args = True
+        return super().parse_args(ctx, args[:split])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["NAME", "[OPTIONS]", "--", "COMMAND..."]
+
+
+@command(
+    "try",
+    "task try fix -n 3 --check 'pytest -q' -- claude -p 'Fix the rounding'",
+    """task try fix --first --with 'claude -p "Fix it"' --with 'codex exec "Fix it"'""",
+    cls=_WithCommand,
+)
+@click.argument("name")
+@click.option(
+    "-n", "count", type=int, metavar="N", help="How many attempts: 3, or one for each --with."
+)
+@click.option(
+    "--with",
+    "scripts",
+    multiple=True,
+    metavar="COMMAND",
+    help="A shell command for one attempt. May be repeated.",
+)
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="COMMAND",
+    help="A shell command that must succeed on a result. What it writes is not kept.",
+)
+@click.option(
+    "--jobs", "-j", type=int, metavar="J", help="How many run at a time; by default up to 16."
+)
+@click.option("--first", is_flag=True, help="Stop the rest once one has passed.")
+@options.dry_run
+@run_command.run_options
+def try_(
+    name: str,
+    count: int | None,
+    scripts: Sequence[str],
+    checks: Sequence[str],
+    jobs: int | None,
+    first: bool,
+    dry_run: bool,
+    detach: bool,
+    as_json: bool,
+    quiet: bool,
+    **given: Any,
+) -> int:
+    """Run a command several times from one base, and check each.
+
+    The attempts are the tasks NAME-1, NAME-2 and so on, and each finds its number in
+    $COWTASK_ATTEMPT. The exit code is 0 if one has passed.
+    """
+    commands, code = _commands(name, scripts), 0
+    with Board(quiet=quiet or as_json) as board:
+
+        def started(start: "RunStart") -> None:
+            board.close()
+            run_command.announce(
+                replace(start, task=f"the attempts of {name}", how="made", ports=()),
+                quiet or as_json,
+            )
+
+        workspace = Workspace(observer=board)
+        try:
+            found = workspace.try_(
+                name,
+                *commands,
+                count=len(scripts) if scripts and count is None else count,
+                checks=checks,
+                jobs=jobs,
+                first=first,
+                detach=detach,
+                dry_run=dry_run,
+                on_start=started,
+                on_progress=board.show,
+                **run_command.run_arguments(**given),
+            )
+        except KeyboardInterrupt:
+            if not board.has_begun:
+                raise
+            board.notice("interrupted; the attempts are stopped, and their changes are kept")
+            found, code = workspace.compare([name]), _INTERRUPTED
+    if as_json:
+        print_json(found)
+    elif dry_run:
+        say(*_foreseen(found))
+    elif detach and not quiet:
+        tell(f"task: the attempts of {name} go on in the background")
+        tell(
+            f"next: task compare {name}, task attach {found.attempts[0].task}, or task stop {name}"
+        )
+    elif not quiet:
+        say(*comparison.lines(found, output=False, brief=True))
+    return code or (0 if dry_run or detach or any(each.passed for each in found.attempts) else 1)
+
+
+def _commands(name: str, scripts: Sequence[str]) -> list[Sequence[str]]:
+    context = click.get_current_context()
+    words = context.meta["command"]
+    if context.args or not (words or scripts):
+        meant = " ".join(map(shell_word, context.args)) or "COMMAND"
+        hint = f"`task try {shell_word(name)} -- {meant}`"
+        raise UsageError("the command to try must follow `--`, or be given by --with", hint=hint)
+    if words and scripts:
+        raise UsageError("give either --with or a command after `--`")
+    if not all(script.strip() for script in scripts):
+        raise UsageError("a command of --with is empty")
+    return [["sh", "-c", script] for script in scripts] or [words]
+
+
+def _foreseen(found: "Comparison") -> Iterator[str]:
+    yield from (f"would run {each.task}: {one_line(each.command)}" for each in found.attempts)
+    yield from (f"would check each with: {one_line(each)}" for each in found.checks)
