@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cowtask.runner.api.task import Task as Task
     from cowtask.runner.api.workspace import Workspace as Workspace
+    from cowtask.runner.attempts.agreement import ComparedSymbol as ComparedSymbol
+    from cowtask.runner.attempts.compare import Attempt as Attempt
+    from cowtask.runner.attempts.compare import Comparison as Comparison
+    from cowtask.runner.attempts.states import AttemptProgress as AttemptProgress
     from cowtask.runner.bundles.manifest import Transfer as Transfer
     from cowtask.runner.changes.labels import ChangedSymbol as ChangedSymbol
     from cowtask.runner.changes.labels import FileChange as FileChange
@@ -71,6 +75,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.task": "Task",
     "api.workspace": "Workspace",
+    "attempts.agreement": "ComparedSymbol",
+    "attempts.compare": "Attempt Comparison",
+    "attempts.states": "AttemptProgress",
     "bundles.manifest": "Transfer",
     "errors": "BusyError ConflictError DamageError SandboxError SettingsError StaleReviewError"
     " TaskError UsageError",

@@ -150,7 +150,7 @@ class Task(Files):
 
     def stop(self, *, run: int | None = None, dry_run: bool = False) -> Stopped:
         """End the task's commands, or one of them, and keep their changes."""
-        from cowtask.runner.runs.stop import stop
+        from cowtask.runner.attempts.stop import stop
 
         return stop(self._workspace, self._name, run, dry_run=dry_run)
 
@@ -225,10 +225,12 @@ class Task(Files):
         turn: int | None = None,
         include_ignored: bool = False,
         commits: bool = False,
+        to: str | None = None,
     ) -> Iterator[FileDiff]:
         """The same changes line by line, as they are when the first is asked for.
 
         With `commits`, the task's git commits one by one, oldest first, and then what it staged.
+        With `to`, what leads from its files to those of that task.
         """
         from cowtask.runner.api.spool import Spool
         from cowtask.runner.review.diff import FileDiff, diffs, task_patch
@@ -237,10 +239,18 @@ class Task(Files):
             raise UsageError(
                 "--commits cannot be combined with --step, --turn or --include-ignored"
             )
+        if to is not None:
+            if commits or include_ignored or step is not None or turn is not None:
+                raise UsageError("a diff of two tasks takes no option but --only")
+            Task(self._workspace, to)._take_saves()
         self._take_saves()
         with Spool[FileDiff]() as spool:
             with self._reading() as task:
-                if commits:
+                if to is not None:
+                    from cowtask.runner.attempts.take import difference
+
+                    spool.extend(difference(task, OpenTask.named(task.state, to), as_list(only)))
+                elif commits:
                     from cowtask.runner.review.commit_diffs import commit_diffs, parts
 
                     spool.extend(commit_diffs(task.state, parts(task), as_list(only)))
@@ -413,6 +423,17 @@ class Task(Files):
         self._take_saves(writes=True, dry_run=dry_run)
         fork(self._workspace, self._name, name, step, dry_run=dry_run, force=force)
         return Task(self._workspace, name)
+
+    def take(
+        self, source: str, *, only: Sequence[str], dry_run: bool = False, force: bool = False
+    ) -> Outcome:
+        """Replace these files or symbols with the version of the task `source`, as one step."""
+        from cowtask.runner.attempts.take import take
+
+        Task(self._workspace, source)._take_saves()
+        self._take_saves(writes=True, dry_run=dry_run)
+        chosen = as_list(only)
+        return take(self._workspace, source, self._name, chosen, dry_run=dry_run, force=force)
 
     def export(
         self,

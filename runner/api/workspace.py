@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cowtask.runner.api.attempts import Attempts
 from cowtask.runner.api.task import Task, UndoArguments, as_list, undo_request
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.observer import Observer
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from cowtask.runner.state.history import History
 
 
-class Workspace:
+class Workspace(Attempts):
     """The real folder that `folder` belongs to.
 
     Selectors and paths that are given to it start from `folder`, and commands start there too.

@@ -18,6 +18,7 @@ _SECTIONS = {
     "Review": ("status", "diff", "show", "steps", "ui"),
     "Decide": ("commit", "rollback", "undo", "redo"),
     "Steer": ("sync", "resolve", "back", "fork", "edit", "path", "note"),
+    "Best of N": ("try", "compare", "take"),
     "Share": ("export", "import", "merge-file"),
     "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
 }
@@ -31,7 +32,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _NAMES:
             return None
-        file = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+        file = f"{cmd_name}_" if cmd_name in ("import", "try") else cmd_name.replace("-", "_")
         module = import_module(f"cowtask.runner.cli.commands.{file}")
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
         return next(command for command in commands if command.name == cmd_name)
@@ -48,8 +49,11 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # With no blank line between the sections, the help fits on a screen.
+        formatter.write_paragraph()
         for title, names in _SECTIONS.items():
-            with formatter.section(title):
+            formatter.write_heading(title)
+            with formatter.indentation():
                 commands = {name: self.get_command(ctx, name) for name in names}
                 formatter.write_dl(
                     [(n.ljust(10), c.get_short_help_str(68)) for n, c in commands.items() if c]
@@ -59,7 +63,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="\b\nExample:\n  task run -- claude\n  task status\n  task commit",
+    epilog="Example: task run -- claude; task status; task commit",
 )
 @click.option(
     "-C",

@@ -83,6 +83,8 @@ def ready_copy(task: OpenTask, shadow: str, start_from: str | None = None) -> Op
     # A program that has a step open may be about to write text that it derived from this base.
     # On a newer base, that text would take back the edits that the user made in between.
     pinned = throwaway or (task.has_copy and task.in_step)
+    # An attempt that has waited for its turn starts from the same base as the others.
+    pinned = pinned or (task.has_copy and task.in_try)
     pinned = pinned or bool(other_vcs.own_work(task, found.other_vcs))
     task.describe_copy()
     if warning := hidden_files.warning(task, found):

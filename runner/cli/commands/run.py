@@ -160,34 +160,35 @@ def run(name: str | None, **given: Any) -> int:
     return run_in_copy(name, click.get_current_context().meta["command"], **given)
 
 
-def run_in_copy(
-    name: str | None,
-    argv: Sequence[str],
+def run_arguments(
     *,
     title: str | None,
     start_from: str | None,
     env: Sequence[str],
     agent: str | None,
     timeout: float | None,
-    detach: bool,
-    as_json: bool,
-    quiet: bool,
     **sandbox: Any,
-) -> int:
+) -> dict[str, Any]:
+    """The options, as the API takes them."""
     pairs = (text.partition("=") for text in env)
     limits = {name: sandbox.pop(name) for name in _LIMITS}
-    given = runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value})
-    if as_json and not detach:
-        raise UsageError("--json needs --detach, since the output is otherwise the command's")
-    arguments: dict[str, Any] = {
+    return {
         "title": title,
         "start_from": start_from,
-        "sandbox": given,
+        "sandbox": runner.SandboxOptions(**{key: value for key, value in sandbox.items() if value}),
         "env": {key: value if equals else None for key, equals, value in pairs},
         "agent": agent,
         "timeout": timeout,
         **limits,
     }
+
+
+def run_in_copy(
+    name: str | None, argv: Sequence[str], *, detach: bool, as_json: bool, quiet: bool, **given: Any
+) -> int:
+    if as_json and not detach:
+        raise UsageError("--json needs --detach, since the output is otherwise the command's")
+    arguments, timeout = run_arguments(**given), given["timeout"]
     try:
         task = open_workspace().task(name, create=True)
         if detach:
@@ -196,7 +197,7 @@ def run_in_copy(
         result = task.run(
             argv,
             **arguments,
-            on_start=lambda start: _announce(start, quiet),
+            on_start=lambda start: announce(start, quiet),
             on_leave=lambda result: _leave(task, result, timeout, quiet),
         )
     except TaskError as error:
@@ -253,7 +254,7 @@ def _dim_line(text: str) -> str:
     return paint(f"task: {text}", "dim", err=True)
 
 
-def _announce(start: "runner.RunStart", quiet: bool) -> None:
+def announce(start: "runner.RunStart", quiet: bool) -> None:
     level = isolation.named(start.isolation)
     if not quiet:
         age = "just now" if start.base_age < 60 else f"{duration(start.base_age)} ago"
@@ -274,7 +275,7 @@ def _announce(start: "runner.RunStart", quiet: bool) -> None:
 
 
 def _announce_detached(start: "runner.RunStart", quiet: bool, as_json: bool) -> None:
-    _announce(start, quiet or as_json)
+    announce(start, quiet or as_json)
     if as_json:
         print_json(start)
     elif not quiet:
