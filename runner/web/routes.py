@@ -26,9 +26,10 @@ _Number = Annotated[int, Meta(ge=0, lt=2**31)]
 # An empty list is refused, since the API would take it to mean every change.
 _Selectors = Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1)]
 _FIELD_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("task", "key", "path", "reviewed", "note", "name", "theme"), str),
+    **dict.fromkeys(("task", "key", "path", "reviewed", "note", "name", "theme", "host"), str),
     **dict.fromkeys(("step", "turn", "checkpoint"), _Number),
     **dict.fromkeys(("approve", "dry_run", "markers", "whole", "on", "expanded"), bool),
+    **dict.fromkeys(("private", "deny", "always"), bool),
     "only": _Selectors,
 }
 
@@ -70,6 +71,7 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         _route("back", on_task("back"), "task step", "dry_run"),
         _route("sync", on_task("sync"), "task", "markers dry_run"),
         _route("tell", on_task("tell"), "task note"),
+        _route("allow", views.allow, "task host", "private deny always"),
         _route("fork", fork, "task name step"),
         Route("/pictures/{task}/{key}/{side}", diffs.picture),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),

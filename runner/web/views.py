@@ -7,6 +7,7 @@ from typing import Any
 
 from cowtask.runner import (
     FileChange,
+    HostAnswer,
     StaleReviewError,
     Status,
     TaskError,
@@ -59,7 +60,7 @@ class PageViews:
         except TaskError as error:
             return vars(summary) | {"standing": "damaged", "problem": error.message}
         return vars(summary) | {
-            "standing": _condition(status),
+            "standing": "asking" if summary.questions else _condition(status),
             "added": sum(change.added for change in status.changes),
             "removed": sum(change.removed for change in status.changes),
             "other_tasks": sorted({n for change in status.changes for n in change.other_tasks}),
@@ -68,10 +69,12 @@ class PageViews:
     def task(self, task: str) -> dict[str, Any]:
         opened = self._workspace.task(task)
         status, timeline = opened.status(), opened.timeline()
+        questions = opened.questions()
         shown = self._shown[task] = {key_of(change): change for change in status.changes}
         return vars(status) | {
             "changes": [self._described(key, change) for key, change in shown.items()],
-            "standing": _condition(status),
+            "standing": "asking" if questions else _condition(status),
+            "questions": questions,
             "reviewed": sorted(self._page_state.reviewed(task) & shown.keys()),
             "weakness": isolation.named(status.isolation).weakness,
             "turns": timeline.turns,
@@ -109,6 +112,18 @@ class PageViews:
 
     def _read_step(self, name: str, step: int, revision: str) -> dict[str, FileChange]:
         return {each.path: each for each in self._workspace.task(name).status(step=step).changes}
+
+    def allow(
+        self, task: str, host: str, private: bool = False, deny: bool = False, always: bool = False
+    ) -> HostAnswer:
+        """`private` is what the page showed, which may be the question before the present one."""
+        opened = self._workspace.task(task)
+        if not (deny or private):
+            answered = opened.allow(host, always=always, dry_run=True).answered
+            if any(question.private for question in answered):
+                message = f"{host} is on your own machine or network"
+                raise StaleReviewError(message, hint="read the question again")
+        return opened.allow(host, deny=deny, always=always)
 
     def mark(self, task: str, key: str, on: bool) -> None:
         self.change(task, key)

@@ -167,6 +167,14 @@ export const sync = (task) =>
     return { headline: `Synced ${counted(done.paths.length, "change")} from the workspace` };
   });
 
+/** Answer a task's question about a host, as it was shown. */
+export const answer = (task, asked, { deny = false, always = false }) =>
+  act(async () => {
+    await send("allow", { task, host: asked.target, private: asked.private, deny, always });
+    const whom = always ? "every task" : task;
+    return { headline: `${deny ? "Denied" : "Allowed"} ${asked.target} for ${whom}` };
+  });
+
 export async function fork(task, step) {
   const name = h("input", { required: true, value: `${task.task}-${step}`, spellcheck: "false" });
   const body = [

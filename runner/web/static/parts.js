@@ -8,6 +8,7 @@ const SIGNS = { created: "+", modified: "~", deleted: "−", moved: "»", rename
 const STANDINGS = {
   working: ["Working", "blue"],
   waiting: ["Waiting for a prompt", "blue"],
+  asking: ["Asks about a host", "amber"],
   ready: ["Ready", "green"],
   held: ["Held by policy", "amber"],
   conflict: ["In conflict", "red"],

@@ -17,6 +17,7 @@ import {
   taskLink,
   totalCounts,
 } from "./parts.js";
+import { questions } from "./questions.js";
 import { Review } from "./review.js";
 import { Timeline } from "./timeline.js";
 import { counted, number, oneLine, some } from "./wording.js";
@@ -46,6 +47,7 @@ export class TaskPage {
     fill(
       this.#head,
       this.#title(),
+      questions([this.task]),
       this.#banners(),
       this.#lastReply(),
       queuedNotes(this.task),

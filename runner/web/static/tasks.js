@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { Checkpoints } from "./checkpoints.js";
 import { fill, h } from "./dom.js";
 import { empty, facts, lineCounts, standingBadge, taskAddress } from "./parts.js";
+import { questions } from "./questions.js";
 import { counted, moment, oneLine, some } from "./wording.js";
 
 function row(task) {
@@ -38,7 +39,8 @@ export class TasksPage {
       h("code", "task run -- COMMAND"),
       ", and it appears here.",
     );
-    fill(this.#list, tasks.length ? h("ul.tasks.card", tasks.map(row)) : none);
+    const rows = tasks.length ? h("ul.tasks.card", tasks.map(row)) : none;
+    fill(this.#list, questions(tasks, { named: true }), rows);
     await this.#checkpoints.update();
   }
 }

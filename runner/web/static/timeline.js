@@ -15,7 +15,7 @@ import {
   sign,
   totalCounts,
 } from "./parts.js";
-import { counted, duration, moment, oneLine, some } from "./wording.js";
+import { counted, duration, moment, oneLine, size, some } from "./wording.js";
 
 const LONGEST_TITLE = 160;
 const SYNC_STAYS = "A sync stays: without it the task would revert your own edits.";
@@ -23,6 +23,14 @@ const isUndone = (files) => files.length > 0 && files.every((file) => file.undon
 const hasUndone = (files) => files.some((file) => file.undone || file.partly_undone);
 const undoneBadge = (files) =>
   hasUndone(files) && badge(isUndone(files) ? "undone" : "partly undone");
+
+/** What a turn has used, as far as that is known. */
+const cost = ({ cpu_seconds, peak_memory_bytes, tokens, price }) => [
+  cpu_seconds >= 0.05 && `processor ${duration(cpu_seconds)}`,
+  peak_memory_bytes && `peak memory ${size(peak_memory_bytes)}`,
+  tokens && counted(tokens, "token"),
+  price && `$${price.toFixed(price >= 0.1 ? 2 : 4)}`,
+];
 
 /** Turns with their steps, and the steps that belong to none, in order of time. */
 function entries({ turns, steps }) {
@@ -71,6 +79,7 @@ export class Timeline {
       turn.agent,
       moment(turn.started),
       !open && duration(turn.seconds),
+      ...cost(turn),
       counted(steps.length, "step"),
       counted(new Set(files.map((file) => file.path)).size, "file"),
       totalCounts(files),
