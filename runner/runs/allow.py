@@ -12,7 +12,7 @@ from cowtask.runner.wording import shell_word
 from cowtask.sandbox import disk
 from cowtask.sandbox.network import questions
 from cowtask.sandbox.network.reach import is_private_name
-from cowtask.sandbox.network.rules import HostPattern, parse_host
+from cowtask.sandbox.network.rules import HostPattern, Network, parse_host
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,8 @@ def allow(
             if not always or task_rows.named(state.ledger, name):
                 task = OpenTask.named(state, name)
                 asked = tuple(q for q in waiting(task) if _answers(pattern, q, deny))
+                if deny:
+                    _refuse_named_host(task, pattern)
                 if not always:
                     _refuse_other_modes(task, pattern)
                     file = own_answers(task)
@@ -74,4 +76,13 @@ def _refuse_other_modes(task: OpenTask, pattern: HostPattern) -> None:
         raise UsageError(
             f"task {task.name} has the network `{mode}`, which asks about no host",
             hint=f"run it with `--net ask`, or with `--allow-host {shell_word(str(pattern))}`",
+        )
+
+
+def _refuse_named_host(task: OpenTask, pattern: HostPattern) -> None:
+    hosts = (*task.state.settings.allow_hosts, *task.row.options.get("allow_hosts", ()))
+    if Network("ask", hosts).names(*pattern):
+        raise UsageError(
+            f"`--allow-host` or `allow_hosts` opens {pattern} for task {task.name}",
+            hint="take it out there, since an answer cannot close it",
         )

@@ -49,7 +49,7 @@ class Gate:
     async def admit(self, host: str, port: int, *, chained: bool) -> Way:
         """Raises a 403 for what is refused. `chained` says that the user's proxy will connect."""
         reach = reach_of(self._network, host, port)
-        if self._asker:
+        if self._asker and not self._network.names(host, port):
             reach = await self._asker.about_name(host, port, reach)
         if reach is Reach.NOWHERE and not self.registries_at(host, port):
             raise refusal(host, port, "is not an allowed host")
@@ -83,7 +83,7 @@ class _Asker:
         self._open: dict[tuple[str, int, bool], Question] = {}
 
     async def about_name(self, host: str, port: int, listed: Reach) -> Reach:
-        """`listed` is what the patterns say. An answer can only take that back by denying."""
+        """`listed` is what the wildcards say. An answer can take that back by denying."""
         answered = self._answered(host, port)
         if listed is Reach.NOWHERE and answered is Reach.NOWHERE:
             return await self._ask(host, port, private=is_plainly_private(host))

@@ -99,6 +99,10 @@ class Network(NamedTuple):
             return ()
         return tuple(parse_host(text) for text in self.allow)
 
+    def names(self, host: str, port: int | None) -> bool:
+        """Whether a pattern with no wildcard opens the host. No answer takes that back."""
+        return any(not each.wild and each.matches(host, port) for each in self.patterns())
+
     def local_ports(self) -> tuple[int, ...]:
         """The ports of the user's machine that appear on the sandbox's own loopback."""
         return tuple(sorted({port for host, port in self.patterns() if port and host in _LOOPBACK}))

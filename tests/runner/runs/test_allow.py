@@ -129,7 +129,9 @@ def test_a_killed_run_leaves_no_question(project, host):
 
 
 def test_what_cannot_be_answered_is_refused(project):
-    project.sh("true", sandbox=SandboxOptions(net="listed"))
+    project.sh("true", sandbox=SandboxOptions(net="listed", allow_hosts=["b.example"]))
+    with pytest.raises(UsageError, match=r"opens b\.example:80 for task default"):
+        project.task().allow("b.example:80", deny=True, always=True)
     with pytest.raises(UsageError, match="`listed`, which asks about no host"):
         project.task().allow("a.example")
     with pytest.raises(UsageError, match="is not a host"):

@@ -92,10 +92,11 @@ def test_a_plainly_private_name_is_asked_about_once(tmp_path):
     assert scene.events == ["ask inner.corp:443 private", "lookup inner.corp"]
 
 
-def test_the_newest_answer_counts_even_against_a_listed_host(tmp_path):
-    scene = Scene(tmp_path, allow=("a.example",))
-    assert scene.admit("a.example").reach is Reach.ANYWHERE
+def test_the_newest_answer_counts_except_against_a_host_named_in_full(tmp_path):
+    scene = Scene(tmp_path, allow=("*.example", "b.example"))
+    assert scene.admit("a.example").reach is Reach.PUBLIC
     scene.answer("deny *.example", 1)
+    assert scene.admit("b.example").reach is Reach.ANYWHERE
     assert "denied" in scene.admit("a.example")
     scene.answer("allow a.example", 0)
     assert scene.admit("a.example").addresses == [PUBLIC]
