@@ -35,6 +35,7 @@ COMMANDS = [
     "note default hello",
     "path default",
     "stop default",
+    "allow default a.example",
     "gc",
     "check --repair",
 ]
@@ -72,7 +73,7 @@ def test_it_changes_nothing(each_shadow, scene, monkeypatch):
     project.sh("echo 2 > a; echo built > out; git commit -qm mine a")
     project.task().export(project.root.parent / "bundle.task")
     SCENES[scene](project)
-    project.write({"c": "user\n"})
+    project.write({"c": "user\n"}).configure('net = "ask"')
     monkeypatch.chdir(project.root)
     before, succeeded = everything(project), 0
     for line in COMMANDS:
