@@ -5,6 +5,7 @@ would be with both changes. It is a break only if it worked in the first, and is
 the second.
 """
 
+import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ from .facts import (
 from .index import Found
 from .libraries import is_built_in
 from .lookup import Trace, Tracer, ends
-from .modules import family_of
+from .modules import family_of, space_of
 from .sides import Files, Moves, Side, shown
 
 
@@ -132,7 +133,7 @@ class _Merge:
                 after = self.after.trace(path, use)
                 if found := self._missing(before, after) or self._misfit(use, before, after):
                     culprit, change, new_name = found
-                    name = self._shown(culprit) or use.name.partition("|")[0]
+                    name = self._shown(culprit) or posixpath.basename(space_of(culprit.path))
                     if (key := (path, use.symbol, name)) not in seen:
                         seen.add(key)
                         yield key, Break(*key[:2], use.line, name, culprit.path, change, new_name)

@@ -66,7 +66,8 @@ class Index:
         if self.family == "python" and (word := last_word(module)) and word not in self._endings:
             return None  # Most imports name no changed file, and this is the quick way to tell.
         spaces = list(candidates(path, module))
-        known = [each for each in spaces if each in self.files]
+        # A file that is gone comes last, since it may have moved to another of these places.
+        known = sorted(filter(self.files.__contains__, spaces), key=lambda at: not self.files[at])
         if self.family == "go":
             # The root of a Go module is named by the module's path, which no folder shows.
             *_, before, last = "", *module.replace("-", "/").split("/")

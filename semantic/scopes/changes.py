@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from importlib import import_module
+from itertools import compress
 from operator import itemgetter
 
 import tree_sitter as ts
@@ -127,6 +128,16 @@ def _definitions(
         [(each, parts.at(side, each.at.start_byte)) for each in reader.declared] if reader else []
         for side, reader in enumerate(readers)
     ]
+    is_same = [span_at(same, each.at.start_byte) is not None for each, _ in placed[1]]
+    # An assignment to `self.x` defines a field only where nothing else does.
+    kept = {each.definition.name for each, _ in compress(placed[1], is_same)}
+    placed[0] = [
+        (each, part)
+        for each, part in placed[0]
+        if not (
+            each.at == each.node and each.definition.kind == VALUE and each.definition.name in kept
+        )
+    ]
     changed = {each.definition.name for row in placed for each, part in row if part != UNCHANGED}
     old, new = (
         [
@@ -137,9 +148,10 @@ def _definitions(
         ]
         for reader, row in zip(readers, placed, strict=True)
     )
-    for definition, (each, part) in zip(new, placed[1], strict=True):
-        if span_at(same, each.at.start_byte) is not None:
-            old.append(definition if part == UNCHANGED else definition._replace(part=UNCHANGED))
+    old += (
+        each if each.part == UNCHANGED else each._replace(part=UNCHANGED)
+        for each in compress(new, is_same)
+    )
     # The shared ones come first, as `References.loads` has them.
     olds, news = dict.fromkeys(old), dict.fromkeys(new)
     shared = dict.fromkeys(each for each in news if each in olds)

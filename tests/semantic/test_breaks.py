@@ -94,6 +94,11 @@ CASES = {
         "== a.py\n import b\n+def f(): b.g()",
         [],
     ),
+    "a package that moved into src": (
+        "== shop/b.py\n-def g(): pass\n== src/shop/b.py\n+def g(): pass",
+        "== tests/a.py\n from shop import b\n import shop.b\n+def f(): b.g(), shop.b.g()",
+        [],
+    ),
     "a removed import": (
         "== a.py\n-import os\n x = 1",
         "== a.py\n import os\n x = 1\n+def f(): os.getcwd()",
@@ -118,6 +123,13 @@ CASES = {
         "== b.py\n-class Cart:\n+class Bag:\n     def total(self): return 1",
         "== b.py\n class Cart:\n     def total(self): return 1\n+    def f(self): self.total()",
         [],
+    ),
+    "a field that the caller's method also sets": (
+        "== b.py\n class A:\n-    size = 100\n+    count = 100\n     def f(self):\n"
+        "-        self.size = 1\n+        self.count = 1",
+        "== b.py\n class A:\n     size = 100\n     def f(self):\n         self.size = 1\n"
+        "+        print(self.size)",
+        ["b.py::A.f: A.size was renamed to A.count"],
     ),
     "a constructor": (
         "== b.py\n class Cart:\n-    def __init__(self): pass\n+    def __init__(self, a): pass",
