@@ -53,6 +53,12 @@ def label_with_references(
     return _labels(language, root, before, after), found
 
 
+def essences(language: Language, before: bytes | None, after: bytes | None) -> dict[str, str]:
+    from .essences import of_changes
+
+    return of_changes(language, _compared(language, before, after))
+
+
 def _compared(language: Language, before: bytes | None, after: bytes | None) -> Pair:
     versions = before or b"", after or b""
     return compare(language, *map(Source, versions, parse_versions(language, *versions)))
