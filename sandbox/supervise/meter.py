@@ -34,6 +34,7 @@ _FASTEST = 2 << 30
 _SHORTEST, _USUAL, _LONGEST_NEAR_LIMIT, _LONGEST = 0.01, 0.5, 2.0, 60.0
 _FIRST_SAMPLE = 0.06
 _BUSY_SHARE = 0.05
+_SUSPECT_SECONDS = 5.0
 _CPU_SECONDS, _CPU_SLACK = 3.0, 1.2
 _GRACE, _BRIEF_GRACE = 2.0, 0.1
 
@@ -99,7 +100,7 @@ class Meter:
 
     def start(self, keeper: int | None, ask_to_end: Callable[[], None]) -> None:
         self._keeper, self._ask_to_end = keeper, ask_to_end
-        self._began = self._looked = self._worked = time.monotonic()
+        self._began = self._looked = self._worked = self._stirred = time.monotonic()
         self._woken, self._waker = map(self._held.enter_context, socket.socketpair())
         self._waker.setblocking(False)
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -227,14 +228,16 @@ class Meter:
         with self._looking:
             self._sample()
             before, self._seen = self._seen, self._now
-        stirred = self._seen != before
+        if stirred := self._seen != before or self._seen.blocked:
+            self._stirred = now
         busy = self._seen.cpu_seconds - before.cpu_seconds > max(
             _BUSY_SHARE * (now - self._looked), 0.015
         )
         self._spare, self._looked = self._reserve.spare(), now
         if busy or self._now.threads > before.threads or (stirred and self._spare < spare_before):
             self._worked = now
-        if self._spare < 0 and (stirred or not self._keeper):
+        # A server that only waits is not what fills the disk.
+        if self._spare < 0 and (now - self._stirred < _SUSPECT_SECONDS or not self._keeper):
             return Passed("disk", by_default=True)
         if self._spare < 0:
             self._reserve.lower()

@@ -20,6 +20,8 @@ class Usage(NamedTuple):
     """It counts shared pages once for each process, so `memory` is never more."""
     faults: int = 0
     """It grows even with work that is too brief for the processor's clock."""
+    blocked: bool = False
+    """Whether one waits for a disk, which takes no processor time."""
 
 
 class Memory(NamedTuple):
@@ -70,6 +72,7 @@ else:
     def beneath(keeper: int) -> Usage:
         """A parent is read before its children, so one that ends meanwhile never counts twice."""
         pids, threads, ticks, pages, faults = [keeper], 0, 0, 0, 0
+        blocked = False
         for pid in pids:
             if not (fields := _read(pid, "stat").rpartition(b")")[2].split()):
                 continue
@@ -80,10 +83,11 @@ else:
                 faults += int(fields[7])
                 threads += int(fields[17])
                 pages += int(fields[21])
+                blocked |= fields[0] == b"D"
             with suppress(OSError):
                 for thread in [pid] if fields[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
                     pids += map(int, _read(pid, f"task/{thread}/children").split())
-        return Usage(tuple(pids[1:]), threads, ticks / _TICKS, pages * _PAGE, faults)
+        return Usage(tuple(pids[1:]), threads, ticks / _TICKS, pages * _PAGE, faults, blocked)
 
     def memory(pids: Iterable[int], *, exact: bool) -> Memory:
         """`exact` divides each page among those that share it, for which the kernel walks all."""

@@ -5,7 +5,6 @@ import shlex
 import sys
 import tempfile
 
-# The tests of a run that is ended would otherwise pass if it merely got to its end.
 FOREVER = "sleep 600"
 
 
@@ -21,7 +20,7 @@ def run(project, script, **arguments):
     """The result of a shell script, and its output."""
     with tempfile.TemporaryFile() as log, open(os.devnull) as nothing:
         stdio = (nothing.fileno(), log.fileno(), log.fileno())
-        arguments = {"sandbox": project.sandbox, "stdio": stdio, "timeout": 120} | arguments
+        arguments = {"sandbox": project.sandbox, "stdio": stdio, "timeout": 60} | arguments
         result = project.task().run(["sh", "-c", script], **arguments)
         log.seek(0)
         return result, log.read().decode()
