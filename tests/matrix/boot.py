@@ -38,8 +38,8 @@ def install_programs():
         subprocess.run(install, check=True, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
 
 
-def boot(machine, folder):
-    """Show the machine's console until it is off. Returns the filesystems that passed."""
+def boot(machine, folder, parts=DISKS):
+    """Show the machine's console until it is off. Returns the parts that passed."""
     board, cpu, console = BOARDS[machine.processor]
     command = ["timeout", "--foreground", "2h", f"qemu-system-{machine.processor}", "-accel", "tcg"]
     command += ["-machine", board, "-cpu", cpu, "-m", "2G", "-smp", "2", "-nic", "none"]
@@ -54,7 +54,7 @@ def boot(machine, folder):
         for line in qemu.stdout:
             print(line, end="", flush=True)
             said.add(line.strip())
-    return {disk for disk in DISKS if f"matrix: passed on {disk}" in said}
+    return {part for part in parts if f"matrix: passed on {part}" in said}
 
 
 def main(names):

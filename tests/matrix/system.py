@@ -40,9 +40,9 @@ def run(*command, **more):
     return subprocess.run(command, check=True, **more)
 
 
-def unpack_debian(machine, root):
+def unpack_debian(machine, root, more):
     """Packages are only extracted, so another processor's need no emulator."""
-    packages = ",".join([*PACKAGES, machine.kernel, machine.bubblewrap])
+    packages = ",".join([*PACKAGES, *more, machine.kernel, machine.bubblewrap])
     merge_usr = 'cd "$1"; for x in bin sbin lib lib64; do mkdir -p usr/$x; ln -s usr/$x $x; done'
     unfinished = root.with_suffix(".unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
@@ -93,13 +93,16 @@ def make_initramfs(root, folder, archive):
     run("cpio", "--quiet", "-oH", "newc", "-O", archive, cwd=folder, input=names, text=True)
 
 
-def build(machine, folder):
+def build(machine, folder, packages=(), files=()):
     """Fill `folder` with kernel, initramfs, system.img and an empty spare.img."""
     root = folder / "root"
     folder.mkdir(parents=True, exist_ok=True)
     if not root.exists():
-        unpack_debian(machine, root)
+        unpack_debian(machine, root, packages)
     install_cowtask(machine, root)
+    for name, text in dict(files).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
     make_initramfs(root, folder / "early", folder / "initramfs")
     shutil.copy(*root.glob("boot/vmlinuz-*"), folder / "kernel")
     for name in ("system.img", "spare.img"):
