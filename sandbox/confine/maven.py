@@ -59,7 +59,7 @@ def read(data: bytes, env: Mapping[str, str]) -> Element | None:
 def urls(settings: Element) -> Iterator[str]:
     for kind in ("mirror", "repository", "pluginRepository"):
         for place in settings.each(kind):
-            if not any(flag.text == "true" for flag in place.each("blocked")):
+            if not any(flag.text.lower() == "true" for flag in place.each("blocked")):
                 yield from (url.text for url in place.each("url"))
 
 

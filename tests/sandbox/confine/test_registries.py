@@ -14,7 +14,7 @@ MAVEN = """<?xml version="1.0"?>
   <mirrors>
     <!-- <mirror><url>http://old.corp</url></mirror> -->
     <mirror><id>m</id><mirrorOf>*</mirrorOf><url> https://a.corp/maven/ </url></mirror>
-    <mirror><url>http://blocked.corp/</url><blocked>true</blocked></mirror>
+    <mirror><url>http://blocked.corp/</url><blocked>True</blocked></mirror>
   </mirrors>
   <profiles><profile>
     <properties><base>http://b.corp:81</base><sonar.login>hunter2</sonar.login></properties>
