@@ -55,6 +55,26 @@ def start(bench):
     row("each further task, on disk", each, "the tree", size, 0.01, "MB")
 
 
+def attempts(bench):
+    tree = trees.get(bench.folder, "linux")
+    bench.cowtask(tree, "run", "first", "--", "true")
+    bench.shell(tree, "sync; git status")
+
+    def three(number):
+        one = bench.cowtask(tree, "run", f"one{number}", "--", "true")
+        # The first passes at once, so the other nine are made and never run.
+        quick = ("--jobs", "1", "--first")
+        made = bench.cowtask(tree, "try", f"made{number}", "-n", "10", *quick, "--", "true")
+        whole = bench.cowtask(tree, "try", f"whole{number}", "-n", "10", "--", "true")
+        bench.cowtask(tree, "rm", f"one{number}", f"made{number}", f"whole{number}")
+        os.sync()
+        return one, made, whole
+
+    one, made, whole = bench.medians(three)
+    row("making 10 attempts and running one, Linux", made, "one further task", one, 3)
+    row("making and running all 10", whole, "one further task", one)
+
+
 def edit(tree, count):
     """A script that changes one function in each of some files, spread over the tree."""
     mark = time.time_ns() % 10**9  # Or git would have the results from an earlier run.
@@ -228,7 +248,9 @@ def many(bench, tasks=100, idle=20):
             subprocess.run([bench.task, "stop", name], cwd=tree, capture_output=True, check=False)
 
 
-PARTS = {part.__name__: part for part in (start, review, many_files, long_history, many, build)}
+PARTS = {
+    part.__name__: part for part in (start, attempts, review, many_files, long_history, many, build)
+}
 
 
 def install(folder):

@@ -41,6 +41,9 @@ def recheck(
             for task in () if dry_run else tasks:
                 record = records[task] or AttemptRecord("", 0, "", (), model.given, model.jobs)
                 record = record if task in own else record._replace(**lent)
+                if record.name and record.stage == "running" and record.result.exit_code is None:
+                    # Its supervisor was killed, which only its stage has told until now.
+                    record = record._replace(result=Result(stopped=True))
                 work = partial(_check, _order(task, record), record.result)
                 supervisor.add(task, task.name, record, work)
         if not dry_run:

@@ -42,9 +42,9 @@ def state_of(record: AttemptRecord, *, under_way: bool, stale: bool = False) -> 
         return "stopped"
     if result.exit_code or result.error:
         return "failed"
-    if result.exit_code is None and not result.checks:
-        return "skipped" if record.name else "unchecked"
-    if record.checks and not result.checks:
+    if result.exit_code is None and record.name:
+        return "skipped"
+    if (record.checks or result.exit_code is None) and not result.checks:
         return "unchecked"
     if stale:
         return "stale"

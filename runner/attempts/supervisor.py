@@ -17,7 +17,8 @@ from cowtask.runner.attempts.attempt import Watch, as_text
 from cowtask.runner.attempts.states import AttemptProgress, state_of, why_failed
 from cowtask.runner.errors import TaskError
 from cowtask.runner.observer import Observer
-from cowtask.runner.state import attempt_records
+from cowtask.runner.runs.background import MOST_NOTICES, keep_notice
+from cowtask.runner.state import attempt_records, locks, run_records
 from cowtask.runner.state.attempt_records import AttemptRecord, Result
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
@@ -117,7 +118,7 @@ class Supervisor(ExitStack):
             if not each.watch.stopping:
                 each.began = time.monotonic()
                 each.save(stage="running")
-                observer = _Named(each.name, self._workspace.observer)
+                observer = _Named(each, self._workspace.observer)
                 result = each.work(self._workspace._replace(observer=observer), each.watch)
         except TaskError as error:
             each.refusal, result = error, result._replace(error=error.message)
@@ -162,10 +163,16 @@ class Supervisor(ExitStack):
 
 
 class _Named(Observer):
-    """Says which attempt a notice is about."""
+    """Says which attempt a notice is about. That of a detached run is also kept for `attach`."""
 
-    def __init__(self, name: str, observer: Observer) -> None:
-        self._name, self._observer = name, observer
+    def __init__(self, entrant: Entrant, observer: Observer) -> None:
+        self._entrant, self._observer, self._kept = entrant, observer, 0
 
     def notice(self, message: str) -> None:
-        self._observer.notice(f"{self._name}: {message}")
+        if message == locks.WAITING:
+            return  # Attempts take turns at starting their sandboxes.
+        self._observer.notice(f"{self._entrant.name}: {message}")
+        run = run_records.owner(run_records.every(self._entrant.folder))
+        if run and run.detached and self._kept < MOST_NOTICES:
+            self._kept += 1
+            keep_notice(run.folder, message)

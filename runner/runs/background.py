@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import SandboxError, TaskError
@@ -25,7 +26,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.supervise.output import USUAL_SIZE
 from cowtask.sandbox.system import native
 
-_MOST_NOTICES = 100
+MOST_NOTICES = 100
 _MAIN = "from cowtask.runner.runs.background import main; main()"
 
 
@@ -80,6 +81,12 @@ def terminal_size() -> tuple[int, int]:
     return USUAL_SIZE
 
 
+def keep_notice(run_folder: Path, message: str) -> None:
+    line = os.fsencode(" ".join(message.splitlines())) + b"\n"
+    with suppress(OSError):
+        disk.write_file(run_records.notices(run_folder), line, 0o600, os.O_APPEND)
+
+
 class Starter(Observer):
     """Notices go to the starter while it listens, and later into a file for `attach` to show."""
 
@@ -104,11 +111,9 @@ class Starter(Observer):
             return True
 
     def notice(self, message: str) -> None:
-        if not self.tell("notice", message) and self.run and self._kept < _MOST_NOTICES:
+        if not self.tell("notice", message) and self.run and self._kept < MOST_NOTICES:
             self._kept += 1
-            line = os.fsencode(" ".join(message.splitlines())) + b"\n"
-            with suppress(OSError):
-                disk.write_file(run_records.notices(self.run.folder), line, 0o600, os.O_APPEND)
+            keep_notice(self.run.folder, message)
 
     def progress(self, activity: str, done: int, total: int) -> None:
         self.tell("progress", activity, done, total)

@@ -13,6 +13,7 @@ from cowtask.runner.errors import BusyError
 from cowtask.sandbox import disk
 
 PATIENCE_SECONDS = 300.0
+WAITING = "waiting for another `task` command to finish"
 _QUIET_SECONDS = 2.0
 
 
@@ -52,7 +53,7 @@ class Lock:
                     hint="try again when it has ended",
                 )
             if notify and waited > _QUIET_SECONDS:
-                notify("waiting for another `task` command to finish")
+                notify(WAITING)
                 notify = None
             time.sleep(min(0.002 + waited / 10, 0.05))
         return self

@@ -29,8 +29,11 @@ if TYPE_CHECKING:
     from cowtask.runner.cli.palette import Palette
 
 
-@command("diff", "task diff --only cart.py::Cart.total", "task diff > fix.patch")
+@command(
+    "diff", "task diff --only cart.py::Cart.total", "task diff > fix.patch", "task diff fix-1 fix-2"
+)
 @options.task_name
+@click.argument("other", metavar="[OTHER]", required=False, shell_complete=options.complete_tasks)
 @options.only
 @options.step
 @options.turn
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
 @options.as_json
 def diff(
     name: str | None,
+    other: str | None,
     only: tuple[str, ...],
     step: int | None,
     turn: int | None,
@@ -48,9 +52,23 @@ def diff(
     include_ignored: bool,
     as_json: bool,
 ) -> None:
-    """Show the changes line by line. Piped, it is a patch for `git apply`."""
+    """Show the changes line by line. Piped, it is a patch for `git apply`.
+
+    With two tasks, it shows what leads from the files of the first to those of the second.
+    """
     git: Sequence[GitLine] = ()
-    if checkpoint is None:
+    if other is not None:
+        if checkpoint is not None:
+            raise UsageError("a diff of two tasks takes no option but --only")
+        diffs = open_task(name).diff(
+            only=only,
+            step=step,
+            turn=turn,
+            commits=commits,
+            include_ignored=include_ignored,
+            to=other,
+        )
+    elif checkpoint is None:
         task = open_task(name)
         if not (commits or only or step or turn):
             git = task.git_work()
@@ -70,6 +88,12 @@ def diff(
     # The note leaves out what the patch shows, so that must be known first.
     shown = list(diffs) if git or sys.stdout.isatty() else []
     note = list(_git_note(task.name, git, shown)) if git else []
+    if other is not None and sys.stdout.isatty():
+        note = [
+            f"- {name}  + {other}"
+            if shown
+            else f"{name} and {other} do not differ{' there' * bool(only)}"
+        ]
     if sys.stdout.isatty():
         page(
             chain((paint(line, "yellow") for line in note), [""] * bool(note), _for_terminal(shown))
