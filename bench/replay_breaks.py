@@ -55,7 +55,10 @@ def main() -> None:
         totals: Counter[str] = Counter()
         warned: Counter[str] = Counter()
         for commit, sides in merges(repository):
-            kind = "with a conflict" if has_conflict(repository, commit) else "clean"
+            try:
+                kind = "with a conflict" if has_conflict(repository, commit) else "clean"
+            except KeyError:  # A partial clone lacks some file.
+                kind = "that git cannot replay"
             found = breaks(*sides)
             totals[kind] += 1
             warned[kind] += bool(found)

@@ -98,8 +98,9 @@ class _Merge:
         for path in changer.files:
             old_path = changer.moved.get(path, path)
             self.altered[old_path] = changer.altered(path) - caller.altered(old_path)
-            if old_path in caller.new and path in changer.new:
+            if old_path not in changer.new:
                 after.pop(old_path, None)
+            if old_path in caller.new and path in changer.new:
                 before[old_path] = self._combined(old_path, changer.old.get(old_path), False)
                 after[path] = self._combined(old_path, changer.new[path], True)
         for path in caller.old.keys() - caller.new.keys():

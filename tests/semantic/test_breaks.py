@@ -99,6 +99,12 @@ CASES = {
         "== tests/a.py\n from shop import b\n import shop.b\n+def f(): b.g(), shop.b.g()",
         [],
     ),
+    "a package that moved while the caller edited it": (
+        "== shop/__init__.py\n-from .b import g\n== shop/b.py\n-def g(): pass\n"
+        "== src/shop/__init__.py\n+def g(): return 1",
+        "== shop/__init__.py\n from .b import g\n+x = 1\n== a.py\n import shop\n+shop.g()",
+        [],
+    ),
     "a removed import": (
         "== a.py\n-import os\n x = 1",
         "== a.py\n import os\n x = 1\n+def f(): os.getcwd()",
