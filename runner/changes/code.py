@@ -10,7 +10,6 @@ from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.patch import Patch, dump
 from cowtask.runner.state.state import State
 from cowtask.semantic import LABELS_VERSION, references
-from cowtask.semantic.references import References
 
 
 class Summary(NamedTuple):
@@ -49,10 +48,10 @@ class Code:
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     @cached_property
-    def files(self) -> dict[str, References]:
+    def files(self) -> "dict[str, references.References]":
         found = labels.references(self._state, self.items)
         self._settled = None not in found.values()
-        return {item.path: found[item.path] or References() for item in self.items}
+        return {item.path: found[item.path] or references.References() for item in self.items}
 
     @cached_property
     def needs(self) -> "list[references.Need]":
@@ -69,8 +68,8 @@ class Code:
         for part, needed, _, reverse in self.needs:
             if not reverse and part.symbol is not None and part[:2] != needed[:2]:
                 own = needs.setdefault(part.path, {}).setdefault(part.symbol, [])
-                if selector_of(needed) not in own:
-                    own.append(selector_of(needed))
+                if (selector := _selector(needed.path, needed.symbol)) not in own:
+                    own.append(selector)
         can_break = references.can_break(self.files, self.moved)
         return needs, can_break, references.sources(self.files)
 
@@ -86,4 +85,11 @@ class Code:
 
 
 def selector_of(part: "references.Part") -> str:
-    return part.path if part.symbol is None else f"{part.path}::{part.symbol}"
+    """It names the member of a new class, where status lists only the class."""
+    return _selector(
+        part.path, part.selectors[0] if part.symbol and part.selectors else part.symbol
+    )
+
+
+def _selector(path: str, symbol: str | None) -> str:
+    return path if symbol is None else f"{path}::{symbol}"

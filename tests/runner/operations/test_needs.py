@@ -117,6 +117,14 @@ def test_a_hunk_has_the_needs_of_its_symbols(project):
     assert project.read("a.py") == text.replace("import sys\n", "")
 
 
+def test_a_member_of_a_new_class_needs_the_members_that_it_calls(project):
+    needed = "class C:\n    def a(self):\n        return self.b()\n\n    def b(self): ...\n"
+    task = write(project.task(), {"a.py": needed + "\n    def c(self): ...\n"})
+    assert pairs(task.commit(only=["a.py::C.a"], dry_run=True)) == {("a.py::C.a", "a.py::C.b")}
+    task.commit(only=["a.py::C.a"], with_needs=True)
+    assert project.read("a.py") == needed
+
+
 def test_a_rename_needs_the_callers_that_follow_it(project):
     files = {**BEFORE, "main.py": "import cart\n\n\ndef main():\n    return cart.total([])\n"}
     renamed = {path: text.replace("total", "amount") for path, text in files.items()}
