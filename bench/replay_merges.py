@@ -4,14 +4,15 @@ python bench/replay_merges.py REPOSITORY... [--verbose]
 """
 
 import argparse
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 import pygit2
-from replay_labels import line_counts
 
 from cowtask.semantic import merge
 from cowtask.semantic.lines import merge_lines
+from cowtask.semantic.nodes import BOM
 
 
 def merged_files(repository: pygit2.Repository) -> Iterator[tuple[str, str, list[bytes]]]:
@@ -39,9 +40,16 @@ def outcome(path: str, base: bytes, ours: bytes, theirs: bytes, committed: bytes
         return "clean by lines, but refused" if clean else "conflict"
     if not result.by_symbol:
         return "merged by lines"
-    if line_counts(result.content) == line_counts(committed):
-        return "by symbol, with the lines that were committed"
-    return "by symbol, and the commit has other lines"
+    if result.content == committed:
+        return "by symbol or on the tree, to the bytes that were committed"
+    if words(result.content) == words(committed):
+        return "by symbol or on the tree, to the committed words in another order or layout"
+    return "by symbol or on the tree, and the commit has other words"
+
+
+def words(data: bytes) -> Counter[bytes]:
+    """Without what a formatter may add or change: commas, semicolons and quotes."""
+    return Counter(re.findall(rb"""\w+|[^\s,;'"]""", data.removeprefix(BOM)))
 
 
 def main() -> None:
@@ -56,7 +64,7 @@ def main() -> None:
     for repository in options.repositories:
         for commit, path, versions in merged_files(repository):
             totals[found := outcome(path, *versions)] += 1
-            if options.verbose and found.endswith(("refused", "other lines")):
+            if options.verbose and found.endswith(("refused", "other words")):
                 print(commit, path, found)
     for found, count in totals.most_common():
         print(f"{count:7,} {found}")

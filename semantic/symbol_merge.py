@@ -15,6 +15,8 @@ from .lines import Edit, Region, merge_lines, regions
 from .nodes import Node, Source, Span
 from .sequences import common
 
+_SORTED = frozenset({"dependency", "key"})
+
 
 class ConflictError(Exception):
     """Its arguments, if any, say more than the numbers of the conflicting lines."""
@@ -81,7 +83,7 @@ class _Container:
             strands += map(self._kept, self.row[position : region.start])
             for item in self.row[region.start : region.stop]:
                 self._check_removal(item)
-            strands += filter(None, map(self._strand, self._resolve(region)))
+            strands += filter(None, map(self._strand, self._sorted(self._resolve(region))))
             position = region.stop
         strands += map(self._kept, self.row[position:])
         self._check_gaps()
@@ -161,6 +163,25 @@ class _Container:
             i, j = next_i + 1, next_j + 1
         return result
 
+    def _sorted(self, added: list[Sequence[_Added]]) -> list[Sequence[_Added]]:
+        """Dependencies and keys stay in alphabetical order if both sides have kept them so."""
+        nodes = [versions[0].item.node for versions in added]
+        if len({each.side for versions in added for each in versions}) < 2 or not all(
+            node and node.kind in _SORTED and not node.ordered for node in nodes
+        ):
+            return added
+        runs = [
+            _paragraph(self.sides[each.side - 1].rows[1], each.item)
+            for versions in added
+            for each in versions
+        ]
+        if max(map(len, runs)) > 1:
+            for collate in (str, str.lower):
+                if all(run == sorted(run, key=collate) for run in runs):
+                    labels = [collate(node.label) for node in nodes if node]
+                    return [added[i] for i in sorted(range(len(added)), key=labels.__getitem__)]
+        return added
+
     def _check_independent(self, region: Region[_Added], *added: list[_Added]) -> None:
         removed = [
             {item for edit in side for item in self.row[edit.start : edit.stop]}
@@ -185,6 +206,22 @@ class _Container:
         )
         if not (all(free) or ordered or (any(free) and not overlap)):
             raise ConflictError
+
+
+def _paragraph(row: Sequence[Item], item: Item) -> list[str]:
+    """The names of an item and its neighbours of the same kind, up to an empty line."""
+    labels: list[str] = []
+    is_reached = False
+    for each in row:
+        is_like = each.node and item.node and each.node.kind == item.node.kind
+        if not is_like or each.gap.count(b"\n") > 1:
+            if is_reached:
+                break
+            labels = []
+        if each.node and is_like:
+            labels.append(each.node.label)
+        is_reached |= each.place == item.place
+    return labels
 
 
 def _rank(edit: Edit[_Added]) -> tuple[int, ...]:

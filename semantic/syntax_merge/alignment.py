@@ -7,24 +7,36 @@ from itertools import pairwise
 
 from ..lines import Edit
 from ..sequences import Difference, common, in_order
-from .tree import Entry, likeness
+from .tree import Entry, Node, likeness
 
 ALIKE = 0.5
 """The likeness from which one node is taken for an edit of another."""
 MARGIN_OF_DOUBT = 0.1
+LEAST_MOVED = 4
+"""A node with fewer tokens may turn up at another place by chance."""
 _MOST_COMPARISONS = 10_000
 _STATEMENT = re.compile(r".*(statement|declaration|definition|_item|element)")
 _RENAMEABLE = re.compile(r".*(declaration|definition|_item|method|class|statement|signature)")
 
 
+Census = tuple[Counter[int], Counter[int]]
+"""How many nodes of each shape the whole base has, and the whole side."""
+
+
+def is_statement(node: Node) -> bool:
+    return node.size >= LEAST_MOVED - 1 and _STATEMENT.fullmatch(node.kind) is not None
+
+
 class Alignment:
-    def __init__(self, old: Sequence[Entry], new: Sequence[Entry]) -> None:
-        self.old, self.new = old, new
+    def __init__(
+        self, old: Sequence[Entry], new: Sequence[Entry], census: Census | None = None
+    ) -> None:
+        self.old, self.new, self._census = old, new, census
         self.links: dict[int, int] = {}
         """For each entry of the base that the side still has, its index there."""
         self.back: dict[int, int] = {}
         self._link_unique(lambda entry: entry.key and entry.key.name)
-        self._link_unique(lambda entry: None if entry.key or _is_listed(entry) else entry.role)
+        self._link_unique(lambda entry: None if entry.key else entry.role)
         self._link_unique(lambda entry: entry.node.shape if entry.is_element else None)
         self._link_unique(_name_of_overload)
         self._link_unique(_heading)
@@ -71,13 +83,22 @@ class Alignment:
     def _link_alike(self, old: list[int], new: list[int]) -> None:
         if len(old) * len(new) > _MOST_COMPARISONS:
             return
-        scores = {(i, j): _score(self.old[i], self.new[j]) for i in old for j in new}
+        scores = {(i, j): self._score(self.old[i], self.new[j]) for i in old for j in new}
         for (i, j), score in scores.items():
             if score >= ALIKE:
                 rivals = [scores[i, k] for k in new if k != j]
                 rivals += [scores[k, j] for k in old if k != i]
                 if score > max(rivals, default=0) + MARGIN_OF_DOUBT:
                     self._link(i, j)
+
+    def _score(self, old: Entry, new: Entry) -> float:
+        if self._census and is_statement(old.node):
+            # A statement that has only moved is no edit of one that looks like it.
+            before, after = self._census
+            gone, come = old.node.shape, new.node.shape
+            if after[gone] >= before[gone] or after[come] <= before[come]:
+                return 0
+        return _score(old, new)
 
     def _link_by_place(self, old: list[int], new: list[int]) -> None:
         if len(old) != len(new):
@@ -87,7 +108,7 @@ class Alignment:
             if first.key or second.key or first.node.is_comment != second.node.is_comment:
                 continue
             if not _STATEMENT.fullmatch(first.node.kind) or (
-                len(old) == 1 and _score(first, second) > 0
+                len(old) == 1 and self._score(first, second) > 0
             ):
                 self._link(i, j)
 

@@ -5,8 +5,16 @@ import re
 from .tree import Node
 
 _ASSIGNS = frozenset({":", "=", "=>", "Eq", "to"})
+_TITLES = frozenset({b"name", b"id", b"Name", b"Include", b"android:name", b"android:id"})
 _LITERAL_KEY = re.compile(rb"""(["'`]).*\1|:?[\w$@.:/\\\x80-\xff -]+""", re.S)
 _REQUIREMENT = re.compile(rb"@?[\w./-]+(?:::?[A-Za-z][\w.-]*)?")
+_TITLED_CALL = re.compile(
+    rb"""(?:it|test|describe|gem|\w+\.add_\w*dependency)\(?(["'])(.*?)\1""", re.DOTALL
+)
+_XML_DEPENDENCY = re.compile(
+    rb"<(?:dependency|exclusion)><groupId>([^<]*)</groupId><artifactId>([^<]*)<"
+    rb'|<(?:Package|Project)(?:Reference|Version)Include="([^"]*)"'
+)
 # A shorthand also sets these, though their names do not begin with its own.
 _SHORTHANDS = {
     b"font": b"line",
@@ -72,7 +80,7 @@ def name(node: Node) -> bytes | None:
             if re.search("computed|pattern|subscript|attribute$", inner.kind):
                 return None
             return name(inner) or _unquoted(inner.spelling())
-    inside = "declarator$|variable_declaration|_spec$|_element$|^assignment$"
+    inside = "declarator$|variable_declaration|_spec$|_element$|^assignment$|^label$"
     found = next((e.node for e in node.entries if re.search(inside, e.node.kind)), None)
     if found:
         return name(found)
@@ -162,7 +170,27 @@ def css_class(node: Node) -> bytes | None:
 
 def title(node: Node) -> bytes | None:
     """The `name` or `id` of a record in an ordered list."""
+    if tag := node.child("tag"):
+        named = (e.node for e in tag.entries if e.key and e.key.name in _TITLES)
+        return tag.entries[1].node.meaning + b"".join(each.spelling() for each in named)
     for entry in unwrapped(node).entries:
-        if entry.key and entry.key.name in (b"name", b"id") and entry.node.entries:
+        if entry.key and entry.key.name in _TITLES and entry.node.entries:
             return entry.node.entries[-1].node.spelling()
     return None
+
+
+def titled_call(node: Node) -> bytes | None:
+    """A test by its title, or a gem by its name."""
+    found = _TITLED_CALL.match(node.spelling())
+    return found[2] if found else None
+
+
+def go_constant(node: Node) -> bytes | None:
+    """One without a value repeats the line above it, and `iota` counts the lines."""
+    return name(node) if node.child("value") and b"iota" not in node.words else None
+
+
+def xml_dependency(node: Node) -> bytes | None:
+    """A package that a project file names."""
+    found = _XML_DEPENDENCY.match(node.spelling())
+    return found and b":".join(filter(None, found.groups()))

@@ -8,15 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..lines import merge_lines
-from .alignment import ALIKE, MARGIN_OF_DOUBT, Alignment
+from .alignment import ALIKE, LEAST_MOVED, MARGIN_OF_DOUBT, Alignment, is_statement
 from .keys import unwrapped
 from .layout import lay_out
 from .names import check_names
 from .siblings import Row, Siblings
 from .tree import Entry, Gap, Node, RefusedError, changed, likeness
 
-# A smaller node may turn up elsewhere by chance.
-_LEAST_MOVED = 4
 _SURELY_ALIKE = 0.7
 _OPERATION = re.compile(r"(binary|boolean|comparison|unary|augmented_assignment|update|range).*")
 _SCOPE = re.compile(r".*(function|method|lambda|constructor|closure).*")
@@ -44,6 +42,8 @@ class _Orphan(NamedTuple):
     mover: int
     around: tuple[Sequence[Node], ...]
     """The three versions of each node around that place, outermost first."""
+    target: Node | None = None
+    """Where the other side has it, if that is known."""
 
 
 class Merger:
@@ -53,6 +53,8 @@ class Merger:
         self._orphans: list[_Orphan] = []
         self._moves = 0
         self.was_sorted = False
+        self.emptied: list[Node] = []
+        """The imports and clauses that were left out, since no name was left in them."""
 
     def merge(self) -> Node:
         root = self._nodes(*self._roots)
@@ -67,7 +69,16 @@ class Merger:
             if grafts:
                 raise RefusedError("no place for an edit")
         check_names(self._roots, root)
+        self._check_statements(root)
         return root
+
+    def _check_statements(self, root: Node) -> None:
+        """Equal edits can hide that one side moved a statement that the other deleted or moved."""
+        base, ours, theirs = self._shapes
+        for shape, count in Counter(n.shape for n in root.walk() if is_statement(n)).items():
+            fewer, more = sorted((ours[shape], theirs[shape]))
+            if base[shape] and count > fewer + max(more - base[shape], 0):
+                raise RefusedError("a statement is there too often")
 
     def _nodes(self, base: Node, ours: Node, theirs: Node) -> Node:
         if _is_unchanged(base, ours):
@@ -91,7 +102,7 @@ class Merger:
 
     def _edited(self, base: Node, ours: Node, theirs: Node) -> Node:
         sides = ours, theirs
-        if ours.kind == theirs.kind != base.kind and ours.separator and theirs.separator:
+        if ours.kind == theirs.kind != base.kind and None not in (ours.separator, theirs.separator):
             return self._children(_as_list(base, ours), ours, theirs)
         if not (base.entries or ours.entries or theirs.entries):
             return _merged_token(base, ours, theirs)
@@ -119,16 +130,22 @@ class Merger:
     def _children(self, *nodes: Node) -> Node:
         self._around.append(nodes)
         try:
-            siblings = Siblings(nodes, self._has_left)
+            siblings = Siblings(nodes, self._shapes, self._has_left)
             entries = [self._entry(row) for row in siblings.rows]
             for old, edited, mover in siblings.orphans:
                 if _notes(old) != _notes(edited):
                     raise RefusedError("the comment of what is gone")
                 self._orphans.append(_Orphan(old.node, edited.node, mover, tuple(self._around)))
+            for run, edited_run, block, mover in siblings.wrapped:
+                versions = _as_block(block.kind, run), _as_block(block.kind, edited_run)
+                self._orphans.append(_Orphan(*versions, mover, tuple(self._around), block))
         finally:
             self._around.pop()
         self.was_sorted |= siblings.was_sorted
-        lay_out(nodes, siblings.rows, entries)
+        kept = [pair for pair in zip(siblings.rows, entries, strict=True) if not _is_emptied(*pair)]
+        self.emptied += (entry.node for entry in set(entries) - {entry for _, entry in kept})
+        entries = [entry for _, entry in kept]
+        lay_out(nodes, [row for row, _ in kept], entries)
         base, ours, theirs = nodes
         if len({node.kind for node in nodes}) == 3:
             raise RefusedError("three kinds")
@@ -188,12 +205,16 @@ class Merger:
 
     def _follow(self, orphan: _Orphan) -> Iterator[tuple[Node, Node]]:
         """The mover's nodes that the edit belongs in, each with what it becomes."""
-        old, edited, mover, around = orphan
+        old, edited, mover, around, known = orphan
         if old.shape == edited.shape:
             return
-        if target := self._find(old, mover, around):
-            if _BLOCK.fullmatch(old.kind) and _grows_at_an_end(old, edited):
+        had, has = ({entry.node.shape for entry in around[-1][n].entries} for n in (0, mover))
+        if edited.shape in has - had and not self._shapes[mover][old.shape]:
+            return  # Both made the same edit.
+        if target := known or self._find(old, mover, around):
+            if (known or _BLOCK.fullmatch(old.kind)) and _grows_at_an_end(old, edited):
                 raise RefusedError("inside the new block or outside")
+            self._check_stays(old, edited, 3 - mover)
             self._moves += 1
             self._around = list(around)
             versions = (target, edited) if mover == 1 else (edited, target)
@@ -209,17 +230,26 @@ class Merger:
                 raise RefusedError("the comment of what is gone")
             yield from self._follow(orphan._replace(old=before.node, edited=after.node))
 
+    def _check_stays(self, old: Node, edited: Node, editor: int) -> None:
+        """A statement cannot go both where one side moved its block and where the other took it."""
+        inside, direct = {n.shape for n in edited.walk()}, {e.node.shape for e in edited.entries}
+        gone = [node for node in old.walk() if node.shape not in inside]
+        gone += (entry.node for entry in old.entries if entry.node.shape not in direct)
+        before, after = self._shapes[0], self._shapes[editor]
+        if any(is_statement(node) and after[node.shape] >= before[node.shape] for node in gone):
+            raise RefusedError("moved to two places")
+
     def _find(self, old: Node, mover: int, around: Sequence[Sequence[Node]]) -> Node | None:
         """Looks in ever wider nodes, in which it must be the only one of its like."""
         if old.size < 2:
             return None
-        for nodes in reversed(around if old.size >= _LEAST_MOVED else around[-1:]):
+        for nodes in reversed(around if old.size >= LEAST_MOVED else around[-1:]):
             found = [node for node in nodes[mover].walk() if node.shape == old.shape]
             if sum(node.shape == old.shape for node in nodes[0].walk()) > 1 or len(found) > 1:
                 raise RefusedError("one of several equal nodes")
             if found:
                 return found[0]
-        if old.size < _LEAST_MOVED:
+        if old.size < LEAST_MOVED:
             return None
         near = around[-1]
         scored = sorted(
@@ -248,7 +278,7 @@ class Merger:
         if nearby[1] >= nearby[0] or self._shapes[side][old.shape] >= self._shapes[0][old.shape]:
             return True
         fresh = self._fresh[side].get(old.kind, ())
-        return old.size >= _LEAST_MOVED and any(
+        return old.size >= LEAST_MOVED and any(
             node.size < 2 * old.size and likeness(old, node) > _SURELY_ALIKE + MARGIN_OF_DOUBT
             for node in fresh
         )
@@ -298,6 +328,33 @@ def _as_list(base: Node, side: Node) -> Node:
     raise RefusedError("both replaced it")
 
 
+def _as_block(kind: str, entries: list[Entry]) -> Node:
+    return Node(kind, [replace(entry, gap=Gap()) for entry in entries[:1]] + entries[1:])
+
+
+def _is_emptied(row: Row, entry: Entry) -> bool:
+    """Whether each side removed some names of an import, or some modifiers, and none is left."""
+    if not (entry.is_free and row.base and row.ours and row.theirs and entry.node.source is None):
+        return False
+    if any(each.is_free for node in entry.node.walk() for each in node.entries):
+        return False
+    if not (_HOLDS_LIST.fullmatch(entry.node.kind) or _JOINABLE.fullmatch(entry.node.kind)):
+        return False
+    ours, theirs, merged = (
+        sum(not any(e.is_element for e in each.entries) for each in node.walk() if not each.text)
+        for node in (row.ours.node, row.theirs.node, entry.node)
+    )
+    if merged <= max(ours, theirs):
+        return False
+    if (
+        entry.before
+        or entry.after
+        or any(e.separator for n in entry.node.walk() for e in n.entries)
+    ):
+        raise RefusedError("an empty list is left")
+    return True
+
+
 def _inside(node: Node, kind: str, least: int) -> Iterator[Node]:
     """The nodes of a kind, and of at least a size, below a node."""
     for entry in node.entries:
@@ -313,7 +370,7 @@ def _is_replaced(old: Node, new: Node) -> bool:
     From `a.f()` to `a.f().g()`, both are calls, but the old call is the inner one.
     """
     if not (old.entries and new.entries):
-        return True
+        return old.kind != new.kind or old.separator is None
     if old.shape == new.shape:
         return False
     score = likeness(old, new)

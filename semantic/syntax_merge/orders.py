@@ -76,6 +76,7 @@ _SCRIPT = (
         b"",
         sorts=False,
     ),
+    _members("program statement_block", "expression_statement", keys.titled_call),
     _members("class_body", "method_definition|.*field_definition|.*method_signature"),
     Free("interface_body object_type", "(property|method)_signature", keys.name, b";"),
     Free("named_imports export_clause", key=keys.last_word),
@@ -108,11 +109,12 @@ _RUST = (
 )
 _GO = (
     _imports("import_spec_list", "import_spec"),
-    _imports("source_file", "import_declaration", keys.annotation),
+    _imports("source_file", "import_declaration", lambda _: b"import"),
     _members("source_file", "(function|type|var|const)_declaration"),
     _members("source_file", "method_declaration", keys.signature),
     _members("field_declaration_list interface_type", "field_declaration|method_elem|type_elem"),
     _members("var_spec_list", "var_spec"),
+    _members("const_declaration", "const_spec", keys.go_constant),
     Free("literal_value", "keyed_element", keys.head),
     Free("type_elem", separator=b"|"),
 )
@@ -179,6 +181,7 @@ _PHP = (
 )
 _RUBY = (
     _members("program class>body_statement module>body_statement", "(singleton_)?method|class"),
+    Free("program body_statement", "call", keys.titled_call, b""),
     Free("hash argument_list", "pair", keys.head),
     Free("argument_list", "simple_symbol", after=rb"\battr_(reader|writer|accessor)"),
 )
@@ -233,7 +236,7 @@ ORDERS: dict[str, tuple[Free, ...]] = {
     "go": _GO,
     "java": _JAVA,
     "csharp": _CSHARP,
-    "kotlin": _KOTLIN,
+    **dict.fromkeys(("kotlin", "gradle-kotlin"), _KOTLIN),
     "swift": _SWIFT,
     "c": (*_C, Free("initializer_list", "initializer_pair", keys.head)),
     "cpp": _C,  # Here the designators of an initializer must follow the order of the fields.
@@ -245,6 +248,18 @@ ORDERS: dict[str, tuple[Free, ...]] = {
     **dict.fromkeys(("json", "jsonc"), _JSON),
     **dict.fromkeys(("yaml", "yaml-stream"), _YAML),
     "toml": _TOML,
+    "xml": (
+        Free("start_tag", "attribute", keys.head, b""),
+        Free("element", "element", keys.xml_dependency, b""),
+    ),
+    "hcl": (Free("body", "attribute", keys.head, b""), Free("object", "object_elem", keys.head)),
+    "nix": (Free("binding_set", "binding", keys.head, b""), Free("formals", "formal", keys.name)),
+    "scala": (Free("namespace_selectors", "identifier"), Free("arguments", key=keys.head)),
+    "dart": (
+        Free("arguments", "named_argument", keys.name),
+        Free("set_or_map_literal", "pair", keys.head),
+    ),
+    **dict.fromkeys(("bash", "zig", "vue", "svelte", "astro"), ()),
 }
 """Only these languages are merged on the syntax tree."""
 
@@ -268,7 +283,7 @@ _CLAUSES = (
 _MODIFIER = re.compile(r".*(modifier|storage_class_specifier|type_qualifier)")
 _DATA = frozenset({"json", "jsonc", "yaml", "yaml-stream", "toml"})
 _KEYED = frozenset({"pair", "block_mapping_pair", "flow_pair", "table", "table_array_element"})
-_RECORDS = frozenset({"array", "block_sequence", "flow_sequence", "list", "document"})
+_RECORDS = frozenset({"array", "block_sequence", "flow_sequence", "list", "document", "element"})
 
 
 def _is_interface(node: Node) -> bool:

@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 import tree_sitter as ts
 
-from ..languages import Language
+from ..languages import Language, language_of
 from ..parsing.trees import syntax_tree
 from ..sequences import shared_ends
 from .orders import Place, assign_keys, data_key
+from .parts import Part, between_commas, group, of_component, of_xml
 from .tree import END, MARGIN, Entry, Gap, Node, RefusedError
 
 _WHOLE = re.compile(
     r"(?!concatenated_).*(string|string_literal|comment|scalar|char_literal|character_literal)"
-    r"|.*heredoc.*|nowdoc|regex|raw_text|text|jsx_text|(integer|float|color|plain)_value|AttValue"
-    r"|quoted_attribute_value|preproc_arg|rune_literal|character|subshell|CDSect|Comment|CharData"
+    r"|.*heredoc.*|nowdoc|regex|raw_text|text|jsx_text|(integer|float|color|plain)_value"
+    r"|quoted_attribute_value|preproc_arg|rune_literal|character|subshell|.*string_expression|literal"
     r"|string_lit|template_literal|quoted_template|variable_name|lifetime|dotted_key"
 )
-_PROSE = frozenset({"text", "jsx_text", "CharData"})
+_PROSE = frozenset({"text", "jsx_text"})
 _HOLES = frozenset({"interpolation", "template_substitution"})
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
 _CHAINS = frozenset({"union_type", "or_pattern"})
@@ -37,28 +38,13 @@ _CONTEXT = 80  # bytes before a list that tell what it is for
 _FLUSH_LEFT = 1 << 16
 
 
-class _Part(NamedTuple):
-    """A child as the grammar has it, as text that the grammar hides, or as a group of either."""
-
-    kind: str
-    start: int
-    stop: int
-    node: ts.Node | None = None
-    role: str | None = None
-    parts: "list[_Part] | None" = None
-
-    @property
-    def is_comment(self) -> bool:
-        return self.node is not None and self.kind.endswith("omment")
-
-
 def read_tree(language: Language, path: str, data: bytes) -> Node:
-    root = syntax_tree(language, data).root_node
-    if root.has_error or MARGIN in data:
-        raise RefusedError("does not parse")
+    if MARGIN in data:
+        raise RefusedError("is no text")
     reader = _Reader(language, path, data)
-    parts = [*reader.parts(root, 0, len(data)), _Part(END, len(data), len(data))]
-    return reader.node(_Part(root.type, 0, len(data), parts=parts), b"", "", "")
+    root = reader.root(0, len(data))
+    parts = [*(root.parts or ()), Part(END, len(data), len(data))]
+    return reader.node(root._replace(parts=parts), b"", "", "")
 
 
 @cache
@@ -68,11 +54,27 @@ def _is_whole(kind: str) -> bool:
 
 class _Reader:
     def __init__(self, language: Language, path: str, data: bytes) -> None:
-        self._language, self._path = language.name, path
+        self._grammar, self._language, self._path = language, language.name, path
         self._data, self._view = data, memoryview(data)
 
-    def node(self, part: _Part, margin: bytes, parent: str, keys: str) -> Node:
+    def root(self, start: int, stop: int) -> Part:
+        if self._language == "xml":
+            return Part("document", start, stop, parts=of_xml(self._data))
+        if self._grammar.reader == "components":
+            parts = [each for part in of_component(self._data) for each in self._trimmed(part)]
+            return Part("component", start, stop, parts=parts)
+        span = None if stop - start == len(self._data) else (start, stop)
+        node = syntax_tree(self._grammar, self._data, span).root_node
+        if node.has_error:
+            raise RefusedError("does not parse")
+        return Part(node.type, start, stop, parts=list(self.parts(node, start, stop)))
+
+    def node(self, part: Part, margin: bytes, parent: str, keys: str) -> Node:
         """`keys` is the way to the node through a file of data."""
+        if part.read_as and (language := language_of(part.read_as)):
+            reader = _Reader(language, self._path, self._data)
+            with suppress(RefusedError):  # A section that does not parse is merged by lines.
+                return reader.node(reader.root(part.start, part.stop), margin, "", "")
         if self._language == "python" and _is_annotated_union(part, parent):
             part = self._python_union(part)
         parts = part.parts if part.parts is not None else self._inside(part)
@@ -84,21 +86,21 @@ class _Reader:
         assign_keys(node, Place(self._language, self._path, parent, lead, keys))
         return node
 
-    def parts(self, node: ts.Node, start: int, stop: int) -> Iterator[_Part]:
+    def parts(self, node: ts.Node, start: int, stop: int) -> Iterator[Part]:
         for index, child in enumerate(node.children):
             first, last = max(child.start_byte, start), min(child.end_byte, stop)
             if first > start:
-                yield from self._trimmed(_Part("", start, first))
-            part = _Part(child.type, first, last, child, node.field_name_for_child(index))
+                yield from self._trimmed(Part("", start, first))
+            part = Part(child.type, first, last, child, node.field_name_for_child(index))
             for found in self._trimmed(part):
                 if found.kind == node.type and found.kind in _CHAINS:
                     yield from self.parts(child, found.start, found.stop)
                 else:
                     yield found
             start = max(start, last)
-        yield from self._trimmed(_Part("", start, stop))
+        yield from self._trimmed(Part("", start, stop))
 
-    def _trimmed(self, part: _Part) -> Iterator[_Part]:
+    def _trimmed(self, part: Part) -> Iterator[Part]:
         text = self._data[part.start : part.stop]
         if not (kept := text.strip()):
             return
@@ -109,7 +111,7 @@ class _Reader:
         kind = part.kind or kept.decode(errors="replace")
         yield part._replace(kind=kind, start=start, stop=part.start + len(text.rstrip()))
 
-    def _inside(self, part: _Part) -> list[_Part]:
+    def _inside(self, part: Part) -> list[Part]:
         node = part.node
         if node is None or not node.child_count:
             return []
@@ -118,12 +120,12 @@ class _Reader:
         parts = list(self.parts(node, part.start, part.stop))
         if part.kind == "import_from_statement":
             first = [each.kind for each in parts].index("import") + 1
-            return [*parts[:first], _group("imported_names", parts[first:])]
+            return [*parts[:first], group("imported_names", parts[first:])]
         if part.kind == "token_tree":
-            return [parts[0], *_between_commas(parts[1:-1]), parts[-1]]
+            return [parts[0], *between_commas(parts[1:-1]), parts[-1]]
         return parts
 
-    def _in_string(self, part: _Part, node: ts.Node) -> list[_Part]:
+    def _in_string(self, part: Part, node: ts.Node) -> list[Part]:
         """A string is one token, unless it holds code or the classes of an element."""
         start, stop = part.start, part.stop
         found = []
@@ -131,29 +133,31 @@ class _Reader:
             self._data, max(start - _CONTEXT, 0), start
         ):
             words = re.compile(rb"\S+").finditer(self._data, start + 1, stop - 1)
-            names = _group("class_names", [_Part("class_name", *word.span()) for word in words])
-            quotes = _Part("quote", start, start + 1), _Part("quote", stop - 1, stop)
+            names = group(
+                "class_names", [Part("class_name", *word.span(), is_word=True) for word in words]
+            )
+            quotes = Part("quote", start, start + 1), Part("quote", stop - 1, stop)
             return [quotes[0], names, quotes[1]] if names.parts else []
         for child in node.children:
             if child.type in _HOLES:
-                found.append(_Part("fragment", start, child.start_byte))
-                found.append(_Part(child.type, child.start_byte, start := child.end_byte, child))
-        return [*found, _Part("fragment", start, stop)] if found else []
+                found.append(Part("fragment", start, child.start_byte))
+                found.append(Part(child.type, child.start_byte, start := child.end_byte, child))
+        return [*found, Part("fragment", start, stop)] if found else []
 
-    def _python_union(self, part: _Part) -> _Part:
+    def _python_union(self, part: Part) -> Part:
         """The grammar reads `A | B` in two ways, by what the members are. Here each is a token."""
 
-        def members(each: _Part) -> Iterator[_Part]:
+        def members(each: Part) -> Iterator[Part]:
             if each.node and (each.kind == "type" or _is_annotated_union(each, "type")):
                 for inner in self.parts(each.node, each.start, each.stop):
                     yield from members(inner)
             else:
                 is_member = each.kind != "|" and not each.is_comment
-                yield _Part("member", each.start, each.stop) if is_member else each
+                yield Part("member", each.start, each.stop, is_word=True) if is_member else each
 
-        return _group("union_type", list(members(part)))
+        return group("union_type", list(members(part)))
 
-    def _token(self, part: _Part, margin: bytes) -> Node:
+    def _token(self, part: Part, margin: bytes) -> Node:
         source = meaning = text = self._data[part.start : part.stop]
         is_prose = part.is_comment or part.kind in _PROSE
         if b"\n" in text and (is_prose or part.kind == "block_scalar"):
@@ -162,10 +166,9 @@ class _Reader:
             meaning = b" ".join(source.split())
         elif self._language in _EITHER_QUOTE and (plain := _PLAIN_STRING.fullmatch(text)):
             meaning = b'"%b"' % plain[1]
-        is_named = part.node.is_named if part.node else part.kind in ("member", "class_name")
-        return Node(part.kind, [], text, meaning, is_named, part.is_comment, source)
+        return Node(part.kind, [], text, meaning, part.is_named, part.is_comment, source)
 
-    def _fill(self, node: Node, parts: list[_Part], at: int, margin: bytes, keys: str) -> None:
+    def _fill(self, node: Node, parts: list[Part], at: int, margin: bytes, keys: str) -> None:
         separators = _SEPARATORS.get(node.kind, (",",))
         entries = node.entries
         for part in self._with_preambles(node.kind, parts):
@@ -190,12 +193,12 @@ class _Reader:
                 entries.append(Entry(gap, child, before, inner_gap, role=part.role))
                 entries[-1].ends_line = self._ends_line(part)
 
-    def _with_preambles(self, kind: str, parts: list[_Part]) -> Iterator[_Part]:
+    def _with_preambles(self, kind: str, parts: list[Part]) -> Iterator[Part]:
         """Joins attributes, and comments that stand directly above a node, to that node."""
         if kind == "preamble":
             yield from parts
             return
-        held: list[_Part] = []
+        held: list[Part] = []
         for index, part in enumerate(parts):
             is_apart = held and self._data.count(b"\n", held[-1].stop, part.start) > 1
             if is_apart and all(each.is_comment for each in held):
@@ -205,16 +208,15 @@ class _Reader:
             if part.kind in _ATTRIBUTES or (part.is_comment and (held or begins_line)):
                 held.append(part)
                 continue
-            is_named = part.parts is not None or (part.node is not None and part.node.is_named)
             # The comment that opens a file is not about its first import.
-            if held and is_named and (held[0].start or not _IMPORT.search(part.kind)):
-                yield _group("with preamble", [_group("preamble", held), part])
+            if held and part.is_named and (held[0].start or not _IMPORT.search(part.kind)):
+                yield group("with preamble", [group("preamble", held), part])
             else:
                 yield from (*held, part)
             held = []
         yield from held
 
-    def _ends_line(self, part: _Part) -> bool:
+    def _ends_line(self, part: Part) -> bool:
         return self._data[part.stop : part.stop + _CONTEXT].lstrip(b" \t\r")[:1] in (b"\n", b"")
 
     def _gap(self, start: int, stop: int, margin: bytes) -> Gap:
@@ -227,25 +229,7 @@ class _Reader:
         return Gap(breaks + newline, len(margin) - shared, spaces[shared:])
 
 
-def _is_annotated_union(part: _Part, parent: str) -> bool:
+def _is_annotated_union(part: Part, parent: str) -> bool:
     if part.kind == "binary_operator" and parent == "type" and part.node:
         return any(child.type == "|" for child in part.node.children)
     return part.kind == "union_type" and part.node is not None
-
-
-def _group(kind: str, parts: list[_Part]) -> _Part:
-    start, stop = (parts[0].start, parts[-1].stop) if parts else (0, 0)
-    return _Part(kind, start, stop, parts=parts)
-
-
-def _between_commas(parts: list[_Part]) -> Iterator[_Part]:
-    """The arguments of a Rust macro are bare tokens to the grammar."""
-    run: list[_Part] = []
-    for part in parts:
-        if part.kind == "," or (part.is_comment and not run):
-            yield from [_group("tokens", run), part] if run else [part]
-            run = []
-        else:
-            run.append(part)
-    if run:
-        yield _group("tokens", run)

@@ -37,13 +37,35 @@ def merge_trees(language: Language, path: str, *versions: bytes) -> TreeMerge:
         written = Writer(merged)
         if list(_outline(read_tree(language, path, written.text))) != list(_outline(merged)):
             raise RefusedError("reads back as something else")
-        _check_sums(*trees, merged)
+        _check_sums(*trees, merged, emptied=merger.emptied)
     except RecursionError:
         raise RefusedError("nested too deeply") from None
     text = written.text
     if changed(*are_crlf):
         text = text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
     return TreeMerge(BOM * has_bom + text, written.new_lines, merger.was_sorted)
+
+
+def repeated_key(language: Language, path: str, *versions: bytes) -> str | None:
+    """A key that the last version has twice in one list, and none of the others does."""
+    if language.name not in ORDERS:
+        return None
+    try:
+        *sides, merged = (_repeats(read_tree(language, path, data)) for data in versions)
+    except (RefusedError, RecursionError):
+        return None
+    new = (name for name, count in merged.items() if count > sum(side[name] for side in sides))
+    return next((name.decode(errors="backslashreplace") for name in new), None)
+
+
+def _repeats(root: Node) -> Counter[bytes]:
+    """Definitions are left to the outline. So are CSS's, whose keys stand for whole families."""
+    found: Counter[bytes] = Counter()
+    for node in root.walk():
+        keys = (e.key for e in node.entries if e.node.kind != "class_name")
+        names = Counter(key.name for key in keys if key and key.is_sole and key.sorts)
+        found += names - Counter(set(names))
+    return found
 
 
 def _outline(root: Node) -> Iterator[object]:
@@ -55,16 +77,17 @@ def _outline(root: Node) -> Iterator[object]:
             yield node.kind, sum(not entry.node.is_comment for entry in node.entries)
 
 
-def _check_sums(*roots: Node) -> None:
+def _check_sums(*roots: Node, emptied: list[Node]) -> None:
     """No token may come or go more often than the two sides together made it."""
     base, ours, theirs, merged = (
         Counter(
             word
-            for token in root.tokens()
+            for node in nodes
+            for token in node.tokens()
             if token.is_named
             for word in token.meaning.replace(MARGIN, b"").split()
         )
-        for root in roots
+        for nodes in (*([root] for root in roots[:3]), [roots[3], *emptied])
     )
     for word in {*base, *ours, *theirs, *merged}:
         a, b, got = (count[word] - base[word] for count in (ours, theirs, merged))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from heapq import merge
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +15,15 @@ from .tree import END, Entry, Node, RefusedError, likeness
 _OPENERS = frozenset("([{|")
 _CLOSERS = frozenset({*")]}", END})
 _POSITIONAL = re.compile(r".*(argument|parameter|tuple|expression_list|token_tree).*")
+_NAME_LISTS = frozenset(
+    {"imported_names", "named_imports", "use_list", "modifiers", "throws", "type_list"}
+)
+_IMPORTS = frozenset(
+    {
+        *("import_statement", "import_from_statement", "use_declaration", "scoped_use_list"),
+        "super_interfaces",
+    }
+)
 _COLLATIONS: tuple[Callable[[bytes], object], ...] = (
     lambda text: text,
     bytes.lower,
@@ -37,19 +47,37 @@ class Row(NamedTuple):
         return next((e for e in present if not self.base or e.key != self.base.key), present[0])
 
 
+class Wrapped(NamedTuple):
+    """Statements that one side has put into a new block, and that the other has changed."""
+
+    old: list[Entry]
+    edited: list[Entry]
+    block: Node
+    mover: int
+
+
 class Siblings:
     """Raises `RefusedError` where the order would be a guess."""
 
-    def __init__(self, nodes: Sequence[Node], has_left: Callable[[Node, int], bool]) -> None:
-        """`has_left` tells whether side 1 or 2 has a node of the base in another container."""
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        shapes: Sequence[Counter[int]],
+        has_left: Callable[[Node, int], bool],
+    ) -> None:
+        """`shapes` counts the nodes of each whole version.
+
+        `has_left` tells whether side 1 or 2 has a node of the base in another container.
+        """
         self._kind, self._has_left = nodes[1].kind, has_left
         first, inner, last = zip(*(_unbracketed(node.entries) for node in nodes), strict=True)
         self._versions: tuple[list[Entry], ...] = inner
         self._old = inner[0]
-        self._sides = Alignment(self._old, inner[1]), Alignment(self._old, inner[2])
+        self._sides = [Alignment(self._old, inner[n], (shapes[0], shapes[n])) for n in (1, 2)]
         self.was_sorted = False
         self.orphans: list[tuple[Entry, Entry, int]] = []
         """An entry of the base, one side's edit of it, and the side that has it here no more."""
+        self.wrapped: list[Wrapped] = []
         self._check_positions()
         self._check_repeats()
         rows: list[Row] = []
@@ -69,8 +97,20 @@ class Siblings:
         ours, theirs = (list(self._put_in(region, side)) for side in (1, 2))
         is_same = [r.entry.shape for r in ours] == [r.entry.shape for r in theirs]
         is_same &= [edit[:2] for edit in region.ours] == [edit[:2] for edit in region.theirs]
+        if not is_same and (wrapped := self._wrapped(region, 1) or self._wrapped(region, 2)):
+            self.wrapped.append(wrapped)
+            return ours if wrapped.mover == 1 else theirs
+        revived: list[Row] = []
         for index in range(region.start, region.stop):
-            self._check_removal(index, is_same and bool(ours))
+            if row := self._revived(index):
+                revived.append(row)
+            else:
+                self._check_removal(index, is_same and bool(ours))
+        return revived + self._in_order(region, ours, theirs, is_same)
+
+    def _in_order(
+        self, region: Region[int], ours: list[Row], theirs: list[Row], is_same: bool
+    ) -> list[Row]:
         if not (region.ours and region.theirs):
             return ours + theirs
         if is_same:
@@ -81,6 +121,30 @@ class Siblings:
         self._check_order(region)
         is_first = [next((e[:2] for e in edits if e.new), (0, 0)) for edits in region[2:]]
         return ours + theirs if is_first[0] < is_first[1] else theirs + ours
+
+    def _wrapped(self, region: Region[int], mover: int) -> Wrapped | None:
+        own, edits = (region.ours, region.theirs)[:: 1 if mover == 1 else -1]
+        side, other = self._sides[mover - 1], self._sides[2 - mover]
+        if len(own) != 1 or own[0][:2] != region[:2] or region.stop - region.start < 2 or not edits:
+            return None
+        first = other.links.get(region.start - 1, -1) + 1
+        last = other.links.get(region.stop, len(other.new))
+        places = range(region.start, region.stop)
+        if any(i in side.links or (i in other.links and i in other.removed) for i in places):
+            return None
+        if any(j in other.back for edit in edits for j in edit.new):
+            return None
+        old = self._old[region.start : region.stop]
+        shapes = [entry.node.shape for entry in old]
+        blocks = [
+            node
+            for index in own[0].new
+            for node in side.new[index].node.walk()
+            if [e.node.shape for e in node.entries if e.node.shape in shapes] == shapes
+        ]
+        if len(blocks) != 1 or any(entry.separator or entry.is_free for entry in old):
+            return None
+        return Wrapped(old, list(other.new[first:last]), blocks[0], mover)
 
     def _put_in(self, region: Region[int], side: int) -> Iterator[Row]:
         alignment = self._sides[side - 1]
@@ -93,6 +157,22 @@ class Siblings:
                     yield row
                 elif not entry.is_free:
                     raise RefusedError("moved and deleted")
+
+    def _revived(self, index: int) -> Row | None:
+        """An import or clause that went with its last name, while the other side added one."""
+        old, (_, ours, theirs) = self._old[index], self._row(index)
+        kept, remover = (ours, 2) if ours else (theirs, 1)
+        if (ours and theirs) or not kept or not old.is_free or not (bare := _bare(old.node)):
+            return None
+        if not kept.node.words - old.node.words or self._has_left(old.node, remover):
+            return None
+        # A name that is still imported has moved, and the new one may have to follow it.
+        names = old.node.words.keys() - bare.words.keys()
+        imports = (e.node for e in self._versions[remover] if e.node.kind == old.node.kind)
+        if any(names & node.words.keys() for node in imports):
+            return None
+        emptied = replace(old, node=bare)
+        return Row(old, kept, emptied) if ours else Row(old, emptied, kept)
 
     def _check_removal(self, index: int, is_replaced_alike: bool) -> None:
         old, row = self._old[index], self._row(index)
@@ -164,6 +244,13 @@ class Siblings:
             raise RefusedError("the same addition at two places")
         if ours and theirs and _POSITIONAL.fullmatch(self._kind):
             raise RefusedError("both added arguments")
+        is_css = any(entry.node.kind == "property_name" for entry in self._old)
+        if is_css and (ours or theirs):
+            raise RefusedError("the values of a property go by their number")
+        for places, side in zip((ours, theirs), reversed(self._sides), strict=True):
+            gone = [i for i in side.removed if i not in side.links and not self._old[i].is_free]
+            if "argument" in self._kind and any(i < at for i in gone for at, _ in places):
+                raise RefusedError("an argument would get another number")
 
     def _check_repeats(self) -> None:
         """Of equal entries, there is no telling which came or went."""
@@ -219,11 +306,7 @@ class Siblings:
             mark = row.base or (key.name if key and key.is_free else None)
             at = seen.setdefault(mark, len(result)) if mark else len(result)
             first = result[at] if at < len(result) else None
-            if first and (
-                row.base
-                or (first.ours and row.theirs and not (first.theirs or row.ours))
-                or (first.theirs and row.ours and not (first.ours or row.theirs))
-            ):
+            if first and (row.base or _is_twin(first, row)):
                 if not all(r.entry.is_free or r.entry.node.is_comment for r in result[at:]):
                     raise RefusedError("put at two places")
                 result[at] = Row(row.base, first.ours or row.ours, first.theirs or row.theirs)
@@ -236,6 +319,42 @@ class Siblings:
         if any(count > max(1, ours[name], theirs[name]) for name, count in merged.items()):
             raise RefusedError("one key twice")
         return result
+
+
+def _is_twin(first: Row, second: Row) -> bool:
+    """Whether two rows with one key are the two sides' versions of one addition."""
+    if (first.ours and second.ours) or (first.theirs and second.theirs):
+        return False
+    nodes = first.entry.node, second.entry.node
+    if (first.entry.key and first.entry.key.is_sole) or nodes[0].shape == nodes[1].shape:
+        return True
+    # Two imports from one module become one only if they differ in nothing but a list of names.
+    frames = (
+        [each.meaning or each.kind for each in _outside_lists(node) if each.kind != ";"]
+        for node in nodes
+    )
+    return next(frames) == next(frames)
+
+
+def _outside_lists(node: Node) -> Iterator[Node]:
+    yield node
+    if node.separator is None:
+        for entry in node.entries:
+            yield from _outside_lists(entry.node)
+
+
+def _bare(node: Node) -> Node | None:
+    """An import or a clause without the names in its list. None for any other node."""
+    if node.kind in _NAME_LISTS:
+        frame = [entry for entry in node.entries if not entry.is_element]
+        return replace(node, entries=frame, source=None)
+    if node.kind in _IMPORTS or (node.kind == "import_clause" and len(node.entries) == 1):
+        for index, entry in enumerate(node.entries):
+            if inner := _bare(entry.node):
+                entries = [*node.entries]
+                entries[index] = replace(entry, node=inner)
+                return replace(node, entries=entries, source=None)
+    return None
 
 
 def _unbracketed(entries: list[Entry]) -> tuple[Entry | None, list[Entry], Entry | None]:
@@ -287,6 +406,8 @@ def _group(entries: list[Entry], added: list[Entry]) -> list[Entry]:
 
 def _key_name(entry: Entry) -> bytes:
     name = entry.key.name.removesuffix(b";") if entry.key else b""
+    if entry.node.kind == "use_declaration":
+        return _spelling(entry)
     # Python's plain imports come before those with `from`.
     return b" " + name if entry.node.kind == "import_statement" else name
 

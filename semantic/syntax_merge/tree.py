@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -74,8 +75,12 @@ class Node:
     @cached_property
     def shape(self) -> int:
         """Equal for nodes that differ only in layout."""
-        shapes = (entry.shape for entry in self.entries if entry.node.kind != ";")
-        return hash((self.kind, self.meaning, *shapes))
+        entries = self.entries
+        if entries and entries[-1].node.kind == ";":
+            entries = entries[:-1]
+        code = [entry for entry in entries if not entry.node.is_comment]
+        commas = (a.separator == b"," and b.is_element for a, b in pairwise(code))
+        return hash((self.kind, self.meaning, sum(commas), *(entry.shape for entry in entries)))
 
     @cached_property
     def size(self) -> int:
