@@ -48,7 +48,7 @@ def merge_symbols(ours: Pair, theirs: Pair) -> tuple[bytes, list[Piece]]:
         return (right if left == base else left), whole
     has_parts = ours.members or theirs.members or ours.container is None
     # What one side adds at the old depth could end up in another block than it meant.
-    if has_parts and not (_reindents(ours) or _reindents(theirs)):
+    if has_parts and not any(_reindents(side) or _goes_by_place(side) for side in (ours, theirs)):
         return _Container(ours, theirs).merge()
     merged = merge_lines(base + b"\n", left + b"\n", right + b"\n").content
     if merged is None:
@@ -60,6 +60,12 @@ def _piece(*versions: Node | Item | None) -> list[Piece]:
     spans = tuple(each and (each.start, each.stop) for each in versions)
     is_empty = all(span[0] == span[1] for span in spans if span)
     return [] if is_empty else [Piece(0, spans)]
+
+
+def _goes_by_place(pair: Pair) -> bool:
+    """An item of a list, such as one of several `<filter>`s, may be another that took its place."""
+    number = pair.name.removesuffix("]").rpartition("[")[2]
+    return pair.node.ordered and pair.name.endswith("]") and number.isdigit()
 
 
 def _reindents(pair: Pair) -> bool:
