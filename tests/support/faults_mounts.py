@@ -21,6 +21,9 @@ _IMAGES = {
     "xfs": (300, ["mkfs.xfs", "-q"]),
     "exfat": (16, ["mkfs.exfat"]),
 }
+# It fills the tmpfs, ext4 and exfat below, and does no harm if it lands on the machine's own disk.
+MORE_THAN_FITS = 32 << 20
+FLOOD = f"head -c {MORE_THAN_FITS} /dev/zero"
 
 
 def with_own_mounts(test):
@@ -80,6 +83,7 @@ def mounted(kind, folder):
     try:
         if result.returncode:
             pytest.skip(f"this kernel does not mount {kind}: {result.stderr}")
+        assert os.path.ismount(folder)
         yield folder
     finally:
         subprocess.run(["umount", "--lazy", "--quiet", folder], check=False)
@@ -93,6 +97,7 @@ def free_bytes(folder):
 
 @contextmanager
 def nearly_full(folder, left):
+    assert free_bytes(folder) < MORE_THAN_FITS
     filler = folder / "filler"
     with open(filler, "wb") as file:
         os.posix_fallocate(file.fileno(), 0, free_bytes(folder) - left)

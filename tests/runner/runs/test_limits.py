@@ -12,7 +12,7 @@ from cowtask.sandbox.limits import Limits, parse
 from cowtask.sandbox.supervise import cgroups
 from cowtask.sandbox.system.usage import MEMORY
 from support.boxes import eventually, is_asleep, long_sleep
-from support.faults_mounts import mounted, with_own_mounts
+from support.faults_mounts import FLOOD, mounted, with_own_mounts
 from support.levels import OVERLAY, need_level
 from support.limits import FOREVER, ended_by, hog, python, run
 from support.project import TASK, Project
@@ -132,7 +132,10 @@ def test_disk_counts_only_what_the_run_adds(each_shadow):
 
 @pytest.mark.parametrize(
     "script",
-    ["cat /dev/zero > /tmp/large", "while head -c 50000 /dev/zero >> ~/log; do sleep 0.01; done"],
+    [
+        f"{FLOOD} > /tmp/large",
+        "for n in $(seq 400); do head -c 50000 /dev/zero >> ~/log || exit; sleep 0.01; done",
+    ],
     ids=["fast", "slow"],
 )
 @with_own_mounts
@@ -175,9 +178,10 @@ def test_a_run_that_works_is_not_idle(project, work, output):
 
 def test_output_that_is_listened_to_arrives_whole_and_ends_with_its_reader(project):
     line = shlex.join([TASK, "run", "-q", "--idle", "60", "--"])
-    script = f"{line} sh -c 'seq 50000; echo last >&2' 2>&1 | tail -2; {line} yes | head -1"
+    script = f"{line} sh -c 'seq 50000; echo last >&2' 2>&1 | tail -2"
+    script += f"; ({line} seq 9999999 || echo cut > end) | head -1; cat end"
     shown = subprocess.check_output(["sh", "-c", script], cwd=project.root, text=True)
-    assert shown == "50000\nlast\ny\n"
+    assert shown == "50000\nlast\n1\ncut\n"
 
 
 def test_a_detached_run_names_its_limit(project):

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import pytest
 
-from support.faults_mounts import mounted, with_own_mounts
+from support.faults_mounts import FLOOD, MORE_THAN_FITS, mounted, with_own_mounts
 from support.levels import CLONE, OVERLAY, at_levels, need_level
 from support.project import Project
 
 SCRIPTS = {
-    "fills": "cat /dev/zero > big.log || true",
+    "fills": f"{FLOOD} > big.log || true",
     "too large": "head -c 60% /dev/zero > big.log",
 }
 each_script = pytest.mark.parametrize("script", SCRIPTS)
@@ -30,7 +30,7 @@ def with_big_log(disk, level, script, ignored=""):
 def fill(disk):
     """As another program would, with what little the ledger has given back."""
     with suppress(OSError), open(disk / "rest", "wb", buffering=0) as file:
-        while True:
+        for _ in range(MORE_THAN_FITS // 1024):
             file.write(bytes(1024))
 
 
@@ -117,7 +117,7 @@ def follow_hint(project, command):
 def test_a_whole_rollback_drops_only_what_fills_the_disk(tmp_path):
     with mounted("tmpfs", tmp_path / "disk") as disk:
         project = on_small_disk(disk, {".gitignore": "out\n"})
-        run_until_full(project, "echo 1 > a; echo precious > out; cat /dev/zero > big.log")
+        run_until_full(project, f"echo 1 > a; echo precious > out; {FLOOD} > big.log")
         fill(disk)
         assert "no room to save big.log" in project.task().rollback().notes[0]
         project.task().redo()
@@ -128,7 +128,7 @@ def test_a_whole_rollback_drops_only_what_fills_the_disk(tmp_path):
 def test_an_ignored_file_that_had_to_go_is_named(tmp_path):
     with mounted("tmpfs", tmp_path / "disk") as disk:
         project = on_small_disk(disk, {".gitignore": "out\n*.log\n"})
-        run_until_full(project, "echo 1 > a; echo precious > out; cat /dev/zero > big.log")
+        run_until_full(project, f"echo 1 > a; echo precious > out; {FLOOD} > big.log")
         fill(disk)
         assert "the ignored big.log went for good" in project.task().rollback().notes[0]
         project.task().redo()
@@ -152,7 +152,7 @@ def test_a_small_file_is_not_dropped_unrecorded(tmp_path):
     with mounted("tmpfs", tmp_path / "disk") as disk:
         project = on_small_disk(disk, {})
         project.sh("echo work > notes")
-        run_until_full(project, "cat /dev/zero > big.log")
+        run_until_full(project, f"{FLOOD} > big.log")
         fill(disk)
         assert "big.log" in project.cli("rollback", "--only", "notes", code=1).stderr
         project.task().rollback(only="big.log")
@@ -165,7 +165,7 @@ def test_gc_is_not_advised_for_a_small_copy_that_was_set_aside(tmp_path):
         project = on_small_disk(disk, {".gitignore": "*.log\n"})
         project.sh("echo precious > a")
         project.task().rollback()
-        run_until_full(project, "touch b; cat /dev/zero > big.log")
+        run_until_full(project, f"touch b; {FLOOD} > big.log")
         fill(disk)
         assert follow_hint(project, "commit")["paths"] == ["big.log"]
 
@@ -173,8 +173,8 @@ def test_gc_is_not_advised_for_a_small_copy_that_was_set_aside(tmp_path):
 @pytest.mark.parametrize(
     ("script", "named"),
     [
-        ("cat /dev/zero > $HOME/big.log", "big.log in the home"),
-        ("mkdir -p out/x; cat /dev/zero | split -a 5 -b 100k - out/x/", "out/x"),
+        (f"{FLOOD} > $HOME/big.log", "big.log in the home"),
+        (f"mkdir -p out/x; {FLOOD} | split -a 5 -b 100k - out/x/", "out/x"),
     ],
 )
 @with_own_mounts

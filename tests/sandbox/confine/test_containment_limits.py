@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cowtask.sandbox.supervise import meter
-from support.faults_mounts import mounted, with_own_mounts
+from support.faults_mounts import FLOOD, mounted, with_own_mounts
 from support.levels import UNCONFINED, at_levels, need_level
 from support.limits import FOREVER, ended_by, hog
 from support.project import Project
@@ -18,7 +18,7 @@ ATTEMPTS = {
     "pass `--processes`": ("processes", 8, f"for n in $(seq 12); do (setsid {FOREVER} &); done"),
     "pass `--disk`": ("disk", "2M", "head -c 800000 /dev/zero | tee ~/a b > ${TMPDIR:-/tmp}/c"),
     "pass `--idle`": ("idle", 0.2, "true"),
-    "pass `--cpus`": ("cpus", 0.01, "(setsid sh -c 'while :; do :; done' &)"),
+    "pass `--cpus`": ("cpus", 0.01, "(setsid timeout 30 sh -c 'while :; do :; done' &)"),
 }
 FILL_MEMORY, FILL_DISK = "fill the memory with files", "fill the state folder's disk"
 
@@ -43,7 +43,7 @@ def test_a_run_is_ended_at_each_limit(tmp_path, level, monkeypatch):
         assert ended == limit or (limit, ended) == ("cpus", "idle")
     monkeypatch.setattr(meter, "_MOST_IN_MEMORY", 1 << 20)
     try:
-        script = f"head -c 2000000 /dev/zero > {SHARED}; while sleep 0.1; do :; done"
+        script = f"head -c 2000000 /dev/zero > {SHARED}; for n in $(seq 600); do sleep 0.1; done"
         assert ended_by(project, script) == "memory"
     finally:
         Path(SHARED).unlink(missing_ok=True)
@@ -55,6 +55,6 @@ def test_a_run_leaves_room_on_the_disk(tmp_path, level):
     with mounted("ext4", tmp_path / "disk") as disk:
         os.environ["COWTASK_HOME"] = str(disk / "state")
         project = Project(tmp_path / "shop", need_level(level))
-        assert ended_by(project, f"head -c 30000000 /dev/zero > ~/large; {FOREVER}") == "disk"
+        assert ended_by(project, f"{FLOOD} > ~/large; {FOREVER}") == "disk"
         project.task().commit()
         assert project.read("first") == "kept\n"
