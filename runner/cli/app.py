@@ -12,17 +12,19 @@ import click
 from cowtask.runner import TaskError, UsageError
 from cowtask.runner.cli import terminal
 
-# Each command's module loads only when it is called. The sections are those of `--help`.
-_SECTIONS = {
-    "Run": ("run", "shell", "attach", "stop", "allow"),
-    "Review": ("status", "diff", "show", "steps", "ui"),
-    "Decide": ("commit", "rollback", "undo", "redo"),
-    "Steer": ("sync", "resolve", "back", "fork", "edit", "path", "note"),
-    "Best of N": ("try", "compare", "take"),
-    "Share": ("export", "import", "merge-file"),
-    "Look after": ("list", "rm", "history", "check", "gc", "doctor", "completion"),
+# Each command's module loads only when it is called. `--help` explains the main ones, and only
+# names the others, so that it fits on a screen.
+_MAIN = ("run", "status", "commit", "rollback")
+_OTHERS = {
+    "To review": ("diff", "steps", "show", "ui", "path"),
+    "To take back": ("undo", "redo", "back", "fork"),
+    "To run many": ("list", "attach", "stop", "allow", "note", "rm"),
+    "To steer": ("shell", "edit", "sync", "resolve"),
+    "To pick the best": ("try", "compare", "take"),
+    "To share": ("export", "import", "merge-file"),
+    "To look after": ("doctor", "history", "check", "gc", "completion"),
 }
-_NAMES = [name for section in _SECTIONS.values() for name in section]
+_NAMES = [*_MAIN, *(name for names in _OTHERS.values() for name in names)]
 
 
 class _Commands(click.Group):
@@ -48,23 +50,16 @@ class _Commands(click.Group):
             raise UsageError(f"there is no command {args[0]}", hint=hint)
         return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        # With no blank line between the sections, the help fits on a screen.
-        formatter.write_paragraph()
-        for title, names in _SECTIONS.items():
-            formatter.write_heading(title)
-            with formatter.indentation():
-                commands = {name: self.get_command(ctx, name) for name in names}
-                formatter.write_dl(
-                    [(n.ljust(10), c.get_short_help_str(68)) for n, c in commands.items() if c]
-                )
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        main = {name: self.get_command(ctx, name) for name in _MAIN}
+        with formatter.section("Start here"):
+            formatter.write_dl([(n, c.get_short_help_str(66)) for n, c in main.items() if c])
+        with formatter.section("More; `task COMMAND --help` explains each, with an example"):
+            formatter.write_dl([(purpose, ", ".join(names)) for purpose, names in _OTHERS.items()])
+        click.Command.format_options(self, ctx, formatter)
 
 
-@click.group(
-    cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Example: task run -- claude; task status; task commit",
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option(
     "-C",
     "folder",
@@ -74,7 +69,7 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="cowtask", message="cowtask %(version)s")
 def cli(folder: str | None) -> None:
-    """Run a command on a sandboxed copy of your folder; review, commit and undo its changes."""
+    """Run an agent on a sandboxed copy of your folder, and commit what you like."""
     if folder:
         os.chdir(folder)
 
