@@ -36,11 +36,7 @@ curl curl
 ssh-keygen openssh-client
 LIST
 [ -n "$missing" ] || exit 0
-if [ "$(id -u)" = 0 ]; then as_root=""; elif sudo -n true 2>/dev/null; then as_root="sudo -n"; else as_root=no; fi
-if [ "$as_root" = no ] || ! command -v apt-get >/dev/null; then
-    echo "cannot install:$missing" >&2
-    exit 0
-fi
-$as_root apt-get update -qq
 # shellcheck disable=SC2086
-$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
+sh "$(dirname "$0")/apt-install.sh" $missing
+status=$?
+[ $status = 3 ] || exit $status
