@@ -11,6 +11,10 @@ default:
 demo:
     @python examples/demo.py
 
+# Make the README's animation anew, from a real run
+animation:
+    python examples/animate_day.py docs/day.svg
+
 # Run the tests; as root, run the main ones again as an ordinary user
 test *args:
     @sh tests/install-packages.sh

@@ -1,6 +1,7 @@
 """Make a sample folder, let a stand-in for an agent edit it, then review, commit and undo.
 
 Everything happens in a temporary folder, cowtask's own state included.
+`python3 demo.py FOLDER` only makes the sample there, for the tutorial.
 """
 
 import os
@@ -61,4 +62,11 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if len(sys.argv) == 1:
+        main()
+    elif len(sys.argv) > 2 or sys.argv[1].startswith("-"):
+        sys.exit(__doc__)
+    elif os.path.lexists(sys.argv[1]):
+        sys.exit(f"{sys.argv[1]} exists already; name a new folder")
+    else:
+        make_sample(sys.argv[1])

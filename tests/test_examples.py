@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -69,3 +70,19 @@ def test_ten_tasks(shop):
         expected += [f"* colleague: Add fee {number}", f"* you: Add rule {number}"]
         expected += [f"* you: Test rule {number}"] * (number % 2)
     assert said == [*reversed(expected), " M notes.md"]
+
+
+def test_the_demo_makes_the_tutorials_sample_only_in_a_new_folder(shop):
+    run(shop, "demo.py", "../day/shop")
+    assert (shop.root.parent / "day/shop/cart.py").read_text() == shop.read("cart.py")
+    shop.write({"cart.py": "mine"})
+    run(shop, "demo.py", ".", code=1)
+    assert shop.read("cart.py") == "mine"
+
+
+def test_the_animation_shows_a_real_day(shop):
+    run(shop, "animate_day.py", "day.svg")
+    texts = ElementTree.parse(shop.root / "day.svg").iterfind("{*}text")
+    lines = ["".join(text.itertext()).strip() for text in texts]
+    assert "~ method Cart.total" in lines
+    assert lines[-3:] == ["Me: Add discounts", "Colleague: Add shipping", "Me: Start"]
