@@ -24,10 +24,12 @@ COLUMNS, CELL, LINE, MARGIN = 88, 8.4, 20, 16
 SET_UP = r"""
 git init -qb main; git config user.name Me; git config user.email me@example.com
 git add -A; git commit -qm Start
-git init -qb main --bare ../remote.git; git remote add origin ../remote.git; git push -qu origin main
+git init -qb main --bare ../remote.git; git remote add origin ../remote.git
+git push -qu origin main
 git clone -q ../remote.git ../other; cd ../other
 printf '\n\ndef shipping(cart):\n    return 5\n' >> cart.py
-git -c user.name=Colleague -c user.email=colleague@example.com commit -qam 'Add shipping'; git push -q
+git -c user.name=Colleague -c user.email=colleague@example.com commit -qam 'Add shipping'
+git push -q
 """
 # Each screen has a heading and commands. A command after "!" is run, but not shown.
 SCREENS = {
