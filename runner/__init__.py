@@ -62,6 +62,8 @@ if TYPE_CHECKING:
     from cowtask.runner.runs.attach import Attached as Attached
     from cowtask.runner.runs.options import SandboxOptions as SandboxOptions
     from cowtask.runner.runs.run import RunResult as RunResult
+    from cowtask.runner.runs.screen import DetachedRun as DetachedRun
+    from cowtask.runner.runs.screen import RunScreen as RunScreen
     from cowtask.runner.runs.setup import RunStart as RunStart
     from cowtask.runner.runs.stop import Stopped as Stopped
     from cowtask.runner.runs.stop import StoppedRun as StoppedRun
@@ -107,6 +109,7 @@ _MODULES = {
     "runs.setup": "RunStart",
     "runs.run": "RunResult",
     "runs.attach": "Attached",
+    "runs.screen": "DetachedRun RunScreen",
     "runs.allow": "HostAnswer",
     "tasks.questions": "HostQuestion",
     "runs.stop": "Stopped StoppedRun",

@@ -37,7 +37,7 @@ def attach(
 ) -> Attached:
     with workspace.reading() as state:
         task = OpenTask.named(state, name)
-        record = _chosen(task, number)
+        record = detached_record(task, number)
     keys, display = stdio
     how = None
     if record.ending is None and os.isatty(keys) and os.isatty(display):
@@ -66,7 +66,7 @@ def attach(
     )
 
 
-def _chosen(task: OpenTask, number: int | None) -> RunRecord:
+def detached_record(task: OpenTask, number: int | None) -> RunRecord:
     records = run_records.every(task.folder)
     detached = [record for record in records if record.detached]
     wanted = [record for record in detached if number in (None, record.number)]
