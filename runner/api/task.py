@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from cowtask.runner.runs.attach import Attached
     from cowtask.runner.runs.options import SandboxOptions
     from cowtask.runner.runs.run import RunResult
+    from cowtask.runner.runs.screen import DetachedRun, RunScreen
     from cowtask.runner.runs.setup import RunStart
     from cowtask.runner.runs.stop import Stopped
     from cowtask.runner.tasks.latest_run import LatestRun
@@ -147,6 +148,20 @@ class Task(Files):
         from cowtask.runner.runs.attach import attach
 
         return attach(self._workspace, self._name, run, stdio)
+
+    def detached_runs(self) -> tuple[DetachedRun, ...]:
+        """Those that `attach` and `screen` can show, oldest first."""
+        from cowtask.runner.runs.screen import detached_runs
+
+        with self._reading() as task:
+            return detached_runs(task)
+
+    def screen(self, *, run: int | None = None) -> RunScreen:
+        """What a detached run shows now. A terminal that is attached to it stays so."""
+        from cowtask.runner.runs.screen import screen
+
+        with self._reading() as task:
+            return screen(task, run)
 
     def stop(self, *, run: int | None = None, dry_run: bool = False) -> Stopped:
         """End the task's commands, or one of them, and keep their changes."""
