@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cowtask.runner.errors import TaskError
-from cowtask.runner.state import bases, task_rows
+from cowtask.runner.state import attempt_records, bases, run_records, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.questions import waiting
 from cowtask.runner.tasks.scan import scan
@@ -21,7 +21,9 @@ def _signs(state: State) -> Iterator[object]:
     paths = bases.recorded_paths(state.ledger)
     for row in task_rows.every(state.ledger):
         task = OpenTask(state, row)
-        yield row, task.activity, waiting(task)
+        yield row, task.activity, waiting(task), run_records.every(task.folder)
+        yield run_records.question(task.folder).exists()
+        yield attempt_records.read(task.folder), task.in_try
         # Only a running command changes a copy without making a step. Status reports any trouble.
         if task.running:
             with suppress(TaskError, OSError):
