@@ -38,6 +38,9 @@ if TYPE_CHECKING:
     from cowtask.runner.operations.note import Note as Note
     from cowtask.runner.operations.outcome import Outcome as Outcome
     from cowtask.runner.operations.path import EditorFolder as EditorFolder
+    from cowtask.runner.operations.preview import Preview as Preview
+    from cowtask.runner.operations.preview import as_previewed as as_previewed
+    from cowtask.runner.operations.preview import preview as preview
     from cowtask.runner.operations.resolve import ConflictVersions as ConflictVersions
     from cowtask.runner.operations.rm import KeptTask as KeptTask
     from cowtask.runner.operations.rm import Removal as Removal
@@ -105,6 +108,7 @@ _MODULES = {
     "operations.commit_landing": "Landing",
     "operations.resolve": "ConflictVersions",
     "operations.path": "EditorFolder",
+    "operations.preview": "Preview as_previewed preview",
     "operations.outcome": "Outcome",
     "runs.setup": "RunStart",
     "runs.run": "RunResult",
