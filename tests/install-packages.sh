@@ -2,10 +2,10 @@
 # Installs the Debian packages that the tests lack, where it has the right to.
 # Elsewhere the tests that need them are skipped, and say so.
 tools="$(dirname "$0")/../build/tools"
-if [ ! -x "$tools/bin/jj" ] && command -v micromamba >/dev/null; then
-    # Debian has no jj, and its git is too old for reftables.
+if ! { [ -x "$tools/bin/jj" ] && [ -x "$tools/bin/geckodriver" ]; } && command -v micromamba >/dev/null; then
+    # Debian has no jj or geckodriver, and its git is too old for reftables.
     micromamba create --yes --quiet --prefix "$(realpath -m "$tools")" --channel conda-forge \
-        'git>=2.45' jujutsu >/dev/null || echo "cannot install: a recent git, jj" >&2
+        'git>=2.45' jujutsu geckodriver >/dev/null || echo "cannot install: a recent git, jj, geckodriver" >&2
 fi
 missing=""
 while read -r program package; do
@@ -32,6 +32,7 @@ mkfs.xfs xfsprogs
 mkfs.exfat exfatprogs
 mount.exfat-fuse exfat-fuse
 chromium chromium
+firefox-esr firefox-esr
 curl curl
 ssh-keygen openssh-client
 LIST
