@@ -16,9 +16,16 @@ from timing import Bench, header, row
 ROOT = Path(__file__).resolve().parents[1]
 SLOW_RUNS = 3
 IDLE_SECONDS = 15
-GIT_COMMIT = f"git {{0}} add -A; git {{0}} {' '.join(trees.AUTHOR)} -c gc.auto=0 commit -qm edits"
+GIT_COMMIT = "git {0} add -A; git {0} commit -qm edits"
+GIT_SETTINGS = "[user]\nname = Benchmark\nemail = benchmark@example.com\n[gc]\nauto = 0\n"
+# It prints the nanoseconds of a search that finds nothing, and of the same search again.
+SEARCH = """for each in 1 2; do
+    began=$(date +%s%N)
+    grep -rq --exclude-dir=.git no_such_name . || [ $? = 1 ]
+    echo $(($(date +%s%N) - began))
+done"""
 # Half of the tree lies under drivers/, so its folders are shared out too.
-COPY = "ls -d drivers/*/ * | grep -vx drivers | xargs -P$(nproc) -n4 cp -a --parents -t {}"
+COPY = "ls -d drivers/* * | grep -vx drivers | xargs -P$(nproc) -n4 cp -a --parents -t {}"
 BUILD = "make -s O=.build tinyconfig >/dev/null; make -s -j$(nproc) O=.build mm/; rm -r .build"
 
 
@@ -29,7 +36,7 @@ def disk_use(folder):
 
 
 def start(bench):
-    tree, worktree = trees.get(bench.folder, "linux"), bench.folder / "worktree"
+    tree, worktree = bench.tree("linux"), bench.folder / "worktree"
     remove = f"rm -rf {worktree}; git worktree prune; sync"
     read = "find . -name .git -prune -o -type f -exec cat {} + >/dev/null"
     bench.shell(tree, remove)
@@ -50,13 +57,35 @@ def start(bench):
     size, before = disk_use(tree) - disk_use(tree / ".git"), disk_use(bench.folder / "state")
     bench.shell(tree, "sync; git status")
     (ours,) = bench.medians(lambda number: [bench.cowtask(tree, "run", f"t{number}", "--", "true")])
-    row("each further task, Linux", ours, "`git worktree add`", peer, 0.05)
+    row("each further task, Linux", ours, "`git worktree add`", peer, 0.04)
     each = (disk_use(bench.folder / "state") - before) / bench.runs
     row("each further task, on disk", each, "the tree", size, 0.01, "MB")
 
+    bench.shell(tree, f"{edit(tree, 100)}; git commit -qam away; git tag -f away")
+    bench.shell(tree, "git reset -q --hard HEAD~; git status; sync")
+    (ours,) = bench.medians(
+        lambda number: [bench.cowtask(tree, "run", f"f{number}", "--from", "away", "--", "true")]
+    )
+    row("`run --from` a commit 100 files away", ours, "`git worktree add`", peer, 0.1)
+
+
+def search(bench):
+    tree = bench.tree("linux")
+
+    def both(_):
+        # Each run mounts the overlay anew, so the kernel has looked up none of its paths.
+        in_task = [bench.task, "run", "search", "--quiet", "--"]
+        printed = (bench.output([*way, "sh", "-ec", SEARCH], tree) for way in (in_task, []))
+        return [int(word) / 1e9 for text in printed for word in text.split()]
+
+    both(0)
+    first, second, _, outside = bench.medians(both, SLOW_RUNS)
+    row("first `grep -r` of Linux in a run", first, "outside", outside)
+    row("the second", second, "the same", outside)
+
 
 def attempts(bench):
-    tree = trees.get(bench.folder, "linux")
+    tree = bench.tree("linux")
     bench.cowtask(tree, "run", "first", "--", "true")
     bench.shell(tree, "sync; git status")
 
@@ -70,13 +99,16 @@ def attempts(bench):
         os.sync()
         return one, made, whole
 
-    one, made, whole = bench.medians(three)
+    one, made, whole = bench.medians(three, SLOW_RUNS)
     row("making 10 attempts and running one, Linux", made, "one further task", one, 3)
     row("making and running all 10", whole, "one further task", one)
 
 
-def edit(tree, count):
-    """A script that changes one function in each of some files, spread over the tree."""
+def edit(tree, count, skip=0):
+    """A script that changes one function in each of some files, spread over the tree.
+
+    Another `skip` gives other files.
+    """
     mark = time.time_ns() % 10**9  # Or git would have the results from an earlier run.
     if tree.name == "linux":
         paths = trees.git(tree, "grep", "-l", "^\treturn 0;$", "--", "fs/*.c", "net/*.c").split()
@@ -84,7 +116,7 @@ def edit(tree, count):
     else:
         paths = trees.git(tree, "ls-files", "*.py", "*.ts").split()
         change = f"0,/  return /s//  return {mark} + /"
-    (tree.parent / "paths").write_text("\n".join(paths[:: len(paths) // count][:count]))
+    (tree.parent / "paths").write_text("\n".join(paths[skip :: len(paths) // count][:count]))
     return f"xargs sed -i '{change}' < {tree.parent}/paths"
 
 
@@ -96,7 +128,7 @@ def change_in_task(bench, tree, name, script):
 def review(bench):
     statuses = {}
     for name in ("small", "javascript", "linux"):
-        tree = trees.get(bench.folder, name)
+        tree = bench.tree(name)
         change_in_task(bench, tree, "review", edit(tree, 10))
         bench.shell(tree, f"{bench.task} status review; git status; sync")
 
@@ -105,7 +137,7 @@ def review(bench):
             return bench.cowtask(tree, "run", "review", "--", "true"), bare
 
         ours, bare = bench.medians(next_run)
-        row(f"next run of a task with changes, {name}", ours, "bare Python", bare, 15)
+        row(f"next run of a task with changes, {name}", ours, "bare Python", bare, 9)
         statuses[name] = tree
 
     def status(_):
@@ -113,7 +145,7 @@ def review(bench):
         return *times, bench.seconds(["git", "status"], tree)
 
     ours, small, peer = bench.medians(status)
-    row("`task status`, 10 files, Linux", ours, "`git status`", peer, 1)
+    row("`task status`, 10 files, Linux", ours, "`git status`", peer, 0.5)
     row("the same", ours, "on 1,000 files", small, 1.2)
 
     def commit(_):
@@ -126,14 +158,45 @@ def review(bench):
         return *times, bench.shell(tree, GIT_COMMIT.format(""))
 
     committed, undone, peer = bench.medians(commit)
-    row("`task commit` of those", committed, "`git add -A; git commit`", peer, 1.5)
+    row("`task commit` of those", committed, "`git add -A; git commit`", peer, 0.4)
     row("`task undo` of those", undone, "`git add -A; git commit`", peer, 1.5)
+
+
+def rebase(bench):
+    """The task and a worktree each make five commits, while the branch gains one."""
+    tree, worktree = bench.tree("linux"), bench.folder / "worktree"
+    branch = trees.git(tree, "branch", "--show-current").strip()
+    remove = f"rm -rf {worktree}; git worktree prune"
+    bench.shell(tree, f"{remove}; git worktree add -qB side {worktree}; sync")
+
+    def five(skip):
+        change = edit(tree, 10, skip).split(" < ")[0]
+        two = f"sed -n $n,$((n + 1))p {bench.folder}/paths"
+        return f"for n in 1 3 5 7 9; do {two} | {change}; git commit -qam $n; done"
+
+    def move_on():
+        bench.shell(tree, f"{edit(tree, 1, 1)}; git commit -qam yours; git status; sync")
+
+    def both(number):
+        change_in_task(bench, tree, f"rebase{number}", five(2))
+        move_on()
+        ours = bench.cowtask(tree, "commit", f"rebase{number}", "--rebase")
+        if trees.git(tree, "log", "-6", "--format=%s").split() != [*"97531", "yours"]:
+            sys.exit("the commits did not land on the branch")
+        bench.shell(worktree, f"git reset -q --hard {branch}; {five(3)}; git status")
+        move_on()
+        peer = f"git -C {worktree} rebase -q {branch}; git merge -q --ff-only side"
+        return ours, bench.shell(tree, peer)
+
+    ours, peer = bench.medians(both, SLOW_RUNS)
+    row("`commit --rebase` of 5 commits, Linux", ours, "`git rebase`, fast-forward", peer, 1.5)
+    bench.shell(tree, remove)
 
 
 def many_files(bench):
     def label_and_commit(tree, count, number):
-        script = edit(tree, count)
-        change_in_task(bench, tree, f"many{number}", script)
+        """The run is quiet, and so labels nothing."""
+        change_in_task(bench, tree, f"many{number}", edit(tree, count))
         os.sync()
         labelled, committed = (
             bench.cowtask(tree, c, f"many{number}") for c in ("status", "commit")
@@ -141,14 +204,80 @@ def many_files(bench):
         peer = bench.shell(tree, GIT_COMMIT.format("-c core.fsync=all"))
         return labelled + committed, committed, peer
 
-    def both(number):
-        return *label_and_commit(small, 1_000, number), label_and_commit(large, 10_000, number)[0]
+    def both_ways(number):
+        times = label_and_commit(small, count, number)
+        change_in_task(bench, small, f"unread{number}", edit(small, count))
+        os.sync()
+        alone = bench.cowtask(small, "commit", f"unread{number}")
+        bench.shell(small, GIT_COMMIT.format(""))
+        return *times, alone
 
-    small, large = (trees.get(bench.folder, name) for name in ("small", "large"))
-    ours, committed, peer, tenfold = bench.medians(both, SLOW_RUNS)
+    small, large, count = bench.tree("small"), bench.tree("large"), bench.scaled(1_000)
+    ours, committed, peer, alone = bench.medians(both_ways, SLOW_RUNS)
     row("labelling and committing 1,000 files", ours, "git, `core.fsync=all`", peer, 3)
     row("of that, committing", committed, "the same", peer)
-    row("labelling and committing 10,000 files", tenfold, "1,000 files", ours, 11)
+    row("committing them with no status before", alone, "the same", peer, 3)
+    tenfold = label_and_commit(large, 10 * count, 0)[0]
+    row("labelling and committing 10,000 files, once", tenfold, "1,000 files", ours, 11)
+
+
+def steps(bench):
+    """Each step changes one function of one module."""
+    grow = """if True:
+        import sys
+        from cowtask.runner import Workspace
+        task = Workspace().task(sys.argv[1], create=True)
+        task.run(["true"])
+        for number in range(int(sys.argv[2])):
+            path = f"package_{number % 100 // 25}/module_{number % 100}.py"
+            new = b"return %s + [" % sys.argv[1][-1].encode()
+            with task.open(path) as file:
+                task.write(path, file.read().replace(b"return [", new, 1))
+    """
+    tree = bench.tree("small")
+
+    def twice(number):
+        bench.seconds([bench.python, "-c", grow, f"steps{number}", str(bench.scaled(300))], tree)
+        return [bench.cowtask(tree, "steps", f"steps{number}") for _ in range(2)]
+
+    first, again = bench.medians(twice, SLOW_RUNS)
+    row("first `task steps`, 300 steps", first, "the limit", 3, 1)
+    row("the same with nothing new", again, "the limit", 1, 1)
+
+
+def large_file(bench):
+    """The task and the user each change one function of a Python file of 1 MB."""
+    tree = bench.folder / "large-file"
+    shutil.rmtree(tree, ignore_errors=True)
+    tree.mkdir()
+    (tree / "large.py").write_text(trees.module(0, bench.scaled(10_000)))
+    trees.put_in_git(tree)
+    commands = ("status", "diff", "commit", "undo")
+
+    def change(function):
+        return f"sed -i 's/item \\* {function} + 0/& + 1/' large.py"
+
+    def each_twice(number):
+        name, times = f"large{number}", []
+        bench.cowtask(tree, "run", name, "--quiet", "--", "sh", "-ec", change(10 + number))
+        bench.shell(tree, change(100 + number))
+        for command in commands:
+            if command == "undo":
+                bench.shell(tree, change(200 + number))  # So that the undo has to merge too.
+            # A dry run meets all that is new, and leaves the command itself nothing new.
+            trial = ("--dry-run",) * (command in ("commit", "undo"))
+            times += [bench.cowtask(tree, command, name, *flags) for flags in (trial, ())]
+        bench.cowtask(tree, "rm", name, "--force")
+        # This commit has no status before it, so all is new.
+        bench.cowtask(tree, "run", name, "--quiet", "--", "sh", "-ec", change(300 + number))
+        bench.shell(tree, change(400 + number))
+        return *times, bench.cowtask(tree, "commit", name)
+
+    *times, unread = bench.medians(each_twice, SLOW_RUNS)
+    times[4] = unread
+    for command, first, again in zip(commands, times[::2], times[1::2], strict=True):
+        row(f"first `task {command}`, 1 MB file that both changed", first, "the limit", 3, 1)
+        row("the same with nothing new", again, "the limit", 1, 1)
 
 
 def long_history(bench):
@@ -161,8 +290,8 @@ def long_history(bench):
             task.write(f"log/{number % 10}.txt", b"%d\\n" % number)
             task.commit()
     """
-    small, copies = trees.get(bench.folder, "small"), {}
-    for count in (100, 1_000):
+    small, copies = bench.tree("small"), {}
+    for count in map(bench.scaled, (100, 1_000)):
         tree = copies[count] = bench.folder / f"history-{count}"
         shutil.rmtree(tree, ignore_errors=True)
         shutil.copytree(small, tree)
@@ -176,19 +305,17 @@ def long_history(bench):
 
 
 def build(bench):
-    tree = trees.get(bench.folder, "linux")
+    if bench.trial:
+        return  # Its stand-in for Linux cannot be built.
+    tree = bench.tree("linux")
     bench.cowtask(tree, "run", "build", "--", "true")
 
-    def both(_):
-        return bench.cowtask(tree, "run", "build", "--", "sh", "-ec", BUILD), bench.shell(
-            tree, BUILD
-        )
-
-    ours, outside = bench.medians(both, SLOW_RUNS)
-    row("building the kernel's `mm/` in a task", ours, "outside", outside, 1.15)
+    ours = bench.cowtask(tree, "run", "build", "--", "sh", "-ec", BUILD)
+    outside = bench.shell(tree, BUILD)
+    row("building the kernel's `mm/` in a task, once", ours, "outside", outside, 1.15)
 
 
-def many(bench, tasks=100, idle=20):
+def many(bench):
     """Two copies of a project get one task and many, each of which changes three files."""
     make = """if True:
         import sys
@@ -199,7 +326,7 @@ def many(bench, tasks=100, idle=20):
             task = Workspace().task(f"t{number}", create=True)
             assert task.run(["sed", "-i", "s/VERSION = 1/VERSION = 2/", *paths]).exit_code == 0
     """
-    small, copies = trees.get(bench.folder, "small"), []
+    small, copies, tasks, idle = bench.tree("small"), [], bench.scaled(100), bench.scaled(20)
     for count in (1, tasks):
         tree = bench.folder / f"tasks-{count}"
         shutil.rmtree(tree, ignore_errors=True)
@@ -248,15 +375,21 @@ def many(bench, tasks=100, idle=20):
             subprocess.run([bench.task, "stop", name], cwd=tree, capture_output=True, check=False)
 
 
+_ON_LINUX = (start, search, attempts, review, rebase, build)
 PARTS = {
-    part.__name__: part for part in (start, attempts, review, many_files, long_history, many, build)
+    part.__name__: part for part in (*_ON_LINUX, many_files, steps, large_file, long_history, many)
 }
 
 
 def install(folder):
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    shutil.rmtree(ROOT / "build/lib", ignore_errors=True)
-    subprocess.run([*uv, "build", "--wheel", "--clear", "-o", folder / "wheel", ROOT], check=True)
+    """Building writes beside the sources, so it gets a copy: the checkout may be read-only."""
+    uv, source = [sys.executable, "-m", "uv", "--quiet"], folder / "source"
+    shutil.rmtree(source, ignore_errors=True)
+    for name in ("runner", "sandbox", "semantic"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    subprocess.run([*uv, "build", "--wheel", "--clear", "-o", folder / "wheel", source], check=True)
     if not (folder / "venv").exists():
         subprocess.run([*uv, "venv", "--python", sys.executable, folder / "venv"], check=True)
     (wheel,) = (folder / "wheel").glob("*.whl")
@@ -269,23 +402,31 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--runs", type=int, default=9, help="of each quick command")
     parser.add_argument(
-        "--folder", type=Path, default=ROOT / "build/bench", help="needs several GB"
+        "--folder", type=Path, default=ROOT / "build/bench", help="needs about 8 GB"
+    )
+    parser.add_argument(
+        "--trial",
+        action="store_true",
+        help="only see that it works: one run at small sizes, whose figures mean nothing",
     )
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    folder = given.folder.resolve()
+    folder = given.folder.resolve() / ("trial" if given.trial else "")
     (folder / "home").mkdir(parents=True, exist_ok=True)
+    (folder / "home/.gitconfig").write_text(GIT_SETTINGS)
     install(folder)
-    for name in ["small"] if given.parts == ["many"] else trees.MAKERS:
-        trees.get(folder, name)
+    bench = Bench(folder, given.runs, given.trial)
+    if not given.parts or "review" in given.parts:
+        bench.tree("javascript")  # npm needs the user's own settings.
     os.environ.update(COWTASK_HOME=str(folder / "state"), HOME=str(folder / "home"))
     os.environ["PATH"] = os.defpath
-    bench = Bench(folder, given.runs)
     bench.fresh_state()
     header()
     for name in given.parts or PARTS:
+        began = time.monotonic()
         PARTS[name](bench)
+        print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     row(f"peak memory ({bench.peak[1]})", bench.peak[0], "the limit", 300e6, 1, "MB")
 
 

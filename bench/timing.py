@@ -7,12 +7,23 @@ import sys
 import tempfile
 import time
 
+import trees
+
 
 class Bench:
-    def __init__(self, folder, runs):
-        self.folder, self.runs = folder, runs
+    def __init__(self, folder, runs, trial=False):
+        self.folder, self.runs, self.trial = folder, 1 if trial else runs, trial
         self.python, self.task = folder / "venv/bin/python", folder / "venv/bin/task"
         self.peak = 0, ""
+
+    def tree(self, name):
+        return trees.get(self.folder, name, trees.STAND_INS if self.trial else trees.MAKERS)
+
+    def scaled(self, count):
+        return count // 10 if self.trial else count
+
+    def output(self, command, tree):
+        return subprocess.check_output(command, cwd=tree, stdin=subprocess.DEVNULL, text=True)
 
     def seconds(self, command, tree):
         """Run a command, which must succeed. For `task`, note its largest process."""
@@ -39,7 +50,7 @@ class Bench:
 
     def medians(self, one_round, runs=None):
         """A round times each contender once, so that all of them meet the same conditions."""
-        rounds = [one_round(number) for number in range(runs or self.runs)]
+        rounds = [one_round(number) for number in range(min(runs or self.runs, self.runs))]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
     def fresh_state(self):

@@ -29,12 +29,12 @@ def put_in_git(tree):
     git(tree, "-c", "pack.window=0", "gc", "-q")
 
 
-def module(number):
-    """A Python module of about 100 lines and 20 symbols."""
+def module(number, count=20):
+    """A Python module with so many functions, each of five lines and about 100 bytes."""
     functions = "".join(
         f'\n\ndef step_{number}_{each}(items):\n    """Scale the items."""\n'
         f"    return [item * {each} + {number} for item in items]\n"
-        for each in range(20)
+        for each in range(count)
     )
     return f'"""Module {number}."""\n\nVERSION = 1\n{functions}'
 
@@ -76,14 +76,30 @@ MAKERS = {
 }
 
 
-def get(folder, name):
+def like_linux(tree):
+    for number in range(300):
+        path = tree / ("drivers", "fs", "net")[number % 3] / f"part{number}.c"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"int part{number}(void)\n{{\n\treturn 0;\n}}\n")
+
+
+STAND_INS = {
+    "linux": like_linux,
+    "javascript": lambda tree: python_project(tree, 20),
+    "small": lambda tree: python_project(tree, 700),
+    "large": lambda tree: python_project(tree, 1_000),
+}
+"""Small trees, for a trial of the benchmark itself."""
+
+
+def get(folder, name, makers=MAKERS):
     """The tree, as its first commit has it."""
     tree = folder / name
     if not tree.exists():
         draft = folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        MAKERS[name](draft)
+        makers[name](draft)
         put_in_git(draft)
         draft.rename(tree)
     git(tree, "reset", "-q", "--hard", git(tree, "rev-list", "--max-parents=0", "HEAD").strip())
