@@ -33,7 +33,7 @@ class _Stretch(NamedTuple):
 
 def updated(
     language: Language, tree: ts.Tree, known: Findings, before: bytes, after: bytes
-) -> Findings | None:
+) -> tuple[ts.Tree, Findings] | None:
     """`tree`, which this uses up, and `known` are of `before`. None asks for a fresh reading."""
     old, new = readable(language, before), readable(language, after)
     edits = list(differences(split(old), split(new)))
@@ -56,7 +56,7 @@ def updated(
     run_query(language, after, new_tree.root_node, findings, holes)
     for stretch in stretches:
         _copy(stretch, known, findings)
-    return findings
+    return new_tree, findings
 
 
 def _edit(

@@ -11,7 +11,11 @@ from .incremental import updated
 from .plain import read_lock_file, read_plain
 from .query import run_query
 from .recovery import attempts, cut_overruns
-from .trees import syntax_tree
+from .trees import remembered, syntax_tree
+
+# A step mostly starts from a version that an earlier step left, so the newest ones are kept.
+_RECENT_FILES, _RECENT_BYTES = 16, 128 << 10
+_recent: dict[tuple[Language, bytes], tuple[ts.Tree, Findings, Parsed]] = {}
 
 
 def parse(language: Language, data: bytes) -> Parsed:
@@ -28,18 +32,26 @@ def parse(language: Language, data: bytes) -> Parsed:
 
 
 def parse_versions(language: Language, before: bytes, after: bytes) -> tuple[Parsed, Parsed]:
-    """Quicker than `parse` on each, but the bindings of the second are incomplete."""
+    """Quicker than `parse` on each, but their bindings are incomplete."""
     is_whole = language.large or language.contextual or language.reader
     if is_whole or not (language.grammar and before and after):
         return parse(language, before), parse(language, after)
     old, new = _text(before), _text(after)
-    tree = syntax_tree(language, old)
-    known = by_grammar(language, old, tree)
-    found = updated(language, tree, known, old, new) if known.parses else None
-    return (
-        nest(known, old, len(before) - len(old)),
-        nest(found, new, len(after) - len(new)) if found else parse(language, after),
-    )
+    if recent := _recent.pop((language, before), None):
+        tree, known, first = recent
+        remembered(old, tree)
+    else:
+        tree = syntax_tree(language, old)
+        known = by_grammar(language, old, tree)
+        first = nest(known, old, len(before) - len(old))
+    if not (known.parses and (result := updated(language, tree, known, old, new))):
+        return first, parse(language, after)
+    second = nest(result[1], new, len(after) - len(new))
+    if len(after) < _RECENT_BYTES:
+        _recent[language, after] = (*result, second)
+        if len(_recent) > _RECENT_FILES:
+            del _recent[next(iter(_recent))]
+    return first, second
 
 
 def _text(data: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """What labelling leaves out for speed must make no difference."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from cowtask.semantic import label
 from cowtask.semantic.languages import language_of
 from cowtask.semantic.lines import count_changes, edits
+from cowtask.semantic.parsing import readers
 from cowtask.semantic.parsing.readers import parse, parse_versions
 
 FIXTURES = sorted(p for p in (Path(__file__).parent / "fixtures").iterdir() if p.is_file())
@@ -33,6 +35,15 @@ def test_a_second_version_reads_as_it_does_afresh(path):
     for other in versions(data):
         assert_read_as_afresh(path.name, data, other)
         assert_read_as_afresh(path.name, other, data)
+
+
+def test_a_version_that_was_just_read_is_not_parsed_again(monkeypatch):
+    language, parsed, real = language_of("a.py"), [], readers.syntax_tree
+    chain = [MODULE.replace(b"return", b"return -", count) + b"# chain\n" for count in range(6)]
+    fresh = [parse(language, data) for data in chain]
+    monkeypatch.setattr(readers, "syntax_tree", lambda *args: parsed.append(args) or real(*args))
+    assert [parse_versions(language, *two) for two in pairwise(chain)] == list(pairwise(fresh))
+    assert len(parsed) == 1
 
 
 def test_an_edit_to_a_decorator_keeps_its_class():
