@@ -1,14 +1,11 @@
 """Unified diffs, with the symbol in each hunk's header."""
 
-from bisect import bisect_right
 from contextlib import suppress
 
-from .comparison import Pair, compare, listed
 from .languages import language_of
-from .lines import Edit, edits, line_starts, split
-from .outlines import read_versions
+from .lines import Edit, edits, split
 from .values import Hunk, is_binary
-from .workers import OutlineError
+from .workers import OutlineError, Worker
 
 _CONTEXT = 3
 
@@ -59,19 +56,8 @@ def line_owners(path: str, before: bytes, after: bytes) -> list[list[str | None]
     """For each line of each version, the innermost listed symbol on it, if there is one."""
     if language := language_of(path, after, before):
         with suppress(OutlineError):
-            root = compare(language, *read_versions(language, before, after))
-            return [_owners(root, side) for side in (0, 1)]
+            return list(Worker.start("owners", language, before, after).finish())
     return [[], []]
-
-
-def _owners(root: Pair, side: int) -> list[str | None]:
-    starts = line_starts(root.sources[side].data)
-    owners: list[str | None] = [None] * (len(starts) - 1)
-    for pair in listed(root):
-        if node := pair.new if side else (pair.twin or pair).old:
-            first, last = bisect_right(starts, node.start) - 1, bisect_right(starts, node.end - 1)
-            owners[first:last] = [pair.name] * (last - first)
-    return owners
 
 
 def _range(start: int, stop: int) -> tuple[int, int]:

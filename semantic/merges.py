@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from . import excerpts
 from .comparison import compare
 from .comparison.items import Piece
 from .containers import BY_LAYOUT, Nesting, format_of, nesting_of
@@ -44,7 +45,39 @@ def merge(
     markers = Markers(names, style, marker_size)
     by_lines = merge_lines(base, ours, theirs, markers)
     versions = [base, ours, theirs]
-    language = language_of(path, ours, theirs, base)
+    result = _of_excerpts(path, versions, by_lines) or _of_whole(path, versions, by_lines)
+    if result.content is not None:
+        return result
+    return result._replace(marked=by_lines.marked or mark_every_change(base, ours, theirs, markers))
+
+
+def _of_excerpts(path: str, versions: list[bytes], by_lines: Merge) -> Merge | None:
+    """None if the file is short, or its excerpts cannot stand for it."""
+    language = language_of(path, *versions[1:], versions[0])
+    if len(versions[0]) < excerpts.LEAST_BYTES or not (language and excerpts.suit(language)):
+        return None
+    try:
+        cut = excerpts.Excerpts(language, *versions)
+        if not cut.stand_for(versions):
+            return None
+        base, ours, theirs = cut.versions
+        short = merge_lines(base, ours, theirs)
+        if (short.content and cut.restored(short.content)) != by_lines.content:
+            return None
+        result = _of_whole(path, cut.versions, short)
+        if result.content is None:
+            # Only the conflicts of lines have line numbers.
+            others = (each for each in result.conflicts if each not in short.conflicts)
+            return Merge(None, (*by_lines.conflicts, *others))
+        content = cut.restored(result.content)
+    except OutlineError:
+        return None
+    return None if content is None else result._replace(content=content)
+
+
+def _of_whole(path: str, versions: list[bytes], by_lines: Merge) -> Merge:
+    """A conflict comes without its marked text."""
+    language = language_of(path, *versions[1:], versions[0])
     faults, sources = by_lines.conflicts, None
     if language:
         with suppress(OutlineError):
@@ -73,7 +106,7 @@ def merge(
         # Namesakes may be paired so that what was just refused looks right.
         if content not in (None, by_lines.content):
             return Merge(content, by_symbol=True)
-    return Merge(None, faults, by_lines.marked or mark_every_change(base, ours, theirs, markers))
+    return Merge(None, faults)
 
 
 class _File(NamedTuple):

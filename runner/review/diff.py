@@ -27,6 +27,8 @@ from cowtask.runner.wording import size
 from cowtask.semantic import Hunk
 
 _ESCAPES = {ord("\t"): b"\\t", ord("\n"): b"\\n", ord('"'): b'\\"', ord("\\"): b"\\\\"}
+# A short diff of a file above this size is remembered, since its symbols take long to find.
+_SLOW_BYTES = 64 << 10
 _LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
@@ -122,11 +124,20 @@ def _hunks(
         return (), None
     if not all(state.store.fits(side) for side in (old, new) if side):
         return (), "too large"
+    key = f"hunks {semantic.LABELS_VERSION} {old and old.digest} {new and new.digest} {path}"
+    is_slow = bool(old and old.size > _SLOW_BYTES)
+    if is_slow and (rows := state.cache.get(key)):
+        return tuple(map(Hunk._make, rows)), None
     before, after = (side and state.store.read(side, path) for side in (old, new))
     if any(data and semantic.is_binary(data) for data in (before, after)):
         return (), "binary"
     with remembering_failures(state.cache):
-        return semantic.hunks(path, before, after), None
+        hunks = semantic.hunks(path, before, after)
+    is_short = sum(len(line) for hunk in hunks for line in hunk.lines) < _SLOW_BYTES
+    # With no symbol, the parser may have failed for a reason that passes.
+    if is_slow and is_short and any(hunk.symbol for hunk in hunks):
+        state.cache.put(key, list(map(tuple, hunks)))
+    return hunks, None
 
 
 def _numbered_as(hunks: tuple[Hunk, ...], whole: tuple[Hunk, ...]) -> tuple[Hunk, ...]:

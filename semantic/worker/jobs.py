@@ -21,6 +21,18 @@ def outline(language: Language, data: bytes) -> Parsed:
     return parsed if language.large else examined(language, Source(data, parsed))
 
 
+def symbols(language: Language, data: bytes) -> Parsed:
+    """As the grammar reads them, without the slower checks of `outline`."""
+    return parse(language, data)
+
+
+def owners(language: Language, before: bytes, after: bytes) -> list[list[str | None]]:
+    from ..comparison.owners import owners_of
+
+    root = _compared(language, before, after)
+    return [owners_of(root, side) for side in (0, 1)]
+
+
 def nesting(language: Language, data: bytes) -> Nesting | None:
     from ..parsing.blocks import nesting_by_grammar
 
