@@ -59,6 +59,25 @@ def import_task(workspace: OpenWorkspace, request: ImportRequest) -> Transfer:
     return replace(report, task=name, merged=tuple(planned.merged), marked=tuple(planned.marked))
 
 
+def import_into(apply: Apply, name: str, manifest: Manifest, spool: IO[bytes]) -> bool:
+    """Give a task the work of a bundle that was made on its base. Says whether that is all it has.
+
+    If it has work of its own, the bundle's is merged in as one step, with markers if need be.
+    """
+    state, task = apply.state, apply.with_copy(apply.task(name, force=True))
+    apply.catch_up(task)
+    has_own = bool(records.steps(state.ledger, task.id) or turns.every(state.ledger, task.id))
+    _store_blobs(state, manifest, spool)
+    _drop_other_vcs(manifest)
+    planned = apply.to_copy(task, _proposal(state, manifest, markers=True))
+    if planned.marked:
+        task_rows.update(state.ledger, task.id, marked=True)
+    if not has_own:
+        writes.flush_blobs(state, manifest.changes)
+        _record_timeline(task, name, manifest, planned)
+    return not (has_own or planned.merged or planned.marked)
+
+
 def _free_name(state: State, name: str) -> str:
     try:
         check_name(name[:100])
@@ -97,18 +116,23 @@ class _Import(ToCopy):
         return unpacked.write
 
 
-def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Plan:
+def _proposal(state: State, manifest: Manifest, *, markers: bool) -> _Import:
     or_markers = "" if markers else ", or pass `--markers` to resolve it in the copy"
     proposal = _Import(
         records.OUTSIDE,
         "import",
         [Part(manifest.changes)],
-        in_users_style(apply.state, COMMIT_SIDES),
+        in_users_style(state, COMMIT_SIDES),
         refusal="this workspace differs from the one that the task started in",
         hint=f"check out what the task started from{or_markers}",
         markers=markers,
     )
     proposal.manifest = manifest
+    return proposal
+
+
+def _make_task(apply: Apply, name: str, manifest: Manifest, markers: bool) -> Plan:
+    proposal = _proposal(apply.state, manifest, markers=markers)
     with throwaway(apply.state) as task:
         planned = apply.to_copy(apply.with_copy(task), proposal)
         if apply.dry_run:

@@ -53,7 +53,7 @@ class ObjectStore:
         self._copy = copy
         self.shallow = set((folder / "shallow").read_text().split())
         self._paths_left = _MOST_PATHS
-        self._tree = lru_cache(256)(self._read_tree)
+        self._tree = lru_cache(256)(self.entries)
 
     def read(self, oid: str, kind: int | None = None) -> tuple[int, bytes]:
         """An object of the given type, taken from the copy and verified if it is new."""
@@ -126,7 +126,7 @@ class ObjectStore:
         files, folders = {}, [("", self.commit(commit).tree)]
         while folders:
             folder, tree = folders.pop()
-            for name, item in self._read_tree(tree).items():
+            for name, item in self.entries(tree).items():
                 if item.mode == stat.S_IFDIR:
                     folders.append((f"{folder}{name}/", item.oid))
                 else:
@@ -275,7 +275,8 @@ class ObjectStore:
             below = [item.oid if item and item.mode == stat.S_IFDIR else None for item in pair]
             yield from self._diff(path, below[0], below[1], trees)
 
-    def _read_tree(self, oid: str | None) -> dict[str, GitEntry]:
+    def entries(self, oid: str | None) -> dict[str, GitEntry]:
+        """What one tree holds, by name."""
         entries = _TREE_ENTRY.findall(self.read(oid, TREE)[1]) if oid else []
         return {os.fsdecode(name): GitEntry(int(mode, 8), raw.hex()) for mode, name, raw in entries}
 

@@ -44,6 +44,8 @@ class Result(NamedTuple):
     """Empty unless all of them ran to their end."""
     checked: str | None = None
     """The fingerprint of the copy that they ran on."""
+    worker: str | None = None
+    """The address of the Dask worker that ran it."""
 
 
 class AttemptRecord(NamedTuple):
