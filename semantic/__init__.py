@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .outlines import outline
     from .references import Break, Need, Part
     from .selection import select
+    from .shares import hunk_symbols
     from .uses import breaks, needs
 
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "Symbol",
     "SymbolChange",
     "breaks",
+    "hunk_symbols",
     "hunks",
     "is_binary",
     "label",
@@ -69,6 +71,7 @@ _HOMES = {
     "Need": "references",
     "Part": "references",
     "breaks": "uses",
+    "hunk_symbols": "shares",
     "hunks": "diffs",
     "label": "labels",
     "label_many": "labels",

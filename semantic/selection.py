@@ -1,7 +1,7 @@
 """Applies the changes that selectors name, and leaves the rest of the file byte for byte."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property, partial
 
 from .comparison import Pair, Slot, compare, listed
@@ -9,17 +9,16 @@ from .comparison.items import Strand, weave
 from .diffs import hunk_edits
 from .languages import language_of
 from .lines import applied, merge_lines, split
-from .nodes import CALLABLES, NOT_PARSE, Layout, layout
+from .names import QUALIFIER, answering, changed_pairs, exact_selectors, exactly
+from .nodes import NOT_PARSE, Layout, layout
 from .outlines import read, read_versions
 from .top_lines import TopLines, line_range
-from .values import BrokenSelectionError, NoMatchError, SelectionError, is_binary
+from .values import EXACT, BrokenSelectionError, NoMatchError, SelectionError, is_binary
 from .workers import OutlineError
 
 # Each try parses the file, so the search for what a broken selection needs has to end somewhere.
 _MAX_TRIES = 60
 _SHOWN = 5
-_DETACHED = CALLABLES | {"table", "entry"}
-_QUALIFIER = re.compile(r"(\(.*\)|\[(old )?\d+\])$")
 
 
 def select(
@@ -32,8 +31,9 @@ def select(
 ) -> bytes | None:
     """`before` with only the chosen changes; with `invert`, with all but those.
 
-    A selector is a symbol's name, "" for the top level, or "#N" for hunk N. "#L3-5" takes what the
-    top level gained in those lines of `after`, and "#L-3-5" what it lost in those of `before`.
+    A selector is a symbol's name, "" for the top level, or "#N" for hunk N. "=NAME" is that change
+    alone, without the symbol's members. "#L3-5" takes what the top level gained in those lines of
+    `after`, and "#L-3-5" what it lost in those of `before`.
     """
     if is_binary(before or b"") or is_binary(after or b""):
         raise NoMatchError(f"{path} is binary, so it has no symbols or hunks to choose from")
@@ -98,7 +98,7 @@ class Partway:
 def _namesakes(by_name: dict[str, Pair], pair: Pair) -> list[Pair]:
     """What stands for a pair in another comparison, where its name may need no qualifier."""
     names = (pair.name, pair.old_name)
-    bare = (by_name.get(_QUALIFIER.sub("", name)) for name in names)
+    bare = (by_name.get(QUALIFIER.sub("", name)) for name in names)
     qualifiers = {node.qualifier for node in (pair.old, pair.new) if node}
     return [by_name[name] for name in names if name in by_name] or [
         each for each in bare if each and each.node.qualifier in qualifiers
@@ -162,7 +162,7 @@ class _File:
             count = len(hunk_edits(self.before, self.after))
             others = [f"#{number}" for number in range(1, count + 1)]
         else:
-            others = [pair.name for pair in listed(self.root)]
+            others = _selectors(self.root)
         others = [other for other in others if other not in selectors]
 
         def suffices(extra: list[str]) -> bool:
@@ -201,7 +201,7 @@ class _File:
         if self.root:
             return self._render(self.root, names)
         # Where symbols exist but could not be found, the top level would take them along.
-        if any(names) or self.language:
+        if any(name.removeprefix(EXACT) for name in names) or self.language:
             raise NoMatchError(f"{self.path} has no symbols: {self.reason}", ("#1",))
         return self.before if self.invert else self.after
 
@@ -247,7 +247,12 @@ def _is_hunk(selector: str) -> bool:
 
 
 def _spoken(selectors: Sequence[str]) -> str:
-    return ", ".join(selector or "the top level" for selector in selectors)
+    return ", ".join("the top level" if each in ("", EXACT) else each for each in selectors)
+
+
+def _selectors(root: Pair) -> list[str]:
+    exact = exact_selectors(root)
+    return [exact.get(pair.name, pair.name) for pair in listed(root)]
 
 
 def _find_hunk(path: str, selector: str, count: int) -> int:
@@ -264,43 +269,23 @@ def _find_pairs(path: str, root: Pair, selector: str) -> set[Pair]:
         if not root.edited:
             raise NoMatchError(f"the top level of {path} has no change", _near(root, selector))
         return {root}
-    changed = [pair for pair in root.walk() if any(each.changed for each in pair.walk())][1:]
-    # Few keyboards have "›".
-    wanted = {selector, selector.replace(" > ", " › ")}
-    endings = tuple(joiner + name for name in wanted for joiner in (".", " › "))
-    tests: tuple[Callable[[str], bool], ...] = (
-        lambda name: name in wanted,
-        lambda name: name.endswith(endings),
-        lambda name: _QUALIFIER.sub("", name) in wanted,
-        lambda name: _QUALIFIER.sub("", name).endswith(endings),
-    )
-    # Methods in Go and Rust, and subtables in TOML, stand outside what they belong to.
-    prefixes = tuple(f"{name}." for name in wanted)
-    outside = [
-        pair
-        for pair in changed
-        if pair.node.scope in wanted
-        or (pair.node.kind in _DETACHED and pair.name.startswith(prefixes))
-    ]
-    for test in tests:
-        found = [pair for pair in changed if test(pair.name)]
-        found = found or [pair for pair in changed if test(pair.old_name)]
-        found = [pair for pair in found if not (pair.old and pair.twin in found)]
-        if len(found) > 1:
-            names = tuple(pair.name for pair in found)
-            raise NoMatchError(
-                f"{selector} names several changes in {path}: {_spoken(names)}", names
-            )
-        if found or outside:
-            chosen = {each for pair in found + outside for each in pair.walk()}
-            return chosen.union(*(pair.twin.walk() for pair in chosen if pair.twin))
+    found, outside = answering(changed_pairs(root), selector)
+    if len(found) > 1:
+        exact = exact_selectors(root)
+        names = tuple(exact.get(pair.name, pair.name) for pair in found)
+        raise NoMatchError(f"{selector} names several changes in {path}: {_spoken(names)}", names)
+    if found or outside:
+        chosen = {each for pair in found + outside for each in pair.walk()}
+        return chosen.union(*(pair.twin.walk() for pair in chosen if pair.twin))
+    if selector.startswith(EXACT) and (chosen := exactly(root, selector)):
+        return chosen
     raise NoMatchError(f"no changed symbol in {path} is named {selector}", _near(root, selector))
 
 
 def _near(root: Pair, selector: str) -> tuple[str, ...]:
     from difflib import get_close_matches
 
-    names = [pair.name for pair in listed(root)]
+    names = _selectors(root)
     by_label = {pair.node.label: pair.name for pair in root.walk() if pair.changed}
     close = get_close_matches(selector, names, _SHOWN)
     close += [by_label[label] for label in get_close_matches(selector, by_label, _SHOWN)]

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 # Raise this whenever the same two files could get other labels, or three another merge:
 # callers cache them.
-LABELS_VERSION = 11
+LABELS_VERSION = 12
+
+EXACT = "="
+"""Before a name, it makes a selector that means that change alone."""
 
 TOP_LEVEL = "top-level"
 _KINDS = """
@@ -42,6 +45,15 @@ class SymbolChange(NamedTuple):
     marks: tuple[str, ...] = ()
     fingerprint: str = ""
     """Recognises a created or deleted symbol in another file; empty if it is too slight."""
+    exact: str = ""
+    """Its selector, where its name would not take it alone."""
+    frame: bool = False
+    """The top level of a new or deleted file, where no symbol can stand without it."""
+
+    @property
+    def selector(self) -> str:
+        """What `select` takes this change by, and no other."""
+        return self.exact or self.name
 
 
 class Labels(NamedTuple):
@@ -67,7 +79,7 @@ class Labels(NamedTuple):
         import json
 
         rows, added, removed, binary, marks, reason, settled = json.loads(text)
-        symbols = tuple(SymbolChange._make([*row[:6], tuple(row[6]), row[7]]) for row in rows)
+        symbols = tuple(SymbolChange._make([*row[:6], tuple(row[6]), *row[7:]]) for row in rows)
         return cls(symbols, added, removed, binary, tuple(marks), reason, settled)
 
 

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from cowtask.runner.changes import labels
 from cowtask.runner.changes.moves import ListedChange, listing
+from cowtask.runner.changes.selectors import HEADER
 from cowtask.runner.patch import Patch, dump
 from cowtask.runner.state.state import State
 from cowtask.semantic import LABELS_VERSION, references
+from cowtask.semantic.values import EXACT
 
 
 class Summary(NamedTuple):
@@ -68,7 +70,7 @@ class Code:
         for part, needed, _, reverse in self.needs:
             if not reverse and part.symbol is not None and part[:2] != needed[:2]:
                 own = needs.setdefault(part.path, {}).setdefault(part.symbol, [])
-                if (selector := _selector(needed.path, needed.symbol)) not in own:
+                if (selector := self._selector(needed.path, needed.symbol)) not in own:
                     own.append(selector)
         can_break = references.can_break(self.files, self.moved)
         return needs, can_break, references.sources(self.files)
@@ -83,13 +85,21 @@ class Code:
                 self._state.cache.put(key, answer)
         return answer
 
+    def selector_of(self, part: "references.Part") -> str:
+        """It names the member of a new class, where status lists only the class."""
+        return self._selector(
+            part.path, part.selectors[0] if part.symbol and part.selectors else part.symbol
+        )
 
-def selector_of(part: "references.Part") -> str:
-    """It names the member of a new class, where status lists only the class."""
-    return _selector(
-        part.path, part.selectors[0] if part.symbol and part.selectors else part.symbol
-    )
+    def _selector(self, path: str, symbol: str | None) -> str:
+        if symbol is None:
+            return f"{path}::{HEADER}" if path in self.moved else path
+        return self._listed.get((path, symbol)) or f"{path}::{EXACT * (path in self.moved)}{symbol}"
 
-
-def _selector(path: str, symbol: str | None) -> str:
-    return path if symbol is None else f"{path}::{symbol}"
+    @cached_property
+    def _listed(self) -> dict[tuple[str, str], str]:
+        return {
+            (item.path, symbol.name): labels.selector_of(item, symbol)
+            for item, found, *_ in labels.label(self._state, self.items)
+            for symbol in found.symbols
+        }

@@ -14,7 +14,7 @@ from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
 from cowtask.runner.state.store import READ_LIMIT
 from cowtask.runner.wording import size
-from cowtask.semantic import Labels
+from cowtask.semantic.values import EXACT, Labels, SymbolChange
 
 if TYPE_CHECKING:
     from cowtask.semantic.references import References
@@ -28,11 +28,15 @@ class ChangedSymbol:
     kind: str
     change: str
     """created, modified, deleted, moved or renamed."""
+    selector: str = ""
+    """The selector, from the workspace's top, that takes this change and no other."""
     origin: str | None = None
     """Its old name if it was renamed, or its old file if it was moved here."""
     destination: str | None = None
     """The file that it was moved to."""
     marks: tuple[str, ...] = ()
+    frame: bool = False
+    """The top level of a new or deleted file, where no symbol can stand without it."""
     needs: tuple[str, ...] = ()
     """In a status: selectors, from the workspace's top, of the changes that define what it uses."""
 
@@ -215,6 +219,12 @@ def _link(state: State, item: ListedChange) -> str | None:
     return None
 
 
+def selector_of(item: ListedChange, symbol: SymbolChange) -> str:
+    """A bare name would bring along the move of its file, or the other end of its own."""
+    moved = item.old_path or symbol.old_path or symbol.new_path
+    return f"{item.path}::{symbol.exact or EXACT * bool(moved) + symbol.name}"
+
+
 def described(
     labelled: Labelled, needs: Mapping[str, Sequence[str]] | None = None, **more: object
 ) -> FileChange:
@@ -226,9 +236,11 @@ def described(
             name=symbol.name,
             kind=symbol.kind,
             change=symbol.change,
+            selector=selector_of(item, symbol),
             origin=symbol.old_path or symbol.old_name,
             destination=symbol.new_path,
             marks=symbol.marks,
+            frame=symbol.frame,
             needs=tuple(needs.get(symbol.name, ())) if needs else (),
         )
         for symbol in labels.symbols

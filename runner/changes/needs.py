@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.changes import selectors
-from cowtask.runner.changes.code import Code, selector_of
+from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.changes.selectors import Selection
 from cowtask.runner.patch import Change, Patch, is_file
 from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
+from cowtask.semantic.values import EXACT
 
 if TYPE_CHECKING:
     from cowtask.semantic import references
@@ -27,6 +28,10 @@ class UnmetNeed:
     """The change that defines what it uses, or that adapts a user of what it alters."""
     name: str
     """The name that binds the two."""
+    path: str
+    """The file of the needed change."""
+    symbol: str | None
+    """The symbol that a status lists it under; None for the file as such, or its move."""
 
 
 def unmet(
@@ -35,10 +40,16 @@ def unmet(
     """What `part` lacks of `whole`. With `further`, also what those changes need in turn."""
     if not part or part == whole:
         return ()
-    lacking = _Version(state, Code(state, whole), part).lacking(further=further)
+    code = Code(state, whole)
     found = (
-        UnmetNeed(selector=selector_of(need.part), needs=selector_of(need.needed), name=need.name)
-        for need in lacking
+        UnmetNeed(
+            selector=code.selector_of(need.part),
+            needs=code.selector_of(need.needed),
+            name=need.name,
+            path=need.needed.path,
+            symbol=need.needed.symbol,
+        )
+        for need in _Version(state, code, part).lacking(further=further)
     )
     return tuple(dict.fromkeys(found))
 
@@ -56,7 +67,7 @@ def closure(state: State, whole: Patch, choices: Sequence[Selection]) -> Closure
     code = Code(state, whole)
     items = {item.path: item for item in code.items}
     added: dict[Part, None] = {}
-    # A selector may take more than was needed, such as all of a class. So the result is read again.
+    # A selector may take more than was needed, as of a new class. So the result is read again.
     while True:
         more = [Selection(items[each.path], _selectors(items[each.path], each)) for each in added]
         grown = selectors.joined(state, whole, [*choices, *more])
@@ -67,18 +78,26 @@ def closure(state: State, whole: Patch, choices: Sequence[Selection]) -> Closure
         if added.keys() >= set(lacking):
             break
         added.update(dict.fromkeys(lacking))
+
+    def lies_at(path: str) -> str:
+        return path if path in patch else code.moved.get(path, path)
+
     bound = {
-        (need.part.path, need.needed.path)
+        (lies_at(need.part.path), lies_at(need.needed.path))
         for need in code.needs
-        if need.needed.path in patch and version.has(need.part)
+        if lies_at(need.needed.path) in patch and version.has(need.part)
     }
-    return Closure(patch, tuple(dict.fromkeys(map(selector_of, added))), sorted(bound))
+    return Closure(patch, tuple(dict.fromkeys(map(code.selector_of, added))), sorted(bound))
 
 
 def _selectors(item: ListedChange, part: "Part") -> tuple[str, ...] | None:
     """A file that is needed as such comes whole, and so does a deletion. A move comes alone."""
     is_whole = not is_file(item.after) or (part.symbol is None and not item.old_path)
-    return None if is_whole else part.selectors
+    if is_whole:
+        return None
+    if part.symbol is None:
+        return (selectors.HEADER,)
+    return tuple(EXACT + name for name in part.selectors) if part.symbol else part.selectors
 
 
 def _without_spare_lines(code: Code, choice: Selection) -> Selection:
@@ -120,11 +139,15 @@ class _Version:
 
     def has(self, part: "Part") -> bool:
         """Whether it has some of that change."""
+        if part.symbol is None:
+            return part.path in self._part
         if isinstance(file := self._file(part.path), bool):
             return file
-        return part.symbol is None or any(map(file.has, part.selectors))
+        return any(map(file.has, part.selectors))
 
     def _lacks(self, part: "Part") -> bool:
+        if part.symbol is None:
+            return part.path not in self._part
         if isinstance(file := self._file(part.path), bool):
             return not file
         return any(map(file.lacks, part.selectors))
@@ -133,6 +156,9 @@ class _Version:
         """True if it has all of the file's change, and False if it has none."""
         if path not in self._partway:
             item, change = self._items[path], self._part.get(path)
+            if change is None and item.old_path:  # Its parts can be taken without the move.
+                change = self._part.get(item.old_path)
+                change = change if change and change.after else None
             if change is None or change.after == item.after:
                 self._partway[path] = change is not None
             else:

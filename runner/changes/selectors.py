@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,12 +15,24 @@ from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.secret_files import behind
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, within
+from cowtask.semantic.values import EXACT
+
+HEADER = "#0"
+"""What a diff says above its first hunk: the file's move, and its mode."""
+# In a moved file these leave the move behind, which a bare name and "#N" bring along.
+_WITHOUT_MOVE = re.compile(rf"{EXACT}|#=[0-9]+\Z|#L-?[0-9]+(-[0-9]+)?\Z")
 
 
 class Selection(NamedTuple):
     item: ListedChange
     symbols: tuple[str, ...] | None
     """What follows `::` in its selectors; None for the whole file."""
+
+    @property
+    def leaves_move(self) -> bool:
+        """Whether it takes parts of a moved file, and not the move."""
+        parts = self.symbols if self.item.old_path else None
+        return bool(parts and all(map(_WITHOUT_MOVE.match, parts)))
 
 
 def workspace_path(state: State, text: str) -> str:
@@ -99,7 +112,8 @@ def _completed(
     by_path = {path: item for item in items for path in item.paths}
     for path, name in _other_ends(state, items, parts) if parts and len(items) > 1 else ():
         parts.setdefault(by_path[path], []).append(name)
-    chosen = {path for item in (*whole, *parts) for path in item.paths}
+    moving = (item for item in parts if not Selection(item, tuple(parts[item])).leaves_move)
+    chosen = {path for item in (*whole, *moving) for path in item.paths}
     whole.update(by_path[b] for a, b in needs(patch) if a in chosen and b in by_path)
     return [
         Selection(item, None if item in whole else tuple(parts[item]))
@@ -111,19 +125,30 @@ def _completed(
 def _other_ends(
     state: State, items: list[ListedChange], parts: dict[ListedChange, list[str]]
 ) -> list[tuple[str, str]]:
-    """For each chosen symbol that moved between files, the other file and its name."""
+    """For each symbol that moved between files and is chosen by a bare name, its other end."""
     from cowtask.runner.changes.labels import label
 
-    return [
-        (other, symbol.name)
-        for item, labels, *_ in label(state, items)
-        for symbol in (labels.symbols if item in parts else ())
-        if (other := symbol.old_path or symbol.new_path)
-        if any(
-            f".{symbol.name}".replace(" › ", ".").endswith(f".{name}".replace(" › ", "."))
-            for name in parts[item]
-        )
-    ]
+    labelled = label(state, items)
+    ends = {
+        (item.path, symbol.fingerprint): symbol.selector
+        for item, labels, *_ in labelled
+        for symbol in labels.symbols
+    }
+    found = []
+    for item, labels, *_ in labelled:
+        names = {symbol.name for symbol in labels.symbols}
+        shortened = tuple(f".{_dotted(name)}" for name in parts.get(item, ()) if name not in names)
+        for symbol in labels.symbols if item in parts else ():
+            other = symbol.old_path or symbol.new_path
+            if other and (
+                symbol.name in parts[item] or f".{_dotted(symbol.name)}".endswith(shortened)
+            ):
+                found.append((other, ends[other, symbol.fingerprint]))
+    return found
+
+
+def _dotted(name: str) -> str:
+    return name.replace(" › ", ".")
 
 
 def taken(
@@ -133,12 +158,24 @@ def taken(
 
     With `mend`, a file that they would break gets the further changes that make it sound.
     """
-    part = {path: patch[path] for item, _ in choices for path in item.paths}
-    for item, symbols in choices:
-        if symbols is not None:
-            wanted = selected(state, item, symbols, invert=False, mend=mend)
-            part[item.path] = Change(patch[item.path].before, wanted)
+    part = {}
+    for choice in choices:
+        item = narrowed(state, choice, mend=mend)
+        part.update({path: patch[path] for path in item.paths})
+        if choice.symbols is not None:
+            part[item.path] = Change(patch[item.path].before, item.after)
     return part
+
+
+def narrowed(state: State, choice: Selection, *, mend: bool = False) -> ListedChange:
+    """Its item with only the chosen changes."""
+    item, symbols = choice
+    if symbols is None:
+        return item
+    after = _with_header(state, item, symbols, invert=False, mend=mend)
+    if item.old_path and choice.leaves_move:
+        return ListedChange(item.old_path, None, item.before, after)
+    return item._replace(after=after)
 
 
 def taken_back(state: State, patch: Patch, choices: Sequence[Selection]) -> dict[str, Change]:
@@ -147,9 +184,27 @@ def taken_back(state: State, patch: Patch, choices: Sequence[Selection]) -> dict
     for item, symbols in choices:
         if symbols is None:
             part.update({path: Change(*reversed(patch[path])) for path in item.paths})
+            continue
+        rest = _with_header(state, item, symbols, invert=True)
+        if item.old_path and HEADER in symbols:
+            part |= {item.path: Change(item.after, None), item.old_path: Change(None, rest)}
         else:
-            part[item.path] = Change(item.after, selected(state, item, symbols, invert=True))
+            part[item.path] = Change(item.after, rest)
     return part
+
+
+def _with_header(
+    state: State, item: ListedChange, symbols: Sequence[str], *, invert: bool, mend: bool = False
+) -> Entry | None:
+    """What `selected` gives, with the mode that goes with `HEADER`."""
+    start, goal = (item.after, item.before) if invert else (item.before, item.after)
+    if not (HEADER in symbols and start and goal and start.kind == goal.kind):
+        return selected(state, item, symbols, invert=invert, mend=mend)
+    if start.mode == goal.mode and not item.old_path:
+        raise UsageError(f"{item.path} has no {HEADER}: it was not moved, and keeps its mode")
+    rest = [symbol for symbol in symbols if symbol != HEADER]
+    entry = selected(state, item, rest, invert=invert, mend=mend) if rest else start
+    return entry and entry._replace(mode=goal.mode)
 
 
 def selected(
@@ -162,6 +217,8 @@ def selected(
         message = f"{item.path} has no symbols or hunks to choose from"
         raise UsageError(message, hint="select the whole path", paths=[item.path])
     before, after = (side and state.store.read(side, item.path) for side in sides)
+    if item.old_path:
+        symbols = [re.sub(r"\A#=(?=[0-9]+\Z)", "#", symbol) for symbol in symbols]
     try:
         with remembering_failures(state.cache):
             data = semantic.select(item.path, before, after, symbols, invert=invert)
@@ -181,7 +238,7 @@ def selected(
 
 def _has(state: State, item: ListedChange, symbol: str) -> bool:
     try:
-        selected(state, item, [symbol], invert=False)
+        narrowed(state, Selection(item, (symbol,)))
     except UsageError:
         return False
     return True

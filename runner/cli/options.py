@@ -40,7 +40,7 @@ def complete_tasks(ctx: click.Context, typed: str) -> Iterable[str]:
 def complete_selectors(ctx: click.Context, typed: str) -> Iterable[str]:
     """Offer files. Once only one file matches, offer its symbols too."""
     status = _task(ctx).status(step=ctx.params.get("step"), turn=ctx.params.get("turn"))
-    words = [word for word in selectors_of(status) if word.startswith(typed)]
+    words = [word for word in selectors_of(status, bare=True) if word.startswith(typed)]
     files = [word for word in words if "::" not in word]
     return files if len(files) > 1 else words
 
@@ -52,12 +52,18 @@ def complete_files(ctx: click.Context, typed: str) -> Iterable[str]:
         yield folder + os.path.basename(info.path) + "/" * (info.kind == "folder")
 
 
-def selectors_of(found: "runner.Status") -> Iterator[str]:
-    """Everything in a status that `--only` can take, with paths from the current folder."""
+def selectors_of(found: "runner.Status", *, bare: bool = False) -> Iterator[str]:
+    """Everything in a status that `--only` can take, with paths from the current folder.
+
+    Each symbol has the selector that means it alone, and with `bare` also its name.
+    """
     for change in found.changes:
         path = os.path.relpath(os.path.join(found.workspace, change.path))
         yield path
-        yield from (f"{path}::{symbol.name}" for symbol in change.symbols)
+        for symbol in change.symbols:
+            exact = symbol.selector.removeprefix(f"{change.path}::")
+            for name in dict.fromkeys([symbol.name] * bare + [exact]):
+                yield f"{path}::{name}"
 
 
 class Number(click.Option):

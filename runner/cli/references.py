@@ -28,7 +28,11 @@ def unmet_lines(unmet: Sequence["UnmetNeed"], fate: str) -> Iterator[str]:
 
 def _named(selector: str, names: Iterable[str]) -> str:
     """With the names that bind it, where the selector does not say them."""
-    unsaid = [name for name in names if name and not selector.endswith((f"::{name}", f".{name}"))]
+    unsaid = [
+        name
+        for name in names
+        if name and not selector.endswith((f"::{name}", f"::={name}", f".{name}"))
+    ]
     return f"{selector} (for {some(unsaid, 3)})" if unsaid else selector
 
 

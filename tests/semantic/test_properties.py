@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cowtask.semantic import BrokenSelectionError, label, merge, select
+from cowtask.semantic import BrokenSelectionError, hunk_symbols, hunks, label, merge, select
 
 FIXTURES = sorted(p for p in (Path(__file__).parent / "fixtures").iterdir() if p.is_file())
 quick = settings(
@@ -172,3 +172,33 @@ def test_the_labels_of_any_edit_cover_all_of_it(fixture, data):
     assert len(set(found)) == len(found)
     assert select(fixture.name, before, after, found) == after
     assert select(fixture.name, before, after, found, invert=True) == before
+
+
+@pytest.mark.parametrize("path", WRITERS)
+@quick
+@given(data=st.data())
+def test_a_hunk_names_each_symbol_that_has_a_share_in_it(path, data):
+    """The symbols that only some hunks name are all in those hunks."""
+    base = data.draw(edited(data.draw(edited({}))))
+    trees = base, data.draw(edited(base))
+    # What stays between the names keeps their hunks apart.
+    filler = {name: {f"k{name}{n}".lower(): 7 + n for n in range(8)} for name in "abcDEF"}
+    wide = (
+        {k: v for name in tree for k, v in {name: tree[name], **filler[name]}.items()}
+        | {k: v for name in filler if name not in tree for k, v in filler[name].items()}
+        for tree in trees
+    )
+    before, after = (WRITERS[path](tree).encode() for tree in wide)
+    shares = hunk_symbols(path, before, after)
+    assert len(shares) == len(hunks(path, before, after))
+    symbols = {each.name: each.selector for each in label(path, before, after).symbols}
+    assert {name for names in shares for name in names} == symbols.keys()
+    for number, names in enumerate(shares, 1):
+        elsewhere = {name for other in shares if other is not names for name in other}
+        if elsewhere.isdisjoint(names):
+            try:
+                by_hunk = select(path, before, after, [f"#{number}"])
+                by_symbol = select(path, before, after, [symbols[name] for name in names])
+            except BrokenSelectionError:
+                continue
+            assert by_hunk.replace(b",", b"").split() == by_symbol.replace(b",", b"").split()
