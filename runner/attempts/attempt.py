@@ -8,10 +8,10 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from cowtask.runner.attempts.versions import fingerprint
 from cowtask.runner.errors import TaskError
@@ -50,6 +50,8 @@ class Watch:
     def __init__(self, on_checking: Callable[[Result], None] = lambda _: None) -> None:
         self.checking = on_checking
         """To be called with the result so far, before the checks begin."""
+        self.waiting: Callable[[bool], None] = lambda _: None
+        """To be told when the attempt waits for a turn elsewhere, and when it has got one."""
         self.start: RunStart | None = None
         """Set once the command has started."""
         self.tail = b""
@@ -58,6 +60,16 @@ class Watch:
         """Once this is set, nothing more may be started."""
         self.interrupt: Callable[[], None] | None = None
         """Ends what runs now. Another thread calls it if `stopping` is set, and then clears it."""
+
+
+Carrier = Callable[[OpenWorkspace, Order, Watch], Result]
+
+
+class Elsewhere(Protocol):
+    """Other machines that carry out the attempts of a try, and queue them. It must pickle."""
+
+    def connect(self, workspace: OpenWorkspace, run: RunRequest) -> AbstractContextManager[Carrier]:
+        """Refuses options that cannot travel, and machines that cannot be reached."""
 
 
 def carry_out(workspace: OpenWorkspace, order: Order, watch: Watch) -> Result:

@@ -56,6 +56,8 @@ class Attempt:
     """Why its command or its checks could not be run, or its copy not be read."""
     output: str = ""
     """The end of what its command printed."""
+    worker: str | None = None
+    """The address of the Dask worker that ran it, if it was tried on a cluster."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +144,7 @@ def _column(
         limit=result.limit,
         error=result.error,
         output=result.output,
+        worker=result.worker,
     )
     try:
         found = scan(task)

@@ -37,6 +37,7 @@ class Entrant:
     def __init__(self, name: str, folder: Path, record: AttemptRecord, work: Work) -> None:
         self.name, self.folder, self.record, self.work = name, folder, record, work
         self.watch = Watch(lambda result: self.save(stage="checking", result=result))
+        self.watch.waiting = self._waits
         self.refusal: TaskError | None = None
         """Why its sandbox could not be started."""
         self.began = self.ended = 0.0
@@ -46,6 +47,10 @@ class Entrant:
         self.record = self.record._replace(**fields)
         with suppress(OSError):
             attempt_records.save(self.folder, self.record)
+
+    def _waits(self, waits: bool) -> None:
+        self.began = 0.0 if waits else time.monotonic()
+        self.save(stage="waiting" if waits else "running")
 
     def progress(self) -> AttemptProgress:
         record = self.record

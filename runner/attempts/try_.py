@@ -3,13 +3,13 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.attempts import attempt
-from cowtask.runner.attempts.attempt import Order, Watch
+from cowtask.runner.attempts.attempt import Carrier, Elsewhere, Order, Watch
 from cowtask.runner.attempts.compare import Attempt, Comparison, compare
 from cowtask.runner.attempts.states import AttemptProgress
 from cowtask.runner.attempts.supervisor import OnProgress, Supervisor
@@ -31,12 +31,11 @@ from cowtask.runner.tasks.task import OpenTask, check_name, refuse_taken
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.confine.isolation import UNCONFINED
+from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.spec import USUAL_PORT, Level
 
 NUMBER = "COWTASK_ATTEMPT"
 USUAL_COUNT, MOST_ATTEMPTS, USUAL_JOBS = 3, 1000, 16
-
-Carrier = Callable[[OpenWorkspace, Order, Watch], Result]
 
 
 class TryRequest(NamedTuple):
@@ -51,7 +50,7 @@ class TryRequest(NamedTuple):
     checks: Sequence[str] = ()
     jobs: int | None = None
     first: bool = False
-    carry_out: Carrier = attempt.carry_out
+    elsewhere: Elsewhere | None = None
 
 
 def try_(
@@ -101,7 +100,8 @@ def _completed(request: TryRequest) -> TryRequest:
     for command in commands:
         recognise_as(command, request.run.agent)
     commands = [tuple(each) for each in commands]
-    return request._replace(commands=commands, attempts=count, jobs=min(jobs or USUAL_JOBS, count))
+    jobs = min(jobs or (count if request.elsewhere else USUAL_JOBS), count)
+    return request._replace(commands=commands, attempts=count, jobs=jobs)
 
 
 def _orders(state: State, request: TryRequest) -> list[Order]:
@@ -154,15 +154,16 @@ def _record(request: TryRequest, order: Order, number: int) -> AttemptRecord:
         command=words[2] if len(words) == 3 and words[:2] == ["sh", "-c"] else shlex.join(words),
         checks=order.checks,
         given=given | {"env": env | dict.fromkeys(secret)},
-        jobs=request.jobs or 1,
+        # Later checks run on this machine.
+        jobs=min(request.jobs or 1, USUAL_JOBS if request.elsewhere else MOST_ATTEMPTS),
         check_folder=order.check_folder,
     )
 
 
 def _foreseen(workspace: OpenWorkspace, request: TryRequest) -> Comparison:
-    with Apply(workspace, dry_run=True) as apply:
+    with _carrier(workspace, request), Apply(workspace, dry_run=True) as apply:
         orders = _orders(apply.state, request)
-        _level(apply.state, request.run, options.given(apply.state, request.run.sandbox))
+        _level(apply.state, request, options.given(apply.state, request.run.sandbox))
     attempts = (
         Attempt(task=each.task, state="waiting", command=_record(request, each, number).command)
         for number, each in enumerate(orders, 1)
@@ -171,19 +172,32 @@ def _foreseen(workspace: OpenWorkspace, request: TryRequest) -> Comparison:
     return Comparison(name=request.name, attempts=tuple(attempts), checks=checks, dry_run=True)
 
 
-def _level(state: State, run: RunRequest, given: Options) -> Level:
-    if run.sandbox.no_sandbox:
+def _carrier(workspace: OpenWorkspace, request: TryRequest) -> AbstractContextManager[Carrier]:
+    if request.elsewhere:
+        return request.elsewhere.connect(workspace, request.run)
+    return nullcontext(attempt.carry_out)
+
+
+def _level(state: State, request: TryRequest, given: Options) -> Level:
+    if request.elsewhere:
+        # Nothing runs on this machine, so it needs no sandbox.
+        with suppress(SandboxError):
+            return probe.choose(state.home, state.settings.shadow, state.settings.isolation)
+        return Level("clone", "")
+    if request.run.sandbox.no_sandbox:
         return Level(UNCONFINED.shadows[0], UNCONFINED.name)
     shadow = given.get("shadow", state.settings.shadow)
     return probe.choose(state.home, shadow, given.get("isolation", state.settings.isolation))
 
 
-def _make(workspace: OpenWorkspace, request: TryRequest, supervisor: Supervisor) -> None:
+def _make(
+    workspace: OpenWorkspace, request: TryRequest, supervisor: Supervisor, carry_out: Carrier
+) -> None:
     """Freeze once and fork the rest. They get their names together, so there are all or none."""
     with Apply(workspace) as apply, ExitStack() as unnamed:
         state, tasks = apply.state, list[OpenTask]()
         orders, given = _orders(state, request), options.given(state, request.run.sandbox)
-        level = _level(state, request.run, given)
+        level = _level(state, request, given)
         for number, order in enumerate(orders, 1):
             task = unnamed.enter_context(rm.throwaway(state))
             if tasks:
@@ -192,7 +206,7 @@ def _make(workspace: OpenWorkspace, request: TryRequest, supervisor: Supervisor)
                 task_rows.update(state.ledger, task.id, isolation=level.isolation)
                 task = freeze.ready_copy(task.again(), level.shadow, request.run.start_from)
             tasks.append(task)
-            work = partial(_work, request.carry_out, order)
+            work = partial(_work, carry_out, order)
             supervisor.add(task, order.task, _record(request, order, number), work)
             state.observer.progress("making attempts", number, len(orders))
         with state.ledger.transaction():
@@ -223,14 +237,18 @@ def _supervise(
         entrants = supervisor.entrants
         settled = all(each.watch.start or each.ended for each in entrants[:jobs])
         start = next((each.watch.start for each in entrants if each.watch.start), None)
-        if on_start and start and (settled or not request.run.detached):
+        if on_start and start and (settled or request.elsewhere or not request.run.detached):
             on_start(start)
             on_start = None
         if on_progress:
             on_progress(progress)
 
-    with clear_errors(), Supervisor(workspace) as supervisor:
-        _make(workspace, request, supervisor)
+    with (
+        clear_errors(),
+        _carrier(workspace, request) as carry_out,
+        Supervisor(workspace) as supervisor,
+    ):
+        _make(workspace, request, supervisor, carry_out)
         supervisor.run(jobs, first=request.first, on_progress=tick)
     entrants = supervisor.entrants
     if (error := entrants[0].refusal) and all(e.refusal and not e.watch.start for e in entrants):
