@@ -109,7 +109,7 @@ class _Taking:
             choices = []
             for choice in (each for by_view in found for each in by_view[number]):
                 new = self._seeming_renames(choice)
-                additions += [Selection(item, (name,)) for item, name in new]
+                additions += [Selection(item, (f"={name}",)) for item, name in new]
                 if not new:
                     choices.append(choice)
             part |= selectors.taken(state, view, selectors.joined(state, view, choices))
@@ -169,4 +169,5 @@ class _Taking:
             for symbol in label(state, [choice.item])[0].labels.symbols
             if symbol.name in new and symbol.old_name in also_new
             if any(f".{symbol.name}".endswith(f".{name}") for name in choice.symbols)
+            or f"={symbol.name}" in choice.symbols
         ]
