@@ -74,16 +74,9 @@ def task_patch(
 def diffs(state: State, patch: Patch, only: Sequence[str]) -> Iterator[FileDiff]:
     choices = selectors.choose(state, patch, only)
     # A wrong selector is refused before anything is shown.
-    narrowed = {
-        item: selectors.selected(state, item, symbols, invert=False)
-        for item, symbols in choices
-        if symbols is not None
-    }
-    for item, _ in choices:
-        if item in narrowed:
-            yield _diff(state, item._replace(after=narrowed[item]), item)
-        else:
-            yield _diff(state, item, None)
+    narrowed = [selectors.narrowed(state, choice) for choice in choices]
+    for (whole, symbols), item in zip(choices, narrowed, strict=True):
+        yield _diff(state, item, None if symbols is None else whole)
 
 
 def _diff(state: State, item: ListedChange, whole: ListedChange | None) -> FileDiff:

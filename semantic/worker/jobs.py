@@ -3,6 +3,7 @@
 from ..comparison import Pair, compare, listed
 from ..containers import Nesting
 from ..languages import Language
+from ..names import exact_selectors
 from ..nodes import Parsed, Source
 from ..parsing.readers import parse, parse_versions
 from ..parsing.trees import kept_trees
@@ -83,16 +84,22 @@ def _labels(language: Language, root: Pair, before: bytes | None, after: bytes |
     top = "created" if before is None else "deleted" if after is None else "modified"
     symbols = _describe(root, marker, top)
     if not before or not after:
+        if language.framed:
+            symbols = tuple(each if each.name else each._replace(frame=True) for each in symbols)
         return Labels(symbols)
     return Labels(symbols, marks=(NO_LONGER_PARSES,) if judge.broke() else marker.of_file())
 
 
 def _describe(root: Pair, marker: Marker, top_level_change: str) -> tuple[SymbolChange, ...]:
-    return tuple(
+    exact = exact_selectors(root)
+    changes = (
         SymbolChange("", TOP_LEVEL, top_level_change, marks=marker.of_symbol(pair))
         if pair is root
         else _change(pair, marker)
         for pair in listed(root)
+    )
+    return tuple(
+        each._replace(exact=exact[each.name]) if each.name in exact else each for each in changes
     )
 
 
