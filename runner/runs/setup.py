@@ -127,7 +127,9 @@ def prepare(
     else:
         level = Level(UNCONFINED.shadows[0], UNCONFINED.name)
         if not request.sandbox.no_sandbox:
-            level = _choose_level(state, chosen | {"shadow": shadow} if shadow else chosen)
+            is_clone = bool(found and found.shadow == "clone")
+            wanted = chosen | {"shadow": shadow} if shadow else chosen
+            level = _choose_level(state, wanted, announce=not is_clone)
         if task is None:
             freeze.origin_for(state, request.start_from, None)  # A wrong name makes no task.
             task_rows.add(state.ledger, name)
@@ -221,10 +223,17 @@ def _joined_level(task: OpenTask, given: Options, no_sandbox: bool) -> Level:
     return Level(task.row.shadow, task.row.isolation)
 
 
-def _choose_level(state: State, options: Mapping[str, Any]) -> Level:
+def _choose_level(state: State, options: Mapping[str, Any], *, announce: bool) -> Level:
+    """With `announce`, it says why a clone takes the place of an overlay that was wanted."""
     settings = state.settings
-    shadow = options.get("shadow", settings.shadow)
-    return probe.choose(state.home, shadow, options.get("isolation", settings.isolation))
+    wanted = options.get("shadow", settings.shadow), options.get("isolation", settings.isolation)
+    level, best = probe.choose(state.home, *wanted), probe.candidates(*wanted)[0]
+    if announce and level.shadow != best.shadow:
+        state.observer.notice(
+            "this task is a clone, which is slower to make than an overlay:"
+            f" {probe.examine(state.home, best).why}; `task doctor` says more"
+        )
+    return level
 
 
 def _network(state: State, options: Mapping[str, Any]) -> Network:

@@ -8,7 +8,7 @@ import pytest
 
 from cowtask.runner import SandboxError, SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
-from cowtask.sandbox.confine import launch
+from cowtask.sandbox.confine import launch, probe
 from cowtask.sandbox.confine.helper import mount_error
 from cowtask.sandbox.spec import Overlay
 from support.boxes import eventually
@@ -30,6 +30,21 @@ def test_an_overlay_that_does_not_mount_gives_way_to_a_clone(project, monkeypatc
     assert project.notices.messages[-1].endswith("using a clone instead")
     assert project.task().status().shadow == "clone"
     assert project.changes() == {"a": "created", "b": "created"}
+
+
+def test_a_task_that_gets_a_clone_unasked_says_why_once(project, monkeypatch):
+    def examine(state, level, real=probe.examine, **more):
+        return probe.Probe(False, "no overlay here") if level == OVERLAY else real(state, level)
+
+    need_level(OVERLAY)
+    monkeypatch.setattr(probe, "examine", examine)
+    project.sh("touch a", "asked", sandbox=SandboxOptions(shadow="clone"))
+    assert not project.notices.messages
+    project.sh("touch a")
+    project.sh("touch b")
+    (notice,) = project.notices.messages
+    assert notice.startswith("this task is a clone")
+    assert "no overlay here" in notice
 
 
 def test_ctrl_c_after_the_command_waits_for_its_step(project, monkeypatch):
