@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from cowtask.runner.apply.targets import entry_at, naming
-from cowtask.runner.patch import SYMLINK, Entry, is_folder
+from cowtask.runner.patch import FILE, SYMLINK, Entry, is_folder
 from cowtask.runner.state.journal import Write
 from cowtask.runner.state.state import State
+from cowtask.runner.state.store import LARGE, Store
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.disk import Descriptor
@@ -19,9 +20,13 @@ from cowtask.sandbox.tree import Tree
 _OPEN_TO_OWNER = 0o700
 
 
-def look(tree: Tree, path: str) -> Entry | None:
-    """The entry at a path, by hashing. Its contents are not saved."""
+def look(tree: Tree, path: str, store: Store | None = None) -> Entry | None:
+    """The entry at a path, by hashing, or by comparing with a store's blobs. Nothing is saved."""
     found = tree.find(path)
+    if store and found and found.stat.is_file and found.stat.size > LARGE:
+        with tree.open(path) as fd:
+            if known := store.recognise(fd):
+                return Entry(FILE, found.stat.mode & 0o7777, *known)
     return found and entry_at(path, found, None)
 
 

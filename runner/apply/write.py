@@ -4,7 +4,7 @@ The order of the writes follows from these invariants:
 
 1. A spare is made only after the journal that names it is durable, so none is ever forgotten.
 2. Nothing is replaced before its old contents, every spare and the stage `writing` are durable.
-3. Nothing is overwritten or unlinked in place. It is renamed to its spare, and hashed there;
+3. Nothing is overwritten or unlinked in place. It is renamed to its spare, and checked there;
    if someone has just edited it, everything is put back.
 4. The stage `done` is the commit point. It follows the flush of every rename, and shares one
    transaction with all that the ledger learns.
@@ -23,6 +23,7 @@ from cowtask.runner.patch import Change, is_folder, is_leaf, plain
 from cowtask.runner.state import journal
 from cowtask.runner.state.journal import Journal, Write
 from cowtask.runner.state.state import State
+from cowtask.runner.state.store import Store
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.tree import Tree
 
@@ -69,10 +70,10 @@ def write(
 
     files.open_up(tree, writes)
     for each in reversed(writes):
-        _unless_raced(_take_away, tree, each)
+        _unless_raced(_take_away, state.store, tree, each)
     tree.forget()
     for each in writes:
-        _unless_raced(_put_in_place, tree, each)
+        _unless_raced(_put_in_place, state.store, tree, each)
         advance()
     with disk.Flush() as flush:
         files.flush_folders(tree, files.all_folders(writes), flush)
@@ -84,26 +85,26 @@ def write(
     advance()
 
 
-def _take_away(tree: Tree, each: Write) -> None:
+def _take_away(store: Store, tree: Tree, each: Write) -> None:
     if each.drops_leaf:
         disk.rename(tree.place(each.path), tree.place(each.spare))
-        _check_displaced(tree, each)
+        _check_displaced(store, tree, each)
     elif each.drops_folder:
         disk.remove_folder(tree.place(each.path))
 
 
-def _put_in_place(tree: Tree, each: Write) -> None:
+def _put_in_place(store: Store, tree: Tree, each: Write) -> None:
     if each.replaces:
         disk.exchange(tree.place(each.spare), tree.place(each.path))
-        _check_displaced(tree, each)
+        _check_displaced(store, tree, each)
     elif each.adds_leaf:
         disk.rename_new(tree.place(each.spare), tree.place(each.path))
     elif each.new and each.adds_folder:
         files.make_folder(tree, each.path, each.new, each.rights.after)
 
 
-def _check_displaced(tree: Tree, each: Write) -> None:
-    if plain(files.look(tree, each.spare)) != plain(each.old):
+def _check_displaced(store: Store, tree: Tree, each: Write) -> None:
+    if plain(files.look(tree, each.spare, store)) != plain(each.old):
         raise _raced(each)
     # Access that the user has just taken away must not come back with the new file.
     old = each.rights.before
@@ -111,10 +112,12 @@ def _check_displaced(tree: Tree, each: Write) -> None:
         raise _raced(each)
 
 
-def _unless_raced(step: Callable[[Tree, Write], None], tree: Tree, each: Write) -> None:
+def _unless_raced(
+    step: Callable[[Store, Tree, Write], None], store: Store, tree: Tree, each: Write
+) -> None:
     try:
         with naming(each.path):
-            step(tree, each)
+            step(store, tree, each)
     except OSError as error:
         if error.errno in _RACES:
             raise _raced(each) from None

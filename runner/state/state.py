@@ -51,8 +51,8 @@ class State(ExitStack):
         """Says at once that a lock is being waited for."""
         self.dry_run = False
         self.ledger = self.enter_context(closing(Ledger(folder / "ledger.db")))
-        self.store = self.enter_context(closing(Store(folder)))
         self.cache = self.enter_context(closing(Cache(folder)))
+        self.store = self.enter_context(closing(Store(folder, self.cache)))
         self._held: set[Path] = set()
 
     def __enter__(self) -> Self:

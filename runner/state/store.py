@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patch import UNKNOWN, Entry
+from cowtask.runner.state.cache import Cache
 from cowtask.sandbox import disk
 from cowtask.sandbox.disk import Descriptor
 from cowtask.sandbox.tree import Tree
@@ -18,6 +19,9 @@ READ_LIMIT = 32 << 20
 _SMALL = 1 << 16
 # A larger file must leave this much of the disk free.
 _SPARED = 1 << 20
+LARGE = 1 << 20
+"""A larger file is compared with the newest few blobs of its size, which is quicker than a hash."""
+_COMPARED = 3
 
 
 def measure(fd: int) -> tuple[str, int]:
@@ -30,11 +34,20 @@ def measure(fd: int) -> tuple[str, int]:
     return digest.hexdigest(), size
 
 
+def _are_equal(one: int, other: int) -> bool:
+    position = 0
+    while (chunk := os.pread(one, disk.CHUNK, position)) == os.pread(other, disk.CHUNK, position):
+        if not chunk:
+            return True
+        position += len(chunk)
+    return False
+
+
 class Store:
     """Blobs are not flushed when they are put; apply checks and flushes those that it needs."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._tree = folder, Tree(folder)
+    def __init__(self, folder: Path, cache: Cache) -> None:
+        self._folder, self._tree, self._cache = folder, Tree(folder), cache
         self._whole: set[str] = set()
         self.added_bytes = 0
 
@@ -53,10 +66,15 @@ class Store:
         head = os.pread(source, _SMALL, 0)
         if not os.pread(source, 1, len(head)):
             return self.put(head), len(head)
-        self._check_room(source)
-        digest, size = measure(source)
-        if self.is_whole(digest):
-            return digest, size
+        if known := self.recognise(source):
+            return known
+        size = os.fstat(source).st_size
+        # The copy must be hashed anyway, so a large file is hashed first only if room is short.
+        if size <= LARGE or size + _SPARED > self.free_bytes():
+            self._check_room(source)
+            digest, size = measure(source)
+            if self.is_whole(digest):
+                return digest, size
         with self._incoming() as (name, fd):
             disk.copy(source, fd)
             # The source may be changing, so the name comes from what was really copied.
@@ -64,6 +82,24 @@ class Store:
                 digest, size = measure(copied)
             self._keep(name, digest, size)
         return digest, size
+
+    def recognise(self, source: int) -> tuple[str, int] | None:
+        """A large file's digest and size, if it has the bytes of a blob that was hashed lately."""
+        size = os.fstat(source).st_size
+        for digest in self._hashed(size):
+            with suppress(FileNotFoundError), self._tree.open(f"blobs/{digest}") as blob:
+                if _are_equal(source, blob):
+                    return digest, size
+        return None
+
+    def _hashed(self, size: int) -> list[str]:
+        """The cache ends with the boot, so it names no blob that a power cut has emptied."""
+        return (size > LARGE and self._cache.get(f"blobs of {size}")) or []
+
+    def _note_whole(self, digest: str, size: int) -> None:
+        self._whole.add(digest)
+        if size > LARGE and digest not in (known := self._hashed(size)):
+            self._cache.put(f"blobs of {size}", [digest, *known][:_COMPARED])
 
     def free_bytes(self) -> int:
         space = os.statvfs(self._folder)
@@ -95,8 +131,10 @@ class Store:
     def read(self, entry: Entry, path: str) -> bytes:
         with open(self.open(entry, path), "rb", buffering=0) as file:
             data = file.read()
-        if entry.digest not in self._whole and hashlib.sha256(data).hexdigest() != entry.digest:
-            raise _damaged(path)
+        if entry.digest not in self._whole:
+            if hashlib.sha256(data).hexdigest() != entry.digest:
+                raise _damaged(path)
+            self._note_whole(entry.digest, len(data))
         return data
 
     def open(self, entry: Entry, path: str) -> Descriptor:
@@ -108,8 +146,8 @@ class Store:
     def is_whole(self, digest: str) -> bool:
         if digest not in self._whole:
             with suppress(FileNotFoundError), self._tree.open(f"blobs/{digest}") as blob:
-                if measure(blob)[0] == digest:
-                    self._whole.add(digest)
+                if (found := measure(blob))[0] == digest:
+                    self._note_whole(*found)
         return digest in self._whole
 
     def require(self, entry: Entry | None, path: str) -> None:
@@ -160,7 +198,7 @@ class Store:
             disk.remove(self._tree.place(f"incoming/{name}"))
             return
         disk.rename(self._tree.place(f"incoming/{name}"), self._tree.place(f"blobs/{digest}"))
-        self._whole.add(digest)
+        self._note_whole(digest, size)
         self.added_bytes += size
 
 
