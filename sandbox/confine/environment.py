@@ -91,7 +91,7 @@ class Surroundings(NamedTuple):
             env["GIT_SSH_COMMAND"] = f"{ssh} -F {shlex.quote(self.ssh_settings)}"
 
     def _tell_java(self, env: dict[str, str]) -> None:
-        """A JVM takes its proxy and its home from properties, and not from the usual variables."""
+        """A JVM takes its proxy and its folders from properties, and not from the usual variables."""
         for name in env.keys() & _JAVA_OPTIONS:
             env[name] = proxies.without_java_proxy(env[name])
         options = [
@@ -102,6 +102,7 @@ class Surroundings(NamedTuple):
             "-Daether.connector.http.useSystemProperties=true",
             "-Daether.transport.apache.useSystemProperties=true",
             f"-Duser.home={shlex.quote(self.home)}",
+            *([] if self.mounted else [f"-Djava.io.tmpdir={shlex.quote(self.temporary)}"]),
             env.get("JAVA_TOOL_OPTIONS", ""),
         ]
         env["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from cowtask.sandbox.confine import access, isolation, obstacles
+from cowtask.sandbox.confine import access, isolation, obstacles, package_settings, ssh
 from cowtask.sandbox.confine.helper import Helper, Setup, more_telling, mount_error
 from cowtask.sandbox.confine.home import PrivateHome, copy_usual
 from cowtask.sandbox.confine.host import survey
@@ -72,13 +72,21 @@ def _prepare(spec: Spec, command: Command) -> Setup:
     sight, private = survey(spec, command), PrivateHome(spec.home)
     private.create()
     wanted, dotfiles = isolation.named(spec.isolation), spec.dotfiles
-    if wanted.confines and spec.network.mode != "host":
-        dotfiles = without_proxies(dotfiles or {}, sight.home, command.env)
+    moved, ssh_settings = None, None
     try:
+        if wanted.confines:
+            carried, moved = package_settings.carry(spec, command.env, sight, private)
+            dotfiles = {**carried, **(dotfiles or {})}
+        if wanted.confines and spec.network.mode != "host":
+            dotfiles = without_proxies(dotfiles, sight.home, command.env)
+        if wanted.confines and spec.network.mode not in ("host", "none"):
+            spec, ssh_settings = ssh.equip(spec, sight, private, has_mounts=wanted.has_mounts)
         copy_usual(private, sight.home, command.env, spec.secrets, dotfiles)
-        return wanted.prepare(spec, command, sight, private)
+        setup = wanted.prepare(spec, command, sight, private)
     finally:
         private.save()
+    surroundings = setup.surroundings._replace(moved=moved, ssh_settings=ssh_settings)
+    return setup._replace(surroundings=surroundings)
 
 
 def _plan(spec: Spec, setup: Setup, hooks: bool) -> SandboxPlan:

@@ -87,9 +87,6 @@ def _hold(top):
         (top / f"no-{tool}").write_text("<settings/>" * (tool == "maven"))
         for path in filter(os.path.isfile, paths):
             subprocess.run(["mount", "--bind", top / f"no-{tool}", path], check=True)
-    # sshd needs this folder, and the machine's own /run stays as it is.
-    subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
-    os.mkdir("/run/sshd")
     folder = top / "served"
     secure = serving(folder, ADDRESS, SECURE, top / "leaf.pem")
     with serving(folder, ADDRESS, PLAIN), serving(folder, port=PLAIN), secure:

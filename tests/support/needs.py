@@ -32,3 +32,9 @@ def need_tool(name):
     """A program that is newer than Debian's, which `tests/install-packages.sh` fetches."""
     found = shutil.which(name, path=Path(__file__).parents[2] / "build/tools/bin")
     return found or lacking(f"build/tools has no {name}")
+
+
+def need_client(name):
+    """A large program that only slow tests use, which `./just test-slow` fetches."""
+    found = shutil.which(name, path=Path(__file__).parents[2] / "build/clients/bin")
+    return found or lacking(f"build/clients has no {name}")

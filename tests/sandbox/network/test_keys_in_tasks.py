@@ -14,7 +14,7 @@ from cowtask.runner import SettingsError, UsageError
 from support.agents import stand_in, stand_in_program, wait_until
 from support.keyed_server import serving
 from support.levels import LANDLOCK, OVERLAY, need_level
-from support.needs import need_program
+from support.needs import need_client, need_program
 from support.project import Project
 
 REAL, OTHER = "tok-k3Jd8sLq0PzX7vB2nM5t", "tok-7c1d90e4b2aaR5uY8wQ1"
@@ -238,10 +238,13 @@ slow = pytest.mark.slow
         pytest.param("get.go", GO, 1, id="go", marks=[slow, pytest.mark.timeout(1200)]),
     ],
 )
-def test_clients_trust_the_run_and_the_usual_roots(shop, serve, file, source, requests):
+def test_clients_trust_the_run_and_the_usual_roots(
+    shop, serve, monkeypatch, file, source, requests
+):
     opened, other = serve(), serve()
     if file.endswith(".go"):
-        program = f"CGO_ENABLED=0 GOTOOLCHAIN=local GOPROXY=off {need_program('go')} run"
+        monkeypatch.setenv("PATH", str(Path(need_client("go")).parent), prepend=os.pathsep)
+        program = "CGO_ENABLED=0 GOTOOLCHAIN=local GOPROXY=off go run"
     elif file.endswith(".py"):
         program = shlex.quote(sys.executable)
     else:
