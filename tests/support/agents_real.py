@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from cowtask.sandbox.network.authority import Authority
 from support.keyed_server import pem
+from support.levels import LANDLOCK
 from support.needs import need_program
 from support.project import TASK
 
@@ -167,8 +168,11 @@ class RealAgent:
         )
         (root := self._scratch / "root.pem").write_text(pem(authority))
         (hosts := self._scratch / "hosts").write_text(f"127.0.0.1 localhost {host}\n")
+        self._mounts = ["--ro-bind", hosts, "/etc/hosts"]
         # Landlock shares the list of processes, and a search of it must meet only the test's own.
-        self._mounts = ["--ro-bind", hosts, "/etc/hosts", "--unshare-pid", "--proc", "/proc"]
+        # Bubblewrap makes its own list, and as root cannot do so within this one.
+        if self._project.level == LANDLOCK:
+            self._mounts += ["--unshare-pid", "--proc", "/proc"]
         self._host = host
         url = f"https://{host}:{PORT}"
         self.env = {name: value.replace(_URL, url) for name, value in self.env.items()}
