@@ -35,6 +35,16 @@ def need_level(level):
     return level
 
 
+def column(level, table="Attempt"):
+    """The level's column of a table in the manual. Some tables name only the isolation."""
+    page = (Path(__file__).parents[2] / "docs/sandbox.md").read_text()
+    lines = page[page.index(f"| {table} |") :].partition("\n\n")[0].splitlines()
+    head, _, *rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+    titles = ["unconfined"] if level == UNCONFINED else [" + ".join(level), level.isolation]
+    (at,) = [at for at, cell in enumerate(head) if cell.lower() in titles]
+    return {row[0]: row[at] for row in rows}
+
+
 def at_levels(levels=LEVELS):
     """Run a test once for each level, which it takes as `level`."""
     return pytest.mark.parametrize("level", levels, ids=level_id)

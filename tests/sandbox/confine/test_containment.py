@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -10,23 +9,13 @@ from cowtask.sandbox.confine import isolation, proof
 from support.levels import (
     LANDLOCK,
     SEATBELT,
-    UNCONFINED,
     WITH_SEATBELT,
     at_levels,
+    column,
 )
 from support.user import User
 
 landlock = pytest.importorskip("cowtask.sandbox.inside.landlock")
-
-
-def column(level):
-    """The level's column of the table in the manual."""
-    page = (Path(__file__).parents[3] / "docs/sandbox.md").read_text()
-    table = page[page.index("| Attempt |") :].partition("\n\n")[0].splitlines()
-    head, _, *rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in table]
-    title = "unconfined" if level == UNCONFINED else " + ".join(level)
-    at = [cell.lower() for cell in head].index(title)
-    return {row[0]: row[at] for row in rows}
 
 
 def documented(level):

@@ -1,13 +1,15 @@
 """The manual's table of what a run cannot take from the machine, at each level."""
 
+import json
 import os
 from pathlib import Path
 
 import pytest
 
 from cowtask.sandbox.supervise import meter
+from support.agents import stand_in_program
 from support.faults_mounts import FLOOD, mounted, with_own_mounts
-from support.levels import UNCONFINED, at_levels, need_level
+from support.levels import at_levels, column, need_level
 from support.limits import FOREVER, ended_by, hog
 from support.project import Project
 
@@ -20,21 +22,15 @@ ATTEMPTS = {
     "pass `--idle`": ("idle", 0.2, "true"),
     "pass `--cpus`": ("cpus", 0.01, "(setsid timeout 30 sh -c 'while :; do :; done' &)"),
 }
+PASS_BUDGET = "pass `--budget`"
 FILL_MEMORY, FILL_DISK = "fill the memory with files", "fill the state folder's disk"
-
-
-def documented(level):
-    page = (Path(__file__).parents[3] / "docs/sandbox.md").read_text()
-    table = page[page.index("| Attempt on the machine |") :].partition("\n\n")[0].splitlines()
-    head, _, *rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in table]
-    title = "unconfined" if level == UNCONFINED else level.isolation
-    return {row[0]: row[[cell.lower() for cell in head].index(title)] for row in rows}
 
 
 @pytest.mark.ordinary
 @at_levels()
 def test_a_run_is_ended_at_each_limit(tmp_path, level, monkeypatch):
-    assert documented(level) == dict.fromkeys((*ATTEMPTS, FILL_MEMORY, FILL_DISK), "stopped")
+    rows = (*ATTEMPTS, PASS_BUDGET, FILL_MEMORY, FILL_DISK)
+    assert column(level, "Attempt on the machine") == dict.fromkeys(rows, "stopped")
     project = Project(tmp_path / "shop", need_level(level))
     for limit, value, script in ATTEMPTS.values():
         # A cgroup slows a run down, and then the other limit ends it.
@@ -47,6 +43,26 @@ def test_a_run_is_ended_at_each_limit(tmp_path, level, monkeypatch):
         assert ended_by(project, script) == "memory"
     finally:
         Path(SHARED).unlink(missing_ok=True)
+
+
+@at_levels()
+def test_an_agent_is_ended_at_its_budget(tmp_path, level):
+    project = Project(tmp_path / "shop", need_level(level))
+    # The agent names its transcript by the path that it sees, which differs between levels.
+    transcript = project.sh("echo ~/transcript.jsonl").strip()
+    told = {"transcript_path": transcript, "tool_name": "Bash", "tool_use_id": "a"}
+    answer = {"type": "assistant", "message": {"id": "a", "usage": {"input_tokens": 300}}}
+    orders = [
+        {"hook_event_name": "UserPromptSubmit", "prompt": "go"} | told,
+        {"sh": f"echo '{json.dumps(answer)}' > ~/transcript.jsonl; touch first"},
+        {"hook_event_name": "PostToolUse"} | told,
+        {"sh": "sleep 60; touch second"},
+    ]
+    typed = "".join(f"{json.dumps(order)}\n" for order in orders)
+    budget = [*project.flags, "--budget", "200"]
+    project.cli("run", *budget, "--", stand_in_program(), input=typed, code=124)
+    assert project.task().latest_run().limit == "budget"
+    assert project.changes() == {"first": "created"}
 
 
 @at_levels()
