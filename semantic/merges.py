@@ -184,7 +184,11 @@ def _by_syntax(
         found: TreeMerge | None = Worker.start("merge", language, path, *versions).finish()
     except OutlineError:
         return by_symbols
-    if found is None or (by_symbols is not None and not found.was_sorted):
+    if found is None:
+        return by_symbols
+    if found.content is None:
+        return None
+    if by_symbols is not None and not found.was_sorted:
         return by_symbols
     merged = _checked(language, sources, found.content)
     if by_symbols is not None and _lines(merged) != _lines(merged._replace(data=by_symbols)):
