@@ -16,7 +16,9 @@ LEAST_MOVED = 4
 """A node with fewer tokens may turn up at another place by chance."""
 _MOST_COMPARISONS = 10_000
 _STATEMENT = re.compile(r".*(statement|declaration|definition|_item|element)")
-_RENAMEABLE = re.compile(r".*(declaration|definition|_item|method|class|statement|signature)")
+_RENAMEABLE = re.compile(
+    r".*(declaration|definition|_item|method|class|statement|signature|case|_rule|_arm|section|_group)"
+)
 
 
 Census = tuple[Counter[int], Counter[int]]

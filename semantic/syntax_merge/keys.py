@@ -1,12 +1,30 @@
 """The ways to tell an entry from its siblings. Each gives None for an entry whose place matters."""
 
 import re
+from contextlib import suppress
+from itertools import dropwhile, pairwise
 
-from .tree import Node
+from .tree import Entry, Node
 
 _ASSIGNS = frozenset({":", "=", "=>", "Eq", "to"})
 _TITLES = frozenset({b"name", b"id", b"Name", b"Include", b"android:name", b"android:id"})
-_LITERAL_KEY = re.compile(rb"""(["'`]).*\1|:?[\w$@.:/\\\x80-\xff -]+""", re.S)
+_LITERAL_KEY = re.compile(rb"""(["'`]).*\1|\["[^"]*"\]|:?[\w$@.:/\\\x80-\xff -]+""", re.S)
+_NUMBER = re.compile(rb"-?(0[xob][\da-f_]+|\d[\d_]*(\.\d*)?)", re.IGNORECASE)
+_ESCAPE = re.compile(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2}))")
+_CONSTANT = re.compile(rb"""-?\d\w*|(["'])[^"']*\1|(\w+(\.|::))*[A-Z]\w*""")
+_JUMP = re.compile(r"(break|continue|return|throw|yield)_statement")
+_BLOCKS = frozenset({"block", "statement_block", "compound_statement"})
+# Utility classes that set one property, though their names have nothing in common.
+_UTILITIES = {
+    word: family
+    for family in (
+        b"block inline inline-block inline-flex inline-grid flex grid table contents hidden",
+        b"static fixed absolute relative sticky",
+        b"visible invisible",
+        b"uppercase lowercase capitalize",
+    )
+    for word in family.split()
+}
 _REQUIREMENT = re.compile(rb"@?[\w./-]+(?:::?[A-Za-z][\w.-]*)?")
 _TITLED_CALL = re.compile(
     rb"""(?:it|test|describe|gem|\w+\.add_\w*dependency)\(?(["'])(.*?)\1""", re.DOTALL
@@ -40,6 +58,18 @@ def _unquoted(text: bytes) -> bytes:
     return text.strip(b"\"'`").removeprefix(b":")
 
 
+def _value(literal: bytes) -> bytes:
+    """The same for all spellings of one number or string."""
+    if _NUMBER.fullmatch(literal):
+        with suppress(ValueError):
+            is_whole = not literal.partition(b".")[2].strip(b"0")
+            return b"%d" % int(literal.partition(b".")[0], 0) if is_whole else literal.rstrip(b"0")
+    return _ESCAPE.sub(
+        lambda found: chr(int(found[1] or found[2], 16)).encode(errors="surrogatepass"),
+        _unquoted(literal),
+    )
+
+
 def text(node: Node) -> bytes | None:
     """A member of a set is its own key."""
     return None if re.search("splat|spread", node.kind) else _unquoted(node.spelling())
@@ -51,7 +81,7 @@ def head(node: Node) -> bytes | None:
     for entry in node.entries:
         if entry.node.kind in _ASSIGNS:
             key = b"".join(parts)
-            return _unquoted(key) if _LITERAL_KEY.fullmatch(key) else None
+            return _value(key) if _LITERAL_KEY.fullmatch(key) else None
         parts.append(entry.node.spelling())
     return None
 
@@ -63,8 +93,84 @@ def head_or_text(node: Node) -> bytes | None:
 
 
 def attribute(node: Node) -> bytes | None:
-    key = head_or_text(node)
-    return key and key.lower()
+    """Vue's `:a` sets `a`. Its `v-bind` and Svelte's `{...rest}` may set any attribute."""
+    key = (head_or_text(node) or b"").lower()
+    if key in (b"v-bind", b"v-on") or key.startswith(b"{..."):
+        return None
+    is_bound = node.spelling().startswith((b":", b"v-bind:"))
+    key = key.removeprefix(b"v-bind:").strip(b"{}")
+    return b":" + key if is_bound and key in (b"class", b"style") else key
+
+
+def bound(node: Node) -> bytes | None:
+    """The variable that a part of a JavaScript pattern sets."""
+    value = node.child("value") or node
+    value = value.child("left") or value
+    return head(node) if value.entries else value.meaning
+
+
+def parameter(node: Node) -> bytes | None:
+    first = next(node.tokens())
+    return first.meaning if first.is_named else None
+
+
+def first_word(node: Node) -> bytes | None:
+    """An option such as `rename = "a"`, or a dependency such as `{:a, "1.0"}`."""
+    return next((token.meaning for token in node.tokens() if token.is_named), None)
+
+
+def coordinates(node: Node) -> bytes | None:
+    """The group and artifact of a dependency in sbt."""
+    found = re.match(rb'"([^"]+)"%+"([^"]+)"%', node.spelling())
+    return found and b":".join(found.groups())
+
+
+def constant(node: Node) -> bytes | None:
+    spelled = node.spelling()
+    return _value(spelled) if _CONSTANT.fullmatch(spelled) else None
+
+
+def case(node: Node) -> bytes | None:
+    """The one constant that a branch is taken for. In Rust, that is the variant."""
+    if pattern := node.child("pattern"):
+        label = pattern.entries[0].node
+        label = label.child("type") or label
+    else:
+        first = node.entries[0].node
+        labelled = first if first.kind == "switch_label" else node
+        label, *rest = [e.node for e in labelled.entries if e.is_element] or [labelled]
+        has_guard = any(each.kind == "when_clause" for each in rest)
+        if has_guard or (rest and labelled is first) or b"default" in (first.meaning, label.text):
+            return None
+    if label.kind == "constant_pattern" and re.fullmatch(rb"[A-Z]\w*", label.spelling()):
+        return None  # In C# it may be a type, which can include the next one.
+    return None if any(entry.separator for entry in label.entries) else constant(label)
+
+
+def closed_cases(switch: Node) -> list[Entry]:
+    """The branches that nothing falls into, and that fall into nothing."""
+    cases = [entry for entry in switch.entries if entry.is_element and entry.node.entries]
+    are_closed = [True, *(_is_closed(entry.node) for entry in cases)]
+    return [entry for entry, pair in zip(cases, pairwise(are_closed), strict=True) if all(pair)]
+
+
+def _is_closed(node: Node) -> bool:
+    if node.kind == "switch_rule":
+        return True
+    code = [e.node for e in node.entries if e.is_element and not e.node.is_comment]
+    if code and code[-1].kind in _BLOCKS:
+        return _is_closed(code[-1])
+    return bool(code and _JUMP.fullmatch(code[-1].kind))
+
+
+def go_cases(switch: Node) -> list[Entry]:
+    """Without a value, the cases are conditions, and the first that holds is taken."""
+    return switch.entries if switch.child("value") and b"fallthrough" not in switch.words else []
+
+
+def keyword_only(parameters: Node) -> list[Entry]:
+    stars = ("keyword_separator", "list_splat_pattern")
+    return list(dropwhile(lambda entry: entry.node.kind not in stars, parameters.entries))[1:]
 
 
 def last_word(node: Node) -> bytes | None:
@@ -127,15 +233,31 @@ def used_path(node: Node) -> bytes | None:
     return b"use " + (argument.child("path") or argument).spelling() if argument else None
 
 
+def nested_path(node: Node) -> bytes | None:
+    """What an entry of a Rust `use` list takes names from."""
+    return (node.child("path") or node).spelling()
+
+
+def library(node: Node) -> bytes | None:
+    """What a Dart file imports or exports."""
+    keyword, uri, *_ = node.tokens()
+    return keyword.meaning + b" " + _unquoted(uri.meaning)
+
+
 def annotation(node: Node) -> bytes | None:
     return node.spelling().partition(b"(")[0]
 
 
 def inert_attribute(node: Node) -> bytes | None:
     """A Rust attribute that is no macro, which would rewrite what is below it."""
-    known = rb"#!?\[(derive|allow|warn|deny|expect|cfg|doc|inline|must_use|non_exhaustive|serde)\b"
+    known = rb"#!?\[(derive|allow|warn|deny|expect|doc|inline|must_use|non_exhaustive|serde)\b"
     found = re.match(known, node.spelling())
     return found and (found[0] if found[1] == b"derive" else node.spelling())
+
+
+def condition(node: Node) -> bytes | None:
+    """Two of Rust's `cfg` must both hold, which neither side has asked for."""
+    return b"cfg" if node.spelling().startswith(b"#[cfg(") else None
 
 
 def requirement(node: Node) -> bytes | None:
@@ -164,8 +286,11 @@ def css_property(node: Node) -> bytes | None:
 
 
 def css_class(node: Node) -> bytes | None:
-    """`p-2` and `p-4` are two values of one thing."""
-    return node.meaning.rpartition(b"-")[0] + b"-" if b"-" in node.meaning else node.meaning
+    """`p-2` and `p-4` are two values of one thing, as are `bg-red-500` and `bg-white`."""
+    variants, _, name = node.meaning.rpartition(b":")
+    return (
+        variants + b":" + (_UTILITIES.get(name) or b"".join(name.lstrip(b"-").partition(b"-")[:2]))
+    )
 
 
 def title(node: Node) -> bytes | None:

@@ -143,7 +143,7 @@ class _Layout:
         if gap is None:
             is_line = not self._separator and left.entry.ends_line
             gap = Gap(b"\n") if is_line else Gap(spaces=b" ")
-        around = Gap(spaces=b" " if self._separator in (b"|", b"+") else b"")
+        around = Gap(spaces=b" " if self._separator in (b"|", b"+", b"&") else b"")
         yield usual or _Joint(self._separator, around, gap)
 
     def _restyled(self, joint: _Joint, side: int, right: Entry, left: Entry) -> _Joint:

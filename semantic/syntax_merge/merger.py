@@ -31,7 +31,7 @@ _JOINABLE = re.compile(
     r"|where_clause|import_spec_list|delegation_specifiers"
 )
 _PAIRS = frozenset({"pair", "block_mapping_pair", "table"})
-_DEPENDENCIES = re.compile(rb"\[?[\w.-]*[dD]ependencies\]?")
+_DEPENDENCIES = re.compile(rb"\[?[\w.-]*[dD]ependencies\]?|scripts")
 
 
 class _Orphan(NamedTuple):
@@ -101,27 +101,37 @@ class Merger:
         return settled  # At most a change of layout is lost.
 
     def _edited(self, base: Node, ours: Node, theirs: Node) -> Node:
+        if theirs.kind == base.kind != ours.kind and theirs.words - base.words:
+            ours = _still_a_list(base, ours) or ours
+        elif ours.kind == base.kind != theirs.kind and ours.words - base.words:
+            theirs = _still_a_list(base, theirs) or theirs
         sides = ours, theirs
         if ours.kind == theirs.kind != base.kind and None not in (ours.separator, theirs.separator):
             return self._children(_as_list(base, ours), ours, theirs)
         if not (base.entries or ours.entries or theirs.entries):
             return _merged_token(base, ours, theirs)
+        if spelled := _spelled_out(base, ours, theirs) or _spelled_out(base, theirs, ours):
+            return spelled
         is_root = base is self._roots[0]
         replaced = [not is_root and _is_replaced(base, side) for side in sides]
         if all(replaced):
+            if ours.kind == "scoped_use_list" and all(b"self" in side.words for side in sides):
+                return self._joined(ours, theirs, is_section=False)
             raise RefusedError("both replaced it")
         if any(replaced):
             mover = replaced.index(True)
+            if _mends_twice(base, sides[mover], sides[1 - mover]):
+                raise RefusedError("two cures for one fault")
             around = (*self._around, (base, ours, theirs))
             self._orphans.append(_Orphan(base, sides[1 - mover], mover + 1, around))
             return sides[mover]
-        if _OPERATION.fullmatch(base.kind) and base.shape not in (ours.shape, theirs.shape):
+        if base.shape not in (ours.shape, theirs.shape):
             # `i < n` to `i <= n` and to `i < n + 1` are two cures for one fault.
-            old, mine, other = (
-                [e.node.kind for e in n.entries if not e.is_element] for n in (base, *sides)
-            )
-            if not old == mine == other:
+            is_operation = any(_OPERATION.fullmatch(node.kind) for node in (base, *sides))
+            if is_operation and not _operators(base) == _operators(ours) == _operators(theirs):
                 raise RefusedError("an operator and its operand")
+            if _retypes(base, ours, theirs) or _retypes(base, theirs, ours):
+                raise RefusedError("a new name under a changed type")
         merged = self._children(base, ours, theirs)
         if _SCOPE.fullmatch(base.kind) and not self._orphans:
             check_names((base, ours, theirs), merged)
@@ -302,6 +312,32 @@ def _is_unchanged(old: Node, new: Node) -> bool:
     return old.source is not None and old.source == new.source and old.shape == new.shape
 
 
+def _operators(node: Node) -> list[str]:
+    return [entry.node.kind for entry in node.entries if not entry.is_element]
+
+
+def _mends_twice(old: Node, wrapped: Node, edited: Node) -> bool:
+    """As `not (a == b)` with `a != b`, or `f(a) + 1` with `f(a + 1)`."""
+    if old.shape == edited.shape:
+        return False
+    if _OPERATION.fullmatch(old.kind) and _operators(old) != _operators(edited):
+        return True
+    if old.kind == "union_type" and len(old.entries) < len(edited.entries):
+        return any(node.kind == "parenthesized_type" for node in wrapped.walk())
+    outside, inside = wrapped.words - old.words, edited.words - old.words
+    return bool(_OPERATION.fullmatch(wrapped.kind) and outside) and outside <= inside
+
+
+def _retypes(base: Node, first: Node, second: Node) -> bool:
+    """Whether one changes the type of `int a, b`, and the other declares one more with it."""
+    old, new = base.child("type"), first.child("type")
+    before, after = (
+        sum(entry.role in ("name", "declarator") for entry in node.entries)
+        for node in (base, second)
+    )
+    return bool(old and new and old.shape != new.shape) and 0 < before < after
+
+
 def _notes(entry: Entry) -> tuple[int | None, ...]:
     return tuple(node.shape if node else None for node in (entry.before, entry.after))
 
@@ -320,12 +356,39 @@ def _merged_token(base: Node, ours: Node, theirs: Node) -> Node:
     raise RefusedError("both changed a token")
 
 
+def _spelled_out(old: Node, table: Node, new: Node) -> Node | None:
+    """In TOML, one side has made `"1"` into `{ version = "1", … }`, and the other into `"2"`."""
+    if table.kind == "inline_table" and old.kind == new.kind == "string":
+        for entry in table.entries:
+            if entry.key and entry.key.name == b"version":
+                value = entry.node.entries[-1].node
+                return _grafted(table, {value: new}) if value.shape == old.shape else None
+    return None
+
+
 def _as_list(base: Node, side: Node) -> Node:
     """A single value that both sides have made into a list, as `A` into `A | B`."""
     for entry in side.entries:
         if entry.is_free and entry.node.spelling() == base.spelling():
             return Node(side.kind, [replace(entry, gap=Gap(), separator=b"")])
     raise RefusedError("both replaced it")
+
+
+def _still_a_list(base: Node, side: Node) -> Node | None:
+    """The one value that a side has left of a list, as `A` of `A | B`, in that list."""
+    if (base.kind, side.kind) == ("scoped_use_list", "scoped_identifier"):
+        *path, last = side.entries
+        names = _still_a_list(base.entries[-1].node, last.node)
+        return names and Node(base.kind, [*path, replace(base.entries[-1], node=names)])
+    values = [entry for entry in base.entries if entry.is_element]
+    if base.separator is None or not all(e.is_free and _notes(e) == (None, None) for e in values):
+        return None
+    kept = next((e for e in values if e.node.spelling() == side.spelling()), None)
+    if kept is None:
+        return None
+    only = replace(kept, gap=values[0].gap, separator=values[-1].separator)
+    entries = [only if e is kept else e for e in base.entries if e is kept or not e.is_element]
+    return Node(base.kind, entries, separator=base.separator)
 
 
 def _as_block(kind: str, entries: list[Entry]) -> Node:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from . import keys
@@ -36,6 +38,24 @@ class Free(NamedTuple):
     """A pattern for the end of the file's path, a `:` and the keys that lead to the container."""
     is_sole: bool = True
     sorts: bool = True
+    among: Callable[[Node], list[Entry]] = attrgetter("entries")
+    """The entries of a container that the rule is about."""
+
+
+class Ordered(NamedTuple):
+    """Entries that look like free ones, but whose order is known to matter."""
+
+    containers: str
+    begins: bytes = b""
+    """A pattern for the start of an entry with its decorators, without white space."""
+    after: bytes = b""
+    under: str = ""
+
+
+def _cases(containers: str, among: Callable[[Node], list[Entry]] = keys.closed_cases) -> Free:
+    return Free(
+        containers, r"(switch|expression|case|match)_.*", keys.case, b"", sorts=False, among=among
+    )
 
 
 def _members(
@@ -63,8 +83,10 @@ _PYTHON = (
     Free("list tuple", "string", after=rb"\b(__all__|__slots__)\s*(:[^=\n]+)?\+?="),
     Free("list tuple", after=rb"\b(set|frozenset)\(|\bexcept\*?|\bis(instance|subclass)\([\w.]+,"),
     Free("comparison_operator>list comparison_operator>tuple", after=rb"\bin"),
+    Free("parameters", "", keys.parameter, sorts=False, among=keys.keyword_only),
     Free("type_parameter", after=rb"\b(Union|Literal)"),
     Free("list", "string", keys.requirement, after=rb"\b(install_requires|tests_require)\s*="),
+    Free("pair>list", "string", keys.requirement, after=rb"\bextras_require\s*=\s*\{[^{}]*"),
 )
 _SCRIPT = (
     _imports("program", "import_statement", keys.module),
@@ -80,7 +102,10 @@ _SCRIPT = (
     _members("class_body", "method_definition|.*field_definition|.*method_signature"),
     Free("interface_body object_type", "(property|method)_signature", keys.name, b";"),
     Free("named_imports export_clause", key=keys.last_word),
-    Free("object object_pattern", "pair.*|shorthand.*|object_assignment.*", keys.head_or_text),
+    Free("object", "pair|shorthand.*", keys.head_or_text),
+    Free("object_pattern", "pair.*|shorthand.*|object_assignment.*", keys.bound),
+    _cases("switch_body"),
+    Free("intersection_type", separator=b"&"),
     Free("object", "method_definition", keys.name),
     Free("enum_body", "enum_assignment", keys.head, sorts=False),
     Free("union_type", separator=b"|"),
@@ -98,8 +123,12 @@ _RUST = (
     ),
     _members(_RUST_BODIES, "impl_item", keys.header),
     _imports("preamble", "attribute_item", keys.inert_attribute)._replace(sorts=False),
+    _members("preamble", "attribute_item", keys.condition),
+    _cases("match_block", attrgetter("entries")),
+    Free("use_list", "scoped_.*|identifier", keys.nested_path, is_sole=False),
     Free("use_list"),
-    Free("token_tree", after=rb"[\[ ,](derive|allow|warn|deny|forbid|expect)"),
+    Free("token_tree", "", keys.first_word, after=rb"#\[(serde|arg|clap|command)", sorts=False),
+    Free("token_tree", after=rb"[\[ ,](derive|allow|warn|deny|forbid|expect|feature)"),
     Free("field_initializer_list", "(shorthand_)?field_initializer", keys.head_or_text),
     Free("struct_pattern", "field_pattern", keys.name),
     Free("field_declaration_list enum_variant_list", key=keys.name, sorts=False),
@@ -115,6 +144,8 @@ _GO = (
     _members("field_declaration_list interface_type", "field_declaration|method_elem|type_elem"),
     _members("var_spec_list", "var_spec"),
     _members("const_declaration", "const_spec", keys.go_constant),
+    _cases("expression_switch_statement", keys.go_cases),
+    Free("expression_case>expression_list", key=keys.constant),
     Free("literal_value", "keyed_element", keys.head),
     Free("type_elem", separator=b"|"),
 )
@@ -127,6 +158,9 @@ _JAVA = (
     _imports("module_body", ".*_module_directive"),
     _members("modifiers", "(marker_)?annotation", keys.annotation),
     Free("type_list throws"),
+    Free("type_bound", key=keys.text, separator=b"&", among=lambda node: node.entries[2:]),
+    _cases("switch_block"),
+    Free("switch_label", key=keys.constant),
     Free("catch_type", separator=b"|"),
     Free("annotation_argument_list", "element_value_pair", keys.head),
     Free("element_value_array_initializer", after=rb"@(SuppressWarnings|Target)\("),
@@ -148,6 +182,8 @@ _CSHARP = (
     Free("base_list", key=lambda node: keys.text(node) if _is_interface(node) else None),
     Free("initializer_expression", "assignment_expression", keys.head),
     Free("argument_list attribute_argument_list", key=keys.head),
+    _cases("switch_body"),
+    Free("switch_expression", "switch_expression_arm", keys.case, sorts=False),
     Free("enum_member_declaration_list", key=keys.head, sorts=False),
 )
 _KOTLIN = (
@@ -166,6 +202,7 @@ _SWIFT = (
 _C_BODIES = "translation_unit preproc_ifdef preproc_if declaration_list"
 _C = (
     _imports(_C_BODIES, "preproc_include"),
+    _cases("switch_statement>compound_statement"),
     _members(_C_BODIES, "function_definition|preproc_def|preproc_function_def"),
     _members("class_specifier>field_declaration_list", "function_definition|field_declaration"),
 )
@@ -198,14 +235,14 @@ _PACKAGES = (
     r"[:/]([\w-]*[dD]ependencies|dependency-groups/[^/]+|optional-dependencies/[^/]+|requires"
     r"|require-dev|dependencies/pip|extras/[^/]+)"
 )
+_INI_PACKAGES = rb"(?m:^)((install|setup)_requires|tests_require|deps)\s*=|extras_require\][^\[]*="
 _SETS = (
     r"[:/](keywords|classifiers|categories|required|needs|depends_on|cap_add|cap_drop"
     r"|(extend-)?select|activationEvents|recommendations|compilerOptions/(lib|types))"
     r"|Cargo\.toml:.*/(features(/[^/]+)?|(default-)?members)|ruff.*/(extend-)?ignore"
     r"|workflows/.*/(on|types|matrix/[^/]+)|manifest\.json:/\w*permissions"
+    r"|package\.json:/(files|workspaces)|[jt]sconfig[\w.]*:/(in|ex)clude"
 )
-# Node.js takes the first of a package's conditions that holds.
-_MAPS = r"^(?!.*package\.json:/(exports|imports|typesVersions)\b).*"
 
 
 def _lists(containers: str, separator: bytes = b",") -> tuple[Free, ...]:
@@ -215,7 +252,7 @@ def _lists(containers: str, separator: bytes = b",") -> tuple[Free, ...]:
     )
 
 
-_JSON = (Free("object", "pair", keys.head, under=_MAPS), *_lists("array"))
+_JSON = (Free("object", "pair", keys.head), *_lists("array"))
 _YAML = (
     Free("block_mapping", "", keys.head, b""),
     Free("flow_mapping", "flow_pair", keys.head),
@@ -252,16 +289,65 @@ ORDERS: dict[str, tuple[Free, ...]] = {
         Free("start_tag", "attribute", keys.head, b""),
         Free("element", "element", keys.xml_dependency, b""),
     ),
-    "hcl": (Free("body", "attribute", keys.head, b""), Free("object", "object_elem", keys.head)),
-    "nix": (Free("binding_set", "binding", keys.head, b""), Free("formals", "formal", keys.name)),
-    "scala": (Free("namespace_selectors", "identifier"), Free("arguments", key=keys.head)),
+    "hcl": (
+        Free("body", "attribute", keys.head, b""),
+        Free("object", "object_elem", keys.head),
+        Free("tuple", "expression", after=rb"\b(depends_on|ignore_changes)\s*=|\btoset\("),
+    ),
+    "nix": (
+        Free("binding_set", "binding", keys.head, b""),
+        Free("formals", "formal", keys.name),
+        Free("inherited_attrs", separator=b""),
+    ),
+    "scala": (
+        Free("namespace_selectors", "identifier"),
+        Free("arguments", key=keys.coordinates, under=r"\.sbt:"),
+        Free("arguments", after=rb"\bSet"),
+        Free("arguments", key=keys.head),
+    ),
+    "elixir": (
+        Free("dot>tuple", "alias"),
+        Free("map_content>keywords", "pair", keys.first_word),
+        Free("do_block>list", "tuple", keys.first_word, after=rb"\bdefp?\s+deps(\(\))?\s+do"),
+    ),
+    "ini": (Free("lines", key=keys.requirement, separator=b"", after=_INI_PACKAGES),),
+    "zig": (Free("initializer_list", "assignment_expression", keys.head),),
     "dart": (
+        _imports("program", "import_or_export", keys.library),
+        Free("combinator"),
         Free("arguments", "named_argument", keys.name),
         Free("set_or_map_literal", "pair", keys.head),
     ),
-    **dict.fromkeys(("bash", "zig", "vue", "svelte", "astro"), ()),
+    **dict.fromkeys(("bash", "vue", "svelte", "astro"), ()),
 }
 """Only these languages are merged on the syntax tree."""
+
+_TRIED_IN_TURN = "plugins|alias|moduleNameMapper|proxy|rewrites"
+_ORDERED_DATA = Ordered(
+    "object block_mapping",
+    # Node.js takes the first of a package's conditions that holds. Its subpaths begin with a dot.
+    begins=rb'(?!"[.#])',
+    under=rf"package\.json:/(exports|imports|typesVersions)\b.*|(package\.json|rc[\w.]*):.*/({_TRIED_IN_TURN})",
+)
+_ORDERED_SCRIPT = (
+    Ordered("program", rb"""import["']"""),
+    Ordered("object", after=rb"""\b(%b)["']?\s*:""" % _TRIED_IN_TURN.encode()),
+)
+_ORDERED: dict[str, tuple[Ordered, ...]] = {
+    "python": (
+        Ordered("module", rb"from[\w.]+import\*|@[\w.]+\.(middleware|(before|after)_request)"),
+        Ordered("dictionary", after=rb"\bOrderedDict\("),
+    ),
+    **dict.fromkeys(("javascript", "typescript", "tsx"), _ORDERED_SCRIPT),
+    "rust": (
+        Ordered(
+            "enum_variant_list field_declaration_list",
+            after=rb"(\bPartialOrd|\brepr\((C|packed))\b[^{};]*",
+        ),
+    ),
+    "css": (Ordered("stylesheet", rb"@import"),),
+    **dict.fromkeys(("json", "jsonc", "yaml"), (_ORDERED_DATA,)),
+}
 
 # In their customary order. Those in one word exclude each other.
 _MODIFIERS = (
@@ -273,6 +359,17 @@ _JAVA_MODIFIERS = (
     "public/protected/private default static abstract/final/sealed transient volatile "
     "synchronized native strictfp"
 )
+# The first word of each cannot stand with the others.
+_RIVALS = {
+    "java": "final volatile, default static abstract, abstract private static native synchronized",
+    "csharp": "static const virtual override sealed, virtual override private, "
+    "abstract private async, override new private, volatile readonly const",
+    "kotlin": "private open abstract override, lateinit const, data open abstract sealed inner",
+    "cpp": "static virtual extern",
+    "c": "static extern",
+    "typescript": "abstract private static async",
+    "php": "abstract private, static readonly",
+}
 # A declaration has each of these at most once, and in this order.
 _CLAUSES = (
     *("modifiers", "function_modifiers", "type_parameters", "superclass", "super_interfaces"),
@@ -281,6 +378,7 @@ _CLAUSES = (
     *("trait_bounds", "where_clause", "named_imports"),
 )
 _MODIFIER = re.compile(r".*(modifier|storage_class_specifier|type_qualifier)")
+_OPENING = 16  # tokens that tell what an entry is
 _DATA = frozenset({"json", "jsonc", "yaml", "yaml-stream", "toml"})
 _KEYED = frozenset({"pair", "block_mapping_pair", "flow_pair", "table", "table_array_element"})
 _RECORDS = frozenset({"array", "block_sequence", "flow_sequence", "list", "document", "element"})
@@ -300,21 +398,22 @@ def data_key(language: str, node: Node) -> str:
 
 def assign_keys(node: Node, place: Place) -> None:
     for rule in _rules(place.language, place.parent, node.kind):
-        if rule.after and not re.search(rb"(?:%b)\s*\Z" % rule.after, place.lead):
-            continue
-        if rule.under and not re.search(f"(?:{rule.under})$", f"{place.path}:{place.keys}"):
+        if not (_applies(rule, place) and (entries := rule.among(node))):
             continue
         node.separator = rule.separator
-        for entry in node.entries:
+        for entry in entries:
             if entry.key is None and _is_covered(rule, entry) and (name := rule.key(entry.node)):
                 entry.key = Key(name, True, rule.is_sole, rule.sorts)
+    for ordered in _ORDERED.get(place.language, ()):
+        if node.kind in ordered.containers.split() and _applies(ordered, place):
+            _give_precedence(node, ordered.begins)
     modifiers = _modifiers(place.language)
     for entry in node.entries:
         if entry.key is not None:
             continue
         if node.kind in _RECORDS and (name := keys.title(entry.node)):
             entry.key = Key(name, is_free=False, is_sole=False)
-        elif entry.node.kind in _CLAUSES:
+        elif entry.node.kind in _CLAUSES and entry.node.is_named:
             entry.key = Key(entry.node.kind.encode(), rank=_CLAUSES.index(entry.node.kind))
         elif entry.node.kind == "visibility_modifier" and place.language == "rust":
             entry.key = Key(b"pub ", rank=-1)
@@ -322,6 +421,22 @@ def assign_keys(node: Node, place: Place) -> None:
             not entry.node.is_named and node.kind.endswith(("modifiers", "definition"))
         ):
             entry.key = modifiers.get(entry.node.spelling())
+
+
+def _applies(rule: Free | Ordered, place: Place) -> bool:
+    if rule.after and not re.search(rb"(?:%b)\s*\Z" % rule.after, place.lead):
+        return False
+    return not rule.under or bool(re.search(f"(?:{rule.under})$", f"{place.path}:{place.keys}"))
+
+
+def _give_precedence(node: Node, begins: bytes) -> None:
+    for entry in node.entries:
+        if entry.is_element and not entry.node.is_comment:
+            tokens = (t for each in (entry.before, entry.node) if each for t in each.tokens())
+            code = (token.meaning for token in tokens if not token.is_comment)
+            if re.match(begins, b"".join(islice(code, _OPENING))):
+                key = entry.key or Key(entry.node.spelling(), is_sole=False)
+                entry.key = key._replace(is_free=False, has_precedence=True)
 
 
 def _is_covered(rule: Free, entry: Entry) -> bool:
@@ -339,8 +454,10 @@ def _rules(language: str, parent: str, kind: str) -> list[Free]:
 @cache
 def _modifiers(language: str) -> dict[bytes, Key]:
     groups = (_JAVA_MODIFIERS if language == "java" else _MODIFIERS).encode().split()
+    rows = (row.split() for row in _RIVALS.get(language, "").encode().split(b",") if row)
+    rivals = {first: frozenset(others) for first, *others in rows}
     return {
-        word: Key(group, rank=rank)
+        word: Key(group, rank=rank, rivals=rivals.get(word, frozenset()))
         for rank, group in enumerate(groups)
         for word in group.split(b"/")
     }

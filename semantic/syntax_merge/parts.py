@@ -21,6 +21,8 @@ _SECTION = re.compile(
     rb"|^<style(?: scoped)?>(?P<style>.*?)</style>|(?P<template>^<template>.*?^</template>)",
     re.DOTALL | re.MULTILINE,
 )
+_LINE = re.compile(rb"\S(?:.*\S)?")
+_INI = re.compile(rb"(?P<head>%b)(?P<value>(?:(?<==)(?:[ \t]*\n[ \t]+\S.*)+)?)" % _LINE.pattern)
 _SECTIONS = {"front": "a.ts", "script": "a.ts", "style": "a.css", "template": "a.html"}
 
 
@@ -66,14 +68,28 @@ def between_commas(parts: list[Part]) -> Iterator[Part]:
 
 
 def of_component(data: bytes) -> Iterator[Part]:
-    """The sections of a Vue, Svelte or Astro file. All between them is merged by lines."""
+    """The sections of a Vue, Svelte or Astro file. One that does not parse is merged by lines."""
     at = 0
     for found in _SECTION.finditer(data):
         kind = found.lastgroup or ""
         start, stop = found.span(kind)
-        yield Part("markup", at, start)
-        yield Part(kind, start, at := stop, is_word=True, read_as=_SECTIONS[kind])
-    yield Part("markup", at, len(data))
+        yield Part("markup", at, found.start(), is_word=True, read_as="a.html")
+        yield Part("opening", found.start(), start)
+        yield Part(kind, start, stop, is_word=True, read_as=_SECTIONS[kind])
+        yield Part("closing", stop, at := found.end())
+    yield Part("markup", at, len(data), is_word=True, read_as="a.html")
+
+
+def of_ini(data: bytes) -> Iterator[Part]:
+    """Each line is a token. Those of a value that begins below its key are a list."""
+    for found in _INI.finditer(data):
+        head = Part("line", *found.span("head"), is_word=True)
+        lines = _LINE.finditer(data, *found.span("value"))
+        value = [
+            Part("comment" if line[0][:1] in b"#;" else "line", *line.span(), is_word=True)
+            for line in lines
+        ]
+        yield group("pair", [head, group("lines", value)]) if value else head
 
 
 def of_xml(data: bytes) -> list[Part]:

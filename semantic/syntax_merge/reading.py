@@ -11,30 +11,36 @@ from ..languages import Language, language_of
 from ..parsing.trees import syntax_tree
 from ..sequences import shared_ends
 from .orders import Place, assign_keys, data_key
-from .parts import Part, between_commas, group, of_component, of_xml
+from .parts import Part, between_commas, group, of_component, of_ini, of_xml
 from .tree import END, MARGIN, Entry, Gap, Node, RefusedError
 
 _WHOLE = re.compile(
     r"(?!concatenated_).*(string|string_literal|comment|scalar|char_literal|character_literal)"
     r"|.*heredoc.*|nowdoc|regex|raw_text|text|jsx_text|(integer|float|color|plain)_value"
     r"|quoted_attribute_value|preproc_arg|rune_literal|character|subshell|.*string_expression|literal"
-    r"|string_lit|template_literal|quoted_template|variable_name|lifetime|dotted_key"
+    r"|sigil|charlist|string_lit|template_literal|quoted_template|variable_name|lifetime|dotted_key"
 )
 _PROSE = frozenset({"text", "jsx_text"})
 _HOLES = frozenset({"interpolation", "template_substitution"})
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
-_CHAINS = frozenset({"union_type", "or_pattern"})
+_TAGS = frozenset({"start_tag", "self_closing_tag"})
+_CHAINS = frozenset({"union_type", "intersection_type", "or_pattern"})
 _SEPARATORS = {
     **dict.fromkeys(("union_type", "or_pattern", "catch_type", "union_pattern"), ("|",)),
     **dict.fromkeys(("interface_body", "object_type", "class_body"), (",", ";")),
+    **dict.fromkeys(("intersection_type", "type_bound"), ("&",)),
     "trait_bounds": ("+",),
 }
 _EITHER_QUOTE = frozenset({"python", "javascript", "typescript", "tsx", "html", "css"})
 _PLAIN_STRING = re.compile(rb"'([^'\"\\\n]*)'")
+# In these, only double quotes let `$` and `#` begin code, and the kinds of the tokens differ.
+_TWO_QUOTES = frozenset({"yaml", "yaml-stream", "toml", "ruby", "php", "dart"})
+_INERT_STRING = re.compile(rb"""(["'])([^'"\\\n$#]*)\1""")
+_PREFORMATTED = re.compile(rb"<(pre|textarea)\b")
 _CLASSES = re.compile(rb"\sclass(Name)?=$")
 _CLASS_LIST = re.compile(rb"""(["'])[\w\s:/.-]*\1""")
 _IMPORT = re.compile(r"import|^us(e|ing)_|include")
-_CONTEXT = 80  # bytes before a list that tell what it is for
+_CONTEXT = 200  # bytes before a list that tell what it is for
 _FLUSH_LEFT = 1 << 16
 
 
@@ -60,6 +66,8 @@ class _Reader:
     def root(self, start: int, stop: int) -> Part:
         if self._language == "xml":
             return Part("document", start, stop, parts=of_xml(self._data))
+        if self._language == "ini":
+            return Part("document", start, stop, parts=list(of_ini(self._data)))
         if self._grammar.reader == "components":
             parts = [each for part in of_component(self._data) for each in self._trimmed(part)]
             return Part("component", start, stop, parts=parts)
@@ -115,15 +123,23 @@ class _Reader:
         node = part.node
         if node is None or not node.child_count:
             return []
+        if part.kind == "element" and _PREFORMATTED.match(self._data, part.start):
+            return []
         if _is_whole(part.kind):
             return self._in_string(part, node)
         parts = list(self.parts(node, part.start, part.stop))
+        if part.kind in _TAGS and any(map(self._is_unbalanced, parts)):
+            return []  # HTML's grammar cuts `a={b + c}` and `{% if a %}` into attributes.
         if part.kind == "import_from_statement":
             first = [each.kind for each in parts].index("import") + 1
             return [*parts[:first], group("imported_names", parts[first:])]
         if part.kind == "token_tree":
             return [parts[0], *between_commas(parts[1:-1]), parts[-1]]
         return parts
+
+    def _is_unbalanced(self, part: Part) -> bool:
+        text = self._data[part.start : part.stop]
+        return text.count(b"{") != text.count(b"}")
 
     def _in_string(self, part: Part, node: ts.Node) -> list[Part]:
         """A string is one token, unless it holds code or the classes of an element."""
@@ -162,11 +178,14 @@ class _Reader:
         is_prose = part.is_comment or part.kind in _PROSE
         if b"\n" in text and (is_prose or part.kind == "block_scalar"):
             meaning = text = re.sub(b"\n" + re.escape(margin) + b"(?!\n)", b"\n" + MARGIN, text)
-        if is_prose:
+        kind = part.kind
+        if is_prose and (part.is_comment or self._language != "xml"):  # XML's text is data.
             meaning = b" ".join(source.split())
+        elif self._language in _TWO_QUOTES and (plain := _INERT_STRING.fullmatch(text)):
+            kind, meaning = "string", b'"%b"' % plain[2]
         elif self._language in _EITHER_QUOTE and (plain := _PLAIN_STRING.fullmatch(text)):
             meaning = b'"%b"' % plain[1]
-        return Node(part.kind, [], text, meaning, part.is_named, part.is_comment, source)
+        return Node(kind, [], text, meaning, part.is_named, part.is_comment, source)
 
     def _fill(self, node: Node, parts: list[Part], at: int, margin: bytes, keys: str) -> None:
         separators = _SEPARATORS.get(node.kind, (",",))

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 
 from ..languages import Language
 from ..nodes import BOM
+from .guesses import is_module_a_guess, is_order_a_guess, is_version_a_guess
 from .layout import share_indent
 from .merger import Merger
 from .orders import ORDERS
 from .reading import read_tree
-from .tree import MARGIN, Node, RefusedError, TreeMerge, Writer, changed
+from .tree import MARGIN, GuessError, Node, RefusedError, TreeMerge, Writer, changed
 
 
 def attempt(language: Language, path: str, *versions: bytes) -> TreeMerge | None:
     try:
         return merge_trees(language, path, *versions)
+    except GuessError:
+        return TreeMerge(None, [], was_sorted=False)
     except RefusedError:
         return None
 
@@ -31,6 +34,10 @@ def merge_trees(language: Language, path: str, *versions: bytes) -> TreeMerge:
     ]
     try:
         trees = [read_tree(language, path, text) for text in texts]
+        if is_order_a_guess(trees) or is_version_a_guess(trees):
+            raise GuessError
+        if is_module_a_guess(trees):
+            raise RefusedError("a new name from a module that was replaced")
         share_indent(*trees)
         merger = Merger(*trees)
         merged = merger.merge()
@@ -44,28 +51,6 @@ def merge_trees(language: Language, path: str, *versions: bytes) -> TreeMerge:
     if changed(*are_crlf):
         text = text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
     return TreeMerge(BOM * has_bom + text, written.new_lines, merger.was_sorted)
-
-
-def repeated_key(language: Language, path: str, *versions: bytes) -> str | None:
-    """A key that the last version has twice in one list, and none of the others does."""
-    if language.name not in ORDERS:
-        return None
-    try:
-        *sides, merged = (_repeats(read_tree(language, path, data)) for data in versions)
-    except (RefusedError, RecursionError):
-        return None
-    new = (name for name, count in merged.items() if count > sum(side[name] for side in sides))
-    return next((name.decode(errors="backslashreplace") for name in new), None)
-
-
-def _repeats(root: Node) -> Counter[bytes]:
-    """Definitions are left to the outline. So are CSS's, whose keys stand for whole families."""
-    found: Counter[bytes] = Counter()
-    for node in root.walk():
-        keys = (e.key for e in node.entries if e.node.kind != "class_name")
-        names = Counter(key.name for key in keys if key and key.is_sole and key.sorts)
-        found += names - Counter(set(names))
-    return found
 
 
 def _outline(root: Node) -> Iterator[object]:

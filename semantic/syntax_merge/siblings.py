@@ -9,12 +9,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..lines import Region, regions
-from .alignment import ALIKE, Alignment
+from .alignment import ALIKE, Alignment, is_statement
 from .tree import END, Entry, Node, RefusedError, likeness
 
 _OPENERS = frozenset("([{|")
 _CLOSERS = frozenset({*")]}", END})
 _POSITIONAL = re.compile(r".*(argument|parameter|tuple|expression_list|token_tree).*")
+_NUMBERED = re.compile(r"argument|tuple|array_pattern|pattern_list|expression_list")
 _NAME_LISTS = frozenset(
     {"imported_names", "named_imports", "use_list", "modifiers", "throws", "type_list"}
 )
@@ -80,6 +81,7 @@ class Siblings:
         self.wrapped: list[Wrapped] = []
         self._check_positions()
         self._check_repeats()
+        self._check_neighbours()
         rows: list[Row] = []
         at = 0
         for region in regions(*(side.edits for side in self._sides)):
@@ -249,13 +251,25 @@ class Siblings:
             raise RefusedError("the values of a property go by their number")
         for places, side in zip((ours, theirs), reversed(self._sides), strict=True):
             gone = [i for i in side.removed if i not in side.links and not self._old[i].is_free]
-            if "argument" in self._kind and any(i < at for i in gone for at, _ in places):
+            if _NUMBERED.search(self._kind) and any(i < at for i in gone for at, _ in places):
                 raise RefusedError("an argument would get another number")
+
+    def _check_neighbours(self) -> None:
+        """What one side adds must still fit the entries beside it, as the other side has them."""
+        for side, other in (self._sides, self._sides[::-1]):
+            for edit in side.edits:
+                added = [side.new[j] for j in edit.new if j not in side.back]
+                for index in {edit.start - 1, edit.stop} & other.links.keys() if added else ():
+                    _check_neighbour(added, self._old[index], other.new[other.links[index]])
 
     def _check_repeats(self) -> None:
         """Of equal entries, there is no telling which came or went."""
         if len({tuple(entry.shape for entry in entries) for entries in self._versions}) < 3:
             return
+        if any(entry.separator for entry in self._old) and all(
+            len(side.new) == len(self._old) and not side.edits for side in self._sides
+        ):
+            return  # As in `f(0, 0)`, where each has kept its place.
         before = Counter(entry.node.shape for entry in self._old if entry.is_element)
         for side, other in (self._sides, self._sides[::-1]):
             after = Counter(entry.node.shape for entry in side.new)
@@ -318,7 +332,25 @@ class Siblings:
         )
         if any(count > max(1, ours[name], theirs[name]) for name, count in merged.items()):
             raise RefusedError("one key twice")
+        if _rivals([row.entry for row in result]).difference(*map(_rivals, self._versions[1:])):
+            raise RefusedError("modifiers that exclude each other")
         return result
+
+
+def _check_neighbour(added: list[Entry], old: Entry, edited: Entry) -> None:
+    if old.node.shape == edited.node.shape:
+        return
+    if old.is_free and not edited.is_free:
+        raise RefusedError("added beside a case that now falls through")
+    if statements := {e.node.shape for e in added if is_statement(e.node) and not e.is_free}:
+        before, after = (Counter(node.shape for node in e.node.walk()) for e in (old, edited))
+        if not statements.isdisjoint(after - before):
+            raise RefusedError("the same statement, added to a block and beside it")
+
+
+def _rivals(entries: list[Entry]) -> set[tuple[bytes, bytes]]:
+    words = {e.node.spelling(): e.key for e in entries if e.key and e.key.rank is not None}
+    return {(word, rival) for word, key in words.items() for rival in key.rivals & words.keys()}
 
 
 def _is_twin(first: Row, second: Row) -> bool:
@@ -406,7 +438,7 @@ def _group(entries: list[Entry], added: list[Entry]) -> list[Entry]:
 
 def _key_name(entry: Entry) -> bytes:
     name = entry.key.name.removesuffix(b";") if entry.key else b""
-    if entry.node.kind == "use_declaration":
+    if entry.node.kind.startswith(("use_declaration", "scoped_")):
         return _spelling(entry)
     # Python's plain imports come before those with `from`.
     return b" " + name if entry.node.kind == "import_statement" else name

@@ -23,8 +23,13 @@ class RefusedError(Exception):
     """The trees cannot be merged without a guess. The message is for whoever debugs that."""
 
 
+class GuessError(RefusedError):
+    """No other way of merging may settle this either."""
+
+
 class TreeMerge(NamedTuple):
-    content: bytes
+    content: bytes | None
+    """None if any merge would be a guess, also one by symbols."""
     new_lines: list[int]
     """The lines that begin with an entry that one side put in."""
     was_sorted: bool
@@ -55,6 +60,10 @@ class Key(NamedTuple):
     """Whether people keep such entries in alphabetical order."""
     rank: int | None = None
     """Its customary place, for a modifier."""
+    rivals: frozenset[bytes] = frozenset()
+    """The modifiers that cannot stand with it."""
+    has_precedence: bool = False
+    """Whether its order is known to matter, though the outline takes it for a free member."""
 
 
 @dataclass(eq=False)

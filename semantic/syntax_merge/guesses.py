@@ -1,0 +1,119 @@
+"""Pairs of edits that fit together as text, though what they mean together would be a guess."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from .tree import Entry, Node
+
+_RECORDS = frozenset(
+    {"object", "block_mapping", "flow_mapping", "inline_table", "body", "element", "start_tag"}
+)
+_LISTS = frozenset({"array", "block_sequence", "flow_sequence"})
+_PACKAGE = frozenset(b"name artifactId groupId Include source repo git package image".split())
+_VERSION = frozenset(b"version Version rev tag".split())
+_NAME_LISTS = frozenset({"imported_names", "named_imports", "export_clause", "use_list"})
+_SUFFIX = re.compile(rb"(/index)?(\.[cm]?[jt]sx?)?\"?$")
+
+
+def is_order_a_guess(versions: Sequence[Node]) -> bool:
+    """Whether both sides add, at one place, entries whose order is known to matter."""
+    base, *sides = (dict(_sequences(root, ())) for root in versions)
+    ours, theirs = (_additions(base, side) for side in sides)
+    shared = ours.keys() & theirs.keys()
+    return any(ours[place] - theirs[place] and theirs[place] - ours[place] for place in shared)
+
+
+def _sequences(node: Node, way: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, list[Entry]]]:
+    if node.separator is not None or any(e.key and e.key.has_precedence for e in node.entries):
+        yield way, node.entries
+    for entry in node.entries:
+        if entry.node.entries:
+            step = entry.key.name if entry.key else entry.node.kind
+            yield from _sequences(entry.node, (*way, step))
+
+
+def _additions(
+    base: dict[Hashable, list[Entry]], side: dict[Hashable, list[Entry]]
+) -> dict[Hashable, set[Hashable]]:
+    """The new entries with precedence, under their container and the old entry before them."""
+    found: dict[Hashable, set[Hashable]] = defaultdict(set)
+    for way, entries in side.items():
+        old, previous = set(map(_mark, base.get(way, ()))), None
+        for entry in entries:
+            if (mark := _mark(entry)) in old:
+                previous = mark
+            elif entry.key and entry.key.has_precedence:
+                found[way, previous].add(mark)
+    return found
+
+
+def _mark(entry: Entry) -> Hashable:
+    return entry.key.name if entry.key else entry.node.kind
+
+
+def is_version_a_guess(versions: Sequence[Node]) -> bool:
+    """Whether one side replaces a package with another, while the other gives it a new version."""
+    base, ours, theirs = (set(_packages(root, is_nested=False)) for root in versions)
+    for replacer, other in ((ours, theirs), (theirs, ours)):
+        gone = {name for name, _ in base} - {name for name, _ in replacer}
+        if any(name in gone for name, _ in other - base):
+            return True
+    return False
+
+
+def _packages(node: Node, is_nested: bool) -> Iterator[tuple[Hashable, Hashable]]:
+    """The outermost record names the project itself, which may be renamed and released at once."""
+    if is_nested and node.kind in _RECORDS:
+        fields = [(_field(entry), entry.node) for entry in node.entries]
+        name, version = (
+            frozenset(value.spelling() for field, value in fields if field in wanted)
+            for wanted in (_PACKAGE, _VERSION)
+        )
+        if name and version:
+            yield name, version
+    for entry in node.entries:
+        yield from _packages(entry.node, is_nested or node.kind in _RECORDS | _LISTS)
+
+
+def _field(entry: Entry) -> bytes | None:
+    tag = entry.node.child("tag")
+    return tag.entries[1].node.meaning if tag else entry.key and entry.key.name
+
+
+def is_module_a_guess(versions: Sequence[Node]) -> bool:
+    """Whether one side adds a name to an import that the other has turned to another module.
+
+    From `typing` to `collections.abc` only some names have moved. A module that keeps its own name
+    is taken to have moved as a whole. An import of types cannot bring a value.
+    """
+    base, ours, theirs = map(_imports, versions)
+    for turner, other in ((ours, theirs), (theirs, ours)):
+        for source in base.keys() - turner.keys():
+            if other.get(source, set()) - base[source]:
+                heirs = (new for new, names in turner.items() if names & base[source])
+                if any(_stem(new[0]) != _stem(source[0]) or new[1] > source[1] for new in heirs):
+                    return True
+    return False
+
+
+def _imports(root: Node) -> dict[tuple[bytes, bool], set[bytes]]:
+    """The names that are taken from each module, apart from those that are taken as types."""
+    found: dict[tuple[bytes, bool], set[bytes]] = defaultdict(set)
+    for node in root.walk():
+        if node.kind in ("import_statement", "export_statement", "import_from_statement"):
+            module = node.child("source") or node.child("module_name")
+        elif node.kind == "use_declaration" and (argument := node.child("argument")):
+            module, node = argument.child("path"), argument
+        else:
+            continue
+        lists = (each for each in node.walk() if each.kind in _NAME_LISTS)
+        if listed := next(lists, node.child("name")):
+            is_of_types = any(entry.node.kind == "type" for entry in node.entries)
+            names = listed.words.keys() - {b"as", b"type"}
+            found[module.spelling() if module else b"", is_of_types] |= names
+    return found
+
+
+def _stem(module: bytes) -> bytes:
+    return re.split(rb'[./:"]', _SUFFIX.sub(b"", module, count=1))[-1]
