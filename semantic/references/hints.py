@@ -75,6 +75,10 @@ class Hints:
         if family == "csharp" and _is_method(use) and package_of(family, word):
             usings = self._index.names.get((f"file {self._path}", WILDCARD), [])
             yield from self._bringing(word, use, usings)
+        if family == "csharp" and (method := self.only_method(use)) and method.definition.receiver:
+            usings = self._index.names.get((f"file {self._path}", WILDCARD), [])
+            home = "|" + container_of(container_of(method.definition.name))
+            yield from (u for u in usings if u.definition.target == home and self._side.is_added(u))
         if not trace.passed:
             first = word if "|" in use.name else use.name.partition(".")[0]
             yield from self._bringing(first, use, trace.unseen)

@@ -489,6 +489,22 @@ CASES = {
             "src/shop/A.java::A.own",
         },
     ),
+    "the using that brings an extension method": (
+        """
+        == Tools.cs
+        +namespace Shop.Tools;
+        +static class Numbers { public static int Twice(this int i) => 2 * i; }
+        == A.cs
+        +using Shop.Tools;
+        +using Shop.Other;
+         class A {
+        -    int F(int x) => x;
+        +    int F(int x) => x.Twice();
+         }
+        """,
+        "A.cs::A.F",
+        {"A.cs::using Shop.Tools;", "Tools.cs::Numbers"},
+    ),
     "C# namespaces, partial classes and extensions": (
         """
         == B.cs
