@@ -239,12 +239,13 @@ class Task(Files):
         step: int | None = None,
         turn: int | None = None,
         include_ignored: bool = False,
-        commits: bool = False,
+        commits: bool | str = False,
         to: str | None = None,
     ) -> Iterator[FileDiff]:
         """The same changes line by line, as they are when the first is asked for.
 
-        With `commits`, the task's git commits one by one, oldest first, and then what it staged.
+        With `commits`, the task's git commits one by one, oldest first, and then what it staged;
+        or only the one whose id it is.
         With `to`, what leads from its files to those of that task.
         """
         from cowtask.runner.api.spool import Spool
@@ -268,7 +269,8 @@ class Task(Files):
                 elif commits:
                     from cowtask.runner.review.commit_diffs import commit_diffs, parts
 
-                    spool.extend(commit_diffs(task.state, parts(task), as_list(only)))
+                    found = parts(task, commits if isinstance(commits, str) else None)
+                    spool.extend(commit_diffs(task.state, found, as_list(only)))
                 else:
                     patch = task_patch(task, as_list(only), step, turn, include_ignored)
                     spool.extend(diffs(task.state, patch, as_list(only)))
@@ -285,11 +287,13 @@ class Task(Files):
         with self._reading() as task:
             return contents(task.state, change, side)
 
-    def tell(self, note: str) -> None:
-        """Queue a note for the agent's next prompt."""
+    def tell(self, note: str, *, replacing: int | None = None) -> None:
+        """Queue a note for the agent's next prompt, perhaps in place of one of `notes()`."""
         if not note.strip():
             raise UsageError("the note is empty")
-        with self._reading() as task:
+        with self._reading() as task, task.state.ledger.transaction():
+            if replacing is not None:
+                notes.withdraw(task.state.ledger, task.id, replacing)
             notes.tell(task.state.ledger, task.id, note, users_words=True)
 
     def note(
@@ -304,6 +308,16 @@ class Task(Files):
         """What the agent will be told with its next prompt, commits and undos included."""
         with self._reading() as task:
             return notes.queued(task.state.ledger, task.id)
+
+    def notes(self) -> dict[int, str]:
+        """Those of the queued notes that the user wrote, by their numbers."""
+        with self._reading() as task:
+            return notes.users_own(task.state.ledger, task.id)
+
+    def withdraw_note(self, number: int, *, dry_run: bool = False) -> str:
+        """Take one of `notes()` back, and give its text. Refuses if the agent has had it."""
+        with self._reading() as task:
+            return notes.withdraw(task.state.ledger, task.id, number, dry_run=dry_run)
 
     def timeline(self) -> Timeline:
         """Its turns and steps."""
@@ -328,12 +342,14 @@ class Task(Files):
         branch: str | None = None,
         message: str | None = None,
         with_needs: bool = False,
+        despite: Sequence[str] | None = None,
     ) -> CommitResult:
         """Apply what policy passes to the workspace, and with `approve` also what it asks about.
 
         With `reviewed`, a status's digest, it refuses if the changes are no longer those.
         `rebase`, `squash` and `branch` land the work as commits; `message` is for the last one.
         `with_needs` also takes the changes that define what those in `only` use.
+        `despite` names the checks that may fail. If it is given, `approve` covers no other.
         """
         from cowtask.runner.operations.commit import CommitRequest, commit
 
@@ -350,6 +366,7 @@ class Task(Files):
             branch,
             message,
             with_needs,
+            None if despite is None else as_list(despite),
         )
         self._take_saves(writes=True, dry_run=dry_run)
         return commit(self._workspace, self._name, request)

@@ -16,6 +16,7 @@ from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_roo
 
 if TYPE_CHECKING:
     from cowtask.runner.bundles.manifest import Transfer
+    from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.check import Checked
     from cowtask.runner.operations.outcome import Outcome
     from cowtask.runner.operations.rm import Removal
@@ -147,6 +148,14 @@ class Workspace(Attempts):
             return ()
         with self._workspace.reading() as state:
             return checkpoints(state)
+
+    def changes(self, checkpoint: int) -> tuple[FileChange, ...]:
+        """What a commit did to the workspace, as a status lists it: with moves and symbols."""
+        from cowtask.runner.review.steps import checkpoint_changes
+
+        self._require_state()
+        with self._workspace.reading() as state:
+            return checkpoint_changes(state, checkpoint)
 
     def diff(self, checkpoint: int, *, only: Sequence[str] = ()) -> Iterator[FileDiff]:
         """What a commit did to the workspace, with secrets masked."""

@@ -8,7 +8,7 @@ from cowtask.runner.cli.terminal import paint, safe
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import ChangedSymbol, FileChange, FileDiff, GitLine, MovedFolder, Status
+    from cowtask.runner import ChangedSymbol, CheckResult, FileChange, FileDiff, GitLine, MovedFolder, Status
 
 SIGNS = {"created": "+", "modified": "~", "deleted": "-", "moved": "»", "renamed": "»"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red", "»": "blue"}
@@ -238,6 +238,15 @@ def _fold(
             summary = paint(f"{counted(len(members), 'file')}: {tally(members)}", "dim")
             rows.append((f"{folder}/" if folder else "", [f"… {safe(folder or '.')}/  {summary}"]))
     return listed, rows
+
+
+def failed_checks(checks: Iterable["CheckResult"]) -> Iterator[str]:
+    for check in checks:
+        if not check.passed:
+            how = "timed out" if check.timed_out else f"failed with code {check.exit_code}"
+            how += ":" if check.output else ""
+            yield paint(f"the check `{safe(check.command)}` {how}", "red")
+            yield from (f"  {safe(line, keep=chr(9))}" for line in check.output.splitlines()[-20:])
 
 
 def headline(found: "Status") -> str:

@@ -19,6 +19,7 @@ from typing import Self
 
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part, Plan, plan_parts
+from cowtask.runner.operations import preview
 from cowtask.runner.patch import Patch
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
@@ -107,7 +108,11 @@ class Apply(ExitStack):
     def __init__(self, workspace: OpenWorkspace, *, dry_run: bool = False, trim: bool = True):
         super().__init__()
         self.dry_run = dry_run
-        self._opening = workspace.reading() if dry_run else workspace.writing(trim=trim)
+        self._opening = (
+            workspace.reading()
+            if dry_run
+            else workspace.writing(trim=trim, once_locked=preview.refuse_if_changed)
+        )
         self._caught_up: set[int] = set()
 
     def __enter__(self) -> Self:
@@ -120,6 +125,7 @@ class Apply(ExitStack):
         """A task to change. While its turn is open, that takes `force`."""
         task = OpenTask.named(self.state, name)
         task.refuse_open_turn(force or self.dry_run)
+        preview.note_open_turn(lambda: task.activity == "working")
         task.lock_steps()
         if not (force or self.dry_run):
             steps.let_server_finish(task)
@@ -133,6 +139,7 @@ class Apply(ExitStack):
 
     def to_workspace(self, proposal: ToWorkspace) -> Plan:
         plan = proposal.plan()
+        preview.would_write(plan.patch, proposal.base_patch)
         proposal.refuse(plan)
         if not (self.dry_run or proposal.is_empty()):
             record, follow_ups = partial(proposal.record, plan), proposal.prepare()
@@ -166,7 +173,9 @@ class Apply(ExitStack):
 
             copy = base = MaskedWorkspace(self.state)
         parts, sides = proposal.parts, proposal.sides
-        return plan_parts(self.state, parts, copy, base, sides, markers=proposal.markers)
+        plan = plan_parts(self.state, parts, copy, base, sides, markers=proposal.markers)
+        preview.would_write(plan.patch, plan.base)
+        return plan
 
     def with_copy(self, task: OpenTask) -> OpenTask:
         """The task, frozen first if it is new or was rolled back. A dry run freezes nothing."""

@@ -12,6 +12,7 @@ from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.errors import ConflictError, UsageError
 from cowtask.runner.git.formats import refs
+from cowtask.runner.operations import preview
 from cowtask.runner.operations.apply import Apply, ToWorkspace
 from cowtask.runner.patch import Change, Patch, is_file, with_folders
 from cowtask.runner.policy import rules_named_by
@@ -87,6 +88,8 @@ class CommitRequest(NamedTuple):
     branch: str | None = None
     message: str | None = None
     with_needs: bool = False
+    despite: Sequence[str] | None = None
+    """The checks that may fail. None leaves that to `approve`."""
 
     @property
     def way(self) -> "Way | None":
@@ -124,7 +127,8 @@ def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> Commi
         trial = commit_checks.make_trial(apply, proposal.task, *proposal.to_check())
     # The agent's code runs here, so it runs unconfined only where the agent itself did.
     unconfined = not isolation.named(proposal.task.row.isolation).confines
-    results = commit_checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
+    with preview.unbound():
+        results = commit_checks.run_checks(workspace, trial, wanted, no_sandbox=unconfined)
     # No lock was held meanwhile, so the changes must still be those that were checked.
     request = request._replace(reviewed=proposal.digest)
     with Apply(workspace) as apply:
@@ -145,8 +149,13 @@ class _Commit(ToWorkspace):
         checks: "tuple[CheckResult, ...]" = (),
     ) -> None:
         state, only = task.state, request.only
+        failed = [each.command for each in checks if not each.passed]
+        self._excused = [command for command in failed if command in (request.despite or ())]
+        self._asking = [_failure(command) for command in failed if command not in self._excused]
+        if self._asking and request.despite is not None:
+            # The approval was given before anybody had seen this failure.
+            request = request._replace(approve=False)
         self.task, self._apply, self._request, self._checks = task, apply, request, checks
-        self._asking = [f"the check `{each.command}` failed" for each in checks if not each.passed]
         self._found = found = scan(
             task,
             thorough=not request.dry_run,
@@ -242,6 +251,7 @@ class _Commit(ToWorkspace):
         )
         lander = Lander(self.task, self._work, files, wanted)
         if lander.is_held or request.way == "branch":
+            preview.would_write(self._applied)  # The result will not list these.
             self.patch = self.base_patch = {}
             self._applied, self._folders = [], ()
         else:
@@ -348,9 +358,15 @@ class _Commit(ToWorkspace):
             plan.patch,
             checkpoint=self._checkpoint,
             digest=self.digest,
-            approved=[c.path for c in applied if c.verdict == "ask"] + git.names("ask"),
+            approved=[
+                *(change.path for change in applied if change.verdict == "ask"),
+                *git.names("ask"),
+                *(f"check {command}" for command in self._excused),
+            ],
             git=brought,
-            reasons=sorted({why for change in applied for why in change.reasons}),
+            reasons=sorted(
+                {*(why for c in applied for why in c.reasons), *map(_failure, self._excused)}
+            ),
         )
 
     def _lines(self) -> tuple[git_work.GitLine, ...]:
@@ -407,6 +423,10 @@ class _Commit(ToWorkspace):
             also_taken=self._also_taken,
             breaks=tuple(self._breaks),
         )
+
+
+def _failure(command: str) -> str:
+    return f"the check `{command}` failed"
 
 
 def _holding_what_needs(judged: verdicts.Judged, bound: list[tuple[str, str]]) -> verdicts.Judged:

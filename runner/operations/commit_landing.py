@@ -6,7 +6,7 @@ commit point.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from cowtask.runner.errors import BusyError, ConflictError, TaskError, UsageError
 from cowtask.runner.git.comparison.history import ABOUT_REFS
@@ -38,7 +38,7 @@ class Landing:
     """HEAD, if the workspace is on no branch."""
     old: str | None
     """The commit that the branch was at; None if it is new."""
-    new: str
+    new: str = field(compare=False)
     """The commit that it is at now. After a dry run, the real one will have another id."""
     commits: tuple[str, ...]
     """Their subjects, newest first."""
@@ -281,7 +281,9 @@ class Lander:
         summary = f"{moved}{landing.new[:7]}, {counted(len(landing.commits), 'commit')}"
         if self._task.state.dry_run:
             summary = f"gains {counted(len(landing.commits), 'commit')}"
-        return replace(self._line, summary=summary, commits=landing.commits), *self.git.lines
+        ids = tuple(reversed(self._replay.made))
+        line = replace(self._line, summary=summary, commits=landing.commits, commit_ids=ids)
+        return line, *self.git.lines
 
     def result(self) -> Landing | None:
         if not self.moves_branch:

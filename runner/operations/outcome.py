@@ -8,6 +8,7 @@ from cowtask.runner.tasks.task import OpenTask
 if TYPE_CHECKING:
     from cowtask.runner.changes.needs import UnmetNeed
     from cowtask.runner.review.breaks import Break
+    from cowtask.runner.review.git_work import GitLine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,8 @@ class Outcome:
     """With `only`: where what stays uses what goes, or what comes back uses what does not."""
     breaks: "tuple[Break, ...]" = ()
     """Those that a sync brings into the copy. No status lists them afterwards."""
+    git: "tuple[GitLine, ...]" = ()
+    """The git work that a rollback drops, with the subjects of its commits."""
 
 
 def with_step(task: OpenTask, result: Outcome) -> Outcome:

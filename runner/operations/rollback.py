@@ -8,12 +8,14 @@ sandbox runs, the changes are reversed in the copy. What no step holds is droppe
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part
 from cowtask.runner.changes import needs, selectors
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
+from cowtask.runner.operations import preview
 from cowtask.runner.operations.apply import Apply, ToCopy
 from cowtask.runner.operations.outcome import Outcome, with_step
 from cowtask.runner.operations.rollback_drop import Drop
@@ -37,6 +39,9 @@ from cowtask.runner.tasks.worktrees import storage
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import walk
+
+if TYPE_CHECKING:
+    from cowtask.runner.review.git_work import GitLine
 
 _SIDES = Sides("the copy", "the earlier state")
 
@@ -77,7 +82,9 @@ def rollback(
             notes=(*drop.notes(), *_notes_on(beside, kept=keep, dry_run=dry_run)),
             dry_run=dry_run,
             unmet_needs=needs.unmet(state, found.patch, compose([found.patch, patch])),
+            git=_git_lines(task, found) if "git work" in beside else (),
         )
+        preview.would_write(patch)
         if not task.has_copy:
             return result
         apply.catch_up(task, found)
@@ -113,6 +120,14 @@ def _beside_the_changes(task: OpenTask, found: Scan) -> tuple[str, ...]:
     has = {"ignored files": found.ignored, "git work": private_git.compare(task, found).own_work}
     lost = (what for what, any_there in has.items() if any_there)
     return (*lost, *other_vcs.losses(task, found.other_vcs))
+
+
+def _git_lines(task: OpenTask, found: Scan) -> "tuple[GitLine, ...]":
+    from cowtask.runner.review.git_work import as_line
+
+    work = private_git.compare(task, found)
+    preview.would_write(work.digest)
+    return tuple(as_line(change, ()) for change in work.changes if change.kind != "objects")
 
 
 def _has_work(task: OpenTask, found: Scan) -> bool:
@@ -197,6 +212,7 @@ def put_back(apply: Apply, request: UndoRequest, title: str, step: Record) -> Ou
     apply.catch_up(task, found)
     undo = Undo(request, title, [step], patches_for(state, [step], undo=True))
     patch = undo.patches.get(step.id, {})
+    preview.would_write(patch)
 
     def record() -> None:
         marks = marks_of(state, undo.patches)

@@ -134,6 +134,8 @@ class _InWorkspace(ToWorkspace):
             self.in_task.advance_base_early()
         if self.action == UNDO:
             turns.mark_uncommitted(state.ledger, checkpoint.task, checkpoint.number)
+        elif all(c.standing == c.after for c in records.changes(state.ledger, checkpoint).values()):
+            turns.mark_committed_again(state.ledger, checkpoint.task, checkpoint.number)
         name, number = checkpoint.task_name, checkpoint.number
         history.append(state, self.action, name, plan.patch, checkpoint=number)
 

@@ -27,16 +27,20 @@ class GitPatch(NamedTuple):
     yours: set[str]
 
 
-def parts(task: OpenTask) -> list[GitPatch]:
+def parts(task: OpenTask, commit: str | None = None) -> list[GitPatch]:
+    """With `commit`, only the one that has this id."""
     found = scan(task)
     work = private_git.compare(task, found)
+    if commit and not any(commit in (line.gained or line.oids) for line in work.changes):
+        raise UsageError(f"task {task.name} has no git commit {commit}")
     try:
-        return _parts(task, work, found.patch) if any(c.has_diff for c in work.changes) else []
+        has_diff = any(line.has_diff for line in work.changes)
+        return _parts(task, work, found.patch, commit) if has_diff else []
     except Unreadable as error:
         raise TaskError(f"the git commits of task {task.name} cannot be read: {error}") from error
 
 
-def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[GitPatch]:
+def _parts(task: OpenTask, work: GitWork, files: Patch, wanted: str | None) -> list[GitPatch]:
     from cowtask.runner.review.commits import Commits
     from cowtask.runner.review.uncommitted import by_repository
 
@@ -46,6 +50,8 @@ def _parts(task: OpenTask, work: GitWork, files: Patch) -> list[GitPatch]:
         for line, name in zip(work.changes, work.names(), strict=True):
             where = line.repository
             for commit in commits.each(line) if line.has_diff else ():
+                if wanted and commit.oid != wanted:
+                    continue
                 if (where, commit.oid) not in known:
                     patch = masked_patch(task.state, commits.patch(where, commit.files))
                     subject = commit.subject if commit.oid else None

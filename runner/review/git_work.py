@@ -3,7 +3,7 @@
 import stat
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from cowtask.runner.changes.labels import FileChange
@@ -60,6 +60,8 @@ class GitLine:
     """In a status: diverted, rebased or left, if a commit would do that now. `note` says why."""
     changes: tuple[FileChange, ...] = ()
     """Every path that the commits change, or that is staged."""
+    commit_ids: tuple[str, ...] = field(default=(), compare=False)
+    """In the order of `commits`. Those of a landing's dry run differ from the real ones."""
 
 
 class GitCommit(NamedTuple):
@@ -278,6 +280,7 @@ def as_line(
         note="" if result == "held" else note,
         diverted_to=to,
         changes=changes,
+        commit_ids=change.gained or change.oids,
     )
 
 

@@ -1,16 +1,18 @@
 """A task's turns and steps, and a workspace's checkpoints."""
 
 import shlex
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from cowtask.runner.changes.labels import ChangedSymbol, described, label
+from cowtask.runner.changes.labels import ChangedSymbol, FileChange, described, label
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.patch import Change
+from cowtask.runner.review.rolled_back import Discard, discards
 from cowtask.runner.state import records, turns
 from cowtask.runner.state.records import Record, Recorded
 from cowtask.runner.state.state import State
+from cowtask.runner.tasks.masked_patches import checkpoint_patch
 from cowtask.runner.tasks.task import OpenTask
 
 
@@ -28,6 +30,9 @@ class StepFile:
     """Whether the agent said that it edited this. The others were detected."""
     undone: bool
     partly_undone: bool
+    rolled_back: int | None = None
+    """The step of the rollback that has discarded this change."""
+    partly_rolled_back: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +77,10 @@ class Turn:
     """Both are among `tokens`."""
     price: float | None = None
     """In US dollars, where the agent reports one."""
+    undone_checkpoint: int | None = None
+    """The checkpoint that had committed it, while that is wholly or partly undone."""
+    hooked: bool = False
+    """Whether its agent's hooks told of it. Only such an agent is told notes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +118,8 @@ def _turn(task: OpenTask, row: turns.TurnRow) -> Turn:
         cached_tokens=row.cached_tokens,
         output_tokens=row.output_tokens,
         price=row.price,
+        undone_checkpoint=row.undone_checkpoint,
+        hooked=bool(row.session),
     )
 
 
@@ -124,13 +135,44 @@ def _resume(task: str, agent: str | None, session: str | None) -> str | None:
 
 
 def timeline(task: OpenTask) -> Timeline:
-    steps = tuple(_step(task.state, record) for record in records.steps(task.state.ledger, task.id))
-    own = tuple(_turn(task, row) for row in turns.every(task.state.ledger, task.id))
-    return Timeline(task=task.name, turns=own, steps=steps)
+    ledger = task.state.ledger
+    history = [
+        (record, {} if record.trimmed else records.changes(ledger, record))
+        for record in records.steps(ledger, task.id)
+    ]
+    steps = {record.number: _step(task.state, record, changes) for record, changes in history}
+    if any(record.kind == records.ROLLBACK for record, _ in history):
+        saved = records.checkpoints_of(ledger, task.id)
+        history += [(record, records.changes(ledger, record)) for record in saved]
+        steps = _with_discards(steps, discards(sorted(history, key=lambda pair: pair[0].id)))
+    own = tuple(_turn(task, row) for row in turns.every(ledger, task.id))
+    return Timeline(task=task.name, turns=own, steps=tuple(steps.values()))
 
 
-def _step(state: State, record: Record) -> Step:
-    changes = {} if record.trimmed else records.changes(state.ledger, record)
+def _with_discards(
+    steps: Mapping[int, Step], found: Mapping[tuple[int, str], Discard]
+) -> dict[int, Step]:
+    names = {
+        (step.step, file.path): {symbol.name for symbol in file.symbols}
+        for step in steps.values()
+        for file in step.files
+    }
+
+    def marked(step: int, file: StepFile) -> StepFile:
+        if (discard := found.get((step, file.path))) is None:
+            return file
+        if discard.whole:
+            return replace(file, rolled_back=discard.rollback)
+        own, taken = names[step, file.path], names.get((discard.rollback, file.path))
+        return replace(file, partly_rolled_back=not (own and taken) or bool(own & taken))
+
+    return {
+        number: replace(step, files=tuple(marked(number, file) for file in step.files))
+        for number, step in steps.items()
+    }
+
+
+def _step(state: State, record: Record, changes: Mapping[str, Recorded]) -> Step:
     patch = {path: Change(each.before, each.after) for path, each in changes.items()}
     files = []
     for labelled in label(state, listing(state, patch).items):
@@ -164,6 +206,11 @@ def _step(state: State, record: Record) -> Step:
 
 def checkpoints(state: State) -> tuple[Checkpoint, ...]:
     return tuple(_checkpoint(state, record) for record in records.checkpoints(state.ledger))
+
+
+def checkpoint_changes(state: State, number: int) -> tuple[FileChange, ...]:
+    items = listing(state, checkpoint_patch(state, number)).items
+    return tuple(map(described, label(state, items)))
 
 
 def _checkpoint(state: State, record: Record) -> Checkpoint:

@@ -9,7 +9,7 @@ from typing import Any
 from cowtask.runner.errors import DamageError, TaskError
 from cowtask.sandbox.system import mounts
 
-FORMAT = 4
+FORMAT = 5
 """Each format N has a file `migrations/N.sql`, which makes it of the one before."""
 
 LedgerError = sqlite3.Error

@@ -6,6 +6,7 @@ The ledger holds the queue. The user's own words are also kept in a file, for ag
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask.runner.errors import TaskError
 from cowtask.runner.state.ledger import Ledger
 from cowtask.sandbox import disk
 
@@ -60,6 +61,24 @@ def _printable(text: str, kept: str) -> str:
 def queued(ledger: Ledger, task: int) -> tuple[str, ...]:
     query = "SELECT text FROM notes WHERE task = ? ORDER BY id"
     return tuple(text for (text,) in ledger.rows(query, task))
+
+
+def users_own(ledger: Ledger, task: int) -> dict[int, str]:
+    query = "SELECT id, text FROM notes WHERE task = ? AND users_words ORDER BY id"
+    return dict(ledger.rows(query, task))
+
+
+def withdraw(ledger: Ledger, task: int, number: int, *, dry_run: bool = False) -> str:
+    with ledger.transaction():
+        if (text := users_own(ledger, task).get(number)) is None:
+            raise TaskError(
+                f"note {number} is not queued; the agent may have been told it already",
+                hint="a new note can correct it",
+            )
+        if not dry_run:
+            ledger.run("DELETE FROM notes WHERE id = ?", number)
+            write_file(ledger, task)
+    return text
 
 
 def take(ledger: Ledger, task: int) -> str | None:

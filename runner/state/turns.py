@@ -23,6 +23,7 @@ class TurnRow(NamedTuple):
     cached_tokens: int | None = None
     output_tokens: int | None = None
     price: float | None = None
+    undone_checkpoint: int | None = None
 
 
 def _find(ledger: Ledger, task: int, rest: str, *values: object) -> list[TurnRow]:
@@ -103,7 +104,10 @@ def tokens_reported_since(ledger: Ledger, task: int, when: float) -> bool:
 
 
 def reopen(ledger: Ledger, task: int, number: int) -> None:
-    query = "UPDATE turns SET ended = NULL, checkpoint = NULL WHERE task = ? AND number = ?"
+    query = (
+        "UPDATE turns SET ended = NULL, checkpoint = NULL, undone_checkpoint = NULL"
+        " WHERE task = ? AND number = ?"
+    )
     ledger.run(query, task, number)
 
 
@@ -128,10 +132,21 @@ def uncommitted_paths(ledger: Ledger, task: int, first_step: int) -> dict[int, s
 
 
 def mark_committed(ledger: Ledger, task: int, numbers: Iterable[int], checkpoint: int) -> None:
-    query = "UPDATE turns SET checkpoint = ? WHERE task = ? AND number = ?"
+    query = "UPDATE turns SET checkpoint = ?, undone_checkpoint = NULL WHERE task = ? AND number = ?"
     ledger.run_many(query, ((checkpoint, task, number) for number in numbers))
 
 
 def mark_uncommitted(ledger: Ledger, task: int, checkpoint: int) -> None:
-    query = "UPDATE turns SET checkpoint = NULL WHERE checkpoint = ? AND task = ?"
+    query = (
+        "UPDATE turns SET checkpoint = NULL, undone_checkpoint = ?1"
+        " WHERE checkpoint = ?1 AND task = ?2"
+    )
+    ledger.run(query, checkpoint, task)
+
+
+def mark_committed_again(ledger: Ledger, task: int, checkpoint: int) -> None:
+    query = (
+        "UPDATE turns SET checkpoint = ?1, undone_checkpoint = NULL"
+        " WHERE undone_checkpoint = ?1 AND task = ?2"
+    )
     ledger.run(query, checkpoint, task)

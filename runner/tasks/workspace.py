@@ -1,7 +1,7 @@
 """Opening a workspace: finding its root, taking its locks, recovering, and naming what failed."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -94,11 +94,15 @@ class OpenWorkspace(NamedTuple):
             yield OpenTask.named(state, name)
 
     @contextmanager
-    def writing(self, *, trim: bool = True) -> Iterator[State]:
+    def writing(
+        self, *, trim: bool = True, once_locked: Callable[[], None] = lambda: None
+    ) -> Iterator[State]:
+        """`once_locked` runs while no lock but the writers' is held, so it can read anything."""
         from cowtask.runner.tasks import writes
 
         with self._operation() as state:
             state.hold(state.write_lock())
+            once_locked()
             writes.recover(state)
             yield state
             if trim:

@@ -34,6 +34,10 @@ class PageState:
         with self._lock:
             self._write("preferences", self.preferences() | choices)
 
+    def revision(self) -> str:
+        """Differs once a mark has been set or cleared, in any tab."""
+        return hashlib.sha256(ascii(self._read(self._marks)).encode()).hexdigest()[:8]
+
     def reviewed(self, task: str) -> set[str]:
         return set(self._read(self._marks).get(task, ()))
 
@@ -43,7 +47,7 @@ class PageState:
             keys = self.reviewed(task) | {key} if reviewed else self.reviewed(task) - {key}
             marks = self._read(self._marks) | {task: sorted(keys.intersection(current))}
             names = marks.keys() & self._workspace.task_names()
-            self._write(self._marks, {name: marks[name] for name in names})
+            self._write(self._marks, {name: marks[name] for name in sorted(names)})
 
     def _read(self, name: str) -> dict[str, Any]:
         try:

@@ -6,15 +6,19 @@ from functools import lru_cache
 from typing import Any
 
 from cowtask.runner import (
+    Checkpoint,
+    CommitResult,
     FileChange,
     HostAnswer,
     StaleReviewError,
     Status,
+    Task,
     TaskError,
     TaskSummary,
     Workspace,
 )
 from cowtask.runner.web.page_state import PageState
+from cowtask.runner.web.standing import standing
 from cowtask.sandbox.confine import isolation
 
 _MARKED = "conflict markers remain"
@@ -30,25 +34,14 @@ def conflicts_with_workspace(change: FileChange) -> bool:
     return any(why != _MARKED for why in change.conflicts)
 
 
-def _condition(status: Status) -> str:
-    """The word that the page shows beside a task's name."""
-    if status.activity == "working":
-        return "working"
-    if any(change.conflicts for change in status.changes):
-        return "conflict"
-    if status.verdict != "pass":
-        return "held"
-    if status.activity == "waiting":
-        return "waiting"
-    return "ready" if status.changes or status.git else "empty"
-
-
 class PageViews:
     """Remembers the changes that it last sent to the page, and serves the files of no others."""
 
     def __init__(self, workspace: Workspace, page_state: PageState) -> None:
         self._workspace, self._page_state = workspace, page_state
         self._shown: dict[str, dict[str, FileChange]] = {}
+        self._failed: dict[str, str] = {}
+        """By task, the digest of the changes on which a check has last failed."""
         self._of_step = lru_cache(maxsize=4)(self._read_step)
 
     def tasks(self) -> dict[str, Any]:
@@ -56,11 +49,12 @@ class PageViews:
 
     def _summary(self, summary: TaskSummary) -> dict[str, Any]:
         try:
-            status = self._workspace.task(summary.task).status()
+            opened = self._workspace.task(summary.task)
+            status = opened.status()
         except TaskError as error:
             return vars(summary) | {"standing": "damaged", "problem": error.message}
         return vars(summary) | {
-            "standing": "asking" if summary.questions else _condition(status),
+            "standing": "asking" if summary.questions else self._standing(opened, status),
             "added": sum(change.added for change in status.changes),
             "removed": sum(change.removed for change in status.changes),
             "other_tasks": sorted({n for change in status.changes for n in change.other_tasks}),
@@ -69,19 +63,50 @@ class PageViews:
     def task(self, task: str) -> dict[str, Any]:
         opened = self._workspace.task(task)
         status, timeline = opened.status(), opened.timeline()
-        questions = opened.questions()
+        questions, run = opened.questions(), opened.latest_run()
+        agents = [turn for turn in timeline.turns if turn.agent]
         shown = self._shown[task] = {key_of(change): change for change in status.changes}
         return vars(status) | {
             "changes": [self._described(key, change) for key, change in shown.items()],
-            "standing": "asking" if questions else _condition(status),
+            "standing": "asking" if questions else self._standing(opened, status),
             "questions": questions,
             "reviewed": sorted(self._page_state.reviewed(task) & shown.keys()),
             "weakness": isolation.named(status.isolation).weakness,
             "turns": timeline.turns,
             "steps": timeline.steps,
             "notes": opened.queued_notes(),
-            "checkpoints": [each for each in self._workspace.checkpoints() if each.task == task],
+            "own_notes": list(opened.notes().items()),
+            # An agent that waits for its first prompt has no turn yet.
+            "hears_notes": bool(agents and agents[-1].hooked)
+            or bool(run and run.running and run.agent and status.activity == "waiting"),
+            "limit": run and run.limit,
+            "checkpoints": self._checkpoints(task),
         }
+
+    def _checkpoints(self, task: str) -> list[Checkpoint]:
+        return [each for each in self._workspace.checkpoints() if each.task == task]
+
+    def _standing(self, task: Task, status: Status) -> str:
+        def settled_at() -> float:
+            return max((each.time for each in self._checkpoints(task.name)), default=0)
+
+        failed = self._failed.get(task.name) == status.digest
+        return standing(status, task.latest_run(), settled_at, check_failed=failed)
+
+    def commit(self, task: str, **given: Any) -> CommitResult:
+        result = self._workspace.task(task).commit(**given)
+        if result.checks:
+            passed = all(check.passed for check in result.checks)
+            self._failed[task] = "" if passed or result.checkpoint else result.digest
+        return result
+
+    def git_commit(self, task: str, commit: str) -> list[dict[str, Any]]:
+        """The files that one of the task's git commits changes."""
+        rows = []
+        for diff in self._workspace.task(task).diff(commits=commit):
+            facts = ("path", "change", "origin", "kind", "old_kind", "yours")
+            rows.append({name: getattr(diff, name) for name in facts})
+        return rows
 
     def _described(self, key: str, change: FileChange) -> dict[str, Any]:
         # A conflict shows the user's side too, so it must be drawn anew when that is edited.

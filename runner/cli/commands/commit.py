@@ -9,11 +9,11 @@ import click
 
 from cowtask.runner.cli import changes, options, references
 from cowtask.runner.cli.commands import command, open_workspace
-from cowtask.runner.cli.terminal import can_ask, cancel, paint, print_json, safe, say
+from cowtask.runner.cli.terminal import can_ask, paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import CommitResult, GitLine, Task, Workspace
+    from cowtask.runner import CommitResult, GitLine
 
 
 _HELD_BY_POLICY = 3
@@ -51,82 +51,19 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     workspace = open_workspace()
     task = workspace.task(name)
     if can_ask() and not (as_json or arguments["dry_run"]):
-        arguments |= _offer_needs(task, arguments)
-        arguments |= _ask(task, arguments)
-        if arguments["squash"] and arguments["message"] is None:
-            arguments |= _edit_message(task, arguments, workspace)
-    result = task.commit(**arguments)
+        from cowtask.runner.cli.commit_questions import Questions
+
+        questions = Questions(workspace, task, arguments)
+        result, arguments = questions.commit(), questions.arguments
+    else:
+        result = task.commit(**arguments)
+        if not as_json:
+            say(*changes.failed_checks(result.checks))
     if as_json:
         print_json(result)
     else:
         say(*_lines(result, arguments, workspace.root))
     return _HELD_BY_POLICY if result.held or _git(result, "held") else 0
-
-
-def _offer_needs(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
-    if not arguments["only"] or arguments["with_needs"]:
-        return {}
-    # What policy asks about may yet be approved, so its needs count too.
-    preview = task.commit(**dict[str, Any](arguments, dry_run=True, approve=True))
-    if not preview.unmet_needs:
-        return {}
-    say(*references.unmet_lines(preview.unmet_needs, "would stay in the copy"))
-    return {"with_needs": click.confirm("take that too?", True), "reviewed": preview.digest}
-
-
-def _ask(task: "Task", arguments: dict[str, Any]) -> dict[str, Any]:
-    """Ask about a rebase, a switched branch and policy. Returns the arguments that this changes."""
-    preview = task.commit(**dict[str, Any](arguments, dry_run=True))
-    if preview.can_rebase and arguments["rebase"] is None and not preview.begun_on:
-        line = next(line for line in preview.git if line.diverted_to and not line.repository)
-        say(safe(line.note.partition(", so the commits")[0]))
-        wanted = click.confirm(
-            f"rebase the task's {counted(len(line.commits), 'commit')} on it?", True
-        )
-        if not wanted:
-            say(f"the commits go to {safe(line.diverted_to)}")
-        return {"rebase": wanted} | _ask(task, arguments | {"rebase": wanted})
-    writes = preview.applied or _git(preview, "applied", "diverted")
-    asked = [change for change in preview.held if change.verdict == "ask"]
-    git = [line for line in _git(preview, "held") if line.verdict == "ask"]
-    switched = preview.begun_on and (writes or asked or git)
-    if switched:
-        begun, now = safe(preview.begun_on or ""), safe(preview.now_on or "")
-        say(f"task {preview.task} was begun on {begun}, but the workspace is now on {now}")
-        if not click.confirm(f"commit it on {now}?"):
-            cancel()
-    if not asked and not git:
-        return {"reviewed": preview.digest} if switched else {}
-    say(f"policy asks about {counted(len(asked) + len(git), 'change')}:")
-    say(*(f"  {line}" for line in (*map(changes.file_line, asked), *changes.git_lines(git))))
-    question = "[a]pprove, apply the [r]est, or [c]ancel"
-    answer = click.prompt(question, default="c").strip().lower()
-    if answer not in ("a", "approve", "r", "rest"):
-        cancel()
-    # The answer holds only for what was just shown.
-    return {"approve": answer[0] == "a", "reviewed": preview.digest}
-
-
-def _edit_message(
-    task: "Task", arguments: dict[str, Any], workspace: "Workspace"
-) -> dict[str, Any]:
-    from cowtask.runner.cli import editor
-
-    preview = task.commit(**dict[str, Any](arguments, dry_run=True))
-    if not (preview.landing and preview.landing.message):
-        return {}
-    advice = "# Lines that start with # are left out. An empty message cancels the commit."
-    text = os.fsencode(f"{preview.landing.message}\n{advice}\n")
-    file = editor.new_draft(workspace, "COMMIT_EDITMSG", text)
-    try:
-        editor.edit(editor.gits(workspace.root), file)
-        lines = file.read_text(errors="surrogateescape").splitlines()
-    finally:
-        editor.remove_draft(file)
-    if not (message := "\n".join(line for line in lines if not line.startswith("#")).strip()):
-        cancel()
-    # The agent may go on while the editor is open, and the message is about what was shown.
-    return {"message": message, "reviewed": preview.digest}
 
 
 def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
@@ -135,12 +72,6 @@ def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
 
 
 def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Iterator[str]:
-    for check in result.checks:
-        if not check.passed:
-            how = "timed out" if check.timed_out else f"failed with code {check.exit_code}"
-            how += ":" if check.output else ""
-            yield paint(f"the check `{safe(check.command)}` {how}", "red")
-            yield from (f"  {safe(line, keep=chr(9))}" for line in check.output.splitlines()[-20:])
     count = counted(len(result.applied), "change")
     left, git_held = _git(result, "left"), _git(result, "held")
     # When a branch is diverted, the workspace's HEAD and index stay as they are.

@@ -106,4 +106,6 @@ def _file(file: "StepFile", has_hooks: bool) -> str:
         parts.append(paint("(detected)", "dim"))
     if file.undone or file.partly_undone:
         parts.append(paint("undone" if file.undone else "partly undone", "yellow"))
+    if file.rolled_back or file.partly_rolled_back:
+        parts.append(paint("rolled back" if file.rolled_back else "partly rolled back", "yellow"))
     return "  ".join(parts)

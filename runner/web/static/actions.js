@@ -1,171 +1,121 @@
-// What the user can do, what each action asks first, and what it reports.
+// What the user can do, how each action's preview reads, and what it reports.
 
 import { call } from "./api.js";
-import { asking } from "./availability.js";
-import { ask, list, sentence, showError, toast } from "./dialogs.js";
-import { h, prose } from "./dom.js";
-import { refresh } from "./live.js";
+import { list } from "./dialogs.js";
+import { h } from "./dom.js";
+import { gitRow, needsAndBreaks, notes, section } from "./listings.js";
+import { askToResolve } from "./notes.js";
 import { taskAddress } from "./parts.js";
-import { capital, counted, some } from "./wording.js";
+import { act, onRemedy, previewed, send } from "./preview.js";
+import { capital, counted } from "./wording.js";
+
+export { commit } from "./commit.js";
 
 const PAST = { undo: "Undid", redo: "Redid", back: "Went back to" };
+const IN_THE_COPY = "This changes the task's copy. Your workspace stays as it is.";
 
-let running = false;
-
-/**
- * Run one action at a time, and report its outcome only once the next one can start.
- * `work` resolves to a `headline` and perhaps `details`, or to nothing if the user declined.
- * A press meanwhile is refused, not queued: it was aimed at a page that is about to change.
- */
-async function act(work) {
-  if (running) return toast("Still working. Try again when this is done.", { sticky: true });
-  running = true;
-  let outcome, failure;
-  try {
-    outcome = await work();
-  } catch (error) {
-    failure = error;
-  }
-  if (outcome || failure) await refresh();
-  running = false;
-  toast(outcome?.headline);
-  if (failure) showError(failure);
-  else if (outcome?.details?.length) ask(outcome.headline, outcome.details);
+/** Such as "2 changes and 1 commit". */
+function amount({ paths, commits, git }) {
+  const dropped = git.reduce((count, line) => count + line.commits.length, 0);
+  const parts = [
+    paths.length > 0 && counted(paths.length, "change"),
+    commits + dropped > 0 && counted(commits + dropped, "commit"),
+  ];
+  return parts.filter(Boolean).join(" and ");
 }
 
-function send(name, fields) {
-  toast("Working…", { sticky: true });
-  return call(name, fields);
-}
-
-/** What an action would do. */
-async function dryRun(name, fields) {
-  const trial = await send(name, { ...fields, dry_run: true });
-  toast();
-  return trial;
-}
-
-const withReasons = (each) => [
-  each.path ?? `git ${each.kind} ${each.name}`,
-  h("span.dim", ` ${[...each.reasons, each.note].filter(Boolean).join("; ")}`),
-];
-
-/**
- * Warn of paths that were not ticked but would be taken too. One change may need another, and a
- * file's name can look like the selector of another file's symbol.
- */
-function unticked(paths, picked) {
-  const ticked = new Set(picked.changes.map((change) => change.path));
-  const extra = paths.filter((path) => !ticked.has(path));
-  return (
-    extra.length > 0 && [h("p", "You did not tick these, but they would go along:"), list(extra)]
+/** What the preview could not yet say. Its notes tell of the same things as "would". */
+function news(result, trial) {
+  const said = trial.notes.map((note) => note.replace("would go", "went"));
+  return notes(
+    result.notes.filter((note) => !said.includes(note)),
+    result.paths,
   );
 }
 
-/** Commit what is `picked`, or everything. The digest of `task` ties it to what was shown. */
-export const commit = (task, picked) =>
-  act(async () => {
-    if (task.begun_on) {
-      const body = h(
-        "p",
-        ["This task was begun on ", h("code", task.begun_on)],
-        [", but your workspace is now on ", h("code", task.now_on), "."],
-      );
-      if (!(await ask(`Commit on ${task.now_on}?`, body, { yes: "Commit there" }))) return;
-    }
-    const asked = asking(task, picked?.changes);
-    const body = [h("p", "Policy wants your approval for:"), list(asked.map(withReasons))];
-    const approve = asked.length > 0;
-    if (approve && !(await ask("Approve and commit?", body, { yes: "Approve and commit" }))) return;
-    const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors, approve };
-    if (picked) {
-      const { applied } = await dryRun("commit", fields);
-      const extra = unticked(
-        applied.map((change) => change.path),
-        picked,
-      );
-      if (extra && !(await ask("Commit these too?", extra, { yes: "Commit" }))) return;
-    }
-    return reportCommit(await send("commit", fields));
-  });
-
-function reportCommit({ applied, held, git, checkpoint, checks, merged, notes }) {
-  const brought = git.some((line) => ["applied", "diverted"].includes(line.result));
-  const what = [applied.length && counted(applied.length, "change"), brought && "the git work"];
-  const done = what.some(Boolean)
-    ? `Committed ${what.filter(Boolean).join(" and ")}`
-    : "Nothing was committed";
-  const headline = done + (checkpoint ? ` · checkpoint ${checkpoint}` : "");
-  const stays = [...held, ...git.filter((line) => ["held", "left"].includes(line.result))];
-  const details = [
-    ...checks
-      .filter((check) => !check.passed)
-      .map((check) => [
-        sentence(`the check \`${check.command}\` ${check.timed_out ? "timed out" : "failed"}`),
-        h("pre", prose(check.output)),
-      ]),
-    stays.length && [h("p", "These stay in the copy:"), list(stays.map(withReasons))],
-    ...git
-      .filter((line) => line.result === "diverted")
-      .map((line) => sentence(`git ${line.name}: ${line.note}`)),
-    merged.length && sentence(`merged with your edits: ${some(merged)}`),
-    ...notes.map(sentence),
-  ].filter(Boolean);
-  return { headline, details };
+/** Discard what is `picked`, or everything. `caution` is as for a commit. */
+export function rollback(task, picked, caution) {
+  const [verb, past] = picked ? ["Discard", "Discarded"] : ["Roll back", "Rolled back"];
+  const what = (outcome) => amount(outcome) || `the ${outcome.lost.join(" and ") || "copy"}`;
+  const stays = picked
+    ? "The task's other changes stay, and so does your workspace."
+    : task.running
+      ? "Your workspace stays as it is. So do the copy's ignored files and .git, since its sandbox runs."
+      : "Your workspace and the task's home stay.";
+  const describe = (trial) => {
+    // One change may need another.
+    const ticked = new Set(picked?.changes.map((change) => change.path));
+    const extra = picked ? trial.paths.filter((path) => !ticked.has(path)) : [];
+    const body = [
+      caution && h("p.banner.amber", caution),
+      list(picked ? (picked.names ?? picked.selectors) : trial.paths),
+      section("Not ticked, but would go along", extra),
+      section("Git work that is dropped", trial.git, (line) => gitRow({ ...line, reasons: [] })),
+      needsAndBreaks(trial, "discarded"),
+      h("p", stays, trial.paths.length > 0 && " The timeline can bring these changes back."),
+      notes(trial.notes, trial.paths),
+    ];
+    const title = `${verb} ${picked?.summary ?? what(trial)}?`;
+    return { title, body, yes: verb, style: "danger", careful: Boolean(caution) };
+  };
+  const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
+  return previewed("rollback", fields, describe, (done) => ({ headline: `${past} ${what(done)}` }));
 }
 
-export const rollback = (task, picked) =>
-  act(async () => {
-    const [verb, past] = picked ? ["Discard", "Discarded"] : ["Roll back", "Rolled back"];
-    const stays = picked
-      ? "The task's other changes stay, and so does your workspace."
-      : task.running
-        ? "Your workspace stays as it is. So do the copy's ignored files and .git, since its sandbox runs."
-        : "Your workspace and the task's home stay. The copy's ignored files and git work go too: a redo brings them back only until the task has new work, or gc runs.";
-    const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
-    const trial = picked && (await dryRun("rollback", fields));
-    const paths = picked?.selectors ?? task.changes.map((change) => change.path);
-    const body = [
-      list(paths),
-      picked && unticked(trial.paths, picked),
-      h("p", stays, " The timeline can bring these changes back."),
-    ];
-    const title = `${verb} ${picked?.summary ?? counted(paths.length, "change")}?`;
-    if (!(await ask(title, body, { yes: verb, style: "danger" }))) return;
-    const done = await send("rollback", fields);
-    return { headline: `${past} ${counted(done.paths.length, "change")}` };
-  });
-
 /** Undo, redo or go back. `target` names a task's turn or step, or a checkpoint. */
-export const undoRedoOrBack = (action, target) =>
-  act(async () => {
-    const name = target.checkpoint ? `${action}-checkpoint` : action;
-    const trial = await dryRun(name, target);
-    const verb = action === "back" ? "Go back" : capital(action);
-    const where = target.checkpoint
-      ? "This changes your workspace, and the task's copy if it can. Your later edits stay."
-      : "This changes the task's copy. Your workspace stays as it is.";
-    const body = [list(trial.paths), h("p", where), trial.notes.map(sentence)];
-    const subject = (target.only ? "this file of " : "") + trial.subject;
-    if (!(await ask(`${verb}${action === "back" ? " to" : ""} ${subject}?`, body, { yes: verb })))
-      return;
-    const { paths, notes } = await send(name, target);
-    const headline = `${PAST[action]} ${subject} (${counted(paths.length, "change")})`;
-    const news = notes.filter((note) => !trial.notes.includes(note));
-    return { headline, details: news.map(sentence) };
+export function undoRedoOrBack(action, target) {
+  const verb = action === "back" ? "Go back" : capital(action);
+  const part = !target.only ? "" : target.only.length > 1 ? "these files of " : "this file of ";
+  const where = target.checkpoint
+    ? "This changes your workspace, and the task's copy if it can. Your later edits stay."
+    : IN_THE_COPY;
+  const describe = (trial) => ({
+    title: `${verb}${action === "back" ? " to" : ""} ${part}${trial.subject}?`,
+    body: [
+      list(trial.paths),
+      trial.commits > 0 && h("p", `Your branch moves by ${counted(trial.commits, "commit")}.`),
+      needsAndBreaks(trial, action === "redo" ? "still undone" : "taken out"),
+      h("p", where),
+      notes(trial.notes, trial.paths),
+    ],
+    yes: verb,
   });
+  const report = (done, trial) => ({
+    headline: `${PAST[action]} ${part}${done.subject} (${amount(done) || "no file changed"})`,
+    details: news(done, trial),
+  });
+  return previewed(target.checkpoint ? `${action}-checkpoint` : action, target, describe, report);
+}
 
-export const sync = (task) =>
-  act(async () => {
-    const fields = { task: task.task, markers: true };
-    const { paths } = await dryRun("sync", fields);
-    const how =
-      "Where both sides changed the same lines, the copy gets conflict markers for the agent to resolve.";
-    const body = [list(paths), h("p", how, " Your workspace stays as it is.")];
-    if (!(await ask("Bring your edits into the copy?", body, { yes: "Sync" }))) return;
-    const done = await send("sync", fields);
-    return { headline: `Synced ${counted(done.paths.length, "change")} from the workspace` };
+export function sync(task) {
+  const describe = (trial) => ({
+    title: `Bring your ${amount(trial) || "edits"} into the copy?`,
+    body: [
+      list(trial.paths),
+      section("Gets conflict markers, for the agent to resolve", trial.marked),
+      section("Stays in conflict, since it cannot hold markers", trial.unmarkable),
+      trial.replayed > 0 &&
+        h("p", `The task's ${counted(trial.replayed, "commit")} would be replayed on yours.`),
+      needsAndBreaks(trial),
+      h("p", IN_THE_COPY),
+      notes(trial.notes, trial.paths),
+    ],
+    yes: "Sync",
   });
+  const report = (done) => ({ headline: `Synced ${amount(done) || "nothing"} from the workspace` });
+  return previewed("sync", { task: task.task, markers: true }, describe, report);
+}
+
+function resolve(fields) {
+  const whose = fields.take === "mine" ? "your" : "the task's";
+  const describe = (trial) => ({
+    title: `Take ${whose} side where the two conflict?`,
+    body: [list(trial.paths), h("p", IN_THE_COPY), notes(trial.notes, trial.paths)],
+    yes: "Resolve",
+  });
+  const report = (done) => ({ headline: `Resolved ${counted(done.paths.length, "file")}` });
+  return previewed("resolve", fields, describe, report);
+}
 
 /** Answer a task's question about a host, as it was shown. */
 export const answer = (task, asked, { deny = false, always = false }) =>
@@ -175,14 +125,33 @@ export const answer = (task, asked, { deny = false, always = false }) =>
     return { headline: `${deny ? "Denied" : "Allowed"} ${asked.target} for ${whom}` };
   });
 
-export async function fork(task, step) {
-  const name = h("input", { required: true, value: `${task.task}-${step}`, spellcheck: "false" });
-  const body = [
-    h("p", "A new task starts with the files as this step left them."),
-    h("label", "Name", name),
-  ];
-  const submit = () => call("fork", { task: task.task, name: name.value, step });
-  if (await ask(`Fork from step ${step}`, body, { yes: "Fork", submit })) {
-    location.hash = taskAddress(name.value);
-  }
+export function fork(task, step) {
+  const fields = { task: task.task, name: `${task.task}-${step}`, step };
+  const describe = () => ({
+    title: `Fork from step ${step}`,
+    body: h("p", "A new task starts with the files as this step left them."),
+    yes: "Fork",
+  });
+  const controls = (change) => {
+    const name = h("input", { required: true, value: fields.name, spellcheck: "false" });
+    name.oninput = () => change({ name: name.value });
+    return { element: h("label", "Name", name), update() {} };
+  };
+  const report = (name) => ({ next: () => (location.hash = taskAddress(name)) });
+  return previewed("fork", fields, describe, report, controls);
 }
+
+// The buttons of refusals, which `remedies.py` names.
+onRemedy(async ({ action, fields }, { task }) => {
+  const shift = () => undoRedoOrBack(action, fields.checkpoint ? fields : { task, ...fields });
+  const remedies = {
+    undo: shift,
+    redo: shift,
+    sync: () => sync({ task }),
+    resolve: () => resolve({ task, ...fields }),
+    rollback: async () => rollback(await call("task", { task })),
+    "ask-to-resolve": async () => askToResolve(await call("task", { task }), fields.paths),
+    show: () => task && (location.hash = `${taskAddress(task)}/${fields.tab}`),
+  };
+  await remedies[action]();
+});

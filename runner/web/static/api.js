@@ -1,9 +1,9 @@
 // Talking to the server. Addresses are relative, and so carry the token.
 
 class Refusal extends Error {
-  constructor({ kind, message, hint }) {
+  constructor({ message, ...facts }) {
     super(message);
-    Object.assign(this, { kind, hint });
+    Object.assign(this, facts);
   }
 }
 

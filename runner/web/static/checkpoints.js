@@ -5,8 +5,9 @@ import { call } from "./api.js";
 import { quoting } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { Folds } from "./folds.js";
-import { badge, button, empty, facts, fileName } from "./parts.js";
-import { capital, counted, moment, number, oneLine } from "./wording.js";
+import { badge, button, empty, facts, fileName, lineCounts, remark, sign } from "./parts.js";
+import { whenNear } from "./viewport.js";
+import { capital, counted, moment, number, oneLine, some } from "./wording.js";
 
 function verification({ verified, entries, first_bad, problem, key_lost }) {
   if (key_lost) {
@@ -28,6 +29,7 @@ function verification({ verified, entries, first_bad, problem, key_lost }) {
 export class Checkpoints {
   element = h("div.timeline");
   #folds = new Folds();
+  #changes = new Map();
   #newest;
 
   async update() {
@@ -45,6 +47,30 @@ export class Checkpoints {
     fill(this.element, verification(history), items.length ? h("ol", items) : none);
   }
 
+  /** A checkpoint's changes never change, so they are read once, when it nears the screen. */
+  #files(checkpoint, count) {
+    const row = (change) => {
+      const name = [sign(change.change), fileName(change)];
+      const request = ["checkpoint-file", { checkpoint, path: change.path }];
+      // A plain move, or an empty folder, has no lines to show.
+      return change.edited && (change.kind ?? change.old_kind) !== "folder"
+        ? this.#folds.file(request, name, lineCounts(change))
+        : h("li", h("div.line.plain", name));
+    };
+    const element = h("section.step");
+    const draw = () =>
+      fill(element, this.#folds.list(`checkpoint ${checkpoint}`, this.#changes.get(checkpoint), row));
+    if (this.#changes.has(checkpoint)) return draw();
+    return whenNear(element, 28 * Math.min(count, 13), async () => {
+      try {
+        this.#changes.set(checkpoint, await call("checkpoint", { checkpoint }));
+        draw();
+      } catch (error) {
+        fill(element, remark(`${capital(error.message)}.`));
+      }
+    });
+  }
+
   #checkpoint({ checkpoint, task, title, time, paths, state }, entries) {
     const name = `checkpoint ${checkpoint}`;
     const one = (action, done) => {
@@ -55,7 +81,7 @@ export class Checkpoints {
       const run = () => undoRedoOrBack(action, { checkpoint });
       return button(capital(action), run, { why, name: `${capital(action)} ${name}` });
     };
-    const about = facts(capital(name), `task ${task}`, moment(time), counted(paths.length, "path"));
+    const about = facts(capital(name), `task ${task}`, moment(time));
     const header = h(
       "header",
       h("div", h("h3", oneLine(title) || capital(name)), about),
@@ -63,13 +89,11 @@ export class Checkpoints {
       one("undo", "undone"),
       one("redo", "standing"),
     );
-    const row = (path) =>
-      this.#folds.file(["checkpoint-file", { checkpoint, path }], fileName({ path }));
     const event = (entry) =>
       `${entry.action} at ${moment(entry.time)}` +
-      (entry.approved.length ? `, ${number(entry.approved.length)} approved` : "");
+      (entry.approved.length ? `, approving ${some(entry.approved, 3)}` : "");
     const events = entries.filter((entry) => entry.checkpoint === checkpoint).map(event);
-    const files = paths.length > 0 && h("section.step", this.#folds.list(name, paths, row));
+    const files = paths.length > 0 && this.#files(checkpoint, paths.length);
     return h(
       "li.entry",
       h("div.card", header, files, events.length > 0 && h("footer", facts(...events))),

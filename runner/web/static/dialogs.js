@@ -1,9 +1,16 @@
 // Questions and messages.
 
-import { fill, h } from "./dom.js";
+import { arrange, fill, h } from "./dom.js";
 import { capital, number } from "./wording.js";
 
 const LISTED = 200;
+// What the page calls the options that messages name.
+const OPTIONS = {
+  "--approve": "your approval",
+  "--only": "a selection",
+  "--branch": "a commit to a branch",
+  "--no-git": "this commit",
+};
 let timer;
 
 export function toast(text, { sticky = false } = {}) {
@@ -14,63 +21,131 @@ export function toast(text, { sticky = false } = {}) {
 }
 
 /**
- * Resolves to whether the user agreed. `submit` runs first; if it fails, the dialog shows why
- * and stays, with what was typed.
+ * A question. It appears with its first `show`, and ends when the address changes, since it is
+ * about the page that was left. `submit` resolves to whether it is over; if it fails, the dialog
+ * shows why and stays, with what was typed.
  */
-export function ask(title, body, { yes, style = "primary", submit } = {}) {
-  const { promise, resolve } = Promise.withResolvers();
+export class Dialog {
+  #over = Promise.withResolvers();
+  #title = h("h2");
+  #body = h("div.body");
+  #problem = h("p.problem", { role: "alert" });
+  #cancel = h("button", { type: "button", onclick: () => this.close(false) });
+  #agree = h("button");
+  #form = h("form", { onsubmit: (event) => this.#submitted(event) });
+  #footer = h("footer");
+  #element = h("dialog", this.#form);
+  #leave = () => this.close(false);
+  #submit;
+  #controls;
+
+  /** Resolves to whether the user agreed. */
+  answer = this.#over.promise;
+  isOver = false;
+
+  /** `controls` stay above the body when it is drawn anew, and so keep their focus. */
+  constructor(submit, controls) {
+    this.#submit = submit;
+    this.#controls = controls;
+    addEventListener("hashchange", this.#leave);
+    // What was sent cannot be cancelled. Escape can close the dialog regardless, so it reopens.
+    this.#element.oncancel = (event) =>
+      this.#cancel.disabled ? event.preventDefault() : this.#leave();
+    this.#element.onclose = () =>
+      this.#cancel.disabled && !this.isOver ? this.#element.showModal() : this.#leave();
+    // The press that opened it does not answer it, whether it is held or comes twice.
+    this.#element.onkeydown = (event) => {
+      const shortcut = event.shiftKey && (event.ctrlKey || event.metaKey);
+      const held = event.repeat && !event.target.matches("textarea");
+      if (event.key === "Enter" && (shortcut || held)) event.preventDefault();
+    };
+    this.#agree.onclick = (event) => void (event.detail > 1 && event.preventDefault());
+  }
+
+  /** Without `yes` it can only be closed. With `careful`, Enter cancels. */
+  show(title, body, { yes, style = "primary", careful } = {}) {
+    if (this.isOver) return;
+    this.#element.ariaLabel = fill(this.#title, title).textContent;
+    fill(this.#body, body);
+    fill(this.#problem);
+    fill(this.#cancel, yes ? "Cancel" : "Close");
+    fill(this.#agree, yes).className = style;
+    arrange(this.#footer, yes ? [this.#cancel, this.#agree] : [this.#cancel]);
+    const parts = [this.#title, this.#controls, this.#body, this.#problem, this.#footer];
+    arrange(this.#form, parts.filter(Boolean));
+    const isNew = !this.#element.open;
+    if (isNew) document.body.appendChild(this.#element).showModal();
+    if (!isNew && this.#element.contains(document.activeElement)) return;
+    const field = [...this.#form.querySelectorAll("textarea, input:not([type])")].find((each) =>
+      each.checkVisibility(),
+    );
+    (field ?? (yes && !careful ? this.#agree : this.#cancel)).focus();
+  }
+
+  get text() {
+    return [this.#title, this.#body, this.#agree].map((part) => part.textContent).join("\n");
+  }
+
   // The `close` event comes a frame late, and a key pressed before it must find the dialog gone.
-  const finish = (agreed) => {
-    dialog.close();
-    dialog.remove();
-    resolve(agreed);
-  };
-  const problem = h("p.problem", { role: "alert" });
-  const onclick = () => finish(false);
-  const cancel = h("button", { type: "button", onclick }, yes ? "Cancel" : "Close");
-  const agree = yes && h("button", { class: style }, yes);
-  const onsubmit = async (event) => {
+  close(agreed) {
+    this.isOver = true;
+    removeEventListener("hashchange", this.#leave);
+    this.#element.close();
+    this.#element.remove();
+    this.#over.resolve(agreed);
+  }
+
+  async #submitted(event) {
     event.preventDefault();
-    if (agree.disabled) return;
-    agree.disabled = cancel.disabled = true;
+    if (this.#agree.disabled || !this.#agree.isConnected) return;
+    this.#agree.disabled = this.#cancel.disabled = true;
     try {
-      await submit?.();
-      finish(true);
+      if (await this.#submit()) this.close(true);
     } catch (error) {
-      fill(problem, capital(error.message), error.hint && `: ${error.hint}`);
-      agree.disabled = cancel.disabled = false;
+      fill(this.#problem, capital(error.message, error.paths), error.hint && `: ${error.hint}`);
     }
-  };
-  // What was sent cannot be cancelled. Escape can close the dialog regardless, so it reopens.
-  const oncancel = (event) => (cancel.disabled ? event.preventDefault() : finish(false));
-  const onclose = () => (cancel.disabled && dialog.isConnected ? dialog.showModal() : onclick());
-  const form = h("form", { onsubmit }, h("h2", title), body, problem, h("footer", cancel, agree));
-  const dialog = h("dialog", { "aria-label": title, oncancel, onclose }, form);
-  document.body.append(dialog);
-  dialog.showModal();
-  (dialog.querySelector("textarea, input") || agree || cancel).focus();
-  return promise;
+    this.#agree.disabled = this.#cancel.disabled = false;
+  }
 }
 
-export function list(items) {
-  const more = items.length > LISTED && h("li.dim", `and ${number(items.length - LISTED)} more`);
-  return (
-    items.length > 0 &&
-    h(
-      "ul.listing",
-      items.slice(0, LISTED).map((item) => h("li", item)),
-      more,
-    )
-  );
+/** Resolves to whether the user agreed. `submit` runs first, as for a `Dialog`. */
+export function ask(title, body, { submit, ...options } = {}) {
+  const dialog = new Dialog(async () => {
+    await submit?.();
+    return true;
+  });
+  dialog.show(title, body, options);
+  return dialog.answer;
+}
+
+/** A long list shows its start, and the rest on demand. `draw` makes a row of an item. */
+export function list(items, draw = (item) => item) {
+  const rows = (from, to) => items.slice(from, to).map((item) => h("li", draw(item)));
+  const onclick = () => {
+    element.focus();
+    more.replaceWith(fill(new DocumentFragment(), rows(LISTED)));
+  };
+  const rest = `and ${number(items.length - LISTED)} more`;
+  const more = items.length > LISTED && h("li", h("button.link", { type: "button", onclick }, rest));
+  const element = h("ul.listing", { tabindex: 0 }, rows(0, LISTED), more);
+  return items.length > 0 && element;
 }
 
 /** Messages quote commands in backticks. */
 export const quoting = (text) =>
-  text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+  text
+    .split("`")
+    .map((part, at) => (at % 2 ? (Object.hasOwn(OPTIONS, part) ? OPTIONS[part] : h("code", part)) : part));
 
-export const sentence = (text) => h("p", quoting(`${capital(text)}.`));
+/** `paths` are names that the text may begin with, which keep their spelling. */
+export const sentence = (text, paths) =>
+  h("p", quoting(`${capital(text, Array.isArray(paths) ? paths : [])}.`));
+
+export const titleOf = (error) =>
+  ({ conflict: "In conflict", stale: "The changes have moved on", busy: "Still at work" })[
+    error.kind
+  ] ?? "That did not work";
 
 export function showError(error) {
-  const title = { conflict: "In conflict", stale: "The changes have moved on" }[error.kind];
-  ask(title ?? "That did not work", [sentence(error.message), error.hint && sentence(error.hint)]);
+  ask(titleOf(error), [sentence(error.message, error.paths), error.hint && sentence(error.hint)]);
 }

@@ -1,11 +1,14 @@
 // A task's git work: its commits, the paths that they change, and where they would land.
 
+import { call } from "./api.js";
 import { quoting } from "./dialogs.js";
-import { diff } from "./diff.js";
+import { diff, load } from "./diff.js";
 import { h } from "./dom.js";
 import { Folds } from "./folds.js";
-import { badge, fileName, lineCounts, sign, verdictBadge } from "./parts.js";
+import { badge, fileName, lineCounts, remark, sign, verdictBadge } from "./parts.js";
 import { some } from "./wording.js";
+
+const OPENED_AT_ONCE = 3;
 
 const yoursBadge = (yours) => yours && badge("your uncommitted work", "amber");
 
@@ -25,7 +28,36 @@ const commitDiffs = ({ commits }) =>
     diff(shown),
   ]);
 
+/** One commit: its subject, which opens to its files. */
+function commitRow(task, commit, subject) {
+  const folds = new Folds(({ commits }) =>
+    commits.filter((each) => each.commit === commit).map((each) => diff(each)),
+  );
+  const row = (file) =>
+    folds.file(
+      ["commits-file", { task, path: file.path }],
+      [sign(file.change), fileName(file)],
+      yoursBadge(file.yours),
+    );
+  const draw = (files) => {
+    if (!files.length) return remark("This commit changes no file.");
+    const list = folds.list(commit, files, row);
+    if (files.length <= OPENED_AT_ONCE) {
+      for (const toggle of list.querySelectorAll(".toggle")) toggle.click();
+    }
+    return list;
+  };
+  const body = h("div");
+  const ontoggle = ({ target }) => {
+    if (!target.open || body.querySelector("ul")) return;
+    load(body, call("git-commit", { task, commit }), draw);
+  };
+  const summary = h("summary", { "data-focus": commit }, h("code", commit.slice(0, 7)), ` ${subject}`);
+  return h("li", h("details", { ontoggle }, summary, body));
+}
+
 export class GitWork {
+  #commits = new Map();
   #folds = new Map();
 
   lines(task) {
@@ -52,6 +84,14 @@ export class GitWork {
         lineCounts(change),
       );
     };
+    // A commit never changes, so its row is kept, open or closed.
+    const commit = (subject, at) => {
+      const [id, kept] = [line.commit_ids[at], this.#commits];
+      if (!id) return h("li", subject);
+      const key = JSON.stringify([kind, name, repository, id]);
+      if (!kept.has(key)) kept.set(key, commitRow(task, id, subject));
+      return kept.get(key);
+    };
     return h(
       "div.git",
       kind,
@@ -61,10 +101,7 @@ export class GitWork {
       reasons.length > 0 && ` ${reasons.join("; ")}`,
       line.forecast && h("p.forecast", quoting(forecast(line))),
       commits.length > 0 &&
-        h(
-          "ul.subjects.dim",
-          commits.map((subject) => h("li", subject)),
-        ),
+        h("ul.commits", { "aria-label": "Commits" }, commits.map(commit)),
       changes.length > 0 &&
         folds.list(
           `git ${kind} ${name} ${repository}`,

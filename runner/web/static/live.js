@@ -23,6 +23,9 @@ export function refresh({ always = true } = {}) {
   return queue;
 }
 
+/** Resolves once the readings that have been asked for so far are drawn. */
+export const readingsDone = () => queue;
+
 /** `reader` resolves to whether it succeeded. If not, it is tried again. */
 export async function follow(reader) {
   read = reader;

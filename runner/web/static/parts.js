@@ -14,6 +14,17 @@ const STANDINGS = {
   conflict: ["In conflict", "red"],
   damaged: ["Cannot be read", "red"],
   empty: ["No changes", "grey"],
+  prompting: ["Waiting for your answer", "amber"],
+  serving: ["Serving", "blue"],
+  failed: ["Failed", "red"],
+  "timed-out": ["Timed out", "red"],
+  limited: ["Ended by a limit", "red"],
+  interrupted: ["Interrupted", "red"],
+  stopped: ["Stopped", "amber"],
+  "check-failed": ["A check failed", "red"],
+  unchecked: ["Checks not run yet", "blue"],
+  diverts: ["Commits would be diverted", "amber"],
+  stays: ["Git work stays in the copy", "amber"],
 };
 
 export const taskAddress = (name) => `#/tasks/${encodeURIComponent(name)}`;

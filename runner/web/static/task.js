@@ -6,10 +6,11 @@ import { Checkpoints } from "./checkpoints.js";
 import { quoting, toast } from "./dialogs.js";
 import { arrange, fill, h } from "./dom.js";
 import { MOD } from "./keys.js";
-import { askForChanges, queuedNotes } from "./notes.js";
+import { askForChanges, askToResolve, queuedNotes } from "./notes.js";
 import * as availability from "./availability.js";
 import {
   button,
+  command,
   facts,
   reply,
   standingBadge,
@@ -21,6 +22,15 @@ import { questions } from "./questions.js";
 import { Review } from "./review.js";
 import { Timeline } from "./timeline.js";
 import { counted, number, oneLine, some } from "./wording.js";
+
+// How a run ended, by the standing that says so.
+const ENDINGS = {
+  failed: ({ exit_code }) => `failed with code ${exit_code}`,
+  "timed-out": () => "timed out",
+  limited: ({ limit }) => `was ended by its limit on ${limit}`,
+  interrupted: () => "was interrupted",
+  stopped: () => "was stopped",
+};
 
 export class TaskPage {
   #head = h("div.head");
@@ -37,6 +47,8 @@ export class TaskPage {
 
   async read() {
     this.task = await call("task", { task: this.name });
+    // The keys act on the ticks from every tab, so those must end there too.
+    this.#tabs.review.selection.follow(this.task.changes);
     await this.show(this.tab);
   }
 
@@ -49,6 +61,7 @@ export class TaskPage {
       this.#title(),
       questions([this.task]),
       this.#banners(),
+      this.task.standing in ENDINGS && this.task.resume && command(this.task.resume),
       this.#lastReply(),
       queuedNotes(this.task),
       this.#nav(),
@@ -59,11 +72,20 @@ export class TaskPage {
 
   /** The actions for the keyboard. They apply to what is ticked, or else to everything. */
   press(name) {
-    const { why, run } = this.#actions(this.review?.selection.picked)[name];
+    const { why, run } = this.#actions(this.#tabs.review.selection.picked, true)[name];
     why ? toast(why) : run();
   }
 
-  #actions(picked) {
+  /** For one who may expect an action on everything to take less. */
+  #caution(byKey) {
+    const { selection, filtered } = this.#tabs.review;
+    if (selection.picked) return "This takes everything, not only what is ticked.";
+    if (filtered) return "This takes everything, also the files that the filter hides.";
+    return byKey && "Nothing is ticked, so this takes everything.";
+  }
+
+  #actions(picked, byKey) {
+    const caution = () => !picked && this.#caution(byKey);
     const { task } = this;
     const last = availability.lastDone(task);
     const action = (label, why, key, run) => ({
@@ -78,13 +100,13 @@ export class TaskPage {
         actions.undoRedoOrBack("undo", last.target),
       ),
       rollback: action("Roll back", availability.whyNoRollback(task), "Backspace", () =>
-        actions.rollback(task, picked),
+        actions.rollback(task, picked, caution()),
       ),
       commit: action(
         availability.asking(task).length ? "Approve and commit" : "Commit all",
-        availability.whyNoCommit(task, picked?.changes),
+        availability.whyNoCommit(task),
         "Enter",
-        () => actions.commit(task, picked),
+        () => actions.commit(task, picked, caution()),
       ),
     };
   }
@@ -123,26 +145,30 @@ export class TaskPage {
     ];
     const banner = (colour, text, action) => h(`p.banner.${colour}`, h("span", text), action);
     const shown = [
-      availability.busy(task) &&
-        banner("blue", [
-          "A turn is under way. The page follows it; you can commit once it ends. ",
-          availability.IF_INTERRUPTED,
-        ]),
+      availability.isWorking(task) &&
+        banner(
+          "blue",
+          "A turn is under way, and the page follows it. If it was interrupted, you can act anyway.",
+        ),
+      task.standing in ENDINGS &&
+        banner(
+          task.standing === "stopped" ? "amber" : "red",
+          `The last run ${ENDINGS[task.standing](task)}, so its work may be half done.`,
+        ),
       conflicts > 0 &&
         banner(
           "red",
           `${counted(conflicts, "change")} in conflict with your workspace. Both sides are shown below.`,
-          button("Sync with markers", () => actions.sync(task), {
-            why: availability.whyNoSync(task),
+          button("Sync with markers", () => actions.sync(task), { style: "link" }),
+        ),
+      marked > 0 &&
+        banner(
+          "red",
+          `Conflict markers remain in ${counted(marked, "file")}.`,
+          button("Ask the agent to resolve them", () => askToResolve(task, task.marked), {
             style: "link",
           }),
         ),
-      marked > 0 &&
-        banner("red", [
-          `Conflict markers remain in ${counted(marked, "file")}. Ask the agent to resolve them, or use `,
-          h("code", `task edit ${task.task} --file PATH`),
-          ".",
-        ]),
       ...task.warnings.map((warning) => banner("amber", quoting(warning))),
       asked + denied > 0 &&
         banner(denied ? "red" : "amber", `Policy ${policy.filter(Boolean).join(" and ")}.`),

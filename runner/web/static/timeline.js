@@ -3,7 +3,7 @@
 import { fork, undoRedoOrBack } from "./actions.js";
 import { fill, h, prose } from "./dom.js";
 import { Folds } from "./folds.js";
-import { busy } from "./availability.js";
+import { isWorking } from "./availability.js";
 import {
   badge,
   button,
@@ -18,11 +18,16 @@ import {
 import { counted, duration, moment, oneLine, size, some } from "./wording.js";
 
 const LONGEST_TITLE = 160;
-const SYNC_STAYS = "A sync stays: without it the task would revert your own edits.";
 const isUndone = (files) => files.length > 0 && files.every((file) => file.undone);
 const hasUndone = (files) => files.some((file) => file.undone || file.partly_undone);
-const undoneBadge = (files) =>
-  hasUndone(files) && badge(isUndone(files) ? "undone" : "partly undone");
+const isGone = (files) => files.length > 0 && files.every((file) => file.undone || file.rolled_back);
+const hasRolledBack = (files) => files.some((file) => file.rolled_back || file.partly_rolled_back);
+
+/** What has become of these changes, if they do not stand. */
+const fateBadges = (files) => [
+  hasUndone(files) && badge(isUndone(files) ? "undone" : "partly undone"),
+  hasRolledBack(files) && badge(isGone(files) ? "rolled back" : "partly rolled back"),
+];
 
 /** What a turn has used, as far as that is known. */
 const cost = ({ cpu_seconds, peak_memory_bytes, tokens, price }) => [
@@ -45,11 +50,9 @@ export class Timeline {
   element = h("div.timeline");
   #folds = new Folds();
   #task;
-  #syncs;
 
   update(task) {
     this.#task = task;
-    this.#syncs = new Set(task.steps.filter(({ kind }) => kind === "sync").map(({ step }) => step));
     const items = entries(task).map(({ turn, steps, step }) =>
       turn ? this.#turn(turn, steps) : h("li.entry.loose", h("div.card", this.#step(step))),
     );
@@ -60,15 +63,17 @@ export class Timeline {
   }
 
   #shifts(name, target, files, style = "quiet") {
-    const why =
-      (this.#syncs.has(target.step) && SYNC_STAYS) ||
-      busy(this.#task) ||
-      (!files.length && "It changed no file that can be undone.");
-    const one = (label, action) => {
-      const run = () => undoRedoOrBack(action, { task: this.#task.task, ...target });
+    const why = !files.length && "It changed no file that can be undone.";
+    const one = (label, action, aim = target) => {
+      const run = () => undoRedoOrBack(action, { task: this.#task.task, ...aim });
       return button(label, run, { why, style, name: `${label} ${name}`, focus: name });
     };
-    return [!isUndone(files) && one("Undo", "undo"), hasUndone(files) && one("Redo", "redo")];
+    const rollback = files.findLast((file) => file.rolled_back)?.rolled_back;
+    return [
+      !isGone(files) && one("Undo", "undo"),
+      hasUndone(files) && one("Redo", "redo"),
+      rollback && one("Bring back", "undo", { step: rollback, only: target.only }),
+    ];
   }
 
   #turn(turn, steps) {
@@ -87,9 +92,10 @@ export class Timeline {
     const header = h(
       "header",
       h("div", h("h3", oneLine(turn.title, LONGEST_TITLE)), about),
-      open && (busy(this.#task) ? badge("working", "blue") : badge("interrupted")),
+      open && (isWorking(this.#task) ? badge("working", "blue") : badge("interrupted")),
       turn.checkpoint && badge(`checkpoint ${turn.checkpoint}`, "green"),
-      undoneBadge(files),
+      turn.undone_checkpoint && badge(`checkpoint ${turn.undone_checkpoint} was undone`),
+      fateBadges(files),
       this.#shifts(`turn ${turn.turn}`, { turn: turn.turn }, files, null),
     );
     const prompt =
@@ -97,7 +103,7 @@ export class Timeline {
       h("footer", h("p.dim", "Prompt"), reply(turn.title, `prompt ${turn.turn}`));
     const answer = turn.reply && h("footer", reply(turn.reply, `reply ${turn.turn}`));
     return h(
-      "li.entry",
+      isGone(files) ? "li.entry.gone" : "li.entry",
       h(
         "div.card",
         header,
@@ -129,18 +135,17 @@ export class Timeline {
       h("span.what", { title: step.title.slice(0, 2000) }, prose(oneLine(step.title))),
       step.overlapping && badge("several calls at once"),
       step.trimmed && badge("trimmed to save space"),
-      undoneBadge(step.files),
+      fateBadges(step.files),
       h(
         "span.buttons",
         step.files.length > 0 && this.#shifts(name, { step: step.step }, step.files),
         button("Go back here", goBack, {
           style: "quiet",
-          why: busy(task) || newest,
+          why: newest,
           focus: `back ${name}`,
         }),
         button("Fork from here", () => fork(task, step.step), {
           style: "quiet",
-          why: busy(task),
           focus: `fork ${name}`,
         }),
       ),
@@ -154,15 +159,16 @@ export class Timeline {
     );
   }
 
-  #file({ step, files }, file) {
+  #file({ step, kind, files }, file) {
     return this.#folds.file(
       ["step-file", { task: this.#task.task, step, path: file.path }],
       [sign(file.change), fileName(file)],
       lineCounts(file),
       h("span.dim.what", some(file.symbols.map((symbol) => symbol.name).filter(Boolean), 4)),
       files.length > 1 && [
-        undoneBadge([file]),
-        h(
+        fateBadges([file]),
+        // A sync is undone only as a whole.
+        kind !== "sync" && h(
           "span.buttons",
           this.#shifts(`${file.path} of step ${step}`, { step, only: [file.path] }, [file]),
         ),

@@ -20,9 +20,9 @@ def test_the_page_shows_what_the_commits_hold_and_where_they_go(project, run, se
     expect(rows.first.locator("ins")).to_have_text("private")
     expect(rows.first.locator("h4")).to_contain_text("Eleven")
 
-    for name in ("Approve and commit", "Commit there"):
-        page.get_by_role("button", name=name, exact=True).click()
+    page.get_by_role("button", name="Approve and commit").click()
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("commits your own uncommitted work in <b>notes")
-    dialog.get_by_role("button", name="Approve and commit").click()
+    expect(dialog).to_contain_text("begun on feature, but your workspace is now on main")
+    dialog.get_by_role("button", name="Approve and commit there").click()
     expect(dialog).to_contain_text("the commits are on task/default")

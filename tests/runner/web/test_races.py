@@ -45,9 +45,9 @@ def test_a_key_acts_or_says_why_not(run, serve, page):
         expect(status).to_contain_text("Still working")
         page.evaluate("network.hold('task')")
     page.evaluate("network.reached('task')")
-    assert dialog.count() == 0
+    assert "Committed" not in status.inner_text()
     page.evaluate("network.release('task')")
-    dialog.get_by_role("button", name="Close").click()
+    expect(status).to_contain_text("Committed")
     page.keyboard.press("Control+Shift+U")
     expect(dialog).to_contain_text("Undo checkpoint 1?")
     page.keyboard.press("Escape")
@@ -72,7 +72,7 @@ def test_a_reading_takes_away_no_click_mark_or_focus(project, run, serve, page):
     page.get_by_role("textbox", name="Note").fill("Once.")
     with held(page, "tell", lambda: page.keyboard.press("Control+Enter")):
         page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("status")).to_contain_text("Queued")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
     assert len(project.task().queued_notes()) == 1
 
     whole = card.get_by_role("button", name="Whole file")

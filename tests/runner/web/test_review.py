@@ -1,6 +1,5 @@
 """Reviewing and deciding, in the browser."""
 
-import re
 import subprocess
 
 from playwright.sync_api import expect
@@ -36,6 +35,7 @@ def test_one_symbol_is_committed_and_one_hunk_discarded(project, run, serve, pag
     page.get_by_label("Select total in cart.py").check()
     expect(page.get_by_text("1 symbol selected")).to_be_visible()
     press(page, "Commit selected")
+    agree(page, "Commit")
     expect(page.get_by_role("status")).to_have_text("Committed 1 change · checkpoint 1")
     assert project.read("cart.py") == CART.replace("sum(prices)", "round(sum(prices))")
 
@@ -54,8 +54,8 @@ def test_keys_approve_commit_undo_and_roll_back(project, run, serve, page):
     expect(page.get_by_text("Held by policy")).to_be_visible()
     page.keyboard.press("Control+Shift+Enter")
     expect(page.get_by_role("dialog")).to_contain_text("requirements.txt dependency manifest")
-    page.keyboard.press("Enter")
-    agree(page, "Close")
+    agree(page, "Approve and commit")
+    expect(page.get_by_role("status")).to_have_text("Committed 1 change · checkpoint 1")
     assert project.read("requirements.txt") == "flask\n"
     assert project.workspace.history().entries[0].approved == ("requirements.txt",)
 
@@ -80,6 +80,7 @@ def test_nothing_unseen_is_committed(project, run, serve, page):
     run("echo flask > requirements.txt")
     page.goto(serve())
     press(page, "Approve and commit")
+    expect(page.get_by_role("dialog")).to_be_visible()
     run("echo unseen >> requirements.txt")
     agree(page, "Approve and commit")
     expect(page.get_by_role("dialog")).to_contain_text("no longer those that were reviewed")
@@ -96,18 +97,13 @@ def test_the_page_follows_a_running_command(project, serve, page):
         # A tick on the file while it is still empty would end when it is written.
         expect(file(page, "a.txt").locator("ins")).to_have_text("one")
         page.get_by_label("Select a.txt").check()
-        commit = page.get_by_role("button", name="Commit all")
-        expect(commit).to_be_disabled()
-        advice = "next prompt, or use --force"
-        expect(commit).to_have_attribute("title", re.compile(f"middle of a turn.*{advice}"))
-        expect(page.locator(".banner")).to_contain_text(advice)
+        expect(page.locator(".banner")).to_contain_text("A turn is under way")
         agent.stdin.write(b"\n")
         expect(file(page, "b.txt").locator("ins")).to_have_text("two")
         expect(page.locator(".standing")).to_have_text("Working")
         expect(page.get_by_label("Select a.txt")).to_be_checked()
         expect(page.get_by_label("Select a.txt")).to_be_focused()
     expect(page.locator(".standing")).to_have_text("Ready")
-    expect(commit).to_be_enabled()
     serve.process.terminate()
     expect(page.get_by_role("alert")).to_contain_text("The server has stopped")
 
@@ -122,8 +118,8 @@ def test_a_conflict_shows_both_sides(project, run, serve, page):
         expect(page.locator("ins")).to_have_text([mine, "theirs"])
     expect(page.locator(".standing")).to_have_text("In conflict")
     page.keyboard.press("Control+Shift+Enter")
-    expect(page.get_by_role("status")).to_have_text("In conflict: a.txt.")
-    press(page, "Sync with markers")
+    expect(page.get_by_role("dialog", name="In conflict")).to_contain_text("a.txt")
+    agree(page, "Sync with markers")
     agree(page, "Sync")
     expect(file(page, "a.txt")).to_contain_text("Conflict markers remain")
     expect(page.locator(".banner")).to_contain_text(["Conflict markers remain in 1 file"])
@@ -162,7 +158,7 @@ def test_a_file_opens_whole_in_either_layout_and_takes_a_note(project, run, serv
 
     page.locator("button.number.added").click()
     page.get_by_role("textbox", name="Note").fill("Use digits.")
-    agree(page, "Queue note")
+    agree(page, "Save note")
     expect(page.locator(".notes")).to_contain_text("task run default --")
     note = "the user asked for changes in n.txt, line 20: Use digits."
     assert project.task().queued_notes() == (note,)

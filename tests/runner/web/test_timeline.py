@@ -54,17 +54,16 @@ def test_checkpoints_outlive_their_task_and_are_verified(project, run, serve, pa
     expect(page.get_by_text("The history does not verify")).to_be_visible()
 
 
-def test_a_sync_cannot_be_undone(project, run, serve, page):
+def test_a_sync_is_undone_as_a_whole(project, run, serve, page):
     run("echo a > a.txt")
     project.write({"b.txt": "b\n", "c.txt": "c\n"})
     project.cli("sync")
     page.goto(serve())
     page.get_by_role("link", name="Timeline").click()
-    expect(page.get_by_role("button", name="Undo step 1")).to_be_enabled()
-    for name in ("Undo step 2", "Undo b.txt of step 2"):
-        undo = page.get_by_role("button", name=name)
-        expect(undo).to_be_disabled()
-        assert "revert your own edits" in undo.get_attribute("title")
+    expect(page.get_by_role("region", name="step 2")).to_contain_text("b.txt")
+    expect(page.get_by_role("button", name="Undo b.txt of step 2")).to_have_count(0)
+    confirm(page, "Undo step 2", "Undo", "Undid step 2 (2 changes)")
+    assert project.changes() == {"a.txt": "created"}
 
 
 def test_a_turn_that_going_back_took_away_is_not_offered_for_undo(project, run, serve, page):
@@ -73,4 +72,6 @@ def test_a_turn_that_going_back_took_away_is_not_offered_for_undo(project, run, 
     page.goto(serve())
     page.get_by_role("link", name="Timeline").click()
     confirm(page, "Go back here", "Go back", "Went back to step 1 (1 change)")
-    expect(page.get_by_role("button", name="Undo turn")).to_have_text(["Undo turn 1", "Undo"])
+    expect(page.get_by_role("button", name="Undo turn")).to_have_count(1)
+    confirm(page, "Undo going back", "Undo", "Undid step 3 (1 change)")
+    assert project.in_copy("a.txt") == "two\n"

@@ -1,0 +1,245 @@
+// The commit dialog: what would go where, the ways to land it, approvals and checks.
+
+import { sentence } from "./dialogs.js";
+import { h, prose } from "./dom.js";
+import { changeRow, gitRow, needsAndBreaks, notes, section, subjects } from "./listings.js";
+import { previewed } from "./preview.js";
+import { counted, some } from "./wording.js";
+
+const WAYS = {
+  apply: ["Apply", "The files go to your workspace, with the task's own git commits as they are."],
+  rebase: ["Rebase", "The task's commits are replayed on your branch."],
+  squash: ["Squash", "All of it becomes one commit on your branch."],
+  branch: ["Branch", "It goes to a branch of its own. Your files stay as they are."],
+};
+
+const wayOf = ({ rebase, squash, branch }) =>
+  branch != null ? "branch" : squash ? "squash" : rebase ? "rebase" : "apply";
+
+// New objects come with a ref, and say nothing of their own.
+const gitLines = ({ git }, test) => git.filter((line) => line.kind !== "objects" && test(line));
+const arrives = (line) => line.result === "applied" || Boolean(line.diverted_to);
+const asks = (each) => each.verdict === "ask";
+const failedChecks = ({ checks }, { despite }) =>
+  checks.filter((check) => !check.passed && !despite.includes(check.command));
+
+/**
+ * Commit what is `picked`, or everything. `caution` is a sentence for one who may have meant less.
+ * The digest of `task` ties it to the changes that were shown.
+ */
+export function commit(task, picked, caution) {
+  const fields = { task: task.task, reviewed: task.digest, only: picked?.selectors };
+  // An approval covers only what its preview lists, so no check's failure until that is shown.
+  return open({ task, picked, caution, failed: [] }, { ...fields, approve: true, despite: [] });
+}
+
+function open(scene, fields) {
+  return previewed(
+    "commit",
+    fields,
+    (trial, fields) => describe(scene, trial, fields),
+    (result, trial, fields) => report(scene, result, fields),
+    (change) => new Options(scene, change),
+  );
+}
+
+/** How the work lands, and what comes along. Each option shows only where it would matter. */
+class Options {
+  #ways = new Map();
+  #branch = h("input", { spellcheck: "false", required: true });
+  #message = h("textarea", { rows: 4, required: true });
+  #approve = h("input", { type: "checkbox" });
+  #needs = h("input", { type: "checkbox" });
+  #rows = {
+    about: h("p.dim"),
+    branch: h("label", "Name of the branch", this.#branch),
+    message: h("label.stacked", "Message", this.#message),
+    approve: h("label", this.#approve, "Approve what policy asks about"),
+    needs: h("label", this.#needs, "Also take what the selection needs"),
+  };
+  #task;
+  #change;
+
+  constructor({ task, picked }, change) {
+    [this.#task, this.#change] = [task, change];
+    // A rebase and a branch take whole commits. A plain folder has no commits at all.
+    const names = !task.branch ? [] : picked ? ["apply", "squash"] : Object.keys(WAYS);
+    const choice = (way) => {
+      const onchange = () => this.#choose(way);
+      this.#ways.set(way, h("input", { type: "radio", name: "way", onchange }));
+      return h("label", this.#ways.get(way), WAYS[way][0]);
+    };
+    const group = { role: "radiogroup", "aria-label": "How it lands", hidden: !names.length };
+    this.element = h("div.options", h("div.ways", group, names.map(choice)), Object.values(this.#rows));
+    this.#branch.oninput = () => this.#branch.value && change({ branch: this.#branch.value });
+    this.#message.oninput = () => this.#message.value.trim() && change({ message: this.#message.value });
+    this.#approve.onchange = () => change({ approve: this.#approve.checked });
+    this.#needs.onchange = () => change({ with_needs: this.#needs.checked });
+  }
+
+  #choose(way) {
+    this.#change({
+      rebase: way === "rebase",
+      squash: way === "squash",
+      branch: way === "branch" ? this.#branch.value || this.#task.task : null,
+      message: ["squash", "branch"].includes(way) && this.#edited ? this.#message.value : null,
+      git: null,
+    });
+  }
+
+  #proposed = "";
+
+  get #edited() {
+    return this.#message.value !== this.#proposed && this.#message.value.trim() !== "";
+  }
+
+  update(fields, trial) {
+    // The setting `rebase` can choose a way too.
+    const way = trial?.landing?.way ?? wayOf(fields);
+    for (const [name, radio] of this.#ways) radio.checked = name === way;
+    this.#rows.about.textContent = WAYS[way][1];
+    if (document.activeElement !== this.#branch) this.#branch.value = fields.branch ?? "";
+    const message = trial?.landing?.message;
+    if (message && !fields.message) this.#proposed = this.#message.value = message.trimEnd();
+    else if (fields.message && !this.#message.value) this.#message.value = fields.message;
+    this.#approve.checked = fields.approve;
+    this.#needs.checked = Boolean(fields.with_needs);
+    const asked = trial
+      ? [...trial.applied, ...gitLines(trial, arrives)].some(asks)
+      : [...this.#task.changes, ...this.#task.git].some(asks);
+    const shown = {
+      about: this.#ways.size > 0,
+      branch: way === "branch",
+      message: trial ? message : fields.message,
+      approve: asked || !fields.approve,
+      needs: fields.with_needs || (fields.only && trial?.unmet_needs.length),
+    };
+    for (const [name, row] of Object.entries(this.#rows)) {
+      row.hidden = !shown[name];
+      for (const field of row.querySelectorAll("[required]")) field.disabled = row.hidden;
+    }
+  }
+}
+
+function describe({ task, picked, caution, failed }, trial, fields) {
+  const { applied, landing } = trial;
+  const [own, ...others] = gitLines(trial, arrives);
+  const brought = landing ? others : [own, ...others].filter(Boolean);
+  // A branch takes the files as commits, so they are in no list of the workspace's changes.
+  const held = new Set(trial.held.map((change) => change.path));
+  const files =
+    landing?.way === "branch" ? task.changes.filter((change) => !held.has(change.path)) : applied;
+  const asked = [...files, ...gitLines(trial, arrives)].some(asks);
+  const anything = files.length > 0 || own;
+  const diverted = brought.filter((line) => line.diverted_to);
+  const body = [
+    failed.map(checkOutput),
+    caution && anything && h("p.banner.amber", caution),
+    trial.begun_on &&
+      h(
+        "p.banner.amber",
+        `This task was begun on ${trial.begun_on}, but your workspace is now on ${trial.now_on}.`,
+      ),
+    section("Needs your approval", files.filter(asks), changeRow),
+    section(
+      landing?.way === "branch" ? "Goes to the branch" : "Goes to your workspace",
+      files.filter((change) => !asks(change)),
+      changeRow,
+    ),
+    landing && landingSection(landing, own),
+    section(
+      "Git work",
+      brought.filter((line) => !line.diverted_to),
+      (line) => gitRow(line),
+    ),
+    diverted.map((line) =>
+      section(`Goes to ${line.diverted_to}, not to ${line.name}`, [line], () =>
+        gitRow({ ...line, summary: "" }, line.note.split(", so the commits")[0]),
+      ),
+    ),
+    section("Also taken, since the selection needs it", trial.also_taken),
+    staying(trial),
+    needsAndBreaks(trial, "stays in the copy"),
+    trial.merged.length > 0 && h("p", `To be merged with your edits: ${some(trial.merged)}.`),
+    notes(ownNotes(trial), pathsOf(trial)),
+    anything &&
+      task.checks.length > 0 &&
+      section(
+        failed.length
+          ? "These checks run again. Only the failure above is accepted"
+          : "These checks run first. If one fails, you are asked again",
+        task.checks,
+      ),
+  ];
+  if (!anything) return { title: "Nothing would be committed", body };
+  const verb = asked ? "Approve and commit" : "Commit";
+  const what = picked
+    ? picked.summary
+    : files.length
+      ? `${trial.held.length || files.length < 2 ? "" : "all "}${counted(files.length, "change")}`
+      : "the git work";
+  return {
+    title: failed.length ? `Commit ${what} in spite of the check?` : `Commit ${what}?`,
+    body,
+    yes: failed.length ? `${verb} in spite of it` : trial.begun_on ? `${verb} there` : verb,
+    style: failed.length ? "danger" : "primary",
+    careful: failed.length > 0 || Boolean(caution),
+    working: task.checks.length ? "Running the checks…" : undefined,
+  };
+}
+
+/** The branch's name and the message are in their fields, and may be being typed. */
+function landingSection({ way, branch, old, commits, message, signed }, line) {
+  const where = way !== "branch" ? branch : old ? "The existing branch" : "A new branch";
+  const heading = `${where} gains ${counted(commits.length, signed ? "signed commit" : "commit")}`;
+  const row = () => [
+    subjects(message ? ["(with the message above)", ...commits.slice(1)] : commits),
+    line.reasons.length > 0 && h("span.dim", `Needs your approval: ${line.reasons.join("; ")}`),
+  ];
+  return section(heading, [line], row);
+}
+
+function staying(result) {
+  const git = gitLines(result, (line) => !arrives(line));
+  const row = (each) => (each.path ? changeRow(each) : gitRow({ ...each, summary: "" }, each.note));
+  return section("Stays in the copy", [...result.held, ...git], row);
+}
+
+const checkOutput = ({ command, timed_out, exit_code, output }) =>
+  h(
+    "section.check",
+    sentence(`the check \`${command}\` ${timed_out ? "timed out" : `failed with code ${exit_code}`}`),
+    output && h("pre", { tabindex: 0 }, prose(output)),
+  );
+
+/** The dialog says in its own words that the branch was switched, and that checks will run. */
+const ownNotes = ({ notes, begun_on }) =>
+  notes.slice(begun_on ? 1 : 0).filter((note) => !/^\S+ checks? would run first/.test(note));
+
+const pathsOf = ({ applied }) => applied.map((change) => change.path);
+
+function report(scene, result, fields) {
+  const { applied, landing, checkpoint } = result;
+  const failed = failedChecks(result, fields);
+  if (failed.length) {
+    const all = result.checks.filter((check) => !check.passed);
+    const despite = all.map((check) => check.command);
+    return {
+      headline: "A check failed, so nothing was committed",
+      details: failed.map(checkOutput),
+      next: () => open({ ...scene, failed: all }, { ...fields, despite }),
+    };
+  }
+  const brought = gitLines(result, arrives);
+  const what = [applied.length && counted(applied.length, "change"), brought.length && "the git work"];
+  const done = landing
+    ? `Landed ${counted(landing.commits.length, "commit")} on ${landing.branch}`
+    : what.some(Boolean)
+      ? `Committed ${what.filter(Boolean).join(" and ")}`
+      : "Nothing was committed";
+  // The preview has said the rest.
+  const details = brought
+    .filter((line) => line.diverted_to)
+    .map((line) => sentence(`git ${line.name}: ${line.note}`));
+  return { headline: done + (checkpoint ? ` · checkpoint ${checkpoint}` : ""), details };
+}
