@@ -8,7 +8,15 @@ from cowtask.runner.cli.terminal import paint, safe
 from cowtask.runner.wording import counted, some
 
 if TYPE_CHECKING:
-    from cowtask.runner import ChangedSymbol, CheckResult, FileChange, FileDiff, GitLine, MovedFolder, Status
+    from cowtask.runner import (
+        ChangedSymbol,
+        CheckResult,
+        FileChange,
+        FileDiff,
+        GitLine,
+        MovedFolder,
+        Status,
+    )
 
 SIGNS = {"created": "+", "modified": "~", "deleted": "-", "moved": "»", "renamed": "»"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red", "»": "blue"}

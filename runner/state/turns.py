@@ -132,7 +132,9 @@ def uncommitted_paths(ledger: Ledger, task: int, first_step: int) -> dict[int, s
 
 
 def mark_committed(ledger: Ledger, task: int, numbers: Iterable[int], checkpoint: int) -> None:
-    query = "UPDATE turns SET checkpoint = ?, undone_checkpoint = NULL WHERE task = ? AND number = ?"
+    query = (
+        "UPDATE turns SET checkpoint = ?, undone_checkpoint = NULL WHERE task = ? AND number = ?"
+    )
     ledger.run_many(query, ((checkpoint, task, number) for number in numbers))
 
 

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from cowtask.runner import TaskError
@@ -35,7 +36,7 @@ def of_error(error: TaskError) -> dict[str, Any]:
     remedies: dict[str, Remedy] = {}
     advice = []
     for clause in re.split(r"; (?=(?:[^`]*`[^`]*`)*[^`]*$)", error.hint or ""):
-        found = []
+        found: list[Remedy] = []
         for quoted in clause.split("`")[1::2]:
             with suppress(ValueError):  # A file's name may hold a backtick.
                 found += _remedies(shlex.split(quoted), error.paths)
@@ -51,7 +52,7 @@ def _remedies(words: list[str], paths: Sequence[str]) -> Iterator[Remedy]:
 
     match words:
         case ["task", "undo" | "redo" as action, *options]:
-            pairs = list(zip(options, options[1:], strict=False))
+            pairs = list(pairwise(options))
             only = [value for flag, value in pairs if flag == "--only"]
             for flag, value in pairs:
                 if flag in ("--step", "--turn", "--checkpoint"):

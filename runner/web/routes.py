@@ -40,7 +40,11 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
 
     commit: dict[str, Any] = {
         **dict.fromkeys(("approve", "git", "with_needs"), bool),
-        **{"rebase": bool, "squash": bool, "branch": str, "message": str, "despite": list[str]},
+        "rebase": bool,
+        "squash": bool,
+        "branch": str,
+        "message": str,
+        "despite": list[str],
     }
     answer = dict.fromkeys(("private", "deny", "always"), bool)
     routes = [

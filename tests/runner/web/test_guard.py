@@ -71,7 +71,7 @@ def test_bad_requests_get_clear_errors_and_only_changed_files_are_served(project
     for name, fields, words in (
         ("commit", {}, "lacks: reviewed"),
         ("commit", {"reviewed": digest, "only": []}, "wrong value for: only"),
-        ("commit", {"reviewed": digest, "force": True}, "unknown field: force"),
+        ("commit", {"reviewed": digest, "markers": True}, "unknown field: markers"),
         ("undo", {"step": "1"}, "wrong value for: step"),
         ("undo", {"step": True}, "wrong value for: step"),
         ("undo", {"step": "\udcff"}, "wrong value for: step"),
