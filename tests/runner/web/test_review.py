@@ -1,5 +1,6 @@
 """Reviewing and deciding, in the browser."""
 
+import re
 import subprocess
 
 from playwright.sync_api import expect
@@ -53,7 +54,8 @@ def test_keys_approve_commit_undo_and_roll_back(project, run, serve, page):
     page.goto(serve())
     expect(page.get_by_text("Held by policy")).to_be_visible()
     page.keyboard.press("Control+Shift+Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("requirements.txt dependency manifest")
+    asked = page.get_by_role("dialog").locator("section", has_text="Needs your approval")
+    expect(asked).to_contain_text(re.compile("requirements.txt.*dependency manifest"))
     agree(page, "Approve and commit")
     expect(page.get_by_role("status")).to_have_text("Committed 1 change · checkpoint 1")
     assert project.read("requirements.txt") == "flask\n"
@@ -90,7 +92,7 @@ def test_nothing_unseen_is_committed(project, run, serve, page):
 def test_the_page_follows_a_running_command(project, serve, page):
     page.goto(serve())
     expect(page.get_by_text("No tasks yet")).to_be_visible()
-    script = "echo one > a.txt; read go; echo two > b.txt; read go"
+    script = "echo one > a.txt; read go; echo two > b.txt; read go || true"
     command = [TASK, "run", "-m", "Write two files", "--", "sh", "-c", script]
     with subprocess.Popen(command, cwd=project.root, stdin=subprocess.PIPE, bufsize=0) as agent:
         page.get_by_role("link", name="Write two files").click()

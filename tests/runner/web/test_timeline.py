@@ -29,10 +29,12 @@ def test_turns_and_files_are_undone_redone_and_forked(project, run, serve, page)
     assert list(project.changes()) == ["a.txt", "b.txt"]
 
     page.get_by_role("button", name="Fork from here").nth(1).click()
-    for name, shown in (("no good", "cannot name a task"), ("other", "also changed by default")):
-        page.get_by_role("dialog").get_by_label("Name").fill(name)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text(shown).first).to_be_visible()
+    dialog = page.get_by_role("dialog")
+    for name, shown in (("no good", "cannot name a task"), ("other", "A new task starts")):
+        dialog.get_by_label("Name").fill(name)
+        expect(dialog).to_contain_text(shown)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("also changed by default").first).to_be_visible()
     assert list(project.changes("other")) == ["a.txt", "b.txt", "c.txt"]
 
 
