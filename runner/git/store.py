@@ -123,14 +123,19 @@ class ObjectStore:
 
     def listing(self, commit: str) -> dict[str, GitEntry]:
         """Every file of one of the user's commits."""
-        files, folders = {}, [("", self.commit(commit).tree)]
+        rows = self.as_staged(commit).items()
+        return {os.fsdecode(name): GitEntry(int.from_bytes(r[:4]), r[4:].hex()) for name, r in rows}
+
+    def as_staged(self, commit: str) -> dict[bytes, bytes]:
+        """The same in the form of `Index.staged`, which is quicker to make and to compare."""
+        files, folders = {}, [(b"", self.commit(commit).tree)]
         while folders:
             folder, tree = folders.pop()
-            for name, item in self.entries(tree).items():
-                if item.mode == stat.S_IFDIR:
-                    folders.append((f"{folder}{name}/", item.oid))
+            for mode, name, oid in _TREE_ENTRY.findall(self.read(tree, TREE)[1]):
+                if (bits := int(mode, 8)) == stat.S_IFDIR:
+                    folders.append((folder + name + b"/", oid.hex()))
                 else:
-                    files[folder + name] = item
+                    files[folder + name] = bits.to_bytes(4) + oid
         return files
 
     def objects_of(self, commit: str) -> Iterator[str]:
