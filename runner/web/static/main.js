@@ -1,17 +1,18 @@
 // Choosing the page from the address.
 
 import { call } from "./api.js";
+import { ComparisonPage } from "./attempts.js";
 import { showError } from "./dialogs.js";
 import { arrange, fill, h, plain } from "./dom.js";
 import { listen, showKeys } from "./keys.js";
 import { follow, refresh } from "./live.js";
-import { remark, taskLink, trouble } from "./parts.js";
+import { remark, trouble } from "./parts.js";
 import { adopt, prefer } from "./preferences.js";
 import { TaskPage } from "./task.js";
 import { TasksPage } from "./tasks.js";
 
 const main = document.getElementById("page");
-let page;
+let page, place;
 listen(() => page);
 document.getElementById("keys").onclick = showKeys;
 const { workspace, preferences } = await call("start");
@@ -19,15 +20,18 @@ const folder = workspace.split("/").at(-1);
 
 /** Returns whether the page is a new one, which has yet to be read. */
 function route() {
-  const [, name, tab] = decodeURIComponent(location.hash).match(/^#\/tasks\/([^/]+)\/?(.*)/) ?? [];
-  const isNew = !page || page.name !== name;
+  const address = decodeURIComponent(location.hash);
+  const [, kind, name, tab] = address.match(/^#\/(tasks|compare)\/([^/]+)\/?(.*)/) ?? [];
+  const isNew = place !== `${kind}/${name}`;
   if (isNew) {
-    page = name ? new TaskPage(name) : new TasksPage();
+    place = `${kind}/${name}`;
+    if (kind === "compare") page = new ComparisonPage(name.split(","));
+    else page = name ? new TaskPage(name) : new TasksPage();
     document.title = plain([name, folder, "cowtask"].filter(Boolean).join(" · "));
     fill(
       document.getElementById("trail"),
       h("a", { href: "#/", title: workspace }, folder),
-      name && taskLink(name),
+      name && h("a", { href: `#/${kind}/${encodeURIComponent(name)}` }, name),
     );
     fill(main, remark("Loading…"));
   }
