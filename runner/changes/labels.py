@@ -118,6 +118,11 @@ def _key(item: ListedChange) -> str | None:
     return None if old == new else f"labels {versions} {old} {new} {item.path}"
 
 
+def is_known(state: State, item: ListedChange) -> bool:
+    """Whether its labels need no parser."""
+    return (key := _key(item)) is None or state.cache.get(key) is not None
+
+
 def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
     known: dict[str | None, tuple[Labels, tuple[str, ...]]] = {None: (Labels(), ())}
     keys, missing = {item.path: _key(item) for item in items}, {}
