@@ -13,12 +13,17 @@ _LISTS = frozenset({"array", "block_sequence", "flow_sequence"})
 _PACKAGE = frozenset(b"name artifactId groupId Include source repo git package image".split())
 _VERSION = frozenset(b"version Version rev tag".split())
 _NAME_LISTS = frozenset({"imported_names", "named_imports", "export_clause", "use_list"})
+_CALLABLE = re.compile("function|method|constructor|_item")
 _SUFFIX = re.compile(rb"(/index)?(\.[cm]?[jt]sx?)?\"?$")
 
 
 def is_order_a_guess(versions: Sequence[Node]) -> bool:
-    """Whether both sides add, at one place, entries whose order is known to matter."""
+    """Whether both add entries with precedence at one place, or one moves what a new one reads."""
     base, *sides = (dict(_sequences(root, ())) for root in versions)
+    for way in base.keys() & sides[0].keys() & sides[1].keys():
+        old, mine, other = base[way], sides[0][way], sides[1][way]
+        if _reads_what_moved(old, mine, other) or _reads_what_moved(old, other, mine):
+            return True
     ours, theirs = (_additions(base, side) for side in sides)
     shared = ours.keys() & theirs.keys()
     return any(ours[place] - theirs[place] and theirs[place] - ours[place] for place in shared)
@@ -46,6 +51,18 @@ def _additions(
             elif entry.key and entry.key.has_precedence:
                 found[way, previous].add(mark)
     return found
+
+
+def _reads_what_moved(old: list[Entry], mover: list[Entry], adder: list[Entry]) -> bool:
+    """A value or a class must follow what it is made from, whereas a function may come first."""
+    before, after = (
+        dict.fromkeys(e.key.name for e in entries if e.key and e.key.is_sole and not e.key.sorts)
+        for entries in (old, mover)
+    )
+    pairs = zip(filter(after.__contains__, before), filter(before.__contains__, after), strict=True)
+    moved = {name for pair in pairs if pair[0] != pair[1] for name in pair}
+    new = (e.node for e in adder if moved and e.key and e.key.name not in before)
+    return any(moved & node.words.keys() for node in new if not _CALLABLE.search(node.kind))
 
 
 def _mark(entry: Entry) -> Hashable:

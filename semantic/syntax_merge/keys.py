@@ -168,6 +168,15 @@ def go_cases(switch: Node) -> list[Entry]:
     return switch.entries if switch.child("value") and b"fallthrough" not in switch.words else []
 
 
+def local_imports(block: Node) -> list[Entry]:
+    return [e for e in block.entries if e.node.kind.startswith(("import_", "use_"))]
+
+
+def bounded(node: Node) -> bytes | None:
+    """The type that a Rust `where` says something of."""
+    return (node.child("left") or node).spelling()
+
+
 def keyword_only(parameters: Node) -> list[Entry]:
     stars = ("keyword_separator", "list_splat_pattern")
     return list(dropwhile(lambda entry: entry.node.kind not in stars, parameters.entries))[1:]
@@ -250,7 +259,10 @@ def annotation(node: Node) -> bytes | None:
 
 def inert_attribute(node: Node) -> bytes | None:
     """A Rust attribute that is no macro, which would rewrite what is below it."""
-    known = rb"#!?\[(derive|allow|warn|deny|expect|doc|inline|must_use|non_exhaustive|serde)\b"
+    known = (
+        rb"#!?\[(derive|allow|warn|deny|expect|doc|inline|must_use|non_exhaustive|serde|test"
+        rb"|ignore|should_panic|track_caller|cold|deprecated)\b"
+    )
     found = re.match(known, node.spelling())
     return found and (found[0] if found[1] == b"derive" else node.spelling())
 

@@ -87,6 +87,9 @@ class _Layout:
             for version, a, b in zip(self._versions, left, right, strict=True)
         )
         if ours and theirs:
+            if not base and left.entry.node.kind == "modifiers":
+                # Keywords follow annotations, and stay on the line of the declaration.
+                return theirs if ours.gap.breaks else ours
             kinds = [entry and entry.node.kind for entry in right]
             if base and kinds.count(kinds[0]) == 2:  # A side that put braces there placed them too.
                 gap = (ours if kinds[1] != kinds[0] else theirs).gap

@@ -70,14 +70,21 @@ def _imports(
     return Free(containers, entries, key, b"", is_sole=False)
 
 
+def _interface(node: Node) -> bytes | None:
+    return keys.text(node) if re.match(rb"I[A-Z][a-z]", node.spelling()) else None
+
+
 _PYTHON_BODIES = "module class_definition>block"
 _PYTHON = (
     _imports("module", "import_statement"),
     _imports("module", "import_from_statement", keys.module),
+    _imports("block", "import_statement")._replace(among=keys.local_imports),
+    _imports("block", "import_from_statement", keys.module)._replace(among=keys.local_imports),
     _members(_PYTHON_BODIES, ".*_definition|expression_statement"),
     Free("imported_names import_statement", "dotted_name|aliased_import", keys.last_word),
     Free("set global_statement nonlocal_statement"),
     Free("union_type", separator=b"|"),
+    Free("union_pattern", key=keys.constant, separator=b"|"),
     Free("dictionary", "pair", keys.head),
     Free("argument_list", "keyword_argument", keys.head, after=rb"(?<!OrderedDict)(?<!Enum)"),
     Free("list tuple", "string", after=rb"\b(__all__|__slots__)\s*(:[^=\n]+)?\+?="),
@@ -117,6 +124,7 @@ _SCRIPT = (
 _RUST_BODIES = "source_file declaration_list"
 _RUST = (
     _imports(_RUST_BODIES, "use_declaration", keys.used_path),
+    _imports("block", "use_declaration", keys.used_path)._replace(among=keys.local_imports),
     _imports(_RUST_BODIES, "mod_item|extern_crate_declaration", keys.header),
     _members(
         _RUST_BODIES, "(function|function_signature|struct|enum|trait|type|const|static)_item"
@@ -127,13 +135,14 @@ _RUST = (
     _cases("match_block", attrgetter("entries")),
     Free("use_list", "scoped_.*|identifier", keys.nested_path, is_sole=False),
     Free("use_list"),
+    Free("token_tree", after=rb"\bcfg(_attr)?!?\([^\]]*\b(any|all)"),
     Free("token_tree", "", keys.first_word, after=rb"#\[(serde|arg|clap|command)", sorts=False),
     Free("token_tree", after=rb"[\[ ,](derive|allow|warn|deny|forbid|expect|feature)"),
     Free("field_initializer_list", "(shorthand_)?field_initializer", keys.head_or_text),
     Free("struct_pattern", "field_pattern", keys.name),
     Free("field_declaration_list enum_variant_list", key=keys.name, sorts=False),
-    Free("trait_bounds", separator=b"+"),
-    Free("where_clause", sorts=False),
+    Free("trait_bounds bounded_type", separator=b"+"),
+    Free("where_clause", key=keys.bounded, is_sole=False, sorts=False),
     Free("or_pattern", separator=b"|"),
 )
 _GO = (
@@ -179,8 +188,10 @@ _CSHARP = (
     ),
     Free("attribute_list", "attribute", keys.annotation),
     # A base class must come first, and only custom tells it from an interface.
-    Free("base_list", key=lambda node: keys.text(node) if _is_interface(node) else None),
+    Free("base_list", key=_interface),
+    Free("type_parameter_constraints_clause", "type_parameter_constraint", _interface),
     Free("initializer_expression", "assignment_expression", keys.head),
+    Free("with_expression", "with_initializer", keys.head),
     Free("argument_list attribute_argument_list", key=keys.head),
     _cases("switch_body"),
     Free("switch_expression", "switch_expression_arm", keys.case, sorts=False),
@@ -330,7 +341,7 @@ _ORDERED_DATA = Ordered(
     under=rf"package\.json:/(exports|imports|typesVersions)\b.*|(package\.json|rc[\w.]*):.*/({_TRIED_IN_TURN})",
 )
 _ORDERED_SCRIPT = (
-    Ordered("program", rb"""import["']"""),
+    Ordered("program", rb"""import["']|(export)?(const|let|var)[^=]+=await(?!import\()"""),
     Ordered("object", after=rb"""\b(%b)["']?\s*:""" % _TRIED_IN_TURN.encode()),
 )
 _ORDERED: dict[str, tuple[Ordered, ...]] = {
@@ -355,10 +366,11 @@ _MODIFIERS = (
     "readonly/const lateinit transient volatile synchronized native strictfp unsafe inline "
     "suspend/async data partial"
 )
-_JAVA_MODIFIERS = (
-    "public/protected/private default static abstract/final/sealed transient volatile "
-    "synchronized native strictfp"
-)
+_OWN_MODIFIERS = {
+    "java": "public/protected/private default static abstract/final/sealed transient volatile "
+    "synchronized native strictfp",
+    "rust": "default const/async unsafe",
+}
 # The first word of each cannot stand with the others.
 _RIVALS = {
     "java": "final volatile, default static abstract, abstract private static native synchronized",
@@ -382,10 +394,6 @@ _OPENING = 16  # tokens that tell what an entry is
 _DATA = frozenset({"json", "jsonc", "yaml", "yaml-stream", "toml"})
 _KEYED = frozenset({"pair", "block_mapping_pair", "flow_pair", "table", "table_array_element"})
 _RECORDS = frozenset({"array", "block_sequence", "flow_sequence", "list", "document", "element"})
-
-
-def _is_interface(node: Node) -> bool:
-    return re.match(rb"I[A-Z][a-z]", node.spelling()) is not None
 
 
 def data_key(language: str, node: Node) -> str:
@@ -453,7 +461,7 @@ def _rules(language: str, parent: str, kind: str) -> list[Free]:
 
 @cache
 def _modifiers(language: str) -> dict[bytes, Key]:
-    groups = (_JAVA_MODIFIERS if language == "java" else _MODIFIERS).encode().split()
+    groups = _OWN_MODIFIERS.get(language, _MODIFIERS).encode().split()
     rows = (row.split() for row in _RIVALS.get(language, "").encode().split(b",") if row)
     rivals = {first: frozenset(others) for first, *others in rows}
     return {

@@ -24,12 +24,12 @@ _PROSE = frozenset({"text", "jsx_text"})
 _HOLES = frozenset({"interpolation", "template_substitution"})
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
 _TAGS = frozenset({"start_tag", "self_closing_tag"})
-_CHAINS = frozenset({"union_type", "intersection_type", "or_pattern"})
+_CHAINS = frozenset({"union_type", "intersection_type", "bounded_type", "or_pattern"})
 _SEPARATORS = {
     **dict.fromkeys(("union_type", "or_pattern", "catch_type", "union_pattern"), ("|",)),
     **dict.fromkeys(("interface_body", "object_type", "class_body"), (",", ";")),
     **dict.fromkeys(("intersection_type", "type_bound"), ("&",)),
-    "trait_bounds": ("+",),
+    **dict.fromkeys(("trait_bounds", "bounded_type"), ("+",)),
 }
 _EITHER_QUOTE = frozenset({"python", "javascript", "typescript", "tsx", "html", "css"})
 _PLAIN_STRING = re.compile(rb"'([^'\"\\\n]*)'")
@@ -130,7 +130,7 @@ class _Reader:
         parts = list(self.parts(node, part.start, part.stop))
         if part.kind in _TAGS and any(map(self._is_unbalanced, parts)):
             return []  # HTML's grammar cuts `a={b + c}` and `{% if a %}` into attributes.
-        if part.kind == "import_from_statement":
+        if part.kind in ("import_from_statement", "future_import_statement"):
             first = [each.kind for each in parts].index("import") + 1
             return [*parts[:first], group("imported_names", parts[first:])]
         if part.kind == "token_tree":

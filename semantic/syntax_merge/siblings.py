@@ -120,6 +120,12 @@ class Siblings:
         if _are_free(ours) and _are_free(theirs):
             self._check_replacements(region, ours, theirs)
             return self._interleaved(region, ours, theirs)
+        if self._kind == "preamble" and region.start == region.stop:
+            for notes, code in ((ours, theirs), (theirs, ours)):
+                if {r.entry.node.is_comment for r in notes} == {True} and not any(
+                    r.entry.node.is_comment for r in code
+                ):
+                    return notes + code
         self._check_order(region)
         is_first = [next((e[:2] for e in edits if e.new), (0, 0)) for edits in region[2:]]
         return ours + theirs if is_first[0] < is_first[1] else theirs + ours

@@ -16,6 +16,7 @@ T = TypeVar("T")
 MARGIN = b"\0"
 """Stands for the indent in the later lines of a comment, or of other text that moves with it."""
 END = "end of file"
+_MODIFIERS = frozenset({"modifiers", "attribute_list"})
 _WORD = re.compile(rb"[\w\x80-\xff]")
 
 
@@ -187,7 +188,9 @@ class Writer:
             if entry.before:
                 self._write(entry.before, inner)
                 inner = self._space(entry.inner_gap, inner)
-            if entry.is_new and (entry.gap.breaks or entry is node.entries[0]):
+            # Modifiers belong to their declaration, whatever the other side made of its line.
+            is_loose = entry.is_new and _MODIFIERS.isdisjoint((node.kind, entry.node.kind))
+            if is_loose and (entry.gap.breaks or entry is node.entries[0]):
                 self.new_lines.append(self._line)
             self._write(entry.node, inner)
             if entry.separator:
