@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .merges import merge
     from .moved_files import link_moves, pair_files
     from .outlines import outline
+    from .partial_merges import merge_partly
     from .references import Break, Need, Part
     from .selection import select
     from .shares import hunk_symbols
@@ -60,6 +61,7 @@ __all__ = [
     "label_many",
     "link_moves",
     "merge",
+    "merge_partly",
     "needs",
     "outline",
     "pair_files",
@@ -77,6 +79,7 @@ _HOMES = {
     "label_many": "labels",
     "link_moves": "moved_files",
     "merge": "merges",
+    "merge_partly": "partial_merges",
     "needs": "uses",
     "outline": "outlines",
     "pair_files": "moved_files",
