@@ -17,7 +17,7 @@ from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.formats.folder import DiskFolder
-from cowtask.runner.git.formats.index import GitEntry, Index, parse_index, updated
+from cowtask.runner.git.formats.index import GitEntry, SortedIndex, parse_index
 from cowtask.runner.git.formats.index import item as index_item
 from cowtask.runner.git.formats.unpack import BLOB, COMMIT
 from cowtask.runner.git.store import ObjectStore
@@ -112,7 +112,7 @@ class Git:
         for path, data in files.items():
             disk.make_folders((folder / "files" / path).parent)
             disk.write_file(folder / "files" / path, data)
-        disk.write_file(folder / "index", updated(Index([]), staged, 0))
+        disk.write_file(folder / "index", SortedIndex().updated(staged, 0))
 
     def _convert(
         self, folder: Path, env: dict[str, str], *arguments: str, given: bytes = b""

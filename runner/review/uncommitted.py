@@ -17,10 +17,9 @@ from typing import Literal, NamedTuple
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GITLINK, GitEntry, Index, item, read_index
+from cowtask.runner.git.formats.index import GITLINK, GitEntry, SortedIndex
 from cowtask.runner.git.private.record import load_state, record_of
 from cowtask.runner.git.work import GitFileChange
 from cowtask.runner.patch import Change, Entry, Patch, is_file, is_leaf
@@ -108,7 +107,7 @@ class Uncommitted:
 
     def is_staged_work(self, path: str) -> bool:
         """Whether the user's index has something at `path` that their HEAD has not."""
-        return item(self._staged.get(self._name(path))) not in (None, self._at(self._tip, path))
+        return self._index.entry(self._name(path)) not in (None, self._at(self._tip, path))
 
     def _holds(self, path: str, origin: str, change: Change) -> bool:
         """Whether a change at `path` holds what the user did at `origin`."""
@@ -133,8 +132,8 @@ class Uncommitted:
     def _versions(self, path: str, head: Entry | None) -> Iterator[Entry | None]:
         """The user's file and what they had staged, where those hold work of theirs."""
         name = self._name(path)
-        staged = self._commits.entry(self._repository, item(self._staged.get(name)))
-        removed = name not in self._stats and not name.startswith(self._collapsed)
+        staged = self._commits.entry(self._repository, self._index.entry(name))
+        removed = not self._index.row(name) and not name.startswith(self._collapsed)
         if (staged or removed) and staged != head and not self._committed_since(path, staged):
             yield staged
         yield from self._users_file(path, head)
@@ -209,12 +208,13 @@ class Uncommitted:
     def _git_found_clean(self, path: str, entry: Entry | None) -> bool:
         """A filter can make a file differ from its blob in any way, so the index's stat decides."""
         name, found = self._name(path), self._task.frozen.find(path)
-        if not (entry and found and name in self._stats) or path in self._task.frozen.rewritten:
+        row = self._index.row(name)
+        if not (entry and found and row) or path in self._task.frozen.rewritten:
             return False
-        seconds, nanoseconds, mode, size = struct.unpack_from(">8xII8xI8xI", self._stats[name])
+        seconds, nanoseconds, mode, size = struct.unpack_from(">8xII8xI8xI", row)
         seen = (seconds * 10**9 + nanoseconds, size, mode & stat.S_IXUSR)
         now = (found.stat.mtime, found.stat.size % 2**32, found.stat.mode & stat.S_IXUSR)
-        unstaged = item(self._staged.get(name)) == self._at(self._tip, path)
+        unstaged = self._index.entry(name) == self._at(self._tip, path)
         return seen == now and unstaged and entry == self._frozen_entry(path)
 
     def _frozen_entry(self, path: str) -> Entry | None:
@@ -263,16 +263,8 @@ class Uncommitted:
         return self._users_tip(self._repository)
 
     @cached_property
-    def _index(self) -> Index:
-        return read_index(DiskFolder(self._record))
-
-    @cached_property
-    def _staged(self) -> dict[bytes, bytes]:
-        return self._index.staged()
-
-    @cached_property
-    def _stats(self) -> dict[bytes, bytes]:
-        return dict(self._index.rows)
+    def _index(self) -> SortedIndex:
+        return SortedIndex.read(DiskFolder(self._record))
 
     @cached_property
     def _skipped(self) -> set[bytes]:
@@ -280,7 +272,7 @@ class Uncommitted:
 
     @cached_property
     def _collapsed(self) -> tuple[bytes, ...]:
-        return sparse_folders(self._index)
+        return self._index.sparse_folders()
 
     @cached_property
     def _moved(self) -> dict[str, str | None]:

@@ -165,7 +165,9 @@ def is_ignored(
     return before.ignored(path, is_folder if was_folder is None else was_folder)
 
 
-def base_ignores(task: OpenTask) -> Ignores:
+def base_ignores(task: OpenTask, name: str | None = None) -> Ignores:
+    """The answers are remembered under `name`, which by default is the task's own."""
+
     def read(path: str) -> bytes | None:
         if path not in task.overrides:
             return read_small(task.frozen, path)
@@ -173,7 +175,9 @@ def base_ignores(task: OpenTask) -> Ignores:
         return task.state.store.read(entry, path) if entry and is_file(entry) else None
 
     index, root = task.copy_folder / "git" / "index", task.state.root
-    return Ignores(read, lambda: outer_rules(root), index, task.state.cache, f"base {task.id}")
+    return Ignores(
+        read, lambda: outer_rules(root), index, task.state.cache, name or f"base {task.id}"
+    )
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import sqlite3
 import stat
 import struct
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -77,6 +77,14 @@ def unpack(row: Row | None) -> dict[str, Stat]:
     end = _names_at(row)
     stats = map(Stat._make, _STAT.iter_unpack(row[_STATS_AT:end]))
     return dict(zip(os.fsdecode(row[end:]).split("\0"), stats, strict=False))
+
+
+def raw_entries(row: Row | None) -> Iterable[tuple[bytes, tuple[int, ...]]]:
+    """Each name with the fields of its `Stat`, at a fraction of the cost of `unpack`."""
+    if row is None:
+        return ()
+    end = _names_at(row)
+    return zip(row[end:].split(b"\0"), _STAT.iter_unpack(row[_STATS_AT:end]), strict=False)
 
 
 def pack(entries: dict[str, Stat]) -> Row:

@@ -5,9 +5,10 @@ pygit2 and dulwich are not used, because both refuse a split or a sparse index t
 
 import hashlib
 import os
+import re
 import struct
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -22,8 +23,10 @@ _LONGEST = 0xFFF
 _INTENT_TO_ADD = 0x2000
 _SKIP_WORKTREE = 0x4000
 _LONGEST_PATH = 4096
-# Parsing an index costs about as much as this many searches through its raw bytes.
-_SEARCHES = 16
+# Splitting an index costs about as much as this many searches through its raw bytes.
+_SEARCHES = 8
+# With SHA-1. The flags say where the name begins, and it is padded with NULs to a multiple of 8.
+_ENTRY = rb"(?s)(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*+.{8}|.+"
 
 
 class GitEntry(NamedTuple):
@@ -58,6 +61,120 @@ class Index(NamedTuple):
         return {name for name, row in self.rows if _extra_flags(row, flags) & _SKIP_WORKTREE}
 
 
+class SortedIndex:
+    """An index for finding and replacing a few entries, at little cost for each of the others.
+
+    It takes git's order and name lengths on trust, so what a copy has staged is not read this way.
+    """
+
+    def __init__(self, entries: Sequence[bytes] = (), hash_size: int = 20) -> None:
+        """Each entry is as it stands in a file of version 2 or 3."""
+        self._entries, self.hash_size, self._flags = entries, hash_size, _STAT + hash_size
+
+    @classmethod
+    def read(cls, folder: Folder) -> "SortedIndex":
+        return cls.parse(read(folder, "index", LARGE), folder)
+
+    @classmethod
+    def parse(cls, data: bytes | None, folder: Folder) -> "SortedIndex":
+        if entries := data and _split(data):
+            return cls(entries)
+        rows, hash_size = parse_index(data, folder)
+        rows.sort(key=lambda row: row[0])
+        return cls([_joined(name, row, hash_size) for name, row in rows], hash_size)
+
+    def row(self, name: bytes) -> bytes | None:
+        """It begins with the stat that git has recorded."""
+        start, stop = self._span(name)
+        return self._entries[stop - 1] if start < stop else None
+
+    def entry(self, name: bytes) -> GitEntry | None:
+        """What is staged at a path."""
+        row = self.row(name)
+        return item(row[24:28] + row[_STAT : self._flags]) if row and self._is_staged(row) else None
+
+    def names_from(self, prefix: bytes) -> Iterator[bytes]:
+        for at in range(self._span(prefix)[0], len(self._entries)):
+            if not (name := self._name(self._entries[at])).startswith(prefix):
+                return
+            yield name
+
+    def rows(self) -> dict[bytes, bytes]:
+        return dict(zip(self._names, self._entries, strict=True))
+
+    def staged(self) -> dict[bytes, bytes]:
+        """As `Index.staged`."""
+        flags = self._flags
+        return {
+            name: row[24:28] + row[_STAT:flags]
+            for name, row in zip(self._names, self._entries, strict=True)
+            if not row[flags] & 0x70 or self._is_staged(row)
+        }
+
+    def unmerged(self) -> set[bytes]:
+        return {self._name(row) for row in self._flagged if row[self._flags] & 0x30}
+
+    def skipped(self) -> set[bytes]:
+        return {self._name(row) for row in self._flagged if self._extra(row) & _SKIP_WORKTREE}
+
+    def sparse_folders(self) -> tuple[bytes, ...]:
+        """The folders that a sparse index lists in place of their files. Git skips them all."""
+        return tuple(sorted(name for name in self.skipped() if name.endswith(b"/")))
+
+    def updated(self, updates: Mapping[str, GitEntry | None], written: int) -> bytes:
+        """The file with these paths set or removed. Git rebuilds the caches left out.
+
+        Git distrusts entries as young as the second in which the index was `written`. A newer file
+        would make it trust them, so they lose their size, which has the same effect.
+        """
+        young, skipped = min(written, 0xFFFFFFFF).to_bytes(4), self.skipped()
+        old = [
+            row if row[8:12] < young else row[:36] + bytes(4) + row[_STAT:] for row in self._entries
+        ]
+        entries: list[bytes] = []
+        position = 0
+        for name, new in sorted((os.fsencode(path), new) for path, new in updates.items()):
+            start, stop = self._span(name)
+            entries += old[position:start]
+            position = stop
+            if new is not None:
+                # With no stat data, git compares the content the next time it looks.
+                row = struct.pack(">24xI12x", new.mode) + bytes.fromhex(new.oid)
+                sparse = struct.pack(">HH", _EXTENDED, _SKIP_WORKTREE)
+                row += sparse if name in skipped else b"\0\0"
+                entries.append(_joined(name, row, self.hash_size))
+        entries += old[position:]
+        flags = self._flags
+        extended = [row for row in entries if row[flags] & 0x40] if self._flagged else []
+        is_sparse = any(self._name(row).endswith(b"/") for row in extended)
+        header = struct.pack(">4sII", b"DIRC", 3 if extended else 2, len(entries))
+        body = b"".join((header, *entries, b"sdir\0\0\0\0" * is_sparse))
+        return body + _checksum(body, self.hash_size)
+
+    def _span(self, name: bytes) -> tuple[int, int]:
+        start = bisect_left(self._entries, name, key=self._name)
+        return start, bisect_right(self._entries, name, start, key=self._name)
+
+    def _name(self, row: bytes) -> bytes:
+        return row[self._flags + (4 if row[self._flags] & 0x40 else 2) :].rstrip(b"\0")
+
+    def _extra(self, row: bytes) -> int:
+        return row[self._flags + 2] << 8 if row[self._flags] & 0x40 else 0
+
+    def _is_staged(self, row: bytes) -> bool:
+        return not (row[self._flags] & 0x30 or self._extra(row) & _INTENT_TO_ADD)
+
+    @cached_property
+    def _names(self) -> list[bytes]:
+        return list(map(self._name, self._entries))
+
+    @cached_property
+    def _flagged(self) -> list[bytes]:
+        """The few entries that are in conflict or have further flags."""
+        flags = self._flags
+        return [row for row in self._entries if row[flags] & 0x70]
+
+
 class Tracked:
     """The paths in one index file, read when first asked for. An unreadable index has none."""
 
@@ -69,15 +186,10 @@ class Tracked:
     def holds(self, path: str) -> bool:
         """Whether `path`, or anything under it, is in the index."""
         name = os.fsencode(path).rstrip(b"/")
-        if not name:
-            return bool(self._names)
-        if self._surely_lacks(name):
+        if not self._data or (name and self._surely_lacks(name)):
             return False
-        return self._next(name) == name or self._next(name + b"/").startswith(name + b"/")
-
-    def _next(self, name: bytes) -> bytes:
-        position = bisect_left(self._names, name)
-        return self._names[position] if position < len(self._names) else b""
+        index = self._index
+        return bool(index.row(name)) or any(index.names_from(name and name + b"/"))
 
     def _surely_lacks(self, name: bytes) -> bool:
         self._searches += 1
@@ -101,11 +213,11 @@ class Tracked:
             return b""
 
     @cached_property
-    def _names(self) -> list[bytes]:
+    def _index(self) -> SortedIndex:
         try:
-            return sorted(name for name, _ in parse_index(self._data, self._folder).rows)
+            return SortedIndex.parse(self._data, self._folder)
         except Unreadable:
-            return []
+            return SortedIndex()
 
 
 def is_index_file(name: str) -> bool:
@@ -140,38 +252,31 @@ def parse_index(data: bytes | None, folder: Folder) -> Index:
     raise Unreadable("the index is damaged")
 
 
-def updated(index: Index, updates: Mapping[str, GitEntry | None], written: int) -> bytes:
-    """The file for `index` with these paths set or removed. Git rebuilds the caches left out.
+def _checksum(body: bytes | memoryview, hash_size: int) -> bytes:
+    return hashlib.new("sha1" if hash_size == 20 else "sha256", body).digest()
 
-    Git distrusts entries as young as the second in which the index was `written`. A newer file
-    would make it trust them, so they lose their size, which has the same effect.
-    """
-    named = {os.fsencode(path): new for path, new in updates.items()}
-    skipped = index.skipped()
-    young = min(written, 0xFFFFFFFF).to_bytes(4)
-    rows = [
-        (name, row if row[8:12] < young else row[:36] + bytes(4) + row[_STAT:])
-        for name, row in index.rows
-        if name not in named
-    ]
-    for name, new in named.items():
-        if new is not None:
-            # With no stat data, git compares the content the next time it looks.
-            row = struct.pack(">24xI12x", new.mode) + bytes.fromhex(new.oid)
-            sparse = struct.pack(">HH", _EXTENDED, _SKIP_WORKTREE)
-            rows.append((name, row + (sparse if name in skipped else b"\0\0")))
-    rows.sort(key=lambda row: row[0])
-    flags = _STAT + index.hash_size
-    version = 3 if any(len(row) > flags + 2 for _, row in rows) else 2
-    parts = [struct.pack(">4sII", b"DIRC", version, len(rows))]
-    for name, row in rows:
-        bits = (row[flags] & 0xF0) << 8 | min(len(name), _LONGEST)
-        padding = bytes(8 - (len(row) + len(name)) % 8)
-        parts.append(row[:flags] + bits.to_bytes(2) + row[flags + 2 :] + name + padding)
-    if any(name.endswith(b"/") for name, _ in rows):
-        parts.append(b"sdir\0\0\0\0")
-    body = b"".join(parts)
-    return body + hashlib.new("sha1" if index.hash_size == 20 else "sha256", body).digest()
+
+def _joined(name: bytes, row: bytes, hash_size: int) -> bytes:
+    flags = _STAT + hash_size
+    bits = (row[flags] & 0xF0) << 8 | min(len(name), _LONGEST)
+    padding = bytes(8 - (len(row) + len(name)) % 8)
+    return row[:flags] + bits.to_bytes(2) + row[flags + 2 :] + name + padding
+
+
+def _split(data: bytes) -> list[bytes] | None:
+    """The entries, if this is the usual kind of index and is whole."""
+    if not data.startswith((b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")):
+        return None
+    end, count = len(data) - 20, int.from_bytes(data[8:12])
+    if _checksum(memoryview(data)[:end], 20) != data[end:]:
+        return None
+    entries = re.compile(_ENTRY).findall(data, 12, end)[:count]
+    if len(entries) != count or (entries and (len(entries[-1]) < 64 or len(entries[-1]) % 8)):
+        return None
+    at = 12 + sum(map(len, entries))
+    while at < end and (data[at : at + 1].isupper() or data.startswith(b"sdir", at)):
+        at += 8 + int.from_bytes(data[at + 4 : at + 8])
+    return entries if at == end else None
 
 
 def _extra_flags(row: bytes, flags: int) -> int:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cowtask.runner.git.formats import files, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, walk
-from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
+from cowtask.runner.git.formats.index import GitEntry, SortedIndex, item
 from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.private.record import load_state, record_of, save_state
 from cowtask.runner.git.work import to_item
@@ -52,8 +52,8 @@ class GitUpdate(NamedTuple):
         """Whether the base with this record has all that the update gives it."""
         if (base := load_state(record)) is None:
             return False
-        values, staged = all_refs(base), read_index(DiskFolder(record)).staged()
-        if any(item(staged.get(os.fsencode(p))) != new for p, (_, new) in self.base_staged.items()):
+        values, index = all_refs(base), SortedIndex.read(DiskFolder(record))
+        if any(index.entry(os.fsencode(p)) != new for p, (_, new) in self.base_staged.items()):
             return False
         moved = all(values.get(ref, "") == new for ref, (_, new) in self.base_refs.items())
         return moved and base.start == self.start[1]
@@ -131,10 +131,9 @@ def advance_base(update: GitUpdate, record: Path) -> None:
 
 def _index_after(git: Folder, moves: IndexMoves) -> bytes:
     """An entry that is no longer the expected one was staged since, and stays."""
-    index, found = read_index(git), git.entries("").get("index")
-    staged = index.staged()
-    due = {p: new for p, (old, new) in moves.items() if item(staged.get(os.fsencode(p))) == old}
-    return updated(index, due, found.mtime // 10**9 if found else 0)
+    index, found = SortedIndex.read(git), git.entries("").get("index")
+    due = {p: new for p, (old, new) in moves.items() if index.entry(os.fsencode(p)) == old}
+    return index.updated(due, found.mtime // 10**9 if found else 0)
 
 
 def _swapped(moves: Mapping[str, tuple[T, T]]) -> dict[str, tuple[T, T]]:

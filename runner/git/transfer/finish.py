@@ -16,7 +16,7 @@ from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, files, refs
 from cowtask.runner.git.formats.files import UNSHARED, Sharing, sharing_of
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GitEntry, item, read_index, updated
+from cowtask.runner.git.formats.index import GitEntry, SortedIndex
 from cowtask.runner.git.formats.locks import locked
 from cowtask.runner.git.formats.refs import NO_OBJECT
 from cowtask.runner.git.formats.state import no_repository
@@ -252,19 +252,21 @@ def update_index(
     git: Path, updates: Iterable[tuple[str, GitEntry | None, GitEntry | None]], sharing: Sharing
 ) -> None:
     """Replace each entry that is still what the plan found."""
-    index = read_index(DiskFolder(git, trusted=True))
-    staged = index.staged()
-    due = {path: new for path, old, new in updates if item(staged.get(os.fsencode(path))) == old}
-    set_index_entries(git, due, sharing)
+    index = SortedIndex.read(DiskFolder(git, trusted=True))
+    due = {path: new for path, old, new in updates if index.entry(os.fsencode(path)) == old}
+    set_index_entries(git, due, sharing, index)
 
 
 def set_index_entries(
-    git: Path, entries: dict[str, GitEntry | None], sharing: Sharing = UNSHARED
+    git: Path,
+    entries: dict[str, GitEntry | None],
+    sharing: Sharing = UNSHARED,
+    index: SortedIndex | None = None,
 ) -> None:
     if entries:
         written = int((git / "index").stat().st_mtime) if (git / "index").exists() else 0
-        index = read_index(DiskFolder(git, trusted=True))
-        files.replace(git / "index", updated(index, entries, written), sharing, flush=False)
+        index = index or SortedIndex.read(DiskFolder(git, trusted=True))
+        files.replace(git / "index", index.updated(entries, written), sharing, flush=False)
 
 
 def set_config(dirs: GitDirs, settings: dict[str, list[str]]) -> None:

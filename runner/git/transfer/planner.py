@@ -8,13 +8,13 @@ import stat
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GitEntry, Index, item, read_index
+from cowtask.runner.git.formats.index import GitEntry, SortedIndex
 from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.private.settings import fits_base
 from cowtask.runner.git.store import ObjectStore
@@ -163,7 +163,7 @@ class Planner:
             for change in self._index_lines:
                 self._otherwise.setdefault(change, LineResult(change, "diverted", note))
         elif plan["base_index"] and not self._choice.forecast:
-            base = read_index(DiskFolder(Path(plan["record"])))
+            base = SortedIndex.read(DiskFolder(Path(plan["record"])))
             plan["index"] = _index_updates(
                 self._user_index,
                 base,
@@ -182,7 +182,7 @@ class Planner:
             return ""
         if self._user_index.unmerged():
             return "your index has conflicts"
-        collapsed = sparse_folders(self._user_index)
+        collapsed = self._user_index.sparse_folders()
         if any(os.fsencode(path).startswith(collapsed) for path, _ in self._plan["base_index"]):
             return "the commits reach outside your sparse checkout"
         return ""
@@ -209,8 +209,12 @@ class Planner:
         return self._store.between(self._moves.old_tip, self._moves.new_tip)
 
     @cached_property
-    def _user_index(self) -> Index:
-        return read_index(DiskFolder(self._dirs.git, trusted=True)) if self._dirs else Index([])
+    def _user_index(self) -> SortedIndex:
+        return (
+            SortedIndex.read(DiskFolder(dirs.git, trusted=True))
+            if (dirs := self._dirs)
+            else SortedIndex()
+        )
 
     @cached_property
     def _not_checked_out(self) -> set[bytes]:
@@ -234,33 +238,32 @@ Update = tuple[str, GitEntry | None, GitEntry | None]
 
 
 def _index_updates(
-    user: Index,
-    base: Index,
+    user: SortedIndex,
+    base: SortedIndex,
     committed: Sequence[GitFileChange],
     staged: Sequence[GitFileChange],
     old_head: str | None,
     store: ObjectStore,
 ) -> list[Update]:
     """`committed` leads from the old HEAD to the new one, and `staged` on to the copy's index."""
-    users, bases = user.staged(), base.staged()
     heads = {path: (before, after) for path, before, after in committed}
     wanted = {path: after for path, _, after in (*committed, *staged)}
     updates = []
     for path, target in wanted.items():
-        mine = item(users.get(os.fsencode(path)))
+        mine = user.entry(os.fsencode(path))
         old, new = heads[path] if path in heads else (store.item_at(old_head, path),) * 2
         if mine not in (old, new):
             # The user has staged something here.
             if old == new:
                 continue
-            seen = mine == item(bases.get(os.fsencode(path)))
+            seen = mine == base.entry(os.fsencode(path))
             merged = _merged(old, new, mine, store)
             # What the command saw staged and then committed over, git would have replaced too.
             if merged != new or not seen:
                 target = merged or (target if seen else mine)
         if target != mine:
             updates.append((path, mine, target))
-    return without_clashes(updates, users)
+    return without_clashes(updates, user)
 
 
 def _merged(
@@ -283,17 +286,19 @@ def _merged(
     return GitEntry(int(merged["file"].mode), str(merged["file"].id))
 
 
-def without_clashes(updates: list[Update], users: dict[bytes, bytes]) -> list[Update]:
+def without_clashes(updates: list[Update], users: SortedIndex) -> list[Update]:
     """A path cannot be both a file and a folder. What the user staged there wins."""
     changed = {os.fsencode(path): new for path, _, new in updates}
-    final = {name for name in users if name not in changed}
-    final.update(name for name, new in changed.items() if new)
-    ordered = sorted(final)
+    added = sorted(name for name, new in changed.items() if new)
+
+    def stays(name: bytes) -> bool:
+        return bool(changed[name] if name in changed else users.entry(name))
 
     def clashes(name: bytes) -> bool:
-        below = ordered[bisect_left(ordered, name + b"/") :][:1]
+        below = added[bisect_left(added, name + b"/") :][:1]
         above = (name[:at] for at, byte in enumerate(name) if byte == ord("/"))
-        return any(n.startswith(name + b"/") for n in below) or not final.isdisjoint(above)
+        others = chain(above, users.names_from(name + b"/"))
+        return any(n.startswith(name + b"/") for n in below) or any(map(stays, others))
 
     return [
         (path, old, new)

@@ -2,10 +2,9 @@
 
 import os
 
-from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder
-from cowtask.runner.git.formats.index import item, read_index
+from cowtask.runner.git.formats.index import SortedIndex
 from cowtask.runner.git.transfer.plan import Move, RepositoryPlan, UserRefs
 from cowtask.runner.git.transfer.planner import Update, without_clashes
 from cowtask.runner.git.user_repository import GitDirs
@@ -49,19 +48,19 @@ def add_move(
 
 def _index_updates(move: Move, versions: Versions, dirs: GitDirs) -> list[Update]:
     """What the user has staged stays staged, on top of the new commit."""
-    index = read_index(DiskFolder(dirs.git, trusted=True))
+    index = SortedIndex.read(DiskFolder(dirs.git, trusted=True))
     if index.unmerged():
         raise Blocked("your index has conflicts")
-    staged, collapsed = index.staged(), sparse_folders(index)
+    collapsed = index.sparse_folders()
     updates = []
     for path, old, new in versions.store.between(move["old"], move["new"]):
         if os.fsencode(path).startswith(collapsed):
             raise Blocked(f"{path} is outside your sparse index")
-        mine = item(staged.get(os.fsencode(path)))
+        mine = index.entry(os.fsencode(path))
         try:
             merged = versions.merge(path, old, mine, new)
         except Conflict:
             raise StagedConflict(path) from None
         if merged != mine:
             updates.append((path, mine, merged))
-    return without_clashes(updates, staged)
+    return without_clashes(updates, index)

@@ -7,16 +7,16 @@ differs from the workspace are written into its copy and its base, so the cost f
 import os
 import struct
 from collections.abc import Iterator, Mapping
+from stat import S_ISDIR
 
 from cowtask.runner.apply.merge import SYNC_SIDES
 from cowtask.runner.apply.plan import Part, plan, plan_parts
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.git import program, user_repository
-from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import fsck, refs
 from cowtask.runner.git.formats.folder import DiskFolder
-from cowtask.runner.git.formats.index import GITLINK, GitEntry, Index, item, read_index
-from cowtask.runner.git.private.update import GitUpdate, ref_moves
+from cowtask.runner.git.formats.index import GITLINK, SortedIndex, item
+from cowtask.runner.git.private.update import GitUpdate, index_moves, ref_moves
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import FOLDER, Change, Entry, is_file, is_folder
 from cowtask.runner.state.secret_files import holds_secrets
@@ -28,11 +28,11 @@ from cowtask.runner.tasks.commits.versions import Version
 from cowtask.runner.tasks.ignores import base_ignores, is_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
-from cowtask.sandbox.paths import ancestors, join
-from cowtask.sandbox.shadow.index import unpack
-from cowtask.sandbox.tree import Stat
+from cowtask.sandbox.paths import ancestors
+from cowtask.sandbox.shadow.index import raw_entries, unpack
 
 _FOLLOWED = (refs.BRANCHES, "refs/remotes/")
+_RECORDED = struct.Struct(">IIII20xI")
 
 
 def origin_named(state: State, name: str) -> Origin:
@@ -65,22 +65,20 @@ def head_for(origin: Origin, values: Mapping[str, str]) -> tuple[str, str]:
 def start(task: OpenTask, origin: Origin) -> None:
     """Turn a copy that was just frozen into a checkout of its origin."""
     with reading_git(), Repository(task, *private_git.repository_of(task)) as repository:
-        base, index = repository.base, read_index(DiskFolder(repository.record))
-        if sparse_folders(index):
+        base, index = repository.base, SortedIndex.read(DiskFolder(repository.record))
+        if index.sparse_folders():
             hint = "`git sparse-checkout reapply --no-sparse-index` turns it off"
             raise TaskError("--from does not work with a sparse index", hint=hint)
         head, commit = head_for(origin, base.refs)
-        wanted, staged = repository.store.listing(commit), index.staged()
-        paths = {*wanted, *(os.fsdecode(name) for name, _ in index.rows)}
-        now = {path: item(staged.get(os.fsencode(path))) for path in paths}
-        moves = {
-            path: (old, wanted.get(path))
-            for path, old in now.items()
-            if old is None or old != wanted.get(path)
-        }
-        differing = {*moves, *_unlike_the_index(task, index, wanted)}
-        differing -= set(map(os.fsdecode, index.skipped()))
-        patch = files_of(repository, {path: wanted.get(path) for path in differing}, commit)
+        wanted, staged = repository.store.as_staged(commit), index.staged()
+        rows = index.rows()
+        moves = index_moves(staged, wanted)
+        # These are in conflict, or only meant to be added.
+        for name in rows.keys() - staged.keys():
+            moves[os.fsdecode(name)] = None, item(wanted.get(name))
+        differing = {*map(os.fsencode, moves), *_unlike_the_index(task, rows, wanted)}
+        versions = {os.fsdecode(n): item(wanted.get(n)) for n in differing - index.skipped()}
+        patch = files_of(repository, versions, commit)
         parts = [Part(patch, patch)]
         planned = plan_parts(task.state, parts, task.copy(), task.base(), SYNC_SIDES, markers=False)
         planned.refuse_conflicts(
@@ -129,36 +127,34 @@ def files_of(
 
 
 def _unlike_the_index(
-    task: OpenTask, index: Index, wanted: Mapping[str, GitEntry]
-) -> Iterator[str]:
+    task: OpenTask, rows: Mapping[bytes, bytes], wanted: Mapping[bytes, bytes]
+) -> Iterator[bytes]:
     """The tracked files that the user may have edited or deleted, and the untracked ones."""
-    rows, unseen = dict(index.rows), set(wanted)
+    unseen = set(wanted)
     written = DiskFolder(private_git.record_folder(task)).entries("").get("index")
     frozen, folders = task.frozen.index(), [""]
-    holding = {above for path in wanted for above in ancestors(path)}
-    with base_ignores(task) as ignores:
+    holding = {os.fsdecode(folder) for folder in {name.rpartition(b"/")[0] for name in wanted}}
+    holding.update([above for folder in holding for above in ancestors(folder)])
+    with base_ignores(task, "checkout") as ignores:
         while folders:
             folder = folders.pop()
-            for name, found in unpack(frozen.get(folder)).items():
-                path, row = join(folder, name), rows.get(os.fsencode(join(folder, name)))
-                if is_git(path) or system_of(path):
+            above = os.fsencode(folder) + b"/" if folder else b""
+            for last, (_, size, mtime, ctime, mode) in raw_entries(frozen.get(folder)):
+                row = rows.get(name := above + last)
+                # As git judges it. A file that is as young as the index may have changed unseen.
+                if row and written and mtime < written.mtime:
+                    changed, changed_ns, modified, modified_ns, length = _RECORDED.unpack_from(row)
+                    times = changed * 10**9 + changed_ns, modified * 10**9 + modified_ns
+                    if times == (ctime, mtime) and length == size % 2**32 and not S_ISDIR(mode):
+                        unseen.discard(name)
+                        continue
+                if is_git(path := os.fsdecode(name)) or system_of(path):
                     continue
-                if found.is_folder:
-                    is_repository = ".git" in unpack(frozen.get(path))
-                    if path in holding or not (is_repository or ignores.ignored(path, True)):
+                if S_ISDIR(mode):
+                    if path in holding or not (
+                        ".git" in unpack(frozen.get(path)) or ignores.ignored(path, True)
+                    ):
                         folders.append(path)
-                elif row:
-                    if written and _is_unchanged(found, row, written):
-                        unseen.discard(path)
-                    else:
-                        yield path
-                elif not (ignores.ignored(path, False) or holds_secrets(task.state, path)):
-                    yield path
+                elif row or not (ignores.ignored(path, False) or holds_secrets(task.state, path)):
+                    yield name
     yield from unseen
-
-
-def _is_unchanged(found: Stat, row: bytes, index: Stat) -> bool:
-    """As git judges it. A file that is as young as the index may have changed unseen."""
-    changed, changed_ns, modified, modified_ns, size = struct.unpack_from(">IIII20xI", row)
-    recorded = (changed * 10**9 + changed_ns, modified * 10**9 + modified_ns, size)
-    return recorded == (found.ctime, found.mtime, found.size % 2**32) and found.mtime < index.mtime

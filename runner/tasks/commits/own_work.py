@@ -14,10 +14,9 @@ from functools import cached_property
 from cowtask.runner.apply.merge import COMMIT_SIDES, SYNC_SIDES, markers
 from cowtask.runner.apply.plan import moved_files
 from cowtask.runner.errors import TaskError
-from cowtask.runner.git.comparison.staged import sparse_folders
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GITLINK, GitEntry, Index, item, read_index
+from cowtask.runner.git.formats.index import GITLINK, GitEntry, SortedIndex
 from cowtask.runner.git.private.record import load_state, record_of
 from cowtask.runner.git.transfer.planner import Moves
 from cowtask.runner.git.work import GitChange, GitFileChange, GitWork, to_item
@@ -341,7 +340,7 @@ class OwnWork:
                 version = start
             self._base[path] = version
             file = self._before_own_commits(path, version, landings=True)
-            staged = item(self._staged.get(name))
+            staged = self._index.entry(name)
             is_staged = staged and staged != self._store.item_at(self.base_tip, path)
             self._users[path] = [file, staged] if is_staged else [] if file == start else [file]
 
@@ -362,12 +361,8 @@ class OwnWork:
         return version
 
     @cached_property
-    def _index(self) -> Index:
-        return read_index(DiskFolder(self._repository.record))
-
-    @cached_property
-    def _staged(self) -> dict[bytes, bytes]:
-        return self._index.staged()
+    def _index(self) -> SortedIndex:
+        return SortedIndex.read(DiskFolder(self._repository.record))
 
     @cached_property
     def _skipped(self) -> set[bytes]:
@@ -375,7 +370,7 @@ class OwnWork:
 
     @cached_property
     def _collapsed(self) -> tuple[bytes, ...]:
-        return sparse_folders(self._index)
+        return self._index.sparse_folders()
 
 
 def resolutions(

@@ -7,7 +7,7 @@ import pytest
 
 from cowtask.runner.git.formats import config, wildmatch
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
-from cowtask.runner.git.formats.index import GitEntry, Tracked, item, read_index, updated
+from cowtask.runner.git.formats.index import GitEntry, SortedIndex, Tracked, item, read_index
 
 CONFIG = r"""
 # comment
@@ -85,12 +85,28 @@ def test_the_index_reads_and_writes_as_git_does(repo, setup):
     index = read_index(DiskFolder(repo.workspace / ".git"))
     before, flags = listed(), repo.user("git ls-files -t b")
     assert {name: item(staged) for name, staged in index.staged().items()} == before
+    quick = SortedIndex.read(DiskFolder(repo.workspace / ".git"))
+    assert {name: quick.entry(name) for name in before} == before
+    assert (quick.staged(), quick.skipped()) == (index.staged(), index.skipped())
+    assert list(quick.names_from(b"many/")) == [n for n in before if n.startswith(b"many/")]
     changes = {"a": None, "d.x": before[b"a"], "b": before[b"a"]}
-    (repo.workspace / ".git/index").write_bytes(updated(index, changes, 0))
+    (repo.workspace / ".git/index").write_bytes(quick.updated(changes, 0))
     old = before.pop(b"a")
     assert listed() == before | {b"d.x": old, b"b": old}
     assert repo.user("git ls-files -t b") == flags
     repo.assert_sound()
+
+
+@pytest.mark.parametrize("flag", ["true", "git update-index --skip-worktree n*", "git add -N o*"])
+def test_the_usual_index_is_split_without_parsing_each_entry(repo, monkeypatch, flag):
+    names = " ".join(letter * length for letter in "no" for length in range(1, 20))
+    repo.user(f"touch {names}; git add n*; git write-tree; {flag}")
+    folder = DiskFolder(repo.workspace / ".git")
+    index = read_index(folder)
+    monkeypatch.setattr("cowtask.runner.git.formats.index.parse_index", None)
+    quick = SortedIndex.read(folder)
+    assert list(quick.rows()) == [name for name, _ in index.rows]
+    assert (quick.staged(), quick.skipped()) == (index.staged(), index.skipped())
 
 
 @pytest.mark.parametrize("setup", [*INDEXES, "rm -rf .git; git init -q --object-format=sha256"])
