@@ -23,12 +23,17 @@ def label(path: str, before: bytes | None, after: bytes | None) -> Labels:
 
 def label_many(files: Files) -> list[Labels]:
     """`label` for each (path, before, after). Reads one file ahead of the workers, no more."""
-    return _run(_Batch(with_references=False), files).labels
+    return _run(_Batch("label"), files).labels
+
+
+def screen_many(files: Files) -> list[Labels]:
+    """`label_many`, without the symbols of files that still parse and have no tests by kind."""
+    return _run(_Batch("screen"), files).labels
 
 
 def label_with_references(files: Files) -> list[tuple[Labels, References]]:
     """`label_many`, and from the same parse what each file defines and uses."""
-    batch = _run(_Batch(with_references=True), files)
+    batch = _run(_Batch("label_with_references"), files)
     return [(each, batch.references.get(at, References())) for at, each in enumerate(batch.labels)]
 
 
@@ -45,10 +50,10 @@ def _run(batch: "_Batch", files: Files) -> "_Batch":
 
 
 class _Batch:
-    def __init__(self, *, with_references: bool) -> None:
+    def __init__(self, job: str) -> None:
         self.labels: list[Labels] = []
         self.references: dict[int, References] = {}
-        self._with_references = with_references
+        self._job = job
         self.running: dict[int, tuple[Worker, int]] = {}
         self._bytes = 0
         affinity = getattr(os, "sched_getaffinity", None)
@@ -67,8 +72,8 @@ class _Batch:
             self._bytes += len(old) + len(new)
             if len(self.running) >= min(self._cores, 1 + self._bytes // _BYTES_PER_WORKER):
                 self.collect()
-            is_read = self._with_references and language.name in FAMILIES and not language.large
-            job = "label_with_references" if is_read else "label"
+            is_read = language.name in FAMILIES and not language.large
+            job = "label" if self._job == "label_with_references" and not is_read else self._job
             try:
                 worker = Worker.start(job, language, before, after)
                 self.running[worker.fileno()] = (worker, index)

@@ -314,6 +314,11 @@ def is_test_file(path: str) -> bool:
     return re.search(_TEST_FILE, path) is not None
 
 
+def may_hold_tests(path: str, data: bytes) -> bool:
+    """False only if no symbol in it is a test by its name or its file. One may be by its kind."""
+    return b"test" in data or b"Test" in data or is_test_file(path)
+
+
 def _is_lost_test(path: str, symbol: SymbolChange) -> bool:
     if symbol.change == "deleted":
         return is_test(path, symbol.kind, symbol.name)

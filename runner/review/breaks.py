@@ -10,13 +10,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from cowtask.runner.changes.code import Code
+from cowtask.runner.changes.labels import is_known
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Patch
 from cowtask.runner.state import bases
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import join, parent
+from cowtask.sandbox.shadow.frozen import about
 from cowtask.semantic import references
+
+_FEW, _STATS_A_PARSE = 20, 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +50,7 @@ def with_workspace(task: OpenTask, code: Code) -> list[Break]:
     """Between this code and what the user has changed since the task's base."""
     # A warning that cannot be worked out must not stop a status or a commit.
     with suppress(OSError, TaskError):
-        if _may_meet_the_user(task, code):
+        if _walk_is_quicker(task, code) or _may_meet_the_user(task, code):
             from cowtask.runner.tasks.edits import workspace_edits
 
             return with_edits(task, code, workspace_edits(task, references.knows))
@@ -57,6 +61,14 @@ def with_edits(task: OpenTask, code: Code, edits: Patch) -> list[Break]:
     """The same, for a caller that has the user's edits at hand."""
     theirs = {path: change for path, change in edits.items() if references.knows(path)}
     return list(_described(_between(task, code, theirs), task.name, None))
+
+
+def _walk_is_quicker(task: OpenTask, code: Code) -> bool:
+    """Than parsing the code, which is needless if the walk finds no edit of the user's."""
+    if len(code.patch) < _FEW or not task.has_copy:
+        return False
+    unparsed = sum(not is_known(task.state, item) for item in code.items)
+    return bool(unparsed * _STATS_A_PARSE > about(task.frozen.mirror).get("count", 0))
 
 
 def _may_meet_the_user(task: OpenTask, code: Code) -> bool:

@@ -107,10 +107,31 @@ def effect(labelled: Labelled) -> Effect:
     )
 
 
-def judge(state: State, patch: Patch, asking: Sequence[str] = ()) -> Judged:
-    """Label a patch and give each item its verdict. `asking` are reasons that hold for all."""
+def judge(state: State, patch: Patch, asking: Sequence[str] = (), *, labels: bool = True) -> Judged:
+    """Label a patch and give each item its verdict. `asking` are reasons that hold for all.
+
+    Without `labels`, items may lack theirs if all of them pass.
+    """
     items, folders = listing(state, patch)
-    labelled = [_with_link_findings(state, each) for each in label(state, items)]
+    if not (labels or asking):
+        from cowtask.runner.review.screening import screened
+
+        if (few := screened(state, items)) is not None:
+            judged = _judged(state, patch, few, folders, ())
+            if not judged.paths("ask", "deny"):
+                return judged
+    return _judged(state, patch, label(state, items), folders, asking)
+
+
+def _judged(
+    state: State,
+    patch: Patch,
+    labelled: list[Labelled],
+    folders: dict[str, str],
+    asking: Sequence[str],
+) -> Judged:
+    items = [each.item for each in labelled]
+    labelled = [_with_link_findings(state, each) for each in labelled]
     given = policy.judge([effect(each) for each in labelled], state.settings, state.root)
     objections = [(item.path, Judgement("ask", tuple(asking))) for item in items if asking]
     for item in items:

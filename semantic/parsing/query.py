@@ -51,6 +51,14 @@ def _compiled(grammar_name: str, files: str) -> tuple[ts.Query, list[dict[str, s
     return query, [query.pattern_settings(index) for index in range(query.pattern_count)]
 
 
+def finds_tests(language: Language) -> bool:
+    """Whether a symbol of this language can be a test by its kind."""
+    if language.reader or not language.grammar:
+        return bool(language.reader)
+    query, _ = _compiled(language.grammar, language.queries or language.name)
+    return not {"test", "suite"}.isdisjoint(map(query.capture_name, range(query.capture_count)))
+
+
 def run_query(
     language: Language, text: bytes, root: ts.Node, findings: Findings, holes: Sequence[Span] = ()
 ) -> None:

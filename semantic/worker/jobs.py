@@ -5,6 +5,7 @@ from ..containers import Nesting
 from ..languages import Language
 from ..names import exact_selectors
 from ..nodes import Parsed, Source
+from ..parsing.query import finds_tests
 from ..parsing.readers import parse, parse_versions
 from ..parsing.trees import kept_trees
 from ..references.facts import References
@@ -49,6 +50,18 @@ def merge(language: Language, path: bytes, *versions: bytes) -> object:
 def label(language: Language, before: bytes | None, after: bytes | None) -> Labels:
     """The symbols and marks of a changed file. The caller counts its lines."""
     return _labels(language, _compared(language, before, after), before, after)
+
+
+def screen(language: Language, before: bytes, after: bytes) -> Labels:
+    """No labels if it surely parses and can have no tests by their kind; else all of them."""
+    if not finds_tests(language):
+        parses = verdict(language, after)
+        # Python's grammar accepts more than Python does.
+        if parses is None and language.name != "python":
+            parses = parse(language, after).parses
+        if parses:
+            return Labels()
+    return label(language, before, after)
 
 
 def label_with_references(
