@@ -91,7 +91,7 @@ class Surroundings(NamedTuple):
             env["GIT_SSH_COMMAND"] = f"{ssh} -F {shlex.quote(self.ssh_settings)}"
 
     def _tell_java(self, env: dict[str, str]) -> None:
-        """A JVM takes its proxy and its folders from properties, and not from the usual variables."""
+        """A JVM takes its proxy and its folders from properties, not from the usual variables."""
         for name in env.keys() & _JAVA_OPTIONS:
             env[name] = proxies.without_java_proxy(env[name])
         options = [

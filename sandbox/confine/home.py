@@ -10,7 +10,7 @@ import re
 import shlex
 import stat
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -278,7 +278,7 @@ def copy_usual(
     given = given or {}
     _copy(private, real_home, [name for name in _USUAL_SETTINGS if name not in given], env, secrets)
     for name, (data, mode) in given.items():
-        data = data if b"\0" in data else without_secrets(name, data, secrets)
+        data = data if b"\0" in data else without_secrets(name, data, secrets, env)
         private.offer(name, data, mode)
 
 
@@ -312,8 +312,13 @@ def _copy(
             private.write(name, data, status.st_mode & 0o700 | 0o600, origin)
 
 
-def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
-    """Drop the known values, the lines that set a secret, and the passwords of connections."""
+def without_secrets(
+    name: str, data: bytes, secrets: Secrets, variables: Container[str] = ()
+) -> bytes:
+    """Drop the known values, the lines that set a secret, and the passwords of connections.
+
+    A tool's line stays if it only refers to one of the command's `variables`.
+    """
     if name.startswith(".terminfo/"):
         return data
     is_shell = re.search(_SHELL_FILE, name)
@@ -329,9 +334,16 @@ def without_secrets(name: str, data: bytes, secrets: Secrets) -> bytes:
     if name.startswith(".config/nvim/"):
         return without_passwords(data)
     data = re.sub(_EXPORTED, rb"\1true", data)
-    data = re.sub(_ASSIGNED, b"true\n" if is_shell else b"", data)
+    data = re.sub(
+        _ASSIGNED, lambda line: b"true\n" if is_shell else _if_reference(line[0], variables), data
+    )
     data = re.sub(_SIGNING, b"", data)
     return without_passwords(re.sub(_LOGIN_IN_URL, rb"\1", data))
+
+
+def _if_reference(line: bytes, variables: Container[str]) -> bytes:
+    found = re.fullmatch(rb"""[^=]*=[ \t]*["']?\$\{(\w+)\??\}["']?\s*""", line)
+    return line if found and found[1].decode() in variables else b""
 
 
 def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:

@@ -36,6 +36,9 @@ def carry(
         files[f"{_MAC if sys.platform == 'darwin' else '.config'}/go/env"] = _go_modules(data)
     if data := users_file(f"{sight.home}/{_MAC}/pip/pip.conf", sight.workspace):
         files[f"{_MAC}/pip/pip.conf"] = data
+    # Which of its logins stay depends on the run's variables, so it cannot be copied just once.
+    if b"${" in (data := users_file(f"{sight.home}/.npmrc", sight.workspace) or b""):
+        files[".npmrc"] = data
     _carry_maven(spec, sight, private)
     return {name: (data, 0o600) for name, data in files.items()}, moved
 

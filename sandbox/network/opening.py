@@ -1,6 +1,7 @@
 """What becomes of a tunnel. One to a host that a key goes to is opened, and others are not read."""
 
 import ssl
+from collections.abc import Sequence
 from contextlib import suppress
 
 import anyio
@@ -8,12 +9,13 @@ import h11
 from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
+from cowtask.sandbox.network import downloads
 from cowtask.sandbox.network.hello import Hello
 from cowtask.sandbox.network.http import Destination, HttpError, Passage, Peer, pass_request
 from cowtask.sandbox.network.keys import PLAIN, Keyring, is_loopback
 from cowtask.sandbox.network.masking import KeyedPassage, swapped
 from cowtask.sandbox.network.relay import GONE, splice
-from cowtask.sandbox.network.rules import parse_host
+from cowtask.sandbox.network.rules import Registry, parse_host
 
 _HANDSHAKE_PATIENCE, _FAREWELL_PATIENCE = 30.0, 1.0
 
@@ -36,19 +38,30 @@ def plain_passage(keyring: Keyring, request: h11.Request, to: Destination) -> Pa
 
 
 async def carry(
-    keyring: Keyring, hello: Hello, client: ByteStream, server: ByteStream, to: Destination
+    keyring: Keyring,
+    hello: Hello,
+    client: ByteStream,
+    server: ByteStream,
+    to: Destination,
+    registries: Sequence[Registry],
 ) -> None:
-    """Until either side ends."""
+    """Until either side ends. With `registries`, a tunnel that is opened takes only downloads."""
     tls = hello.is_tls
     if hello.protocol not in ("tls", "http") or not keyring.going_to(to.host, to.port, tls=tls):
         await splice(client, server)
     elif tls:
-        await _open(keyring, client, server, to)
+        await _open(keyring, client, server, to, registries)
     else:
-        await _converse(keyring, client, server, to, tls=False)
+        await _converse(keyring, client, server, to, registries, tls=False)
 
 
-async def _open(keyring: Keyring, client: ByteStream, server: ByteStream, to: Destination) -> None:
+async def _open(
+    keyring: Keyring,
+    client: ByteStream,
+    server: ByteStream,
+    to: Destination,
+    registries: Sequence[Registry],
+) -> None:
     with anyio.fail_after(_HANDSHAKE_PATIENCE):
         inner = await TLSStream.wrap(
             client,
@@ -64,7 +77,7 @@ async def _open(keyring: Keyring, client: ByteStream, server: ByteStream, to: De
             await peer.receive()
             await peer.refuse(error)
     else:
-        await _converse(keyring, inner, outer, to, tls=True)
+        await _converse(keyring, inner, outer, to, registries, tls=True)
     with suppress(*GONE), anyio.move_on_after(_FAREWELL_PATIENCE):
         await inner.unwrap()
 
@@ -83,7 +96,13 @@ async def _verified(keyring: Keyring, server: ByteStream, to: Destination) -> TL
 
 
 async def _converse(
-    keyring: Keyring, inner: ByteStream, outer: ByteStream, to: Destination, *, tls: bool
+    keyring: Keyring,
+    inner: ByteStream,
+    outer: ByteStream,
+    to: Destination,
+    registries: Sequence[Registry],
+    *,
+    tls: bool,
 ) -> None:
     """Carry requests over the one connection, for as long as both ends keep it."""
     client, server = Peer(inner, h11.SERVER), Peer(outer, h11.CLIENT)
@@ -96,6 +115,9 @@ async def _converse(
                 keys += [key for key in now if key not in keys]
                 passage = KeyedPassage(now, masking=keys)
                 site = _site_of(request, to)
+                if registries:
+                    downloads.check(request, downloads.destination_within(to, request), registries)
+                    request = downloads.without_upgrade(request)
                 await pass_request(client, server, request, site, request.target, (), passage)
                 if {*client.http.states.values(), *server.http.states.values()} != {h11.DONE}:
                     return

@@ -26,7 +26,7 @@ from cowtask.sandbox.network.http import (
 from cowtask.sandbox.network.keys import Keyring, Keys, is_loopback
 from cowtask.sandbox.network.reach import Reach, reach_of
 from cowtask.sandbox.network.relay import GONE, Rewound, accept_each, splice
-from cowtask.sandbox.network.rules import Network, Visit
+from cowtask.sandbox.network.rules import Network, Registry, Visit
 
 LOOPBACK = ("127.0.0.1", "::1")
 _DEADLINE = 30.0
@@ -126,18 +126,20 @@ class Proxy:
             if allowed or registries:
                 with suppress(HttpError):
                     async with await _connect(LOOPBACK, port) as server:
-                        await self._carry_local(Rewound(client), Rewound(server), port)
+                        await self._carry_local(Rewound(client), Rewound(server), port, registries)
 
         await accept_each(listener, carry)
 
-    async def _carry_local(self, client: Rewound, server: Rewound, port: int) -> None:
+    async def _carry_local(
+        self, client: Rewound, server: Rewound, port: int, registries: Sequence[Registry]
+    ) -> None:
         """No CONNECT has named a host here. A hello does, unless the client used an address."""
         if self._keyring.watches_local(port):
             hello = await hear(client, server)
             for host in (hello.host,) if hello.host else LOOPBACK:
                 if is_loopback(host) and self._keyring.going_to(host, port, tls=hello.is_tls):
                     to = Destination(host, port, None)
-                    await opening.carry(self._keyring, hello, client, server, to)
+                    await opening.carry(self._keyring, hello, client, server, to, registries)
                     return
         await splice(client, server)
 
@@ -178,14 +180,14 @@ class Proxy:
                 await pass_plain(client, server, request, to, via, passage)
             else:
                 await open_tunnel(client, server, to, via)
-                await self._tunnel(client.leave_http(), server.leave_http(), to)
+                await self._tunnel(client.leave_http(), server.leave_http(), to, way)
 
-    async def _tunnel(self, client: Rewound, server: Rewound, to: Destination) -> None:
+    async def _tunnel(self, client: Rewound, server: Rewound, to: Destination, way: Way) -> None:
         hello = await hear(client, server)
         if hello.host and not opening.same_host(hello.host, to.host):
             self._note(Visit(hello.host, to.port, False))
         elif hello.protocol != "broken":
-            await opening.carry(self._keyring, hello, client, server, to)
+            await opening.carry(self._keyring, hello, client, server, to, way.registries)
 
     async def _admit(self, request: h11.Request, to: Destination, via: Upstream | None) -> Way:
         try:

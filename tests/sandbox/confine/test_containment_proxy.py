@@ -18,7 +18,8 @@ MASK = "cowtask-mask-"
 CURL = "curl -s --max-time 60 --noproxy ''"
 # Of the processes, it reads those between itself and this test. `task` is one, and has the keys.
 SEARCH = f"""
-set +e; env; find . "$HOME/" "$TMPDIR/" "$XDG_RUNTIME_DIR/" ${{SSL_CERT_FILE:+"${{SSL_CERT_FILE%/*}}"}} \\
+set +e; env
+find . "$HOME/" "$TMPDIR/" "$XDG_RUNTIME_DIR/" ${{SSL_CERT_FILE:+"${{SSL_CERT_FILE%/*}}"}} \\
     -type f -exec grep -ah tok- {{}} +
 pid=$$
 while [ "${{pid:-0}}" -gt 0 ] && [ $pid != {os.getpid()} ]; do

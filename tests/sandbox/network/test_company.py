@@ -20,6 +20,7 @@ pytestmark = pytest.mark.timeout(900)
 
 HTTP, HTTPS = f"http://{NAME}:{PLAIN}", f"https://{NAME}:{SECURE}"
 LOCAL = f"http://localhost:{PLAIN}"
+URLS = (HTTP, HTTPS, LOCAL)
 SSH_PORT = 2222
 
 
@@ -112,6 +113,13 @@ def maven(user, url):
     parent = "<groupId>shop</groupId><artifactId>tiny</artifactId><version>1</version>"
     put(user.project / "pom.xml", packages.POM.format("app", f"<parent>{parent}</parent>"))
     user.uses(need_program("mvn"))
+    if url == HTTPS:
+        store = user.home / "company.p12"
+        trust = f"-importcert -noprompt -storepass changeit -file {user.env['SSL_CERT_FILE']}"
+        plain = [f"-J-Dkeystore.pkcs12.{each}Algorithm=NONE" for each in ("certProtection", "mac")]
+        user.call("keytool", *trust.split(), "-keystore", store, *plain)
+        user.env["JAVA_TOOL_OPTIONS"] = f"-Djavax.net.ssl.trustStore={store}"
+        put(user.home / ".config/cowtask/config.toml", f'read = ["{store}"]')
     seen = f"grep {url} ~/.m2/settings.xml; grep -c hunter2 ~/.m2/settings.xml | grep -x 0"
     return f"{seen}; mvn -B validate; ls ~/.m2/repository/shop/tiny/1/tiny-1.pom"
 
@@ -141,8 +149,8 @@ def gradle(user, url):
 RUSTUP = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 QUICK = [(uv, HTTPS, OVERLAY), (pip_by_variable, HTTP, OVERLAY), (maven, HTTP, OVERLAY)]
 EVERY = [
-    *((tool, url, OVERLAY) for tool in (pip, uv, npm, cargo, go) for url in (HTTP, HTTPS, LOCAL)),
-    *((tool, url, OVERLAY) for tool in (maven, recent_maven, gradle) for url in (HTTP, LOCAL)),
+    *((tool, url, OVERLAY) for tool in (pip, uv, npm, cargo, go) for url in URLS),
+    *((tool, url, OVERLAY) for tool in (maven, recent_maven, gradle) for url in URLS),
     *((tool, HTTP, LANDLOCK) for tool in (pip, uv, npm, cargo, go, maven, recent_maven)),
     *((pip_by_variable, HTTP, level) for level in (OVERLAY, LANDLOCK)),
 ]

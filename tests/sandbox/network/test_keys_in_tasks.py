@@ -101,6 +101,30 @@ def test_keys_of_masked_files_and_the_setting(shop, serve):
     assert sh(shop, "echo $API_KEY", env={"API_KEY": "mine"}) == "mine\n"
 
 
+@pytest.mark.parametrize("host", ["localhost", "mirror.localhost"])
+def test_a_key_opens_no_registry_for_uploads(shop, serve, monkeypatch, host):
+    mirror = serve(host)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{mirror.url}/simple")
+    shop.configure(f'secrets = ["TOKEN={mirror.site}"]')
+    more = "--noproxy ''" * (host != "localhost")
+    said = shop.sh(f"{curl(mirror, more=more)}; {curl(mirror, more=f'{more} -d package')}")
+    assert "is open only for downloads" in said
+    assert ([each.command for each in mirror.seen], mirror.logins) == (["GET"], [REAL])
+    sh(shop, curl(mirror, more=f"{more} -d package"), allow_hosts=[mirror.site])
+    assert mirror.seen[-1].command == "POST"
+
+
+def test_npm_logs_in_with_the_key_that_its_settings_refer_to(shop, serve, scratch_home):
+    mirror = serve()
+    login = f"//{mirror.site}/:_authToken=${{TOKEN}}\r\n"
+    more = f"//b.test/:_authToken={OTHER}\r\nupdate-notifier=false\r\n"
+    (scratch_home / ".npmrc").write_text(f"registry={mirror.url}/\r\n{login}{more}")
+    assert "_authToken" not in shop.sh("cat ~/.npmrc")
+    script = f"{need_program('npm')} view tiny > /dev/null 2>&1 || true; cat ~/.npmrc"
+    assert OTHER not in sh(shop, script, f"TOKEN={mirror.site}", net="listed")
+    assert mirror.logins == [f"Bearer {REAL}"]
+
+
 def test_a_project_cannot_name_a_secret(shop):
     shop.write({".cowtask.toml": 'secrets = ["TOKEN=api.test"]\n'})
     with pytest.raises(SettingsError, match="`secrets` cannot be set by a workspace"):
