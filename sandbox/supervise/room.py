@@ -114,6 +114,8 @@ def in_memory(pids: Sequence[int], since: float) -> int:
                 break
             spaces = (os.statvfs(f"/proc/{pid}/root/{name}") for name in ("dev/shm", "run"))
             return sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in spaces)
+    else:
+        return 0  # All have ended, and what is in the host's folder may be another program's.
     return sum(
         each.st_blocks * 512
         for each in all_in([Path("/dev/shm")])

@@ -3,13 +3,14 @@
 import os
 import shlex
 import subprocess
+import tempfile
 
 import pytest
 
 from cowtask.runner import SettingsError, UsageError
 from cowtask.runner.settings import load_settings
 from cowtask.sandbox.limits import Limits, parse
-from cowtask.sandbox.supervise import cgroups
+from cowtask.sandbox.supervise import cgroups, room
 from cowtask.sandbox.system.usage import MEMORY
 from support.boxes import eventually, is_asleep, long_sleep
 from support.faults_mounts import FLOOD, mounted, with_own_mounts
@@ -80,6 +81,14 @@ def test_files_in_memory_count(project):
     project.level = need_level(OVERLAY)
     script = f"head -c 15000000 /dev/zero | tee /dev/shm/a > /run/b; {FOREVER}"
     assert ended_by(project, script, memory="25M") == "memory"
+
+
+def test_other_programs_files_in_memory_do_not_count_for_a_command_that_has_ended():
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    with tempfile.NamedTemporaryFile(dir="/dev/shm", buffering=0) as file:
+        file.write(b"x" * 8192)
+        assert room.in_memory([ended.pid], 0) == 0 < room.in_memory([os.getpid()], 0)
 
 
 def test_no_folder_inside_can_fill_the_memory(project):
