@@ -3,6 +3,7 @@
 Usage: scripted_model.py PORT SCRIPT RECEIVED COMMAND...
 
 SCRIPT is a JSON list of ["edit", PATH, OLD, NEW], ["shell", COMMAND] and ["say", TEXT].
+For Codex, ["together", COMMAND...] makes several calls in one answer.
 The requests are appended to the file RECEIVED, and their keys to RECEIVED.keys.
 If there is a file RECEIVED.pem, with a certificate and its key, the server speaks TLS.
 """
@@ -56,12 +57,18 @@ def anthropic_events(name, value, call):
 def codex_moves(action, tools):
     if action[0] == "shell":
         return [("exec_command", {"cmd": action[1]})]
+    if action[0] == "together":
+        return [("together", [("exec_command", {"cmd": command}) for command in action[1:]])]
     path, old, new = action[1:]
     patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
     return [("apply_patch", patch)]
 
 
 def codex_events(name, value, call):
+    if name == "together":
+        first, *items, last = codex_events(*value[0], call)
+        items += [codex_events(*move, f"{call}{at}")[1] for at, move in enumerate(value[1:])]
+        return [first, *items, last]
     if name == "say":
         content = [{"type": "output_text", "text": value}]
         item = {"type": "message", "role": "assistant", "content": content}
