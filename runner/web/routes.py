@@ -9,6 +9,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from cowtask.runner import TaskError, Workspace
+from cowtask.runner.web import attempts, board, conflicts
 from cowtask.runner.web.diffs import Diffs
 from cowtask.runner.web.page_state import PageState
 from cowtask.runner.web.requests import Number, Selectors, Text, action, error_response, route
@@ -81,6 +82,9 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
             take=str,
         ),
         action("fork", fork, "task name step", "force"),
+        *board.routes(workspace, views),
+        *conflicts.routes(workspace, views),
+        *attempts.routes(workspace),
         Route("/pictures/{task}/{key}/{side}", diffs.picture),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]

@@ -80,6 +80,8 @@ class PageViews:
             "hears_notes": bool(agents and agents[-1].hooked)
             or bool(run and run.running and run.agent and status.activity == "waiting"),
             "limit": run and run.limit,
+            "ports": run.ports if run else (),
+            "detached_runs": opened.detached_runs(),
             "checkpoints": self._checkpoints(task),
         }
 

@@ -87,7 +87,8 @@ export function button(label, run, { why, style, hint, name, focus = name ?? lab
 
 export const empty = (title, ...text) => h("div.empty-state", h("h2", title), h("p", text));
 
-export const trouble = (error) => empty(capital(error.message), error.hint);
+export const trouble = (error) =>
+  h("div.empty-state", h("h1", capital(error.message)), h("p", error.hint));
 
 const unfolded = new Set();
 

@@ -3,6 +3,7 @@
 import * as actions from "./actions.js";
 import { call } from "./api.js";
 import { Checkpoints } from "./checkpoints.js";
+import { Conflicts, inConflict } from "./conflicts.js";
 import { quoting, toast } from "./dialogs.js";
 import { arrange, fill, h } from "./dom.js";
 import { MOD } from "./keys.js";
@@ -20,8 +21,10 @@ import {
 } from "./parts.js";
 import { questions } from "./questions.js";
 import { Review } from "./review.js";
+import { portLinks, stopButton } from "./runs.js";
+import { Screen } from "./screen.js";
 import { Timeline } from "./timeline.js";
-import { counted, number, oneLine, some } from "./wording.js";
+import { capital, counted, number, oneLine, some } from "./wording.js";
 
 // How a run ended, by the standing that says so.
 const ENDINGS = {
@@ -34,7 +37,13 @@ const ENDINGS = {
 
 export class TaskPage {
   #head = h("div.head");
-  #tabs = { review: new Review(), timeline: new Timeline(), checkpoints: new Checkpoints() };
+  #tabs = {
+    review: new Review(),
+    conflicts: new Conflicts(),
+    screen: new Screen(),
+    timeline: new Timeline(),
+    checkpoints: new Checkpoints(),
+  };
   element = h("div");
 
   constructor(name) {
@@ -65,6 +74,8 @@ export class TaskPage {
       this.#lastReply(),
       queuedNotes(this.task),
       this.#nav(),
+      // Screen readers move by headings, and the views' own begin a level lower.
+      h("h2.unseen", capital(this.tab)),
     );
     arrange(this.element, [this.#head, view.element]);
     await view.update(this.task);
@@ -125,8 +136,8 @@ export class TaskPage {
     const title = h("h1", oneLine(turns[0]?.title ?? task));
     return h(
       "div.title",
-      h("div", title, h("p.about", standingBadge(standing), about)),
-      h("div.buttons", buttons),
+      h("div", title, h("p.about", standingBadge(standing), about, portLinks(this.task))),
+      h("div.buttons", this.task.running && stopButton(task, { tasks: [task] }), buttons),
     );
   }
 
@@ -144,6 +155,8 @@ export class TaskPage {
       denied && `denies ${counted(denied, "change")}`,
     ];
     const banner = (colour, text, action) => h(`p.banner.${colour}`, h("span", text), action);
+    const toConflicts = () => (location.hash = `${taskAddress(task.task)}/conflicts`);
+    const resolve = this.tab !== "conflicts" && button("Resolve", toConflicts, { style: "link" });
     const shown = [
       availability.isWorking(task) &&
         banner(
@@ -158,8 +171,8 @@ export class TaskPage {
       conflicts > 0 &&
         banner(
           "red",
-          `${counted(conflicts, "change")} in conflict with your workspace. Both sides are shown below.`,
-          button("Sync with markers", () => actions.sync(task), { style: "link" }),
+          `${counted(conflicts, "change")} in conflict with your workspace.`,
+          [resolve, button("Sync with markers", () => actions.sync(task), { style: "link" })],
         ),
       marked > 0 &&
         banner(
@@ -193,7 +206,8 @@ export class TaskPage {
   }
 
   #nav() {
-    const { changes, turns } = this.task;
+    const { changes, turns, detached_runs } = this.task;
+    const conflicts = inConflict(this.task).length;
     const tab = (name, label, count) => {
       const href = `${taskAddress(this.name)}/${name}`;
       const attributes = { href, "aria-current": name === this.tab && "page", "data-focus": name };
@@ -201,6 +215,8 @@ export class TaskPage {
     };
     const tabs = [
       tab("review", "Review", changes.length),
+      (conflicts > 0 || this.tab === "conflicts") && tab("conflicts", "Conflicts", conflicts),
+      (detached_runs.length > 0 || this.tab === "screen") && tab("screen", "Screen"),
       tab("timeline", "Timeline", turns.length),
       tab("checkpoints", "Checkpoints"),
     ];
