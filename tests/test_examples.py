@@ -38,9 +38,16 @@ def test_python_agent(shop):
 
 
 def test_best_of_n(shop):
-    said = run(shop, "best_of_n.py", "3", 'echo "$ATTEMPT" > new.txt', "grep -qx 2 new.txt")
+    said = run(shop, "best_of_n.py", "3", 'echo "$COWTASK_ATTEMPT" > new.txt', "grep -qx 2 new.txt")
     assert said == "attempt-2: committed 1, held for review 0\n"
     assert (shop.read("new.txt"), shop.workspace.task_names()) == ("2\n", ["attempt-2"])
+
+
+def test_three_attempts(shop):
+    said = [" ".join(line.split()) for line in run(shop, "three_attempts.sh").splitlines()]
+    results = [line for line in said if line.startswith("result")]
+    assert results == ["result failed failed passed", "result passed failed passed"]
+    assert {"label A A ·", "tests · · edited", "The tests pass in the real folder."} <= set(said)
 
 
 def test_ci_export(shop, tmp_path, monkeypatch):
