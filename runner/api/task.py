@@ -343,6 +343,7 @@ class Task(Files):
         message: str | None = None,
         with_needs: bool = False,
         despite: Sequence[str] | None = None,
+        labels: bool = True,
     ) -> CommitResult:
         """Apply what policy passes to the workspace, and with `approve` also what it asks about.
 
@@ -350,6 +351,7 @@ class Task(Files):
         `rebase`, `squash` and `branch` land the work as commits; `message` is for the last one.
         `with_needs` also takes the changes that define what those in `only` use.
         `despite` names the checks that may fail. If it is given, `approve` covers no other.
+        Without `labels`, the applied changes may lack their symbols, marks and counts of lines.
         """
         from cowtask.runner.operations.commit import CommitRequest, commit
 
@@ -367,6 +369,7 @@ class Task(Files):
             message,
             with_needs,
             None if despite is None else as_list(despite),
+            labels=labels,
         )
         self._take_saves(writes=True, dry_run=dry_run)
         return commit(self._workspace, self._name, request)

@@ -90,6 +90,7 @@ class CommitRequest(NamedTuple):
     with_needs: bool = False
     despite: Sequence[str] | None = None
     """The checks that may fail. None leaves that to `approve`."""
+    labels: bool = True
 
     @property
     def way(self) -> "Way | None":
@@ -213,7 +214,8 @@ class _Commit(ToWorkspace):
         """Sort the chosen changes into those that are applied and those that policy holds."""
         whole, approve = self._found.patch, self._request.approve
         # What is not chosen still counts, as in a rule about many deletions.
-        judged = verdicts.judge(self.task.state, whole | chosen, asking=self._asking)
+        labels = self._request.labels or bool(self._request.way or self._work.changes)
+        judged = verdicts.judge(self.task.state, whole | chosen, self._asking, labels=labels)
         files_only = bool(self._request.only) or not self._request.git
         judged = git_work.judge_files(
             self.task, self._found, self._work, judged, files_only=files_only

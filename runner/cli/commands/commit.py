@@ -50,6 +50,7 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     """Apply the changes to the real folder, all or nothing."""
     workspace = open_workspace()
     task = workspace.task(name)
+    arguments["labels"] = as_json or arguments["dry_run"]  # Only these show the applied changes.
     if can_ask() and not (as_json or arguments["dry_run"]):
         from cowtask.runner.cli.commit_questions import Questions
 
