@@ -225,7 +225,8 @@ def _without_windows(command: Command) -> list[str]:
 
     They hold thousands of files on a slow disk, and Windows programs cannot start in a sandbox.
     """
-    entries, table = list(dict.fromkeys(os.get_exec_path(command.env))), mounts.table()
+    entries = list(dict.fromkeys(os.get_exec_path(command.env)))
+    table = mounts.table() if sys.platform == "linux" else []
     if not any(mount.is_windows for mount in table):
         return entries
     found = shutil.which(command.argv[0], path=os.pathsep.join(entries)) or ""
