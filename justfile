@@ -24,7 +24,7 @@ test *args:
 
 # Run the tests that take too long for every change
 test-slow *args:
-    @sh tests/install-packages.sh
+    @sh tests/install-packages.sh slow
     {{ pytest }} -m slow "$@"
 
 # Run the tests of the logic alone, with no browser, agent or package to install

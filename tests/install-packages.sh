@@ -7,6 +7,12 @@ if ! { [ -x "$tools/bin/jj" ] && [ -x "$tools/bin/geckodriver" ]; } && command -
     micromamba create --yes --quiet --prefix "$(realpath -m "$tools")" --channel conda-forge \
         'git>=2.45' jujutsu geckodriver >/dev/null || echo "cannot install: a recent git, jj, geckodriver" >&2
 fi
+clients="$(dirname "$0")/../build/clients"
+if [ "$1" = slow ] && [ ! -x "$clients/bin/gradle" ] && command -v micromamba >/dev/null; then
+    # Debian's Maven and Gradle are old, and its sshd would start as a service.
+    micromamba create --yes --quiet --prefix "$(realpath -m "$clients")" --channel conda-forge \
+        go-nocgo 'maven>=3.9' gradle openssh >/dev/null || echo "cannot install: go, maven, gradle, sshd" >&2
+fi
 missing=""
 while read -r program package; do
     command -v "$program" >/dev/null || missing="$missing $package"
@@ -35,6 +41,9 @@ chromium chromium
 firefox-esr firefox-esr
 curl curl
 ssh-keygen openssh-client
+ip iproute2
+openssl openssl
+mvn maven
 LIST
 [ -n "$missing" ] || exit 0
 # shellcheck disable=SC2086
