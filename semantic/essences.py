@@ -4,7 +4,7 @@ from .languages import language_of
 from .workers import OutlineError, Worker
 
 # Raise this whenever the same two files could get other essences: callers cache them.
-VERSION = 1
+VERSION = 2
 
 
 def essences(path: str, before: bytes | None, after: bytes | None) -> dict[str, str]:

@@ -9,9 +9,12 @@ from cowtask import semantic
 from cowtask.runner.patch import depth_first, is_file
 from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State
+from cowtask.semantic.values import COMMENTS_ONLY, FORMATTING_ONLY
 
 if TYPE_CHECKING:
     from cowtask.runner.changes.labels import Labelled
+
+_NO_CODE = {FORMATTING_ONLY, COMMENTS_ONLY}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +29,10 @@ class ComparedSymbol:
     groups: tuple[tuple[str, ...], ...]
     """The tasks that changed it. Those of a group agree, and the largest group comes first."""
     changes: tuple[str, ...]
-    """What each group did to it: created, modified, deleted, moved or renamed."""
+    """What each group did to it: created, modified, deleted, moved or renamed.
+
+    It is "formatted" for a file of which only formatting or comments have changed.
+    """
 
 
 def agreement(
@@ -58,15 +64,17 @@ def agreement(
 
 def _written(state: State, each: "Labelled") -> Iterator[tuple[str, str, str, Hashable]]:
     """The name, kind and change of each symbol, with a value that is equal where tasks agree."""
-    item, symbols = each.item, {symbol.name: symbol for symbol in each.labels.symbols}
+    item, listed = each.item, each.labels.symbols
+    symbols = {s.name: s for s in listed if s.change != "modified" or _NO_CODE.isdisjoint(s.marks)}
     old, new = item.before, item.after
     essences = _essences(state, each) if symbols and new else {}
     top = symbols.pop("", None)
     executable = [bool(side and is_file(side) and side.mode & 0o100) for side in (old, new)]
-    as_a_file = item.old_path or not symbols or (new and executable[0] != executable[1])
-    if top or as_a_file or not new:
-        whole = not (top or symbols)
-        text = new and (_plain(state, each) if whole else top and essences.get("", new.digest))
+    as_a_file = item.old_path or not new or executable[0] != executable[1]
+    if listed and not (top or symbols or as_a_file):
+        yield "", "file", "formatted", "formatted"
+    elif top or as_a_file or not listed:
+        text = new and (top and essences.get("", new.digest) if listed else _plain(state, each))
         written = new and (item.old_path, new.kind, executable[1], text)
         yield "", top.kind if top and new and not item.old_path else "file", item.change, written
     for name, symbol in symbols.items():

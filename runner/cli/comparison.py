@@ -122,6 +122,7 @@ def _letters(symbol: "ComparedSymbol", attempts: Sequence["Attempt"]) -> list[_C
         # Colour is for agreement, so that it stands out.
         style = _GROUP_COLOURS[number % len(_GROUP_COLOURS)] if len(tasks) > 1 else None
         cell = _Cell("deleted", "red") if change == "deleted" else _Cell(letter, style)
+        cell = _Cell("format", "dim") if change == "formatted" else cell
         cells |= dict.fromkeys(tasks, cell)
     return [cells.get(each.task, _NOTHING) for each in attempts]
 

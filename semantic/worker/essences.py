@@ -44,11 +44,14 @@ class _Essence(Version):
 
     def _tokens(self, text: bytes, start: int, stop: int) -> Iterator[Hashable]:
         pending: list[tuple[ts.Node, int, str]] = [(self._root, 0, "")]
+        # How far up the tree lies between two tokens. It tells `return a` from two statements.
+        highest = 0
         while pending:
             node, depth, parent = pending.pop()
             kind = node.type
             if node.end_byte <= start or node.start_byte >= stop or self._is_idle(node, parent):
                 continue
+            highest = min(highest, depth)
             if node.child_count and not VERBATIM.search(kind):
                 depth += not (self._is_loose and kind == "parenthesized_expression")
                 pending += ((child, depth, kind) for child in reversed(node.children))
@@ -58,7 +61,8 @@ class _Essence(Version):
                 if self._is_loose and kind == "string":
                     content = _in_double_quotes(content)
                 # A token's own kind says what it is, but a bracket's or a keyword's does not.
-                yield depth, kind if node.is_named else parent, content
+                yield highest, depth, kind if node.is_named else parent, content
+                highest = depth
 
     def _is_idle(self, node: ts.Node, parent: str) -> bool:
         kind = node.type
