@@ -331,7 +331,8 @@ def swap_copy(
             return
     with suppress(OSError):  # It has succeeded, and gc removes what is left.
         task.again().describe_copy()
-        sweep_folders(state)
+        if action != "fork":  # That leaves nothing unused, and a try makes hundreds.
+            sweep_folders(state)
 
 
 def _flush_state(state: State) -> None:
