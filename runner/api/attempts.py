@@ -28,6 +28,8 @@ class Attempts:
         checks: Sequence[str] = (),
         jobs: int | None = None,
         first: bool = False,
+        on: str | None = None,
+        setup: str | None = None,
         detach: bool = False,
         dry_run: bool = False,
         on_start: Callable[[RunStart], None] | None = None,
@@ -39,12 +41,16 @@ class Attempts:
         They take the commands in turn. `count` is 3 for one command, and else one for each.
         `on_start` is called once, and `on_progress` several times a second, on this thread.
         With `detach` it returns once the first have started, and a process of its own goes on.
+        With `on`, the address of a Dask scheduler, they run on its workers. `setup` is then a
+        shell command that each worker runs once for this base.
         """
         from cowtask.runner.attempts.try_ import TryRequest, try_
+        from cowtask.runner.cluster.options import cluster_for
         from cowtask.runner.runs.setup import RunRequest
 
         run = RunRequest((), **arguments)
-        request = TryRequest(name, commands, run, count, as_list(checks), jobs, first)
+        cluster = cluster_for(on, setup, run)
+        request = TryRequest(name, commands, run, count, as_list(checks), jobs, first, cluster)
         return try_(
             self._workspace,
             request,
