@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 from cowtask.runner.api.task import DetachedArguments, as_list
 from cowtask.runner.errors import UsageError
 from cowtask.runner.tasks.workspace import OpenWorkspace
+from cowtask.runner.wording import some
 
 if TYPE_CHECKING:
     from cowtask.runner.attempts.compare import Comparison
@@ -68,6 +69,11 @@ class Attempts:
             return {}
         with self._workspace.reading() as state:
             return attempt_records.tries(state)
+
+    def _refuse_try(self, name: str) -> None:
+        if tasks := self.tries().get(name):
+            hint = f"name one of its attempts, {some(tasks)}; `task compare {name}` shows them"
+            raise UsageError(f"{name} is a try, not a task", hint=hint)
 
     def compare(
         self,

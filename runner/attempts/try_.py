@@ -95,6 +95,8 @@ def _completed(request: TryRequest) -> TryRequest:
         raise UsageError(f"--jobs must be 1 or more, not {jobs}")
     if not all(each.strip() for each in request.checks):
         raise UsageError("a check is empty, so it would pass whatever an attempt did")
+    if any("\0" in word for words in (*commands, request.checks) for word in words):
+        raise UsageError("a command or a check holds a zero byte, which no argument can")
     check_name(request.name)
     check_name(f"{request.name}-{count}")
     for command in commands:

@@ -122,6 +122,9 @@ def _summary(
     # A run may have begun or ended while the other tasks were measured.
     if (run and run.running) != (activity != "idle"):
         activity = task.activity
+    state = "waiting" if questions else _state(activity, run, ledger, measures)
+    if activity == "idle" and task.in_try:
+        state = "working"  # It waits for its turn, or is being checked.
     return TaskSummary(
         task=task.name,
         activity=activity,
@@ -137,7 +140,7 @@ def _summary(
         branch=position.branch,
         base_commit=position.commit,
         behind=position.behind,
-        state="waiting" if questions else _state(activity, run, ledger, measures),
+        state=state,
         exit_code=run.exit_code if run else None,
         limit=run.limit if run else None,
         latest_title=ledger.latest_title or (run.title if run else None),
