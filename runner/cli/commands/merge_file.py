@@ -89,7 +89,7 @@ def merge_file(
     path = path or ours
     old, mine, other = map(_read, (base, ours, theirs))
     style = style or editor.git_setting(Path(), "config", "merge.conflictStyle")
-    result = semantic.merge(
+    result = semantic.merge_partly(
         path,
         old,
         mine,

@@ -39,6 +39,12 @@ def test_the_result_replaces_ours_and_keeps_its_mode(run, tmp_path):
     assert not list(tmp_path.glob(".cowtask*"))
 
 
+def test_only_the_conflicts_that_remain_get_markers(run):
+    versions = [code + b"\nx = %d\n" % number for number, code in enumerate(IMPORTS)]
+    marked = MERGED + b"\n<<<<<<< ours\nx = 0\n=======\nx = 2\n>>>>>>> theirs\n"
+    assert run(versions, "--path", "a.py", "--no-diff3") == (1, marked, "")
+
+
 def test_a_dry_run_and_stdout_leave_ours(run):
     assert run(IMPORTS, "--path", "a.py", "-p") == (0, IMPORTS[0], MERGED.decode())
     code, ours, output = run(CLASH, "--dry-run", "--json")
