@@ -43,7 +43,9 @@ class Conflict(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(ascii(self).encode()).hexdigest()
+        """Of what the user chooses between. The preview shows what becomes of the rest."""
+        sides = [(clash.mine, clash.task) for clash in self.clashes]
+        return hashlib.sha256(ascii(sides).encode()).hexdigest()
 
     def settled(self, choices: list[Any]) -> bytes:
         if len(choices) != len(self.clashes):
@@ -145,7 +147,8 @@ def routes(workspace: Workspace, views: PageViews) -> list[Route]:
         found, opened = read(task, key), workspace.task(task)
         path = found.versions.path
         if found.digest != digest:
-            raise StaleReviewError(f"{path} has changed again", hint="look at its hunks again")
+            message = f"the hunks in conflict in {path} have changed again"
+            raise StaleReviewError(message, hint="close this, and choose anew", paths=[path])
         data = found.settled(choices)
         mine = opened.contents(views.change(task, key), "workspace")
         outcome = opened.resolve_with(found.versions, data, **options)

@@ -18,19 +18,29 @@ export const inConflict = (task) => task.changes.filter((change) => change.confl
 const drafts = new Map();
 let groups = 0;
 
-function draftOf(...place) {
-  const key = JSON.stringify(place);
-  if (!drafts.has(key)) drafts.set(key, {});
-  return drafts.get(key);
+/** A hunk that has changed needs a new choice, but what was typed in its place is still there. */
+function draftsOf(file, hunks) {
+  const earlier = drafts.get(file) ?? [];
+  const unused = new Set(earlier);
+  const same = hunks.map(({ mine, task }) => {
+    const draft = [...unused].find((each) => each.mine === mine && each.task === task);
+    return unused.delete(draft) && draft;
+  });
+  const renewed = ({ mine, task }, at) =>
+    same[at] || { mine, task, typed: unused.has(earlier[at]) ? earlier[at].typed : undefined };
+  return drafts.set(file, hunks.map(renewed)).get(file);
 }
 
-const report = (path) => () => ({ headline: `Resolved ${path}` });
+const report = (task, path) => () => {
+  drafts.delete(`${task}/${path}`);
+  return { headline: `Resolved ${path}` };
+};
 
 function pane(rows, side) {
   const cells = rows.map((row) => [side === "mine" ? row[0] : row.at(-1), row.length > 1]);
   const piece = ([text, style]) => h("span", { class: style }, visible(text, "\t"));
   const line = ([cell, own]) => cell && h(own ? "div.code.own" : "div.code", cell[2].map(piece));
-  const none = !cells.some(([cell, own]) => cell && own) && h("p.dim", "These lines are removed.");
+  const none = !cells.some(([cell, own]) => cell && own) && h("p.dim", "This side has no lines here.");
   return h("div.lines", cells.map(line), none);
 }
 
@@ -38,12 +48,13 @@ function pane(rows, side) {
 function hunkChooser(hunk, count, draft, changed) {
   const name = `conflict ${++groups}`;
   const text = h("textarea", { "aria-label": `Text of hunk ${hunk.number}`, spellcheck: "false" });
-  text.oninput = () => (draft.text = text.value);
+  text.oninput = () => (draft.typed = text.value);
   const choose = (side) => {
     // Editing starts from the side that was chosen, or else from both.
     if (side === "edited") {
       const both = [hunk.mine.replace(/[^\n]$/, "$&\n"), hunk.task].join("");
-      text.value = draft.text ?? hunk[draft.side] ?? both;
+      draft.start = hunk[draft.side] ?? draft.start ?? both;
+      text.value = draft.typed ?? draft.start;
       text.rows = Math.min(text.value.split("\n").length + 1, 24);
     }
     draft.side = side;
@@ -88,7 +99,7 @@ function byHunks(task, { path, key }, { hunks, digest }) {
   });
   const resolve = () => {
     const choices = choosers.map((each) => each.choice());
-    previewed("resolve-hunks", { task, key, digest, choices }, describe, report(path));
+    previewed("resolve-hunks", { task, key, digest, choices }, describe, report(task, path));
   };
   const all = (label, side) =>
     button(label, () => choosers.forEach((each) => each.choose(side)), { style: "quiet" });
@@ -102,12 +113,9 @@ function byHunks(task, { path, key }, { hunks, digest }) {
       button("Resolve", resolve, { why, style: "primary", name: `Resolve ${path}` }),
     );
   };
-  const seen = new Map();
-  const choosers = hunks.map((hunk) => {
-    const sides = JSON.stringify([hunk.mine, hunk.task]);
-    seen.set(sides, (seen.get(sides) ?? 0) + 1);
-    return hunkChooser(hunk, hunks.length, draftOf(task, path, sides, seen.get(sides)), drawFooter);
-  });
+  const choosers = draftsOf(`${task}/${path}`, hunks).map((draft, at) =>
+    hunkChooser(hunks[at], hunks.length, draft, drawFooter),
+  );
   choosers.forEach((each) => each.restore());
   drawFooter();
   return [choosers.map((each) => each.element), footer];
@@ -127,7 +135,7 @@ function asAWhole(task, { path }) {
       yes: "Resolve",
     });
     const run = () =>
-      previewed("resolve", { task, selectors: [path], take: side }, describe, report(path));
+      previewed("resolve", { task, selectors: [path], take: side }, describe, report(task, path));
     const label = `Keep ${SIDES[side].toLowerCase()}`;
     return button(label, run, { name: `${label}: ${path}` });
   };
@@ -153,7 +161,13 @@ export class Conflicts {
   #keep = keeper(card);
 
   update(task) {
-    const cards = this.#keep(inConflict(task).map((change) => [task.task, change]));
+    // A card is drawn anew only if a side has changed, since the user may be typing in it.
+    const cards = this.#keep(
+      inConflict(task).map(({ key, path, origin, conflicts, edited_in_workspace }) => [
+        task.task,
+        { key, path, origin, conflicts, edited_in_workspace },
+      ]),
+    );
     const review = h("a", { href: `${taskAddress(task.task)}/review` }, "Review and commit");
     arrange(this.element, cards.length ? cards : [empty("No file is in conflict", review)]);
   }

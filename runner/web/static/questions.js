@@ -3,10 +3,29 @@
 import { answer } from "./actions.js";
 import { h } from "./dom.js";
 import { button } from "./parts.js";
+import { previewed } from "./preview.js";
+
+const PRIVATE = "This host is on your own machine or network.";
+
+/** An answer for every task reaches beyond this page, so it asks first. */
+function answerAlways(task, { target }, { deny = false }) {
+  const verb = deny ? "Deny" : "Allow";
+  const describe = ({ answered }) => ({
+    title: `Always ${verb.toLowerCase()} ${target}?`,
+    body: [
+      answered.some((each) => each.private) && h("p.banner.red", PRIVATE),
+      h("p", "This holds for every task of every workspace, now and in later runs."),
+    ],
+    yes: `Always ${verb.toLowerCase()}`,
+    careful: true,
+  });
+  const report = () => ({ headline: `${deny ? "Denied" : "Allowed"} ${target} for every task` });
+  return previewed("allow-always", { task, host: target, deny }, describe, report);
+}
 
 function question(task, asked, named) {
   const choice = (label, fields, style) =>
-    button(label, () => answer(task, asked, fields), {
+    button(label, () => (fields.always ? answerAlways : answer)(task, asked, fields), {
       style,
       name: `${label} ${asked.target}`,
       // A question about a private address must not inherit the focus of the one before it.
@@ -18,7 +37,7 @@ function question(task, asked, named) {
     h("p", named ? h("code", task) : "This task", " asks to reach ", h("code.host", asked.target)),
     h(
       "p.dim",
-      asked.private && h("strong", "This host is on your own machine or network. "),
+      asked.private && h("strong", PRIVATE, " "),
       `Without an answer it is refused at ${new Date(asked.expires * 1000).toLocaleTimeString()}.`,
     ),
   );
