@@ -11,7 +11,8 @@ Changes = Mapping[str, tuple[bytes | None, bytes | None]]
 
 def needs(changes: Changes) -> list[Need]:
     """Which of these changes need which others. Each path has its contents before and after."""
-    return find_needs(_references(changes))
+    assets = [path for path, (old, _) in changes.items() if old is None and not knows(path)]
+    return find_needs(_references(changes), assets=assets)
 
 
 def breaks(ours: Changes, theirs: Changes) -> list[Break]:

@@ -1,7 +1,7 @@
 """Which changes of one side need which others."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from .calls import fits, is_extended, is_shuffled
@@ -21,7 +21,7 @@ from .facts import (
 from .hints import Hints
 from .index import FILE, Found
 from .lookup import Trace, ends
-from .modules import PACKAGED, ancestors, family_of
+from .modules import PACKAGED, ancestors, candidates, family_of
 from .sides import Files, Moves, Side, essence, shown
 
 
@@ -46,11 +46,14 @@ class Need(NamedTuple):
     changes its parameters, and `needed` sees to one of its users."""
 
 
-def find_needs(files: Files, moved: Moves | None = None) -> list[Need]:
+def find_needs(
+    files: Files, moved: Moves | None = None, assets: Collection[str] = ()
+) -> list[Need]:
+    """`assets` are the new files that have no references, such as styles and components."""
     side = Side(files, moved)
-    finder = _Finder(side)
+    finder = _Finder(side, frozenset(assets))
     needs: dict[tuple[Part, Part], Need] = {}
-    for find in (finder.of_uses, finder.of_removals):
+    for find in (finder.of_uses, finder.of_assets, finder.of_removals):
         for path in side.files:
             for need in find(path):
                 if need.part != need.needed:
@@ -67,8 +70,8 @@ def find_needs(files: Files, moved: Moves | None = None) -> list[Need]:
 
 
 class _Finder:
-    def __init__(self, side: Side) -> None:
-        self.side = side
+    def __init__(self, side: Side, assets: frozenset[str]) -> None:
+        self.side, self._assets = side, assets
 
     def part(self, path: str, index: int) -> Part:
         return Part(path, *self.side.files[path].parts[index])
@@ -92,6 +95,17 @@ class _Finder:
                 yield Need(
                     self.part(path, use.part), needed, shown(found.path, name, side.new[found.path])
                 )
+
+    def of_assets(self, path: str) -> Iterator[Need]:
+        """JavaScript can import any file. A bundler's options follow its name after a `?`."""
+        version = self.side.files[path].new
+        if not (version and self._assets and family_of(path) == "ecmascript"):
+            return
+        for each in version.definitions:
+            if each.kind == IMPORT and each.part != UNCHANGED:
+                module = each.target.partition("|")[0].partition("?")[0]
+                if asset := next((c for c in candidates(path, module) if c in self._assets), None):
+                    yield Need(self.part(path, each.part), Part(asset, None), last_word(each.name))
 
     def _needed(self, use: Use, trace: Trace, hints: Hints) -> Iterator[Found]:
         reached = dict(ends(trace))

@@ -663,3 +663,17 @@ def test_damage_costs_no_file_its_labels(path):
     assert all(file.old.definitions for _, file in found)
     for _, file in found:
         assert all(need.part != need.needed for need in find_needs({path: file}))
+
+
+def test_an_import_needs_a_new_file_that_is_no_code():
+    patch = """
+        == src/a.tsx
+        +import styles from './a.module.css?inline';
+         export const A = () => null;
+        == src/a.module.css
+        +.a { color: red }
+        == src/b.module.css
+        +.b { color: red }
+        """
+    line = "src/a.tsx::import styles from './a.module.css?inline';"
+    assert needed(patch, line) == {"src/a.module.css::*"}
