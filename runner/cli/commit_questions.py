@@ -27,7 +27,7 @@ class Questions:
         self._workspace, self._task = workspace, task
         self.arguments = {name: value for name, value in arguments.items() if name != "dry_run"}
         # Only the option `--approve` covers a check whose failure nobody has seen.
-        self.arguments["despite"] = None if arguments["approve"] else ()
+        self.arguments["despite"] = arguments["despite"] or (None if arguments["approve"] else ())
         self._shown: tuple[str, dict[str, Any]] | None = None
         """The digest of the preview that was last asked about, and its arguments."""
 
@@ -77,6 +77,10 @@ class Questions:
             self._offer_rebase(result)
             shown = self._preview()
             result = shown.result
+        if result.begun_on and not self.arguments["labels"]:
+            # Which labels are left out may vary, and a preview that binds must not.
+            self.arguments["labels"] = True
+            shown = self._preview()
         asks = any(c.verdict == "ask" for c in result.held) or _asking(result, "held")
         if result.begun_on and (asks or result.applied or _git(result, "applied", "diverted")):
             begun, now = safe(result.begun_on), safe(result.now_on or "")
@@ -144,7 +148,7 @@ class Questions:
         say(*changes.failed_checks(unseen))
         if excused is None or not unseen:
             return False
-        self.arguments["reviewed"] = result.digest
+        self.arguments |= {"reviewed": result.digest, "labels": True}
         despite = [check.command for check in failed]
         shown = self._preview(despite=despite)
         going, git = shown.result, _git(shown.result, "applied", "diverted")

@@ -66,9 +66,12 @@ class PageViews:
         questions, run = opened.questions(), opened.latest_run()
         agents = [turn for turn in timeline.turns if turn.agent]
         shown = self._shown[task] = {key_of(change): change for change in status.changes}
+        word = "asking" if questions else self._standing(opened, status)
+        if word in ("ready", "unchecked") and self._has_failed_its_try(task):
+            word = "check-failed"
         return vars(status) | {
             "changes": [self._described(key, change) for key, change in shown.items()],
-            "standing": "asking" if questions else self._standing(opened, status),
+            "standing": word,
             "questions": questions,
             "reviewed": sorted(self._page_state.reviewed(task) & shown.keys()),
             "weakness": isolation.named(status.isolation).weakness,
@@ -84,6 +87,11 @@ class PageViews:
             "detached_runs": opened.detached_runs(),
             "checkpoints": self._checkpoints(task),
         }
+
+    def _has_failed_its_try(self, task: str) -> bool:
+        if not any(task in attempts for attempts in self._workspace.tries().values()):
+            return False
+        return self._workspace.compare([task]).attempts[0].state == "failed"
 
     def _checkpoints(self, task: str) -> list[Checkpoint]:
         return [each for each in self._workspace.checkpoints() if each.task == task]

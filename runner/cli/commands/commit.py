@@ -29,6 +29,9 @@ _HELD_BY_POLICY = 3
 @options.task_name
 @click.option("--approve", is_flag=True, help="Also apply the changes that policy asks about.")
 @click.option(
+    "--despite", metavar="CHECK", multiple=True, help="Accept the failure of this check only."
+)
+@click.option(
     "--reviewed", metavar="DIGEST", help="Refuse unless `task status` still shows this digest."
 )
 @options.only
@@ -50,6 +53,7 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
     """Apply the changes to the real folder, all or nothing."""
     workspace = open_workspace()
     task = workspace.task(name)
+    arguments["despite"] = arguments["despite"] or None
     arguments["labels"] = as_json or arguments["dry_run"]  # Only these show the applied changes.
     if can_ask() and not (as_json or arguments["dry_run"]):
         from cowtask.runner.cli.commit_questions import Questions
@@ -120,7 +124,10 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
         yield f"policy {'would hold' if result.dry_run else 'held'} {held} back in the copy:"
         yield from (f"  {changes.file_line(change)}" for change in result.held)
         yield from (f"  {line}" for line in changes.git_lines(git_held, result.applied))
-        if "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
+        failed = [check.command for check in result.checks if not check.passed]
+        if arguments["despite"] and (unseen := [c for c in failed if c not in arguments["despite"]]):
+            yield f"hint: adding `--despite {safe(shell_word(unseen[0]))}` accepts that failure too"
+        elif "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
             flags = ("only", "with_needs", "include_ignored", "rebase", "squash", "branch")
             narrowed = any(map(arguments.get, flags)) or not arguments["git"]
             how = "adding `--approve`" if narrowed else f"`task commit {result.task} --approve`"

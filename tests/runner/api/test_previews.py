@@ -145,6 +145,15 @@ def test_a_note_is_replaced_or_withdrawn_only_while_it_is_queued(project):
     assert project.sh('cat "$COWTASK_NOTES"') == ""
 
 
+def test_the_command_line_lists_and_withdraws_notes_and_excuses_one_check(project):
+    project.configure(FAILING)
+    write(project, a="a").tell("Be brief")
+    assert project.json("note", "--list")["notes"] == [{"number": 1, "text": "Be brief"}]
+    assert project.cli("note", "--withdraw", "1").stdout == "withdrew note 1: Be brief\n"
+    said = project.cli("commit", "--approve", "--despite", "true", code=3).stdout
+    assert (f"adding `--despite '{CHECK}'`" in said, project.snapshot()) == (True, {})
+
+
 def test_one_git_commit_is_read_by_its_id(project):
     project.init_git().sh("for n in a b; do touch $n; git add $n; git commit -qm Same; done")
     task = project.task()

@@ -36,6 +36,13 @@ def test_a_run_that_crashed_or_timed_out_is_not_ready(project, serve, page):
     expect(page.locator(".standing")).to_have_text("No changes")
 
 
+@slow
+def test_an_attempt_whose_check_failed_is_not_ready(project, serve, page):
+    project.cli("try", "fix", "-n", "1", "--check", "false", "--", "touch", "a.txt", code=1)
+    page.goto(f"{serve().partition('#')[0]}#/tasks/fix-1")
+    expect(page.locator(".standing")).to_have_text("A check failed")
+
+
 def test_turns_show_their_checkpoint_and_their_rollback(project, run, serve, page):
     run("echo a > a.txt")
     project.cli("commit")
