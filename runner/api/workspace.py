@@ -82,7 +82,10 @@ class Workspace(Attempts):
 
         With `create` it need not exist yet: its first run or step makes it.
         """
-        return Task(self._workspace, choose_name(self.task_names(), name, create=create))
+        names = self.task_names()
+        if name not in names and any(each.startswith(f"{name}-") for each in names):
+            self._refuse_try(str(name))
+        return Task(self._workspace, choose_name(names, name, create=create))
 
     def import_task(
         self,
