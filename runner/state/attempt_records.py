@@ -63,6 +63,8 @@ class AttemptRecord(NamedTuple):
     """Names the lock of the process that last had it."""
     stage: Stage = "done"
     result: Result = Result()
+    ended: float | None = None
+    """When it was first done. Later steps are not its command's."""
 
 
 def read(task_folder: Path) -> AttemptRecord | None:
