@@ -11,11 +11,11 @@ from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.git.work import GitWork
 from cowtask.runner.operations.commit_checks import CheckResult
 from cowtask.runner.settings.model import Verdict
-from cowtask.runner.state import attempt_records, turns
-from cowtask.runner.state.attempt_records import AttemptRecord
+from cowtask.runner.state import attempt_records, records, turns
+from cowtask.runner.state.attempt_records import AttemptRecord, Result
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import private_git
-from cowtask.runner.tasks.latest_run import latest_run
+from cowtask.runner.tasks.latest_run import LatestRun, latest_run
 from cowtask.runner.tasks.scan import Scan, scan
 from cowtask.runner.tasks.task import OpenTask, no_such_task
 from cowtask.runner.tasks.workspace import OpenWorkspace
@@ -113,8 +113,10 @@ def _standing(task: OpenTask) -> tuple[AttemptRecord, bool]:
     # In this order, an attempt that ends in between is not taken for one that was killed.
     under_way = task.in_try
     record = attempt_records.read(task.folder) or AttemptRecord("", 0, "", (), {}, 1)
-    if record.name or not (run := latest_run(task)):
+    if (record.name and under_way) or not (run := latest_run(task)):
         return record, under_way
+    if record.name:
+        return _continued(task, record, run), run.running
     result = record.result._replace(
         exit_code=run.exit_code,
         seconds=run.ended - run.started if run.ended else None,
@@ -123,6 +125,22 @@ def _standing(task: OpenTask) -> tuple[AttemptRecord, bool]:
     )
     stage = "running" if run.running else record.stage
     return record._replace(command=run.title, stage=stage, result=result), under_way or run.running
+
+
+def _continued(task: OpenTask, record: AttemptRecord, run: LatestRun) -> AttemptRecord:
+    """A later run may finish what an attempt's command left undone, but never fails it."""
+    result = record.result
+    if run.running:
+        return record._replace(stage="running")
+    if run.exit_code != 0 or run.stopped or (result.exit_code == 0 and not result.stopped):
+        return record
+    ledger, since = task.state.ledger, record.ended or run.started
+    later = (step for step in records.steps(ledger, task.id) if step.time > since)
+    if not any(step.kind == records.WORK and records.patch(ledger, step) for step in later):
+        return record  # The user has only looked around.
+    seconds = (result.seconds or 0) + (run.ended or run.started) - run.started
+    finished = Result(0, seconds, checks=result.checks, checked=result.checked)
+    return record._replace(stage="done", result=finished)
 
 
 def _column(

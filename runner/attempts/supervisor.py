@@ -8,7 +8,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class Entrant:
 
     def save(self, **fields: Any) -> None:
         """On a full disk the attempt goes on, and its record stays behind."""
+        if fields.get("stage") == "done":
+            fields["ended"] = self.record.ended or time.time()
         self.record = self.record._replace(**fields)
         with suppress(OSError):
             attempt_records.save(self.folder, self.record)
@@ -91,31 +93,34 @@ class Supervisor(ExitStack):
             futures = {
                 threads.submit(self._see_through, each, first): each for each in self.entrants
             }
-            trouble: BaseException | None = None
-            while True:
-                pending = wait(futures, _TICK).not_done
-                asked = set(attempt_records.asked_to_stop(self._state_folder, self._token))
-                for future in pending:
-                    each = futures[future]
-                    each.watch.stopping |= each.name in asked
-                    if each.watch.stopping and future.cancel():
-                        each.save(stage="done")
-                        del futures[future]
-                    elif each.watch.stopping and (interrupt := each.watch.interrupt):
-                        each.watch.interrupt = None
-                        interrupt()
-                try:
-                    if on_progress and not trouble:
-                        on_progress(tuple(each.progress() for each in self.entrants))
-                except BaseException as error:
-                    trouble = error
-                    self._stop_all()
-                if not pending:
-                    break
-            if trouble:
-                raise trouble
+            try:
+                self._follow(futures, on_progress)
+            except BaseException:
+                # The caller's own signal handler can raise too, and the threads would go on.
+                self._stop_all()
+                self._follow(futures, None)
+                raise
             for future in futures:
                 future.result()
+
+    def _follow(self, futures: dict[Future[None], Entrant], on_progress: OnProgress | None) -> None:
+        """Until all have ended. Those that are stopped before their start leave `futures`."""
+        while True:
+            pending = wait(futures, _TICK).not_done
+            asked = set(attempt_records.asked_to_stop(self._state_folder, self._token))
+            for future in pending:
+                each = futures[future]
+                each.watch.stopping |= each.name in asked
+                if each.watch.stopping and future.cancel():
+                    each.save(stage="done")
+                    del futures[future]
+                elif each.watch.stopping and (interrupt := each.watch.interrupt):
+                    each.watch.interrupt = None
+                    interrupt()
+            if on_progress:
+                on_progress(tuple(each.progress() for each in self.entrants))
+            if not pending:
+                return
 
     def _see_through(self, each: Entrant, first: bool) -> None:
         result = each.record.result
