@@ -33,11 +33,23 @@ class Code:
         self._settled = True
 
     @cached_property
+    def _known(self) -> set[str]:
+        return set(filter(references.knows, self.patch))
+
+    @cached_property
+    def _all_items(self) -> Sequence[ListedChange]:
+        """Which file a move came from is decided among all files, as status shows it."""
+        return listing(self._state, self.patch).items if self._known else []
+
+    @cached_property
     def items(self) -> Sequence[ListedChange]:
-        known = set(filter(references.knows, self.patch))
-        # Which file a move came from is decided among all files, as status shows it.
-        items = listing(self._state, self.patch).items if known else []
-        return [item for item in items if not known.isdisjoint(item.paths)]
+        return [item for item in self._all_items if not self._known.isdisjoint(item.paths)]
+
+    @cached_property
+    def assets(self) -> dict[str, ListedChange]:
+        """The other new files, which code may import."""
+        new = (item for item in self._all_items if item.change == "created")
+        return {item.path: item for item in new if item.path not in self._known}
 
     @cached_property
     def moved(self) -> dict[str, str]:
@@ -57,7 +69,7 @@ class Code:
 
     @cached_property
     def needs(self) -> "list[references.Need]":
-        return references.find_needs(self.files, self.moved) if self.items else []
+        return references.find_needs(self.files, self.moved, self.assets) if self.items else []
 
     @cached_property
     def summary(self) -> Summary:

@@ -65,7 +65,7 @@ class Closure(NamedTuple):
 def closure(state: State, whole: Patch, choices: Sequence[Selection]) -> Closure:
     """The choices with all that they need, and of each top level only the needed lines."""
     code = Code(state, whole)
-    items = {item.path: item for item in code.items}
+    items = {item.path: item for item in code.items} | code.assets
     added: dict[Part, None] = {}
     # A selector may take more than was needed, as of a new class. So the result is read again.
     while True:
