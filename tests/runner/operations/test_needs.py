@@ -193,3 +193,13 @@ def test_an_undo_knows_the_uses_that_the_user_wrote_since(project, task):
     task.commit()
     project.write(LATER)
     assert ("late.py::late", "money.py::rounded") in pairs(task.undo(only=["money.py::rounded"]))
+
+
+def test_a_new_style_sheet_comes_with_the_function_that_uses_it(project):
+    code = "import styles from './a.css';\n\nexport function f() {\n  return styles.a;\n}\n"
+    task = project.write({"a.js": "export function f() {\n  return 1;\n}\n"}).task()
+    write(task, {"a.js": code, "a.css": ".a { top: 0 }\n", "b.css": ".b { left: 0 }\n"})
+    assert ("a.js::", "a.css") in pairs(task.commit(only=["a.js::"], dry_run=True))
+    assert "a.css" in task.commit(only=["a.js::f"], with_needs=True).also_taken
+    assert (project.root / "a.js").read_text() == code
+    assert [path.name for path in project.root.glob("*.css")] == ["a.css"]
