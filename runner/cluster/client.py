@@ -5,7 +5,9 @@ has a thread here, which answers what its worker asks for and passes on the requ
 """
 
 import logging
+import operator
 import os
+import pkgutil
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,10 +18,11 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import distributed
+from dask.task_spec import Task
 
 from cowtask.runner.attempts.attempt import Carrier, Order, Watch
 from cowtask.runner.attempts.try_ import NUMBER
-from cowtask.runner.cluster import arrival, messages, worker
+from cowtask.runner.cluster import arrival, messages
 from cowtask.runner.cluster.jobs import Jobs
 from cowtask.runner.cluster.mailbox import TOPIC, Mailbox
 from cowtask.runner.cluster.messages import VERSION, Report, Started, Status
@@ -36,7 +39,10 @@ _TICK, _WORKERS_TRUSTED_SECONDS = 0.2, 1.0
 _MOST_NOTICES, _LONGEST_NOTICE = 20, 500
 # So many pieces of the base, and so many bundles, are in memory at a time.
 _MOST_TRANSFERS = 4
-_INSTALL = "the scheduler and every worker need the same cowtask[cluster] as this machine"
+_INSTALL = "every worker needs the same release of cowtask[cluster] as this machine"
+# It goes by its name. A worker that cannot unpickle a task shuts down, and a scheduler would
+# need cowtask too.
+_FUNCTION = "cowtask.runner.cluster.worker:attempt"
 
 
 @contextmanager
@@ -100,6 +106,16 @@ class Connection:
                 self._workers, self._asked_at = sorted(self.client.nthreads()), time.monotonic()
         return [each for each in self._workers if each not in self._unfit]
 
+    def find_lacking(self, error: ImportError) -> Report:
+        """Dask does not say on which worker a task has failed, so all are asked."""
+        found = self.client.run(pkgutil.resolve_name, f"{_FUNCTION}.__name__", on_error="return")
+        lacking = sorted(worker for worker, name in found.items() if isinstance(name, ImportError))
+        if not lacking:
+            raise error
+        self._unfit.update(lacking[1:])
+        why = f"it cannot load cowtask ({found[lacking[0]]})"
+        return Report(worker=lacking[0], error=why, hint=_INSTALL, unfit=True)
+
     @contextmanager
     def clear_errors(self) -> Iterator[None]:
         try:
@@ -157,7 +173,8 @@ class _RemoteAttempt:
         bell = connection.bells[key] = SimpleQueue()
         self._answered.clear()
         future = connection.client.submit(
-            worker.attempt,
+            operator.call,
+            Task(None, pkgutil.resolve_name, _FUNCTION),
             VERSION,
             key=key,
             workers=workers or None,
@@ -181,7 +198,10 @@ class _RemoteAttempt:
 
     def _collect(self, future: Any) -> Report:
         with self._connection.receiving:
-            report, bundle = arrival.split(future.result())
+            try:
+                report, bundle = arrival.split(future.result())
+            except ImportError as error:
+                return self._connection.find_lacking(error)
             self._hear(report.started, report.notices)
             if report.error is None:
                 with self._connection.arriving:

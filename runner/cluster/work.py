@@ -7,7 +7,6 @@ throwaway fork of it, so it has the dependencies and the home that the setup mad
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from cowtask.runner.attempts import attempt
@@ -27,14 +26,15 @@ from cowtask.runner.state import bases as base_rows
 from cowtask.runner.state import records, task_rows, turns
 from cowtask.runner.state.attempt_records import Result
 from cowtask.runner.tasks import freeze, steps
+from cowtask.runner.tasks.scan import scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
-from cowtask.runner.wording import size
+from cowtask.runner.wording import size, some
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import probe
 from cowtask.sandbox.spec import Level
 
-_SHOWN_LINES = 10
+_SHOWN_LINES = 5
 
 
 class Stopped(Exception):
@@ -97,13 +97,19 @@ def carry_out(
             rows = turns.every(state.ledger, task.id)
             costs = [Cost(row.number, *(getattr(row, each) for each in fields)) for row in rows]
         try:
-            return result, costs, _bundle(workspace, name, task.folder / "bundle")
+            return result, costs, _bundle(workspace, name)
         except TaskError as error:
             why = error.message.replace(f"task {name}", "the attempt")
             return result._replace(error=f"its work cannot leave the worker: {why}"), [], b""
 
 
-def _bundle(workspace: OpenWorkspace, name: str, file: Path) -> bytes:
+def _bundle(workspace: OpenWorkspace, name: str) -> bytes:
+    with workspace.reading() as state:
+        task = OpenTask.named(state, name)
+        # Unlike other ignored files, these are somebody's work.
+        if edited := scan(task).edited_secrets:
+            state.observer.notice(f"did not come back: its edits of the ignored {some(edited)}")
+    file = task.folder / "bundle"
     packed = export(workspace, name, str(file), None, dry_run=False, force=True).size
     if packed > MOST_BUNDLE_BYTES:
         raise TaskError(f"it packs to {size(packed)}, over the limit of {size(MOST_BUNDLE_BYTES)}")
@@ -123,7 +129,8 @@ def _why_failed(result: Result) -> str:
     if result.timed_out or result.limit:
         how = f"over its {result.limit or 'time'} limit"
     last = result.output.strip().splitlines()[-_SHOWN_LINES:]
-    return "\n".join([f"the setup failed ({result.error or how}){':' * bool(last)}", *last])
+    said = " · ".join(filter(None, map(str.strip, last)))
+    return f"the setup failed ({result.error or how})" + f": {said}" * bool(said)
 
 
 @contextmanager

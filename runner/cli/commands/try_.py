@@ -69,6 +69,14 @@ class _WithCommand(click.Command):
     "--jobs", "-j", type=int, metavar="J", help="How many run at a time; by default up to 16."
 )
 @click.option("--first", is_flag=True, help="Stop the rest once one has passed.")
+@click.option(
+    "--on", metavar="ADDRESS", help="Run them on a Dask cluster, such as tcp://HOST:8786."
+)
+@click.option(
+    "--setup",
+    metavar="COMMAND",
+    help="With --on, a shell command that installs dependencies, once for each worker and base.",
+)
 @options.dry_run
 @run_command.run_options
 def try_(
@@ -78,6 +86,8 @@ def try_(
     checks: Sequence[str],
     jobs: int | None,
     first: bool,
+    on: str | None,
+    setup: str | None,
     dry_run: bool,
     detach: bool,
     as_json: bool,
@@ -108,6 +118,8 @@ def try_(
                 checks=checks,
                 jobs=jobs,
                 first=first,
+                on=on,
+                setup=setup,
                 detach=detach,
                 dry_run=dry_run,
                 on_start=started,
@@ -122,12 +134,11 @@ def try_(
     if as_json:
         print_json(found)
     elif dry_run:
-        say(*_foreseen(found))
+        say(*_foreseen(found, on, setup))
     elif detach and not quiet:
         tell(f"task: the attempts of {name} go on in the background")
-        tell(
-            f"next: task compare {name}, task attach {found.attempts[0].task}, or task stop {name}"
-        )
+        attach = "" if on else f" task attach {found.attempts[0].task},"
+        tell(f"next: task compare {name},{attach} or task stop {name}")
     elif not quiet:
         say(*comparison.lines(found, output=False, brief=True))
     return code or (0 if dry_run or detach or any(each.passed for each in found.attempts) else 1)
@@ -147,6 +158,10 @@ def _commands(name: str, scripts: Sequence[str]) -> list[Sequence[str]]:
     return [["sh", "-c", script] for script in scripts] or [words]
 
 
-def _foreseen(found: "Comparison") -> Iterator[str]:
+def _foreseen(found: "Comparison", on: str | None, setup: str | None) -> Iterator[str]:
+    if on:
+        yield f"would send the base to the workers of {one_line(on)}"
+    if setup:
+        yield f"would set each worker up with: {one_line(setup)}"
     yield from (f"would run {each.task}: {one_line(each.command)}" for each in found.attempts)
     yield from (f"would check each with: {one_line(each)}" for each in found.checks)

@@ -1,0 +1,19 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.cluster import Cluster
+from support.levels import CLONE, need_level
+
+
+@pytest.fixture(scope="session")
+def new_cluster(tmp_path_factory):
+    """Makes a cluster whose workers see none of the tests' workspaces, homes and states."""
+    need_level(CLONE)
+
+    def make(**options):
+        folder = Path(tempfile.mkdtemp(prefix="cluster-"))
+        return Cluster(folder, tmp_path_factory.getbasetemp(), **options)
+
+    return make
