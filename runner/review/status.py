@@ -20,7 +20,6 @@ from cowtask.runner.tasks import branches, private_git, secrets
 from cowtask.runner.tasks.ignores import base_ignores
 from cowtask.runner.tasks.latest_run import latest_run
 from cowtask.runner.tasks.scan import Scan, scan
-from cowtask.runner.tasks.steps import patch_of
 from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.sandbox.confine.home import written
 from cowtask.sandbox.network.rules import parse_host
@@ -108,7 +107,12 @@ def status(
     whole = step is None and turn is None
     if whole and found is None:
         found = scan(task, include=(lambda _: True) if include_ignored else None)
-    patch = found.patch if found else patch_of(task, step, turn)
+    if found:
+        patch = found.patch
+    else:
+        from cowtask.runner.tasks.steps import patch_of
+
+        patch = patch_of(task, step, turn)
     git = private_git.compare(task, found) if found else private_git.GitWork()
     code = Code(task.state, patch)
     needs = code.summary.needs

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from cowtask.runner.runs import options
 from cowtask.runner.runs.log import RunLog
 from cowtask.runner.runs.notifier import Notifier
 from cowtask.runner.runs.setup import JOINED_LOCK, Prepared, RunRequest, RunStart, prepare
-from cowtask.runner.state import run_records, task_rows
+from cowtask.runner.state import bases, run_records, task_rows
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.latest_run import published
@@ -228,12 +229,13 @@ class Run:
         joined.may_leave = bool(request.on_leave) and native.FORKS_GO_ON
         self._joined = held.enter_context(closing(joined))
         held.enter_context(task.mount_lock().take())
+        load = partial(_load_next, has_changes=bool(bases.recorded(task.state.ledger, task.id)))
         self._sandbox = held.enter_context(
             Sandbox.start(
                 ready.spec,
                 ready.command,
                 listen=self._recorder.answer,
-                meanwhile=None if request.detached else _load_next,
+                meanwhile=None if request.detached else load,
             )
         )
         held.callback(self._rescue_worktrees)
@@ -466,9 +468,9 @@ def _store_is_large(state: State) -> bool:
     return False
 
 
-def _load_next() -> None:
-    """While the sandbox starts, load what the end of every run needs."""
-    for module in ("review.warnings", "git.comparison.compare"):
+def _load_next(*, has_changes: bool) -> None:
+    """While the sandbox starts, load what the end of this run will need."""
+    for module in ("review.warnings", "git.comparison.compare", *["review.status"] * has_changes):
         import_module(f"cowtask.runner.{module}")
 
 

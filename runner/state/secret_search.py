@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cowtask.runner.git.user_repository import git_dirs
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 _LISTINGS, _TRACKED = "listings of secrets", "tracked secrets"
 # A folder with more files that may be keys holds data, and opening them all would take long.
 _MOST_OPENED = 500
+
+_Repository = tuple[str, Path, tuple[int, ...]]
+"""Its top, its index, and the stamp of that."""
 
 
 def is_under(path: str, tops: frozenset[str]) -> bool:
@@ -47,6 +51,7 @@ class Examiner:
         self._state = state
         self._globs = state.settings.secret_files
         self._indexes: dict[str, Tracked] = {}
+        self._repositories: dict[str, _Repository | None] = {}
 
     def chosen(self, path: str) -> bool | None:
         """Whether the user's globs name a path, or make an exception of it. The last one wins."""
@@ -77,25 +82,32 @@ class Examiner:
         return b""
 
     def _is_tracked(self, path: str) -> bool:
-        root, cache = self._state.root, self._state.cache
-        tops = (top for top in (*ancestors(path), "") if os.path.lexists(root / top / ".git"))
-        if (top := next(tops, None)) is None or (dirs := git_dirs(root / top)) is None:
+        if (found := self._repository_at(parent(path))) is None:
             return False
-        try:
-            found = os.stat(dirs.git / "index")
-        except OSError:
-            return False
-        key, stamp = f"{_TRACKED} {top}", (found.st_ino, found.st_size, found.st_mtime_ns)
+        top, file, stamp = found
+        key, cache = f"{_TRACKED} {top}", self._state.cache
         answers: dict[str, bool]
         stamped, answers = cache.get(key) or (stamp, {})
         answers = answers if stamped == stamp else {}
         if path not in answers:
             from cowtask.runner.git.formats.index import Tracked
 
-            index = self._indexes.setdefault(top, Tracked(dirs.git / "index"))
+            index = self._indexes.setdefault(top, Tracked(file))
             answers[path] = index.holds(path[len(top) :].lstrip("/"))
             cache.put(key, (stamp, answers))
         return answers[path]
+
+    def _repository_at(self, folder: str) -> _Repository | None:
+        if folder not in self._repositories:
+            top, found = f"{self._state.root}/{folder}", None
+            if not os.path.lexists(f"{top}/.git"):
+                found = self._repository_at(parent(folder)) if folder else None
+            elif dirs := git_dirs(Path(top)):
+                with suppress(OSError):
+                    status = os.stat(file := dirs.git / "index")
+                    found = folder, file, (status.st_ino, status.st_size, status.st_mtime_ns)
+            self._repositories[folder] = found
+        return self._repositories[folder]
 
 
 class Search:

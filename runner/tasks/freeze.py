@@ -239,7 +239,7 @@ def _freeze(
     new = writes.next_copy(task)
     try:
         shadow_type(shadow).make(new, frozen, partial(state.observer.progress, "copying"))
-        nested = (path.removesuffix("/.git") for path in frozen.index() if path.endswith("/.git"))
+        nested = frozen.nested_repositories()
         tracked = [path for path in nested if not ignores.ignored(path, True)]
         private_git.make(task, new, tracked, under_way=origin is None)
         if carried:

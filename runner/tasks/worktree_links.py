@@ -91,9 +91,9 @@ class Places:
 
     def meanings(self, path: str, start: str) -> Iterator[str]:
         """The stored paths that a path may stand for. It was read in the stored folder `start`."""
-        for layout in self._layouts:
+        for layout in self._layouts if path else ():
             seen = os.path.normpath(os.path.join(layout.seen(start) or "/", path))
-            if path and (stored := layout.stored(seen)):
+            if stored := layout.stored(seen):
                 yield stored
 
     def line(self, stored: str) -> str:

@@ -62,6 +62,12 @@ class Frozen:
     def index(self) -> index.Index:
         return index.load(self.mirror / "index") | index.load(self.delta / "index")
 
+    def nested_repositories(self) -> set[str]:
+        """The folders below the top that were frozen with a `.git` folder."""
+        layers = (self.mirror, self.delta)
+        found = (path for layer in layers for path in index.folders_named(layer / "index", ".git"))
+        return {path.removesuffix("/.git") for path in found}
+
     def is_live(self, found: Found) -> bool:
         return found.tree is self._live_tree
 

@@ -116,6 +116,14 @@ def load(file: Path) -> Index:
         return {os.fsdecode(path): row for path, row in db.execute("SELECT * FROM folders")}
 
 
+def folders_named(file: Path, name: str) -> set[str]:
+    """The folders with this name, other than one at the top. No row is read."""
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db:
+        ending = os.fsencode(f"/{name}")
+        query = "SELECT path FROM folders WHERE substr(path, ?) = ?"
+        return {os.fsdecode(path) for (path,) in db.execute(query, (-len(ending), ending))}
+
+
 def save(index: Index, file: Path) -> None:
     with closing(sqlite3.connect(file)) as db, db:
         db.execute("PRAGMA journal_mode = OFF")

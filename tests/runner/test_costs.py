@@ -8,6 +8,7 @@ import pytest
 from cowtask.runner import ConflictError
 from cowtask.runner.state import store
 from cowtask.sandbox import disk
+from cowtask.semantic.workers import Worker
 
 SIZE = 2 << 20
 OLD, NEW = b"o" * SIZE, b"n" * SIZE
@@ -68,3 +69,60 @@ def test_a_damaged_large_blob_is_saved_again_by_the_commit(project):
     (project.state / "blobs" / hashlib.sha256(NEW).hexdigest()).write_bytes(OLD)
     project.task().commit()
     assert (project.root / "new.bin").read_bytes() == NEW
+
+
+MODULES = {f"m{n}.py": f"def f{n}():\n    return 1\n\n\ndef g():\n    pass\n" for n in range(25)}
+EDIT_ALL = "sed -i 's/return 1/return 2/' m*.py; "
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """How often each job was given to a parser."""
+    counts, start = Counter(), Worker.start
+
+    def counting(job, *arguments):
+        counts[job] += 1
+        return start(job, *arguments)
+
+    monkeypatch.setattr(Worker, "start", counting)
+    return counts
+
+
+def test_a_commit_that_shows_no_labels_makes_none(project, jobs):
+    project.write(MODULES).sh(EDIT_ALL + "echo 'x = 1' > new.py")
+    result = project.task().commit(labels=False)
+    assert jobs == {"screen": len(MODULES)}
+    assert len(result.applied) == len(MODULES) + 1
+    assert "return 2" in project.read("m7.py")
+
+
+@pytest.mark.parametrize(
+    ("before", "script", "held"),
+    [
+        ({}, "sed -i '/pass/d' m3.py", ["m3.py"]),
+        ({"a.c": "int a;\n"}, "echo 'int b(' >> a.c", ["a.c"]),
+        ({"a.py": "def test_a():\n    pass\n"}, "echo 'x = 1' > a.py", ["a.py"]),
+        ({"a.js": "it('adds', () => {});\n"}, "echo 'f();' > a.js", ["a.js"]),
+        ({"a.py": "def test_a():\n    pass\n"}, "cat a.py >> m1.py; echo 'x = 1' > a.py", []),
+        ({}, "printf 'x = 1 # \\342\\200\\256\\n' | tee -a m2.py > new.py", ["m2.py", "new.py"]),
+    ],
+    ids=["python", "c", "test by name", "test by kind", "moved test", "contents"],
+)
+def test_without_labels_policy_holds_what_status_says(project, before, script, held):
+    project.write(MODULES | before).sh(EDIT_ALL + script)
+    result = project.task().commit(labels=False, dry_run=True)
+    asked = [change for change in project.task().status().changes if change.verdict != "pass"]
+    assert [change.path for change in result.held] == held
+    assert [(c.reasons, c.symbols) for c in result.held] == [(c.reasons, c.symbols) for c in asked]
+
+
+def test_a_rule_about_symbols_gets_its_labels(project):
+    project.configure('[[rules]]\nverdict = "deny"\npath = "*.py::f3"\n')
+    project.write(MODULES).sh(EDIT_ALL)
+    assert [change.path for change in project.task().commit(labels=False).held] == ["m3.py"]
+
+
+def test_without_labels_a_break_is_still_found(project):
+    project.write(MODULES).sh(EDIT_ALL + "sed -i 's/def f3(/def f3(x/' m3.py")
+    project.write({"mine.py": "from m3 import f3\n\nf3()\n"})
+    assert [each.path for each in project.task().commit(labels=False).breaks] == ["mine.py"]
