@@ -140,7 +140,8 @@ class _Copier:
     def _copy_file(self, path: str, found: Found) -> None:
         reading, original = found.tree.open_and_stat(path)
         try:
-            attributes = self.attributes(path, found, reading, original)
+            is_plain = rights.are_plain(reading, original)
+            attributes = {} if is_plain else self.attributes(path, found, reading, original)
             mode = _readable(original.st_mode, 0o400)
             place = self._target.place(path)
             if (clone := disk.open_clone(reading, place)) is not None:

@@ -28,7 +28,8 @@ _STAT = struct.Struct("<QQqqI")
 _BLANK = bytes(_STAMP.size)
 _STATS_AT = _STAMP.size + _COUNT.size
 _LATEST = 2**63 - 1
-_BATCH = 100
+_BATCH = 50
+_MANY = 10 * _BATCH
 
 
 Row = bytes
@@ -143,9 +144,14 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
     with Tree(root) as tree:
         read = partial(_read, _stamped_device(tree) if trusted else None)
         ahead = _read_ahead(root, old, read) if trusted else {}
-        pending = [("", True)]
-        while pending:
-            folder, indexed = pending.pop()
+        level, pending = [("", True)], list[tuple[str, bool]]()
+        while level or pending:
+            if not level:
+                level, pending = pending[::-1], []
+                # Which new folders are wanted is known only a level at a time.
+                if trusted and len(new := {f: b"" for f, indexed in level if not indexed}) > _MANY:
+                    ahead |= _read_ahead(root, new, read)
+            folder, indexed = level.pop()
             old_row = old.get(folder) if indexed else None
             try:
                 row, folders = ahead.get(folder) or read(tree.folder(folder), old_row or b"")
@@ -190,7 +196,7 @@ def _read(stamped: int | None, fd: int, old: Row) -> Read:
 
 
 def _read_ahead(root: Path, old: Index, read: Callable[[int, Row], Read]) -> dict[str, Read]:
-    """Read the known folders on all cores. Whatever is left out, the walk reads by itself."""
+    """Read the folders of an index on all cores. Whatever is left out, the walk reads by itself."""
 
     def read_all(folders: Sequence[str]) -> dict[str, Read]:
         found, flags = {}, os.O_DIRECTORY | os.O_NOFOLLOW

@@ -8,10 +8,11 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
 from cowtask.sandbox.paths import join
+from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Stat, Tree
 
@@ -21,7 +22,12 @@ Listing = tuple[tuple[int, ...], tuple[str, ...], tuple[str, ...]]
 Listings = dict[str, Listing]
 
 Pick = Callable[[str, list[os.DirEntry[str]]], Iterable[str]]
-"""Gives the wanted names among a folder's entries, of which only a `.git` can be a folder."""
+"""Gives the wanted names among a folder's entries, of which only a `.git` can be a folder.
+
+It may run in a fork, so it changes nothing.
+"""
+
+_BATCH = 40
 
 
 def search(
@@ -39,20 +45,29 @@ def search(
     # FAT, FUSE and network disks need not keep a folder's times, and have no generations.
     stamped = None if native.generation(root) is None else os.fstat(root).st_dev
     found: Listings = {}
-    pending = list(tops)
-    while pending:
-        folder = pending.pop()
-        own = _status(tree, root, folder)
-        if own is None or not stat.S_ISDIR(own.st_mode):
-            continue
-        stamp = (own.st_ino, own.st_mtime_ns, own.st_ctime_ns)
-        listing = known.get(folder)
-        if listing is None or listing[0] != stamp:
-            trusted = own.st_dev == stamped and Stat.of(own).settled(started)
-            listing = (stamp if trusted else (), *_list(tree, folder, wanted, inodes))
-        found[folder] = listing
-        for name in listing[1]:
-            pending.append(join(folder, name))
+
+    def list_all(unknown: Sequence[tuple[str, tuple[int, ...]]]) -> Listings:
+        return {folder: (stamp, *_list(tree, folder, wanted, inodes)) for folder, stamp in unknown}
+
+    # It goes level by level, so that all cores can share a first search.
+    level = list(tops)
+    while level:
+        listed: Listings = {}
+        unknown = []
+        for folder in level:
+            own = _status(tree, root, folder)
+            if own is None or not stat.S_ISDIR(own.st_mode):
+                continue
+            stamp = (own.st_ino, own.st_mtime_ns, own.st_ctime_ns)
+            if (listing := known.get(folder)) and listing[0] == stamp:
+                listed[folder] = listing
+            else:
+                trusted = own.st_dev == stamped and Stat.of(own).settled(started)
+                unknown.append((folder, stamp if trusted else ()))
+        for part in on_all_cores(list_all, in_batches(unknown, _BATCH)):
+            listed |= part
+        found |= listed
+        level = [join(folder, name) for folder, listing in listed.items() for name in listing[1]]
     return found
 
 

@@ -74,11 +74,13 @@ def reflink(source: int, target: int) -> bool:
 
 
 def copy(source: int, target: int, size: int) -> None:
-    with suppress(OSError, AttributeError):
+    try:
         # This shares blocks where the filesystem can, but works only within one.
         while done := os.copy_file_range(source, target, 1 << 30):
             if not (size := size - done):
                 return
+    except (OSError, AttributeError):
+        pass
     while os.sendfile(target, source, None, 1 << 30):
         pass
 

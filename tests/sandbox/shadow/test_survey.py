@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from cowtask.sandbox.shadow import index
+from cowtask.sandbox.shadow import index, search
 from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import TICK_NS, Tree
 
@@ -39,6 +39,23 @@ def test_every_kind_of_change_is_found(tmp_path, indexed, processes, monkeypatch
     changed = index.survey(tmp_path, indexed, keep_all, trusted=True).changed
     assert set(changed) == {"d0/é/file", "d1/é", "d2", "d3", "moved", "moved/é", "moved/é/file"}
     assert changed["d2"] is None
+
+
+def test_a_first_walk_and_search_find_the_same_on_several_cores(tmp_path, indexed, monkeypatch):
+    def both():
+        with Tree(tmp_path) as tree:
+            found = search.search(tree, [""], {}, lambda _, entries: [e.name for e in entries])
+        return found, index.survey(tmp_path, {}, lambda path, *_: path == "d3", trusted=True)
+
+    alone, forks, fork = both(), [], os.fork
+    for module, name in ((index, "_BATCH"), (index, "_MANY"), (search, "_BATCH")):
+        monkeypatch.setattr(module, name, 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(os, "fork", lambda: forks.append(1) or fork())
+    assert both() == alone
+    assert len(forks) == 8
+    assert alone[0]["d5/é"][2] == ("file",)
+    assert "d5/é/file" in alone[1].changed
 
 
 def test_a_stat_as_young_as_the_index_is_not_trusted(tmp_path, monkeypatch):
