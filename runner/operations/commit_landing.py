@@ -45,6 +45,8 @@ class Landing:
     message: str | None
     """That of the last commit, if it was made from the task's files."""
     signed: bool
+    paths: tuple[str, ...] = ()
+    """Those at which the branch differs afterwards."""
 
 
 class Lander:
@@ -288,6 +290,7 @@ class Lander:
     def result(self) -> Landing | None:
         if not self.moves_branch:
             return None
+        changes = self._store.between(self._replay.onto, self._replay.tip)
         return Landing(
             way=self._request.way,
             branch=refs.short(self._ref),
@@ -296,4 +299,5 @@ class Lander:
             commits=tuple(self._store.commit(oid).subject for oid in reversed(self._replay.made)),
             message=self._made.message,
             signed=self._repository.git.signs,
+            paths=tuple(path for path, _, _ in changes),
         )

@@ -21,7 +21,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--force": ("Go ahead anyway", {"force": True}),
     "--rebase": ("Rebase instead", _ONE_WAY | {"rebase": True}),
     "--squash": ("Squash instead", _ONE_WAY | {"squash": True}),
-    "--branch": ("Commit to a new branch", _ONE_WAY | {"branch": ""}),
+    "--branch": ("Commit to a new branch", _ONE_WAY | {"branch": "new-branch"}),
     "--no-git": ("Commit only the files", _ONE_WAY | {"git": False}),
 }
 _TABS = {

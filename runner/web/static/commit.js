@@ -46,8 +46,8 @@ function open(scene, fields) {
 /** How the work lands, and what comes along. Each option shows only where it would matter. */
 class Options {
   #ways = new Map();
-  #branch = h("input", { spellcheck: "false", required: true });
-  #message = h("textarea", { rows: 4, required: true });
+  #branch = h("input", { spellcheck: "false" });
+  #message = h("textarea", { rows: 3 });
   #approve = h("input", { type: "checkbox" });
   #needs = h("input", { type: "checkbox" });
   #rows = {
@@ -57,6 +57,7 @@ class Options {
     approve: h("label", this.#approve, "Approve what policy asks about"),
     needs: h("label", this.#needs, "Also take what the selection needs"),
   };
+  #proposed = "";
   #task;
   #change;
 
@@ -72,7 +73,7 @@ class Options {
     const group = { role: "radiogroup", "aria-label": "How it lands", hidden: !names.length };
     this.element = h("div.options", h("div.ways", group, names.map(choice)), Object.values(this.#rows));
     this.#branch.oninput = () => this.#branch.value && change({ branch: this.#branch.value });
-    this.#message.oninput = () => this.#message.value.trim() && change({ message: this.#message.value });
+    this.#message.oninput = () => change({ message: this.#ownMessage });
     this.#approve.onchange = () => change({ approve: this.#approve.checked });
     this.#needs.onchange = () => change({ with_needs: this.#needs.checked });
   }
@@ -82,15 +83,15 @@ class Options {
       rebase: way === "rebase",
       squash: way === "squash",
       branch: way === "branch" ? this.#branch.value || this.#task.task : null,
-      message: ["squash", "branch"].includes(way) && this.#edited ? this.#message.value : null,
+      message: way === "apply" ? null : this.#ownMessage,
       git: null,
     });
   }
 
-  #proposed = "";
-
-  get #edited() {
-    return this.#message.value !== this.#proposed && this.#message.value.trim() !== "";
+  /** Null while the field is empty, or holds what the server has proposed. */
+  get #ownMessage() {
+    const { value } = this.#message;
+    return value.trim() && value !== this.#proposed ? value : null;
   }
 
   update(fields, trial) {
@@ -100,8 +101,12 @@ class Options {
     this.#rows.about.textContent = WAYS[way][1];
     if (document.activeElement !== this.#branch) this.#branch.value = fields.branch ?? "";
     const message = trial?.landing?.message;
-    if (message && !fields.message) this.#proposed = this.#message.value = message.trimEnd();
-    else if (fields.message && !this.#message.value) this.#message.value = fields.message;
+    if (document.activeElement !== this.#message && (trial || fields.message)) {
+      if (!fields.message) this.#proposed = message?.trimEnd() ?? "";
+      this.#message.value = fields.message ?? this.#proposed;
+    }
+    this.#message.placeholder =
+      this.#proposed || "With a message, what the task has not committed becomes a last commit.";
     this.#approve.checked = fields.approve;
     this.#needs.checked = Boolean(fields.with_needs);
     const asked = trial
@@ -110,14 +115,12 @@ class Options {
     const shown = {
       about: this.#ways.size > 0,
       branch: way === "branch",
-      message: trial ? message : fields.message,
+      message: trial?.landing || fields.message,
       approve: asked || !fields.approve,
       needs: fields.with_needs || (fields.only && trial?.unmet_needs.length),
     };
-    for (const [name, row] of Object.entries(this.#rows)) {
-      row.hidden = !shown[name];
-      for (const field of row.querySelectorAll("[required]")) field.disabled = row.hidden;
-    }
+    for (const [name, row] of Object.entries(this.#rows)) row.hidden = !shown[name];
+    this.#branch.required = shown.branch;
   }
 }
 
@@ -126,9 +129,9 @@ function describe({ task, picked, caution, failed }, trial, fields) {
   const [own, ...others] = gitLines(trial, arrives);
   const brought = landing ? others : [own, ...others].filter(Boolean);
   // A branch takes the files as commits, so they are in no list of the workspace's changes.
-  const held = new Set(trial.held.map((change) => change.path));
-  const files =
-    landing?.way === "branch" ? task.changes.filter((change) => !held.has(change.path)) : applied;
+  const known = new Map(task.changes.map((change) => [change.path, change]));
+  const row = (path) => known.get(path) ?? { path, symbols: [], reasons: [] };
+  const files = landing?.way === "branch" ? landing.paths.map(row) : applied;
   const asked = [...files, ...gitLines(trial, arrives)].some(asks);
   const anything = files.length > 0 || own;
   const diverted = brought.filter((line) => line.diverted_to);
@@ -173,10 +176,11 @@ function describe({ task, picked, caution, failed }, trial, fields) {
   ];
   if (!anything) return { title: "Nothing would be committed", body };
   const verb = asked ? "Approve and commit" : "Commit";
+  const isAll = files.length > 1 && files.length === task.changes.length;
   const what = picked
     ? picked.summary
     : files.length
-      ? `${trial.held.length || files.length < 2 ? "" : "all "}${counted(files.length, "change")}`
+      ? `${isAll ? "all " : ""}${counted(files.length, "change")}`
       : "the git work";
   return {
     title: failed.length ? `Commit ${what} in spite of the check?` : `Commit ${what}?`,

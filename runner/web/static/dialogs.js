@@ -9,6 +9,7 @@ const OPTIONS = {
   "--approve": "your approval",
   "--only": "a selection",
   "--branch": "a commit to a branch",
+  "-m TEXT": "a message",
   "--no-git": "this commit",
 };
 let timer;

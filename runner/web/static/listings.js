@@ -15,7 +15,7 @@ export const section = (heading, items, draw) =>
   items.length > 0 && h("section", h("h3", heading), list(items, draw));
 
 export const changeRow = (change) => [
-  sign(change.change),
+  change.change && sign(change.change),
   " ",
   fileName(change),
   " ",
