@@ -62,6 +62,7 @@ def _remedies(words: list[str], paths: Sequence[str]) -> Iterator[Remedy]:
         case ["task", "sync", *options]:
             yield remedy("Sync with markers" if "--markers" in options else "Sync", "sync")
         case ["task", "resolve", *_] if paths:
+            yield remedy("Choose hunk by hunk", "show", tab="conflicts")
             yield remedy("Keep mine", "resolve", selectors=paths, take="mine")
             yield remedy("Take the task's", "resolve", selectors=paths, take="task")
         case ["task", "edit", *_] if paths:
