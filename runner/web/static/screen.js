@@ -17,15 +17,16 @@ function ending({ running, stopped, interrupted, exit_code }) {
 
 const line = ([pieces]) =>
   h(
-    "div",
+    "p",
     pieces.map(([text, style]) => (style ? h("span", { class: style }, text) : text)),
   );
 
 export class Screen {
   #head = h("header");
-  #lines = h("div.terminal", { role: "group", "aria-label": "Screen", tabindex: 0 });
+  #lines = h("div");
+  #box = h("div.terminal", { role: "group", "aria-label": "Screen", tabindex: 0 }, this.#lines);
   #foot = h("footer");
-  #card = h("div.screen.card", this.#head, this.#lines, this.#foot);
+  #card = h("div.screen.card", this.#head, this.#box, this.#foot);
   #keep = keeper(line);
   #task;
   #run;
@@ -61,13 +62,10 @@ export class Screen {
   }
 
   #draw({ lines, ...shown }) {
-    const box = this.#lines;
-    const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 24;
     // Lines that stay keep their elements, so a selection in them holds. Equal ones are counted.
     const seen = new Map();
     const nth = (key) => seen.set(key, (seen.get(key) ?? 0) + 1).get(key);
-    arrange(box, this.#keep(lines.map((pieces) => [pieces, nth(JSON.stringify(pieces))])));
-    if (atEnd) box.scrollTop = box.scrollHeight;
+    arrange(this.#lines, this.#keep(lines.map((pieces) => [pieces, nth(JSON.stringify(pieces))])));
     const signature = JSON.stringify([shown, this.#task.detached_runs]);
     if (signature !== this.#drawn) this.#drawFrame(shown);
     this.#drawn = signature;

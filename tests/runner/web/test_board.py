@@ -1,10 +1,18 @@
 """The board of tasks, and watching and stopping a run."""
 
+import json
+import shlex
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
 from cowtask.runner.web.styles import pieces
+from support.agents import wait_until
+from support.agents_real import KEY, RealAgent
 from support.busy_shop import busy_shop
+from support.levels import OVERLAY, need_level
+from support.project import TASK
 
 WAIT = "until test -e go; do sleep 0.05; done"
 
@@ -59,7 +67,7 @@ def test_a_screen_follows_its_run_as_text_until_it_is_stopped(project, detach, s
     first = r"\033[2J\033[H\033[31m<img src=x>\033[m\033]8;;http://x\007link\033]8;;\007"
     detach(rf"touch kept; printf '{first}\nold'; {WAIT}; printf '\rnew'; sleep 300")
     page.goto(f"{serve()}/screen")
-    lines = page.locator(".terminal > div")
+    lines = page.locator(".terminal p")
     expect(lines).to_have_text(["<img src=x>link", "old"])
     expect(lines.locator(".ink-red")).to_have_text("<img src=x>")
     assert page.locator(".terminal :is(img, a)").count() == 0
@@ -79,3 +87,53 @@ def test_a_screen_follows_its_run_as_text_until_it_is_stopped(project, detach, s
     expect(page.locator(".screen .badge")).to_have_text("stopped")
     assert not project.task().status().running
     assert "kept" in project.changes()
+
+
+@pytest.mark.slow
+def test_a_long_screen_shows_its_end_unless_the_user_has_scrolled_up(project, detach, serve, page):
+    detach(f"seq 300; {WAIT}; seq 301 400; rm go; {WAIT}; seq 401 500")
+    page.goto(f"{serve()}/screen")
+
+    def line(number):
+        return page.locator(".terminal").get_by_text(str(number), exact=True)
+
+    expect(line(300)).to_be_in_viewport()
+    project.cli("run", "--", "touch", "go")
+    expect(line(400)).to_be_in_viewport()
+    line(100).scroll_into_view_if_needed()
+    project.cli("run", "--", "touch", "go")
+    expect(line(500)).to_be_attached()
+    expect(line(100)).to_be_in_viewport()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_a_real_agent_that_asks_is_seen_and_stopped(project, scratch_home, tmp_path, serve, page):
+    project.level = need_level(OVERLAY)
+    agent = RealAgent("claude", project, tmp_path)
+    answers = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
+        "projects": {str(project.root): {"hasTrustDialogAccepted": True}},
+    }
+    (scratch_home / ".claude.json").write_text(json.dumps(answers))
+    start = [*agent.task("run"), "--detach", "--", "claude", "--permission-mode", "default", "make"]
+    # The model lasts as long as this command does.
+    script = f"{shlex.join(start)} && {TASK} attach"
+    command = [*agent.beside_a_model(["shell", "echo x > made.txt"]), "sh", "-c", script]
+    quiet = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL)
+    with subprocess.Popen(command, cwd=project.root, env=agent.env, **quiet) as process:
+        try:
+            wait_until(lambda: project.workspace.task_names() or process.poll() is not None)
+            page.goto(serve().partition("#")[0])
+            waiting = page.get_by_role("region", name="Waiting for you")
+            expect(waiting).to_contain_text("Waiting for your answer")
+            waiting.get_by_role("link", name="Screen").click()
+            expect(page.locator(".terminal")).to_contain_text("Do you want to proceed?")
+            expect(page.locator(".terminal")).to_contain_text("echo x > made.txt")
+            page.get_by_role("button", name="Stop default").click()
+            page.get_by_role("dialog").get_by_role("button", name="Stop").click()
+            expect(page.locator(".screen .badge")).to_have_text("stopped")
+        finally:
+            project.cli("stop")
+    assert project.changes() == {}
