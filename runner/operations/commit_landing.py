@@ -116,7 +116,7 @@ class Lander:
             oids=tuple(reversed(made)),
             files=tuple(dict.fromkeys(file for oid in single for file in store.changes_of(oid))),
         )
-        asking = request.asking if made else ()
+        asking = request.asking if self._replay.made else ()
         line, listed, _ = git_verdicts.of_landing(self._task, line, self._files.all, asking)
         if line.verdict == "deny" or (line.verdict == "ask" and not request.approve):
             return git_work.as_line(line, listed, "held")
@@ -191,7 +191,9 @@ class Lander:
         own = self._own
         if self._request.way == "branch":
             return None
-        if not (self._request.whole and landed):
+        # A squash of which policy holds every file has not taken the place of the task's commits.
+        all_held = self._request.way == "squash" and self._files.pending and not self.moves_branch
+        if all_held or not (self._request.whole and landed):
             return {}
         staged = (file for line in landed if line.kind == "index" for file in line.files)
         committed = self._store.between(own.base_tip, own.tip)

@@ -47,7 +47,7 @@ function open(scene, fields) {
 class Options {
   #ways = new Map();
   #branch = h("input", { spellcheck: "false" });
-  #message = h("textarea", { rows: 3 });
+  #message = h("textarea", { rows: 5 });
   #approve = h("input", { type: "checkbox" });
   #needs = h("input", { type: "checkbox" });
   #rows = {

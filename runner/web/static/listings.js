@@ -7,7 +7,7 @@ import { some } from "./wording.js";
 
 const aside = (...parts) => {
   const text = parts.filter(Boolean).join("; ");
-  return text && h("span.dim", " ", quoting(text));
+  return text && h("span.dim", " · ", quoting(text));
 };
 
 /** A list with its heading, or nothing if it is empty. */
@@ -18,8 +18,7 @@ export const changeRow = (change) => [
   change.change && sign(change.change),
   " ",
   fileName(change),
-  " ",
-  lineCounts(change),
+  change.added + change.removed > 0 && [" ", lineCounts(change)],
   aside(
     change.change !== "deleted" &&
       some(change.symbols.map((symbol) => symbol.name || "top level")),

@@ -109,6 +109,19 @@ def test_the_terminal_asks_again_when_a_check_fails(project, typed, code, files,
     assert [entry.approved for entry in project.workspace.history().entries] == approved
 
 
+@pytest.mark.parametrize("diverted", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_squash_that_a_check_holds_changes_nothing(project, diverted):
+    project.init_git().sh("touch a; git add a; git commit -qm Theirs")
+    project.git("commit", "-qm", "Mine", "--allow-empty")
+    task = project.task()
+    if diverted:
+        task.commit()
+    project.configure(FAILING)
+    before = task.status().digest, project.git("show-ref")
+    assert not task.commit(squash=True).checks[0].passed
+    assert (task.status().digest, project.git("show-ref")) == before
+
+
 def fates(task):
     steps = (step for step in task.timeline().steps if step.kind == "work")
     return [(file.rolled_back, file.partly_rolled_back) for step in steps for file in step.files]
