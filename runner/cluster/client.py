@@ -33,6 +33,7 @@ from cowtask.runner.runs.setup import RunStart
 from cowtask.runner.state.attempt_records import Result
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
+from cowtask.runner.wording import counted
 
 STOP_PATIENCE = 60.0
 _TICK, _WORKERS_TRUSTED_SECONDS = 0.2, 1.0
@@ -123,8 +124,9 @@ class Connection:
         except TaskError:
             raise
         except distributed.KilledWorker as error:
+            lost = counted(error.allowed_failures + 1, "worker")
             raise TaskError(
-                f"Dask gave it up, since {error.allowed_failures + 1} workers died under it",
+                f"Dask gave it up, since {lost} died under it",
                 hint="the workers' logs say why; `--memory` holds a command to a limit",
             ) from None
         except (OSError, CancelledError, distributed.client.ClosedClientError) as error:

@@ -56,7 +56,7 @@ def cluster_for(on: str | None, setup: str | None, run: RunRequest) -> Cluster |
     variables = _variables(run)
     refuse_exposure(variables, address, f"{address} is not on loopback")
     if not find_spec("distributed"):
-        hint = "install cowtask with its extra: `pip install 'cowtask[cluster]'`"
+        hint = "install the extra cowtask[cluster], as by `uv tool install '.[cluster]'` in a clone"
         raise UsageError("--on needs Dask, which is not installed", hint=hint)
     return Cluster(address, setup, variables)
 

@@ -57,7 +57,7 @@ class Worker:
 
 
 class Cluster(ExitStack):
-    def __init__(self, folder, hidden, *, flags=(), host="127.0.0.1"):
+    def __init__(self, folder, hidden, *, flags=(), host="127.0.0.1", env=None):
         """`flags` are for the scheduler and for each worker. No worker can see `hidden`."""
         super().__init__()
         self.folder, self.hidden, self.workers = folder, hidden, []
@@ -65,7 +65,7 @@ class Cluster(ExitStack):
         self.callback(remove_tree, folder)
         file = folder / "scheduler/address.json"
         command = [DASK, "scheduler", "--port", "0", "--scheduler-file", file, *self._flags]
-        self.scheduler = self._start(folder / "scheduler", command, {})
+        self.scheduler = self._start(folder / "scheduler", command, env or {})
 
         def address():
             assert self.scheduler.poll() is None, (folder / "scheduler/log").read_text()

@@ -364,6 +364,29 @@ def test_a_worker_without_cowtask_is_passed_over_and_lives(new_cluster, shop):
         assert bare.process.poll() is None
 
 
+@pytest.mark.slow
+def test_dask_decides_on_retries_and_a_restarted_worker_tidies_up(new_cluster, shop):
+    sleep = Sleep()
+    with new_cluster(env={"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}) as cluster:
+        doomed = cluster.add_worker()
+        shop.write({"data": noise(200_000)})
+        words = ("t", "-n", "1", "--on", cluster.address, "--", *sleep.words)
+        with start_try(shop, *words) as process:
+            try:
+                until(sleep.count)
+            finally:
+                doomed.kill()
+            assert "Dask gave it up, since 1 worker died under it" in process.communicate()[1]
+        until(lambda: not sleep.count())
+        (tasks,) = doomed.kept.glob("bases/*/state/workspaces/*-1/tasks")
+        assert len(os.listdir(tasks)) == 2
+        cluster.add_worker(env={"COWTASK_HOME": str(doomed.kept.parent)})
+        with Meter(cluster.address) as meter:
+            assert shop.workspace.try_("u", ["true"], count=1, on=meter.address).attempts[0].passed
+            assert meter.sent < 100_000
+        assert len(os.listdir(tasks)) == 1
+
+
 def test_a_sandbox_that_the_workers_lack_is_refused(cluster, shop):
     sandbox = SandboxOptions(shadow="overlay", isolation="landlock")
     with pytest.raises(SandboxError, match="refuses: no sandbox"):
@@ -418,5 +441,5 @@ def test_dask_is_needed_only_with_on(cluster, shop):
     command = [sys.executable, "-c", program, "try", "t", "-n", "1"]
     options = {"cwd": shop.root, "capture_output": True, "text": True}
     remote = subprocess.run([*command, "--on", cluster.address, "--", "true"], **options)
-    assert remote.returncode == 2 and "pip install 'cowtask[cluster]'" in remote.stderr
+    assert remote.returncode == 2 and "cowtask[cluster]" in remote.stderr
     assert subprocess.run([*command, "--", "true"], **options).returncode == 0
