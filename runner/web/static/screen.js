@@ -35,13 +35,13 @@ export class Screen {
   #timer;
   element = h("div");
 
-  async update(task) {
+  update(task) {
     this.#task = task;
     if (!task.detached_runs.some(({ run }) => run === this.#run)) this.#run = undefined;
     const how = ["Start one with ", h("code", `task run ${task.task} --detach -- COMMAND`), "."];
     const any = task.detached_runs.length > 0;
     arrange(this.element, [any ? this.#card : empty("No run in the background", how)]);
-    if (any) await this.#look();
+    if (any) this.#look();
   }
 
   /** Output does not change the revision, so the screen asks for itself while it is in sight. */
