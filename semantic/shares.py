@@ -54,9 +54,15 @@ def _changed_spans(pair: Pair) -> Iterator[tuple[int, Span]]:
     if not (pair.members and pair.old and pair.new) or pair.reordered:
         yield from ((side, (node.start, node.end)) for side, node in enumerate(nodes) if node)
         return
-    for side, node in enumerate(nodes if pair.container else ()):
-        assert node is not None
-        yield from ((side, span) for span in ((node.start, node.start + 1), (node.stop, node.end)))
+    if pair.container:
+        # Its indent, and the comment after it.
+        both = pair.old, pair.new
+        tails = {
+            s.data[n.stop : n.end].lstrip(b",") for s, n in zip(pair.sources, both, strict=True)
+        }
+        for side, node in enumerate(both):
+            yield side, (node.start, node.start + 1)
+            yield from [(side, (node.stop, node.end))] * (len(tails) > 1)
     for previous, slot in pairwise(pair.slots):
         stay = previous.old and previous.new and slot.old and slot.new
         is_own = slot.pair is None and not (slot.old and slot.new)

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cowtask import semantic
-from cowtask.runner import FileChange, FileDiff, TaskError, UsageError, Workspace
+from cowtask.runner import FileChange, FileDiff, TaskError, UnmetNeed, UsageError, Workspace
 from cowtask.runner.web.highlighter import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of, with_gaps
 from cowtask.runner.web.views import PageViews, conflicts_with_workspace
@@ -29,6 +29,15 @@ def picture_type(data: bytes | None) -> str | None:
     return next(
         (kind for start, kind in _PICTURES.items() if (data or b"").startswith(start)), None
     )
+
+
+def _shares(
+    change: FileChange, before: bytes | None, after: bytes | None, hunks: int
+) -> list[list[str]]:
+    """For each hunk, the symbols that have a share in it."""
+    if hunks > 1 and len(change.symbols) > 1:
+        return semantic.hunk_symbols(change.path, before or b"", after or b"")
+    return [[symbol.name for symbol in change.symbols]] * hunks
 
 
 class Diffs:
@@ -72,6 +81,11 @@ class Diffs:
                 commits.append(shown | {name: getattr(diff, name) for name in facts})
         return {"commits": commits}
 
+    def needs(self, task: str, only: list[str]) -> tuple[UnmetNeed, ...]:
+        """What a commit of these would lack, whether or not it could be made now."""
+        opened = self._workspace.task(task)
+        return opened.commit(only=only, approve=True, force=True, dry_run=True).unmet_needs
+
     def picture(self, request: Request) -> Response:
         name, key, side = (request.path_params[part] for part in ("task", "key", "side"))
         data = self._workspace.task(name).contents(self._views.change(name, key), side)
@@ -98,6 +112,8 @@ class Diffs:
         hunks = await run_in_threadpool(semantic.hunks, change.path, before, after)
         filled = with_gaps(hunks, before or b"")
         shown = await self._lines(change.path, filled if whole else hunks, filled)
+        if side == "after":
+            shown["shares"] = await run_in_threadpool(_shares, change, before, after, len(hunks))
         return shown | {"deleted": after is None}
 
     async def _lines(

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import accumulate, groupby, zip_longest
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
+from cowtask import semantic
 from cowtask.runner.colours import Colours, Lines, Spans
 from cowtask.semantic import Hunk
 
@@ -14,7 +14,8 @@ _GAP = 0
 _MARKED_PAIRS = 2000
 _LONGEST_LINE = 10_000
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
-_MOST_WORDS = 200
+_MARKED_LETTERS = 1_000_000
+_MOST_MARKS = 500
 _LEAST_ALIKE = 0.4
 
 
@@ -67,7 +68,7 @@ def texts_of(hunks: Sequence[Hunk]) -> tuple[Lines, Lines]:
 
 def blocks(hunks: Sequence[Hunk], colours: Colours) -> list[dict[str, Any]]:
     """Each row is an old line and a new one; an unchanged line is given once."""
-    result, budget = [], _MARKED_PAIRS
+    result, budget, letters = [], _MARKED_PAIRS, _MARKED_LETTERS
     for hunk in hunks:
         lines = list(_numbered(hunk))
         mixed = any(line.ending == "\n" for line in lines)
@@ -80,7 +81,8 @@ def blocks(hunks: Sequence[Hunk], colours: Colours) -> list[dict[str, Any]]:
             sides = ([line for line in run if line.sign == sign] for sign in "-+")
             for old, new in zip_longest(*sides):
                 budget -= bool(old and new)
-                marked = old and new and budget > 0
+                letters -= len(old.text) + len(new.text) if old and new else 0
+                marked = old and new and budget > 0 and letters > 0
                 marks = _changed_words(old.text, new.text) if marked else ([], [])
                 pairs = zip((old, new), marks, strict=True)
                 rows.append([line and _cell(line, colours, own, mixed) for line, own in pairs])
@@ -91,20 +93,26 @@ def blocks(hunks: Sequence[Hunk], colours: Colours) -> list[dict[str, Any]]:
 def _changed_words(old: str, new: str) -> tuple[Spans, Spans]:
     """The words that differ. Lines with little in common get no marks, which would be noise."""
     words = _WORD.findall(old), _WORD.findall(new)
-    if max(map(len, words)) > _MOST_WORDS:
+    # With a word on each line git's diff does the work, and stays fast however long the lines are.
+    texts = ("".join(f"{word!a}\n" for word in side).encode() for side in words)
+    changed: tuple[set[int], set[int]] = set(), set()
+    for hunk in semantic.hunks("", *texts):
+        for line in _numbered(hunk):
+            if line.sign != " ":
+                changed[line.sign == "+"].add(line.old or line.new or 0)
+    alike = sum(len(word.strip()) for at, word in enumerate(words[0], 1) if at not in changed[0])
+    if alike < _LEAST_ALIKE * min(len("".join(text.split())) for text in (old, new)):
         return [], []
-    edits = SequenceMatcher(None, *words, autojunk=False).get_opcodes()
-    alike = sum(len("".join(words[0][a:b]).strip()) for tag, a, b, _, _ in edits if tag == "equal")
-    if alike < _LEAST_ALIKE * min(len(old.strip()), len(new.strip())):
-        return [], []
-    starts = [list(accumulate(map(len, side), initial=0)) for side in words]
-    ranges = [((a, b), (c, d)) for tag, a, b, c, d in edits if tag != "equal"]
+    return _spans(words[0], changed[0]), _spans(words[1], changed[1])
 
-    def spans(side: int) -> Spans:
-        own = (each[side] for each in ranges)
-        return [(starts[side][a], starts[side][b], "word") for a, b in own if a < b]
 
-    return spans(0), spans(1)
+def _spans(words: list[str], changed: set[int]) -> Spans:
+    spans, start = [], 0
+    for is_changed, run in groupby(enumerate(words, 1), lambda each: each[0] in changed):
+        stop = start + sum(len(word) for _, word in run)
+        spans += [(start, stop, "word")] * is_changed
+        start = stop
+    return spans if len(spans) <= _MOST_MARKS else [(spans[0][0], spans[-1][1], "word")]
 
 
 def _cell(line: Line, colours: Colours, marks: Spans, mixed: bool) -> list[Any]:

@@ -22,7 +22,7 @@ export function diff(shown, { tick, onLine } = {}) {
   const rows = shown.hunks.flatMap((hunk) => hunk.rows);
   // A new or deleted file would leave one side blank.
   const twoSided = [0, 1].every((side) => rows.some((row) => row.length === 1 || row[side]));
-  const bare = !twoSided && shown.hunks.length === 1;
+  const bare = !twoSided && shown.hunks.length === 1 && !tick?.(shown.hunks[0]);
   const draw = () => {
     const split = wide.matches && twoSided && rows.some((row) => row.length > 1);
     const items = shown.hunks.flatMap((hunk) =>
@@ -120,7 +120,7 @@ export async function load(place, answer, draw = diff) {
     fill(place, draw(await answer));
     return true;
   } catch (error) {
-    fill(place, remark(`${capital(error.message)}.`));
+    fill(place, remark(`${capital(error.message, error.paths)}.`));
     return false;
   }
 }

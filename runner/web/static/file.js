@@ -7,9 +7,10 @@ import { fill, h } from "./dom.js";
 import { now, whenNear } from "./viewport.js";
 import { askForChanges } from "./notes.js";
 import { badge, button, facts, fileName, lineCounts, remark, sign, verdictBadge } from "./parts.js";
-import { capital, number, size, some } from "./wording.js";
+import { headerOf } from "./selection.js";
+import { headerBox, listsSymbols, symbols } from "./symbols.js";
+import { capital, size, some } from "./wording.js";
 
-const SYMBOLS_AT_FIRST = 12;
 const cards = new WeakMap();
 
 /** What can be done to the file in a slot: `open(on)`, `tick()`, `review()` and `note()`. */
@@ -122,49 +123,28 @@ function warnings(change) {
   ];
 }
 
-function symbols(change, selection) {
-  // A text file's only label says nothing that its header does not.
-  if (!change.symbols.some((symbol) => symbol.name)) return null;
-  const names = change.symbols.map((symbol) => symbol.name);
-  const chip = ({ name, kind, origin, destination, marks, ...symbol }) => {
-    const asides = [
-      origin && `from ${origin}`,
-      destination && `to ${destination}`,
-      ...marks,
-    ].filter(Boolean);
-    const label = h(
-      "label",
-      selection.checkbox(change, `${name || "the top level"} in ${change.path}`, name, names),
-      sign(symbol.change),
-      h("span.dim", name ? kind : "top level"),
-      name && h("code", name),
-      asides.length > 0 && h("span.dim", `(${asides.join(", ")})`),
-    );
-    return h("li", label);
-  };
-  const rest = names.length - SYMBOLS_AT_FIRST;
-  const all = () =>
-    fill(chips, change.symbols.map(chip)).querySelectorAll("input")[SYMBOLS_AT_FIRST].focus();
-  const more = rest > 0 && h("li", button(`${number(rest)} more`, all, { style: "link" }));
-  const chips = h("ul.symbols", change.symbols.slice(0, SYMBOLS_AT_FIRST).map(chip), more);
-  return chips;
-}
-
 function contents(shown, change, review) {
-  const parts = (shown.hunks ?? []).filter((hunk) => hunk.number).map((hunk) => `#${hunk.number}`);
+  const { selection } = review;
+  selection.learn(change, shown.shares ?? []);
+  // Without a row of symbols, the header's box stands above those of the hunks.
+  const header = headerOf(change) && !listsSymbols(change) && shown.shares?.length > 0;
   const tick = ({ number }) =>
-    parts.length > 1 &&
-    review.selection.checkbox(change, `hunk ${number} of ${change.path}`, `#${number}`, parts);
+    (header || shown.shares.length > 1) &&
+    selection.checkbox(change, `hunk ${number} of ${change.path}`, "hunk", number);
   const onLine = (place) => askForChanges(review.task, { path: change.path, ...place });
   const draw = (side, options) =>
     side.pictures ? pictures(side, change, review) : diff(side, options);
-  if (!shown.workspace) return draw(shown, { tick, onLine });
+  const own = [
+    Boolean(header) && h("ul.symbols", h("li", headerBox(change, selection))),
+    draw(shown, { tick, onLine }),
+  ];
+  if (!shown.workspace) return own;
   return [
     h("h4.side", "In your workspace, since the task started"),
     shown.workspace.deleted && remark("There is no such file now."),
     draw(shown.workspace),
     h("h4.side", "In the task"),
-    draw(shown, { tick, onLine }),
+    own,
   ];
 }
 

@@ -31,7 +31,7 @@ const KEYS = {
     onTask((page) => (page.review?.current ? page.review.current.note() : page.press("note"))),
   ],
   e: ["Expand or collapse all", onReview((review) => review.expandAll(!preferences.expanded))],
-  "/": ["Filter files", onReview((review) => review.focusFilter())],
+  "/": ["Filter files; Enter keeps the filter, Esc clears it", onReview((review) => review.focusFilter())],
   "?": ["Show these keys", showKeys],
 };
 

@@ -7,15 +7,20 @@ import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
 import { GitWork } from "./git.js";
-import { scrollAndHold } from "./viewport.js";
+import { Needs } from "./needs.js";
+import { keepPlaceOf } from "./place.js";
+import { hold, scrollAndHold } from "./viewport.js";
 import { asking, busy, whyNoCommit } from "./availability.js";
 import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
+import { breaksByPath } from "./symbols.js";
 import { counted, number } from "./wording.js";
 
 const LARGE_DIFF = 1500;
 const FILES_A_GROUP = 100;
+// With less of a file than this in sight, its name is not.
+const LEAST_IN_SIGHT = 32;
 const compare = (a, b) => (a > b) - (a < b);
 
 export class Review {
@@ -34,34 +39,44 @@ export class Review {
     "aria-label": "Filter files",
   });
   #summary = h("span.summary");
+  #actions = h("span.actions");
+  #needs = new Needs(this.selection);
   #footnotes = h("div");
   #git = new GitWork();
   #contents = new Contents((at) => this.#goTo(this.#shown[at]));
   #files = h("div.files");
   #nothing = h("div");
-  #bar = h(
-    "div.bar",
-    this.#all,
-    this.#summary,
-    this.#filter,
-    button("Expand all", () => this.expandAll(true), { style: "quiet" }),
-    button("Collapse all", () => this.expandAll(false), { style: "quiet" }),
-  );
+  #bar = h("div.bar", this.#all, this.#summary, this.#actions, this.#filter);
   element = h(
     "div.review",
     this.#footnotes,
     this.#bar,
     h("div.columns", this.#contents.element, this.#files),
     this.#nothing,
+    this.#needs.element,
   );
 
   constructor() {
     this.#all.onchange = () => this.selection.setAll(this.#listed, this.#all.checked);
     this.#filter.oninput = () => this.#drawFiles();
+    this.#filter.onkeydown = (event) => this.#leaveFilter(event);
+    this.#files.addEventListener("focusin", ({ target }) => {
+      if (target.matches(":focus-visible")) requestAnimationFrame(() => this.#uncover(target));
+    });
+    // The bar wraps on a narrow screen, and what sticks below it must know how high it is.
+    new ResizeObserver(() => {
+      const height = this.#bar.offsetHeight;
+      if (height) document.documentElement.style.setProperty("--bar", `${height}px`);
+    }).observe(this.#bar);
   }
 
   update(task) {
     this.task = task;
+    const place = keepPlaceOf(this);
+    if (place) {
+      [this.#filter.value, this.opened] = [place.filter, new Map(place.opened)];
+      this.selection.saved = place.selection;
+    }
     // The server's answer may be older than a mark that the user has just set.
     const saved = new Set(task.reviewed);
     const keys = task.changes.map((change) => change.key);
@@ -69,6 +84,35 @@ export class Review {
     this.selection.follow(task.changes);
     fill(this.#footnotes, footnotes(task, this.#git));
     this.#drawFiles();
+    if (place) this.#returnTo(place);
+  }
+
+  /** How many changes the filter hides. */
+  get hidden() {
+    return this.task.changes.length - this.#listed.length;
+  }
+
+  get place() {
+    const stuck = this.#bar.getBoundingClientRect().top <= 0;
+    const slot = stuck ? this.#topmost() : null;
+    return {
+      filter: this.#filter.value,
+      opened: [...this.opened],
+      selection: this.selection.saved,
+      file: slot?.ariaLabel,
+      past: slot ? -slot.getBoundingClientRect().top : scrollY,
+    };
+  }
+
+  #returnTo({ file, past }) {
+    if (!file) return hold(() => scrollTo(0, past));
+    const slot = this.#shown.find((each) => each.ariaLabel === file);
+    if (!slot) return;
+    // A file grows as it is drawn, but only while it is in sight.
+    hold(() => {
+      const { top, height } = slot.getBoundingClientRect();
+      if (slot.isConnected) scrollBy(0, top + Math.min(past, height));
+    });
   }
 
   isOpen(change) {
@@ -99,19 +143,57 @@ export class Review {
 
   focusFilter = () => this.#filter.focus();
 
-  /** The file that has the focus, and what can be done to it. */
+  /** Enter keeps the filter, and Escape clears it. */
+  #leaveFilter(event) {
+    if (!["Enter", "Escape"].includes(event.key) || event.isComposing) return;
+    event.preventDefault();
+    if (event.key === "Escape") this.#filter.value = "";
+    this.#drawFiles();
+    this.#filter.blur();
+    this.#topmost()?.focus({ preventScroll: true });
+  }
+
+  /** What can be done to the file with the focus. If that is out of sight, the topmost gets it. */
   get current() {
-    const slot = document.activeElement.closest(".file");
-    return slot && cardOf(slot);
+    const focused = document.activeElement.closest(".file");
+    if (!focused || this.#inSight(focused)) return focused && cardOf(focused);
+    const slot = this.#topmost();
+    if (!slot || !this.#inSight(slot)) return null;
+    slot.focus({ preventScroll: true });
+    return cardOf(slot);
   }
 
   move(forward) {
-    const at = this.#shown.indexOf(document.activeElement.closest(".file"));
-    if (at >= 0) return this.#goTo(this.#shown[at + (forward ? 1 : -1)]);
-    const top = this.#bar.getBoundingClientRect().bottom;
-    const inSight = (parent) =>
-      [...(parent?.children ?? [])].find((each) => each.getBoundingClientRect().bottom > top);
-    this.#goTo(inSight(inSight(this.#files)));
+    const focused = document.activeElement.closest(".file");
+    if (!focused || !this.#inSight(focused)) return this.#goTo(this.#topmost());
+    this.#goTo(this.#shown[this.#shown.indexOf(focused) + (forward ? 1 : -1)]);
+  }
+
+  #isBelowBar = (element) =>
+    element.getBoundingClientRect().bottom - LEAST_IN_SIGHT >
+    this.#bar.getBoundingClientRect().bottom;
+
+  #inSight = (slot) =>
+    this.#isBelowBar(slot) && slot.getBoundingClientRect().top + LEAST_IN_SIGHT < innerHeight;
+
+  /** The first file that is not scrolled past. Groups that are, need not be measured inside. */
+  #topmost() {
+    for (const group of [...this.#files.children].filter(this.#isBelowBar)) {
+      const slot = [...group.children].find(this.#isBelowBar);
+      if (slot) return slot;
+    }
+  }
+
+  /** The browser counts a control as in sight even when something sticky lies over it. */
+  #uncover(control) {
+    const header = control.closest(".file").firstElementChild;
+    if (!header || control.matches(".file")) return;
+    const cover = header.contains(control) ? this.#bar : header;
+    const { top, bottom } = control.getBoundingClientRect();
+    const above = cover.getBoundingClientRect().bottom - top;
+    const below = bottom - Math.min(this.#needs.element.getBoundingClientRect().top, innerHeight);
+    if (above > 0) scrollBy(0, -above - 8);
+    else if (below > 0) scrollBy(0, below + 8);
   }
 
   #goTo(slot) {
@@ -124,12 +206,16 @@ export class Review {
   #drawFiles() {
     const { changes } = this.task;
     const wanted = this.#filter.value.toLowerCase();
-    this.#listed = changes.filter((change) => change.path.toLowerCase().includes(wanted));
+    this.#listed = changes.filter(({ path, origin }) =>
+      [path, origin].some((each) => each?.toLowerCase().includes(wanted)),
+    );
     this.#listed.sort(
       (a, b) => compare(folderOf(a.path), folderOf(b.path)) || compare(a.path, b.path),
     );
     // A card does not show its steps, and need not be drawn anew for them.
-    this.#shown = this.#slots(this.#listed.map(({ steps, ...change }) => change));
+    const breaks = breaksByPath(this.task);
+    const drawn = ({ steps, ...change }) => ({ ...change, breaks: breaks.get(change.path) ?? [] });
+    this.#shown = this.#slots(this.#listed.map(drawn));
     const focused = document.activeElement.closest(".file");
     this.#group();
     // A file keeps the keyboard's focus when its card is drawn anew.
@@ -164,17 +250,29 @@ export class Review {
     const picked = selection.picked;
     this.#all.checked = this.#listed.length > 0 && this.#listed.every(selection.isWhole);
     this.#all.indeterminate = Boolean(picked) && !this.#all.checked;
+    this.#needs.update(task, picked);
     if (!picked) {
       const matching =
         this.#listed.length < task.changes.length ? `${number(this.#listed.length)} of ` : "";
       const files = h("strong", matching + counted(task.changes.length, "file"));
       fill(this.#summary, files, h("span.dim", `${number(this.reviewed.size)} reviewed`));
+      fill(
+        this.#actions,
+        button("Expand all", () => this.expandAll(true), { style: "quiet" }),
+        button("Collapse all", () => this.expandAll(false), { style: "quiet" }),
+      );
       return;
     }
     const verb = asking(task, picked.changes).length ? "Approve and commit" : "Commit";
+    const listed = new Set(this.#listed.map((change) => change.key));
+    const unseen = picked.changes.filter((change) => !listed.has(change.key)).length;
     fill(
       this.#summary,
       h("strong", `${picked.summary} selected`),
+      unseen > 0 && h("span.dim", `the filter hides ${counted(unseen, "ticked file")}`),
+    );
+    fill(
+      this.#actions,
       button(`${verb} selected`, () => commit(task, picked), {
         style: "primary",
         why: whyNoCommit(task, picked.changes),

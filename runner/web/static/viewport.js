@@ -15,17 +15,19 @@ export function whenNear(element, height, work) {
 }
 
 let held = null;
-const resizing = new ResizeObserver(() => held?.scrollIntoView());
+const resizing = new ResizeObserver(() => held?.());
 for (const type of ["wheel", "pointerdown", "keydown", "hashchange"]) {
   addEventListener(type, () => (held = null), { capture: true, passive: true });
 }
 
-/** Scroll to an element and stay there while its neighbours fill, until the user moves on. */
-export function scrollAndHold(element) {
-  held = element;
+/** Scroll, and scroll again whenever the page grows or shrinks, until the user moves on. */
+export function hold(scroll) {
+  held = scroll;
   resizing.observe(document.body);
-  element.scrollIntoView();
+  scroll();
 }
+
+export const scrollAndHold = (element) => hold(() => element.scrollIntoView());
 
 export async function now(element) {
   const work = waiting.get(element);

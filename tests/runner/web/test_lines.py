@@ -32,6 +32,14 @@ def test_a_changed_line_end_is_spelled_out():
     assert asides == [("CRLF", "aside"), ("no newline at the end", "aside")]
 
 
+def test_a_long_line_has_its_changed_words_marked():
+    old = " ".join(f"w{number}" for number in range(5000))
+    new = old.replace("w7 ", "seven ").replace("w4900 ", "")
+    (block,) = blocks(semantic.hunks("a.txt", f"{old}\n".encode(), f"{new}\n".encode()), ({}, {}))
+    marked = [[text.strip() for text, style in cell[2] if style] for cell in block["rows"][0]]
+    assert marked == [["w7", "w4900"], ["seven"]]
+
+
 def test_text_stays_plain_when_its_lexer_runs_out_of_time(monkeypatch):
     async def colour():
         return await highlighter.Highlighter().colours("a.py", {}, {7: "pass"})

@@ -41,12 +41,13 @@ def test_hostile_names_and_text_are_shown_and_committed_as_they_are(project, run
 
 
 def test_a_file_named_like_a_symbol_is_not_committed_in_its_stead(project, run, serve, page):
-    run("echo 'def f(): pass' > a.py; echo other > a.py::f")
+    run(r"printf 'def f(): pass\ndef g(): pass\n' > a.py; echo other > a.py::f")
     page.goto(serve())
     page.get_by_label("Select f in a.py").check()
     page.get_by_role("button", name="commit selected").click()
-    expect(page.get_by_role("dialog")).to_contain_text("would go along:a.py::f")
-    assert project.snapshot() == {}
+    page.get_by_role("dialog").get_by_role("button", name="Commit", exact=True).click()
+    expect(page.get_by_role("status")).to_contain_text("Committed")
+    assert [*project.snapshot()] == ["a.py"] and project.read("a.py") == "def f(): pass\n"
 
 
 def test_pictures_are_shown_before_and_after(project, run, serve, page):
