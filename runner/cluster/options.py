@@ -43,8 +43,8 @@ def cluster_for(on: str | None, setup: str | None, run: RunRequest) -> Cluster |
             raise UsageError("--setup needs --on, since attempts here have your dependencies")
         return None
     address = _address(on)
-    if setup is not None and not setup.strip():
-        raise UsageError("the command of --setup is empty")
+    if setup is not None and (not setup.strip() or "\0" in setup):
+        raise UsageError("the command of --setup is empty, or holds a zero byte")
     sandbox = run.sandbox
     if sandbox.no_sandbox:
         raise UsageError("--no-sandbox cannot be combined with --on: a worker needs a sandbox")

@@ -249,8 +249,11 @@ def test_the_runs_end_when_the_users_process_is_killed(cluster, shop):
 @pytest.mark.slow
 def test_first_stops_the_other_remote_runs(cluster, shop):
     sleep = Sleep()
-    found = shop.workspace.try_("t", sleep.words, ["true"], first=True, on=cluster.address)
-    assert found.attempts[1].passed and found.attempts[0].state in ("stopped", "skipped")
+    options = {"count": 30, "first": True, "on": cluster.address}
+    found = shop.workspace.try_("t", sleep.words, *[["true"]] * 29, **options)
+    states = [each.state for each in found.attempts]
+    assert states[0] in ("stopped", "skipped") and "passed" in states
+    assert states.count("skipped") > 10 and set(states) <= {"passed", "stopped", "skipped"}
     assert not sleep.count()
 
 
@@ -385,6 +388,27 @@ def test_dask_decides_on_retries_and_a_restarted_worker_tidies_up(new_cluster, s
             assert shop.workspace.try_("u", ["true"], count=1, on=meter.address).attempts[0].passed
             assert meter.sent < 100_000
         assert len(os.listdir(tasks)) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "state",
+    [
+        "git init -qb main",
+        "git init -q; git add .; git commit -qm a; git switch -q --detach",
+        "git init -q; git config core.autocrlf true; git add .; git commit -qm a; rm cart.py;"
+        " git checkout -q .",
+    ],
+    ids=["no commit", "detached", "converted"],
+)
+def test_a_commit_comes_back_from_any_state_of_git(cluster, shop, state):
+    (Path.home() / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+    shop.shell(state)
+    command = sh("git status -s; echo a > new; git add new; git commit -qm New")
+    (attempt,) = shop.workspace.try_("t", command, count=1, on=cluster.address).attempts
+    assert attempt.passed and attempt.output.startswith(shop.git("status", "-s"))
+    assert " M " not in attempt.output
+    assert shop.sh("git log -1 --format='%an %s'", "t-1") == "Ada New\n"
 
 
 def test_a_sandbox_that_the_workers_lack_is_refused(cluster, shop):
