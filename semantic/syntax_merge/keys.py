@@ -11,7 +11,7 @@ _TITLES = frozenset({b"name", b"id", b"Name", b"Include", b"android:name", b"and
 _LITERAL_KEY = re.compile(rb"""(["'`]).*\1|\["[^"]*"\]|:?[\w$@.:/\\\x80-\xff -]+""", re.S)
 _NUMBER = re.compile(rb"-?(0[xob][\da-f_]+|\d[\d_]*(\.\d*)?)", re.IGNORECASE)
 _ESCAPE = re.compile(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2}))")
-_CONSTANT = re.compile(rb"""-?\d\w*|(["'])[^"']*\1|(\w+(\.|::))*[A-Z]\w*""")
+_CONSTANT = re.compile(rb"""-?\d\w*|(["'])[^"']*\1|(\w+(\.|::))*(?P<name>[A-Z]\w*)""")
 _JUMP = re.compile(r"(break|continue|return|throw|yield)_statement")
 _BLOCKS = frozenset({"block", "statement_block", "compound_statement"})
 # Utility classes that set one property, though their names have nothing in common.
@@ -97,6 +97,8 @@ def attribute(node: Node) -> bytes | None:
     key = (head_or_text(node) or b"").lower()
     if key in (b"v-bind", b"v-on") or key.startswith(b"{..."):
         return None
+    if key in (b"v-else", b"v-else-if"):
+        return b"v-if"
     is_bound = node.spelling().startswith((b":", b"v-bind:"))
     key = key.removeprefix(b"v-bind:").strip(b"{}")
     return b":" + key if is_bound and key in (b"class", b"style") else key
@@ -126,8 +128,12 @@ def coordinates(node: Node) -> bytes | None:
 
 
 def constant(node: Node) -> bytes | None:
-    spelled = node.spelling()
-    return _value(spelled) if _CONSTANT.fullmatch(spelled) else None
+    """A literal, or a name without its path. Java's `Dog d` is a pattern, of two words."""
+    tokens = list(node.tokens())
+    if any(first.is_named and second.is_named for first, second in pairwise(tokens)):
+        return None
+    found = _CONSTANT.fullmatch(node.spelling())
+    return found and (found["name"] or _value(found[0]))
 
 
 def case(node: Node) -> bytes | None:

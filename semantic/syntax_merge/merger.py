@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ..lines import merge_lines
 from .alignment import ALIKE, LEAST_MOVED, MARGIN_OF_DOUBT, Alignment, is_statement
-from .keys import unwrapped
+from .keys import closed_cases, unwrapped
 from .layout import lay_out
-from .names import check_names
+from .names import check_imports, check_names
 from .siblings import Row, Siblings
 from .tree import Entry, Gap, Node, RefusedError, changed, likeness
 
@@ -29,6 +29,9 @@ _JOINABLE = re.compile(
     r"imported_names|named_imports|export_clause|use_list|token_tree|type_list|throws|modifiers"
     r"|implements_clause|extends_type_clause|class_interface_clause|base_list|trait_bounds"
     r"|where_clause|import_spec_list|delegation_specifiers"
+)
+_CASES = frozenset(
+    {"switch_case", "switch_section", "switch_block_statement_group", "case_statement"}
 )
 _PAIRS = frozenset({"pair", "block_mapping_pair", "table"})
 _DEPENDENCIES = re.compile(rb"\[?[\w.-]*[dD]ependencies\]?|scripts")
@@ -159,7 +162,12 @@ class Merger:
         base, ours, theirs = nodes
         if len({node.kind for node in nodes}) == 3:
             raise RefusedError("three kinds")
-        return Node(changed(base.kind, ours.kind, theirs.kind), entries, separator=ours.separator)
+        merged = Node(changed(base.kind, ours.kind, theirs.kind), entries, separator=ours.separator)
+        check_imports((ours, theirs), merged)
+        cases = [e for row, e in kept if not row.base and e.is_free and e.node.kind in _CASES]
+        if cases and not set(cases) <= set(closed_cases(merged)):
+            raise RefusedError("another case would fall into the new one")
+        return merged
 
     def _entry(self, row: Row) -> Entry:
         base, ours, theirs = row
@@ -381,7 +389,9 @@ def _still_a_list(base: Node, side: Node) -> Node | None:
         names = _still_a_list(base.entries[-1].node, last.node)
         return names and Node(base.kind, [*path, replace(base.entries[-1], node=names)])
     values = [entry for entry in base.entries if entry.is_element]
-    if base.separator is None or not all(e.is_free and _notes(e) == (None, None) for e in values):
+    is_plain = all(entry.is_free and _notes(entry) == (None, None) for entry in values)
+    # Elsewhere the brackets mean something: `{a}` is not `a`.
+    if not is_plain or (base.kind != "use_list" and base.separator not in (b"|", b"&", b"+")):
         return None
     kept = next((e for e in values if e.node.spelling() == side.spelling()), None)
     if kept is None:

@@ -1,6 +1,10 @@
-"""Finds a name that one side has renamed or removed, and that the other has used anew."""
+"""Finds a name that one side has renamed or removed, and that the other has used anew.
+
+Also finds a name that both import in one block of Python, where the outline does not look.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from .tree import Node, RefusedError
@@ -20,6 +24,19 @@ def check_names(versions: Sequence[Node], merged: Node) -> None:
     used = {token.meaning for token in merged.tokens() if token.is_named}
     if (lost := lost & used) and not lost.isdisjoint(_defined(base)):
         raise RefusedError("uses a name that is gone")
+
+
+def check_imports(sides: Sequence[Node], merged: Node) -> None:
+    if merged.kind == "block" and merged.separator is not None:
+        ours, theirs, counts = (Counter(_imported(block)) for block in (*sides, merged))
+        if any(count > max(1, ours[name], theirs[name]) for name, count in counts.items()):
+            raise RefusedError("imports a name twice")
+
+
+def _imported(block: Node) -> Iterator[bytes]:
+    for entry in block.entries:
+        for node in entry.node.walk() if entry.node.kind.startswith("import_") else ():
+            yield from (each.key.name for each in node.entries if each.key)
 
 
 def _defined(root: Node) -> Iterator[bytes]:

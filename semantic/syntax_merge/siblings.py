@@ -347,7 +347,7 @@ def _check_neighbour(added: list[Entry], old: Entry, edited: Entry) -> None:
     if old.node.shape == edited.node.shape:
         return
     if old.is_free and not edited.is_free:
-        raise RefusedError("added beside a case that now falls through")
+        raise RefusedError("added beside a case that may now take its value")
     if statements := {e.node.shape for e in added if is_statement(e.node) and not e.is_free}:
         before, after = (Counter(node.shape for node in e.node.walk()) for e in (old, edited))
         if not statements.isdisjoint(after - before):

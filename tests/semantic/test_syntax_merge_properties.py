@@ -158,7 +158,9 @@ def check_program(seed):
     for name in base:
         present = [side[name] for side in (ours, theirs) if name in side]
         if name not in got:
-            assert all(each[:2] == base[name][:2] for each in present), (texts, result)
+            # A call that is deleted, with a new one in its place, reads as a renamed call.
+            heirs = [got[new][:2] for new in got if new not in base]
+            assert all(each[:2] in (base[name][:2], *heirs) for each in present), (texts, result)
             continue
         for old, a, b, new in zip(base[name][:2], *present, got[name], strict=False):
             assert {new} == ({a, b} - {old} or {old}), (texts, result)
