@@ -92,7 +92,10 @@ function card(slot, change, review) {
   show(review.isOpen(change));
   return {
     open,
-    show: () => show(review.isOpen(change)),
+    show: () => {
+      seen.checked = review.reviewed.has(change.key);
+      show(review.isOpen(change));
+    },
     note,
     tick: () => tick.click(),
     review: () => seen.click(),

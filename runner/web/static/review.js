@@ -7,10 +7,11 @@ import { Contents, folderOf } from "./contents.js";
 import { arrange, fill, h, keeper } from "./dom.js";
 import { cardOf, fileSlot } from "./file.js";
 import { GitWork } from "./git.js";
+import { readingsDone } from "./live.js";
 import { Needs } from "./needs.js";
 import { keepPlaceOf } from "./place.js";
 import { hold, scrollAndHold } from "./viewport.js";
-import { asking, busy, whyNoCommit } from "./availability.js";
+import { asking, whyNoCommit } from "./availability.js";
 import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
@@ -80,7 +81,10 @@ export class Review {
     // The server's answer may be older than a mark that the user has just set.
     const saved = new Set(task.reviewed);
     const keys = task.changes.map((change) => change.key);
-    this.reviewed = new Set(keys.filter((key) => this.#marksMadeHere.get(key) ?? saved.has(key)));
+    const isMarked = (key) => this.#marksMadeHere.get(key)?.on ?? saved.has(key);
+    const differs = keys.some((key) => isMarked(key) !== this.reviewed.has(key));
+    this.reviewed = new Set(keys.filter(isMarked));
+    if (differs) this.#showCards();
     this.selection.follow(task.changes);
     fill(this.#footnotes, footnotes(task, this.#git));
     this.#drawFiles();
@@ -128,16 +132,25 @@ export class Review {
 
   mark(change, on) {
     on ? this.reviewed.add(change.key) : this.reviewed.delete(change.key);
-    this.#marksMadeHere.set(change.key, on);
+    const mine = { on };
+    this.#marksMadeHere.set(change.key, mine);
     this.opened.delete(change.path);
     this.#contents.update(this.#listed, this.reviewed);
     this.#drawBar();
-    return save("mark", { task: this.task.task, key: change.key, on });
+    // Once every answer is newer than the mark, the server decides: another tab may change it.
+    return save("mark", { task: this.task.task, key: change.key, on }).finally(async () => {
+      await readingsDone();
+      if (this.#marksMadeHere.get(change.key) === mine) this.#marksMadeHere.delete(change.key);
+    });
   }
 
   expandAll(expanded) {
     prefer({ expanded });
     this.opened = new Map(this.task.changes.map((change) => [change.path, expanded]));
+    this.#showCards();
+  }
+
+  #showCards() {
     for (const slot of this.#files.querySelectorAll(".file:not(:empty)")) cardOf(slot).show();
   }
 
@@ -277,7 +290,7 @@ export class Review {
         style: "primary",
         why: whyNoCommit(task, picked.changes),
       }),
-      button("Discard selected", () => rollback(task, picked), { why: busy(task) }),
+      button("Discard selected", () => rollback(task, picked)),
       button("Select none", () => selection.setAll(task.changes, false), { style: "quiet" }),
     );
   }

@@ -16,12 +16,26 @@ export function headerOf({ origin, kind, old_kind, mode, old_mode, edited, binar
 
 export const symbolName = (name) => name || "the top level";
 
+/** A file that became a folder, or the reverse, can move only together with what is under it. */
+function groupsOf(changes) {
+  const groups = new Map();
+  for (const { path, kind, old_kind } of changes) {
+    if (!kind || !old_kind || (kind === "folder") === (old_kind === "folder")) continue;
+    const isUnder = (other) => `${other}/`.startsWith(`${path}/`);
+    const own = changes.filter((each) => isUnder(each.path) || isUnder(each.origin ?? ""));
+    const group = [...new Set(own.flatMap((each) => groups.get(each.key) ?? each))];
+    for (const { key } of group) groups.set(key, group);
+  }
+  return groups;
+}
+
 export class Selection {
   /** By a change's key: WHOLE, or its `header`, and the names or numbers of one `kind`. */
   #ticks = new Map();
   /** By a change's key: for each hunk, the symbols that have a share in it. */
   #shares = new Map();
   #changes = [];
+  #groups = new Map();
   #painters = new WeakMap();
 
   constructor(onchange) {
@@ -30,7 +44,7 @@ export class Selection {
 
   follow(changes) {
     const keys = new Set(changes.map((change) => change.key));
-    this.#changes = changes;
+    [this.#changes, this.#groups] = [changes, groupsOf(changes)];
     for (const known of [this.#ticks, this.#shares]) {
       for (const key of known.keys()) if (!keys.has(key)) known.delete(key);
     }
@@ -50,7 +64,10 @@ export class Selection {
   }
 
   setAll(changes, on) {
-    for (const { key } of changes) on ? this.#ticks.set(key, WHOLE) : this.#ticks.delete(key);
+    const groups = new Set(changes.map((change) => this.#groups.get(change.key) ?? [change]));
+    for (const { key } of [...groups].flat()) {
+      on ? this.#ticks.set(key, WHOLE) : this.#ticks.delete(key);
+    }
     for (const box of document.querySelectorAll("input.tick")) this.#painters.get(box)?.();
     this.onchange();
   }
@@ -72,7 +89,7 @@ export class Selection {
 
   /** What showed as wholly ticked stays so. A change of kind drops what showed as partly ticked. */
   set(change, kind, id, on) {
-    if (kind === "file") return this.setAll([change], on);
+    if (kind === "file" || this.#groups.has(change.key)) return this.setAll([change], on);
     const has = (...box) => this.amount(change, ...box) === "all";
     const usual = this.#ticks.get(change.key)?.kind ?? (change.symbols.length ? "symbol" : "hunk");
     const [by, header] = kind === "header" ? [usual, on] : [kind, has("header")];

@@ -13,13 +13,15 @@ CONTRASTS = """() => {
     const diff = document.querySelector(".diff");
     const light = (element, property) => {
         const [r, g, b] = getComputedStyle(element)[property].match(/[\\d.]+/g)
-            .map(each => each / 255).map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
+            .map(each => each / 255)
+            .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
         return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
     };
     const probe = diff.querySelector(".code").appendChild(document.createElement("span"));
     const found = {};
+    const grounds = "page card raised line added added-word removed removed-word".split(" ");
     for (const text of "plain dim keyword string number name comment aside escape".split(" "))
-        for (const ground of "page card raised line added added-word removed removed-word".split(" ")) {
+        for (const ground of grounds) {
             probe.className = text;
             probe.style.background = `var(--${ground})`;
             const both = [light(probe, "color"), light(probe, "backgroundColor")];

@@ -160,6 +160,17 @@ def test_one_key_of_a_new_file_needs_no_box_for_its_frame(project, run, serve, p
     assert project.in_copy("a.json") == '{\n "a": 1\n}\n'
 
 
+def test_a_file_that_became_a_folder_is_ticked_with_what_is_under_it(project, run, serve, page):
+    project.write({"a": "a file\n"})
+    run("rm a; mkdir a; echo b > a/b; echo c > a/c; echo d > d")
+    page.goto(serve())
+    box(page, "Select a/b").check()
+    shown = page.locator("input.tick").evaluate_all(SHOWN)
+    decide(page, "Commit")
+    ticked = {label.removeprefix("Select ") for label in shown if shown[label] == "all"}
+    assert ticked == project.snapshot().keys() == {"a", "a/b", "a/c"}
+
+
 def test_a_tick_offers_what_it_needs(project, run, serve, page):
     cart = "def total(prices):\n    return sum(prices)\n\n\ndef count(prices):\n    return 0\n"
     project.write({"cart.py": cart})
