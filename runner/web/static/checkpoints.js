@@ -59,7 +59,10 @@ export class Checkpoints {
     };
     const element = h("section.step");
     const draw = () =>
-      fill(element, this.#folds.list(`checkpoint ${checkpoint}`, this.#changes.get(checkpoint), row));
+      fill(
+        element,
+        this.#folds.list(`checkpoint ${checkpoint}`, this.#changes.get(checkpoint), row),
+      );
     if (this.#changes.has(checkpoint)) return draw();
     return whenNear(element, 28 * Math.min(count, 13), async () => {
       try {

@@ -71,7 +71,11 @@ class Options {
       return h("label", this.#ways.get(way), WAYS[way][0]);
     };
     const group = { role: "radiogroup", "aria-label": "How it lands", hidden: !names.length };
-    this.element = h("div.options", h("div.ways", group, names.map(choice)), Object.values(this.#rows));
+    this.element = h(
+      "div.options",
+      h("div.ways", group, names.map(choice)),
+      Object.values(this.#rows),
+    );
     this.#branch.oninput = () => this.#branch.value && change({ branch: this.#branch.value });
     this.#message.oninput = () => change({ message: this.#ownMessage });
     this.#approve.onchange = () => change({ approve: this.#approve.checked });
@@ -135,7 +139,7 @@ function describe({ task, picked, caution, failed }, trial, fields) {
   const asked = [...files, ...gitLines(trial, arrives)].some(asks);
   const anything = files.length > 0 || own;
   const diverted = brought.filter((line) => line.diverted_to);
-  const body = [
+  const lead = [
     failed.map(checkOutput),
     caution && anything && h("p.banner.amber", caution),
     trial.begun_on &&
@@ -143,6 +147,8 @@ function describe({ task, picked, caution, failed }, trial, fields) {
         "p.banner.amber",
         `This task was begun on ${trial.begun_on}, but your workspace is now on ${trial.now_on}.`,
       ),
+  ];
+  const body = [
     section("Needs your approval", files.filter(asks), changeRow),
     section(
       landing?.way === "branch" ? "Goes to the branch" : "Goes to your workspace",
@@ -174,7 +180,7 @@ function describe({ task, picked, caution, failed }, trial, fields) {
         task.checks,
       ),
   ];
-  if (!anything) return { title: "Nothing would be committed", body };
+  if (!anything) return { title: "Nothing would be committed", lead, body };
   const verb = asked ? "Approve and commit" : "Commit";
   const isAll = files.length > 1 && files.length === task.changes.length;
   const what = picked
@@ -184,6 +190,7 @@ function describe({ task, picked, caution, failed }, trial, fields) {
       : "the git work";
   return {
     title: failed.length ? `Commit ${what} in spite of the check?` : `Commit ${what}?`,
+    lead,
     body,
     yes: failed.length ? `${verb} in spite of it` : trial.begun_on ? `${verb} there` : verb,
     style: failed.length ? "danger" : "primary",
@@ -212,7 +219,9 @@ function staying(result) {
 const checkOutput = ({ command, timed_out, exit_code, output }) =>
   h(
     "section.check",
-    sentence(`the check \`${command}\` ${timed_out ? "timed out" : `failed with code ${exit_code}`}`),
+    sentence(
+      `the check \`${command}\` ${timed_out ? "timed out" : `failed with code ${exit_code}`}`,
+    ),
     output && h("pre", { tabindex: 0 }, prose(output)),
   );
 
@@ -235,7 +244,10 @@ function report(scene, result, fields) {
     };
   }
   const brought = gitLines(result, arrives);
-  const what = [applied.length && counted(applied.length, "change"), brought.length && "the git work"];
+  const what = [
+    applied.length && counted(applied.length, "change"),
+    brought.length && "the git work",
+  ];
   const done = landing
     ? `Landed ${counted(landing.commits.length, "commit")} on ${landing.branch}`
     : what.some(Boolean)

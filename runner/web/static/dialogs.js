@@ -29,6 +29,7 @@ export function toast(text, { sticky = false } = {}) {
 export class Dialog {
   #over = Promise.withResolvers();
   #title = h("h2");
+  #lead = h("div.body");
   #body = h("div.body");
   #problem = h("p.problem", { role: "alert" });
   #cancel = h("button", { type: "button", onclick: () => this.close(false) });
@@ -63,16 +64,24 @@ export class Dialog {
     this.#agree.onclick = (event) => void (event.detail > 1 && event.preventDefault());
   }
 
-  /** Without `yes` it can only be closed. With `careful`, Enter cancels. */
-  show(title, body, { yes, style = "primary", careful } = {}) {
+  /** Without `yes` it can only be closed. With `careful`, Enter cancels. `lead` comes first. */
+  show(title, body, { yes, style = "primary", careful, lead } = {}) {
     if (this.isOver) return;
     this.#element.ariaLabel = fill(this.#title, title).textContent;
+    fill(this.#lead, lead);
     fill(this.#body, body);
     fill(this.#problem);
     fill(this.#cancel, yes ? "Cancel" : "Close");
     fill(this.#agree, yes).className = style;
     arrange(this.#footer, yes ? [this.#cancel, this.#agree] : [this.#cancel]);
-    const parts = [this.#title, this.#controls, this.#body, this.#problem, this.#footer];
+    const parts = [
+      this.#title,
+      this.#lead,
+      this.#controls,
+      this.#body,
+      this.#problem,
+      this.#footer,
+    ];
     arrange(this.#form, parts.filter(Boolean));
     const isNew = !this.#element.open;
     if (isNew) document.body.appendChild(this.#element).showModal();
@@ -80,11 +89,12 @@ export class Dialog {
     const field = [...this.#form.querySelectorAll("textarea, input:not([type])")].find((each) =>
       each.checkVisibility(),
     );
-    (field ?? (yes && !careful ? this.#agree : this.#cancel)).focus();
+    (careful ? this.#cancel : (field ?? (yes ? this.#agree : this.#cancel))).focus();
   }
 
   get text() {
-    return [this.#title, this.#body, this.#agree].map((part) => part.textContent).join("\n");
+    const parts = [this.#title, this.#lead, this.#body, this.#agree];
+    return parts.map((part) => part.textContent).join("\n");
   }
 
   // The `close` event comes a frame late, and a key pressed before it must find the dialog gone.
@@ -127,7 +137,8 @@ export function list(items, draw = (item) => item) {
     more.replaceWith(fill(new DocumentFragment(), rows(LISTED)));
   };
   const rest = `and ${number(items.length - LISTED)} more`;
-  const more = items.length > LISTED && h("li", h("button.link", { type: "button", onclick }, rest));
+  const more =
+    items.length > LISTED && h("li", h("button.link", { type: "button", onclick }, rest));
   const element = h("ul.listing", { tabindex: 0 }, rows(0, LISTED), more);
   return items.length > 0 && element;
 }
@@ -136,7 +147,9 @@ export function list(items, draw = (item) => item) {
 export const quoting = (text) =>
   text
     .split("`")
-    .map((part, at) => (at % 2 ? (Object.hasOwn(OPTIONS, part) ? OPTIONS[part] : h("code", part)) : part));
+    .map((part, at) =>
+      at % 2 ? (Object.hasOwn(OPTIONS, part) ? OPTIONS[part] : h("code", part)) : part,
+    );
 
 /** `paths` are names that the text may begin with, which keep their spelling. */
 export const sentence = (text, paths) =>
@@ -148,5 +161,5 @@ export const titleOf = (error) =>
   ] ?? "That did not work";
 
 export function showError(error) {
-  ask(titleOf(error), [sentence(error.message, error.paths), error.hint && sentence(error.hint)]);
+  ask(titleOf(error), [sentence(error.message, error.paths), error.advice?.map(sentence)]);
 }

@@ -14,7 +14,9 @@ const yoursBadge = (yours) => yours && badge("your uncommitted work", "amber");
 
 function forecast({ forecast, note, diverted_to }) {
   if (diverted_to) return `Commit would divert it to ${diverted_to}, because ${note}.`;
-  return forecast === "left" ? `Commit would leave it in the copy: ${note}.` : `On commit, ${note}.`;
+  return forecast === "left"
+    ? `Commit would leave it in the copy: ${note}.`
+    : `On commit, ${note}.`;
 }
 
 const commitDiffs = ({ commits }) =>
@@ -52,7 +54,12 @@ function commitRow(task, commit, subject) {
     if (!target.open || body.querySelector("ul")) return;
     load(body, call("git-commit", { task, commit }), draw);
   };
-  const summary = h("summary", { "data-focus": commit }, h("code", commit.slice(0, 7)), ` ${subject}`);
+  const summary = h(
+    "summary",
+    { "data-focus": commit },
+    h("code", commit.slice(0, 7)),
+    ` ${subject}`,
+  );
   return h("li", h("details", { ontoggle }, summary, body));
 }
 
@@ -100,8 +107,7 @@ export class GitWork {
       verdictBadge(verdict),
       reasons.length > 0 && ` ${reasons.join("; ")}`,
       line.forecast && h("p.forecast", quoting(forecast(line))),
-      commits.length > 0 &&
-        h("ul.commits", { "aria-label": "Commits" }, commits.map(commit)),
+      commits.length > 0 && h("ul.commits", { "aria-label": "Commits" }, commits.map(commit)),
       changes.length > 0 &&
         folds.list(
           `git ${kind} ${name} ${repository}`,

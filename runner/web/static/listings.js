@@ -20,8 +20,7 @@ export const changeRow = (change) => [
   fileName(change),
   change.added + change.removed > 0 && [" ", lineCounts(change)],
   aside(
-    change.change !== "deleted" &&
-      some(change.symbols.map((symbol) => symbol.name || "top level")),
+    change.change !== "deleted" && some(change.symbols.map((symbol) => symbol.name || "top level")),
     ...change.reasons,
   ),
 ];

@@ -77,7 +77,10 @@ export const askToResolve = (task, paths) =>
 function edit(task, number, text) {
   const opening = text.match(OPENING)?.[0] ?? "";
   const fields = { opening: () => opening, text: text.slice(opening.length), replacing: number };
-  return write(task, "Edit the note", { ...fields, above: opening && h("p.dim", capital(opening)) });
+  return write(task, "Edit the note", {
+    ...fields,
+    above: opening && h("p.dim", capital(opening)),
+  });
 }
 
 const withdraw = (task, number) =>
@@ -96,12 +99,17 @@ export function queuedNotes(task) {
   if (!count) return null;
   const whose = task.hears_notes ? "for the agent's next prompt" : "that no agent has been told";
   const row = ([number, text], at) => {
-    const one = (label, run) => button(label, run, { style: "link", name: `${label} note ${at + 1}` });
+    const one = (label, run) =>
+      button(label, run, { style: "link", name: `${label} note ${at + 1}` });
     const buttons = [
       one("Edit", () => edit(task, number, text)),
       one("Withdraw", () => withdraw(task, number)),
     ];
-    return h("li", prose(capital(text)), buttons.map((each) => ["  ", each]));
+    return h(
+      "li",
+      prose(capital(text)),
+      buttons.map((each) => ["  ", each]),
+    );
   };
   return h(
     "details.notes",

@@ -9,6 +9,7 @@ import { button, command } from "./parts.js";
 const CHANGED = "Nothing was done, since the result would have differed. This is how it is now.";
 const OPEN_TURN =
   "The agent is in the middle of a turn, so its work may be half done. Go on only if it was interrupted.";
+const TRY_AGAIN = { label: "Try again", action: "again", fields: {} };
 
 let running = false;
 let pagesLeft = 0;
@@ -38,7 +39,8 @@ export async function act(work) {
   running = false;
   toast(outcome?.headline);
   if (failure) showError(failure);
-  else if (outcome?.next && begun === pagesLeft) await outcome.next();
+  else if (outcome?.next && begun === pagesLeft)
+    await Promise.resolve(outcome.next()).catch(showError);
   else if (outcome?.details?.length) ask(outcome.headline, outcome.details);
 }
 
@@ -55,7 +57,7 @@ const given = (fields) =>
  * Show what the route `name` would do with `fields`, and do exactly that if the user agrees.
  *
  * - `describe(trial, fields)` gives the dialog's `title`, `body`, and perhaps `yes`, `style`,
- *   `careful` and what to say while `working`.
+ *   `careful`, a `lead` above the controls, and what to say while `working`.
  * - `report(result, trial, fields)` gives the outcome, as for `act`.
  * - `controls(change)` gives an `element` and its `update(fields, trial)`. They call `change` with
  *   the fields that they alter, which makes a new preview.
@@ -64,11 +66,15 @@ export const previewed = (name, fields, describe, report, controls) =>
   act(async () => {
     const begun = pagesLeft;
     const preview = new Preview(name, fields, describe, controls);
-    for (let refusal; await preview.confirm(refusal); ) {
+    for (let refusal; await preview.confirm(refusal);) {
       const { trial, fields, working } = preview;
       const bound = { ...fields, previewed: trial.preview };
       try {
-        const result = await send(name, trial.open_turn ? { ...bound, force: true } : bound, working);
+        const result = await send(
+          name,
+          trial.open_turn ? { ...bound, force: true } : bound,
+          working,
+        );
         return report(result, trial, fields);
       } catch (error) {
         if (begun !== pagesLeft) throw error;
@@ -129,10 +135,11 @@ class Preview {
     if (refusal) return this.#refuse(refusal);
     this.trial = trial;
     this.#controls?.update(fields, trial);
-    const { title, body, yes, style, careful, working } = this.#describe(trial, fields);
+    const { title, lead, body, yes, style, careful, working } = this.#describe(trial, fields);
     const warnings = [notice, yes && trial.open_turn && OPEN_TURN].filter(Boolean);
     this.working = working;
-    this.#dialog.show(title, [warnings.map((text) => h("p.banner.amber", text)), body], {
+    this.#dialog.show(title, body, {
+      lead: [warnings.map((text) => h("p.banner.amber", text)), lead],
       yes: yes && trial.open_turn ? `${yes} anyway` : yes,
       style,
       careful: careful || warnings.length > 0,
@@ -158,5 +165,3 @@ class Preview {
     ]);
   }
 }
-
-const TRY_AGAIN = { label: "Try again", action: "again", fields: {} };

@@ -89,9 +89,11 @@ export class TaskPage {
 
   /** For one who may expect an action on everything to take less. */
   #caution(byKey) {
-    const { selection, filtered } = this.#tabs.review;
-    if (selection.picked) return "This takes everything, not only what is ticked.";
-    if (filtered) return "This takes everything, also the files that the filter hides.";
+    const { review } = this.#tabs;
+    if (review.selection.picked) return "This takes everything, not only what is ticked.";
+    if (review.task && review.hidden > 0) {
+      return "This takes everything, also the files that the filter hides.";
+    }
     return byKey && "Nothing is ticked, so this takes everything.";
   }
 
@@ -169,11 +171,10 @@ export class TaskPage {
           `The last run ${ENDINGS[task.standing](task)}, so its work may be half done.`,
         ),
       conflicts > 0 &&
-        banner(
-          "red",
-          `${counted(conflicts, "change")} in conflict with your workspace.`,
-          [resolve, button("Sync with markers", () => actions.sync(task), { style: "link" })],
-        ),
+        banner("red", `${counted(conflicts, "change")} in conflict with your workspace.`, [
+          resolve,
+          button("Sync with markers", () => actions.sync(task), { style: "link" }),
+        ]),
       marked > 0 &&
         banner(
           "red",

@@ -20,7 +20,8 @@ import { counted, duration, moment, oneLine, size, some } from "./wording.js";
 const LONGEST_TITLE = 160;
 const isUndone = (files) => files.length > 0 && files.every((file) => file.undone);
 const hasUndone = (files) => files.some((file) => file.undone || file.partly_undone);
-const isGone = (files) => files.length > 0 && files.every((file) => file.undone || file.rolled_back);
+const isGone = (files) =>
+  files.length > 0 && files.every((file) => file.undone || file.rolled_back);
 const hasRolledBack = (files) => files.some((file) => file.rolled_back || file.partly_rolled_back);
 
 /** What has become of these changes, if they do not stand. */
@@ -168,10 +169,11 @@ export class Timeline {
       files.length > 1 && [
         fateBadges([file]),
         // A sync is undone only as a whole.
-        kind !== "sync" && h(
-          "span.buttons",
-          this.#shifts(`${file.path} of step ${step}`, { step, only: [file.path] }, [file]),
-        ),
+        kind !== "sync" &&
+          h(
+            "span.buttons",
+            this.#shifts(`${file.path} of step ${step}`, { step, only: [file.path] }, [file]),
+          ),
       ],
     );
   }

@@ -251,7 +251,7 @@ def test_a_refusal_offers_buttons(project, run, serve, page, dialog):
     project.write({"a.txt": "mine\n"})
     press(page, "Commit all")
     expect(dialog.locator(".remedies button")).to_have_text(
-        ["Sync with markers", "Keep mine", "Take the task's"]
+        ["Sync with markers", "Choose hunk by hunk", "Keep mine", "Take the task's"]
     )
     expect(dialog).not_to_contain_text("--")
     press(dialog, "Take the task's")
