@@ -29,7 +29,8 @@ def standing(
     if any(line.forecast == "diverted" for line in git):
         return "diverts"
     only_stays = git and not status.changes and all(line.stays for line in git)
-    if only_stays or any(line.forecast == "left" for line in git):
+    # Refs that a fetch has moved are nobody's work.
+    if only_stays or any(line.forecast == "left" or (line.stays and line.kind != "ref") for line in git):
         return "stays"
     if not (status.changes or git):
         return "empty"

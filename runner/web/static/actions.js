@@ -44,7 +44,7 @@ export function rollback(task, picked, caution) {
       : "Your workspace and the task's home stay.";
   const describe = (trial) => {
     // One change may need another.
-    const ticked = new Set(picked?.changes.map((change) => change.path));
+    const ticked = new Set(picked?.changes.flatMap((change) => [change.path, change.origin]));
     const extra = picked ? trial.paths.filter((path) => !ticked.has(path)) : [];
     const body = [
       caution && h("p.banner.amber", caution),

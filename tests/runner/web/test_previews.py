@@ -5,14 +5,11 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from support.pages import press
 from support.project import TASK
 
 FAILING = 'checks = ["echo 3 tests failed; exit 7"]'
 slow = pytest.mark.slow
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).first.click()
 
 
 def listed(dialog, heading):

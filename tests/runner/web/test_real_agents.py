@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.agents_real import KEY, PORT, RealAgent, slow
 from support.levels import OVERLAY, need_level
+from support.pages import press
 from support.terminals import terminals
 
 # The first use of an agent installs it.
@@ -21,10 +22,6 @@ HOOKED = ["claude", "codex", pytest.param("gemini", marks=slow), pytest.param("o
 def start(project, tmp_path):
     project.write({"cart.py": CART, ".gitignore": ".aider*\n"}).level = need_level(OVERLAY)
     return lambda name: RealAgent(name, project, tmp_path)
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).first.click()
 
 
 def leave_note(page, text, answer):

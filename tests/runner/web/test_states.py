@@ -5,13 +5,10 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from support.pages import press
 from support.project import TASK
 
 slow = pytest.mark.slow
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).first.click()
 
 
 def do(page, button, answer, outcome):
