@@ -57,6 +57,7 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         route("checkpoint", workspace.changes, "checkpoint"),
         route("git-commit", views.git_commit, "task commit", commit=Text),
         route("file", diffs.of_task, "task key", "whole", whole=bool),
+        route("needs", diffs.needs, "task only"),
         route("step-file", diffs.of_step, "task step path"),
         route("checkpoint-file", diffs.of_checkpoint, "checkpoint path"),
         route("commits-file", diffs.of_commits, "task path"),

@@ -48,7 +48,7 @@ export function rollback(task, picked, caution) {
     const extra = picked ? trial.paths.filter((path) => !ticked.has(path)) : [];
     const body = [
       caution && h("p.banner.amber", caution),
-      list(picked ? (picked.names ?? picked.selectors) : trial.paths),
+      list(picked ? picked.names : trial.paths),
       section("Not ticked, but would go along", extra),
       section("Git work that is dropped", trial.git, (line) => gitRow({ ...line, reasons: [] })),
       needsAndBreaks(trial, "discarded"),
