@@ -4,8 +4,6 @@ const STEPS = { rollback: "the rollback", back: "going back", sync: "the sync" }
 
 export const isWorking = (task) => task.activity === "working";
 
-export const busy = (task) => isWorking(task) && "The agent is in the middle of a turn.";
-
 export const whyNoCommit = (task) =>
   !task.changes.length && !task.git.length && "There is nothing to commit.";
 
