@@ -52,8 +52,7 @@ class Worker:
         return until(look, words)[0]
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        _end(self.process)
 
 
 class Cluster(ExitStack):
@@ -115,8 +114,10 @@ class Cluster(ExitStack):
 
 
 def _end(process):
-    if process.poll() is None:
-        os.killpg(process.pid, signal.SIGKILL)
+    # Until it is waited for, its group is its own, also if only its children are left.
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
 
