@@ -1,6 +1,8 @@
 """What a command may cost, in counts that do not depend on the machine."""
 
 import hashlib
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -126,3 +128,13 @@ def test_without_labels_a_break_is_still_found(project):
     project.write(MODULES).sh(EDIT_ALL + "sed -i 's/def f3(/def f3(x/' m3.py")
     project.write({"mine.py": "from m3 import f3\n\nf3()\n"})
     assert [each.path for each in project.task().commit(labels=False).breaks] == ["mine.py"]
+
+
+def test_a_status_with_nothing_new_loads_nothing_slow(project):
+    project.write(MODULES).init_git().sh(EDIT_ALL)
+    command = [sys.executable, "-X", "importtime", "-m", "cowtask.runner.cli", "status"]
+    project.task().status()
+    report = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in report.stderr.splitlines()}
+    assert "cowtask.runner.review.status" in loaded
+    assert not loaded & {"anyio", "dulwich", "rich", "socket", "cowtask.sandbox.confine.host"}
