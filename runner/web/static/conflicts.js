@@ -1,6 +1,7 @@
 // Settling conflicts: for each hunk the user's side, the task's, or a text of their own.
 
 import { call } from "./api.js";
+import { list } from "./dialogs.js";
 import { diff, load } from "./diff.js";
 import { arrange, fill, h, keeper, visible } from "./dom.js";
 import { button, empty, fileName, taskAddress } from "./parts.js";
@@ -129,9 +130,9 @@ function asAWhole(task, { path }) {
       side === "mine"
         ? "The task's change to it is dropped."
         : "A commit would then replace your change to it.";
-    const describe = () => ({
+    const describe = ({ paths }) => ({
       title: `Keep ${whose} side of ${path}?`,
-      body: h("p", outcome, " ", ONLY_THE_COPY),
+      body: [list(paths), h("p", outcome, " ", ONLY_THE_COPY)],
       yes: "Resolve",
     });
     const run = () =>

@@ -18,6 +18,7 @@ const COLUMNS = {
 const STAGES = { waiting: ["Waiting for its turn", "blue"], checking: ["Being checked", "blue"] };
 const VERDICTS = {
   passed: ["Passed", "green"],
+  failed: ["A check failed", "red"],
   stale: ["Changed since its checks", "amber"],
 };
 
