@@ -74,7 +74,7 @@ def export(
 
 
 class _KnownSecrets:
-    """The values in the workspace's `.env` files, and of the variables that runs withhold."""
+    """The values in the workspace's files of secrets, and of the variables that runs withhold."""
 
     def __init__(self, task: OpenTask) -> None:
         self._state, self._store = task.state, task.state.store
@@ -160,7 +160,7 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         commits, git_left = None, work
     missing = found.patch.keys() - changes.keys()
     left = {
-        "changes to .env files that hold real secrets": secret & missing,
+        "changes to files of secrets that hold real values": secret & missing,
         "earlier versions that hold real secrets": secret - missing,
         "changes to files whose starting point is unknown": unknown & missing,
         "ignored files": [path + "/" * folder for path, folder in found.ignored.items()],

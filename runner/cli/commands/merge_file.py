@@ -54,7 +54,7 @@ class _FileError(TaskError):
 @click.option("--diff3", "style", flag_value="diff3", help="Show the base in a conflict.")
 @click.option("--zdiff3", "style", flag_value="zdiff3", help="The same, with shared lines outside.")
 @click.option(
-    "--no-diff3", "style", flag_value="merge", help="Do not, whatever git's settings say."
+    "--no-diff3", "style", flag_value="merge", help="Show no base, whatever git's settings say."
 )
 @click.option("-p", "--stdout", is_flag=True, help="Print the result; leave OURS as it is.")
 @click.option("-q", "--quiet", is_flag=True, help="Do not name the conflicts.")

@@ -21,12 +21,12 @@ def _age(ctx: click.Context, parameter: click.Parameter, text: str | None) -> fl
 
 @command("rm", "task rm fix docs", "task rm --committed", "task rm --older-than 7d --dry-run")
 @click.argument("names", metavar="[TASK]...", nargs=-1, shell_complete=options.complete_tasks)
-@click.option("--committed", is_flag=True, help="Take the tasks that are listed as committed.")
+@click.option("--committed", is_flag=True, help="Remove those that are listed as committed.")
 @click.option(
     "--older-than",
     metavar="AGE",
     callback=_age,
-    help="Take the tasks that were not used for this long, such as 12h, 7d or 2w.",
+    help="Remove those that were not used for this long, such as 12h, 7d or 2w.",
 )
 @click.option("--force", is_flag=True, help="Remove them even if uncommitted work would be lost.")
 @options.dry_run

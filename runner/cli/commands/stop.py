@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 @command("stop", "task stop fix")
 @options.task_name
-@click.option("--run", type=click.IntRange(1), metavar="N", help="End only this run.")
+@click.option(
+    "--run", cls=options.Number, type=click.IntRange(1), metavar="N", help="End only this run."
+)
 @options.dry_run
 @options.as_json
 def stop(name: str | None, run: int | None, dry_run: bool, as_json: bool) -> None:
