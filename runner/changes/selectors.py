@@ -217,19 +217,30 @@ def selected(
         message = f"{item.path} has no symbols or hunks to choose from"
         raise UsageError(message, hint="select the whole path", paths=[item.path])
     before, after = (side and state.store.read(side, item.path) for side in sides)
+    if HEADER in symbols:
+        message = f"{HEADER}, the move and the mode of {item.path}, cannot be taken alone here"
+        raise UsageError(message, hint="select the whole path", paths=[item.path])
+    leaves_move = Selection(item, tuple(symbols)).leaves_move
     if item.old_path:
         symbols = [re.sub(r"\A#=(?=[0-9]+\Z)", "#", symbol) for symbol in symbols]
     try:
         with remembering_failures(state.cache):
             data = semantic.select(item.path, before, after, symbols, invert=invert)
     except semantic.SelectionError as error:
-        hint, typed = None, _as_typed(state, item.path)
+
+        def spelled(name: str) -> str:
+            """A hint must not bring along a move that was left out."""
+            if leaves_move and not _WITHOUT_MOVE.match(name):
+                name = f"#={name[1:]}" if re.fullmatch("#[0-9]+", name) else EXACT + name
+            return f"{_as_typed(state, item.path)}::{name}"
+
+        hint = None
         if isinstance(error, semantic.NoMatchError) and error.near:
-            hint = "did you mean " + " or ".join(f"{typed}::{name}" for name in error.near)
+            hint = "did you mean " + " or ".join(map(spelled, error.near))
         elif isinstance(error, semantic.BrokenSelectionError) and error.needs:
             if mend:
                 return selected(state, item, [*symbols, *error.needs], invert=invert)
-            hint = "also select " + ", ".join(f"{typed}::{name}" for name in error.needs)
+            hint = "also select " + ", ".join(map(spelled, error.needs))
         raise UsageError(str(error), hint=hint, paths=[item.path]) from None
     model = (item.after or item.before) if invert else (item.before or item.after)
     assert model is not None

@@ -48,6 +48,12 @@ def test_a_move_is_discarded_without_its_edits(project, moved):
     assert project.in_copy("old.py") == WITH_F
 
 
+def test_a_hint_leaves_the_move_out_too(moved):
+    with pytest.raises(UsageError) as refusal:
+        moved.commit(only=["new.py::=ff"])
+    assert refusal.value.hint == "did you mean new.py::=f or new.py::=g"
+
+
 def test_a_mode_is_taken_alone(project):
     project.write({"a.py": OLD, "b.py": "x = 1\n"}).sh("chmod 755 a.py; sed -i s/1/2/ ?.py")
     project.task().commit(only=["a.py::#0"], approve=True)

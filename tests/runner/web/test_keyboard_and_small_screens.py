@@ -133,5 +133,5 @@ def test_text_is_readable_and_names_keep_their_case(files, page):
 
     names = ["cart.py would not parse", "docs/a is gone", "run was a hard link", "run: denied"]
     words = ["the server does not answer", "there is no conflict", "conflict markers remain"]
-    capital = "async texts => texts.map((await import('./wording.js')).capital)"
+    capital = "all => import('./wording.js').then(({ capital }) => all.map(one => capital(one)))"
     assert page.evaluate(capital, names + words) == names + [each.capitalize() for each in words]
