@@ -26,10 +26,11 @@ def test_hostile_names_and_text_are_shown_and_committed_as_they_are(project, run
 
     page.get_by_label("Select all").check()
     page.get_by_label("Select b.png").uncheck()
-    asks = project.task().status().verdict == "ask"
     page.get_by_role("button", name="commit selected").click()
-    if asks:
-        page.get_by_role("dialog").get_by_role("button", name="Approve").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text(MARKUP)
+    assert dialog.locator("img, svg, script").count() == 0
+    dialog.get_by_role("button", name="commit").click()
     expect(page.get_by_role("status")).to_contain_text("Committed 6 changes")
     assert set(project.snapshot()) == set(names[:-1])
 
