@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import click
 
@@ -14,14 +14,11 @@ from cowtask.runner.cli import editor, options, terminal
 from cowtask.runner.cli.commands import command
 from cowtask.sandbox import disk
 
-if TYPE_CHECKING:
-    from cowtask.semantic.lines import Style
-
 _MOST_CONFLICTS = 127
 _LABELS = ("ours", "base", "theirs")
 # Git before 2.44 has no labels for a driver, and passes these on as they are.
 _PLACEHOLDERS = ("%X", "%S", "%Y")
-_STYLES: "dict[str, Style]" = {"diff3": "diff3", "zdiff3": "zdiff3"}
+_STYLES: dict[str, Literal["diff3", "zdiff3", "zealous"]] = {"diff3": "diff3", "zdiff3": "zdiff3"}
 
 
 class _FileError(TaskError):
