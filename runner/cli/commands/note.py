@@ -17,9 +17,7 @@ _MOST_READ = 1 << 20
 
 
 @command("note", "task note fix 'Round half up'", "task note fix 'Not a float' --at cart.py:12")
-@click.argument(
-    "words", metavar="[TASK] TEXT", nargs=-1, shell_complete=options.complete_tasks
-)
+@click.argument("words", metavar="[TASK] TEXT", nargs=-1, shell_complete=options.complete_tasks)
 @click.option(
     "--at",
     metavar="PATH[:LINE]",
@@ -27,10 +25,23 @@ _MOST_READ = 1 << 20
     help="The file, and the line in the task's copy, that the note is about.",
 )
 @click.option("--list", "listed", is_flag=True, help="List your queued notes, with their numbers.")
-@click.option("--withdraw", type=click.IntRange(1, 2**31), metavar="N", help="Take note N back.")
+@click.option(
+    "--withdraw",
+    cls=options.Number,
+    type=click.IntRange(1, 2**31),
+    metavar="N",
+    help="Take note N back.",
+)
 @options.dry_run
 @options.as_json
-def note(words: tuple[str, ...], at: str | None, listed: bool, withdraw: int | None, dry_run: bool, as_json: bool) -> None:
+def note(
+    words: tuple[str, ...],
+    at: str | None,
+    listed: bool,
+    withdraw: int | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Leave a review note for the agent.
 
     The agent gets it with its next prompt. One without hooks finds it in the file that
@@ -58,7 +69,7 @@ def note(words: tuple[str, ...], at: str | None, listed: bool, withdraw: int | N
     left = task.note(text, path=path, line=line, dry_run=dry_run)
     if as_json:
         print_json(left)
-        return
+        return None
     about = f" on {safe(left.path)}{f':{left.line}' if left.line else ''}" if left.path else ""
     say(f"{'would queue' if dry_run else 'queued'} a note{about} for the agent of {left.task}")
 
