@@ -41,7 +41,8 @@ function pane(rows, side) {
   const cells = rows.map((row) => [side === "mine" ? row[0] : row.at(-1), row.length > 1]);
   const piece = ([text, style]) => h("span", { class: style }, visible(text, "\t"));
   const line = ([cell, own]) => cell && h(own ? "div.code.own" : "div.code", cell[2].map(piece));
-  const none = !cells.some(([cell, own]) => cell && own) && h("p.dim", "This side has no lines here.");
+  const none =
+    !cells.some(([cell, own]) => cell && own) && h("p.dim", "This side has no lines here.");
   return h("div.lines", cells.map(line), none);
 }
 

@@ -68,3 +68,18 @@ def test_what_changed_after_the_preview_is_not_taken(project, run, page, grid):
     dialog.get_by_role("button", name="Take").click()
     expect(dialog.locator("ins")).to_have_text(["    return 4"])
     assert project.in_copy("a.py", "fix-1") == CODE.replace("0", "1", 1)
+
+
+def test_attempts_that_run_or_wait_their_turn_are_shown_and_stopped(project, serve, page):
+    project.cli("try", "fix", "-n", "2", "--jobs", "1", "--detach", "--", "sleep", "300")
+    try:
+        page.goto(serve())
+        badges = page.get_by_role("region", name="Running").locator(".badge")
+        expect(badges).to_have_text(["Waiting for its turn", "Working"])
+        page.get_by_role("link", name="Compare 2 attempts of fix").click()
+        page.get_by_role("button", name="Stop the attempts").click()
+        page.get_by_role("dialog").get_by_role("button", name="Stop").click()
+        expect(page.get_by_role("status")).to_have_text("Stopped 2 attempts")
+        expect(page.locator("thead .badge")).to_have_text(["stopped", "skipped"])
+    finally:
+        project.cli("stop", "fix")

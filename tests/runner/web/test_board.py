@@ -58,8 +58,13 @@ def test_the_board_sorts_tasks_by_who_waits_and_links_their_ports(project, serve
         expect(opened.value.get_by_role("link", name="cart.py", exact=True)).to_be_visible()
         assert opened.value.evaluate("[document.referrer, window.opener]") == ["", None]
         opened.value.close()
-        page.get_by_role("button", name=f"Deny {host}", exact=True).click()
+        page.get_by_role("button", name=f"Always deny {host}").click()
+        expect(page.get_by_role("dialog")).to_contain_text("on your own machine or network")
+        assert project.task("rates").questions()
+        page.get_by_role("dialog").get_by_role("button", name="Always deny").click()
         expect(column("Waiting for you")).to_have_text(["postage", "lint"])
+        curl = ["curl", "-s", "--noproxy", "", "-o", "/dev/null", "-w", "%{http_code}", host]
+        assert project.cli("run", "other", "--net", "ask", "--", *curl).stdout == "403"
 
 
 @pytest.mark.slow

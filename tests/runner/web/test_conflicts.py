@@ -61,7 +61,8 @@ def changed(**words):
     return text
 
 
-@pytest.mark.parametrize("markers", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("markers", [False, True])
 def test_each_hunk_gets_its_own_choice_and_the_rest_is_merged(project, run, serve, page, markers):
     project.write({"a.txt": LINES})
     run("sed -i -E 's,^line (2|12|22)$,<b>task</b>,; s/^line 30$/only task/' a.txt")
