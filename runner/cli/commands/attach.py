@@ -14,12 +14,13 @@ from cowtask.runner.cli.terminal import has_colour, paint, print_json, safe, say
 @options.task_name
 @click.option(
     "--run",
+    cls=options.Number,
     type=click.IntRange(1),
     metavar="N",
     help="Show this run, if there are several. By default the agent's, before a server's.",
 )
 @click.option("--screen", is_flag=True, help="Only print what it shows now, and leave it alone.")
-@options.as_json
+@click.option("--json", "as_json", is_flag=True, help="With --screen, print JSON.")
 def attach(name: str | None, run: int | None, screen: bool, as_json: bool) -> int:
     """Show a detached run; Ctrl-\\ leaves it running.
 
