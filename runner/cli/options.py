@@ -97,7 +97,7 @@ only = click.option(
     multiple=True,
     metavar="SEL",
     shell_complete=complete_selectors,
-    help="Take only this file, folder, glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
+    help="Only this file, folder, glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
 )
 include_ignored = click.option(
     "--include-ignored", is_flag=True, help="Include the files that git ignores, such as .env."
