@@ -22,7 +22,7 @@ from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.other_vcs import system_of
-from cowtask.runner.patch import UNKNOWN, Entry, Patch, is_file
+from cowtask.runner.patch import UNKNOWN, Entry, Patch, is_file, is_folder
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.redactor import Redactor
 from cowtask.runner.state import records, turns
@@ -45,7 +45,14 @@ def export(
     options: Mapping[str, Any] | None,
     dry_run: bool,
     force: bool,
+    *,
+    returning: bool = False,
 ) -> Transfer:
+    """A `returning` bundle goes to whoever sent the base, and is all that will remain of the task.
+
+    So it keeps files of secrets, unless they hold a secret of this machine, and it changes a mode
+    that import would refuse.
+    """
     location = Location(url, workspace.root / workspace.subfolder, options)
     location.refuse_other_file()
     with Apply(workspace, dry_run=dry_run, trim=False) as apply:
@@ -58,7 +65,7 @@ def export(
             task.refuse_open_turn(force or dry_run)
             found = scan(task, thorough=True)
             steps.catch_up(task, found)
-            manifest = _manifest(task, found)
+            manifest = _manifest(task, found, returning)
             try:
                 bundle.pack(manifest, task.state.store, packed)
             except BadBundle as why:
@@ -76,8 +83,8 @@ def export(
 class _KnownSecrets:
     """The values in the workspace's files of secrets, and of the variables that runs withhold."""
 
-    def __init__(self, task: OpenTask) -> None:
-        self._state, self._store = task.state, task.state.store
+    def __init__(self, task: OpenTask, returning: bool) -> None:
+        self._state, self._store, self._returning = task.state, task.state.store, returning
         known = secrets.of(task)
         self._in_files = known.anywhere
         self._holds = cache(self._values_in)
@@ -87,7 +94,7 @@ class _KnownSecrets:
 
     def is_unmasked(self, path: str, entries: Iterable[object]) -> bool:
         """Whether a file of secrets has real values: git tracks it, or the task set them."""
-        if not holds_secrets(self._state, path):
+        if self._returning or not holds_secrets(self._state, path):
             return False
         files = [entry for entry in entries if isinstance(entry, Entry) and is_file(entry)]
         if not all(map(self._store.fits, files)):
@@ -122,8 +129,8 @@ class _KnownSecrets:
         return False
 
 
-def _manifest(task: OpenTask, found: Scan) -> Manifest:
-    ledger, known = task.state.ledger, _KnownSecrets(task)
+def _manifest(task: OpenTask, found: Scan, returning: bool) -> Manifest:
+    ledger, known = task.state.ledger, _KnownSecrets(task, returning)
     packed = [_step(task, record, known) for record in records.steps(ledger, task.id)]
     changes = TaskChanges(found.patch)
     _refuse_leaks(task, changes, known)
@@ -140,6 +147,7 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
             else:
                 continue
             del patch[path]
+    odd_modes = _allow_modes(patches) & changes.keys() if returning else set()
     packed_turns = [
         PackedTurn(
             number=turn.number,
@@ -168,12 +176,30 @@ def _manifest(task: OpenTask, found: Scan) -> Manifest:
         "commits that hold real secrets": leaking,
         "work in other version control": other_vcs.own_work(task, found.other_vcs),
         "sockets, pipes or devices": found.special,
+        "modes that a bundle cannot hold": odd_modes,
     }
     lines = [
         f"{what}: {known.redact(some(sorted(these)))}" for what, these in left.items() if these
     ]
     first_step = task.again().row.first_step
     return Manifest(task.name, changes, packed_turns, packed, first_step, lines, commits)
+
+
+def _allow_modes(patches: Iterable[dict[str, Any]]) -> set[str]:
+    """Let the owner read each entry, and drop its special bits. Returns the paths that changed."""
+
+    def allowed(side: object) -> object:
+        if not isinstance(side, Entry):
+            return side
+        return side._replace(mode=side.mode & 0o777 | (0o500 if is_folder(side) else 0o400))
+
+    changed = set()
+    for patch in patches:
+        for path, sides in patch.items():
+            if (new := sides._make(map(allowed, sides))) != sides:
+                patch[path] = new
+                changed.add(path)
+    return changed
 
 
 def _refuse_leaks(task: OpenTask, patch: Patch, known: _KnownSecrets) -> None:
