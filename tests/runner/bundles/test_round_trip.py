@@ -57,8 +57,10 @@ def test_a_task_arrives_whole(request, project, laptop, bundle, storage):
     arrived = laptop.task("fix")
     assert arrived.status().digest == task.status().digest
     assert arrived.timeline().steps == task.timeline().steps
+    # What a turn cost stays behind.
     assert [replace(turn, seconds=0) for turn in arrived.timeline().turns] == [
-        replace(turn, seconds=0) for turn in task.timeline().turns
+        replace(turn, seconds=0, cpu_seconds=None, peak_memory_bytes=None)
+        for turn in task.timeline().turns
     ]
     for each in (task, arrived):
         each.undo(turn=2)
