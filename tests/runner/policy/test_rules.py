@@ -74,9 +74,9 @@ def test_a_symbol_rule_fails_safe(verdicts, effect):
 
 
 def test_doubt_asks_where_a_rule_names_no_path_and_spares_what_has_no_symbols(verdicts):
-    unread = [Effect(path, "modified", outlined=False) for path in ("a.py", "a.png", "a.zig")]
+    unread = [Effect(path, "modified", outlined=False) for path in ("a.py", "a.png", "a.adb")]
     assert verdicts('rules = [{ verdict = "deny", symbol = "f" }]', *unread) == "ask pass pass"
-    assert verdicts('rules = [{ verdict = "deny", path = "*.zig::f" }]', unread[2]) == "deny"
+    assert verdicts('rules = [{ verdict = "deny", path = "*.adb::f" }]', unread[2]) == "deny"
 
 
 @pytest.mark.parametrize("key", ["scripts", "scripts.test"])
