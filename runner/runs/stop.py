@@ -10,7 +10,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox.supervise import remote
 
-_PATIENCE_SECONDS, _PAUSE = 60.0, 0.05
+_PATIENCE_SECONDS, _ASK_AGAIN_SECONDS, _PAUSE = 60.0, 1.0, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,16 @@ def _ask_to_stop(record: run_records.RunRecord) -> None:
             return
 
 
+def _await_end(record: run_records.RunRecord) -> run_records.RunRecord:
+    """Asking again wakes a shell's background job that has stopped for the terminal since."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (record := run_records.await_end(record, _ASK_AGAIN_SECONDS)).ending:
+        if time.monotonic() > deadline:
+            break
+        remote.stop(record.folder)
+    return record
+
+
 def stop(workspace: OpenWorkspace, name: str, number: int | None, *, dry_run: bool) -> Stopped:
     """Returns once their last steps are recorded."""
     with workspace.reading() as state:
@@ -61,7 +71,7 @@ def stop(workspace: OpenWorkspace, name: str, number: int | None, *, dry_run: bo
         with clear_errors():
             for record in chosen:
                 _ask_to_stop(record)
-            chosen = [run_records.await_end(record, _PATIENCE_SECONDS) for record in chosen]
+            chosen = [_await_end(record) for record in chosen]
             run_records.let_sandbox_end(task.folder)
         if late := [record.title for record in chosen if not record.ending]:
             raise BusyError(

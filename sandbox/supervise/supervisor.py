@@ -209,8 +209,10 @@ class _Follower:
             (request, *words), fds = wire.receive(client)
             sockets = [stack.enter_context(socket.socket(fileno=fd)) for fd in fds]
             if request == "stop":
-                self._job.ended_by = "stop"
-                self._end(signal.SIGTERM.value)
+                # A second SIGTERM makes some programs skip their clean-up.
+                if self._job.ended_by != "stop":
+                    self._job.ended_by = "stop"
+                    self._end(signal.SIGTERM.value)
             elif request == "spent" and control.meter:
                 wire.send(client, "spent", *map(str, control.meter.take()))
                 control.meter.expect_work()

@@ -15,7 +15,7 @@ from cowtask.runner import SandboxError, UsageError
 from cowtask.runner.runs import log
 from cowtask.runner.state import run_records
 from cowtask.sandbox.confine import access
-from cowtask.sandbox.supervise import output
+from cowtask.sandbox.supervise import output, remote
 from cowtask.sandbox.system.processes import maker_of
 from support.agents import listed, stand_in, stand_in_program
 from support.boxes import eventually, is_asleep, long_sleep
@@ -250,3 +250,25 @@ def test_a_shells_background_job_shows_its_prompt_before_it_stops_for_the_answer
     terminal.shows("your name")
     project.task().stop()
     assert project.task().latest_run().stopped
+
+
+def test_stop_wakes_a_run_that_falls_asleep_after_it_was_asked(project, monkeypatch):
+    script = "trap 'echo >> heard' TERM; echo ready; while :; do sleep 0.05; done"
+    command = [TASK, "run", "-q", "--", "sh", "-c", script]
+    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE) as run:
+        ask, answers = remote.stop, []
+
+        def ask_and_lull(folder):
+            answers.append(ask(folder))
+            if answers[-1] and sum(answers) == 1:
+                run.send_signal(signal.SIGSTOP)
+            return answers[-1]
+
+        monkeypatch.setattr(remote, "stop", ask_and_lull)
+        try:
+            run.stdout.readline()
+            project.task().stop()
+        finally:
+            run.kill()
+    assert project.task().latest_run().stopped
+    assert project.in_copy("heard") == "\n"
