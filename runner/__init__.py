@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
     from cowtask.runner.tasks.latest_run import LatestRun as LatestRun
-    from cowtask.runner.tasks.latest_run import PublishedPort as PublishedPort
+    from cowtask.runner.tasks.ports import PublishedPort as PublishedPort
     from cowtask.runner.tasks.questions import HostQuestion as HostQuestion
 
 _MODULES = {
@@ -117,7 +117,8 @@ _MODULES = {
     "runs.allow": "HostAnswer",
     "tasks.questions": "HostQuestion",
     "runs.stop": "Stopped StoppedRun",
-    "tasks.latest_run": "LatestRun PublishedPort",
+    "tasks.latest_run": "LatestRun",
+    "tasks.ports": "PublishedPort",
     "operations.check": "Checked",
     "state.garbage": "Collected",
 }

@@ -10,7 +10,7 @@ Limit = Literal["memory", "cpus", "processes", "disk", "idle", "budget"]
 NONE = "none"
 """As the value of a limit, it lifts the one that a setting gives."""
 
-_QUANTITY = re.compile(r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+) *([a-z]*)")
+_QUANTITY = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+) *([a-z]*)"
 _SIZES = {"": 1, "b": 1} | {
     prefix + ending: base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -67,7 +67,7 @@ def parse(name: str, value: object) -> float | None:
     form, text = _FORMS[name], str(value).strip().lower()
     if text == NONE:
         return None
-    found = _QUANTITY.fullmatch(text)
+    found = re.fullmatch(_QUANTITY, text)
     number = float(found[1]) * form.units.get(found[2], 0) if found else 0
     is_fraction = form.whole and found and not found[2] and number != math.floor(number)
     if is_fraction or not form.least <= number <= _MOST:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder and name else folder or name

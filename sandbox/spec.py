@@ -8,8 +8,6 @@ from typing import NamedTuple
 from cowtask.sandbox.network.keys import Keys
 from cowtask.sandbox.network.rules import Network
 
-TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
-
 USUAL_PORT = 0
 """As a host port to publish on: that of the same number if it is free, and else any."""
 ANY_PORT = -1

@@ -11,7 +11,7 @@ _LIKENESS = 0.5
 # A line that more files have, such as a licence's, says nothing about any of them.
 _COMMON_LINE = 8
 # Nor do the comments that a file begins with.
-_HEADER = re.compile(rb"\A(?:\s*(?:(?:#|//|--).*\n|/\*(?s:.*?)\*/))*")
+_HEADER = rb"\A(?:\s*(?:(?:#|//|--).*\n|/\*(?s:.*?)\*/))*"
 
 
 def link_moves(labels: Mapping[str, Labels]) -> dict[str, Labels]:
@@ -68,7 +68,9 @@ def _lines(data: bytes) -> dict[int, int]:
     """The bytes that each distinct line takes up, by its hash."""
     weights: dict[int, int] = defaultdict(int)
     if not is_binary(data):
-        for line in filter(None, map(bytes.strip, (_HEADER.sub(b"", data) or data).splitlines())):
+        for line in filter(
+            None, map(bytes.strip, (re.sub(_HEADER, b"", data) or data).splitlines())
+        ):
             weights[hash(line)] += len(line)
     return weights
 

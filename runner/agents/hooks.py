@@ -5,7 +5,6 @@ Neither the user's config nor the workspace is touched.
 
 import os
 import shlex
-import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -41,7 +40,7 @@ def inject(
     env, mounts, own = dict(command.env), dict(spec.mounts), Injection()
     for agent in AGENTS.values():
         expected = agent is found.agent or (
-            found.interactive_shell and bool(shutil.which(agent.name, path=env.get("PATH")))
+            found.interactive_shell and bool(host.which(agent.name, env.get("PATH")))
         )
         can_mount = isolation.named(spec.isolation).has_mounts
         venue = Venue(folder / agent.name, _client(folder, agent), env, expected, can_mount)

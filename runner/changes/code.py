@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from cowtask.runner.changes import labels
 from cowtask.runner.changes.moves import ListedChange, listing
-from cowtask.runner.changes.selectors import HEADER
 from cowtask.runner.patch import Patch, dump
 from cowtask.runner.state.state import State
 from cowtask.semantic import LABELS_VERSION, references
@@ -105,6 +104,8 @@ class Code:
 
     def _selector(self, path: str, symbol: str | None) -> str:
         if symbol is None:
+            from cowtask.runner.changes.selectors import HEADER
+
             return f"{path}::{HEADER}" if path in self.moved else path
         return self._listed.get((path, symbol)) or f"{path}::{EXACT * (path in self.moved)}{symbol}"
 

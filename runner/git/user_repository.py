@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -101,11 +101,9 @@ class Configuration:
             if self._every_include or config.is_true(own.get("extensions.worktreeconfig", "")):
                 yield "local", self._git / "config.worktree"
 
-    def _parsed(self, file: Path) -> Iterator[Setting]:
+    def _parsed(self, file: Path) -> Iterable[Setting]:
         self.files.append(file)
-        # A broken line is for git to complain about; it must not keep a task from starting.
-        with suppress(Unreadable):
-            yield from config.parse(text_of(file))
+        return _settings_in(text_of(file))
 
     def _follow(
         self,
@@ -181,6 +179,16 @@ class Configuration:
         return [str(self._git)]
 
 
+@lru_cache(32)  # One command reads the same few files many times.
+def _settings_in(text: str) -> tuple[Setting, ...]:
+    found = []
+    # A broken line is for git to complain about; it must not keep a task from starting.
+    with suppress(Unreadable):
+        for setting in config.parse(text):
+            found.append(setting)
+    return tuple(found)
+
+
 def top_level(start: Path) -> Path | None:
     """The nearest folder at or above `start` that is the work tree of a repository."""
     return next((folder for folder in (start, *start.parents) if git_dirs(folder)), None)
@@ -198,12 +206,14 @@ def git_dirs(workspace: Path) -> GitDirs | None:
 
 def dirs_at(git: Path) -> GitDirs | None:
     """The repository whose git folder is `git`, if git would take it for one."""
-    if not os.path.isfile(git / "HEAD"):
+    if not os.path.isfile(f"{git}/HEAD"):
         return None
-    common = git / text_of(git / "commondir").rstrip("\r\n")
-    if not (os.path.isdir(common / "objects") and os.path.isdir(common / "refs")):
+    named = text_of(git / "commondir").rstrip("\r\n")
+    common = git / named if named else git
+    if not (os.path.isdir(f"{common}/objects") and os.path.isdir(f"{common}/refs")):
         return None
-    return GitDirs(git.resolve(), common.resolve())
+    real = git.resolve()
+    return GitDirs(real, common.resolve() if named else real)
 
 
 def submodules(git: Path) -> Iterator[tuple[GitDirs, Path]]:

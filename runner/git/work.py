@@ -1,9 +1,11 @@
 """The task's git work, as status shows it and as commit reads it."""
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.settings.model import Verdict
+
+if TYPE_CHECKING:
+    from cowtask.runner.git.formats.index import GitEntry
 
 Kind = Literal[
     "branch", "tag", "ref", "head", "objects", "index", "stash", "config", "hook", "repository",
@@ -17,8 +19,8 @@ class GitFileChange(NamedTuple):
     """What a commit or the index does to a path of its repository."""
 
     path: str
-    before: GitEntry | None
-    after: GitEntry | None
+    before: "GitEntry | None"
+    after: "GitEntry | None"
 
 
 class GitChange(NamedTuple):
@@ -84,5 +86,7 @@ def change_from_json(fields: list[Any]) -> GitChange:
     return change._replace(files=tuple(files))
 
 
-def to_item(fields: Any) -> GitEntry | None:
+def to_item(fields: Any) -> "GitEntry | None":
+    from cowtask.runner.git.formats.index import GitEntry
+
     return GitEntry(*fields) if fields else None

@@ -15,7 +15,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Generic, TypeVar
 
 from cowtask.runner.errors import StaleReviewError
@@ -35,10 +35,10 @@ class Preview(Generic[T]):
     """Whether the task is in the middle of a turn, so that the action would need `force`."""
 
 
-@dataclass
 class _Seen:
-    planned: list[object] = field(default_factory=list)
-    open_turn: bool = False
+    def __init__(self) -> None:
+        self.planned: list[object] = []
+        self.open_turn = False
 
 
 _seen: ContextVar[_Seen | None] = ContextVar("seen", default=None)

@@ -10,10 +10,10 @@ from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.operations import path
 from cowtask.runner.operations.apply import Apply
-from cowtask.runner.review.measures import landed_on
 from cowtask.runner.state import attempt_records, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import other_vcs, private_git, space, writes
+from cowtask.runner.tasks.branches import landed_on
 from cowtask.runner.tasks.scan import anywhere, scan
 from cowtask.runner.tasks.task import OpenTask, no_such_task
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors

@@ -4,7 +4,6 @@ The reader takes every branch, so a variable stands for all the values that it i
 Where a path cannot be worked out in full, the answer is a pattern that covers it.
 """
 
-import glob
 import json
 import os
 import re
@@ -19,6 +18,7 @@ ANY_NAME, ANY_PATH, _UNKNOWN, _EXPANSION = "\1", "\2", "\3", "\4"
 
 _NOT_FIXED = f"./{ANY_NAME}{ANY_PATH}{_UNKNOWN}"
 
+_SYNTAX = frozenset("#$`'\"\\;&|()<>{}\n")
 _INNERMOST = (
     r"\$\((?:[^()]|(?<!\$)\([^()]*\))*+\)|`[^`]*`|\$\{[^{}]*\}|\$(?:[A-Za-z_]\w*|[\d@*?#!])"
 )
@@ -127,11 +127,29 @@ class _Shell:
 
     def read(self, text: str) -> list[str]:
         """Take in some commands. Returns what the last one may print."""
-        text = re.sub(r"(?m)(?:^|\s)#.*", "", text.replace("\\\n", " "))
-        self._functions.update(re.findall(r"(?m)^\s*(?:function +)?([\w-]+) *(?:\(\)|\{$)", text))
+        printed, words = [_UNKNOWN], list[str]()
+        tokens = self._tokens(text)
+        self._depth += 1
+        for token in (*tokens, ";") if self._depth <= 2 * _DEEPEST else ():
+            if len(token) > 1 or token not in ";&|(){}\n":
+                words.append(_unquoted(token))
+            elif words:
+                printed, words = self._command(words, printed), []
+        self._depth -= 1
+        return printed
+
+    def _tokens(self, text: str) -> list[str]:
+        # Most settings are plain words, and every status would compile the patterns for them.
+        plain = _SYNTAX.isdisjoint(text)
+        if not plain:
+            text = re.sub(r"(?m)(?:^|\s)#.*", "", text.replace("\\\n", " "))
+            defined = r"(?m)^\s*(?:function +)?([\w-]+) *(?:\(\)|\{$)"
+            self._functions.update(re.findall(defined, text))
         for manager, files, key in _HOOK_MANAGERS:
             if re.search(manager, text):
                 self._read_managed(files, key)
+        if plain:
+            return text.split()
         for _ in range(_DEEPEST):
             text = re.sub(_INNERMOST, self._set_aside, text)
         # An array is read as a loop over its items, which gives the variable the same values.
@@ -140,15 +158,7 @@ class _Shell:
             lambda m: f"for {m[1]} in {' '.join(m[2].split())}",
             text,
         )
-        printed, words = [_UNKNOWN], list[str]()
-        self._depth += 1
-        for token in (*re.findall(_TOKEN, text), ";") if self._depth <= 2 * _DEEPEST else ():
-            if len(token) > 1 or token not in ";&|(){}\n":
-                words.append(_unquoted(token))
-            elif words:
-                printed, words = self._command(words, printed), []
-        self._depth -= 1
-        return printed
+        return re.findall(_TOKEN, text)
 
     def _homes(self, script: Path) -> list[Path]:
         """A script finds its neighbours by the link that it was called through, or by itself."""
@@ -298,6 +308,8 @@ class _Shell:
             # A pattern with nothing fixed in it would make policy ask about every file.
             if not os.path.relpath(path, self._top).strip(_NOT_FIXED):
                 return
+            import glob
+
             wild = glob.escape(str(path)).replace(ANY_NAME, "*").replace(ANY_PATH, "")
             files += map(Path, islice(glob.iglob(wild), _MOST_SCRIPTS))
         self.found.update(files)
@@ -429,6 +441,8 @@ def _some(values: Iterable[str]) -> list[str]:
 
 
 def _unquoted(word: str) -> str:
+    if _SYNTAX.isdisjoint(word):
+        return word
     return re.sub(r"""\\([^\4])|'([^']*)'|"((?:[^"\\]|\\.)*)\"""", r"\1\2\3", word)
 
 

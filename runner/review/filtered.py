@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats.folder import Unreadable, ViewFolder
-from cowtask.runner.git.formats.index import blob_id
 from cowtask.runner.git.private.record import (
     FILTERS,
     LFS_LEFT_OUT,
@@ -137,6 +136,7 @@ def _in_repository(
 ) -> Iterator[tuple[str, _File]]:
     from cowtask.runner.git.comparison.repositories import Views, find_repository
     from cowtask.runner.git.formats import attributes, gitcrypt
+    from cowtask.runner.git.formats.index import blob_id
     from cowtask.runner.git.private import stand_in
     from cowtask.runner.git.private.filters import load_known
 

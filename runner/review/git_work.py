@@ -10,7 +10,6 @@ from cowtask.runner.changes.labels import FileChange
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Unreadable, ViewFolder, read
-from cowtask.runner.git.formats.index import blob_id
 from cowtask.runner.git.private.record import load_modules, record_of
 from cowtask.runner.git.work import GitChange
 from cowtask.runner.git.work import GitWork as GitWork
@@ -145,6 +144,8 @@ def _may_revert(task: OpenTask, items: Sequence[ListedChange]) -> bool:
                 continue
             if len(files) > _MOST_SEARCHES:
                 return True
+            from cowtask.runner.git.formats.index import blob_id
+
             index, store = read(base, "index", LARGE) or b"", task.state.store
             texts = (store.read(each, path) for path, each in files.items() if store.fits(each))
             forms = (form for text in texts for form in {text, text.replace(b"\r\n", b"\n")})

@@ -8,7 +8,8 @@ from cowtask.runner.state import summaries, task_rows
 from cowtask.runner.state.places import Presence
 from cowtask.runner.state.state import State
 from cowtask.runner.state.summaries import LedgerSummary
-from cowtask.runner.tasks.latest_run import LatestRun, PublishedPort, latest_run
+from cowtask.runner.tasks.latest_run import LatestRun, latest_run
+from cowtask.runner.tasks.ports import PublishedPort
 from cowtask.runner.tasks.questions import HostQuestion, waiting
 from cowtask.runner.tasks.task import Activity, OpenTask
 from cowtask.sandbox.shadow.frozen import about

@@ -24,7 +24,7 @@ from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.patch import Entry, Patch, is_file
-from cowtask.runner.state import journal, run_records, summaries
+from cowtask.runner.state import journal, run_records
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import branches, private_git
 from cowtask.runner.tasks.ignores import outer_rules
@@ -233,11 +233,6 @@ class Measurer:
         if size is None:
             self._state.cache.put(key, size := disk_use(self._state.folder / "layers" / delta))
         return size
-
-
-def landed_on(task: OpenTask) -> str | None:
-    """The branch that has a task's commits from `--branch`, as the list gives it."""
-    return Measurer(task.state).branch_named(summaries.landed_ref(task.state.ledger, task.id))
 
 
 def _digest(value: object) -> str:

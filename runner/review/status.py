@@ -11,7 +11,6 @@ from cowtask.runner.policy import strictest
 from cowtask.runner.review import breaks, conflicts, git_work, verdicts
 from cowtask.runner.review.breaks import Break
 from cowtask.runner.review.conflicts import marked_paths
-from cowtask.runner.review.measures import landed_on
 from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
@@ -162,7 +161,7 @@ def status(
         branch=position.branch,
         base_commit=position.commit,
         behind=position.behind,
-        landed_on=landed_on(task) if whole else None,
+        landed_on=branches.landed_on(task) if whole else None,
         breaks=tuple(broken),
         **(_latest_run(task) if whole else {}),
         **(_left_behind(task, found, include_ignored) if found else {}),

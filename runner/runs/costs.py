@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -35,13 +34,12 @@ _PATIENCE_SECONDS = 2.0
 _MOST_SESSIONS = 64
 
 
-@dataclass
 class _Session:
-    report: "Report"
-    run: RunRecord
-    unrecorded: "list[Used]" = field(default_factory=list)
-    unpriced: Counter[int] = field(default_factory=Counter)
-    """The tokens of each turn since the agent last told the session's price."""
+    def __init__(self, report: "Report", run: RunRecord) -> None:
+        self.report, self.run = report, run
+        self.unrecorded: list[Used] = []
+        self.unpriced = Counter[int]()
+        """The tokens of each turn since the agent last told the session's price."""
 
 
 class Costs:

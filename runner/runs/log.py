@@ -15,7 +15,7 @@ from cowtask.sandbox.tree import remove_tree
 KEPT_DETACHED = 3
 """How many detached runs keep their output after they have ended."""
 
-_ANSWER = re.compile(rb"[\ryn\d\x03\x1b]|\x1b\[(?:13|27)(?:;1)?u")
+_ANSWER = rb"[\ryn\d\x03\x1b]|\x1b\[(?:13|27)(?:;1)?u"
 
 
 class RunLog:
@@ -61,7 +61,7 @@ class RunLog:
 
     def typed(self, keys: bytes) -> None:
         """No hook tells that the user has answered an agent's question, until its call ends."""
-        if _ANSWER.fullmatch(keys) and self._question.exists():
+        if re.fullmatch(_ANSWER, keys) and self._question.exists():
             self.set_asking(False)
 
     def end(self, ending: Ending, exit_code: int | None) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from cowtask.runner.state import task_rows
-from cowtask.runner.tasks import questions
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox.confine.registries import UserSettings
 from cowtask.sandbox.network.rules import Asking
@@ -20,6 +19,8 @@ def equip(
     """`given` are the variables of `--env`. `tell` gets each host that the user is asked about."""
     network = spec.network
     if network.mode == "ask":
+        from cowtask.runner.tasks import questions
+
         answers = questions.own_answers(task), questions.shared_answers(task.state.home)
         # A commit's checks run in a task that is not listed, so nobody could answer.
         seconds = (

@@ -14,7 +14,6 @@ from cowtask.runner.agents.protocol import Event
 from cowtask.runner.errors import TaskError
 from cowtask.runner.settings import load_settings
 from cowtask.runner.state import task_rows, turns
-from cowtask.runner.tasks.latest_run import latest_run
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.sandbox import disk
@@ -102,6 +101,8 @@ class Notifier:
         return thread
 
     def _variables(self, state: str, exit_code: int | None, host: str) -> dict[str, str] | None:
+        from cowtask.runner.tasks.latest_run import latest_run
+
         with self._workspace.reading() as opened:
             task = OpenTask.named(opened, self._name)
             turn, run = turns.newest(opened.ledger, task.id), latest_run(task)

@@ -21,7 +21,7 @@ from cowtask.runner.runs.setup import JOINED_LOCK, Prepared, RunRequest, RunStar
 from cowtask.runner.state import bases, run_records, task_rows
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks.latest_run import published
+from cowtask.runner.tasks.ports import published
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.tasks.worktrees import storage
@@ -470,10 +470,13 @@ def _store_is_large(state: State) -> bool:
 
 def _load_next(*, has_changes: bool) -> None:
     """While the sandbox starts, load what the end of this run will need."""
-    for module in ("review.warnings", "git.comparison.compare", *["review.status"] * has_changes):
+    for module in ("review.warnings", "git.comparison.compare"):
         import_module(f"cowtask.runner.{module}")
+    if has_changes:
+        _load_status()
 
 
 def _load_status() -> None:
     """While the command works, load the status that is shown if it changes something."""
-    import_module("cowtask.runner.review.status")
+    for module in ("runner.review.status", "runner.policy.commands", "semantic.moved_files"):
+        import_module(f"cowtask.{module}")

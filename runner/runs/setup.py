@@ -26,7 +26,7 @@ from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
 from cowtask.runner.state.task_rows import Options
 from cowtask.runner.tasks import branches, freeze, other_vcs, private_git, secrets, steps
-from cowtask.runner.tasks.latest_run import PublishedPort
+from cowtask.runner.tasks.ports import PublishedPort
 from cowtask.runner.tasks.task import INSIDE, OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.tasks.worktrees import storage

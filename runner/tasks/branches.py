@@ -16,7 +16,7 @@ from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable
 from cowtask.runner.git.private.record import load_state
-from cowtask.runner.state import records, task_rows
+from cowtask.runner.state import records, summaries, task_rows
 from cowtask.runner.state.task_rows import Branch
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.task import OpenTask
@@ -103,6 +103,15 @@ def switch(task: OpenTask, *, pending: bool = True) -> Switch | None:
     for begun in (not task.row.origin and remembered, pending and _followed_head(task, remembered)):
         if begun and begun != now and not _moved_on(dirs, begun, now):
             return Switch(task.name, _named(begun), _named(now))
+    return None
+
+
+def landed_on(task: OpenTask) -> str | None:
+    """The branch that has a task's commits from `--branch`, if the user still has it."""
+    ref = summaries.landed_ref(task.state.ledger, task.id)
+    with suppress(Unreadable):
+        if ref and (dirs := user_repository.git_dirs(task.state.root)):
+            return refs.short(ref) if ref in refs.real_refs(dirs) else None
     return None
 
 

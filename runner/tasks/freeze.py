@@ -32,7 +32,6 @@ from cowtask.runner.wording import some
 from cowtask.sandbox.confine.host import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import ancestors, join
-from cowtask.sandbox.shadow import freeze
 from cowtask.sandbox.shadow.frozen import Frozen, is_sound
 from cowtask.sandbox.shadow.shadows import CloneShadow, prepare_handover, shadow_type
 from cowtask.sandbox.tree import Tree, remove_tree
@@ -182,6 +181,8 @@ def _freeze(
     task: OpenTask, shadow: str, found: Scan, origin: Origin | None, work: GitWork | None = None
 ) -> OpenTask:
     """`work` is the task's git work, if the caller has compared it already."""
+    from cowtask.sandbox.shadow import freeze
+
     state, row = task.state, task.row
     ledger, workspace = state.ledger, state.workspace
     now, git = time.time_ns(), private_git.fingerprint(state)

@@ -9,7 +9,6 @@ from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.tasks.ignores import is_git
 from cowtask.runner.tasks.scan import Scan
-from cowtask.runner.tasks.space import rollback_command
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join
@@ -25,6 +24,8 @@ def warning(task: OpenTask, found: Scan) -> str | None:
     if not paths:
         return None
     hides = f"the task's own ignored files hide your newer {some(paths, 3)}"
+    from cowtask.runner.tasks.space import rollback_command
+
     if len(paths) <= _MOST_NAMED:
         return f"{hides}; `{rollback_command(task, paths)}` drops the task's for good"
     tops = sorted({top for p in paths for top in (p, *ancestors(p)) if top in found.ignored})

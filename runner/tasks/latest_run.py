@@ -6,16 +6,8 @@ from dataclasses import dataclass
 
 from cowtask.runner.state import run_records, turns
 from cowtask.runner.state.run_records import RunRecord
+from cowtask.runner.tasks.ports import PublishedPort, published
 from cowtask.runner.tasks.task import OpenTask
-
-
-@dataclass(frozen=True, kw_only=True)
-class PublishedPort:
-    """A port of a running sandbox, and where this machine reaches it."""
-
-    port: int
-    host_port: int
-    address: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,13 +81,6 @@ def foremost(records: list[RunRecord]) -> RunRecord | None:
         return current, weight, bool(record.agent), ended, record.number
 
     return max(records, key=rank, default=None)
-
-
-def published(pairs: tuple[tuple[int, int], ...]) -> tuple[PublishedPort, ...]:
-    return tuple(
-        PublishedPort(port=inner, host_port=host, address=f"http://127.0.0.1:{host}")
-        for host, inner in pairs
-    )
 
 
 def resume(task: OpenTask, record: RunRecord) -> str:

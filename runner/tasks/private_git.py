@@ -14,7 +14,7 @@ from cowtask.runner.git.private.record import load_state
 from cowtask.runner.git.work import GitWork as GitWork
 from cowtask.runner.git.work import left_behind
 from cowtask.runner.patch import Entry
-from cowtask.runner.state import discarded, task_rows
+from cowtask.runner.state import task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.scan import Scan
 from cowtask.runner.tasks.task import OpenTask
@@ -82,6 +82,7 @@ def fingerprint(state: State) -> str:
 def make(task: OpenTask, copy: Path, nested: Sequence[str], *, under_way: bool) -> None:
     """Give a task's next copy its `.git`. The task has no git work of its own."""
     from cowtask.runner.git.private import repository
+    from cowtask.runner.state import discarded
 
     state = task.state
     others = task_rows.others_have_copies(state.ledger, task.id) or discarded.find(state.ledger)

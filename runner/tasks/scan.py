@@ -10,7 +10,7 @@ from cowtask.runner.errors import TaskError
 from cowtask.runner.other_vcs import folder_kind, system_of
 from cowtask.runner.patch import UNKNOWN, Change, Entry, is_leaf, plain
 from cowtask.runner.state.secret_files import holds_secrets
-from cowtask.runner.tasks import secrets, space
+from cowtask.runner.tasks import secrets
 from cowtask.runner.tasks.ignores import base_ignores, copy_ignores, is_git, is_ignored
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.worktree_links import is_worktree
@@ -69,6 +69,8 @@ def scan(
             paths=[str(error.filename)],
         ) from None
     if not all(map(unsaved, found.unsaved)):
+        from cowtask.runner.tasks import space
+
         raise space.no_room_for(task, found.unsaved)
     return found
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from cowtask.runner.patch import is_file, is_folder
 from cowtask.runner.secrets import guess, masks
@@ -11,8 +12,10 @@ from cowtask.runner.tasks.masked_patches import masked
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, parent
-from cowtask.sandbox.spec import Secrets
 from cowtask.sandbox.tree import read_small
+
+if TYPE_CHECKING:
+    from cowtask.sandbox.spec import Secrets
 
 
 def to_hide(task: OpenTask) -> list[str]:
@@ -142,8 +145,10 @@ def _in_files(task: OpenTask) -> set[tuple[bytes, bytes]]:
     return found
 
 
-def of(task: OpenTask) -> Secrets:
+def of(task: OpenTask) -> "Secrets":
     """The values behind the task's masks, and those of the variables that look secret."""
+    from cowtask.sandbox.spec import Secrets
+
     named = _in_files(task)
     for variable in withhold(os.environ, keep=(), values={value for _, value in named})[1]:
         name, value = os.fsencode(variable), os.fsencode(os.environ[variable])

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 
-from cowtask.runner.apply.step_rights import remember_attributes
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import BusyError, UsageError
 from cowtask.runner.other_vcs import system_of
@@ -43,6 +42,8 @@ def record(
     patch, restored = _unrecorded(task, found or scan(task, unsaved=anywhere))
     if not patch and not even_if_empty:
         return None
+    from cowtask.runner.apply.step_rights import remember_attributes
+
     with ledger.transaction():
         entries = {path: patch[path].after for path in patch.keys() - restored}
         bases.record(ledger, task.id, entries, restored)

@@ -14,7 +14,6 @@ from cowtask.runner.state import journal, ledger, places
 from cowtask.runner.state.cache import Cache
 from cowtask.runner.state.places import find_state
 from cowtask.runner.state.state import State
-from cowtask.runner.tasks import space
 from cowtask.runner.tasks.ignores import workspace_ignores
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import shell_word
@@ -69,6 +68,8 @@ class OpenWorkspace(NamedTuple):
             try:
                 yield state
             except (OSError, ledger.LedgerError, SandboxError) as error:
+                from cowtask.runner.tasks import space
+
                 if cause := space.explain(state):
                     raise cause from error
                 if isinstance(error, ledger.LedgerError) and space.is_full(state):

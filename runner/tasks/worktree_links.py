@@ -19,8 +19,7 @@ from typing import NamedTuple
 
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.paths import base_name, nearest, parent, within
-from cowtask.sandbox.spec import TEMPORARY_FOLDERS
+from cowtask.sandbox.paths import TEMPORARY_FOLDERS, base_name, nearest, parent, within
 from cowtask.sandbox.tree import Tree, read_small
 
 PART = "temporary"

@@ -18,7 +18,7 @@ from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Patch, dump, load
 from cowtask.runner.secrets.masks import USUAL_NAMES
-from cowtask.runner.state import bases, discarded, journal, records, task_rows
+from cowtask.runner.state import bases, journal, records, task_rows
 from cowtask.runner.state.journal import FollowUp, Journal, RightsPatch
 from cowtask.runner.state.ledger import LedgerError
 from cowtask.runner.state.records import Mark
@@ -27,7 +27,6 @@ from cowtask.runner.tasks.scan import anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
 from cowtask.sandbox.errors import SandboxError
-from cowtask.sandbox.shadow import freeze
 from cowtask.sandbox.shadow.shadows import hand_over
 from cowtask.sandbox.shadow.spelling import files_of
 from cowtask.sandbox.tree import Tree, remove_tree
@@ -363,6 +362,9 @@ def finish_swap(state: State, arguments: Any) -> None:
 
 def sweep_folders(state: State) -> None:
     """Remove the copies and layers that no task uses. The write lock is held."""
+    from cowtask.runner.state import discarded
+    from cowtask.sandbox.shadow import freeze
+
     assert not state.dry_run
     tasks = {str(row.id): row for row in task_rows.every(state.ledger)}
     set_aside = {str(each.task): each.delta for each in discarded.find(state.ledger)}

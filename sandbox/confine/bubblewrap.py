@@ -5,7 +5,6 @@ The sandbox's root is put together from single mounts. The host's own root is ne
 
 import os
 import re
-import shutil
 import stat
 import sys
 import zlib
@@ -26,12 +25,13 @@ from cowtask.sandbox.confine.host import (
     holds_mount,
     is_socket,
     mount_points,
+    which,
 )
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Layers, Step
-from cowtask.sandbox.paths import nearest, within
-from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Overlay, Spec
+from cowtask.sandbox.paths import TEMPORARY_FOLDERS, nearest, within
+from cowtask.sandbox.spec import Overlay, Spec
 from cowtask.sandbox.system.usage import MEMORY
 
 MISSING = "bubblewrap is not installed"
@@ -51,7 +51,7 @@ _SMALL = 16 << 20
 
 def find() -> str | None:
     """The program's path, if it is installed."""
-    return shutil.which("bwrap")
+    return which("bwrap")
 
 
 def start(

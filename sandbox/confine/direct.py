@@ -19,8 +19,8 @@ from cowtask.sandbox.confine.home import (
 )
 from cowtask.sandbox.confine.host import Sight, around
 from cowtask.sandbox.inside.plans import Rules
-from cowtask.sandbox.paths import nearest, parent, within
-from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Command, Overlay, Secrets, Spec
+from cowtask.sandbox.paths import TEMPORARY_FOLDERS, nearest, parent, within
+from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
 from cowtask.sandbox.system import native
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx")

@@ -13,10 +13,14 @@ import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.passwords import password_spans, without_passwords
-from cowtask.sandbox.spec import TEMPORARY_FOLDERS, Overlay, Secrets
+from cowtask.sandbox.paths import TEMPORARY_FOLDERS
+
+if TYPE_CHECKING:
+    from cowtask.sandbox.spec import Overlay, Secrets
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Many programs share these folders, so what was written is listed by the folders in them.
@@ -125,9 +129,11 @@ class PrivateHome:
                 return
         self.write(name, b"")
 
-    def layer(self, path: str, label: str) -> Overlay:
+    def layer(self, path: str, label: str) -> "Overlay":
         """The overlay through which the host's folder `path` takes writes."""
         from hashlib import sha256
+
+        from cowtask.sandbox.spec import Overlay
 
         folder = self._home / "layers" / sha256(os.fsencode(path)).hexdigest()[:16]
         if not (folder / "label").exists():
@@ -271,7 +277,7 @@ def copy_usual(
     private: PrivateHome,
     real_home: str,
     env: Mapping[str, str],
-    secrets: Secrets,
+    secrets: "Secrets",
     given: Mapping[str, tuple[bytes, int]] | None = None,
 ) -> None:
     """Copy the usual settings less their secrets. Those that are `given` take their place."""
@@ -287,7 +293,7 @@ def _copy(
     real_home: str,
     tops: Iterable[str],
     env: Mapping[str, str],
-    secrets: Secrets,
+    secrets: "Secrets",
 ) -> None:
     config = env.get("XDG_CONFIG_HOME") or f"{real_home}/.config"
     # A copy is also stale once there are other secrets to keep out of it.
@@ -313,7 +319,7 @@ def _copy(
 
 
 def without_secrets(
-    name: str, data: bytes, secrets: Secrets, variables: Container[str] = ()
+    name: str, data: bytes, secrets: "Secrets", variables: Container[str] = ()
 ) -> bytes:
     """Drop the known values, the lines that set a secret, and the passwords of connections.
 
@@ -346,7 +352,7 @@ def _if_reference(line: bytes, variables: Container[str]) -> bytes:
     return line if found and found[1].decode() in variables else b""
 
 
-def _unless_secret(line: re.Match[bytes], secrets: Secrets) -> bytes:
+def _unless_secret(line: re.Match[bytes], secrets: "Secrets") -> bytes:
     value = os.fsencode("".join(shlex.split(os.fsdecode(line[4]))))
     secret = value in secrets.whole or any(known in value for known in secrets.anywhere)
     secret = secret or bool(password_spans(value))

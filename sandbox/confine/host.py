@@ -6,7 +6,6 @@ would slow the start of each run.
 
 import os
 import re
-import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -229,7 +228,7 @@ def _without_windows(command: Command) -> list[str]:
     table = mounts.table() if sys.platform == "linux" else []
     if not any(mount.is_windows for mount in table):
         return entries
-    found = shutil.which(command.argv[0], path=os.pathsep.join(entries)) or ""
+    found = which(command.argv[0], os.pathsep.join(entries)) or ""
     return [
         entry
         for entry in entries
@@ -278,7 +277,7 @@ def _programs(
     name = command.argv[0]
     found = name if os.path.isabs(name) else None
     if "/" not in name:
-        found = shutil.which(name, path=os.pathsep.join(entries))
+        found = which(name, os.pathsep.join(entries))
     if found and _is_the_hosts(found, sight):
         interpreter = _interpreter_of(found) if os.path.isfile(found) else None
         programs += filter(None, [found, interpreter])
@@ -455,6 +454,14 @@ def children(folder: str) -> list[str]:
         return [f"{folder.removesuffix('/')}/{name}" for name in sorted(os.listdir(folder))]
     except OSError:
         return []
+
+
+def which(name: str, path: str | None = None) -> str | None:
+    """As `shutil.which`, whose module would load three compression libraries into every run."""
+    path = os.environ.get("PATH", os.defpath) if path is None else path
+    folders = [""] if "/" in name else path.split(os.pathsep) if path else []
+    files = (os.path.join(folder, name) for folder in folders)
+    return next((f for f in files if os.access(f, os.X_OK) and not os.path.isdir(f)), None)
 
 
 def is_socket(path: str) -> bool:

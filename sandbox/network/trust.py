@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +46,8 @@ def java_roots(env: Mapping[str, str]) -> str | None:
     """The store that the command's JVM would use."""
     named = re.findall(rf"""{_JAVA_PROPERTY}=["']?(/[^\s"']+)""", env.get(_JAVA_OPTIONS, ""))
     homes = [env.get("JAVA_HOME")]
+    import shutil
+
     if java := shutil.which("java", path=env.get("PATH")):
         homes.append(str(Path(java).resolve().parent.parent))
     stores = (

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.shadow import origins
-from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Found, Tree
 
@@ -61,6 +60,8 @@ def copy_items(
     whiteouts and opaque folders are kept. `real` says which items lie in the workspace, and so
     have rights for which the copy gets stand-ins.
     """
+    from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
+
     check_space(items, target)
     folders: list[tuple[str, Found]] = []
     leaves: list[tuple[str, Found]] = []

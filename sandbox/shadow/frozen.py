@@ -13,15 +13,16 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import ancestors, base_name, join, parent
-from cowtask.sandbox.shadow import index
-from cowtask.sandbox.shadow.index import unpack
 from cowtask.sandbox.shadow.spelling import files_of
 from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Found, Stat, Tree
+
+if TYPE_CHECKING:
+    from cowtask.sandbox.shadow.index import Index
 
 _WRITTEN_BACK_SECONDS = 120
 
@@ -59,11 +60,15 @@ class Frozen:
         for tree in (self._live_tree, *self._layers[""]):
             tree.close()
 
-    def index(self) -> index.Index:
+    def index(self) -> "Index":
+        from cowtask.sandbox.shadow import index
+
         return index.load(self.mirror / "index") | index.load(self.delta / "index")
 
     def nested_repositories(self) -> set[str]:
         """The folders below the top that were frozen with a `.git` folder."""
+        from cowtask.sandbox.shadow import index
+
         layers = (self.mirror, self.delta)
         found = (path for layer in layers for path in index.folders_named(layer / "index", ".git"))
         return {path.removesuffix("/.git") for path in found}
@@ -139,6 +144,9 @@ def is_sound(layer: Path, workspace: Path) -> bool:
 
 def damaged_paths(layer: Path, workspace: Path) -> list[str]:
     """Check a layer against its index, and against the files that have not changed since."""
+    from cowtask.sandbox.shadow import index
+    from cowtask.sandbox.shadow.index import unpack
+
     try:
         facts = about(layer)
         rows = index.load(layer / "index")

@@ -10,17 +10,18 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
-from cowtask.sandbox.shadow import index, origins
+from cowtask.sandbox.shadow import origins
 from cowtask.sandbox.shadow.copier import OPAQUE, Items, Progress, copy_items, is_opaque
 from cowtask.sandbox.shadow.frozen import Frozen
-from cowtask.sandbox.shadow.index import pack, unpack
 from cowtask.sandbox.shadow.spelling import files_of
-from cowtask.sandbox.spec import Overlay
 from cowtask.sandbox.tree import TICK_NS, Found, Stat, Tree, View, remove_tree, walk
+
+if TYPE_CHECKING:
+    from cowtask.sandbox.spec import Overlay
 
 _NEVER = Stat(0, 0, 0, -1, 0)
 
@@ -45,7 +46,7 @@ class Shadow(View, Protocol):
     def touched(self, folder: str) -> dict[str, Stat | None]:
         """The names in a folder at or under which the copy may differ; None if they are gone."""
 
-    def prepare(self, hidden_names: Collection[str]) -> Overlay | Path:
+    def prepare(self, hidden_names: Collection[str]) -> "Overlay | Path":
         """Get ready to be mounted. These names must not show through from the workspace.
 
         A bare name is hidden beside the live paths. One that starts with `/` is a live path itself.
@@ -105,7 +106,9 @@ class OverlayShadow:
         found = self.files.find(path)
         return found is not None and (not found.stat.is_folder or is_opaque(self.files, path))
 
-    def prepare(self, hidden_names: Collection[str]) -> Overlay:
+    def prepare(self, hidden_names: Collection[str]) -> "Overlay":
+        from cowtask.sandbox.spec import Overlay
+
         frozen = self._frozen
         lowers = [frozen.delta / "files", frozen.mirror / "files"]
         if frozen.live:
@@ -191,6 +194,8 @@ class CloneShadow:
 
     @cached_property
     def _changed(self) -> Collection[str]:
+        from cowtask.sandbox.shadow import index
+
         known = index.load(self._folder / "index")
         return index.survey(self._folder / "files", known, _is_git).changed.keys()
 
@@ -210,6 +215,9 @@ def _fill(
     progress: Progress,
     real: Callable[[Found], bool],
 ) -> None:
+    from cowtask.sandbox.shadow import index
+    from cowtask.sandbox.shadow.index import pack, unpack
+
     files = folder / "files"
     disk.make_folders(files)
     copy_items(items, files, progress, real=real)

@@ -15,7 +15,6 @@ from cowtask.sandbox.network.rules import Network, Visit
 from cowtask.sandbox.spec import Command, Exit, Spec
 from cowtask.sandbox.supervise.control import Control
 from cowtask.sandbox.supervise.job import Job, Joined, Services
-from cowtask.sandbox.supervise.ports import open_port
 
 if TYPE_CHECKING:
     from cowtask.sandbox.network.proxy import Proxy
@@ -148,6 +147,8 @@ class Sandbox(ExitStack):
                 if not self._own_network and (outer <= 0 or outer == inner):
                     ports.append((inner, inner))
                     continue
+                from cowtask.sandbox.supervise.ports import open_port
+
                 listener = opened.enter_context(open_port(outer, inner))
                 inside = self._runtime if self._own_network else None
                 services[listener] = partial(_carry_in, inner, inside)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 from cowtask.sandbox.paths import within
@@ -49,11 +50,15 @@ def table() -> list[Mount]:
         return [Mount(*each, options="") for each in macos.mounted()]
     try:
         with open(_TABLE, "rb") as file:
-            lines = os.fsdecode(file.read()).split("\n")[:-1]
+            return [*_parsed(file.read())]
     except FileNotFoundError:
         return []
+
+
+@lru_cache(1)  # Each opening of a ledger asks, and the table seldom changes.
+def _parsed(data: bytes) -> list[Mount]:
     mounts = []
-    for line in lines:
+    for line in os.fsdecode(data).split("\n")[:-1]:
         place, _, disk = line.partition(" - ")
         mounts.append(Mount(_unescaped(place.split(" ")[4]), *disk.split(" ", 2)))
     return mounts

@@ -138,3 +138,41 @@ def test_a_status_with_nothing_new_loads_nothing_slow(project):
     loaded = {line.rpartition("|")[2].strip() for line in report.stderr.splitlines()}
     assert "cowtask.runner.review.status" in loaded
     assert not loaded & {"anyio", "dulwich", "rich", "socket", "cowtask.sandbox.confine.host"}
+
+
+# However loaded the machine is, the command must count as brief, or the event loop would load.
+LIST_MODULES = """if True:
+    import sys
+    from cowtask.runner.cli import app
+    if sys.argv[1] == "run":
+        from cowtask.sandbox.supervise import job
+        job._MOMENT = 60
+    code = app._run()
+    print(*sys.modules)
+    sys.exit(code)
+"""
+NEVER_NEEDED = {
+    *("asyncio", "bz2", "logging", "shutil", "ssl", "tempfile", "pygit2", "tree_sitter"),
+    *("cowtask.runner.tasks.questions", "cowtask.runner.tasks.space"),
+    *("cowtask.runner.review.measures", "cowtask.runner.git.formats.index"),
+    *("cowtask.sandbox.shadow.freeze", "cowtask.sandbox.shadow.index"),
+}
+
+
+@pytest.mark.parametrize(
+    ("words", "most", "unneeded"),
+    [
+        (["run", "--", "true"], 195, {"cowtask.sandbox.network.proxy"}),
+        (["status"], 128, {"cowtask.sandbox.spec", "subprocess"}),
+    ],
+    ids=["run", "status"],
+)
+def test_a_short_command_loads_few_modules(project, words, most, unneeded):
+    project.write(MODULES).init_git().sh(EDIT_ALL)
+    command = [sys.executable, "-c", LIST_MODULES, *words]
+    for _ in range(2):  # The first works out what the second remembers.
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
+    loaded = set(done.stdout.splitlines()[-1].split())
+    assert "cowtask.runner.review.status" in loaded
+    assert not loaded & (NEVER_NEEDED | unneeded)
+    assert sum(name.startswith("cowtask.") for name in loaded) <= most

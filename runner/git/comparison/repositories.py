@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Subfolder, Unreadable, read_text
-from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.formats.state import read_state
 from cowtask.runner.git.private.record import (
     folder_name,
@@ -102,6 +100,9 @@ def _record_base(views: Views, worktree: str, record: Path) -> None:
     state = read_state(base)
     if not state.head:
         return
+    from cowtask.runner.git.formats import files
+    from cowtask.runner.git.formats.index import is_index_file
+
     disk.make_folders(record)
     for name in base.entries(""):
         if is_index_file(name) and (source := base.open(name)):

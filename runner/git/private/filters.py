@@ -8,13 +8,12 @@ import hashlib
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.formats import config, files
+from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.private import stand_in
 from cowtask.runner.git.private.record import FILTERS
@@ -22,12 +21,13 @@ from cowtask.runner.git.private.settings import without_credentials
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 
-_CIPHER = re.compile(r"(?i).*(?:crypt|sops|vault|strongbox).*|r?age|gpg2?|openssl")
+_CIPHER = r"(?i).*(?:crypt|sops|vault|strongbox).*|r?age|gpg2?|openssl"
 # Such a command would run in the sandbox, but without what it reads, and store something else.
-_READS_A_SECRET = re.compile(
-    r"(?i)\bgit\s+config\b|\.git/|--(?:absolute-)?git-(?:common-)?dir|\$\{?\w*(?:pass|secret|token|key)"
+_READS_A_SECRET = (
+    r"(?i)\bgit\s+config\b|\.git/|--(?:absolute-)?git-(?:common-)?dir"
+    r"|\$\{?\w*(?:pass|secret|token|key)"
 )
-_WORD = re.compile(r"""[^\s"'`;|&()<>=]+""")
+_WORD = r"""[^\s"'`;|&()<>=]+"""
 _SYSTEM = ("/usr/bin/", "/bin/", "/dev/")
 
 
@@ -64,7 +64,7 @@ class Known(NamedTuple):
 
 
 def is_cipher(name: str) -> bool:
-    return bool(_CIPHER.fullmatch(name))
+    return bool(re.fullmatch(_CIPHER, name))
 
 
 def outside_filters(dirs: GitDirs, worktree: Path) -> list[Filter]:
@@ -125,6 +125,8 @@ def write_stand_ins(filters: Iterable[Filter], git: Path, shared: Path) -> None:
 
 
 def save_known(record: Path, known: Known) -> None:
+    from cowtask.runner.git.formats import files
+
     files.replace(record / FILTERS, json.dumps(known).encode())
 
 
@@ -141,10 +143,10 @@ def _judged(name: str, commands: dict[str, str], worktree: Path) -> Filter | Non
     text = " ".join(commands.values())
     if name == "lfs" or not text.strip():
         return None
-    words = _WORD.findall(text)
+    words = re.findall(_WORD, text)
     if any(map(is_cipher, (name, *map(os.path.basename, words)))):
         return Filter(name, True)
-    if _READS_A_SECRET.search(text):
+    if re.search(_READS_A_SECRET, text):
         return Filter(name, False)
     # A long-running filter speaks a protocol that the stand-in does not.
     if "process" in commands or not any(_may_be_absent(word, worktree) for word in words):
@@ -157,6 +159,8 @@ def _may_be_absent(word: str, worktree: Path) -> bool:
     """Whether a word of a command names a file that is not the system's."""
     if re.match(r"~/|\$\{?HOME\b", word):
         return True
+    import shutil
+
     path = worktree / word
     found = str(path) if os.path.isfile(path) else None if "/" in word else shutil.which(word)
     return found is not None and not found.startswith(_SYSTEM)

@@ -15,7 +15,6 @@ import os
 from pathlib import Path
 
 from cowtask.runner.errors import DamageError
-from cowtask.runner.git.formats import files
 from cowtask.runner.git.formats.state import GitState
 from cowtask.sandbox import disk
 
@@ -43,6 +42,8 @@ def load_state(record: Path) -> GitState | None:
 
 
 def save_state(record: Path, state: GitState) -> None:
+    from cowtask.runner.git.formats import files
+
     disk.make_folders(record)
     files.replace(record / "state.json", json.dumps(state._asdict()).encode())
 
@@ -58,4 +59,6 @@ def load_modules(record: Path) -> dict[str, str]:
 
 def save_modules(record: Path, modules: dict[str, str]) -> None:
     if modules:
+        from cowtask.runner.git.formats import files
+
         files.replace(record / "modules.json", json.dumps(modules).encode())

@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from cowtask.runner.git.formats.index import is_index_file
 from cowtask.runner.git.user_repository import text_of
 from cowtask.runner.tasks import worktree_links as links
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
@@ -59,6 +58,8 @@ def _add_users_entries(places: Places, layout: Layout) -> None:
     root, private = os.path.realpath(task.state.root), task.folder / COPY / ".git"
     if places.has(f"{COPY}/.git/worktrees") or f"{COPY}/.git" not in places.folders(COPY):
         return
+    from cowtask.runner.git.formats.index import is_index_file
+
     for real in (task.state.root / ".git/worktrees").glob("*/gitdir"):
         source, entry = real.parent, private / "worktrees" / real.parent.name
         folder = os.path.normpath(source.resolve() / parent(text_of(real).rstrip("\n")))
