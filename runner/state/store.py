@@ -86,20 +86,23 @@ class Store:
     def recognise(self, source: int) -> tuple[str, int] | None:
         """A large file's digest and size, if it has the bytes of a blob that was hashed lately."""
         size = os.fstat(source).st_size
-        for digest in self._hashed(size):
-            with suppress(FileNotFoundError), self._tree.open(f"blobs/{digest}") as blob:
-                if _are_equal(source, blob):
+        for digest, changed_at in self._hashed(size):
+            # A blob that was written to since, or cannot be read, says nothing about this file.
+            with suppress(OSError), self._tree.open(f"blobs/{digest}") as blob:
+                if _are_equal(source, blob) and os.fstat(blob).st_ctime_ns == changed_at:
                     return digest, size
         return None
 
-    def _hashed(self, size: int) -> list[str]:
+    def _hashed(self, size: int) -> list[tuple[str, int]]:
         """The cache ends with the boot, so it names no blob that a power cut has emptied."""
-        return (size > LARGE and self._cache.get(f"blobs of {size}")) or []
+        return (size > LARGE and self._cache.get(f"hashed blobs of {size}")) or []
 
     def _note_whole(self, digest: str, size: int) -> None:
         self._whole.add(digest)
-        if size > LARGE and digest not in (known := self._hashed(size)):
-            self._cache.put(f"blobs of {size}", [digest, *known][:_COMPARED])
+        if size > LARGE and (stat := self._tree.lstat(f"blobs/{digest}")):
+            others = [each for each in self._hashed(size) if each[0] != digest]
+            newest = [(digest, stat.st_ctime_ns), *others][:_COMPARED]
+            self._cache.put(f"hashed blobs of {size}", newest)
 
     def free_bytes(self) -> int:
         space = os.statvfs(self._folder)
