@@ -132,12 +132,32 @@ class _Merge:
                 if not any(map(self._is_altered, before.passed)):
                     continue
                 after = self.after.trace(path, use)
-                if found := self._missing(before, after) or self._misfit(use, before, after):
+                found = self._missing(before, after)
+                if found and self._is_rewritten(path, use, found[0]):
+                    continue
+                if found := found or self._misfit(use, before, after):
                     culprit, change, new_name = found
                     name = self._shown(culprit) or posixpath.basename(space_of(culprit.path))
                     if (key := (path, use.symbol, name)) not in seen:
                         seen.add(key)
                         yield key, Break(*key[:2], use.line, name, culprit.path, change, new_name)
+
+    def _is_rewritten(self, path: str, use: Use, culprit: Found) -> bool:
+        """Whether its symbol has only traded old uses of the culprit for as many new ones.
+
+        The changer has adapted the old ones, so the merge of the file settles these or refuses.
+        """
+        if path not in self.changer.old or path not in self.caller.old:
+            return False
+        gone, new = (
+            sum(
+                culprit in self.before.trace(path, each).passed
+                for each in files[path].uses
+                if each.age >= NEW and each.symbol == use.symbol
+            )
+            for files in (self.caller.old, self.caller.new)
+        )
+        return new <= gone
 
     def _shown(self, found: Found) -> str:
         return shown(found.path, found.definition.name, self.changer.old[found.path])

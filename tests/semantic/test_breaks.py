@@ -64,6 +64,24 @@ CASES = {
         "== a.py\n from shop import cart\n def f():\n+    print()\n     cart.total([])",
         [],
     ),
+    "an old call that one side renames and the other gives an argument": (
+        RENAMED + "== a.py\n     from shop import cart\n     def f():\n"
+        "    -    cart.total([])\n    +    cart.amount([])\n",
+        "== a.py\n from shop import cart\n def f():\n-    cart.total([])\n+    cart.total([], 1)",
+        [],
+    ),
+    "a second call beside such a one": (
+        RENAMED + "== a.py\n     from shop import cart\n     def f():\n"
+        "    -    cart.total([])\n    +    cart.amount([])\n",
+        "== a.py\n from shop import cart\n def f():\n-    cart.total([])\n+    cart.total([], 1)\n"
+        "+    cart.total()",
+        ["a.py::f: total was renamed to amount"],
+    ),
+    "a use that one side rewrites and the other does without": (
+        "== a.js\n-const url = /x/;\n function f(a) {\n-  return url.test(a);\n+  return 1;\n }",
+        "== a.js\n const url = /x/;\n function f(a) {\n-  return url.test(a);\n+  g(url);\n }",
+        [],
+    ),
     "an alias stays behind": (
         RENAMED + "+total = amount\n",
         "== a.py\n from shop import cart\n+def f(): cart.total([])",
