@@ -69,10 +69,13 @@ def _of_excerpts(path: str, versions: list[bytes], by_lines: Merge) -> Merge | N
             # Only the conflicts of lines have line numbers.
             others = (each for each in result.conflicts if each not in short.conflicts)
             return Merge(None, (*by_lines.conflicts, *others))
-        content = cut.restored(result.content)
+        if (content := cut.restored(result.content)) is None:
+            return None
+        # A changed header can bring what was cut together with a namesake.
+        *sources, merged = map(cut.with_all_symbols, (*cut.versions, result.content))
     except OutlineError:
         return None
-    return None if content is None else result._replace(content=content)
+    return None if _defined_twice(language, sources, merged) else result._replace(content=content)
 
 
 def _of_whole(path: str, versions: list[bytes], by_lines: Merge) -> Merge:

@@ -10,6 +10,8 @@ BOM = b"\xef\xbb\xbf"
 LONE_CR = re.compile(rb"\r(?!\n)")
 CALLABLES = frozenset({"function", "method", "constructor", "prototype"})
 NOT_PARSE = "not parse"
+PLAIN = "plain"
+"""The kind of a statement or an entry that an excerpt may leave out. No outline has it."""
 
 Span = tuple[int, int]
 Layout = tuple[str, list["Layout"]]

@@ -5,12 +5,22 @@ Workers use this in place of libgit2, which takes longer to import than a commit
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise, takewhile
 from operator import eq
+from typing import Any
 
 Link = tuple[int, int]
 Difference = tuple[int, int, int, int]
+
+# The ways in which people and formatters sort names.
+COLLATIONS: tuple[Callable[[bytes], Any], ...] = (
+    lambda text: text,
+    bytes.lower,
+    bytes.swapcase,
+    lambda text: (not text.isupper(), not text[:1].isupper(), text.lower()),
+    lambda text: (text != b"self", text[:1].isupper(), text.isupper(), text),
+)
 
 
 def in_order(links: Sequence[Link]) -> list[Link]:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..lines import Region, regions
+from ..sequences import COLLATIONS
 from .alignment import ALIKE, Alignment, is_statement
 from .tree import END, Entry, Node, RefusedError, likeness
 
@@ -24,13 +25,6 @@ _IMPORTS = frozenset(
         *("import_statement", "import_from_statement", "use_declaration", "scoped_use_list"),
         "super_interfaces",
     }
-)
-_COLLATIONS: tuple[Callable[[bytes], object], ...] = (
-    lambda text: text,
-    bytes.lower,
-    bytes.swapcase,
-    lambda text: (not text.isupper(), not text[:1].isupper(), text.lower()),
-    lambda text: (text != b"self", text[:1].isupper(), text.isupper(), text),
 )
 
 
@@ -311,9 +305,9 @@ class Siblings:
         if max(map(len, groups)) < 2:
             return None
         for spell in (_key_name, _spelling, _module_path):
-            for collation in _COLLATIONS:
+            for collation in COLLATIONS:
                 orders = ([collation(spell(entry)) for entry in group] for group in groups)
-                if all(a <= b for order in orders for a, b in pairwise(order)):  # type: ignore[operator]
+                if all(a <= b for order in orders for a, b in pairwise(order)):
                     return lambda entry: collation(spell(entry))
         return None
 

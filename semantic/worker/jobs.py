@@ -4,7 +4,7 @@ from ..comparison import Pair, compare, listed
 from ..containers import Nesting
 from ..languages import Language
 from ..names import exact_selectors
-from ..nodes import Parsed, Source
+from ..nodes import Node, Parsed, Source
 from ..parsing.query import finds_tests
 from ..parsing.readers import parse, parse_versions
 from ..parsing.trees import kept_trees
@@ -23,9 +23,16 @@ def outline(language: Language, data: bytes) -> Parsed:
     return parsed if language.large else examined(language, Source(data, parsed))
 
 
-def symbols(language: Language, data: bytes) -> Parsed:
-    """As the grammar reads them, without the slower checks of `outline`."""
-    return parse(language, data)
+def siblings(language: Language, data: bytes) -> tuple[Parsed, Node]:
+    """The outline without its slower checks, and the tree from which an excerpt is cut."""
+    with kept_trees() as trees:
+        parsed = parse(language, data)
+    if language.name != "python" or not (data and parsed.parses):
+        return parsed, parsed.root
+    from .entries import entries
+
+    ((text, tree),) = trees.items()
+    return parsed, entries(text, tree.root_node, len(data) - len(text))
 
 
 def owners(language: Language, before: bytes, after: bytes) -> list[list[str | None]]:
