@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from cowtask.runner.attempts.relocate import relocate
 from cowtask.runner.attempts.versions import fingerprint
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations import rm
@@ -121,7 +122,7 @@ def _trial(workspace: OpenWorkspace, name: str) -> Iterator[tuple[str, str]]:
         task = apply.with_copy(apply.task(name, force=True))
         checked = fingerprint(task, scan(task))
         with rm.throwaway(apply.state) as trial:
-            copy_task(apply, task, trial)
+            relocate(task, copy_task(apply, task, trial))
             task_rows.update(
                 apply.state.ledger, trial.id, options=task.row.options | {"publish": []}
             )
