@@ -17,7 +17,7 @@ from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations import rm
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.fork import copy_task
-from cowtask.runner.runs import background, limits, options
+from cowtask.runner.runs import background, keys, limits, options
 from cowtask.runner.runs.setup import RunRequest, RunStart
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.secrets.redactor import Redactor
@@ -148,6 +148,7 @@ def _record(request: TryRequest, order: Order, number: int) -> AttemptRecord:
     redact.learn_variables(env)
     # A secret's value is not stored. Later checks get what the variable holds then.
     secret = withhold({name: value for name, value in env.items() if value}, keep=(NUMBER,))[1]
+    secret += tuple(env.keys() & keys.names(run.sandbox.secrets or ()))
     given = {name: getattr(run, name) for name in ("memory", "cpus", "processes", "disk")}
     words = [redact(word) for word in run.argv]
     return AttemptRecord(

@@ -78,7 +78,7 @@ def _address(text: str) -> str:
 
 def _variables(run: RunRequest) -> dict[str, str]:
     """Those of `--env` and `--secret`. One that is not set here is left out."""
-    secret = [text.partition("=")[0] for text in keys.checked(run.sandbox.secrets or ())]
+    secret = keys.names(run.sandbox.secrets or ())
     named = dict.fromkeys(secret) | dict(run.env or {})
     values = {name: os.environ.get(name) if v is None else v for name, v in named.items()}
     if missing := [name for name in secret if not values[name]]:

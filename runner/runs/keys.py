@@ -50,6 +50,11 @@ def checked(given: Sequence[str]) -> list[str]:
     return [f"{name}={','.join(each)}" for name, each in found.items()]
 
 
+def names(given: Sequence[str]) -> list[str]:
+    """The variables that these values of `--secret` are for."""
+    return [text.partition("=")[0] for text in checked(given)]
+
+
 def allowed_by(texts: Sequence[str]) -> Iterator[str]:
     """The hosts that `--secret` opens, as `--allow-host` takes them."""
     for named in sites.by_name(texts).values():
