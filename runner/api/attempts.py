@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 from cowtask.runner.api.task import DetachedArguments, as_list
@@ -14,6 +15,7 @@ from cowtask.runner.wording import some
 if TYPE_CHECKING:
     from cowtask.runner.attempts.compare import Comparison
     from cowtask.runner.attempts.states import AttemptProgress
+    from cowtask.runner.runs.allow import HostAnswer
     from cowtask.runner.runs.setup import RunStart
     from cowtask.runner.runs.stop import Stopped
 
@@ -103,6 +105,28 @@ class Attempts:
 
         checks = recheck(self._workspace, names, dry_run=dry_run, on_progress=on_progress)
         return replace(compare(self._workspace, names), checks=checks, dry_run=dry_run)
+
+    def allow_attempts(
+        self,
+        name: str,
+        host: str,
+        *,
+        deny: bool = False,
+        always: bool = False,
+        dry_run: bool = False,
+    ) -> HostAnswer:
+        """`Task.allow` for all attempts of a try, also those that wait for their turn."""
+        from cowtask.runner.runs.allow import allow
+
+        if not (tasks := self.tries().get(name)):
+            raise UsageError(f"there are no attempts named {name}")
+        answer = partial(allow, self._workspace, host=host, deny=deny, always=always)
+        # First a dry run, so that one refusal leaves all as they were.
+        answers = [answer(task, dry_run=True) for task in tasks]
+        for task in () if dry_run else tasks:
+            answer(task, dry_run=False)
+        asked = tuple(question for each in answers for question in each.answered)
+        return replace(answers[0], task=name, answered=asked, dry_run=dry_run)
 
     def stop_tasks(self, names: Sequence[str], *, dry_run: bool = False) -> tuple[Stopped, ...]:
         """`Task.stop` for several at once. The name of a try stands for its attempts."""

@@ -32,11 +32,18 @@ def allow(words: tuple[str, ...], deny: bool, always: bool, dry_run: bool, as_js
     """Answer whether a task with --net ask may reach a host."""
     workspace = open_workspace()
     # `task allow fix` lacks its host. A host of that name is given with its task or its port.
-    if len(words) not in (1, 2) or (len(words) == 1 and words[0] in workspace.task_names()):
+    tries = workspace.tries()
+    if len(words) not in (1, 2) or (
+        len(words) == 1 and words[0] in (*workspace.task_names(), *tries)
+    ):
         raise runner.UsageError("name one host: `task allow [TASK] HOST`", hint=_asked(workspace))
     *named, host = words
-    task = workspace.task(named[0]) if named else _meant(workspace, host, always)
-    answer = task.allow(host, deny=deny, always=always, dry_run=dry_run)
+    how = {"deny": deny, "always": always, "dry_run": dry_run}
+    if named and named[0] in tries and named[0] not in workspace.task_names():
+        answer = workspace.allow_attempts(named[0], host, **how)
+    else:
+        task = workspace.task(named[0]) if named else _meant(workspace, host, always)
+        answer = task.allow(host, **how)
     if as_json:
         print_json(answer)
         return

@@ -12,6 +12,8 @@ import pytest
 from cowtask.runner import BusyError, SandboxOptions, TaskError, UsageError, Workspace
 from cowtask.sandbox.shadow import freeze
 from support.boxes import eventually
+from support.keyed_server import serving
+from support.needs import need_program
 from support.project import TASK, snapshot
 from support.terminals import terminals
 
@@ -183,6 +185,59 @@ def test_a_secret_reaches_command_and_checks_but_is_not_kept(project):
     )
     assert found.attempts[0].passed and key not in repr(found)
     assert key not in (project.state / "tasks/1/attempt").read_text()
+
+
+def test_the_value_of_a_key_is_not_kept_under_any_name(project):
+    options = {"env": {"FOO": "plainvalue"}, "sandbox": SandboxOptions(secrets=["FOO=api.test"])}
+    command = "echo $FOO"
+    (attempt,) = project.workspace.try_(
+        "t", sh(command), count=1, checks=[command], **options
+    ).attempts
+    assert (
+        attempt.output.startswith("cowtask-mask-FOO-")
+        and attempt.checks[0].output == attempt.output
+    )
+    assert "plainvalue" not in (project.state / "tasks/1/attempt").read_text()
+
+
+def test_one_answer_holds_for_all_attempts_of_a_try_and_for_their_checks(project):
+    with serving() as server:
+        target = f"127.0.0.1:{server.port}"
+        get = f"{need_program('curl')} -fs --noproxy '' http://{target}/"
+        try:
+            project.cli("try", "t", "-d", "-j2", "--net", "ask", "--check", get, "--", *sh(get))
+            eventually(lambda: all(project.task(name).questions() for name in ("t-1", "t-2")))
+            assert "t-1 waits for" in project.cli("allow", "t", code=2).stderr
+            assert len(project.json("allow", "t", target, "--dry-run")["answered"]) == 2
+            assert project.task("t-1").questions()
+            answer = project.json("allow", "t", target)
+            assert (answer["task"], len(answer["answered"])) == ("t", 2)
+            comes_to(project, "passed", "passed", "passed")
+        finally:
+            project.cli("stop", "t")
+
+
+def test_a_key_reaches_its_host_from_each_command_and_check(project, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "real-value-123456")
+    with serving() as server:
+        target = f"localhost:{server.port}"
+        get = f'{need_program("curl")} -fs -H "Authorization: $SHOP_TOKEN" http://{target}/'
+        sandbox = SandboxOptions(secrets=[f"SHOP_TOKEN={target}"])
+        found = project.workspace.try_("t", sh(get), count=2, checks=[get], sandbox=sandbox)
+    assert server.logins == ["real-value-123456"] * 4
+    assert all(each.output.startswith("<cowtask-mask-SHOP_TOKEN-") for each in found.attempts)
+
+
+def test_a_check_can_use_what_its_attempt_has_installed_at_any_level(each_level):
+    each_level.write({".gitignore": "deps/\n", "code": "old\n"})
+    install = """
+        mkdir deps; printf '#!/bin/sh\\ncat %s/code\\n' "$PWD" > deps/run; chmod 555 deps/run
+        ln -s "$PWD/deps/run" ~/run; echo "$PWD" > where
+    """
+    checks = ["echo new > code; ~/run; cat where"]
+    options = {"count": 1, "checks": checks, "sandbox": each_level.sandbox}
+    (attempt,) = each_level.workspace.try_("t", sh(install), **options).attempts
+    assert attempt.checks[0].output == "new\n" + each_level.in_copy("where", "t-1")
 
 
 def test_only_the_end_of_long_output_is_kept(project):
