@@ -58,6 +58,8 @@ class Attempt:
     """The end of what its command printed."""
     worker: str | None = None
     """The address of the Dask worker that ran it, if it was tried on a cluster."""
+    left_behind: tuple[str, ...] = ()
+    """What of its work did not come back from that worker, apart from ignored files."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +142,7 @@ def _continued(task: OpenTask, record: AttemptRecord, run: LatestRun) -> Attempt
         return record  # The user has only looked around.
     seconds = (result.seconds or 0) + (run.ended or run.started) - run.started
     finished = Result(0, seconds, checks=result.checks, checked=result.checked)
+    finished = finished._replace(worker=result.worker, left_behind=result.left_behind)
     return record._replace(stage="done", result=finished)
 
 
@@ -163,6 +166,7 @@ def _column(
         error=result.error,
         output=result.output,
         worker=result.worker,
+        left_behind=tuple(result.left_behind),
     )
     try:
         found = scan(task)

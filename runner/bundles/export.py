@@ -86,7 +86,8 @@ class _KnownSecrets:
     def __init__(self, task: OpenTask, returning: bool) -> None:
         self._state, self._store, self._returning = task.state, task.state.store, returning
         known = secrets.of(task)
-        self._in_files = known.anywhere
+        # Whoever sent the base knows what its files hold.
+        self._in_files = known.anywhere - secrets.real_values(task) if returning else known.anywhere
         self._holds = cache(self._values_in)
         self.redact = Redactor(wary=True)
         """Hides known secrets in a title or a reply, and whatever looks like a secret."""

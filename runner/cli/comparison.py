@@ -165,6 +165,8 @@ def _remarks(attempt: "Attempt") -> Iterator[str]:
         yield paint(f"{name} has changed since its checks ran", "yellow")
     if attempt.error:
         yield paint(f"{name}: {safe(attempt.error)}", "red")
+    for line in attempt.left_behind:
+        yield paint(f"{name}: did not come back: {safe(line)}", "yellow")
     if attempt.reasons:
         word, style = _VERDICTS[attempt.verdict]
         yield paint(f"{name}: policy {word}: {safe(some(attempt.reasons, 3))}", style)

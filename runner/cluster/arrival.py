@@ -21,7 +21,8 @@ from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.sandbox import disk
 from cowtask.sandbox.limits import Limits
 
-_LONGEST_ERROR = 2000
+_LONGEST_ERROR, _MOST_LINES = 2000, 20
+_IGNORED = "ignored files:"
 
 
 def split(returned: object) -> tuple[Report, bytes]:
@@ -34,10 +35,15 @@ def arrive(workspace: OpenWorkspace, order: Order, report: Report, bundle: bytes
     if not bundle and (result.exit_code is None or result.error):
         return result._replace(checks=())
     try:
-        checked = _fill(workspace, order.task, report, bundle)
+        checked, left = _fill(workspace, order.task, report, bundle)
     except (BadBundle, TaskError) as why:
         return result._replace(checks=(), error=f"what came back is refused: {why}")
-    return result._replace(checked=checked if result.checks else None)
+    # Nearly every attempt leaves ignored files, as caches and dependencies.
+    left = [line for line in (*left, *report.result.left_behind) if not line.startswith(_IGNORED)]
+    return result._replace(
+        checked=checked if result.checks else None,
+        left_behind=[line[:_LONGEST_ERROR] for line in left[:_MOST_LINES]],
+    )
 
 
 def _believed(order: Order, report: Report) -> Result:
@@ -68,24 +74,25 @@ def _believed(order: Order, report: Report) -> Result:
     )
 
 
-def _fill(workspace: OpenWorkspace, name: str, report: Report, bundle: bytes) -> str | None:
-    """Returns the task's fingerprint, unless it also holds work that was done here meanwhile."""
+def _fill(
+    workspace: OpenWorkspace, name: str, report: Report, bundle: bytes
+) -> tuple[str | None, list[str]]:
+    """Returns the task's fingerprint, and what was left behind.
+
+    There is no fingerprint if the task also holds work that was done here meanwhile.
+    """
     with clear_errors(), disk.scratch_file(workspace.home) as spool:
         read = BytesIO(bundle).read
         manifest, _ = bundles.unpack(read, spool, MOST_UNPACKED_BYTES, workspace.home)
         with Apply(workspace, trim=False) as apply:
             is_all = import_into(apply, name, manifest, spool)
             task = OpenTask.named(apply.state, name)
-            for line in manifest.left_behind:
-                # Nearly every attempt leaves some, as caches and dependencies.
-                if not line.startswith("ignored files:"):
-                    apply.state.observer.notice(f"did not come back: {line[:_LONGEST_ERROR]}")
             if not is_all:
-                return None
+                return None, manifest.left_behind
             with apply.state.ledger.transaction():
                 for cost in report.costs[: len(manifest.turns)]:
                     _add_cost(task, cost)
-            return fingerprint(task, scan(task))
+            return fingerprint(task, scan(task)), manifest.left_behind
 
 
 def _add_cost(task: OpenTask, cost: Cost) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from cowtask.runner.cluster import messages
 from cowtask.runner.cluster.messages import GIT_OBJECT, Base, Git, Item, Wanted
 from cowtask.runner.errors import TaskError
-from cowtask.runner.git.formats import config, refs
+from cowtask.runner.git.formats import config, lfs, refs
 from cowtask.runner.git.formats.unpack import BLOB
 from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Entry
@@ -23,6 +23,18 @@ from cowtask.semantic.libgit2 import pygit2
 Ask = Callable[[Wanted], bytes]
 
 _MOST_WANTED, _MOST_WANTED_BYTES = 4000, 8 << 20
+# The worker's own ignore rules would keep files from coming back.
+_SETTINGS = (
+    ("core.repositoryformatversion", "0"),
+    ("core.bare", "false"),
+    ("core.excludesfile", os.devnull),
+)
+_LFS_SETTINGS = (
+    ("filter.lfs.clean", "git-lfs clean -- %f"),
+    ("filter.lfs.smudge", "git-lfs smudge -- %f"),
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+)
 
 
 def fetch(base: Base, store: Store, ask: Ask) -> list[tuple[str, Item]]:
@@ -94,18 +106,17 @@ def _make_repository(folder: Path, git: Git, items: list[tuple[str, Item]], stor
     """A shallow one, so the commits that an attempt makes have the parent that the user has."""
     for name in ("objects/info", "objects/pack", "refs/heads", "info"):
         disk.make_folders(folder / name)
-    settings = [("core.repositoryformatversion", "0"), ("core.bare", "false"), *git.settings]
+    settings = [*_SETTINGS, *_LFS_SETTINGS * git.lfs, *git.settings]
     texts = {"HEAD": f"{git.head}\n", "config": config.render(settings)}
     texts["info/exclude"] = git.excludes
-    if git.commit:
-        texts["shallow"] = f"{git.commit}\n"
-        if branch := refs.branch_of(git.head):
-            texts[branch] = f"{git.commit}\n"
+    texts["shallow"] = f"{git.commit}\n" if git.commit else ""
+    if git.commit and (branch := refs.branch_of(git.head)):
+        texts[branch] = f"{git.commit}\n"
     for name, text in texts.items():
         disk.make_folders((folder / name).parent)
         disk.write_file(folder / name, os.fsencode(text))
-    if not git.commit:
-        return
+    if git.lfs:
+        _add_lfs_objects(folder / "lfs/objects", items, store)
     objects = ObjectStore(folder, None)
     try:
         for path, item in items:
@@ -114,12 +125,27 @@ def _make_repository(folder: Path, git: Git, items: list[tuple[str, Item]], stor
                     BLOB if item.committed else item.mode, store.read(_contents(item), path)
                 )
         index = objects.repository.index
-        index.read_tree(objects.commit(git.commit).tree)
+        if git.commit:
+            index.read_tree(objects.commit(git.commit).tree)
+        for path, item in items:
+            if item.added:
+                disk.delegate(index.add, path)
         # With the files' stats in the index, git need not read them all again in each attempt.
         disk.delegate(index.diff_to_workdir, pygit2.enums.DiffOption.UPDATE_INDEX)
         disk.delegate(index.write)
     finally:
         objects.repository.free()
+
+
+def _add_lfs_objects(folder: Path, items: list[tuple[str, Item]], store: Store) -> None:
+    """Those that are files of the base. LFS names an object by the same digest as the store."""
+    files = {item.digest: item for _, item in items if item.kind == FILE}
+    for path, item in items:
+        if (item.kind, item.mode) == (GIT_OBJECT, BLOB) and item.size <= lfs.LARGEST_POINTER:
+            pointer = lfs.parse_pointer(store.read(_contents(item), path))
+            if pointer and (file := files.pop(pointer.oid, None)):
+                with open(store.open(_contents(file), path), "rb") as kept:
+                    lfs.save(kept, pointer, folder / pointer.path)
 
 
 def _contents(item: Item) -> Entry:

@@ -8,7 +8,7 @@ commit that is checked out goes along. Most of its blobs are files of the base, 
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import BinaryIO, NamedTuple
 
@@ -16,7 +16,8 @@ from cowtask.runner.cluster import messages
 from cowtask.runner.cluster.messages import GIT_OBJECT, Base, Git, Item, Wanted
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.formats.index import GITLINK, blob_id
+from cowtask.runner.git.formats import lfs
+from cowtask.runner.git.formats.index import GITLINK, Tracked, blob_id
 from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TREE
 from cowtask.runner.git.store import ObjectStore
@@ -70,10 +71,10 @@ class Listing:
         """By path, with the id that each would have as a blob."""
         leaking = self._add_files(task, masked)
         with reading_git(), ExitStack() as held:
-            state = _git_state(task)
+            state, uncommitted = _git_state(task), set(self._leaves)
             if state and state.tip:
                 store = _open_git(task, held)
-                self._add_commit(store, state.tip)
+                uncommitted -= self._add_commit(store, state.tip)
                 leaking = [p for p in leaking if not _is_committed(task, store, state, p, masked)]
         if leaking:
             raise TaskError(
@@ -81,7 +82,12 @@ class Listing:
                 hint="take it out, have git ignore the file, or name it in `secret_files`",
                 paths=leaking,
             )
-        self.base = Base(task.state.root.name, self._close_folders(), state and _git(task, state))
+        git = state and _git(task, state, self._leaves)
+        # Untracked, such a file could count as ignored or secret there, and its edits would stay.
+        index = Tracked(task.copy_folder / "git" / "index")
+        for path in uncommitted if git else ():
+            self._leaves[path][0].added = index.holds(path)
+        self.base = Base(task.state.root.name, self._close_folders(), git)
 
     def pieces(self, task: OpenTask, wanted: Wanted) -> bytes:
         """The answer to a worker. It can have nothing but what is listed."""
@@ -119,7 +125,7 @@ class Listing:
                 self._folders[path] = []
                 continue
             if kind == SYMLINK:
-                target = _link_target(task, path)
+                target = _read(task, path)
                 item.digest, item.size = self._add(target), len(target)
                 self._leaves[path] = item, blob_id(target)
                 continue
@@ -132,7 +138,9 @@ class Listing:
             cache.put(_CACHE_KEY, {basis: seen})
         return sorted(leaking)
 
-    def _add_commit(self, store: ObjectStore, commit: str) -> None:
+    def _add_commit(self, store: ObjectStore, commit: str) -> set[str]:
+        """Returns its paths."""
+
         def add(folder: str, kind: int, oid: str) -> None:
             data = store.read(oid, kind)[1]
             digest = hashlib.sha256(data).hexdigest()
@@ -141,17 +149,20 @@ class Listing:
             self._folders[nearest].append(Item("", GIT_OBJECT, kind, digest, len(data)))
 
         add("", COMMIT, commit)
-        trees = [("", store.commit(commit).tree)]
+        trees, paths = [("", store.commit(commit).tree)], set()
         for folder, tree in trees:
             add(folder, TREE, tree)
             for name, (mode, oid) in store.entries(tree).items():
                 item, as_blob = self._leaves.get(path := join(folder, name), (None, ""))
                 if mode == 0o40000:
                     trees.append((path, oid))
-                elif item and as_blob == oid:
+                    continue
+                paths.add(path)
+                if item and as_blob == oid:
                     item.committed = True
                 elif mode != GITLINK:
                     add(folder, BLOB, oid)
+        return paths
 
     def _close_folders(self) -> Item:
         """Give each folder its digest, the deepest first. Returns the top."""
@@ -208,8 +219,9 @@ def _open(task: OpenTask, path: str) -> BinaryIO:
     raise task.damaged("base")
 
 
-def _link_target(task: OpenTask, path: str) -> bytes:
-    if path not in task.overrides and (found := task.frozen.find(path)):
+def _read(task: OpenTask, path: str) -> bytes:
+    """A file's contents, or a link's target."""
+    if path not in task.overrides and (found := task.frozen.find(path)) and found.stat.is_link:
         return found.tree.link_target(path)
     with _open(task, path) as file:
         return file.read()
@@ -251,8 +263,10 @@ def _git_state(task: OpenTask) -> GitState | None:
     return private_git.repository_of(task)[1]
 
 
-def _git(task: OpenTask, state: GitState) -> Git:
+def _git(task: OpenTask, state: GitState, paths: Iterable[str]) -> Git:
     in_force = dict(user_repository.settings(private_git.repository_of(task)[0]))
     settings = [(key, in_force[key]) for key in _GIT_SETTINGS if key in in_force]
     excludes = b"\n".join(text or b"" for text in outer_rules(task.state.root))
-    return Git(state.head, state.tip, settings, os.fsdecode(excludes))
+    attributes = (path for path in paths if base_name(path) == ".gitattributes")
+    has_lfs = lfs.has_filter(in_force) and any(b"filter=lfs" in _read(task, p) for p in attributes)
+    return Git(state.head, state.tip, settings, os.fsdecode(excludes), has_lfs)

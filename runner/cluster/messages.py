@@ -24,7 +24,7 @@ _Amount = Annotated[float, Meta(ge=0, lt=2**60)]
 _Address = Annotated[str, Meta(max_length=300, pattern=r"^[!-~]+\Z")]
 
 
-class Item(Struct, array_like=True):
+class Item(Struct, array_like=True, omit_defaults=True):
     """A name in a folder. The contents of a folder are a list of these.
 
     A git object that no file supplies is an item too, with no name, and its type for a mode.
@@ -37,6 +37,8 @@ class Item(Struct, array_like=True):
     size: int
     committed: bool = False
     """Whether its contents are also a blob of the commit."""
+    added: bool = False
+    """Whether git tracks it, though the commit lacks it."""
 
 
 GIT_OBJECT = "git"
@@ -47,6 +49,7 @@ class Git(Struct):
     commit: str | None
     settings: list[tuple[str, str]]
     excludes: str
+    lfs: bool
 
 
 class Base(Struct):
@@ -116,8 +119,11 @@ class Cost(Struct, array_like=True):
     price: _Amount | None
 
 
-class Report(Struct, kw_only=True):
-    """How an attempt ended on a worker. A bundle follows it, if the command ran."""
+class Report(Struct, kw_only=True, omit_defaults=True):
+    """How an attempt ended on a worker. A bundle follows it, if the command ran.
+
+    Defaults are left out, so that every version can read the refusal of any other.
+    """
 
     worker: _Address
     result: Result = Result()

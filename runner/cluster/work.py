@@ -11,6 +11,7 @@ from typing import Any
 
 from cowtask.runner.attempts import attempt
 from cowtask.runner.attempts.attempt import Order, Watch
+from cowtask.runner.attempts.relocate import relocate
 from cowtask.runner.attempts.try_ import NUMBER
 from cowtask.runner.bundles.export import export
 from cowtask.runner.cluster import bases, messages
@@ -97,23 +98,26 @@ def carry_out(
             rows = turns.every(state.ledger, task.id)
             costs = [Cost(row.number, *(getattr(row, each) for each in fields)) for row in rows]
         try:
-            return result, costs, _bundle(workspace, name)
+            bundle, left = _bundle(workspace, name)
+            return result._replace(left_behind=left), costs, bundle
         except TaskError as error:
             why = error.message.replace(f"task {name}", "the attempt")
             return result._replace(error=f"its work cannot leave the worker: {why}"), [], b""
 
 
-def _bundle(workspace: OpenWorkspace, name: str) -> bytes:
+def _bundle(workspace: OpenWorkspace, name: str) -> tuple[bytes, list[str]]:
+    """With what it lacks and does not say so itself."""
     with workspace.reading() as state:
         task = OpenTask.named(state, name)
         # Unlike other ignored files, these are somebody's work.
-        if edited := scan(task).edited_secrets:
-            state.observer.notice(f"did not come back: its edits of the ignored {some(edited)}")
+        edited = scan(task).edited_secrets
     file = task.folder / "bundle"
-    packed = export(workspace, name, str(file), None, dry_run=False, force=True).size
+    packed = export(
+        workspace, name, str(file), None, dry_run=False, force=True, returning=True
+    ).size
     if packed > MOST_BUNDLE_BYTES:
         raise TaskError(f"it packs to {size(packed)}, over the limit of {size(MOST_BUNDLE_BYTES)}")
-    return file.read_bytes()
+    return file.read_bytes(), [f"its edits of the ignored {some(edited)}"] if edited else []
 
 
 def _request(job: Job, level: Level) -> RunRequest:
@@ -140,7 +144,8 @@ def _throwaway(workspace: OpenWorkspace, level: Level, source: str | None) -> It
         if source is None:
             freeze.ready_copy(task, level.shadow)
         else:
-            new = copy_task(apply, OpenTask.named(apply.state, source), task)
+            original = OpenTask.named(apply.state, source)
+            relocate(original, new := copy_task(apply, original, task))
             base_rows.record_only_the_base(apply.state.ledger, new.id)
             steps.record(new, records.OUTSIDE, "setup")
     try:

@@ -5,6 +5,7 @@ notices when Dask has cancelled the task, and ends the sandbox.
 """
 
 import os
+import shutil
 import threading
 import time
 from contextlib import suppress
@@ -58,6 +59,11 @@ def _carry_out(line: "_Line", report: Report) -> bytes:
     except SandboxError as error:
         report.error, report.unfit = error.message, True
         report.hint = "`task doctor` on the worker says what it needs"
+        return b""
+    if job.base.git and job.base.git.lfs and not shutil.which("git-lfs"):
+        # A commit would put the large files themselves into the user's history.
+        report.error, report.unfit = "the base uses Git LFS, and it has no git-lfs", True
+        report.hint = "install git-lfs on the worker"
         return b""
     line.say("getting the base")
     with bases.using(job.base, line.ask, line.pause) as workspace:

@@ -46,6 +46,8 @@ class Result(NamedTuple):
     """The fingerprint of the copy that they ran on."""
     worker: str | None = None
     """The address of the Dask worker that ran it."""
+    left_behind: Sequence[str] = ()
+    """Lines that say what of its work did not come back from there."""
 
 
 class AttemptRecord(NamedTuple):

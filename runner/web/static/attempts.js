@@ -62,12 +62,13 @@ function heading({ task, state }) {
 }
 
 /** What a reader must know before trusting a column. */
-function warnings({ task, edited_tests, error, reasons, verdict }) {
+function warnings({ task, edited_tests, error, left_behind, reasons, verdict }) {
   const banner = (colour, text) => h(`p.banner.${colour}`, text);
   return [
     edited_tests.length > 0 &&
       banner("red", `${task} edited what judges it: ${some(edited_tests)}`),
     error && banner("red", `${task}: ${error}`),
+    ...left_behind.map((line) => banner("amber", `${task}: did not come back: ${line}`)),
     reasons.length > 0 &&
       (verdict === "deny"
         ? banner("red", `Policy denies ${task}: ${some(reasons, 3)}`)

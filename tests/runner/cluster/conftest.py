@@ -17,3 +17,10 @@ def new_cluster(tmp_path_factory):
         return Cluster(folder, tmp_path_factory.getbasetemp(), **options)
 
     return make
+
+
+@pytest.fixture(scope="module")
+def cluster(new_cluster):
+    with new_cluster() as made:
+        made.add_worker(threads=2).await_start()
+        yield made

@@ -21,13 +21,6 @@ KEY = "sk-live-4f9a1c7e22b84d6f90aa"
 CART = "def total(items):\n    return sum(items)\n"
 
 
-@pytest.fixture(scope="module")
-def cluster(new_cluster):
-    with new_cluster() as made:
-        made.add_worker(threads=2).await_start()
-        yield made
-
-
 @pytest.fixture
 def shop(project, request):
     """No two tests have the same base."""
@@ -160,7 +153,8 @@ def test_masked_values_stay_and_only_named_variables_go(cluster, shop, monkeypat
     options = {"env": {"NAMED": None}, "sandbox": SandboxOptions(secrets=["HELD_TOKEN=localhost"])}
     found = shop.workspace.try_("t", command, count=1, on=cluster.address, **options)
     assert found.attempts[0].output == "1\n"
-    assert "t-1: did not come back: its edits of the ignored .env" in shop.notices.messages
+    assert found.attempts[0].left_behind == ("its edits of the ignored .env",)
+    assert "t-1: did not come back: its edits of the ignored .env" in shop.cli("compare").stdout
     assert shop.in_copy("seen", "t-1").startswith("named-value,,cowtask-mask-HELD_TOKEN-")
     kept = [entry[2] for entry in snapshot(cluster.folder, ("work",)).values() if len(entry) > 2]
     for data in kept[:]:
@@ -312,6 +306,14 @@ def test_a_worker_with_no_sandbox_refuses_and_the_others_take_its_share(new_clus
             ("passed", fit.address)
         ] * 2
         assert any("the others take its share" in each for each in shop.notices.messages)
+
+
+def test_a_worker_of_another_version_refuses_before_it_gets_a_file(cluster, shop, monkeypatch):
+    monkeypatch.setattr("cowtask.runner.cluster.client.VERSION", 0)
+    shop.write({"data": noise(100_000)})
+    with Meter(cluster.address) as meter, pytest.raises(SandboxError, match="another release"):
+        shop.workspace.try_("t", ["true"], count=2, on=meter.address)
+    assert meter.sent < 20_000 and shop.workspace.overview().tasks == ()
 
 
 @pytest.mark.slow
