@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -22,6 +23,14 @@ def pytest_configure():
         # this worker happened to run before. No setting turns that off.
         if none := getattr(providers, "Constants", None):
             providers._get_local_constants = none
+
+
+def pytest_sessionstart():
+    """Under nohup or `&`, every command that a test starts would be deaf to these signals."""
+    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGQUIT: signal.SIG_DFL}
+    for number, handler in (usual | {signal.SIGHUP: signal.SIG_DFL}).items():
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def pytest_collection_finish():

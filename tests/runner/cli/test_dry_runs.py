@@ -36,6 +36,10 @@ COMMANDS = [
     "path default",
     "stop default",
     "allow default a.example",
+    "try new -n 2 -- true",
+    "compare default other --check",
+    "take other --into default --only a",
+    "merge-file a b c",
     "gc",
     "check --repair",
 ]
@@ -72,12 +76,14 @@ def test_it_changes_nothing(each_shadow, scene, monkeypatch):
     project.sh("echo 1 > a")
     project.sh("echo 2 > a; echo built > out; git commit -qm mine a")
     project.task().export(project.root.parent / "bundle.task")
+    project.workspace.task("other", create=True).write("a", b"other\n")
     SCENES[scene](project)
     project.write({"c": "user\n"}).configure('net = "ask"')
     monkeypatch.chdir(project.root)
     before, succeeded = everything(project), 0
     for line in COMMANDS:
-        result = CliRunner().invoke(cli, [*line.split(), "--dry-run"])
+        name, *arguments = line.split()
+        result = CliRunner().invoke(cli, [name, "--dry-run", *arguments])
         assert result.exception is None or hasattr(result.exception, "hint"), result.exception
         succeeded += result.exception is None
         assert everything(project) == before, line
