@@ -27,7 +27,7 @@ from cowtask.runner.state import bases as base_rows
 from cowtask.runner.state import records, task_rows, turns
 from cowtask.runner.state.attempt_records import Result
 from cowtask.runner.tasks import freeze, steps
-from cowtask.runner.tasks.scan import scan
+from cowtask.runner.tasks.scan import UnreadableError, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import size, some
@@ -36,6 +36,8 @@ from cowtask.sandbox.confine import probe
 from cowtask.sandbox.spec import Level
 
 _SHOWN_LINES = 5
+# `chmod -R` would copy every file of an overlay up.
+_OPEN_UP = ("sh", "-c", r"find . \( ! -perm -400 -o -type d ! -perm -500 \) -exec chmod u+rX {} \;")
 
 
 class Stopped(Exception):
@@ -89,9 +91,15 @@ def carry_out(
     """With the bundle, which is empty if the command never ran or its work cannot travel."""
     with _throwaway(workspace, level, source) as name:
         order = Order(name, _request(job, level), job.checks, job.check_folder)
-        result = attempt.carry_out(workspace, order, watch)
-        if result.exit_code is None:
-            return result, [], b""
+        try:
+            result = attempt.carry_out(workspace, order, watch)
+            if result.exit_code is None:
+                return result, [], b""
+        except UnreadableError as error:
+            # It fails here as it would anywhere, but no user can come and rescue its work.
+            opening = RunRequest(_OPEN_UP, "make its files readable")
+            attempt.carry_out(workspace._replace(subfolder=""), Order(name, opening, ()), Watch())
+            result = Result(error=f"it left {some(error.paths)} unreadable")
         with workspace.reading() as state:
             task = OpenTask.named(state, name)
             fields = Cost.__struct_fields__[1:]

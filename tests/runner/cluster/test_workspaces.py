@@ -1,6 +1,5 @@
 """Whatever the workspace is like, the work that comes back is that of an attempt here."""
 
-import os
 import shutil
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from cowtask.runner import SandboxError, SandboxOptions, TaskError
 from support.cluster import until
 from support.levels import LANDLOCK, need_level
-from support.needs import need_program
+from support.needs import need_ordinary_user, need_program, need_root
 
 KEY = "sk-live-4f9a1c7e22b84d6f90aa"
 
@@ -60,11 +59,18 @@ def test_its_commit_lands_by_a_rebase_beside_dirty_and_staged_files(project, rem
 
 @pytest.mark.slow
 def test_a_mode_that_no_bundle_holds_costs_no_work(project, remote):
-    if os.geteuid():
-        pytest.skip("only root can read a file that is closed to its owner")
+    need_root("read a file that is closed to its owner")
     attempt = remote("echo a > closed; chmod 0 closed; echo b > open")
     assert project.changes("t-1") == {"closed": "created", "open": "created"}
     assert attempt.left_behind == ("modes that a bundle cannot hold: closed",)
+
+
+@pytest.mark.ordinary
+def test_what_the_worker_cannot_read_costs_no_work(project, remote):
+    need_ordinary_user("be refused a file")
+    attempt = remote("mkdir d; echo a > d/closed; chmod 0 d/closed d; echo b > open")
+    assert (attempt.state, attempt.error) == ("failed", "it left d unreadable")
+    assert (project.in_copy("d/closed", "t-1"), project.in_copy("open", "t-1")) == ("a\n", "b\n")
 
 
 @pytest.mark.slow
