@@ -43,6 +43,7 @@ def test_a_cell_opens_its_diff_and_only_that_is_taken(project, page, grid):
     dialog = page.get_by_role("dialog")
     expect(dialog.locator("ins")).to_have_text(['    return "<i>2"'])
     dialog.get_by_role("button", name="Take").click()
+    expect(page.get_by_role("status")).to_contain_text("Took g")
     expect(row("g")).to_have_text(["A", "A", "B"])
     assert project.in_copy("a.py", "fix-1") == CODE.replace("0", "1", 1).replace("0", '"<i>2"')
     assert project.changes("fix-1") == {"a.py": "modified"}
@@ -50,6 +51,8 @@ def test_a_cell_opens_its_diff_and_only_that_is_taken(project, page, grid):
     row("b.txt").get_by_role("button").click()
     grid.get_by_role("button", name="Take").click()
     dialog.get_by_role("button", name="Take").click()
+    # The grid can be redrawn while the page still refuses another action.
+    expect(page.get_by_role("status")).to_contain_text("Took b.txt")
     expect(row("b.txt")).to_have_text(["A", "A", "·"])
     expect(grid.locator("thead .badge").first).to_have_text("stale")
     page.get_by_role("button", name="Check again").click()
