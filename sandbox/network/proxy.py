@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import anyio
@@ -25,7 +25,7 @@ from cowtask.sandbox.network.http import (
 )
 from cowtask.sandbox.network.keys import Keyring, Keys, is_loopback
 from cowtask.sandbox.network.reach import Reach, reach_of
-from cowtask.sandbox.network.relay import GONE, Rewound, accept_each, splice
+from cowtask.sandbox.network.relay import GONE, Overheard, Rewound, accept_each, splice
 from cowtask.sandbox.network.rules import Network, Registry, Visit
 
 LOOPBACK = ("127.0.0.1", "::1")
@@ -97,7 +97,10 @@ class Proxy:
         keyring: Keyring | None = None,
         *,
         resolve: Resolver = _resolve,
+        heard: Callable[[], None] = lambda: None,
     ) -> None:
+        """`heard` is called whenever bytes come from a command or go to one."""
+        self._heard = heard
         self._network = network
         self._environ = dict(environ)
         self._gate = Gate(network, resolve)
@@ -111,7 +114,7 @@ class Proxy:
 
     async def serve(self, listener: socket.socket) -> None:
         """Answer proxy requests on `listener` until cancelled."""
-        await accept_each(listener, self._attend)
+        await accept_each(listener, lambda client: self._attend(Overheard(client, self._heard)))
 
     async def forward(self, listener: socket.socket, port: int) -> None:
         """Carry connections to `listener` on to the user's `localhost:port`, until cancelled."""

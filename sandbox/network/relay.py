@@ -43,6 +43,23 @@ class Rewound(ByteStream):
         await self._stream.aclose()
 
 
+class Overheard(Rewound):
+    """A stream that calls `heard` whenever bytes have passed."""
+
+    def __init__(self, stream: ByteStream, heard: Callable[[], None]) -> None:
+        super().__init__(stream)
+        self._heard = heard
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        data = await super().receive(max_bytes)
+        self._heard()
+        return data
+
+    async def send(self, item: bytes) -> None:
+        await super().send(item)
+        self._heard()
+
+
 async def splice(a: ByteStream | socket.socket, b: ByteStream | socket.socket) -> None:
     """Copy bytes both ways until both ways have ended or one breaks, then close both."""
 

@@ -107,7 +107,7 @@ class Meter:
         self._thread.start()
 
     def heard(self) -> None:
-        """The command has printed something."""
+        """The command has printed something, or used the proxy."""
         if self._idleness:
             self._idleness.stir()
 

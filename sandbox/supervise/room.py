@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from cowtask.sandbox import disk
+from cowtask.sandbox.system import usage
 
 _MOST_RESERVED, _MOST_RESERVED_FILES = 1 << 30, 10_000
 # A smaller loss of room may be no more than the run's own record.
@@ -108,14 +109,8 @@ def all_in(folders: Sequence[Path]) -> Iterator[os.stat_result]:
 
 def in_memory(pids: Sequence[int], since: float) -> int:
     """The bytes in a sandbox's own /dev/shm and /run; or our new files in the host's /dev/shm."""
-    for pid in pids:
-        with suppress(OSError):
-            if os.stat(f"/proc/{pid}/root/dev").st_dev == os.stat("/dev").st_dev:
-                break
-            spaces = (os.statvfs(f"/proc/{pid}/root/{name}") for name in ("dev/shm", "run"))
-            return sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in spaces)
-    else:
-        return 0  # All have ended, and what is in the host's folder may be another program's.
+    if (own := usage.own_files_in_memory(pids)) is not None:
+        return own
     return sum(
         each.st_blocks * 512
         for each in all_in([Path("/dev/shm")])

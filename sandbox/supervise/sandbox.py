@@ -163,8 +163,14 @@ class Sandbox(ExitStack):
     async def _reach_out(self, network: Network, port: int | None, listener: socket) -> None:
         from cowtask.sandbox.network.proxy import Proxy
 
-        proxy = self._proxy = self._proxy or Proxy(network, self._environ, self._keyring)
+        proxy = self._proxy or Proxy(network, self._environ, self._keyring, heard=self._heard)
+        self._proxy = proxy
         await (proxy.serve(listener) if port is None else proxy.forward(listener, port))
+
+    def _heard(self) -> None:
+        """On a shared loopback, only the proxy knows that the network is used."""
+        if self._job and self._job.meter:
+            self._job.meter.heard()
 
 
 async def _carry_in(port: int, runtime: Path | None, listener: socket) -> None:

@@ -28,6 +28,7 @@ FORKS_GO_ON = False
 _SYNC_VOLUME_WAIT = 2
 _CLONE_NOOWNERCOPY = 2
 _MNT_NOWAIT = 2
+_RUSAGE_INFO_V1 = 1
 _MAXPATHLEN = 1024
 _CHUNK = 1 << 20
 _LOCKS = stat.UF_IMMUTABLE | stat.UF_APPEND | stat.SF_IMMUTABLE | stat.SF_APPEND | stat.SF_NOUNLINK
@@ -215,6 +216,36 @@ def await_input(fds: Sequence[int]) -> list[int]:
 def death_notice(pid: int) -> int | None:
     """A kqueue(2) could tell, but cannot be passed to another process."""
     return None
+
+
+class _Rusage(ctypes.Structure):
+    _fields_ = (
+        ("uuid", ctypes.c_uint8 * 16),
+        ("own_ticks", ctypes.c_uint64 * 2),
+        ("others", ctypes.c_uint64 * 5),
+        ("footprint", ctypes.c_uint64),
+        ("start_and_exit", ctypes.c_uint64 * 2),
+        ("childrens_ticks", ctypes.c_uint64 * 2),
+        ("childrens_others", ctypes.c_uint64 * 4),
+    )
+
+
+def used_by(pid: int) -> tuple[float, float, int]:
+    """proc_pid_rusage of libproc.h: its seconds, those of its ended children, and its memory.
+
+    psutil gives 0 for the children, and counts the pages of the system's libraries as memory.
+    """
+    _call("proc_pid_rusage", pid, _RUSAGE_INFO_V1, ctypes.byref(used := _Rusage()))
+    rate = _ticks_a_second()
+    return sum(used.own_ticks) / rate, sum(used.childrens_ticks) / rate, used.footprint
+
+
+@functools.cache
+def _ticks_a_second() -> int:
+    """mach_timebase_info would give the wrong rate under Rosetta."""
+    rate, size = ctypes.c_uint64(), ctypes.byref(c_size_t(8))
+    _call("sysctlbyname", b"hw.tbfrequency", ctypes.byref(rate), size, None, c_size_t(0))
+    return rate.value
 
 
 def give_back_memory() -> None:

@@ -32,29 +32,40 @@ class Memory(NamedTuple):
 
 
 if sys.platform == "darwin":
+    from cowtask.sandbox.system.macos import used_by
 
     def beneath(keeper: int) -> Usage:
+        """An orphan goes to launchd, but stays in the keeper's session."""
         import psutil
 
-        pids, threads, seconds, resident, faults = [], 0, 0.0, 0, 0
-        with suppress(psutil.Error):
-            for each in psutil.Process(keeper).children(recursive=True):
-                with suppress(psutil.Error), each.oneshot():
-                    threads += each.num_threads()
-                    seconds += sum(each.cpu_times()[:4])
-                    resident += each.memory_info().rss
-                    faults += each.memory_info().pfaults
-                    pids.append(each.pid)
+        found, seconds = [], 0.0
+        with suppress(psutil.Error, OSError):
+            seconds = used_by(keeper)[1]
+            found = [each.pid for each in psutil.Process(keeper).children(recursive=True)]
+            for pid in psutil.pids():
+                with suppress(OSError):
+                    if pid not in (0, keeper) and os.getsid(pid) == keeper:
+                        found.append(pid)
+        pids, threads, resident, faults = [], 0, 0, 0
+        for pid in dict.fromkeys(found):
+            with suppress(psutil.Error, OSError), (each := psutil.Process(pid)).oneshot():
+                own, childrens, footprint = used_by(pid)
+                pids.append(pid)
+                seconds += own + childrens
+                resident += footprint
+                threads += each.num_threads()
+                faults += each.memory_info().pfaults
         return Usage(tuple(pids), threads, seconds, resident, faults)
 
     def memory(pids: Iterable[int], *, exact: bool) -> Memory:
-        import psutil
-
         total = 0
         for pid in pids:
-            with suppress(psutil.Error):
-                total += psutil.Process(pid).memory_info().rss
+            with suppress(OSError):
+                total += used_by(pid)[2]
         return Memory(total)
+
+    def own_files_in_memory(pids: Iterable[int]) -> int | None:
+        return 0
 
     def deleted_files(pids: Iterable[int]) -> int:
         return 0
@@ -102,6 +113,16 @@ else:
                 private += sizes.get(b"RssAnon", 0) + sizes.get(b"VmSwap", 0)
                 shared += sizes.get(b"RssShmem", 0)
         return Memory(private, shared)
+
+    def own_files_in_memory(pids: Iterable[int]) -> int | None:
+        """The bytes in a sandbox's own /dev/shm and /run. None if it has the host's."""
+        for pid in pids:
+            with suppress(OSError):
+                if os.stat(f"/proc/{pid}/root/dev").st_dev == os.stat("/dev").st_dev:
+                    return None
+                spaces = (os.statvfs(f"/proc/{pid}/root/{name}") for name in ("dev/shm", "run"))
+                return sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in spaces)
+        return 0  # All have ended, and what is in the host's folder may be another program's.
 
     def deleted_files(pids: Iterable[int]) -> int:
         """The bytes of the files that they write to, and that no folder lists."""

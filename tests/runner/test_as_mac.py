@@ -9,9 +9,12 @@ import pytest
 
 from cowtask.runner.state import run_records
 from cowtask.sandbox.spec import Level
-from support.as_mac import become_mac, disk_that_ignores_case
+from support.as_mac import become_mac, disk_that_ignores_case, with_dev_fd
 from support.editor_folder import save_by_rename, until
 from support.faults_mounts import with_own_mounts
+from support.keyed_server import serving
+from support.limits import FOREVER, hog, python
+from support.needs import need_program
 from support.project import Project
 from support.terminals import terminals
 
@@ -76,7 +79,7 @@ import errno, os, socket, subprocess, sys
 from pathlib import Path
 import pytest
 from cowtask.sandbox import disk, rights
-from cowtask.sandbox.system import mounts, native, processes
+from cowtask.sandbox.system import mounts, native, processes, usage
 
 assert native.__name__.endswith("macos") and len(native.boot_id()) == 36
 os.umask(0o027)
@@ -110,6 +113,17 @@ with socket.create_server(("127.0.0.1", 0)) as server:
     with subprocess.Popen(["/bin/cat"], **held) as child:
         assert processes.listening(os.getpid()) == {server.getsockname()[1]: child.pid}
         assert processes.started_with(child.pid) == b"/bin/cat\\0PORT=80"
+
+# A shell that has a busy child behind it and an orphan beside it, as a keeper's command may.
+script = f"{sys.executable} -ISc 'import time\\nwhile time.process_time() < 0.2: pass'; "
+script += "(sleep 60 & echo $!); read _"
+pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
+with subprocess.Popen(["/bin/sh", "-c", script], **pipes) as keeper:
+    orphan = int(keeper.stdout.readline())
+    used = usage.beneath(keeper.pid)
+    os.kill(orphan, 9)
+assert orphan in used.pids and keeper.pid not in used.pids
+assert 0.15 < used.cpu_seconds < 2 and 0 < used.resident < 20 << 20
 """
 
 
@@ -148,6 +162,41 @@ def test_detach_attach_list_stop_and_the_editors_folder(tmp_path):
         until(lambda: project.cli("show", "--file", "cart.py").stdout == "saved\n")
     finally:
         project.cli("rm", "default", "--force")
+
+
+@with_own_mounts
+def test_a_limit_a_key_and_a_try(tmp_path):
+    project = Project(tmp_path / "shop").write({"cart.py": CART})
+    with serving("localhost") as api:
+        (tmp_path / "root.pem").write_text(api.root)
+        os.environ.update(SSL_CERT_FILE=str(tmp_path / "root.pem"), TOKEN="tok-k3Jd8sLq0PzX7vB2")
+        become_mac(tmp_path / "mac")
+        with_dev_fd(tmp_path / "mac")
+        site = f"localhost:{api.port}"
+        get = f'{need_program("curl")} -sS --noproxy "" -H "Authorization: $TOKEN" https://{site}/'
+        flags = ["--secret", f"TOKEN={site}", "--memory", "60M", "--timeout", "60"]
+        done = project.cli("run", *flags, "--", "sh", "-c", f"{get}; {hog(100)}", code=124)
+    assert (api.logins, done.stdout[:14]) == ([os.environ["TOKEN"]], "<cowtask-mask-")
+    assert project.json("list")["tasks"][0]["limit"] == "memory"
+    project.cli("try", "fix", "-n", "2", "--check", "test -e new", "--", "touch", "new")
+    assert [each["state"] for each in project.json("compare", "fix")["attempts"]] == ["passed"] * 2
+
+
+@pytest.mark.slow
+@with_own_mounts
+def test_the_other_limits(tmp_path):
+    project = Project(tmp_path / "shop")
+    become_mac(tmp_path / "mac")
+    for limit, value, script in (
+        ("processes", "3", f"for n in 1 2 3 4; do ({FOREVER} &); done"),
+        ("cpus", "0.02", python("while True: pass")),
+        ("disk", "1M", "head -c 3000000 /dev/zero > large"),
+        ("idle", "0.5", "true"),
+    ):
+        flags = [f"--{limit}", value, "--timeout", "40"]
+        project.cli("run", *flags, "--", "sh", "-c", f"{script}; {FOREVER}", code=124)
+        assert project.json("list")["tasks"][0]["limit"] == limit
+    assert set(project.json("doctor")["run_limits"].values()) == {"watch"}
 
 
 @pytest.mark.slow

@@ -19,7 +19,8 @@ USERS_ENVIRONMENT = dict(os.environ)
     "machine", ["aarch64-apple-darwin", "x86_64-apple-darwin", "aarch64-manylinux_2_35"]
 )
 def test_wheels_resolve(machine, python):
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = project["dependencies"] + project["optional-dependencies"]["cluster"]
     target = ["--python-platform", machine, "--python-version", python, "--python", sys.executable]
     done = subprocess.run(
         [*UV, "pip", "compile", "--only-binary", ":all:", *target, "-"],

@@ -31,6 +31,13 @@ def become_mac(folder):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "ro", "none", "/proc"], check=True)
 
 
+def with_dev_fd(folder):
+    """After `become_mac`. A Mac has /dev/fd, which here is a link to /proc/self/fd."""
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "none", "/proc"], check=True)
+    os.mkdir("/proc/self")
+    os.symlink(folder / "proc/self/fd", "/proc/self/fd")
+
+
 @contextmanager
 def disk_that_ignores_case(folder):
     """Unlike exFAT it can hold a state folder, as APFS does."""

@@ -26,6 +26,10 @@ int renameatx_np(int from, const char *old, int to, const char *new, unsigned fl
 int fsync_volume_np(int fd, int flags) { return flags & ~3 ? EINVAL : fsync(fd) ? errno : 0; }
 
 int sysctlbyname(const char *name, char *old, size_t *size, void *new, size_t new_size) {
+    if (!strcmp(name, "hw.tbfrequency") && *size == 8 && !new) {
+        *(uint64_t *)old = 24000000;
+        return 0;
+    }
     if (strcmp(name, "kern.bootsessionuuid") || new || new_size) return fail(ENOENT);
     if (*size < 37) return fail(ENOMEM);
     strcpy(old, "0B6F3C1E-5A7D-4E29-9C44-81D2F0A6B357");

@@ -40,6 +40,20 @@ class _Library(ctypes.CDLL):
     def __init__(self, name, *arguments, **options):
         super().__init__(_LIBC if _asked_by_cowtask() else name, *arguments, **options)
 
+    def proc_pid_rusage(self, pid, flavor, record):
+        """The fields of rusage_info_v1 after its id, with times in the ticks of an Arm Mac."""
+        assert flavor == 1
+        try:
+            times, memory = (each := psutil.Process(pid)).cpu_times(), each.memory_info()
+        except psutil.Error:
+            ctypes.set_errno(errno.ESRCH)
+            return -1
+        ticks = [int(seconds * 24_000_000) for seconds in times[:4]]
+        fields = [*ticks[:2], 0, 0, 0, 0, memory.rss, memory.rss - memory.shared, 0, 0, *ticks[2:]]
+        assert ctypes.sizeof(record._obj) == 144
+        ctypes.memmove(record, (ctypes.c_uint64 * 18)(0, 0, *fields), 144)
+        return 0
+
 
 class _Poll:
     def __init__(self, real=select.poll):
@@ -119,6 +133,7 @@ if not sys.flags.no_site:
     from cowtask.sandbox.confine import isolation
 
     psutil.PROCFS_PATH = _PROC
+    type(psutil.Process().memory_info()).pfaults = 0
     # Landlock cannot keep Seatbelt's promises.
     isolation.Seatbelt.needs_proof = "MAC_PROVES" in os.environ
     _change_sockets()

@@ -14,7 +14,7 @@ from cowtask.sandbox.supervise import cgroups, room
 from cowtask.sandbox.system.usage import MEMORY
 from support.boxes import eventually, is_asleep, long_sleep
 from support.faults_mounts import FLOOD, mounted, with_own_mounts
-from support.levels import OVERLAY, need_level
+from support.levels import LANDLOCK, OVERLAY, need_level
 from support.limits import FOREVER, ended_by, hog, python, run
 from support.project import TASK, Project
 
@@ -161,6 +161,21 @@ def test_by_default_a_run_leaves_room_on_the_disk(tmp_path, script):
 
 def test_idle(project):
     assert ended_by(project, "while sleep 0.3; do :; done", idle=0.6) == "idle"
+
+
+@pytest.mark.slow
+def test_a_run_that_uses_the_proxy_is_not_idle_without_a_network_of_its_own(tmp_path):
+    project = Project(tmp_path / "shop", need_level(LANDLOCK))
+    script = """if True:
+        import os, socket, time
+        proxy = ("127.0.0.1", int(os.environ["HTTP_PROXY"].rpartition(":")[2]))
+        with socket.create_connection(proxy) as slow:
+            for byte in b"GET http://localhost/":
+                slow.send(bytes([byte]))
+                time.sleep(0.25)
+    """
+    assert ended_by(project, f"{python(script)} && touch done; {FOREVER}", idle=2) == "idle"
+    assert "done" in project.changes()
 
 
 @pytest.mark.slow
