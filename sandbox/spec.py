@@ -8,6 +8,12 @@ from typing import NamedTuple
 from cowtask.sandbox.network.keys import Keys
 from cowtask.sandbox.network.rules import Network
 
+KEPT = "COWTASK_KEPT_"
+"""Starts the name of a variable from which a command sets the one without it again.
+
+Whoever changes that one for the sandbox changes both.
+"""
+
 USUAL_PORT = 0
 """As a host port to publish on: that of the same number if it is free, and else any."""
 ANY_PORT = -1

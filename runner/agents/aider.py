@@ -28,10 +28,12 @@ from cowtask.runner.agents.protocol import (
 )
 from cowtask.runner.secrets.guess import is_harmless, is_secret_name
 from cowtask.runner.secrets.masks import variables_in
+from cowtask.sandbox.confine import proxies
+from cowtask.sandbox.network import trust
+from cowtask.sandbox.spec import KEPT
 
 _CONFIG, _OWN_KEYS = ".aider.conf.yml", ".aider/oauth-keys.env"
 _PROVIDER_SETTING = r"\w+_API_(?:BASE|VERSION|TYPE)|OPENAI_\w+|ANTHROPIC_\w+|VERTEXAI_\w+"
-_HOLDER = "COWTASK_KEPT_"
 
 
 class Aider(Agent):
@@ -77,6 +79,9 @@ class Aider(Agent):
                         again[name] = visit.env[name]
                     elif file == named and harmless:
                         again[name] = value
+                    elif in_project and (proxies.is_variable(name) or name in trust.VARIABLES):
+                        # The sandbox may need its own value, which it then gives the holder.
+                        again[name] = value if harmless else ""
                     continue
                 loaded[name] = value
                 unmasked[name] = in_project and not harmless
@@ -88,9 +93,9 @@ class Aider(Agent):
                     again[name] = value
         if not again:
             return Variables()
-        lines = "".join(f"{name}=${{{_HOLDER}{name}}}\n" for name in sorted(again))
+        lines = "".join(f"{name}=${{{KEPT}{name}}}\n" for name in sorted(again))
         ours = f"{zlib.crc32(lines.encode()):08x}.env"
-        env = {_HOLDER + name: value for name, value in again.items()}
+        env = {KEPT + name: value for name, value in again.items()}
         env["AIDER_ENV_FILE"] = path = str(visit.folder / ours)
         last = ("--env-file", path) if flagged else ()
         return Variables(env, {ours: lines}, last, tuple(filter(unmasked.get, unmasked)), again)

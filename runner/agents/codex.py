@@ -134,6 +134,11 @@ class Codex(Agent):
             for token in filter(None, (table.get("experimental_bearer_token") for table in tables)):
                 yield ApiKey("experimental_bearer_token", str(token), urls)
 
+    def own_variables(self) -> dict[str, str]:
+        """It passes over the names in its `.env` that start like its own."""
+        found = variables_in(os.fsencode(configs.text_of(self.real(".codex/.env"))), colons=False)
+        return {name: found[name] for name in found if not name.upper().startswith("CODEX_")}
+
     def _documents(self, visit: Visit) -> list[dict[str, Any]]:
         """The user's config files, and what `-c` sets."""
         import tomllib

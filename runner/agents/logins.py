@@ -20,6 +20,7 @@ from cowtask.runner.secrets.masks import contains_mask, secrets_in
 from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine.home import place
+from cowtask.sandbox.confine.proxies import without_proxy_variables
 from cowtask.sandbox.network.keys import Key
 from cowtask.sandbox.tree import Tree, read_small
 
@@ -35,10 +36,10 @@ class RunLogins:
         self._own: list[Carrier] = []
         self._others: list[Carrier] = []
 
-    def arrive(self, home: Path, keys: Sequence[Key] = ()) -> None:
-        """The running agent's login gets masks for `keys`."""
+    def arrive(self, home: Path, keys: Sequence[Key] = (), *, own_network: bool = False) -> None:
+        """The running agent's login gets masks for `keys`. With `own_network` it names no proxy."""
         for agent in AGENTS.values():
-            carriers = [Carrier(agent, login, home, keys) for login in agent.logins]
+            carriers = [Carrier(agent, login, home, keys, own_network) for login in agent.logins]
             if agent is self._agent:
                 self._own = carriers
             elif not self._joined:
@@ -65,8 +66,16 @@ class RunLogins:
 class Carrier:
     """One agent's login, between the real home and a task's."""
 
-    def __init__(self, agent: Agent, login: Login, home: Path, keys: Sequence[Key] = ()) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        login: Login,
+        home: Path,
+        keys: Sequence[Key] = (),
+        own_network: bool = False,
+    ) -> None:
         self._login, self._home, self._keys = login, home, keys
+        self._own_network = own_network
         self._real = agent.real(login.file)
         which = "" if login == agent.login else f".{self._real.name}"
         # Out of the command's reach. It outlasts a killed run, whose token the next one rescues.
@@ -141,6 +150,7 @@ class Carrier:
         )
 
     def _masked(self, data: bytes) -> bytes:
+        data = without_proxy_variables(self._login.file, data) if self._own_network else data
         return os.fsencode(hidden(os.fsdecode(data), self._keys))
 
     def _is_own_and_newer(self, mtime: int) -> bool:

@@ -19,7 +19,7 @@ from cowtask.runner.agents import configs
 from cowtask.runner.agents.protocol import Agent, LeftOut, Visit, read_flag
 from cowtask.runner.secrets.keys import hidden
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import host
+from cowtask.sandbox.confine import host, isolation, proxies
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.paths import nearest, within
 from cowtask.sandbox.spec import Command, Spec
@@ -35,7 +35,7 @@ class Settings:
 
     def __init__(self, agent: Agent, visit: Visit, private: PrivateHome, spec: Spec) -> None:
         self._agent, self._visit, self._private = agent, visit, private
-        self._keys = spec.keys.held
+        self._keys, self._own_network = spec.keys.held, isolation.has_own_network(spec)
         self._asked = {os.path.realpath(path): path for path in spec.readable}
         self._readable = list(spec.readable)
         self._left_out: list[LeftOut] = []
@@ -54,10 +54,14 @@ class Settings:
         for name, document in agent.extracts(visit).items():
             self._documents.append(document)
             data = hidden(json.dumps(document), self._keys).encode()
+            data = proxies.without_proxy_variables(name, data) if self._own_network else data
             if self._private.wants(name, version := zlib.crc32(data)):
                 self._private.write(name, data, origin=version)
         for variable in agent.path_variables:
             for path in os.environ.get(variable, "").split(os.pathsep):
+                self._show(Path(path))
+        for variable, path in agent.own_variables().items():
+            if variable in host.CERTIFICATE_VARIABLES and os.path.isfile(path):
                 self._show(Path(path))
         for name, source, what in agent.kept_back(visit):
             if asked := self._asked.get(os.path.realpath(source)):
@@ -89,6 +93,8 @@ class Settings:
             origin = status.st_mtime_ns ^ (zlib.crc32(bytes(self._visit.home)) * relocated)
             # Whether keys are masked differs between runs too.
             origin ^= zlib.crc32("".join(key.mask for key in self._keys).encode())
+            direct = self._own_network and any(fnmatch(name, each) for each in self._agent.configs)
+            origin ^= direct
             if not self._private.wants(name, origin):
                 continue
             try:
@@ -96,6 +102,7 @@ class Settings:
             except OSError:
                 continue
             data = self._relocate(name, data) if relocated else data
+            data = proxies.without_proxy_variables(name, data) if direct else data
             data = os.fsencode(hidden(os.fsdecode(data), self._keys)) if self._keys else data
             self._private.write(name, data, status.st_mode & 0o700 | 0o600, origin)
 

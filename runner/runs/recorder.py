@@ -34,6 +34,7 @@ from cowtask.runner.tasks.task import OpenTask, is_abandoned
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk
+from cowtask.sandbox.confine.isolation import has_own_network
 from cowtask.sandbox.limits import Limit, Limits
 from cowtask.sandbox.spec import Command, Spec
 from cowtask.sandbox.supervise.meter import Meter
@@ -128,7 +129,7 @@ class Recorder:
         if found.named:
             self._expects_hooks = False
         with self._complaining(_CARRY):
-            self._logins.arrive(task.home, spec.keys.held)
+            self._logins.arrive(task.home, spec.keys.held, own_network=has_own_network(spec))
         self._costs = Costs(task, self._limits, self._settle_costs)
         self._warn_of_budget(task, reached=reached)
         return spec, self._notes.offer(task, self._costs.equip(agent, spec, command))

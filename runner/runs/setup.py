@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple, cast
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git.private import home
-from cowtask.runner.runs import keys, limits, network, options
+from cowtask.runner.runs import authorities, keys, limits, network, options
 from cowtask.runner.runs.options import SandboxOptions
 from cowtask.runner.runs.recorder import Recorder
 from cowtask.runner.secrets.environment import withhold
@@ -169,7 +169,7 @@ def prepare(
         joined=joined,
     )
     spec, command = recorder.equip(task, spec, command, variables)
-    spec, command = keys.be_trusted(task, spec, command, joined=joined)
+    spec, command = authorities.be_trusted(task, spec, command, joined=joined)
     switch = None if task.row.origin else branches.switch(task)
     start = RunStart(
         task=name,

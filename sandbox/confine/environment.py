@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cowtask.sandbox.confine import proxies
 from cowtask.sandbox.confine.host import CACHE_VARIABLES, CERTIFICATE_VARIABLES
 from cowtask.sandbox.paths import within
+from cowtask.sandbox.spec import KEPT
 
 # They name sockets, sessions and folders of the host that are out of reach.
 _UNREACHABLE = (
@@ -63,6 +64,9 @@ class Surroundings(NamedTuple):
                 env[name] = f"{self.home}/{self.moved[value]}"
         if self.own_network:
             self._set_proxy(env)
+            for name in env:
+                if name.startswith(KEPT) and proxies.is_variable(own := name.removeprefix(KEPT)):
+                    env[name] = env.get(own, "")
         if not self.mounted:
             env = {name: value for name, value in env.items() if name not in CACHE_VARIABLES}
         for name in env.keys() & _PATH_LISTS:

@@ -41,11 +41,17 @@ _ROOTS_SECRETS = (
     *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
 )
 CERTIFICATE_VARIABLES = """
-    AWS_CA_BUNDLE CARGO_HTTP_CAINFO CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO GIT_SSL_CAPATH
-    GRPC_DEFAULT_SSL_ROOTS_FILE_PATH NIX_SSL_CERT_FILE NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE
-    PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE npm_config_cafile
+    AWS_CA_BUNDLE CARGO_HTTP_CAINFO CODEX_CA_CERTIFICATE CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO
+    GIT_SSL_CAPATH GRPC_DEFAULT_SSL_ROOTS_FILE_PATH HTTPLIB2_CA_CERTS NIX_SSL_CERT_FILE
+    NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE
+    npm_config_cafile
 """.split()  # noqa: SIM905
-_NAME_CERTIFICATES = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf")
+_NAME_CERTIFICATES = (
+    *(".npmrc", ".cargo/config.toml", ".config/pip/pip.conf", ".pip/pip.conf"),
+    "Library/Application Support/pip/pip.conf",
+)
+_SETTINGS_VARIABLES = ("PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
+_SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc")
 # All links in these are followed. Elsewhere in /etc, deeper links lead to services' data and logs.
 _TRUST_FOLDERS = ("/etc/ssl", "/etc/pki", "/etc/ca-certificates", "/etc/crypto-policies")
 _NEVER_LINKED = ("/proc", "/dev", "/tmp", "/var/tmp", "/home", "/root")
@@ -153,7 +159,7 @@ def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, s
     for path in map(os.path.abspath, spec.readable):
         _check_readable(path, sight)
         yield path, "read"
-    certificates = named_certificates(command.env, sight.home)
+    certificates = named_certificates(command.env, sight.home, sight.workspace)
     yield from ((path, "read") for path in certificates if _is_the_hosts(path, sight))
     known = [*SYSTEM, *(path for path, _ in usual)]
     entries = [entry for entry in _without_windows(command) if _is_the_hosts(entry, sight)]
@@ -200,15 +206,28 @@ def _is_public(real: str, sight: Sight) -> bool:
     return plain and bool(mode & stat.S_IROTH)
 
 
-def named_certificates(env: Mapping[str, str], home: str) -> Iterator[str]:
-    """The files of authorities that variables, or the settings of pip and npm, name."""
+def certificate_settings(env: Mapping[str, str], home: str, workspace: str) -> Iterator[str]:
+    """The texts of the user's settings for pip, npm and Cargo. None is in the workspace."""
+    usual = (settings_file(name, home, env) for name in _NAME_CERTIFICATES)
+    for path in (*usual, *(env.get(name, "") for name in _SETTINGS_VARIABLES), *_SYSTEM_SETTINGS):
+        if os.path.isabs(path) and os.path.isfile(path):
+            real, links = trace(path)
+            if not any(within(each, workspace) for each in (real, *links)):
+                with suppress(OSError), open(real, errors="surrogateescape") as file:
+                    yield file.read()
+
+
+def certificate_files(settings: str) -> list[str]:
+    """The paths that a text of such settings gives for authorities."""
+    line = r"""(?m)^[ \t]*(?:cafile|cert|(?:http\.)?cainfo) *[=:] *["']?([^"'\r\n\0]*)"""
+    return [path.rstrip() for path in re.findall(line, settings)]
+
+
+def named_certificates(env: Mapping[str, str], home: str, workspace: str) -> Iterator[str]:
+    """The files of authorities that variables, or the user's settings, name."""
     named = [path for name in CERTIFICATE_VARIABLES for path in env.get(name, "").split(":")]
-    for name in _NAME_CERTIFICATES:
-        if os.path.isfile(settings := settings_file(name, home, env)):
-            with suppress(OSError), open(settings, errors="surrogateescape") as file:
-                named += re.findall(
-                    r"""(?m)^ *(?:cafile|cert) *[=:] *["']?([~/][^"'\n\0]*)""", file.read()
-                )
+    for text in certificate_settings(env, home, workspace):
+        named += (path for path in certificate_files(text) if path.startswith(("~", "/")))
     for path in dict.fromkeys(filter(None, named)):
         path = path.rstrip()
         path = os.path.abspath(home + path[1:] if path.startswith("~/") else path)

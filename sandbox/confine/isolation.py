@@ -312,6 +312,11 @@ CHOICES = ("auto", *(each.name for each in ALL if each.confines))
 """The values of `--isolation` and of its setting."""
 
 
+def has_own_network(spec: "Spec") -> bool:
+    """Whether its commands reach out only through our proxy, if at all."""
+    return named(spec.isolation).confines and spec.network.mode != "host"
+
+
 def named(name: str | None) -> Isolation:
     """The isolation of that name. A task that has not run yet has none, and gets the best."""
     return next((each for each in ALL if each.name == name), BEST)

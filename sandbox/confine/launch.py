@@ -77,7 +77,7 @@ def _prepare(spec: Spec, command: Command) -> Setup:
         if wanted.confines:
             carried, moved = package_settings.carry(spec, command.env, sight, private)
             dotfiles = {**carried, **(dotfiles or {})}
-        if wanted.confines and spec.network.mode != "host":
+        if isolation.has_own_network(spec):
             dotfiles = without_proxies(dotfiles, sight.home, command.env)
         if wanted.confines and spec.network.mode not in ("host", "none"):
             spec, ssh_settings = ssh.equip(spec, sight, private, has_mounts=wanted.has_mounts)

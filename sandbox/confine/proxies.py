@@ -1,12 +1,15 @@
 """Keeping the user's own proxy out of a sandbox that has a network of its own.
 
 That proxy cannot be reached from there, and a program prefers its own settings to our variables.
+A shell's start-up files must not take the trust in our proxy away either.
 """
 
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+
+from cowtask.sandbox.network import trust
 
 Dotfiles = Mapping[str, tuple[bytes, int]]
 
@@ -23,7 +26,11 @@ NAMED_SETTINGS = ".config/cowtask-settings/"
 _INCLUDED_BY_GIT = ".config/git/carried/config-"
 _VARIABLE = r"(?:https?|all|no|pip|cargo_http)_proxy|(?:npm_config|yarn)_(?:https?_|no_?)?proxy"
 # A shell line can be of any shape, so the variable gets another name and the line stays whole.
-_IN_SHELL = rf"(?i)(?<![\w$./-])(?<!\$\{{)(?:{_VARIABLE}|\{{[\w,]+\}}_proxy)(?![\w./(-])".encode()
+_SET_IN_SHELL = r"(?<![\w$./-])(?<!\$\{)(?:%s)(?![\w./(-])"
+_IN_SHELL = (_SET_IN_SHELL % rf"(?i:{_VARIABLE}|\{{[\w,]+\}}_proxy)").encode()
+# A key of JSON or TOML with its string, and a line of a `.env` file.
+_IN_TABLE = rf"""(?im)((?:^|[{{,])\s*"?(?:{_VARIABLE}))("?\s*[:=]\s*)"(?:[^"\\\n]|\\.)*\""""
+_IN_ENV_FILE = rf"(?im)^[ \t]*(?:export +)?(?:{_VARIABLE})[ \t]*=.*$"
 _IN_JAVA = (
     r"""-D(?:https?\.(?:proxy\w+|nonProxyHosts)|socksProxy\w+)=(?:[^\s"']|"[^"]*"|'[^']*')*"""
 )
@@ -44,6 +51,13 @@ def without_java_proxy(options: str) -> str:
     return re.sub(_IN_JAVA, "", options).strip() if "roxy" in options else options
 
 
+def without_proxy_variables(name: str, data: bytes) -> bytes:
+    """An agent's file of settings or variables, without those that choose a proxy."""
+    if os.path.basename(name) == ".env":
+        return re.sub(_IN_ENV_FILE.encode(), b"", data)
+    return re.sub(_IN_TABLE.encode(), rb'\1_outside\2""', data)
+
+
 def settings_file(name: str, home: str, env: Mapping[str, str]) -> str:
     """Where the user has the file that is at `name` in a task's home."""
     if name.startswith(".config/") and (config := env.get("XDG_CONFIG_HOME")):
@@ -57,9 +71,13 @@ def without_proxies(given: Dotfiles, home: str, env: Mapping[str, str]) -> Dotfi
     included = [name for name in given if name.startswith((_INCLUDED_BY_GIT, NAMED_SETTINGS))]
     for name in (*_SHELL_FILES, *_TOOL_FILES, *included):
         data, mode = given.get(name) or (_contents(settings_file(name, home, env)), 0o600)
-        if b"proxy" not in data.lower() or b"\0" in data:
+        # The command has these already, as the user set them or as the run needs them.
+        had = [each for each in trust.CHANGED if each in env and each.encode() in data]
+        if (b"proxy" not in data.lower() and not had) or b"\0" in data:
             continue
         if name in _SHELL_FILES:
+            if had:
+                data = re.sub((_SET_IN_SHELL % "|".join(had)).encode(), rb"\g<0>_outside", data)
             data = re.sub(rb"-D(?=https?\.proxy|socksProxy)", b"-Doutside.", data)
             files[name] = re.sub(_IN_SHELL, rb"\g<0>_outside", data), mode
         else:

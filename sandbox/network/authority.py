@@ -168,12 +168,16 @@ def verifying(roots: str) -> "SSLContext":
 
 
 def publish(
-    authorities: Sequence[Authority], folder: Path, roots: str, java_roots: str | None
+    authorities: Sequence[Authority],
+    folder: Path,
+    roots: str,
+    java_roots: str | None,
+    projects_roots: str = "",
 ) -> None:
     """Write the files by which clients trust these authorities, and the usual roots still."""
     ours = (each.certificate.public_bytes(Encoding.PEM).decode() for each in authorities)
     extra = "".join(ours) + roots
-    bundle = trust.certificates_in(extra + trust.system_roots())
+    bundle = trust.certificates_in(extra + projects_roots + trust.system_roots())
     with warnings.catch_warnings(action="ignore"):  # Some old roots break the format's rules.
         encoded = [*_in_pem(bundle), *_in_java_store(java_roots)]
         entries = [

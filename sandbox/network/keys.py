@@ -93,6 +93,8 @@ class Keys(NamedTuple):
     """The authorities that the user trusts beyond the system's, as PEM."""
     java_roots: str | None = None
     """The trust store of the user's JVM."""
+    projects_roots: str = ""
+    """Those that the project's settings name. Its clients trust them, and the proxy does not."""
 
 
 class Keyring:
@@ -158,5 +160,5 @@ class Keyring:
 
         authorities = [*self._authorities, authority.Authority(hosts)]
         roots = self._roots + keys.roots
-        authority.publish(authorities, keys.folder, roots, keys.java_roots)
+        authority.publish(authorities, keys.folder, roots, keys.java_roots, keys.projects_roots)
         self._authorities, self._roots, self._verifying = authorities, roots, None

@@ -20,8 +20,11 @@ _SYSTEM_BUNDLES = (
     *("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"),
     *("/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"),
 )
+_LARGEST_FILE = 16 << 20
 _CERTIFICATE = r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----"
 _JAVA_OPTIONS, _JAVA_PROPERTY = "JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore"
+CHANGED = (*VARIABLES, _JAVA_OPTIONS)
+"""The variables that `trusting` may set."""
 
 
 def certificates_in(text: str) -> list[str]:
@@ -34,11 +37,12 @@ def system_roots() -> str:
 
 
 def roots_in(files: Iterable[str], texts: Iterable[bytes] = ()) -> str:
-    found = [text.decode("latin-1") for text in texts]
+    # npm's `ca` holds a certificate on one line.
+    found = [text.decode("latin-1").replace("\\n", "\n") for text in texts]
     for path in dict.fromkeys(map(os.path.realpath, files)):
         if os.path.isfile(path):
             with suppress(OSError), open(path, encoding="latin-1") as file:
-                found.append(file.read())
+                found.append(file.read(_LARGEST_FILE))
     return "".join(f"{each}\n" for each in certificates_in("\n".join(found)))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.agents_real import KEY, RealAgent
+from support.boxes import put
 from support.levels import LANDLOCK, OVERLAY, need_level
 from support.project import Project
 
@@ -80,3 +81,27 @@ def test_codex_with_the_key_of_its_login_file(tmp_path, scratch_home):
     assert (agent.keys, project.in_copy("found")) == ({KEY}, "0\n"), agent.output
     assert (scratch_home / ".codex/auth.json").read_text() == login
     assert not list(project.state.rglob("auth.json"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "file", "trust"),
+    [
+        ("claude", "~/.claude/settings.json", ""),
+        ("claude", "~/.claude.json", "NODE_EXTRA_CA_CERTS"),
+        ("codex", "~/.codex/.env", "SSL_CERT_FILE"),
+        ("aider", ".env", "SSL_CERT_FILE"),
+    ],
+)
+def test_an_agents_settings_name_the_companys_proxy_and_authority(name, file, trust, tmp_path):
+    project, agent = start(name, tmp_path)
+    own = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), "http://127.0.0.1:3128")
+    if trust:
+        # The proxy takes an authority from the user's variables, and none from a project.
+        root = agent.env["NODE_EXTRA_CA_CERTS"]
+        own[trust] = root if name == "aider" else agent.env.pop("NODE_EXTRA_CA_CERTS")
+    lines = "".join(f"{variable}={value}\n" for variable, value in own.items())
+    text = json.dumps({"env": own}) if name == "claude" else lines
+    put(project.root / os.path.expanduser(file), text)
+    agent.prompt("look", ["say", "Done."])
+    assert agent.keys == {KEY}, agent.output

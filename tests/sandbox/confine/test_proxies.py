@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from cowtask.sandbox.confine.proxies import without_proxies
+from cowtask.sandbox.confine.proxies import without_proxies, without_proxy_variables
 from support.boxes import put, reserved_port
 from support.levels import OVERLAY
 from support.needs import lacking, need_program
@@ -36,6 +36,19 @@ def test_only_what_sets_a_proxy_is_changed(tmp_path, name, before, after):
         assert text.count("_outside") == before.lower().count("_proxy") - before.count("$")
     else:
         assert text == (after or before)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.json", '{"https_proxy":"a\\"b", "B": "c"}', '{"https_proxy_outside":"", "B": "c"}'),
+        ("a.json", '{"command": "HTTP_PROXY=\\"a\\" b", "MY_HTTP_PROXY": "c"}', None),
+        ("a.toml", 'env = { A = "b", NO_PROXY = "*" }', 'env = { A = "b", NO_PROXY_outside = "" }'),
+        (".codex/.env", "A=b\nexport ALL_PROXY=a\r\nGOPROXY=c", "A=b\n\nGOPROXY=c"),
+    ],
+)
+def test_only_an_agents_proxy_variables_are_changed(name, before, after):
+    assert without_proxy_variables(name, before.encode()).decode() == (after or before)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 from base64 import b64decode
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ import pytest
 
 from cowtask.runner import SettingsError, UsageError
 from support.agents import stand_in, stand_in_program, wait_until
+from support.boxes import put
 from support.keyed_server import serving
 from support.levels import LANDLOCK, OVERLAY, need_level
 from support.needs import need_client, need_program
@@ -291,3 +293,51 @@ def test_git_logs_in_and_keeps_its_own_authority(shop, serve, scratch_home, monk
     sh(shop, script, f"TOKEN={opened.site}", allow_hosts=[other.site])
     assert b64decode(opened.logins[-1].split()[1]).decode() == f"x:{REAL}"
     assert MASK.encode() in b64decode(other.logins[-1].split()[1])
+
+
+def test_a_start_up_file_does_not_take_the_trust_away(shop, serve, scratch_home, monkeypatch):
+    monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
+    api, file = serve(), os.environ["SSL_CERT_FILE"]
+    lines = f"export SSL_CERT_FILE={file}\nCURL_CA_BUNDLE=$SSL_CERT_FILE; export CURL_CA_BUNDLE\n"
+    (scratch_home / ".profile").write_text(lines)
+    sh(shop, f". ~/.profile; {curl(api)}", f"TOKEN={api.site}")
+    assert api.logins == [REAL]
+    assert sh(shop, ". ~/.profile; echo $CURL_CA_BUNDLE", "") == f"{file}\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "trusted_with_keys"),
+    [
+        ("shop/.npmrc", "cafile=./certs/corp.pem\r\n", False),
+        ("shop/.cargo/config.toml", '[http]\ncainfo = "certs/corp.pem"\n', False),
+        ("shop/.git/config", "[http]\nsslCAInfo = certs/corp.pem\n", False),
+        ("~/.npmrc", 'ca="{line}"\n', True),
+        ("~/.cargo/config.toml", '[http]\ncainfo = "{outside}"\n', True),
+        ("pip.ini", "[global]\ncert = {outside}\n", True),
+    ],
+)
+def test_a_key_leaves_each_tool_the_authority_of_its_settings(
+    shop, tmp_path, monkeypatch, file, text, trusted_with_keys
+):
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.ini"))
+    subprocess.run([need_program("git"), "init", "-q", shop.root], check=True)
+    with serving("localhost") as company, serving("localhost") as api:
+        for server in (company, api):
+            server.url = f"https://localhost:{server.port}"
+        both, outside = company.root + api.root, tmp_path / "corp.pem"
+        put(outside, both), put(shop.root / "certs/corp.pem", both)
+        text = text.format(line=both.replace("\n", "\\n"), outside=outside)
+        put(tmp_path / os.path.expanduser(file), text)
+        script = curl(company, more='--cacert "$npm_config_cafile"') + f"; {curl(api)}"
+        sh(shop, script, f"TOKEN=localhost:{api.port}", allow_hosts=[f"localhost:{company.port}"])
+    assert (len(company.logins), api.logins) == (1, [REAL] * trusted_with_keys)
+
+
+def test_a_project_cannot_have_a_file_outside_it_shown(shop, tmp_path, monkeypatch):
+    with serving("localhost") as server:
+        put(outside := tmp_path / "private.pem", server.root)
+    shop.write({".npmrc": f"cafile={outside}\n"})
+    monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(shop.root / ".npmrc"))
+    said = sh(shop, f'cat "$SSL_CERT_FILE" {outside} || true', "TOKEN=api.test")
+    assert "BEGIN CERTIFICATE" in said
+    assert server.root not in said
