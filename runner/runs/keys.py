@@ -1,4 +1,4 @@
-"""The keys of a run: finding those of `--secret`, giving masks for them, and being trusted.
+"""The keys of a run: finding those of `--secret`, and giving masks for them.
 
 The values go to the proxy, and are stored nowhere. The run that starts a sandbox leaves their
 masks in a note, for the commands that join it.
@@ -6,12 +6,11 @@ masks in a note, for the commands that join it.
 
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from cowtask.runner.errors import UsageError
-from cowtask.runner.git.private import home
+from cowtask.runner.runs import authorities
 from cowtask.runner.secrets import masks
 from cowtask.runner.secrets.environment import is_telling
 from cowtask.runner.secrets.guess import keys_in
@@ -20,7 +19,7 @@ from cowtask.runner.state import secret_files
 from cowtask.runner.tasks import secrets
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import host, isolation
+from cowtask.sandbox.confine import isolation
 from cowtask.sandbox.network import keys as sites
 from cowtask.sandbox.network import trust
 from cowtask.sandbox.network.keys import Key, Keys
@@ -28,8 +27,7 @@ from cowtask.sandbox.network.rules import HostPattern
 from cowtask.sandbox.spec import Command, Spec
 from cowtask.sandbox.tree import read_small
 
-_NOTE, _TRUST = "masks.json", "hooks/trust"
-_GITS_AUTHORITY = rb"""(?im)^[ \t]*sslcainfo[ \t]*=[ \t]*"?(/[^"\n\0]*)"""
+_NOTE = "masks.json"
 
 
 def checked(given: Sequence[str]) -> list[str]:
@@ -89,7 +87,7 @@ def give(
         masked = {name: masked[name] for name in masked if name in wanted or name not in variables}
     else:
         disk.discard(note)
-        disk.discard(task.folder / _TRUST / trust.BUNDLE)
+        disk.discard(task.folder / authorities.FOLDER / trust.BUNDLE)
     keys: list[Key] = []
     for name, named in wanted.items():
         is_new = bool(given) and name in flagged and (not joined or given != _running_with(task))
@@ -186,29 +184,3 @@ def _in_files(task: OpenTask, name: str, where: tuple[str, ...]) -> Iterator[tup
             # The password of a URL is percent-encoded there, and is not in a login.
             key = Key(name, mask.decode(), unquote(value) if b"://" in before else value, where)
             yield key, os.fsdecode(before + mask + after)
-
-
-def be_trusted(
-    task: OpenTask, spec: Spec, command: Command, *, joined: bool
-) -> tuple[Spec, Command]:
-    """If TLS is opened for any host of the sandbox, have the command's clients trust the proxy."""
-    folder = task.folder / _TRUST
-    opens = spec.network.mode != "none" and any(key.patterns(tls=True) for key in spec.keys.held)
-    if opens:
-        roots = _roots(task, spec, command.env)
-        spec = spec._replace(
-            keys=Keys(spec.keys.held, folder, roots, trust.java_roots(command.env))
-        )
-    elif not (joined and (folder / trust.BUNDLE).exists()):
-        return spec, command
-    return spec, command._replace(env=trust.trusting(command.env, folder))
-
-
-def _roots(task: OpenTask, spec: Spec, env: Mapping[str, str]) -> str:
-    """The authorities that the user has named to any of their programs."""
-    here = task.state.root / task.state.subfolder
-    files = [str(here / env[name]) for name in trust.VARIABLES if env.get(name)]
-    files += host.named_certificates(env, host.home_of(env)[0])
-    texts = [data for data, _ in (spec.dotfiles or home.dotfiles(task.state.root)).values()]
-    files += (os.fsdecode(path) for text in texts for path in re.findall(_GITS_AUTHORITY, text))
-    return trust.roots_in(files, texts)
