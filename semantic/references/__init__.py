@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .whereabouts import sources
 
 # Raise this whenever the same two files could get other references: callers cache them.
-VERSION = 8
+VERSION = 9
 
 __all__ = [
     "VERSION",

@@ -18,6 +18,7 @@ _MOST_COMPARISONS = 10_000
 _STATEMENT = re.compile(r".*(statement|declaration|definition|_item|element)")
 _RENAMEABLE = re.compile(
     r".*(declaration|definition|_item|method|class|statement|signature|case|_rule|_arm|section|_group)"
+    r"|case_clause"
 )
 
 

@@ -12,6 +12,8 @@ _LITERAL_KEY = re.compile(rb"""(["'`]).*\1|\["[^"]*"\]|:?[\w$@.:/\\\x80-\xff -]+
 _NUMBER = re.compile(rb"-?(0[xob][\da-f_]+|\d[\d_]*(\.\d*)?)", re.IGNORECASE)
 _ESCAPE = re.compile(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2}))")
 _CONSTANT = re.compile(rb"""-?\d\w*|(["'])[^"']*\1|(\w+(\.|::))*(?P<name>[A-Z]\w*)""")
+_NAME = re.compile(rb"[A-Za-z_]\w*")
+_CONCRETE = re.compile(rb"\*[\w.]+|string|bool|u?int(8|16|32|64)?|float(32|64)")
 _JUMP = re.compile(r"(break|continue|return|throw|yield)_statement")
 _BLOCKS = frozenset({"block", "statement_block", "compound_statement"})
 # Utility classes that set one property, though their names have nothing in common.
@@ -153,6 +155,20 @@ def case(node: Node) -> bytes | None:
     return None if any(entry.separator for entry in label.entries) else constant(label)
 
 
+def python_case(node: Node) -> bytes | None:
+    """A bare name is no constant there: it matches anything."""
+    patterns = [e for e in node.entries if e.node.kind in ("case_pattern", "if_clause")]
+    if len(patterns) != 1 or patterns[0].separator or _NAME.fullmatch(patterns[0].node.spelling()):
+        return None
+    return constant(patterns[0].node)
+
+
+def concrete_type(node: Node) -> bytes | None:
+    """The one type of a Go case. A named type may be an interface, which includes others."""
+    types = [entry.node.spelling() for entry in node.entries if entry.role == "type"]
+    return types[0] if len(types) == 1 and _CONCRETE.fullmatch(types[0]) else None
+
+
 def closed_cases(switch: Node) -> list[Entry]:
     """The branches that nothing falls into, and that fall into nothing."""
     cases = [entry for entry in switch.entries if entry.is_element and entry.node.entries]
@@ -172,6 +188,47 @@ def _is_closed(node: Node) -> bool:
 def go_cases(switch: Node) -> list[Entry]:
     """Without a value, the cases are conditions, and the first that holds is taken."""
     return switch.entries if switch.child("value") and b"fallthrough" not in switch.words else []
+
+
+def all_designated(initializer: Node) -> list[Entry]:
+    """An entry with no designator takes its place from the one before it."""
+    kinds = {e.node.kind for e in initializer.entries if e.is_element and not e.node.is_comment}
+    return initializer.entries if kinds == {"initializer_pair"} else []
+
+
+def designator(node: Node) -> bytes | None:
+    """C's `.a = 1`, or `[A] = 1` with a constant."""
+    first = node.entries[0].node if node.entries else node
+    return constant(first.entries[1].node) if first.kind == "subscript_designator" else head(node)
+
+
+def member(node: Node) -> bytes | None:
+    """What a C++ constructor initializes. That happens in the order of the fields, not in this."""
+    return node.entries[0].node.spelling()
+
+
+def map_entry(node: Node) -> bytes | None:
+    """The constant key of Java's `entry("a", 1)` or C#'s `{ "a", 1 }`."""
+    if re.match(rb"(Map\.)?entry\(|\{", node.spelling()):
+        values = [e.node for e in (node.child("arguments") or node).entries if e.is_element]
+        return constant(values[0]) if len(values) == 2 else None
+    return None
+
+
+def exported(node: Node) -> bytes | None:
+    """The name that a statement of CommonJS exports."""
+    found = re.match(rb"(?:module\.)?(exports\.[\w$]+)=(?!=)", node.spelling())
+    return found and found[1]
+
+
+def tag_name(node: Node) -> bytes | None:
+    return node.meaning.partition(b":")[0]
+
+
+def variable(node: Node) -> bytes | None:
+    """The name in `A=1`."""
+    found = re.match(rb"(\w+)(=|\Z)", scalar(node) or b"")
+    return found and found[1]
 
 
 def local_imports(block: Node) -> list[Entry]:

@@ -28,7 +28,7 @@ _HOLDS_LIST = re.compile(
 _JOINABLE = re.compile(
     r"imported_names|named_imports|export_clause|use_list|token_tree|type_list|throws|modifiers"
     r"|implements_clause|extends_type_clause|class_interface_clause|base_list|trait_bounds"
-    r"|where_clause|import_spec_list|delegation_specifiers"
+    r"|where_clause|import_spec_list|delegation_specifiers|class_heritage|field_initializer_list"
 )
 _CASES = frozenset(
     {"switch_case", "switch_section", "switch_block_statement_group", "case_statement"}
@@ -115,6 +115,8 @@ class Merger:
             return _merged_token(base, ours, theirs)
         if spelled := _spelled_out(base, ours, theirs) or _spelled_out(base, theirs, ours):
             return spelled
+        if both := _typed_default(base, ours, theirs) or _typed_default(base, theirs, ours):
+            return both
         is_root = base is self._roots[0]
         replaced = [not is_root and _is_replaced(base, side) for side in sides]
         if all(replaced):
@@ -374,8 +376,24 @@ def _spelled_out(old: Node, table: Node, new: Node) -> Node | None:
     return None
 
 
+def _typed_default(old: Node, typed: Node, default: Node) -> Node | None:
+    """In Python, one side has made `a` into `a: int`, and the other into `a=1`."""
+    if (typed.kind, default.kind) != ("typed_parameter", "default_parameter"):
+        return None
+    name, *value = default.entries
+    if not old.shape == name.node.shape == typed.entries[0].node.shape:
+        return None
+    if value[-1].node.kind == "none":  # The type was written for a value that is always there.
+        return None
+    spaced = (replace(entry, gap=Gap(spaces=b" ")) for entry in value)
+    return Node("typed_default_parameter", [*typed.entries, *spaced])
+
+
 def _as_list(base: Node, side: Node) -> Node:
     """A single value that both sides have made into a list, as `A` into `A | B`."""
+    if side.kind == "inline_table" and _spelled_out(base, side, base):
+        kept = (e for e in side.entries if not e.key or e.key.name == b"version")
+        return Node(side.kind, list(kept), separator=side.separator)
     for entry in side.entries:
         if entry.is_free and entry.node.spelling() == base.spelling():
             return Node(side.kind, [replace(entry, gap=Gap(), separator=b"")])

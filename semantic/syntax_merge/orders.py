@@ -85,6 +85,7 @@ _PYTHON = (
     Free("set global_statement nonlocal_statement"),
     Free("union_type", separator=b"|"),
     Free("union_pattern", key=keys.constant, separator=b"|"),
+    Free("match_statement>block", "case_clause", keys.python_case, b"", sorts=False),
     Free("dictionary", "pair", keys.head),
     Free("argument_list", "keyword_argument", keys.head, after=rb"(?<!OrderedDict)(?<!Enum)"),
     Free("list tuple", "string", after=rb"\b(__all__|__slots__)\s*(:[^=\n]+)?\+?="),
@@ -106,6 +107,7 @@ _SCRIPT = (
         sorts=False,
     ),
     _members("program statement_block", "expression_statement", keys.titled_call),
+    _members("program", "expression_statement", keys.exported),
     _members("class_body", "method_definition|.*field_definition|.*method_signature"),
     Free("interface_body object_type", "(property|method)_signature", keys.name, b";"),
     Free("named_imports export_clause", key=keys.last_word),
@@ -117,7 +119,9 @@ _SCRIPT = (
     Free("enum_body", "enum_assignment", keys.head, sorts=False),
     Free("union_type", separator=b"|"),
     Free("implements_clause extends_type_clause"),
+    _members("class_heritage", "", lambda _: None),  # Its clauses have their ranks.
     Free("array", after=rb"\bnew Set(<[^(]*>)?\("),
+    Free("array", "identifier", after=rb"@NgModule\(\{[^{}]*\b(declarations|exports):"),
     Free("jsx_opening_element jsx_self_closing_element", "jsx_attribute", keys.head_or_text, b""),
     Free("class_names", key=keys.css_class, separator=b""),
 )
@@ -154,6 +158,8 @@ _GO = (
     _members("var_spec_list", "var_spec"),
     _members("const_declaration", "const_spec", keys.go_constant),
     _cases("expression_switch_statement", keys.go_cases),
+    _members("type_switch_statement", "type_case", keys.concrete_type),
+    _members("struct_tags", "struct_tag", keys.tag_name),
     Free("expression_case>expression_list", key=keys.constant),
     Free("literal_value", "keyed_element", keys.head),
     Free("type_elem", separator=b"|"),
@@ -174,7 +180,9 @@ _JAVA = (
     Free("annotation_argument_list", "element_value_pair", keys.head),
     Free("element_value_array_initializer", after=rb"@(SuppressWarnings|Target)\("),
     Free("argument_list", after=rb"\b(Enum|Immutable)?Set\.of"),
+    Free("argument_list", "method_invocation", keys.map_entry, after=rb"(?<!\w)Map\.ofEntries"),
 )
+_NEW = rb"\bnew %b<[^(){};=]*>(\(\))?"
 _CSHARP_BODIES = "compilation_unit declaration_list"
 _CSHARP = (
     _imports(_CSHARP_BODIES, "using_directive"),
@@ -191,6 +199,13 @@ _CSHARP = (
     Free("base_list", key=_interface),
     Free("type_parameter_constraints_clause", "type_parameter_constraint", _interface),
     Free("initializer_expression", "assignment_expression", keys.head),
+    Free("initializer_expression", "", keys.map_entry, after=_NEW % b"Dictionary"),
+    Free("initializer_expression", "", keys.constant, after=_NEW % b"HashSet"),
+    _members(
+        "class_declaration struct_declaration interface_declaration method_declaration",
+        "type_parameter_constraints_clause",
+        keys.first_word,
+    ),
     Free("with_expression", "with_initializer", keys.head),
     Free("argument_list attribute_argument_list", key=keys.head),
     _cases("switch_body"),
@@ -214,6 +229,7 @@ _C_BODIES = "translation_unit preproc_ifdef preproc_if declaration_list"
 _C = (
     _imports(_C_BODIES, "preproc_include"),
     _cases("switch_statement>compound_statement"),
+    Free("enumerator_list", "enumerator", keys.head, sorts=False),
     _members(_C_BODIES, "function_definition|preproc_def|preproc_function_def"),
     _members("class_specifier>field_declaration_list", "function_definition|field_declaration"),
 )
@@ -240,6 +256,7 @@ _CSS = (
 _HTML = (
     Free("start_tag self_closing_tag", "attribute", keys.attribute, b""),
     Free("class_names", key=keys.css_class, separator=b""),
+    Free("link_types", separator=b""),
 )
 
 _PACKAGES = (
@@ -251,7 +268,8 @@ _SETS = (
     r"[:/](keywords|classifiers|categories|required|needs|depends_on|cap_add|cap_drop"
     r"|(extend-)?select|activationEvents|recommendations|compilerOptions/(lib|types))"
     r"|Cargo\.toml:.*/(features(/[^/]+)?|(default-)?members)|ruff.*/(extend-)?ignore"
-    r"|workflows/.*/(on|types|matrix/[^/]+)|manifest\.json:/\w*permissions"
+    r"|workflows/.*/(on|types|matrix/[^/]+|(branches|tags|paths)(-ignore)?)"
+    r"|manifest\.json:/\w*permissions"
     r"|package\.json:/(files|workspaces)|[jt]sconfig[\w.]*:/(in|ex)clude"
 )
 
@@ -269,6 +287,9 @@ _YAML = (
     Free("flow_mapping", "flow_pair", keys.head),
     *_lists("flow_sequence"),
     *_lists("block_sequence", b""),
+    Free(
+        "block_sequence", "", keys.variable, b"", under=r"compose[^/]*:/services/[^/]+/environment"
+    ),
 )
 _TOML = (
     Free("document table table_array_element", "pair", keys.head, b""),
@@ -286,8 +307,9 @@ ORDERS: dict[str, tuple[Free, ...]] = {
     "csharp": _CSHARP,
     **dict.fromkeys(("kotlin", "gradle-kotlin"), _KOTLIN),
     "swift": _SWIFT,
-    "c": (*_C, Free("initializer_list", "initializer_pair", keys.head)),
-    "cpp": _C,  # Here the designators of an initializer must follow the order of the fields.
+    "c": (*_C, Free("initializer_list", "", keys.designator, among=keys.all_designated)),
+    # Here the designators of an initializer must follow the order of the fields.
+    "cpp": (*_C, Free("field_initializer_list", "field_initializer", keys.member, sorts=False)),
     "php": _PHP,
     "ruby": _RUBY,
     "lua": (Free("table_constructor", "field", keys.head),),
@@ -387,8 +409,10 @@ _CLAUSES = (
     *("modifiers", "function_modifiers", "type_parameters", "superclass", "super_interfaces"),
     *("extends_interfaces", "class_heritage", "extends_clause", "extends_type_clause"),
     *("implements_clause", "base_clause", "class_interface_clause", "base_list", "throws"),
-    *("trait_bounds", "where_clause", "named_imports"),
+    *("trait_bounds", "where_clause", "named_imports", "field_initializer_list"),
 )
+# These follow the parameters of a C++ function, in this order.
+_QUALIFIERS = (b"const", b"volatile", b"noexcept", b"override", b"final")
 _MODIFIER = re.compile(r".*(modifier|storage_class_specifier|type_qualifier)")
 _OPENING = 16  # tokens that tell what an entry is
 _DATA = frozenset({"json", "jsonc", "yaml", "yaml-stream", "toml"})
@@ -425,6 +449,9 @@ def assign_keys(node: Node, place: Place) -> None:
             entry.key = Key(entry.node.kind.encode(), rank=_CLAUSES.index(entry.node.kind))
         elif entry.node.kind == "visibility_modifier" and place.language == "rust":
             entry.key = Key(b"pub ", rank=-1)
+        elif node.kind == "function_declarator" and entry.node.spelling() in _QUALIFIERS:
+            word = entry.node.spelling()
+            entry.key = None if entry.role else Key(word, rank=_QUALIFIERS.index(word))
         elif _MODIFIER.fullmatch(entry.node.kind) or (
             not entry.node.is_named and node.kind.endswith(("modifiers", "definition"))
         ):

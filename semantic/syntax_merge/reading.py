@@ -39,6 +39,11 @@ _INERT_STRING = re.compile(rb"""(["'])([^'"\\\n$#]*)\1""")
 _PREFORMATTED = re.compile(rb"<(pre|textarea)\b")
 _CLASSES = re.compile(rb"\sclass(Name)?=$")
 _CLASS_LIST = re.compile(rb"""(["'])[\w\s:/.-]*\1""")
+_LINK_TYPES = re.compile(rb"\srel=$")
+_GO_TAG = rb'[\w.-]+:"[^"\\\n]*"'
+_TAGS_OF_GO = re.compile(rb"`%b(?: +%b)*`" % (_GO_TAG, _GO_TAG))
+_SECTIONS = {"script_element": "a.js", "style_element": "a.css"}
+_CODE_TAG = re.compile(rb"""<\w+(\s+type=["'](module|text/(javascript|css))["'])?>\s*""")
 _IMPORT = re.compile(r"import|^us(e|ing)_|include")
 _CONTEXT = 200  # bytes before a list that tell what it is for
 _FLUSH_LEFT = 1 << 16
@@ -133,6 +138,8 @@ class _Reader:
         if part.kind in ("import_from_statement", "future_import_statement"):
             first = [each.kind for each in parts].index("import") + 1
             return [*parts[:first], group("imported_names", parts[first:])]
+        if part.kind in _SECTIONS:
+            return [self._section(part, each) for each in parts]
         if part.kind == "token_tree":
             return [parts[0], *between_commas(parts[1:-1]), parts[-1]]
         return parts
@@ -142,23 +149,42 @@ class _Reader:
         return text.count(b"{") != text.count(b"}")
 
     def _in_string(self, part: Part, node: ts.Node) -> list[Part]:
-        """A string is one token, unless it holds code or the classes of an element."""
+        """A string is one token, unless it holds code or a list of words such as classes."""
         start, stop = part.start, part.stop
         found = []
-        if _CLASS_LIST.fullmatch(self._data, start, stop) and _CLASSES.search(
-            self._data, max(start - _CONTEXT, 0), start
+        if _CLASS_LIST.fullmatch(self._data, start, stop):
+            lead = self._data[max(start - _CONTEXT, 0) : start]
+            if _CLASSES.search(lead):
+                return self._words(part, "class_name", rb"\S+")
+            if self._language == "html" and _LINK_TYPES.search(lead):
+                return self._words(part, "link_type", rb"\S+")
+        if (
+            self._language == "go"
+            and part.role == "tag"
+            and _TAGS_OF_GO.fullmatch(node.text or b"")
         ):
-            words = re.compile(rb"\S+").finditer(self._data, start + 1, stop - 1)
-            names = group(
-                "class_names", [Part("class_name", *word.span(), is_word=True) for word in words]
-            )
-            quotes = Part("quote", start, start + 1), Part("quote", stop - 1, stop)
-            return [quotes[0], names, quotes[1]] if names.parts else []
+            return self._words(part, "struct_tag", _GO_TAG)
         for child in node.children:
             if child.type in _HOLES:
                 found.append(Part("fragment", start, child.start_byte))
                 found.append(Part(child.type, child.start_byte, start := child.end_byte, child))
         return [*found, Part("fragment", start, stop)] if found else []
+
+    def _words(self, string: Part, kind: str, pattern: bytes) -> list[Part]:
+        """The quotes of a string, and between them a list of its words."""
+        start, stop = string.start, string.stop
+        found = re.compile(pattern).finditer(self._data, start + 1, stop - 1)
+        if not (words := [Part(kind, *word.span(), is_word=True) for word in found]):
+            return []
+        first, last = Part("quote", start, start + 1), Part("quote", stop - 1, stop)
+        return [first, group(f"{kind}s", words), last]
+
+    def _section(self, element: Part, part: Part) -> Part:
+        """A page's script or style, unless its type may make it something else."""
+        is_code = part.kind == "raw_text" and _CODE_TAG.fullmatch(
+            self._data, element.start, part.start
+        )
+        return part._replace(read_as=_SECTIONS[element.kind]) if is_code else part
 
     def _python_union(self, part: Part) -> Part:
         """The grammar reads `A | B` in two ways, by what the members are. Here each is a token."""

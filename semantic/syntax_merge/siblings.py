@@ -20,6 +20,14 @@ _NUMBERED = re.compile(r"argument|tuple|array_pattern|pattern_list|expression_li
 _NAME_LISTS = frozenset(
     {"imported_names", "named_imports", "use_list", "modifiers", "throws", "type_list"}
 )
+# The language allows these pairs in one order only, and neither changes what the other means.
+_FIXED = frozenset(
+    {
+        ("except_clause", "finally_clause"),
+        ("catch_clause", "finally_clause"),
+        ("attribute_declaration", "storage_class_specifier"),
+    }
+)
 _IMPORTS = frozenset(
     {
         *("import_statement", "import_from_statement", "use_declaration", "scoped_use_list"),
@@ -120,6 +128,12 @@ class Siblings:
                     r.entry.node.is_comment for r in code
                 ):
                     return notes + code
+        if region.start == region.stop:
+            for first, last in ((ours, theirs), (theirs, ours)):
+                if all(
+                    (a.entry.node.kind, b.entry.node.kind) in _FIXED for a in first for b in last
+                ):
+                    return first + last
         self._check_order(region)
         is_first = [next((e[:2] for e in edits if e.new), (0, 0)) for edits in region[2:]]
         return ours + theirs if is_first[0] < is_first[1] else theirs + ours
