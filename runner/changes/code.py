@@ -103,16 +103,25 @@ class Code:
         )
 
     def _selector(self, path: str, symbol: str | None) -> str:
-        if symbol is None:
+        moved = path in self.moved
+        if symbol is not None:
+            part = self._listed.get((path, symbol), EXACT * moved + symbol)
+        elif moved:
             from cowtask.runner.changes.selectors import HEADER
 
-            return f"{path}::{HEADER}" if path in self.moved else path
-        return self._listed.get((path, symbol)) or f"{path}::{EXACT * (path in self.moved)}{symbol}"
+            part = HEADER
+        else:
+            return path
+        return labels.selector(path, part, has_namesake=path in self._with_namesakes)
+
+    @cached_property
+    def _with_namesakes(self) -> set[str]:
+        return labels.with_namesakes(self.patch)
 
     @cached_property
     def _listed(self) -> dict[tuple[str, str], str]:
         return {
-            (item.path, symbol.name): labels.selector_of(item, symbol)
+            (item.path, symbol.name): labels.exact_name(item, symbol)
             for item, found, *_ in labels.label(self._state, self.items)
             for symbol in found.symbols
         }

@@ -1,7 +1,7 @@
 """Labels for the items of a patch. They are remembered by digest, so that no parser need load."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -104,6 +104,8 @@ class Labelled(NamedTuple):
     findings: tuple[str, ...]
     """What policy found in the added text."""
     link: str | None
+    has_namesake: bool = False
+    """Whether another path is named like one of its selectors."""
 
 
 def _files(item: ListedChange) -> tuple[Entry | None, Entry | None]:
@@ -139,8 +141,11 @@ def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
                 known[key] = labels, findings
     results = {path: known[key] for path, key in keys.items()}
     linked = semantic.link_moves({path: labels for path, (labels, _) in results.items()})
+    alike = with_namesakes(path for item in items for path in item.paths)
     return [
-        Labelled(item, linked[item.path], results[item.path][1], _link(state, item))
+        Labelled(
+            item, linked[item.path], results[item.path][1], _link(state, item), item.path in alike
+        )
         for item in items
     ]
 
@@ -224,24 +229,40 @@ def _link(state: State, item: ListedChange) -> str | None:
     return None
 
 
-def selector_of(item: ListedChange, symbol: SymbolChange) -> str:
+def with_namesakes(paths: Iterable[str]) -> set[str]:
+    """The files of which a selector could be read as one of these paths, as `a.py::f` could."""
+    return {
+        path[:at]
+        for path in paths
+        if "::" in path
+        for at in range(len(path))
+        if path.startswith("::", at)
+    }
+
+
+def selector(path: str, part: str, *, has_namesake: bool) -> str:
+    """No path lies under a file, so a slash tells the file from its namesake."""
+    return f"{path}{'/' * has_namesake}::{part}"
+
+
+def exact_name(item: ListedChange, symbol: SymbolChange) -> str:
     """A bare name would bring along the move of its file, or the other end of its own."""
     moved = item.old_path or symbol.old_path or symbol.new_path
-    return f"{item.path}::{symbol.exact or EXACT * bool(moved) + symbol.name}"
+    return symbol.exact or EXACT * bool(moved) + symbol.name
 
 
 def described(
     labelled: Labelled, needs: Mapping[str, Sequence[str]] | None = None, **more: object
 ) -> FileChange:
     """`needs` has the selectors for each symbol's name."""
-    item, labels, _, link = labelled
+    item, labels, _, link, has_namesake = labelled
     old, new = item.before, item.after
     symbols = tuple(
         ChangedSymbol(
             name=symbol.name,
             kind=symbol.kind,
             change=symbol.change,
-            selector=selector_of(item, symbol),
+            selector=selector(item.path, exact_name(item, symbol), has_namesake=has_namesake),
             origin=symbol.old_path or symbol.old_name,
             destination=symbol.new_path,
             marks=symbol.marks,

@@ -258,9 +258,12 @@ def _has(state: State, item: ListedChange, symbol: str) -> bool:
 def _match(
     state: State, selector: str, paths: Collection[str], under: dict[str, list[str]]
 ) -> tuple[list[str], str | None]:
-    # A name may itself hold `::` or a glob's signs, so the literal readings come first.
+    # A name may itself hold `::` or a glob's signs, so the literal readings come first, and of
+    # those the longest path.
     cuts = [at for at in range(len(selector)) if selector.startswith("::", at)]
-    for cut in (len(selector), *cuts):
+    for cut in (len(selector), *reversed(cuts)):
+        if "/../" in selector[:cut].partition("::")[2] + "/":
+            continue  # As a path, the heading "cd x/.." would lead to the file's folder.
         symbol = selector[cut + 2 :] if cut < len(selector) else None
         top = workspace_path(state, selector[:cut])
         top = top if top in under else behind(state, top)

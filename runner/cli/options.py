@@ -61,9 +61,9 @@ def selectors_of(found: "runner.Status", *, bare: bool = False) -> Iterator[str]
         path = os.path.relpath(os.path.join(found.workspace, change.path))
         yield path
         for symbol in change.symbols:
-            exact = symbol.selector.removeprefix(f"{change.path}::")
+            slash, _, exact = symbol.selector.removeprefix(change.path).partition("::")
             for name in dict.fromkeys([symbol.name] * bare + [exact]):
-                yield f"{path}::{name}"
+                yield f"{path}{slash}::{name}"
 
 
 class Number(click.Option):

@@ -39,7 +39,10 @@ def _named(selector: str, names: Iterable[str]) -> str:
 def only_options(unmet: Sequence["UnmetNeed"], root: Path) -> str:
     """The options that select the needed changes, from the current folder."""
     parts = (selector.partition("::") for selector in dict.fromkeys(n.needs for n in unmet))
-    typed = (os.path.relpath(root / path) + sign + symbol for path, sign, symbol in parts)
+    typed = (
+        os.path.relpath(root / path) + "/" * path.endswith("/") + sign + symbol
+        for path, sign, symbol in parts
+    )
     return " ".join(f"--only {shell_word(selector)}" for selector in typed)
 
 

@@ -89,7 +89,7 @@ def check_reviewed(task: OpenTask, reviewed: str | None, digest: str) -> None:
 
 
 def effect(labelled: Labelled) -> Effect:
-    item, labels, findings, link = labelled
+    item, labels, findings, link, _ = labelled
     old, new = item.before, item.after
     facts: dict[str, Any] = {"change": item.change, "kind": (new or old or Entry("file", 0)).kind}
     return Effect(

@@ -109,3 +109,20 @@ def test_a_class_is_taken_and_undone_without_its_members(project):
     assert project.in_copy("a.py") == CLASS.replace("(A)", "(B)")
     project.task("giver").undo(turn=1, only=["a.py::=Cart"])
     assert project.in_copy("a.py", "giver") == CLASS.replace("n 1", "n 2")
+
+
+def test_a_file_that_is_named_like_a_selector_takes_none_away(project):
+    twin = "a.py::f::b.py"
+    project.write({"a.py": OLD, "a.py::f": "1\n", twin: OLD})
+    project.sh("sed -i 's/f1/f2/; s/g1/g2/; s/^1/2/' a.py*")
+    printed = project.cli("status", "--selectors").stdout.split()
+    assert printed == ["a.py", "a.py/::f", "a.py/::g", "a.py::f", twin, f"{twin}::f", f"{twin}::g"]
+    project.cli("commit", "--only", "a.py/::f", "--only", f"{twin}::f")
+    assert files(project) == {"a.py": WITH_F, "a.py::f": "1\n", twin: WITH_F}
+
+
+def test_a_heading_that_reads_like_a_path_means_itself(project):
+    project.write({"a.md": "# cd x/..\n\nold\n", "b.txt": "old\n"}).sh("sed -i s/old/new/ *")
+    (heading,) = project.task().status().changes[0].symbols
+    project.task().commit(only=[heading.selector])
+    assert files(project) == {"a.md": "# cd x/..\n\nnew\n", "b.txt": "old\n"}
