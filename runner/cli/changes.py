@@ -291,6 +291,9 @@ def policy_summary(found: "Status") -> str:
         parts.append(f"asks about {counted(asked, 'change')}")
     if denied := verdicts.count("deny"):
         parts.append(f"denies {counted(denied, 'change')}")
+    if found.failed_checks:
+        said = " and ".join(parts) or "passes so far"
+        return f"{said}, but {counted(len(found.failed_checks), 'check')} failed on these changes"
     if found.checks and not parts:
         return f"passes so far; commit will run {counted(len(found.checks), 'check')}"
     return " and ".join(parts) or "passes on its own"

@@ -19,7 +19,7 @@ from cowtask.runner.policy import rules_named_by
 from cowtask.runner.review import breaks, conflicts, git_work, verdicts
 from cowtask.runner.review.breaks import Break
 from cowtask.runner.review.warnings import rights_left_behind
-from cowtask.runner.state import bases, history, records, turns
+from cowtask.runner.state import bases, failed_checks, history, records, turns
 from cowtask.runner.state import rights as saved_rights
 from cowtask.runner.state.journal import FollowUp
 from cowtask.runner.state.notes import tell
@@ -133,7 +133,12 @@ def commit(workspace: OpenWorkspace, name: str, request: CommitRequest) -> Commi
     # No lock was held meanwhile, so the changes must still be those that were checked.
     request = request._replace(reviewed=proposal.digest)
     with Apply(workspace) as apply:
-        proposal = _Commit(apply, apply.task(name, force=request.force), request, results)
+        task = apply.task(name, force=request.force)
+        # A selection may fail for the lack of the rest, which says nothing about the task.
+        if not request.only:
+            failed = [each.command for each in results if not each.passed]
+            failed_checks.save(task.folder, proposal.digest, failed)
+        proposal = _Commit(apply, task, request, results)
         return proposal.result(apply.to_workspace(proposal))
 
 

@@ -8,7 +8,7 @@ from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import Unreadable
-from cowtask.runner.state import attempt_records, bases, run_records, task_rows
+from cowtask.runner.state import attempt_records, bases, failed_checks, run_records, task_rows
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks import private_git
 from cowtask.runner.tasks.questions import waiting
@@ -27,7 +27,7 @@ def _signs(state: State) -> Iterator[object]:
         task = OpenTask(state, row)
         yield row, task.activity, waiting(task), run_records.every(task.folder)
         yield run_records.question(task.folder).exists()
-        yield attempt_records.read(task.folder), task.in_try
+        yield attempt_records.read(task.folder), task.in_try, failed_checks.read(task.folder)
         # Only a running command changes a copy without making a step. Status reports any trouble.
         if task.running:
             with suppress(TaskError, OSError):

@@ -14,7 +14,7 @@ from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
-from cowtask.runner.state import bases, records
+from cowtask.runner.state import bases, failed_checks, records
 from cowtask.runner.tasks import branches, private_git, secrets
 from cowtask.runner.tasks.ignores import base_ignores
 from cowtask.runner.tasks.latest_run import latest_run
@@ -93,6 +93,8 @@ class Status:
     """The branch that has its commits from `--branch`. It may have work that is not there yet."""
     breaks: tuple[Break, ...] = ()
     """Calls that would no longer work once its changes meet the user's, or another task's."""
+    failed_checks: tuple[str, ...] = ()
+    """Those of `checks` that failed when these very changes were last to be committed."""
 
 
 def status(
@@ -136,6 +138,9 @@ def status(
     lines = git_work.forecast(task, git, patch, judged, asking)
     switch = branches.switch(task, pending=bool(patch or lines)) if whole else None
     activity, position = task.activity, branches.position(task)
+    digest = verdicts.digest(patch, git)
+    checks = tuple(check.command for check in task.state.settings.checks if whole)
+    failed = failed_checks.read(task.folder).get(digest, ()) if checks else ()
     return Status(
         task=task.name,
         workspace=str(task.state.root),
@@ -143,7 +148,7 @@ def status(
         isolation=task.row.isolation or None,
         running=activity != "idle",
         activity=activity,
-        digest=verdicts.digest(patch, git),
+        digest=digest,
         verdict=strictest([*(c.verdict for c in changes), *(line.verdict for line in lines)]),
         changes=changes,
         moved_folders=tuple(
@@ -152,7 +157,8 @@ def status(
         step=step,
         turn=turn,
         git=lines,
-        checks=tuple(check.command for check in task.state.settings.checks if whole),
+        checks=checks,
+        failed_checks=tuple(command for command in checks if command in failed),
         marked=tuple(marked),
         unmarkable=conflicts.unmarkable(task.state, patch, outlook.get("conflicts", ())),
         warnings=tuple(warnings(task, found, git)) if found else (),

@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.routing import Route
 
-from cowtask.runner import HostAnswer, Workspace
+from cowtask.runner import HostAnswer, StaleReviewError, Workspace
 from cowtask.runner.web.requests import Number, Selectors, action, route
 from cowtask.runner.web.styles import pieces
 from cowtask.runner.web.views import PageViews
@@ -43,10 +43,21 @@ def routes(workspace: Workspace, views: PageViews) -> list[Route]:
             ],
         }
 
+    def allow(task: str, host: str, private: bool = False, deny: bool = False) -> HostAnswer:
+        """`private` is what the page showed, which may be the question before the present one."""
+        opened = workspace.task(task)
+        if not (deny or private):
+            answered = opened.allow(host, dry_run=True).answered
+            if any(question.private for question in answered):
+                message = f"{host} is on your own machine or network"
+                raise StaleReviewError(message, hint="read the question again")
+        return opened.allow(host, deny=deny)
+
     def allow_always(task: str, host: str, **options: bool) -> HostAnswer:
         return workspace.task(task).allow(host, always=True, **options)
 
     return [
+        route("allow", allow, "task host", "private deny", host=str, private=bool, deny=bool),
         action("allow-always", allow_always, "task host deny", host=str, deny=bool),
         route("board", board),
         route("screen", screen, "task", "run", run=Number),

@@ -22,7 +22,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--rebase": ("Rebase instead", _ONE_WAY | {"rebase": True}),
     "--squash": ("Squash instead", _ONE_WAY | {"squash": True}),
     "--branch": ("Commit to a new branch", _ONE_WAY | {"branch": "new-branch"}),
-    "--no-git": ("Commit only the files", _ONE_WAY | {"git": False}),
+    "--no-git": ("Commit only the files", _ONE_WAY | {"git": False, "message": None}),
 }
 _TABS = {
     "status": ("Review the changes", "review"),

@@ -40,14 +40,11 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         page_state.prefer(choices)
 
     commit: dict[str, Any] = {
-        **dict.fromkeys(("approve", "git", "with_needs"), bool),
-        "rebase": bool,
-        "squash": bool,
-        "branch": str,
-        "message": str,
+        **dict.fromkeys(("approve", "git", "with_needs", "rebase", "squash"), bool),
+        **dict.fromkeys(("branch", "message"), str),
         "despite": list[str],
     }
-    answer = dict.fromkeys(("private", "deny", "always"), bool)
+    options = f"only force {' '.join(commit)}"
     routes = [
         route("start", start),
         route("revision", lambda: workspace.revision() + page_state.revision()),
@@ -65,8 +62,7 @@ def application(workspace: Workspace, prefix: str) -> Starlette:
         route("mark", views.mark, "task key on", on=bool),
         route("tell", on_task("tell"), "task note", "replacing", note=str, replacing=Number),
         action("withdraw-note", withdraw_note, "task number", number=Number),
-        route("allow", views.allow, "task host", " ".join(answer), host=str, **answer),
-        action("commit", views.commit, "task reviewed", f"only force {' '.join(commit)}", **commit),
+        action("commit", on_task("commit"), "task reviewed", options, **commit),
         action("rollback", on_task("rollback"), "task reviewed", "only force"),
         action("undo", on_task("undo"), "task", "step turn only force"),
         action("redo", on_task("redo"), "task", "step turn only force"),

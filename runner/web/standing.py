@@ -7,9 +7,7 @@ from cowtask.runner import LatestRun, Status
 _TIMED_OUT = 124
 
 
-def standing(
-    status: Status, run: LatestRun | None, committed_at: Callable[[], float], *, check_failed: bool
-) -> str:
+def standing(status: Status, run: LatestRun | None, committed_at: Callable[[], float]) -> str:
     """`committed_at` gives the time of the task's newest checkpoint, or 0."""
     if status.activity == "working":
         return "prompting" if run and run.asking else "working"
@@ -20,7 +18,7 @@ def standing(
     ending = _bad_ending(status, run)
     if run and ending and (status.changes or git or committed_at() < (run.ended or run.started)):
         return ending
-    if check_failed:
+    if status.failed_checks:
         return "check-failed"
     if status.verdict != "pass":
         return "held"
@@ -30,7 +28,9 @@ def standing(
         return "diverts"
     only_stays = git and not status.changes and all(line.stays for line in git)
     # Refs that a fetch has moved are nobody's work.
-    if only_stays or any(line.forecast == "left" or (line.stays and line.kind != "ref") for line in git):
+    if only_stays or any(
+        line.forecast == "left" or (line.stays and line.kind != "ref") for line in git
+    ):
         return "stays"
     if not (status.changes or git):
         return "empty"

@@ -7,9 +7,7 @@ from typing import Any
 
 from cowtask.runner import (
     Checkpoint,
-    CommitResult,
     FileChange,
-    HostAnswer,
     StaleReviewError,
     Status,
     Task,
@@ -40,8 +38,6 @@ class PageViews:
     def __init__(self, workspace: Workspace, page_state: PageState) -> None:
         self._workspace, self._page_state = workspace, page_state
         self._shown: dict[str, dict[str, FileChange]] = {}
-        self._failed: dict[str, str] = {}
-        """By task, the digest of the changes on which a check has last failed."""
         self._of_step = lru_cache(maxsize=4)(self._read_step)
 
     def tasks(self) -> dict[str, Any]:
@@ -100,15 +96,7 @@ class PageViews:
         def settled_at() -> float:
             return max((each.time for each in self._checkpoints(task.name)), default=0)
 
-        failed = self._failed.get(task.name) == status.digest
-        return standing(status, task.latest_run(), settled_at, check_failed=failed)
-
-    def commit(self, task: str, **given: Any) -> CommitResult:
-        result = self._workspace.task(task).commit(**given)
-        if result.checks:
-            passed = all(check.passed for check in result.checks)
-            self._failed[task] = "" if passed or result.checkpoint else result.digest
-        return result
+        return standing(status, task.latest_run(), settled_at)
 
     def git_commit(self, task: str, commit: str) -> list[dict[str, Any]]:
         """The files that one of the task's git commits changes."""
@@ -147,18 +135,6 @@ class PageViews:
 
     def _read_step(self, name: str, step: int, revision: str) -> dict[str, FileChange]:
         return {each.path: each for each in self._workspace.task(name).status(step=step).changes}
-
-    def allow(
-        self, task: str, host: str, private: bool = False, deny: bool = False, always: bool = False
-    ) -> HostAnswer:
-        """`private` is what the page showed, which may be the question before the present one."""
-        opened = self._workspace.task(task)
-        if not (deny or private):
-            answered = opened.allow(host, always=always, dry_run=True).answered
-            if any(question.private for question in answered):
-                message = f"{host} is on your own machine or network"
-                raise StaleReviewError(message, hint="read the question again")
-        return opened.allow(host, deny=deny, always=always)
 
     def mark(self, task: str, key: str, on: bool) -> None:
         self.change(task, key)

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { gitRow, needsAndBreaks, notes, section } from "./listings.js";
 import { askToResolve } from "./notes.js";
 import { taskAddress } from "./parts.js";
-import { act, onRemedy, previewed, send } from "./preview.js";
+import { onRemedy, previewed } from "./preview.js";
 import { capital, counted } from "./wording.js";
 
 export { commit } from "./commit.js";
@@ -27,10 +27,7 @@ function amount({ paths, commits, git }) {
 /** What the preview could not yet say. Its notes tell of the same things as "would". */
 function news(result, trial) {
   const said = trial.notes.map((note) => note.replace("would go", "went"));
-  return notes(
-    result.notes.filter((note) => !said.includes(note)),
-    result.paths,
-  );
+  return notes(result.notes.filter((note) => !said.includes(note)));
 }
 
 /** Discard what is `picked`, or everything. `caution` is as for a commit. */
@@ -53,7 +50,7 @@ export function rollback(task, picked, caution) {
       section("Git work that is dropped", trial.git, (line) => gitRow({ ...line, reasons: [] })),
       needsAndBreaks(trial, "discarded"),
       h("p", stays, trial.paths.length > 0 && " The timeline can bring these changes back."),
-      notes(trial.notes, trial.paths),
+      notes(trial.notes),
     ];
     const title = `${verb} ${picked?.summary ?? what(trial)}?`;
     return { title, body, yes: verb, style: "danger", careful: Boolean(caution) };
@@ -76,7 +73,7 @@ export function undoRedoOrBack(action, target) {
       trial.commits > 0 && h("p", `Your branch moves by ${counted(trial.commits, "commit")}.`),
       needsAndBreaks(trial, action === "redo" ? "still undone" : "taken out"),
       h("p", where),
-      notes(trial.notes, trial.paths),
+      notes(trial.notes),
     ],
     yes: verb,
   });
@@ -98,7 +95,7 @@ export function sync(task) {
         h("p", `The task's ${counted(trial.replayed, "commit")} would be replayed on yours.`),
       needsAndBreaks(trial),
       h("p", IN_THE_COPY),
-      notes(trial.notes, trial.paths),
+      notes(trial.notes),
     ],
     yes: "Sync",
   });
@@ -110,20 +107,12 @@ function resolve(fields) {
   const whose = fields.take === "mine" ? "your" : "the task's";
   const describe = (trial) => ({
     title: `Take ${whose} side where the two conflict?`,
-    body: [list(trial.paths), h("p", IN_THE_COPY), notes(trial.notes, trial.paths)],
+    body: [list(trial.paths), h("p", IN_THE_COPY), notes(trial.notes)],
     yes: "Resolve",
   });
   const report = (done) => ({ headline: `Resolved ${counted(done.paths.length, "file")}` });
   return previewed("resolve", fields, describe, report);
 }
-
-/** Answer a task's question about a host, as it was shown. */
-export const answer = (task, asked, { deny = false, always = false }) =>
-  act(async () => {
-    await send("allow", { task, host: asked.target, private: asked.private, deny, always });
-    const whom = always ? "every task" : task;
-    return { headline: `${deny ? "Denied" : "Allowed"} ${asked.target} for ${whom}` };
-  });
 
 export function fork(task, step) {
   const fields = { task: task.task, name: `${task.task}-${step}`, step };

@@ -1,9 +1,10 @@
 // Attempts side by side: how each ended, and a grid of the symbols that they changed.
 
 import { call } from "./api.js";
-import { list, sentence } from "./dialogs.js";
+import { list } from "./dialogs.js";
 import { diff, load } from "./diff.js";
 import { fill, h, prose } from "./dom.js";
+import { needsAndBreaks, notes } from "./listings.js";
 import { badge, button, facts, fileName, lineCounts, remark, sign, taskAddress } from "./parts.js";
 import { previewed } from "./preview.js";
 import { stopButton } from "./runs.js";
@@ -27,16 +28,13 @@ const diffs = (files) =>
 
 function take(symbol, source, task) {
   const what = subjectOf(symbol);
-  const describe = ({ paths, files, notes, unmet_needs }) => {
-    if (!paths.length)
+  const describe = (trial) => {
+    if (!trial.paths.length)
       return { title: "Nothing to take", body: h("p", `${task} has this already.`) };
     const body = [
-      h("div.excerpt", { tabindex: 0 }, diffs(files)),
-      unmet_needs.length > 0 && [
-        h("p", "It may not work on its own:"),
-        list(unmet_needs.map((need) => [need.selector, h("span.dim", " needs "), need.needs])),
-      ],
-      notes.map(sentence),
+      h("div.excerpt", { tabindex: 0 }, diffs(trial.files)),
+      needsAndBreaks(trial, "not taken"),
+      notes(trial.notes),
       h("p", `This changes the copy of ${task}, as a step that its timeline can undo.`),
     ];
     return { title: `Take ${what} from ${source} into ${task}?`, body, yes: "Take" };
@@ -50,6 +48,7 @@ function checkAgain(names) {
     title: `Check ${counted(tasks.length, "task")} again?`,
     body: [list(checks), h("p", `They run on throwaway copies of ${some(tasks)}.`)],
     yes: "Run checks",
+    working: "Running the checks…",
   });
   const report = ({ passed }) => ({ headline: `${some(passed) || "None"} passed` });
   return previewed("check", { names }, describe, report);

@@ -69,7 +69,7 @@ export class Checkpoints {
         this.#changes.set(checkpoint, await call("checkpoint", { checkpoint }));
         draw();
       } catch (error) {
-        fill(element, remark(`${capital(error.message)}.`));
+        fill(element, remark(error.message));
       }
     });
   }

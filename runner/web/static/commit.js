@@ -1,6 +1,6 @@
 // The commit dialog: what would go where, the ways to land it, approvals and checks.
 
-import { sentence } from "./dialogs.js";
+import { message } from "./dialogs.js";
 import { h, prose } from "./dom.js";
 import { changeRow, gitRow, needsAndBreaks, notes, section, subjects } from "./listings.js";
 import { previewed } from "./preview.js";
@@ -22,6 +22,16 @@ const arrives = (line) => line.result === "applied" || Boolean(line.diverted_to)
 const asks = (each) => each.verdict === "ask";
 const failedChecks = ({ checks }, { despite }) =>
   checks.filter((check) => !check.passed && !despite.includes(check.command));
+
+/** A branch takes the files as commits, so they are in no list of the workspace's changes. */
+function filesOf(task, { applied, landing }) {
+  if (landing?.way !== "branch") return applied;
+  const known = new Map(task.changes.map((change) => [change.path, change]));
+  return landing.paths.map((path) => known.get(path) ?? { path, symbols: [], reasons: [] });
+}
+
+const asksApproval = (task, trial) =>
+  [...filesOf(task, trial), ...gitLines(trial, arrives)].some(asks);
 
 /**
  * Commit what is `picked`, or everything. `caution` is a sentence for one who may have meant less.
@@ -58,6 +68,7 @@ class Options {
     needs: h("label", this.#needs, "Also take what the selection needs"),
   };
   #proposed = "";
+  #way;
   #task;
   #change;
 
@@ -77,12 +88,14 @@ class Options {
       Object.values(this.#rows),
     );
     this.#branch.oninput = () => this.#branch.value && change({ branch: this.#branch.value });
-    this.#message.oninput = () => change({ message: this.#ownMessage });
+    // The way may have been the choice of the settings, and a message needs it spelled out.
+    this.#message.oninput = () => this.#choose(this.#way);
     this.#approve.onchange = () => change({ approve: this.#approve.checked });
     this.#needs.onchange = () => change({ with_needs: this.#needs.checked });
   }
 
   #choose(way) {
+    this.#way = way;
     this.#change({
       rebase: way === "rebase",
       squash: way === "squash",
@@ -100,24 +113,23 @@ class Options {
 
   update(fields, trial) {
     // The setting `rebase` can choose a way too.
-    const way = trial?.landing?.way ?? wayOf(fields);
+    const way = (this.#way = trial?.landing?.way ?? wayOf(fields));
     for (const [name, radio] of this.#ways) radio.checked = name === way;
     this.#rows.about.textContent = WAYS[way][1];
     if (document.activeElement !== this.#branch) this.#branch.value = fields.branch ?? "";
-    const message = trial?.landing?.message;
-    if (document.activeElement !== this.#message && (trial || fields.message)) {
-      if (!fields.message) this.#proposed = message?.trimEnd() ?? "";
-      this.#message.value = fields.message ?? this.#proposed;
+    // What the user has typed stays, also over a way that takes no message.
+    const proposed = trial?.landing?.message?.trimEnd() ?? "";
+    if (trial && !this.#ownMessage && document.activeElement !== this.#message) {
+      this.#message.value = this.#proposed = proposed;
     }
     this.#message.placeholder =
-      this.#proposed || "With a message, what the task has not committed becomes a last commit.";
+      proposed || "With a message, what the task has not committed becomes a last commit.";
     this.#approve.checked = fields.approve;
     this.#needs.checked = Boolean(fields.with_needs);
-    const asked = trial
-      ? [...trial.applied, ...gitLines(trial, arrives)].some(asks)
-      : [...this.#task.changes, ...this.#task.git].some(asks);
+    const { changes, git } = this.#task;
+    const asked = trial ? asksApproval(this.#task, trial) : [...changes, ...git].some(asks);
     const shown = {
-      about: this.#ways.size > 0,
+      about: trial && this.#ways.size > 0,
       branch: way === "branch",
       message: trial?.landing || fields.message,
       approve: asked || !fields.approve,
@@ -129,14 +141,10 @@ class Options {
 }
 
 function describe({ task, picked, caution, failed }, trial, fields) {
-  const { applied, landing } = trial;
+  const { landing } = trial;
   const [own, ...others] = gitLines(trial, arrives);
   const brought = landing ? others : [own, ...others].filter(Boolean);
-  // A branch takes the files as commits, so they are in no list of the workspace's changes.
-  const known = new Map(task.changes.map((change) => [change.path, change]));
-  const row = (path) => known.get(path) ?? { path, symbols: [], reasons: [] };
-  const files = landing?.way === "branch" ? landing.paths.map(row) : applied;
-  const asked = [...files, ...gitLines(trial, arrives)].some(asks);
+  const files = filesOf(task, trial);
   const anything = files.length > 0 || own;
   const diverted = brought.filter((line) => line.diverted_to);
   const lead = [
@@ -170,7 +178,7 @@ function describe({ task, picked, caution, failed }, trial, fields) {
     staying(trial),
     needsAndBreaks(trial, "stays in the copy"),
     trial.merged.length > 0 && h("p", `To be merged with your edits: ${some(trial.merged)}.`),
-    notes(ownNotes(trial), pathsOf(trial)),
+    notes(ownNotes(trial)),
     anything &&
       task.checks.length > 0 &&
       section(
@@ -181,10 +189,11 @@ function describe({ task, picked, caution, failed }, trial, fields) {
       ),
   ];
   if (!anything) return { title: "Nothing would be committed", lead, body };
-  const verb = asked ? "Approve and commit" : "Commit";
-  const isAll = files.length > 1 && files.length === task.changes.length;
-  const what = picked
-    ? picked.summary
+  const verb = asksApproval(task, trial) ? "Approve and commit" : "Commit";
+  const isAll = !picked && files.length > 1 && files.length === task.changes.length;
+  const isAsTicked = picked && !trial.held.length;
+  const what = isAsTicked
+    ? picked.summary + (trial.also_taken.length ? " and what that needs" : "")
     : files.length
       ? `${isAll ? "all " : ""}${counted(files.length, "change")}`
       : "the git work";
@@ -219,8 +228,10 @@ function staying(result) {
 const checkOutput = ({ command, timed_out, exit_code, output }) =>
   h(
     "section.check",
-    sentence(
-      `the check \`${command}\` ${timed_out ? "timed out" : `failed with code ${exit_code}`}`,
+    h(
+      "p",
+      ["The check ", h("code", command)],
+      timed_out ? " timed out." : ` failed with code ${exit_code}.`,
     ),
     output && h("pre", { tabindex: 0 }, prose(output)),
   );
@@ -228,8 +239,6 @@ const checkOutput = ({ command, timed_out, exit_code, output }) =>
 /** The dialog says in its own words that the branch was switched, and that checks will run. */
 const ownNotes = ({ notes, begun_on }) =>
   notes.slice(begun_on ? 1 : 0).filter((note) => !/^\S+ checks? would run first/.test(note));
-
-const pathsOf = ({ applied }) => applied.map((change) => change.path);
 
 function report(scene, result, fields) {
   const { applied, landing, checkpoint } = result;
@@ -256,6 +265,6 @@ function report(scene, result, fields) {
   // The preview has said the rest.
   const details = brought
     .filter((line) => line.diverted_to)
-    .map((line) => sentence(`git ${line.name}: ${line.note}`));
+    .map((line) => message(`git ${line.name}: ${line.note}`));
   return { headline: done + (checkpoint ? ` · checkpoint ${checkpoint}` : ""), details };
 }

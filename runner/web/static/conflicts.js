@@ -7,7 +7,7 @@ import { arrange, fill, h, keeper, visible } from "./dom.js";
 import { button, empty, fileName, taskAddress } from "./parts.js";
 import { previewed } from "./preview.js";
 import { whenNear } from "./viewport.js";
-import { capital, counted } from "./wording.js";
+import { counted } from "./wording.js";
 
 const SIDES = { mine: "Mine", task: "The task's" };
 const ONLY_THE_COPY =
@@ -15,8 +15,13 @@ const ONLY_THE_COPY =
 
 export const inConflict = (task) => task.changes.filter((change) => change.conflicts.length > 0);
 
-// What was chosen and typed outlasts a change to another part of the file, and a visit elsewhere.
-const drafts = new Map();
+// What was chosen and typed outlasts a change to another part of the file, a visit elsewhere,
+// and a reload.
+const drafts = new Map(JSON.parse(sessionStorage.getItem("drafts")));
+addEventListener("pagehide", () => {
+  const begun = [...drafts].filter(([, hunks]) => hunks.some((each) => each.side || each.typed));
+  sessionStorage.setItem("drafts", JSON.stringify(begun));
+});
 let groups = 0;
 
 /** A hunk that has changed needs a new choice, but what was typed in its place is still there. */
@@ -153,7 +158,7 @@ function card([task, change]) {
   return h(
     "section.conflict-file.card",
     { "aria-label": change.path },
-    h("header", h("h2", fileName(change)), h("span.dim", capital(change.conflicts.join("; ")))),
+    h("header", h("h2", fileName(change)), h("span.dim", change.conflicts.join("; "))),
     whenNear(body, 200, read),
   );
 }

@@ -1,7 +1,7 @@
 // Questions and messages.
 
 import { arrange, fill, h } from "./dom.js";
-import { capital, number } from "./wording.js";
+import { number } from "./wording.js";
 
 const LISTED = 200;
 // What the page calls the options that messages name.
@@ -12,13 +12,13 @@ const OPTIONS = {
   "-m TEXT": "a message",
   "--no-git": "this commit",
 };
-let timer;
+let timer, inFront;
 
 export function toast(text, { sticky = false } = {}) {
-  const message = text && h("p", text);
-  fill(document.getElementById("toast"), message);
+  const line = text && h("p", text);
+  fill(document.getElementById("toast"), line);
   clearTimeout(timer);
-  if (message && !sticky) timer = setTimeout(() => (message.hidden = true), 6000);
+  if (line && !sticky) timer = setTimeout(() => (line.hidden = true), 6000);
 }
 
 /**
@@ -83,6 +83,14 @@ export class Dialog {
       this.#footer,
     ];
     arrange(this.#form, parts.filter(Boolean));
+    this.#appear(careful, yes);
+  }
+
+  /** It waits for a dialog that is open, so that it cannot take a press that was aimed at that. */
+  async #appear(careful, yes) {
+    while (inFront && inFront !== this && !inFront.isOver) await inFront.answer;
+    if (this.isOver) return;
+    inFront = this;
     const isNew = !this.#element.open;
     if (isNew) document.body.appendChild(this.#element).showModal();
     if (!isNew && this.#element.contains(document.activeElement)) return;
@@ -113,7 +121,7 @@ export class Dialog {
     try {
       if (await this.#submit()) this.close(true);
     } catch (error) {
-      fill(this.#problem, capital(error.message, error.paths), error.hint && `: ${error.hint}`);
+      fill(this.#problem, error.message, error.hint && `: ${error.hint}`);
     }
     this.#agree.disabled = this.#cancel.disabled = false;
   }
@@ -151,9 +159,7 @@ export const quoting = (text) =>
       at % 2 ? (Object.hasOwn(OPTIONS, part) ? OPTIONS[part] : h("code", part)) : part,
     );
 
-/** `paths` are names that the text may begin with, which keep their spelling. */
-export const sentence = (text, paths) =>
-  h("p", quoting(`${capital(text, Array.isArray(paths) ? paths : [])}.`));
+export const message = (text) => h("p", quoting(text));
 
 export const titleOf = (error) =>
   ({ conflict: "In conflict", stale: "The changes have moved on", busy: "Still at work" })[
@@ -161,5 +167,5 @@ export const titleOf = (error) =>
   ] ?? "That did not work";
 
 export function showError(error) {
-  ask(titleOf(error), [sentence(error.message, error.paths), error.advice?.map(sentence)]);
+  ask(titleOf(error), [error.message, ...(error.advice ?? [])].map(message));
 }

@@ -3,7 +3,6 @@
 import { fill, h, visible } from "./dom.js";
 import { now, whenNear } from "./viewport.js";
 import { remark } from "./parts.js";
-import { capital } from "./wording.js";
 
 const ROWS_AT_ONCE = 150;
 const ROW_HEIGHT = 20;
@@ -120,7 +119,7 @@ export async function load(place, answer, draw = diff) {
     fill(place, draw(await answer));
     return true;
   } catch (error) {
-    fill(place, remark(`${capital(error.message, error.paths)}.`));
+    fill(place, remark(error.message));
     return false;
   }
 }

@@ -105,6 +105,7 @@ function card(slot, change, review) {
 function warnings(change) {
   const { kind, old_kind, mode, old_mode } = change;
   const colour = { ask: "amber", deny: "red" }[change.verdict];
+  const why = change.conflicts.join("; ");
   const plain = [
     kind && old_kind && kind !== old_kind && `was a ${old_kind}`,
     kind === old_kind && mode !== old_mode && `mode ${old_mode.toString(8)} → ${mode.toString(8)}`,
@@ -121,7 +122,8 @@ function warnings(change) {
         `p.warning.${colour}`,
         `Policy ${colour === "red" ? "denies this" : "asks"}: ${change.reasons.join("; ")}`,
       ),
-    change.conflicts.length > 0 && h("p.warning.red", capital(change.conflicts.join("; "))),
+    change.conflicts.length > 0 &&
+      h("p.warning.red", change.clashes ? `In conflict: ${why}` : "Conflict markers remain"),
     plain.length > 0 && h("p.warning", facts(...plain)),
   ];
 }

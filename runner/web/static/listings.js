@@ -1,6 +1,6 @@
 // The rows by which a preview names changes, git work and what they would break.
 
-import { list, quoting, sentence } from "./dialogs.js";
+import { list, message, quoting } from "./dialogs.js";
 import { h } from "./dom.js";
 import { fileName, lineCounts, sign } from "./parts.js";
 import { some } from "./wording.js";
@@ -51,4 +51,4 @@ export const needsAndBreaks = ({ unmet_needs = [], breaks = [] }, fate) => [
   ]),
 ];
 
-export const notes = (texts, paths) => texts.map((text) => sentence(text, paths));
+export const notes = (texts) => texts.map((text) => message(`Note: ${text}.`));

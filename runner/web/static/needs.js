@@ -43,7 +43,7 @@ export class Needs {
       const part = change.symbols.some((each) => each.name === symbol && !each.frame);
       // The frame of a new file comes with any of its symbols.
       if (!part && symbol === "" && unmet.some((each) => each.path === path && each.symbol)) continue;
-      const moves = symbol === null && change.origin && headerOf(change);
+      const moves = symbol === null && change.origin && change.symbols.length && headerOf(change);
       const [kind, label] = part
         ? ["symbol", `${symbolName(symbol)} in ${path}`]
         : moves

@@ -6,7 +6,7 @@ import { h, prose } from "./dom.js";
 import { refresh } from "./live.js";
 import { button, command } from "./parts.js";
 import { previewed } from "./preview.js";
-import { capital, counted } from "./wording.js";
+import { counted } from "./wording.js";
 
 // Agents shorten a long message from a hook, so a note's length is limited.
 const LONGEST_NOTE = 7000;
@@ -79,7 +79,7 @@ function edit(task, number, text) {
   const fields = { opening: () => opening, text: text.slice(opening.length), replacing: number };
   return write(task, "Edit the note", {
     ...fields,
-    above: opening && h("p.dim", capital(opening)),
+    above: opening && h("p.dim", opening),
   });
 }
 
@@ -107,7 +107,7 @@ export function queuedNotes(task) {
     ];
     return h(
       "li",
-      prose(capital(text)),
+      prose(text),
       buttons.map((each) => ["  ", each]),
     );
   };
@@ -117,7 +117,7 @@ export function queuedNotes(task) {
     h("summary", { "data-focus": "notes" }, `${counted(count, "note")} ${whose}`),
     h(
       "ul",
-      news.map((text) => h("li", prose(capital(text)))),
+      news.map((text) => h("li", prose(text))),
       task.own_notes.map(row),
     ),
     delivery(task),

@@ -1,8 +1,8 @@
 // Small elements that several views share.
 
 import { h, prose } from "./dom.js";
-import { showError, toast } from "./dialogs.js";
-import { capital, number } from "./wording.js";
+import { message, showError, toast } from "./dialogs.js";
+import { number } from "./wording.js";
 
 const SIGNS = { created: "+", modified: "~", deleted: "−", moved: "»", renamed: "»" };
 const STANDINGS = {
@@ -71,8 +71,11 @@ export function fileName({ path, origin, kind, old_kind }) {
   return h("span.path", h("span.dim", before), path.slice(cut) + slash);
 }
 
-/** With `why`, it is disabled, yet can be focused and pressed to hear the reason. */
-export function button(label, run, { why, style, hint, name, focus = name ?? label } = {}) {
+/**
+ * With `why`, it is disabled, yet can be focused and pressed to hear the reason. With `once`, the
+ * second half of a double click does nothing, since it may be meant for an earlier button.
+ */
+export function button(label, run, { why, once, style, hint, name, focus = name ?? label } = {}) {
   const attributes = {
     type: "button",
     class: style,
@@ -80,7 +83,10 @@ export function button(label, run, { why, style, hint, name, focus = name ?? lab
     "aria-label": name,
     "aria-disabled": why ? "true" : null,
     "data-focus": focus,
-    onclick: () => (why ? toast(why) : run()),
+    onclick: ({ detail }) => {
+      if (why) toast(why);
+      else if (!once || detail < 2) run();
+    },
   };
   return h("button", attributes, label);
 }
@@ -88,7 +94,11 @@ export function button(label, run, { why, style, hint, name, focus = name ?? lab
 export const empty = (title, ...text) => h("div.empty-state", h("h2", title), h("p", text));
 
 export const trouble = (error) =>
-  h("div.empty-state", h("h1", capital(error.message)), h("p", error.hint));
+  h(
+    "div.empty-state",
+    h("h1", "This cannot be shown"),
+    [error.message, error.hint].filter(Boolean).map(message),
+  );
 
 const unfolded = new Set();
 

@@ -1,7 +1,7 @@
 // The way of every action: the server's dry run is shown, and the action is bound to it.
 
 import { call } from "./api.js";
-import { ask, Dialog, sentence, showError, titleOf, toast } from "./dialogs.js";
+import { ask, Dialog, message, showError, titleOf, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { refresh } from "./live.js";
 import { button, command } from "./parts.js";
@@ -11,7 +11,10 @@ const OPEN_TURN =
   "The agent is in the middle of a turn, so its work may be half done. Go on only if it was interrupted.";
 const TRY_AGAIN = { label: "Try again", action: "again", fields: {} };
 
-let running = false;
+// These change no file, so they neither wait for other actions nor keep those waiting.
+const APART = ["allow", "allow-always", "check", "stop"];
+
+const running = new Set();
 let pagesLeft = 0;
 let carryOut;
 addEventListener("hashchange", () => (pagesLeft += 1));
@@ -25,9 +28,12 @@ export const onRemedy = (handler) => (carryOut = handler);
  * the `next` action. A press meanwhile is refused, not queued: it was aimed at a page that is
  * about to change.
  */
-export async function act(work) {
-  if (running) return toast("Still working. Try again when this is done.", { sticky: true });
-  running = true;
+export async function act(name, work) {
+  const kind = APART.includes(name) ? name : "files";
+  if (running.has(kind)) {
+    return toast("Still working. Try again when this is done.", { sticky: true });
+  }
+  running.add(kind);
   const begun = pagesLeft;
   let outcome, failure;
   try {
@@ -36,7 +42,7 @@ export async function act(work) {
     failure = error;
   }
   if (outcome || failure) await refresh();
-  running = false;
+  running.delete(kind);
   toast(outcome?.headline);
   if (failure) showError(failure);
   else if (outcome?.next && begun === pagesLeft)
@@ -63,7 +69,7 @@ const given = (fields) =>
  *   the fields that they alter, which makes a new preview.
  */
 export const previewed = (name, fields, describe, report, controls) =>
-  act(async () => {
+  act(name, async () => {
     const begun = pagesLeft;
     const preview = new Preview(name, fields, describe, controls);
     for (let refusal; await preview.confirm(refusal);) {
@@ -156,10 +162,10 @@ class Preview {
         this.#dialog.close(false);
       });
     // What only a terminal can do is offered for copying.
-    const advise = (text) => [sentence(text), text.match(/(?<=`)task [^`]+(?=`)/g)?.map(command)];
+    const advise = (text) => [message(text), text.match(/(?<=`)task [^`]+(?=`)/g)?.map(command)];
     const remedies = error.remedies?.length ? error.remedies : [TRY_AGAIN];
     this.#dialog.show(titleOf(error), [
-      sentence(error.message, error.paths),
+      message(error.message),
       error.advice?.map(advise),
       h("div.remedies", remedies.map(offer)),
     ]);

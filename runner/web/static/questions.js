@@ -1,11 +1,17 @@
 // The hosts that a task waits to reach, each with the buttons that answer it.
 
-import { answer } from "./actions.js";
 import { h } from "./dom.js";
 import { button } from "./parts.js";
-import { previewed } from "./preview.js";
+import { act, previewed, send } from "./preview.js";
 
 const PRIVATE = "This host is on your own machine or network.";
+
+/** The server refuses a private address that was not shown as one. */
+const answer = (task, asked, { deny = false }) =>
+  act("allow", async () => {
+    await send("allow", { task, host: asked.target, private: asked.private, deny });
+    return { headline: `${deny ? "Denied" : "Allowed"} ${asked.target} for ${task}` };
+  });
 
 /** An answer for every task reaches beyond this page, so it asks first. */
 function answerAlways(task, { target }, { deny = false }) {
@@ -27,6 +33,7 @@ function question(task, asked, named) {
   const choice = (label, fields, style) =>
     button(label, () => (fields.always ? answerAlways : answer)(task, asked, fields), {
       style,
+      once: true,
       name: `${label} ${asked.target}`,
       // A question about a private address must not inherit the focus of the one before it.
       focus: `${label} ${task} ${asked.target} ${asked.private}`,

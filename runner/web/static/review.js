@@ -11,7 +11,7 @@ import { readingsDone } from "./live.js";
 import { Needs } from "./needs.js";
 import { keepPlaceOf } from "./place.js";
 import { hold, scrollAndHold } from "./viewport.js";
-import { asking, whyNoCommit } from "./availability.js";
+import { asking } from "./availability.js";
 import { button, empty } from "./parts.js";
 import { prefer, preferences } from "./preferences.js";
 import { Selection } from "./selection.js";
@@ -286,10 +286,7 @@ export class Review {
     );
     fill(
       this.#actions,
-      button(`${verb} selected`, () => commit(task, picked), {
-        style: "primary",
-        why: whyNoCommit(task, picked.changes),
-      }),
+      button(`${verb} selected`, () => commit(task, picked), { style: "primary" }),
       button("Discard selected", () => rollback(task, picked)),
       button("Select none", () => selection.setAll(task.changes, false), { style: "quiet" }),
     );

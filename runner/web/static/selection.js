@@ -145,22 +145,22 @@ export class Selection {
       const { key, path, origin, symbols } = change;
       const tick = this.#ticks.get(key);
       if (!tick) continue;
-      const add = (noun, name, part) => {
-        // A file may be named like a selector, but none lies under another file.
-        const end = alike.some((each) => each.startsWith(`${path}::`)) ? "/::" : "::";
-        selectors.push(noun === "file" ? path : path + end + part);
+      // A file may be named like a selector, but none lies under another file.
+      const start = path + (alike.some((each) => each.startsWith(`${path}::`)) ? "/::" : "::");
+      const add = (noun, name, selector) => {
+        selectors.push(selector);
         names.push(noun === "file" ? path : `${path}: ${name}`);
         counts[noun] += 1;
       };
       changes.push({ ...change, partly: tick !== WHOLE });
-      if (tick === WHOLE) add("file");
-      if (tick.header) add(origin ? "move" : "mode", headerOf(change), "#0");
+      if (tick === WHOLE) add("file", "", path);
+      if (tick.header) add(origin ? "move" : "mode", headerOf(change), `${start}#0`);
       if (tick.kind === "hunk") {
-        for (const at of tick.parts) add("hunk", `hunk ${at}`, origin ? `#=${at}` : `#${at}`);
+        for (const at of tick.parts) add("hunk", `hunk ${at}`, `${start}#${origin ? "=" : ""}${at}`);
       } else if (tick.kind === "symbol") {
         const ticked = new Set(tick.parts);
         for (const { name, selector } of symbols.filter((each) => ticked.has(each.name))) {
-          add("symbol", symbolName(name), selector.slice(`${path}::`.length));
+          add("symbol", symbolName(name), selector);
         }
       }
     }

@@ -70,7 +70,7 @@ export class TaskPage {
       this.#title(),
       questions([this.task]),
       this.#banners(),
-      this.task.standing in ENDINGS && this.task.resume && command(this.task.resume),
+      this.#resume(),
       this.#lastReply(),
       queuedNotes(this.task),
       this.#nav(),
@@ -170,6 +170,12 @@ export class TaskPage {
           task.standing === "stopped" ? "amber" : "red",
           `The last run ${ENDINGS[task.standing](task)}, so its work may be half done.`,
         ),
+      ...task.failed_checks.map((check) =>
+        banner("red", [
+          ["The check ", h("code", check), " failed on these changes. "],
+          "A commit runs it again, and shows its output.",
+        ]),
+      ),
       conflicts > 0 &&
         banner("red", `${counted(conflicts, "change")} in conflict with your workspace.`, [
           resolve,
@@ -194,6 +200,12 @@ export class TaskPage {
         ]),
     ];
     return shown.some(Boolean) && h("div.banners", shown);
+  }
+
+  #resume() {
+    const { standing, resume } = this.task;
+    if (!(standing in ENDINGS && resume)) return null;
+    return h("div", h("p.dim", "To go on with it:"), command(resume));
   }
 
   #lastReply() {

@@ -4,18 +4,8 @@ export const number = (value) => value.toLocaleString("en");
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-// A message may begin with the name of a file, which must keep its case. A name has more than
-// letters, or is what a verb or a colon follows.
-const WORD = /^[a-z]+[,.;?]?(\s|$)/;
-const SUBJECT =
-  /^\S+ (?:is|was|are|were|has|had|does|would|will|cannot|could|changed|stays|holds|lies|names|needs|leads|no longer|already)\b/;
-const PRONOUN = /^(it|this|that|these|there|they|you|nothing|what) /;
-
-export function capital(text, paths = []) {
-  if (paths?.some((path) => text.startsWith(`${path} `))) return text;
-  if (!WORD.test(text) || (SUBJECT.test(text) && !PRONOUN.test(text))) return text;
-  return text.charAt(0).toUpperCase() + text.slice(1);
-}
+/** Only for the page's own words. The server's may begin with a name, and are shown as they are. */
+export const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1);
 
 export function some(names, most = 8) {
   const more = names.length > most ? ` and ${number(names.length - most)} more` : "";

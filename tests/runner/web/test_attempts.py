@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from support.pages import press
+
 pytestmark = pytest.mark.slow
 
 CODE = "def f():\n    return 0\n\n\ndef g():\n    return 0\n"
@@ -84,5 +86,28 @@ def test_attempts_that_run_or_wait_their_turn_are_shown_and_stopped(project, ser
         page.get_by_role("dialog").get_by_role("button", name="Stop").click()
         expect(page.get_by_role("status")).to_have_text("Stopped 2 attempts")
         expect(page.locator("thead .badge")).to_have_text(["stopped", "skipped"])
+    finally:
+        project.cli("stop", "fix")
+
+
+def test_checks_that_run_again_keep_nothing_waiting_and_can_be_stopped(project, run, serve, page):
+    check = "if test -e slow; then sleep 300; fi"
+    project.cli("try", "fix", "-n", "2", "--check", check, "--", "touch", "a")
+    run("touch slow", name="fix-1")
+    run("touch b", name="other")
+    address, dialog = serve(), page.get_by_role("dialog")
+    try:
+        page.goto(f"{address}#/compare/fix")
+        press(page, "Check again")
+        press(dialog, "Run checks")
+        expect(page.locator("thead .badge")).to_have_text(["checking", "passed"])
+        page.goto(f"{address}#/tasks/other")
+        press(page, "Commit all")
+        press(dialog, "Commit")
+        expect(page.get_by_role("status")).to_contain_text("Committed 1 change")
+        page.go_back()
+        press(page, "Stop the attempts")
+        press(dialog, "Stop")
+        expect(page.locator("thead .badge")).to_have_text(["stale", "passed"])
     finally:
         project.cli("stop", "fix")

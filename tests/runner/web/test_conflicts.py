@@ -79,6 +79,8 @@ def test_each_hunk_gets_its_own_choice_and_the_rest_is_merged(project, run, serv
     hunks.nth(2).get_by_label("Edited").check()
     expect(page.get_by_label("Text of hunk 3")).to_have_value("mine\n<b>task</b>\n")
     page.get_by_label("Text of hunk 3").fill("both")
+    page.reload()
+    expect(page.get_by_label("Text of hunk 3")).to_have_value("both")
     page.get_by_role("button", name="Resolve a.txt").click()
     dialog = page.get_by_role("dialog")
     expect(dialog.locator("ins")).to_have_text(["<b>task</b>", "both", "only task"])

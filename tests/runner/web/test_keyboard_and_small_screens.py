@@ -124,14 +124,9 @@ def test_a_reload_keeps_the_place(files, page):
     expect(file(page, "a.py").locator(".toggle")).to_have_attribute("aria-expanded", "false")
 
 
-def test_text_is_readable_and_names_keep_their_case(files, page):
+def test_text_is_readable(files, page):
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
         assert {
             pair: ratio for pair, ratio in page.evaluate(CONTRASTS).items() if ratio < 4.5
         } == {}
-
-    names = ["cart.py would not parse", "docs/a is gone", "run was a hard link", "run: denied"]
-    words = ["the server does not answer", "there is no conflict", "conflict markers remain"]
-    capital = "all => import('./wording.js').then(({ capital }) => all.map(one => capital(one)))"
-    assert page.evaluate(capital, names + words) == names + [each.capitalize() for each in words]

@@ -1,5 +1,6 @@
 """An action does what its preview showed, or nothing."""
 
+import os
 import subprocess
 
 import pytest
@@ -55,6 +56,11 @@ def test_a_failing_check_alone_is_not_ready_and_has_a_way_on(project, run, serve
     press(dialog, "Commit")
     expect(dialog.locator("pre")).to_have_text("3 tests failed")
     expect(page.locator(".standing")).to_have_text("A check failed")
+    page.goto(serve())
+    expect(page.locator(".standing")).to_have_text("A check failed")
+    expect(page.locator(".banners")).to_contain_text("exit 7 failed on these changes")
+    press(page, "Commit all")
+    press(dialog, "Commit")
     press(dialog, "Commit in spite of it")
     expect(page.locator(".standing")).to_have_text("No changes")
     assert project.read("a.txt") == "a\n"
@@ -276,3 +282,54 @@ def test_a_turn_that_opens_under_the_dialog_needs_a_second_yes(project, run, ser
         press(dialog, "Go ahead anyway")
         press(dialog, "Commit anyway")
         expect(page.get_by_role("status")).to_contain_text("Committed 1 change")
+
+
+@slow
+def test_a_message_goes_with_a_rebase_that_the_settings_chose(project, run, serve, page, dialog):
+    project.configure("rebase = true")
+    project.init_git()
+    run("echo a > a.txt; git add -A; git commit -qm Theirs; echo b > b.txt")
+    project.git("commit", "-qm", "Mine", "--allow-empty")
+    page.goto(serve())
+    press(page, "Commit all")
+    expect(dialog.get_by_label("Rebase")).to_be_checked()
+    dialog.get_by_label("Message").fill("Rest")
+    expect(listed(dialog, "main gains 2 commits")).to_be_visible()
+    dialog.get_by_label("Apply").check()
+    expect(listed(dialog, "Goes to task/default")).to_be_visible()
+    dialog.get_by_label("Rebase").check()
+    expect(listed(dialog, "main gains 2 commits")).to_be_visible()
+    press(dialog, "Commit")
+    expect(page.get_by_role("status")).to_contain_text("Landed 2 commits on main")
+    assert project.git("log", "--format=%s").split() == ["Rest", "Theirs", "Mine", "start"]
+
+
+@slow
+def test_the_question_counts_what_goes_and_not_what_is_ticked(project, run, serve, page, dialog):
+    project.configure('[[rules]]\npath = "locked.txt"\nverdict = "deny"')
+    run(
+        "echo x > locked.txt; echo 'def f(): pass' > lib.py;"
+        "printf 'from lib import f\\nf()\\n' > main.py"
+    )
+    page.goto(serve())
+    page.get_by_label("Select main.py", exact=True).check()
+    press(page, "Commit selected")
+    dialog.get_by_label("Also take what the selection needs").check()
+    expect(dialog).to_have_accessible_name("Commit 1 file and what that needs?")
+    press(dialog, "Cancel")
+    page.get_by_label("Select locked.txt", exact=True).check()
+    press(page, "Commit selected")
+    expect(dialog).to_have_accessible_name("Commit 1 change?")
+    press(dialog, "Commit")
+    expect(page.get_by_role("status")).to_contain_text("Committed 1 change")
+    assert list(project.snapshot()) == ["main.py"]
+
+
+@slow
+def test_a_message_that_begins_with_a_name_keeps_its_case(project, run, serve, page, dialog):
+    project.write({"the notes": "old\n"})
+    os.link(project.root / "the notes", project.root / "twin")
+    run("rm 'the notes'; echo new > 'the notes'")
+    page.goto(serve())
+    press(page, "Commit all")
+    expect(dialog).to_contain_text("the notes was a hard link")

@@ -39,6 +39,8 @@ def test_a_question_appears_by_itself_and_its_buttons_answer(project, serve, pag
             page.get_by_role("button", name=f"Deny {hosts[0]}", exact=True).click()
             expect(question).to_contain_text(hosts[1])
             expect(page.get_by_text(f"Denied {hosts[0]} for default")).to_be_visible()
+            # The second half of a double click lands on the next question, and must not answer it.
+            page.get_by_role("button", name="Deny two").last.dispatch_event("click", {"detail": 2})
             page.get_by_role("button", name=f"Allow {hosts[1]}", exact=True).click()
             expect(page.locator(".standing")).to_have_text("Ready")
             expect(question).to_have_count(0)

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -97,3 +98,15 @@ def test_a_reading_that_failed_is_tried_again(run, serve, page):
     page.route("**/api/task", lambda route: route.abort(), times=1)
     page.goto(serve())
     expect(page.locator("ins")).to_have_text("a")
+
+
+@pytest.mark.slow
+def test_a_dialog_waits_for_the_one_that_is_open(run, serve, page):
+    run("echo a > a.txt")
+    page.goto(serve())
+    with held(page, "commit", page.get_by_role("button", name="Commit all").click):
+        page.get_by_role("button", name="Ask for changes").click()
+    expect(page.get_by_role("status")).to_be_empty()
+    expect(page.locator("dialog h2")).to_have_text(["Ask for changes"])
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog h2")).to_have_text(["Commit 1 change?"])

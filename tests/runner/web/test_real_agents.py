@@ -15,7 +15,7 @@ from support.terminals import terminals
 pytestmark = [pytest.mark.timeout(1200), pytest.mark.slow]
 
 CART = "def total():\n    return 1\n"
-HOOKED = ["claude", "codex", pytest.param("gemini", marks=slow), pytest.param("opencode", marks=slow)]
+HOOKED = ["claude", "codex", *(pytest.param(name, marks=slow) for name in ("gemini", "opencode"))]
 
 
 @pytest.fixture
