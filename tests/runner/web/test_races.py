@@ -54,7 +54,7 @@ def test_a_key_acts_or_says_why_not(run, serve, page):
     page.keyboard.press("Escape")
 
     page.evaluate("location.hash = '#/'")
-    with held(page, "task", page.get_by_role("link", name="started").click):
+    with held(page, "task", page.locator(".board h3 a").click):
         page.keyboard.press("e")
         expect(status).to_have_text("The task is not loaded yet.")
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from support.project import TASK
@@ -166,6 +167,7 @@ def test_a_file_opens_whole_in_either_layout_and_takes_a_note(project, run, serv
     assert project.task().queued_notes() == (note,)
 
 
+@pytest.mark.slow
 def test_5000_files_and_a_long_diff_are_drawn_only_where_they_are_seen(run, serve, page):
     run("mkdir many; seq 5000 | split -l 1 -a 4 -d - many/; seq 20000 > long.txt")
     asked = []

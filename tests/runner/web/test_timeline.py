@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -56,6 +57,7 @@ def test_checkpoints_outlive_their_task_and_are_verified(project, run, serve, pa
     expect(page.get_by_text("The history does not verify")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_sync_is_undone_as_a_whole(project, run, serve, page):
     run("echo a > a.txt")
     project.write({"b.txt": "b\n", "c.txt": "c\n"})
@@ -68,6 +70,7 @@ def test_a_sync_is_undone_as_a_whole(project, run, serve, page):
     assert project.changes() == {"a.txt": "created"}
 
 
+@pytest.mark.slow
 def test_a_turn_that_going_back_took_away_is_not_offered_for_undo(project, run, serve, page):
     run("echo one > a.txt")
     run("echo two > a.txt")
