@@ -7,12 +7,12 @@ import { gitRow, needsAndBreaks, notes, section } from "./listings.js";
 import { askToResolve } from "./notes.js";
 import { taskAddress } from "./parts.js";
 import { onRemedy, previewed } from "./preview.js";
-import { capital, counted } from "./wording.js";
+import { capital, counted, some } from "./wording.js";
 
 export { commit } from "./commit.js";
 
 const PAST = { undo: "Undid", redo: "Redid", back: "Went back to" };
-const IN_THE_COPY = "This changes the task's copy. Your workspace stays as it is.";
+export const IN_THE_COPY = "This changes the task's copy. Your workspace stays as it is.";
 
 /** Such as "2 changes and 1 commit". */
 function amount({ paths, commits, git }) {
@@ -103,15 +103,23 @@ export function sync(task) {
   return previewed("sync", { task: task.task, markers: true }, describe, report);
 }
 
-function resolve(fields) {
-  const whose = fields.take === "mine" ? "your" : "the task's";
+/** Settle the conflicts of these paths for one side, which is "mine" or "task". */
+export function resolve({ task, selectors, take }) {
+  const [whose, outcome] =
+    take === "mine"
+      ? ["your", "the task's change is dropped"]
+      : ["the task's", "a commit would then replace your change"];
   const describe = (trial) => ({
-    title: `Take ${whose} side where the two conflict?`,
-    body: [list(trial.paths), h("p", IN_THE_COPY), notes(trial.notes)],
+    title: `Keep ${whose} side of ${some(selectors, 3)}?`,
+    body: [
+      list(trial.paths),
+      h("p", `Where the two conflict, ${outcome}. ${IN_THE_COPY}`),
+      notes(trial.notes),
+    ],
     yes: "Resolve",
   });
-  const report = (done) => ({ headline: `Resolved ${counted(done.paths.length, "file")}` });
-  return previewed("resolve", fields, describe, report);
+  const report = () => ({ headline: `Resolved ${some(selectors, 3)}` });
+  return previewed("resolve", { task, selectors, take }, describe, report);
 }
 
 export function fork(task, step) {

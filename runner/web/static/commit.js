@@ -117,7 +117,8 @@ class Options {
     for (const [name, radio] of this.#ways) radio.checked = name === way;
     this.#rows.about.textContent = WAYS[way][1];
     if (document.activeElement !== this.#branch) this.#branch.value = fields.branch ?? "";
-    // What the user has typed stays, also over a way that takes no message.
+    // What the user has typed stays: over a way that takes no message, and after a failed check.
+    this.#message.value ||= fields.message ?? "";
     const proposed = trial?.landing?.message?.trimEnd() ?? "";
     if (trial && !this.#ownMessage && document.activeElement !== this.#message) {
       this.#message.value = this.#proposed = proposed;

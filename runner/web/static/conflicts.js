@@ -1,7 +1,7 @@
 // Settling conflicts: for each hunk the user's side, the task's, or a text of their own.
 
+import { IN_THE_COPY, resolve } from "./actions.js";
 import { call } from "./api.js";
-import { list } from "./dialogs.js";
 import { diff, load } from "./diff.js";
 import { arrange, fill, h, keeper, visible } from "./dom.js";
 import { button, empty, fileName, taskAddress } from "./parts.js";
@@ -10,8 +10,6 @@ import { whenNear } from "./viewport.js";
 import { counted } from "./wording.js";
 
 const SIDES = { mine: "Mine", task: "The task's" };
-const ONLY_THE_COPY =
-  "This changes the task's copy. Your workspace stays as it is until you commit.";
 
 export const inConflict = (task) => task.changes.filter((change) => change.conflicts.length > 0);
 
@@ -36,11 +34,6 @@ function draftsOf(file, hunks) {
     same[at] || { mine, task, typed: unused.has(earlier[at]) ? earlier[at].typed : undefined };
   return drafts.set(file, hunks.map(renewed)).get(file);
 }
-
-const report = (task, path) => () => {
-  drafts.delete(`${task}/${path}`);
-  return { headline: `Resolved ${path}` };
-};
 
 function pane(rows, side) {
   const cells = rows.map((row) => [side === "mine" ? row[0] : row.at(-1), row.length > 1]);
@@ -100,13 +93,17 @@ function byHunks(task, { path, key }, { hunks, digest }) {
           : "Your file would stay as it is.",
       ),
       trial.hunks.length > 0 && h("div.excerpt", { tabindex: 0 }, diff(trial)),
-      h("p", ONLY_THE_COPY),
+      h("p", IN_THE_COPY),
     ],
     yes: "Resolve",
   });
-  const resolve = () => {
+  const report = () => {
+    drafts.delete(`${task}/${path}`);
+    return { headline: `Resolved ${path}` };
+  };
+  const settle = () => {
     const choices = choosers.map((each) => each.choice());
-    previewed("resolve-hunks", { task, key, digest, choices }, describe, report(task, path));
+    previewed("resolve-hunks", { task, key, digest, choices }, describe, report);
   };
   const all = (label, side) =>
     button(label, () => choosers.forEach((each) => each.choose(side)), { style: "quiet" });
@@ -117,7 +114,7 @@ function byHunks(task, { path, key }, { hunks, digest }) {
       footer,
       h("span.dim", why || "Every hunk has a choice."),
       hunks.length > 1 && [all("All mine", "mine"), all("All the task's", "task")],
-      button("Resolve", resolve, { why, style: "primary", name: `Resolve ${path}` }),
+      button("Resolve", settle, { why, style: "primary", name: `Resolve ${path}` }),
     );
   };
   const choosers = draftsOf(`${task}/${path}`, hunks).map((draft, at) =>
@@ -131,18 +128,7 @@ function byHunks(task, { path, key }, { hunks, digest }) {
 /** A binary file, a link, a folder, or a file that one side has deleted. */
 function asAWhole(task, { path }) {
   const take = (side) => {
-    const whose = side === "mine" ? "your" : "the task's";
-    const outcome =
-      side === "mine"
-        ? "The task's change to it is dropped."
-        : "A commit would then replace your change to it.";
-    const describe = ({ paths }) => ({
-      title: `Keep ${whose} side of ${path}?`,
-      body: [list(paths), h("p", outcome, " ", ONLY_THE_COPY)],
-      yes: "Resolve",
-    });
-    const run = () =>
-      previewed("resolve", { task, selectors: [path], take: side }, describe, report(task, path));
+    const run = () => resolve({ task, selectors: [path], take: side });
     const label = `Keep ${SIDES[side].toLowerCase()}`;
     return button(label, run, { name: `${label}: ${path}` });
   };

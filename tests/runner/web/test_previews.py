@@ -259,6 +259,7 @@ def test_a_refusal_offers_buttons(project, run, serve, page, dialog):
     expect(dialog).not_to_contain_text("--")
     press(dialog, "Take the task's")
     press(dialog, "Resolve")
+    expect(page.get_by_role("status")).to_have_text("Resolved a.txt")
     expect(page.locator(".standing")).to_have_text("Ready")
     press(page, "Commit all")
     press(dialog, "Commit")
@@ -333,3 +334,23 @@ def test_a_message_that_begins_with_a_name_keeps_its_case(project, run, serve, p
     page.goto(serve())
     press(page, "Commit all")
     expect(dialog).to_contain_text("the notes was a hard link")
+
+
+@slow
+def test_a_typed_message_is_still_shown_after_a_check_has_failed(project, run, serve, page, dialog):
+    project.configure(FAILING)
+    project.init_git()
+    run("echo a > a.txt")
+    page.goto(serve())
+    press(page, "Commit all")
+    dialog.get_by_label("Squash").check()
+    expect(listed(dialog, "main gains 1 commit")).to_be_visible()
+    dialog.get_by_label("Message").fill("Typed")
+    press(dialog, "Commit")
+    expect(dialog.locator("pre")).to_have_text("3 tests failed")
+    expect(dialog.get_by_label("Message")).to_have_value("Typed")
+    dialog.get_by_label("Branch", exact=True).check()
+    expect(listed(dialog, "A new branch gains 1 commit")).to_be_visible()
+    press(dialog, "Commit in spite of it")
+    expect(page.get_by_role("status")).to_contain_text("Landed 1 commit on default")
+    assert project.git("log", "--format=%s", "default").split() == ["Typed", "start"]
