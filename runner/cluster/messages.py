@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from cowtask.runner.errors import TaskError
 from cowtask.runner.settings.model import Check
 from cowtask.runner.state.attempt_records import Result
+from cowtask.sandbox.confine import isolation
 
 VERSION = 1
 """A worker refuses an attempt of another version."""
@@ -19,6 +20,7 @@ MOST_UNPACKED_BYTES = 1 << 30
 _MOST_MESSAGE_BYTES = 16 << 20
 
 _Message = TypeVar("_Message")
+_CONFINING = "|".join(each.name for each in isolation.ALL if each.confines)
 _Count = Annotated[int, Meta(ge=0, lt=2**60)]
 _Amount = Annotated[float, Meta(ge=0, lt=2**60)]
 _Address = Annotated[str, Meta(max_length=300, pattern=r"^[!-~]+\Z")]
@@ -90,7 +92,7 @@ class Wanted(Struct):
 
 class Started(Struct):
     shadow: Literal["overlay", "clone"]
-    isolation: Literal["bubblewrap", "landlock", "seatbelt"]
+    isolation: Annotated[str, Meta(pattern=rf"\A({_CONFINING})\Z")]
 
 
 class Status(Struct):

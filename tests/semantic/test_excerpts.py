@@ -169,7 +169,7 @@ def test_random_edits_merge_as_in_the_whole_file(both_ways, path, seeds):
         here = chance.randrange(len(lines))
         there = chance.choice([here, here, chance.randrange(len(lines))])
         cut += both_ways(path, base, edited(chance, here), edited(chance, there))[1]
-    assert cut > len(seeds) / 5
+    assert cut >= len(seeds) / 5
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,8 @@ def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Ite
         yield from (f"  {changes.file_line(change)}" for change in result.held)
         yield from (f"  {line}" for line in changes.git_lines(git_held, result.applied))
         failed = [check.command for check in result.checks if not check.passed]
-        if arguments["despite"] and (unseen := [c for c in failed if c not in arguments["despite"]]):
+        accepted = arguments["despite"]
+        if accepted and (unseen := [check for check in failed if check not in accepted]):
             yield f"hint: adding `--despite {safe(shell_word(unseen[0]))}` accepts that failure too"
         elif "ask" in [c.verdict for c in result.held] + [line.verdict for line in git_held]:
             flags = ("only", "with_needs", "include_ignored", "rebase", "squash", "branch")

@@ -14,7 +14,7 @@ from cowtask.runner.wording import counted, size, some
 @click.option(
     "--deleted",
     is_flag=True,
-    help="Free the state of deleted workspaces instead: those named, or all with no task or commit.",
+    help="Free deleted workspaces' state instead: those named, or all with no task or commit.",
 )
 @click.option(
     "--force", is_flag=True, help="With --deleted: also their tasks and uncommitted work."

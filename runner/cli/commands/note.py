@@ -51,7 +51,8 @@ def note(
     if listed or withdraw:
         if len(words) > 1 or at or (listed and withdraw):
             raise click.UsageError("--list and --withdraw each take only a task's name")
-        return _queued(workspace.task(*words), withdraw, dry_run, as_json)
+        _queued(workspace.task(*words), withdraw, dry_run, as_json)
+        return
     if not words:
         raise click.UsageError("the note is missing")
     if len(words) > 2:
@@ -69,7 +70,7 @@ def note(
     left = task.note(text, path=path, line=line, dry_run=dry_run)
     if as_json:
         print_json(left)
-        return None
+        return
     about = f" on {safe(left.path)}{f':{left.line}' if left.line else ''}" if left.path else ""
     say(f"{'would queue' if dry_run else 'queued'} a note{about} for the agent of {left.task}")
 
