@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from cowtask.runner.state.ledger import Ledger
 from cowtask.sandbox import disk
+from cowtask.sandbox.system import native
 from support.faults import sample
 from support.powercut import Recording
 
@@ -38,7 +39,7 @@ def disks(recording, one_in):
 
 
 def rebooted():
-    return patch.object(disk, "boot_id", lambda: "another-boot")
+    return patch.object(native, "boot_id", lambda: "another-boot")
 
 
 def _site():
