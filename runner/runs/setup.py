@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
 from cowtask.runner.agents.command_line import recognise_as
-from cowtask.runner.errors import UsageError
+from cowtask.runner.errors import SandboxError, UsageError
 from cowtask.runner.git.private import home
 from cowtask.runner.runs import authorities, keys, limits, network, options
 from cowtask.runner.runs.options import SandboxOptions
@@ -114,6 +114,8 @@ def prepare(
     """The write lock is held. `held` gains the locks to keep until the last step is recorded."""
     given = options.given(state, request.sandbox)
     held_to = limits.in_force(state.settings.limits, request._asdict())
+    if any("\0" in word for word in request.argv):
+        raise SandboxError("a command's words cannot hold a zero byte")
     recognise_as(request.argv, request.agent)  # A wrong name makes no task.
     found = task_rows.named(state.ledger, name)
     chosen = options.remembered(state, found) | given if found else given
