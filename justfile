@@ -15,12 +15,13 @@ demo:
 animation:
     python examples/animate_day.py docs/day.svg
 
-# Run the tests; as root, run the main ones again as an ordinary user
+# Run the tests; as root, run the main ones as an ordinary user
 test *args:
     @sh tests/install-packages.sh
     @python -m compileall -q runner sandbox semantic
-    {{ pytest }} -m "not slow" "$@"
-    @if [ "$(id -u)" = 0 ] && [ $# = 0 ]; then python tests/as_user.py {{ pytest }} -m "ordinary and not slow" -p no:cacheprovider; fi
+    @if [ "$(id -u)" != 0 ] || [ $# != 0 ]; then {{ pytest }} -m "not slow" "$@"; else \
+        {{ pytest }} -m "not slow and (root_too or not ordinary)" && \
+        python tests/as_user.py {{ pytest }} -m "not slow and ordinary" -p no:cacheprovider; fi
 
 # Run the tests that take too long for every change
 test-slow *args:

@@ -16,6 +16,7 @@ echo new > new.txt
 
 
 @pytest.mark.ordinary
+@pytest.mark.root_too
 @at_levels(WITH_SEATBELT)
 def test_run_status_commit_undo_and_rollback(tmp_path, level):
     project = Project(tmp_path / "shop", level)

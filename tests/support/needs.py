@@ -23,7 +23,7 @@ def need_root(purpose):
 
 
 def need_ordinary_user(purpose):
-    """Started as root, the suite runs such tests again as an ordinary user."""
+    """Started as root, the suite runs such tests as an ordinary user."""
     if os.geteuid() == 0:
         pytest.skip(f"only an ordinary user can {purpose}")
 

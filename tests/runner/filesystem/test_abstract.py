@@ -38,6 +38,7 @@ class Fixtures(abstract.AbstractFixtures):
         return "suite/source"
 
 
+@pytest.mark.slow
 class TestCopy(abstract.AbstractCopyTests, Fixtures):
     pass
 

@@ -79,7 +79,9 @@ def play(folder, seed):
     return True
 
 
-@pytest.mark.parametrize("first", range(0, 40, 10))
+@pytest.mark.parametrize(
+    "first", [0, *(pytest.param(first, marks=pytest.mark.slow) for first in (10, 20, 30))]
+)
 def test_seeded_histories(tmp_path, first):
     succeeded = 0
     for seed in range(first, first + 10):

@@ -7,7 +7,7 @@ import pytest
 from cowtask.runner import ConflictError, TaskError
 from support.needs import need_ordinary_user
 
-pytestmark = pytest.mark.ordinary
+pytestmark = [pytest.mark.ordinary, pytest.mark.root_too]
 
 
 def test_a_renamed_folders_ignored_file_is_never_lost(each_level):

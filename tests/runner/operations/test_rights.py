@@ -11,7 +11,7 @@ from cowtask.sandbox import acl, disk
 from support import faults
 from support.rights import need_acls, other_ids, rights_of, shell, with_ids
 
-pytestmark = pytest.mark.ordinary
+pytestmark = [pytest.mark.ordinary, pytest.mark.root_too]
 
 # Each case works in a folder of its own, which starts like this.
 START = """

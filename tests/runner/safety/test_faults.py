@@ -54,15 +54,16 @@ def test_every_call(trial_of, scene, share, of, way):
 @pytest.mark.parametrize(
     ("scene", "one_in"),
     [
-        ("git-commit", 3),
+        ("git-commit", 7),
+        pytest.param("git-commit", 3, marks=pytest.mark.slow),
         ("git-undo", 7),
-        ("git-init", 7),
+        pytest.param("git-init", 7, marks=pytest.mark.slow),
         ("rebase", 4),
-        ("squash", 11),
-        ("branch", 7),
+        pytest.param("squash", 11, marks=pytest.mark.slow),
+        pytest.param("branch", 7, marks=pytest.mark.slow),
         ("undo-rebase", 9),
-        ("git-sync", 4),
-        ("undo-git-sync", 9),
+        ("git-sync", 7),
+        pytest.param("undo-git-sync", 9, marks=pytest.mark.slow),
     ],
 )
 def test_with_a_git_repository(trial_of, scene, one_in, way):

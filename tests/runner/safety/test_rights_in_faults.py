@@ -35,7 +35,7 @@ def _committed(project):
 COMMIT = SCENES["commit"]._replace(prepare=_edited)
 UNDO = SCENES["undo"]._replace(prepare=_committed)
 each_scene = pytest.mark.parametrize("scene", [COMMIT, UNDO], ids=["commit", "undo"])
-pytestmark = pytest.mark.ordinary
+pytestmark = [pytest.mark.ordinary, pytest.mark.root_too]
 
 
 @each_scene

@@ -11,7 +11,7 @@ import pytest
 from cowtask.runner import ConflictError
 from support.project import snapshot
 
-pytestmark = pytest.mark.ordinary
+pytestmark = [pytest.mark.ordinary, pytest.mark.root_too]
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 FILES = {

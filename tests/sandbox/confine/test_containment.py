@@ -30,6 +30,7 @@ def documented(level):
 
 
 @pytest.mark.ordinary
+@pytest.mark.root_too
 @at_levels(WITH_SEATBELT)
 def test_the_manuals_table_is_what_happens(tmp_path, level):
     user = User(tmp_path, level)

@@ -15,7 +15,7 @@ from support.levels import CLONE, LANDLOCK, OVERLAY, at_levels, need_level
 from support.project import TASK
 from support.user import User
 
-pytestmark = [pytest.mark.ordinary]
+pytestmark = [pytest.mark.ordinary, pytest.mark.root_too]
 
 APPARMOR = "proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 RENAME = "import os; os.rename('folder', 'renamed')"
