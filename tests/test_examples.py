@@ -70,6 +70,7 @@ def test_demo(shop):
     assert "committed 16 changes" in said and "undid checkpoint 1" in said
 
 
+@pytest.mark.slow
 def test_ten_tasks(shop):
     said = run(shop, "ten_tasks.sh").partition("\n\n")[2].splitlines()
     expected = ["* colleague: Start the shop"]

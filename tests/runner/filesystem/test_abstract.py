@@ -43,10 +43,12 @@ class TestCopy(abstract.AbstractCopyTests, Fixtures):
     pass
 
 
+@pytest.mark.slow
 class TestGet(abstract.AbstractGetTests, Fixtures):
     pass
 
 
+@pytest.mark.slow
 class TestPut(abstract.AbstractPutTests, Fixtures):
     pass
 

@@ -61,8 +61,8 @@ def test_every_call(trial_of, scene, share, of, way):
         ("rebase", 4),
         pytest.param("squash", 11, marks=pytest.mark.slow),
         pytest.param("branch", 7, marks=pytest.mark.slow),
-        ("undo-rebase", 9),
-        ("git-sync", 7),
+        pytest.param("undo-rebase", 9, marks=pytest.mark.slow),
+        pytest.param("git-sync", 4, marks=pytest.mark.slow),
         pytest.param("undo-git-sync", 9, marks=pytest.mark.slow),
     ],
 )

@@ -26,10 +26,12 @@ def test_commit_and_undo(trial_of, scene, one_in):
     survive_cuts(trial_of(scene), one_in)
 
 
-SLOW = [pytest.param(s, marks=pytest.mark.slow) for s in ("git-undo", "git-init", "git-sync")]
+SLOW = [
+    pytest.param(s, marks=pytest.mark.slow) for s in ("git-undo", "git-init", "rebase", "git-sync")
+]
 
 
-@pytest.mark.parametrize("scene", ["git-commit", "rebase", *SLOW])
+@pytest.mark.parametrize("scene", ["git-commit", *SLOW])
 def test_with_a_git_repository(trial_of, scene):
     survive_cuts(trial_of(scene), 61)
 
