@@ -9,7 +9,7 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.logins import RunLogins
 from cowtask.runner.agents.protocol import Agent, Event
+from cowtask.runner.runs.conversation import Conversation
 from cowtask.runner.runs.costs import Costs
 from cowtask.runner.runs.limits import explain
 from cowtask.runner.runs.log import RunLog
@@ -26,13 +27,11 @@ from cowtask.runner.runs.notes_file import NotesFile
 from cowtask.runner.runs.notifier import Notifier
 from cowtask.runner.runs.watcher import Watcher
 from cowtask.runner.secrets.redactor import Redactor
-from cowtask.runner.state import bases, notes, run_records, task_rows, turns
+from cowtask.runner.state import run_records, turns
 from cowtask.runner.state.records import OUTSIDE, WORK
-from cowtask.runner.state.task_rows import Call
 from cowtask.runner.tasks import secrets, steps
 from cowtask.runner.tasks.task import OpenTask, is_abandoned
 from cowtask.runner.tasks.workspace import OpenWorkspace
-from cowtask.runner.wording import some
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine.isolation import has_own_network
 from cowtask.sandbox.limits import Limit, Limits
@@ -40,10 +39,6 @@ from cowtask.sandbox.spec import Command, Spec
 from cowtask.sandbox.supervise.meter import Meter
 
 _RECORD, _CARRY, _COUNT = "record a step", "carry the agent's login", "count what a turn cost"
-
-_LONGEST_TITLE = 300
-_MOST_CALLS = 32
-_MOST_IGNORED = 100
 
 
 class Recorder:
@@ -436,101 +431,3 @@ class Recorder:
         if message not in self._complaints and len(self._complaints) < 20:
             self._complaints.add(message)
             self._workspace.observer.notice(message)
-
-
-class Conversation:
-    """The turns that the agents of one run have had, as their hooks tell them.
-
-    Hooks do not come in pairs: a call may never end, calls overlap, and commands go on writing
-    after the answer. So every event first compares the copy, and gives what changed to the calls
-    that are then running.
-    """
-
-    def __init__(self, redact: Redactor, compare: Callable[[OpenTask], None]) -> None:
-        """`compare` records what has changed, and does not raise."""
-        self._redact, self._compare = redact, compare
-        self.turn: int | None = None
-        """The newest one."""
-        self._speaker: tuple[str, str] | None = None
-        self._newest_ended = 0
-
-    def is_nested(self, task: OpenTask, agent: Agent, event: Event) -> bool:
-        """Whether the event comes from another agent, which a running call has started."""
-        if event.kind in ("before", "after") or self._speaker == (agent.name, event.session):
-            return False
-        return steps.open_turn(task) is not None and bool(steps.running_calls(task))
-
-    def hear(self, task: OpenTask, agent: Agent, event: Event) -> str | None:
-        """Returns what the agent is to be told."""
-        if event.kind == "before":
-            self._before(task, event)
-            return None
-        if event.kind == "after":
-            self._after(task, event)
-            return None
-        self._compare(task)
-        if event.kind == "prompt":
-            return self._prompt(task, agent, event)
-        if event.kind == "wake":
-            self._wake(task, agent, event)
-        # A session can start anew in the middle of its turn, as when it is compacted.
-        elif event.kind != "start" or self._speaker != (agent.name, event.session):
-            steps.end_turn(task, self._redact(event.text) or None)
-        return None
-
-    def _prompt(self, task: OpenTask, agent: Agent, event: Event) -> str | None:
-        title = self._redact(event.text).strip() or "(no text)"
-        with task.state.ledger.transaction():
-            self.turn = steps.begin_turn(task, title, agent.name, event.session)
-            self._speaker = (agent.name, event.session)
-            return notes.take(task.state.ledger, task.id)
-
-    def _wake(self, task: OpenTask, agent: Agent, event: Event) -> None:
-        """The news of a background command is no prompt: the turn that started it goes on."""
-        if self.turn is None:
-            self.turn = steps.begin_turn(task, "(a notification)", agent.name, event.session)
-            self._speaker = (agent.name, event.session)
-        turns.reopen(task.state.ledger, task.id, self.turn)
-
-    def _before(self, task: OpenTask, event: Event) -> None:
-        self._compare(task)
-        # An edit ends at once. If a later call has ended first, the edit was refused: drop it.
-        calls = [
-            call
-            for call in steps.running_calls(task)
-            if not call.reported or call.number > self._newest_ended
-        ]
-        steps.set_running_calls(task, [*calls, self._call(task, event)][-_MOST_CALLS:])
-
-    def _after(self, task: OpenTask, event: Event) -> None:
-        calls, told = steps.running_calls(task), self._call(task, event)
-        # Where calls have no id, the tool's name stands for it.
-        alike = [call for call in calls if call.id == told.id]
-        ending = min(alike, key=lambda call: call.title != told.title, default=told)
-        if not alike:
-            steps.set_running_calls(task, [*calls, told])
-        self._compare(task)
-        self._newest_ended = max(self._newest_ended, ending.number)
-        with task.state.ledger.transaction():
-            steps.set_running_calls(task, [call for call in calls if call != ending])
-            _remember_if_unrecorded(task, ending.reported)
-
-    def _call(self, task: OpenTask, event: Event) -> Call:
-        paths = [path for each in event.paths if (path := _in_copy(task, event.cwd, each))]
-        about = some(paths or event.paths, 3) or event.text
-        title = self._redact(f"{event.tool}: {about}" if about else event.tool, _LONGEST_TITLE)
-        return Call(event.call, title, paths, self.turn, time.time_ns())
-
-
-def _in_copy(task: OpenTask, cwd: str, path: str) -> str | None:
-    """A path as the agent wrote it, relative to the copy. Only the text is looked at."""
-    roots = (str(task.state.root), str(task.copy_folder / "files"))
-    path = os.path.normpath(os.path.join(roots[0], task.state.subfolder, cwd, path))
-    return next((path[len(root) + 1 :] for root in roots if path.startswith(root + "/")), None)
-
-
-def _remember_if_unrecorded(task: OpenTask, paths: Sequence[str]) -> None:
-    """Status names an ignored file if the agent said that it edited it."""
-    ledger, known = task.state.ledger, task.row.reported_ignored
-    if new := [p for p in paths if p not in known and not bases.is_recorded(ledger, task.id, p)]:
-        task_rows.update(ledger, task.id, reported_ignored=[*known, *new][-_MOST_IGNORED:])
