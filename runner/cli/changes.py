@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cowtask.runner import (
         ChangedSymbol,
         CheckResult,
+        CommitResult,
         FileChange,
         FileDiff,
         GitLine,
@@ -246,6 +247,11 @@ def _fold(
             summary = paint(f"{counted(len(members), 'file')}: {tally(members)}", "dim")
             rows.append((f"{folder}/" if folder else "", [f"… {safe(folder or '.')}/  {summary}"]))
     return listed, rows
+
+
+def git_with(result: "CommitResult", *results: str) -> list["GitLine"]:
+    """The git lines with one of these results. New objects come with a ref, and are left out."""
+    return [line for line in result.git if line.result in results and line.kind != "objects"]
 
 
 def failed_checks(checks: Iterable["CheckResult"]) -> Iterator[str]:

@@ -82,7 +82,9 @@ class Questions:
             self.arguments["labels"] = True
             shown = self._preview()
         asks = any(c.verdict == "ask" for c in result.held) or _asking(result, "held")
-        if result.begun_on and (asks or result.applied or _git(result, "applied", "diverted")):
+        if result.begun_on and (
+            asks or result.applied or changes.git_with(result, "applied", "diverted")
+        ):
             begun, now = safe(result.begun_on), safe(result.now_on or "")
             say(f"task {result.task} was begun on {begun}, but the workspace is now on {now}")
             if not click.confirm(f"commit it on {now}?"):
@@ -151,7 +153,7 @@ class Questions:
         self.arguments |= {"reviewed": result.digest, "labels": True}
         despite = [check.command for check in failed]
         shown = self._preview(despite=despite)
-        going, git = shown.result, _git(shown.result, "applied", "diverted")
+        going, git = shown.result, changes.git_with(shown.result, "applied", "diverted")
         say("in spite of that, a commit would take:")
         say(*changes.listing(going.applied, going.moved_folders, everything=True))
         say(*(f"  {line}" for line in changes.git_lines(git, going.applied)))
@@ -162,9 +164,5 @@ class Questions:
         return True
 
 
-def _git(result: CommitResult, *results: str) -> list[GitLine]:
-    return [line for line in result.git if line.result in results and line.kind != "objects"]
-
-
 def _asking(result: CommitResult, *results: str) -> list[GitLine]:
-    return [line for line in _git(result, *results) if line.verdict == "ask"]
+    return [line for line in changes.git_with(result, *results) if line.verdict == "ask"]

@@ -68,20 +68,17 @@ def commit(name: str | None, as_json: bool, **arguments: Any) -> int:
         print_json(result)
     else:
         say(*_lines(result, arguments, workspace.root))
-    return _HELD_BY_POLICY if result.held or _git(result, "held") else 0
-
-
-def _git(result: "CommitResult", *results: str) -> list["GitLine"]:
-    """The git lines with one of these results. New objects come with a ref, and are left out."""
-    return [line for line in result.git if line.result in results and line.kind != "objects"]
+    return _HELD_BY_POLICY if result.held or changes.git_with(result, "held") else 0
 
 
 def _lines(result: "CommitResult", arguments: dict[str, Any], root: Path) -> Iterator[str]:
     count = counted(len(result.applied), "change")
-    left, git_held = _git(result, "left"), _git(result, "held")
+    left, git_held = changes.git_with(result, "left"), changes.git_with(result, "held")
     # When a branch is diverted, the workspace's HEAD and index stay as they are.
-    unchanged = [line for line in _git(result, "diverted") if not line.diverted_to]
-    brought = [line for line in _git(result, "applied", "diverted") if line not in unchanged]
+    unchanged = [line for line in changes.git_with(result, "diverted") if not line.diverted_to]
+    brought = [
+        line for line in changes.git_with(result, "applied", "diverted") if line not in unchanged
+    ]
     if landing := result.landing:
         brought, commits = brought[1:], counted(len(landing.commits), "commit")
         verb, signed = "would land" if result.dry_run else "landed", ", signed" * landing.signed
