@@ -60,7 +60,13 @@ class Watch:
         self.stopping = False
         """Once this is set, nothing more may be started."""
         self.interrupt: Callable[[], None] | None = None
-        """Ends what runs now. Another thread calls it if `stopping` is set, and then clears it."""
+        """Ends what runs now."""
+
+    def interrupt_if_stopping(self) -> None:
+        """For another thread to call now and then. What runs is interrupted only once."""
+        if self.stopping and (interrupt := self.interrupt):
+            self.interrupt = None
+            interrupt()
 
 
 Carrier = Callable[[OpenWorkspace, Order, Watch], Result]

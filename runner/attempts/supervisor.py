@@ -114,9 +114,8 @@ class Supervisor(ExitStack):
                 if each.watch.stopping and future.cancel():
                     each.save(stage="done")
                     del futures[future]
-                elif each.watch.stopping and (interrupt := each.watch.interrupt):
-                    each.watch.interrupt = None
-                    interrupt()
+                else:
+                    each.watch.interrupt_if_stopping()
             if on_progress:
                 on_progress(tuple(each.progress() for each in self.entrants))
             if not pending:

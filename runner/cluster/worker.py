@@ -151,10 +151,8 @@ class _Line(Observer):
                         self._post()
                 except Exception:  # Dask has several errors for a scheduler that is gone.
                     self.is_cut = watch.stopping = True
-            if watch.stopping and (interrupt := watch.interrupt):
-                watch.interrupt = None
-                with suppress(TaskError):
-                    interrupt()
+            with suppress(TaskError):
+                watch.interrupt_if_stopping()
 
     def _is_unwanted(self) -> bool:
         """The user's process has gone, or this worker is closing."""
