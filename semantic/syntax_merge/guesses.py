@@ -13,6 +13,7 @@ _LISTS = frozenset({"array", "block_sequence", "flow_sequence"})
 _PACKAGE = frozenset(b"name artifactId groupId Include source repo git package image".split())
 _VERSION = frozenset(b"version Version rev tag".split())
 _NAME_LISTS = frozenset({"imported_names", "named_imports", "export_clause", "use_list"})
+_OPERATION = re.compile(r"(binary|boolean|comparison|unary|augmented_assignment|update|range).*")
 _CALLABLE = re.compile("function|method|constructor|_item")
 _SUFFIX = re.compile(rb"(/index)?(\.[cm]?[jt]sx?)?\"?$")
 
@@ -134,3 +135,35 @@ def _imports(root: Node) -> dict[tuple[bytes, bool], set[bytes]]:
 
 def _stem(module: bytes) -> bytes:
     return re.split(rb'[./:"]', _SUFFIX.sub(b"", module, count=1))[-1]
+
+
+def changes_operator(base: Node, ours: Node, theirs: Node) -> bool:
+    """`i < n` to `i <= n` and to `i < n + 1` are two cures for one fault."""
+    is_operation = any(_OPERATION.fullmatch(node.kind) for node in (base, ours, theirs))
+    return is_operation and not _operators(base) == _operators(ours) == _operators(theirs)
+
+
+def _operators(node: Node) -> list[str]:
+    return [entry.node.kind for entry in node.entries if not entry.is_element]
+
+
+def mends_twice(old: Node, wrapped: Node, edited: Node) -> bool:
+    """As `not (a == b)` with `a != b`, or `f(a) + 1` with `f(a + 1)`."""
+    if old.shape == edited.shape:
+        return False
+    if _OPERATION.fullmatch(old.kind) and _operators(old) != _operators(edited):
+        return True
+    if old.kind == "union_type" and len(old.entries) < len(edited.entries):
+        return any(node.kind == "parenthesized_type" for node in wrapped.walk())
+    outside, inside = wrapped.words - old.words, edited.words - old.words
+    return bool(_OPERATION.fullmatch(wrapped.kind) and outside) and outside <= inside
+
+
+def retypes(base: Node, first: Node, second: Node) -> bool:
+    """Whether one changes the type of `int a, b`, and the other declares one more with it."""
+    old, new = base.child("type"), first.child("type")
+    before, after = (
+        sum(entry.role in ("name", "declarator") for entry in node.entries)
+        for node in (base, second)
+    )
+    return bool(old and new and old.shape != new.shape) and 0 < before < after

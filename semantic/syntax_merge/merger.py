@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..lines import merge_lines
 from .alignment import ALIKE, LEAST_MOVED, MARGIN_OF_DOUBT, Alignment, is_statement
+from .guesses import changes_operator, mends_twice, retypes
 from .keys import closed_cases, unwrapped
 from .layout import lay_out
 from .names import check_imports, check_names
@@ -16,7 +17,6 @@ from .siblings import Row, Siblings
 from .tree import Entry, Gap, Node, RefusedError, changed, likeness
 
 _SURELY_ALIKE = 0.7
-_OPERATION = re.compile(r"(binary|boolean|comparison|unary|augmented_assignment|update|range).*")
 _SCOPE = re.compile(r".*(function|method|lambda|constructor|closure).*")
 _BLOCK = re.compile(r".*(block|statement_list|compound_statement|body_statement|statements)")
 # Where both sides add one of these, the lists in them are joined.
@@ -125,17 +125,15 @@ class Merger:
             raise RefusedError("both replaced it")
         if any(replaced):
             mover = replaced.index(True)
-            if _mends_twice(base, sides[mover], sides[1 - mover]):
+            if mends_twice(base, sides[mover], sides[1 - mover]):
                 raise RefusedError("two cures for one fault")
             around = (*self._around, (base, ours, theirs))
             self._orphans.append(_Orphan(base, sides[1 - mover], mover + 1, around))
             return sides[mover]
         if base.shape not in (ours.shape, theirs.shape):
-            # `i < n` to `i <= n` and to `i < n + 1` are two cures for one fault.
-            is_operation = any(_OPERATION.fullmatch(node.kind) for node in (base, *sides))
-            if is_operation and not _operators(base) == _operators(ours) == _operators(theirs):
+            if changes_operator(base, ours, theirs):
                 raise RefusedError("an operator and its operand")
-            if _retypes(base, ours, theirs) or _retypes(base, theirs, ours):
+            if retypes(base, ours, theirs) or retypes(base, theirs, ours):
                 raise RefusedError("a new name under a changed type")
         merged = self._children(base, ours, theirs)
         if _SCOPE.fullmatch(base.kind) and not self._orphans:
@@ -320,32 +318,6 @@ class Merger:
 
 def _is_unchanged(old: Node, new: Node) -> bool:
     return old.source is not None and old.source == new.source and old.shape == new.shape
-
-
-def _operators(node: Node) -> list[str]:
-    return [entry.node.kind for entry in node.entries if not entry.is_element]
-
-
-def _mends_twice(old: Node, wrapped: Node, edited: Node) -> bool:
-    """As `not (a == b)` with `a != b`, or `f(a) + 1` with `f(a + 1)`."""
-    if old.shape == edited.shape:
-        return False
-    if _OPERATION.fullmatch(old.kind) and _operators(old) != _operators(edited):
-        return True
-    if old.kind == "union_type" and len(old.entries) < len(edited.entries):
-        return any(node.kind == "parenthesized_type" for node in wrapped.walk())
-    outside, inside = wrapped.words - old.words, edited.words - old.words
-    return bool(_OPERATION.fullmatch(wrapped.kind) and outside) and outside <= inside
-
-
-def _retypes(base: Node, first: Node, second: Node) -> bool:
-    """Whether one changes the type of `int a, b`, and the other declares one more with it."""
-    old, new = base.child("type"), first.child("type")
-    before, after = (
-        sum(entry.role in ("name", "declarator") for entry in node.entries)
-        for node in (base, second)
-    )
-    return bool(old and new and old.shape != new.shape) and 0 < before < after
 
 
 def _notes(entry: Entry) -> tuple[int | None, ...]:
