@@ -18,7 +18,7 @@ animation:
 # Run the tests; as root, run the main ones as an ordinary user
 test *args:
     @sh tests/install-packages.sh
-    @python -m compileall -q runner sandbox semantic
+    @python -m compileall -q lazy runner sandbox semantic
     @if [ "$(id -u)" != 0 ] || [ $# != 0 ]; then {{ pytest }} -m "not slow" "$@"; else \
         {{ pytest }} -m "not slow and (root_too or not ordinary)" && \
         python tests/as_user.py {{ pytest }} -m "not slow and ordinary" -p no:cacheprovider; fi
@@ -30,7 +30,7 @@ test-slow *args:
 
 # Run the tests of the logic alone, with no browser, agent or package to install
 quick *args:
-    @python -m compileall -q runner sandbox semantic
+    @python -m compileall -q lazy runner sandbox semantic
     {{ pytest }} -q -m "not slow" @tests/quick.txt "$@"
 
 # Drive every known agent, installed from its package, against a scripted model
@@ -52,7 +52,7 @@ lint: types
 # Check types. mypy finds the installed names through links
 types *args:
     @mkdir -p build/types/cowtask
-    @for folder in runner sandbox semantic; do ln -sfn "../../../$folder" "build/types/cowtask/$folder"; done
+    @for folder in lazy runner sandbox semantic; do ln -sfn "../../../$folder" "build/types/cowtask/$folder"; done
     mypy "$@"
 
 # Format the code

@@ -385,7 +385,7 @@ def install(folder):
     """Building writes beside the sources, so it gets a copy: the checkout may be read-only."""
     uv, source = [sys.executable, "-m", "uv", "--quiet"], folder / "source"
     shutil.rmtree(source, ignore_errors=True)
-    for name in ("runner", "sandbox", "semantic"):
+    for name in ("lazy", "runner", "sandbox", "semantic"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)

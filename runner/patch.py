@@ -1,8 +1,8 @@
 """Patches: what stands at a path, changes to that, and the folders that those imply."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.paths import ancestors
 
 FILE, SYMLINK, FOLDER, SPECIAL = "file", "symlink", "folder", "special"

@@ -1,1 +1,1 @@
-"""Frozen copies of a folder, and confined commands on them. It uses nothing else of cowtask."""
+"""Frozen copies of a folder, and confined commands on them. Of cowtask it uses only `lazy`."""

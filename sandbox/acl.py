@@ -6,7 +6,8 @@ group may do. The same mode without the ACL gives all of that to the group.
 
 import struct
 from collections.abc import Iterable
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 ACCESS, DEFAULT = "system.posix_acl_access", "system.posix_acl_default"
 OWNER, NAMED_USER, GROUP, NAMED_GROUP, MASK, OTHER = 1, 2, 4, 8, 16, 32

@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from cowtask.lazy import NamedTuple
 
 Limit = Literal["memory", "cpus", "processes", "disk", "idle", "budget"]
 

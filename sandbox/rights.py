@@ -6,8 +6,9 @@ import os
 import stat
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import acl, disk
 from cowtask.sandbox.system import native
 from cowtask.sandbox.tree import Tree

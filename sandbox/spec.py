@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.network.keys import Keys
 from cowtask.sandbox.network.rules import Network
 

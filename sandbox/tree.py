@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
 from cowtask.sandbox.disk import Descriptor, Place
 from cowtask.sandbox.paths import ancestors, join

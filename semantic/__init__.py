@@ -1,8 +1,8 @@
 """Outlines of files, their changes by symbol, and the selecting and merging of those changes.
 
-Paths are `str`, contents are `bytes`, and `None` stands for no file. The package uses nothing else
-of cowtask, reads no workspace and prints nothing. Each function loads on first use, so importing
-the package costs no parser. `_HOMES` below names the module of each.
+Paths are `str`, contents are `bytes`, and `None` stands for no file. Of cowtask the package
+uses only `lazy`. It reads no workspace and prints nothing. Each function loads on first use, so
+importing the package costs no parser. `_HOMES` below names the module of each.
 
 `comparison/` pairs the symbols of two versions. Grammars can crash, so `parsing/`, `scopes/` and
 `worker/` run only in the processes that `workers.py` starts. `references/` finds needs and breaks.

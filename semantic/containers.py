@@ -8,7 +8,9 @@ To either reading, this module adds the headings and blocks that `delimiters.py`
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from . import delimiters
 from .delimiters import BEGIN_END, CODE, FENCE, MARKUP, TEMPLATES, UNDERLINED, Block, Extent, ranked
@@ -29,19 +31,19 @@ _AS_TEXT = frozenset(
 BY_LAYOUT = _AS_TEXT | {"toml", "yaml", "yaml-stream", "ini", "env", "markdown"}
 
 _KEY = rb"""(?:[\w\x80-\xff. \t-]|"[^"\n]*"|'[^'\n]*')+"""
-_TABLE = re.compile(rb"\[(?P<array>\[)?(?P<name>%s)\]\]?[ \t]*(?:#.*)?" % _KEY)
-_SECTION = re.compile(rb"\[.+\][ \t]*(?:[#;].*)?")
-_HEADING = re.compile(rb" {0,3}(#{1,6})(?:\s|$)")
-_UNDERLINE = re.compile(rb"""([-=~^"*+#`])\1+|=""")
-_DOCUMENT = re.compile(rb"---(?:\s|$)")
-_DASH = re.compile(rb"-(?:[ \t]+|$)")
+_TABLE = lazy.pattern(rb"\[(?P<array>\[)?(?P<name>%s)\]\]?[ \t]*(?:#.*)?" % _KEY)
+_SECTION = lazy.pattern(rb"\[.+\][ \t]*(?:[#;].*)?")
+_HEADING = lazy.pattern(rb" {0,3}(#{1,6})(?:\s|$)")
+_UNDERLINE = lazy.pattern(rb"""([-=~^"*+#`])\1+|=""")
+_DOCUMENT = lazy.pattern(rb"---(?:\s|$)")
+_DASH = lazy.pattern(rb"-(?:[ \t]+|$)")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
-_FENCE = re.compile(rb"`{3,}(?!.*`)|~{3,}")
+_FENCE = lazy.pattern(rb"`{3,}(?!.*`)|~{3,}")
 # The short strings and the comment are matched only to step over them.
-_QUOTES = re.compile(rb"""(\"{3}|'{3})|"(?:[^"\\]|\\.)*"|'[^']*'|#.*""")
+_QUOTES = lazy.pattern(rb"""(\"{3}|'{3})|"(?:[^"\\]|\\.)*"|'[^']*'|#.*""")
 # These look like comments in a file of unknown format, yet they are code.
-_DIRECTIVE = re.compile(rb"#(?:define|undef|include|import|pragma)\b")
-_TEMPLATE_SUFFIXES = re.compile(
+_DIRECTIVE = lazy.pattern(rb"#(?:define|undef|include|import|pragma)\b")
+_TEMPLATE_SUFFIXES = lazy.pattern(
     r"(?:\.(?:j2|jinja2?|njk|twig|liquid|erb|ejs|eex|hbs|mustache|(?:go)?tmpl|(?:tf)?tpl"
     r"|template|in|dist|example|sample|default))+$"
 )

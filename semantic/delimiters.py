@@ -9,7 +9,9 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from .lines import line_starts, split
 
@@ -79,8 +81,8 @@ CODE = (
 # A heading's rank is its pattern's place in a list like this one.
 UNDERLINED = (rb"^\w.*\n={4,}$", rb"^\w.*\n-{4,}$")
 
-_INDENT = re.compile(rb"[ \t]*+")
-_FIRST_WORD = re.compile(rb"[A-Za-z][\w-]*(?=[ \t:=]|$)")
+_INDENT = lazy.pattern(rb"[ \t]*+")
+_FIRST_WORD = lazy.pattern(rb"[A-Za-z][\w-]*(?=[ \t:=]|$)")
 
 
 class Extent(NamedTuple):

@@ -6,13 +6,14 @@ statements and the entries of a dict. They are cut from between two that stay. I
 neighbours in a version's excerpt, then what was cut reads there as it did in the base.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from .languages import LARGE_FILE, Language
 from .lines import Edit, applied, edits, line_starts, split
@@ -24,7 +25,7 @@ from .workers import Worker, refuse_known_failure
 LEAST_BYTES = 64 << 10
 # So many siblings stay at each end of a run, which keeps the edits well away from the cut.
 _KEPT = 2
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+_WORD = lazy.pattern(rb"[\w\x80-\xff]+")
 _CUT_KINDS = CALLABLES | {PLAIN}
 _STOP = attrgetter("stop")
 

@@ -1,7 +1,8 @@
 """The table of languages, and which of them a file is in."""
 
 import re
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .nodes import BOM
 

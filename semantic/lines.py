@@ -7,7 +7,9 @@ repository and UTF-8, and does not say which lines of the base are in conflict.
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import accumulate
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+
+from cowtask.lazy import NamedTuple
 
 from .sequences import shared_ends
 from .values import Merge

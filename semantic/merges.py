@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from cowtask.lazy import NamedTuple
 
 from . import excerpts
 from .comparison import compare

@@ -7,13 +7,15 @@ change as a status lists it.
 import re
 from collections.abc import Callable
 
+from cowtask import lazy
+
 from .comparison import Pair, listed
 from .nodes import CALLABLES
 from .values import EXACT
 
-QUALIFIER = re.compile(r"(\(.*\)|\[(old )?\d+\])$")
+QUALIFIER = lazy.pattern(r"(\(.*\)|\[(old )?\d+\])$")
 _DETACHED = CALLABLES | {"table", "entry"}
-_NUMBERED = re.compile(r"#[=L]?-?[0-9]")
+_NUMBERED = lazy.pattern(r"#[=L]?-?[0-9]")
 # A name can itself begin with "=", and that reading comes first. But none holds two spaces.
 _GAP = "  "
 

@@ -1,13 +1,14 @@
 """A parsed file as plain values, which can leave the worker process."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from .values import TOP_LEVEL
 
 BOM = b"\xef\xbb\xbf"
-LONE_CR = re.compile(rb"\r(?!\n)")
+LONE_CR = lazy.pattern(rb"\r(?!\n)")
 CALLABLES = frozenset({"function", "method", "constructor", "prototype"})
 NOT_PARSE = "not parse"
 PLAIN = "plain"

@@ -1,7 +1,8 @@
 """A merge whose markers stand only around the conflicts that the syntax tree cannot settle."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .languages import language_of
 from .lines import Markers, Names, Style, applied, edits, merge_lines, regions, split

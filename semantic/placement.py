@@ -4,18 +4,19 @@ Lines merge cleanly if their edits do not touch. Yet a header that one side inse
 changes the meaning of lines far below it, which the other side may have added.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+
+from cowtask import lazy
 
 from .comparison.items import Piece
 from .containers import FIRST_DOCUMENT, Chain, Nesting
 from .lines import applied, edits, line_starts, regions, split
 from .nodes import BOM
 
-_WORD = re.compile(rb"[\w\x80-\xff]+")
-_CLOSER = re.compile(rb"(?:[\s\])};,]|</[\w:.-]*>|end\b|fi\b|done\b|esac\b)*")
+_WORD = lazy.pattern(rb"[\w\x80-\xff]+")
+_CLOSER = lazy.pattern(rb"(?:[\s\])};,]|</[\w:.-]*>|end\b|fi\b|done\b|esac\b)*")
 _SHOWN = 40
 # A reworded line is sought among no more than this many that its side removed at one place.
 _NEARBY = 50

@@ -7,7 +7,8 @@ So the result is a new base and a new version of ours, which merge with theirs a
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .diffs import hunk_edits
 from .labels import label

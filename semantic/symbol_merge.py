@@ -7,7 +7,8 @@ Members, imports and one-line definitions do not, so edits that hold only those 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .comparison import Pair
 from .comparison.items import OPEN_ENDED, Item, Piece, Strand, comes_early, weave_traced

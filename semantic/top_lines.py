@@ -3,19 +3,20 @@
 A line of the new version goes by its number, and one of the old version by the negative of its.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from itertools import chain, groupby
+
+from cowtask import lazy
 
 from .comparison import Pair, Slot
 from .lines import line_starts
 from .sequences import common
 
-_SELECTOR = re.compile(r"#L(-?)([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?")
+_SELECTOR = lazy.pattern(r"#L(-?)([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?")
 _LAST = 999_999_999
 _CLOSING = (b")", b"]", b"}")
-_OPENING = re.compile(rb"(\w+|\S)\s*(\w+|\S)?")
+_OPENING = lazy.pattern(rb"(\w+|\S)\s*(\w+|\S)?")
 
 
 def line_range(selector: str) -> range | None:

@@ -1,6 +1,6 @@
-"""What the package returns and raises. Named tuples, because `dataclasses` is slow to import."""
+"""What the package returns and raises."""
 
-from typing import NamedTuple
+from cowtask.lazy import NamedTuple
 
 # Raise this whenever the same two files could get other labels, or three another merge:
 # callers cache them.

@@ -21,7 +21,7 @@ import subprocess
 import click
 import pytest
 
-from cowtask.runner.cli.app import cli
+from cowtask.runner.cli.parser import cli
 from cowtask.runner.settings import load_settings
 from support.sample import TOP, sample_project
 

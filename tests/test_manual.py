@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import pytest
 
-from cowtask.runner.cli.app import cli
+from cowtask.runner.cli.parser import cli
 from cowtask.runner.settings.model import BUILT_IN, KEYS
 from cowtask.runner.state.ledger import FORMAT
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from support.needs import lacking, need_program
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("runner", "sandbox", "semantic")
+PACKAGES = ("lazy", "runner", "sandbox", "semantic")
 UV = [sys.executable, "-m", "uv", "--quiet", "--cache-dir", str(ROOT / "build/uv-cache")]
 # The scratch home has no settings, and these may say where packages come from.
 USERS_ENVIRONMENT = dict(os.environ)

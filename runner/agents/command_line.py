@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.agents.known import AGENTS
 from cowtask.runner.agents.protocol import Agent
 from cowtask.runner.errors import UsageError

@@ -5,7 +5,9 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from cowtask.lazy import NamedTuple
 
 Kind = Literal["start", "prompt", "wake", "before", "after", "ask", "answered", "stop", "end"]
 """A session starts; the user prompts; the agent goes on by itself; a tool call begins and ends;

@@ -10,8 +10,9 @@ import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.disk import Descriptor
 
 HOOK = "usage"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
+from cowtask.lazy import replace
 from cowtask.runner.api.task import DetachedArguments, as_list
 from cowtask.runner.errors import UsageError
 from cowtask.runner.tasks.workspace import OpenWorkspace

@@ -1,7 +1,8 @@
 """The three-way merge of one path."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.patch import (
     FILE,

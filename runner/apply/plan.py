@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
 from types import MappingProxyType
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.merge import COMMIT_SIDES, SYNC_SIDES, Merged, Sides, merge
 from cowtask.runner.apply.targets import Overridden, Target
 from cowtask.runner.changes.moves import listing

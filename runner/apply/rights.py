@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.files import look, same_contents
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.patch import (

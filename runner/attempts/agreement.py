@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cowtask import semantic
+from cowtask.lazy import dataclass
 from cowtask.runner.patch import depth_first, is_file
 from cowtask.runner.state.cache import remembering_failures
 from cowtask.runner.state.state import State

@@ -5,14 +5,15 @@ leaves the work in the order's task, can stand in for it.
 """
 
 import os
-import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.attempts.relocate import relocate
 from cowtask.runner.attempts.versions import fingerprint
 from cowtask.runner.errors import TaskError
@@ -34,7 +35,7 @@ from cowtask.sandbox.supervise import escapes, output, remote
 KEPT_OUTPUT = 16_000
 # What an unconfined command has left running may hold its pipe open for ever.
 _PIPE_PATIENCE = 2.0
-_COLOUR = re.compile(r"\x1b\[[0-9;:]*[a-zA-Z]")
+_COLOUR = lazy.pattern(r"\x1b\[[0-9;:]*[a-zA-Z]")
 
 
 class Order(NamedTuple):

@@ -1,9 +1,9 @@
 """`task compare`: tasks side by side, and the symbols on which they agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from cowtask.lazy import dataclass, replace
 from cowtask.runner.attempts.agreement import ComparedSymbol, agreement
 from cowtask.runner.attempts.states import AttemptState, state_of
 from cowtask.runner.attempts.versions import fingerprint

@@ -1,8 +1,8 @@
 """How an attempt stands, in one word."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from cowtask.lazy import dataclass
 from cowtask.runner.state.attempt_records import AttemptRecord
 
 AttemptState = Literal[

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
+from cowtask.lazy import replace
 from cowtask.runner.errors import BusyError
 from cowtask.runner.runs import stop as runs
 from cowtask.runner.runs.stop import Stopped

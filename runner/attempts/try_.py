@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.attempts import attempt
 from cowtask.runner.attempts.attempt import Carrier, Elsewhere, Order, Watch

@@ -1,12 +1,12 @@
 """`task export`: a task's changes, commits, steps and turns, with the contents that they need."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from cowtask import lazy
 from cowtask.runner.bundles import bundle
 from cowtask.runner.bundles.manifest import (
     BadBundle,
@@ -35,7 +35,7 @@ from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors
 from cowtask.runner.wording import some
 from cowtask.sandbox import disk
 
-_MARKER_LINE = re.compile(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
+_MARKER_LINE = lazy.pattern(rb"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: [^\r\n]*)?|={7})(?=\r?$)")
 
 
 def export(

@@ -1,9 +1,9 @@
 """`task import`: a bundle's changes, applied to a fresh copy."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
+from cowtask.lazy import NamedTuple, replace
 from cowtask.runner.apply.merge import COMMIT_SIDES, in_users_style
 from cowtask.runner.apply.plan import Part, Plan
 from cowtask.runner.bundles import bundle

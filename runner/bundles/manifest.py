@@ -8,13 +8,14 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from cowtask import lazy
+from cowtask.lazy import dataclass
 from cowtask.runner.git.formats.fsck import reaches_git
 from cowtask.runner.patch import FILE, FOLDER, SYMLINK, Change, Entry, dump, is_folder, load
 from cowtask.runner.state import records
@@ -34,7 +35,7 @@ _KINDS = (
     *(records.ROLLBACK, records.BACK, records.SYNC),
 )
 # A mode has no setuid bit, and lets the owner read, since a scan must be able to read the path.
-_ENTRY = re.compile(
+_ENTRY = lazy.pattern(
     rf"{FILE}:[4-7][0-7]{{2}}:[0-9a-f]{{64}}:[0-9]{{1,18}}"
     rf"|{SYMLINK}:777:[0-9a-f]{{64}}:[1-9][0-9]{{0,3}}|{FOLDER}:[57][0-7]{{2}}::0"
 )

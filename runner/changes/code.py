@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Callable, Sequence, Set
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.changes import labels
 from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.patch import Patch, dump

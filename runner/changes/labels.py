@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from cowtask import semantic
+from cowtask.lazy import NamedTuple, dataclass
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.patch import SYMLINK, UNKNOWN, Entry, is_file
 from cowtask.runner.policy import SCAN_VERSION, scan_content

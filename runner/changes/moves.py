@@ -3,8 +3,8 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.patch import Entry, Patch, depth_first, implied, is_file, is_folder, is_leaf
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import ancestors, base_name, parent

@@ -1,9 +1,9 @@
 """What a part of a patch needs of the rest, and how a selection grows until it needs nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple, dataclass
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.moves import ListedChange

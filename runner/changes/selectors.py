@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.changes.moves import ListedChange, listing
 from cowtask.runner.errors import UsageError
 from cowtask.runner.patch import FILE, Change, Entry, Patch, is_file, needs
@@ -20,7 +21,7 @@ from cowtask.semantic.values import EXACT
 HEADER = "#0"
 """What a diff says above its first hunk: the file's move, and its mode."""
 # In a moved file these leave the move behind, which a bare name and "#N" bring along.
-_WITHOUT_MOVE = re.compile(rf"{EXACT}|#=[0-9]+\Z|#L-?[0-9]+(-[0-9]+)?\Z")
+_WITHOUT_MOVE = lazy.pattern(rf"{EXACT}|#=[0-9]+\Z|#L-?[0-9]+(-[0-9]+)?\Z")
 
 
 class Selection(NamedTuple):

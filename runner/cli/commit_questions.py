@@ -3,8 +3,6 @@
 import os
 from typing import Any
 
-import click
-
 from cowtask.runner import (
     CommitResult,
     GitLine,
@@ -16,7 +14,7 @@ from cowtask.runner import (
     preview,
 )
 from cowtask.runner.cli import changes, references
-from cowtask.runner.cli.terminal import cancel, safe, say
+from cowtask.runner.cli.terminal import cancel, confirm, prompt, safe, say
 from cowtask.runner.wording import counted
 
 
@@ -66,7 +64,7 @@ class Questions:
         result = self._preview(approve=True).result
         if result.unmet_needs:
             say(*references.unmet_lines(result.unmet_needs, "would stay in the copy"))
-            wanted = click.confirm("take that too?", True)
+            wanted = confirm("take that too?", True)
             self.arguments |= {"with_needs": wanted, "reviewed": result.digest}
 
     def _ask(self) -> None:
@@ -87,7 +85,7 @@ class Questions:
         ):
             begun, now = safe(result.begun_on), safe(result.now_on or "")
             say(f"task {result.task} was begun on {begun}, but the workspace is now on {now}")
-            if not click.confirm(f"commit it on {now}?"):
+            if not confirm(f"commit it on {now}?"):
                 cancel()
             self._bind(shown)
         if asks:
@@ -97,7 +95,7 @@ class Questions:
         line = next(line for line in result.git if line.diverted_to and not line.repository)
         say(safe(line.note.partition(", so the commits")[0]))
         question = f"rebase the task's {counted(len(line.commits), 'commit')} on it?"
-        self.arguments["rebase"] = click.confirm(question, True)
+        self.arguments["rebase"] = confirm(question, True)
         if not self.arguments["rebase"]:
             say(f"the commits go to {safe(line.diverted_to)}")
 
@@ -113,7 +111,7 @@ class Questions:
         say(f"policy asks about {counted(len(files) + len(git), 'change')}:")
         say(*(f"  {line}" for line in (*map(changes.file_line, files), *changes.git_lines(git))))
         question = "[a]pprove, apply the [r]est, or [c]ancel"
-        answer = click.prompt(question, default="c").strip().lower()
+        answer = prompt(question, default="c").strip().lower()
         if answer in ("r", "rest"):
             self._bind(rest)
         elif answer not in ("a", "approve"):
@@ -157,7 +155,7 @@ class Questions:
         say("in spite of that, a commit would take:")
         say(*changes.listing(going.applied, going.moved_folders, everything=True))
         say(*(f"  {line}" for line in changes.git_lines(git, going.applied)))
-        if not click.confirm("commit that? The checks run again"):
+        if not confirm("commit that? The checks run again"):
             return False
         self.arguments["despite"] = despite
         self._bind(shown)

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.cli.attempts import COLOURS
 from cowtask.runner.cli.terminal import one_line, paint, safe
 from cowtask.runner.wording import duration, some

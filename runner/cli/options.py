@@ -3,19 +3,20 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
-from typing import Any, TypeVar
-
-import click
+from typing import TYPE_CHECKING, Any
 
 from cowtask import runner
+from cowtask.runner.cli.declaration import F, argument, option
 
-F = TypeVar("F", bound=Callable[..., Any])
-Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+if TYPE_CHECKING:
+    import click
+
+Completer = Callable[["click.Context", "click.Parameter", str], list[str]]
 
 
-def _completer(find: Callable[[click.Context, str], Iterable[str]]) -> Completer:
+def _completer(find: Callable[["click.Context", str], Iterable[str]]) -> Completer:
     @wraps(find)
-    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    def complete(ctx: "click.Context", _: "click.Parameter", typed: str) -> list[str]:
         try:
             if folder := ctx.find_root().params.get("folder"):
                 os.chdir(folder)
@@ -26,18 +27,18 @@ def _completer(find: Callable[[click.Context, str], Iterable[str]]) -> Completer
     return complete
 
 
-def _task(ctx: click.Context) -> "runner.Task":
+def _task(ctx: "click.Context") -> "runner.Task":
     # While an option lacks its value, click leaves the arguments before it unassigned.
     return runner.Workspace().task(ctx.params.get("name") or next(iter(ctx.args), None))
 
 
 @_completer
-def complete_tasks(ctx: click.Context, typed: str) -> Iterable[str]:
+def complete_tasks(ctx: "click.Context", typed: str) -> Iterable[str]:
     return runner.Workspace().task_names()
 
 
 @_completer
-def complete_selectors(ctx: click.Context, typed: str) -> Iterable[str]:
+def complete_selectors(ctx: "click.Context", typed: str) -> Iterable[str]:
     """Offer files. Once only one file matches, offer its symbols too."""
     status = _task(ctx).status(step=ctx.params.get("step"), turn=ctx.params.get("turn"))
     words = [word for word in selectors_of(status, bare=True) if word.startswith(typed)]
@@ -46,7 +47,7 @@ def complete_selectors(ctx: click.Context, typed: str) -> Iterable[str]:
 
 
 @_completer
-def complete_files(ctx: click.Context, typed: str) -> Iterable[str]:
+def complete_files(ctx: "click.Context", typed: str) -> Iterable[str]:
     folder = typed[: typed.rfind("/") + 1]
     for info in _task(ctx).listdir(folder, step=ctx.params.get("step")):
         yield folder + os.path.basename(info.path) + "/" * (info.kind == "folder")
@@ -66,40 +67,30 @@ def selectors_of(found: "runner.Status", *, bare: bool = False) -> Iterator[str]
                 yield f"{path}{slash}::{name}"
 
 
-class Number(click.Option):
-    """An option that takes a number, and does not show its range in the help."""
-
-    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
-        extra = super().get_help_extra(ctx)
-        extra.pop("range", None)
-        return extra
-
-
 def _number(name: str, text: str, least: int = 1, **more: Any) -> Callable[[F], F]:
-    numbers = click.IntRange(least, 2**31)
-    return click.option(name, cls=Number, type=numbers, metavar="N", help=text, **more)
+    return option(name, between=(least, 2**31), metavar="N", help=text, **more)
 
 
 def file(text: str) -> Callable[[F], F]:
-    return click.option(
+    return option(
         "--file", "path", required=True, metavar="PATH", help=text, shell_complete=complete_files
     )
 
 
-task_name = click.argument("name", metavar="[TASK]", required=False, shell_complete=complete_tasks)
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
-force = click.option(
+task_name = argument("name", metavar="[TASK]", required=False, shell_complete=complete_tasks)
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run = option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
+force = option(
     "--force", is_flag=True, help="Go ahead even if the agent is in the middle of a turn."
 )
-only = click.option(
+only = option(
     "--only",
     multiple=True,
     metavar="SEL",
     shell_complete=complete_selectors,
     help="Only this file, folder, glob, PATH::SYMBOL or PATH::#HUNK. May be repeated.",
 )
-include_ignored = click.option(
+include_ignored = option(
     "--include-ignored", is_flag=True, help="Include the files that git ignores, such as .env."
 )
 

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from time import monotonic
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
-
-import click
 
 from cowtask.runner import Observer
 
@@ -96,9 +95,11 @@ def page(lines: Iterable[str]) -> None:
     if len(first) < rows or not sys.stdout.isatty():
         say(*first, *lines)
     else:
+        from click import echo_via_pager
+
         os.environ.setdefault("LESS", "FRX")
         with writing_output():
-            click.echo_via_pager((f"{line}\n" for line in chain(first, lines)), color=has_colour())
+            echo_via_pager((f"{line}\n" for line in chain(first, lines)), color=has_colour())
 
 
 def tell(line: str) -> None:
@@ -112,9 +113,29 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
+def confirm(question: str, default: bool = False) -> bool:
+    with _asking() as click:
+        return bool(click.confirm(question, default))
+
+
+def prompt(question: str, default: str) -> str:
+    with _asking() as click:
+        return str(click.prompt(question, default))
+
+
+@contextmanager
+def _asking() -> Iterator[ModuleType]:
+    import click
+
+    try:
+        yield click
+    except click.Abort:
+        raise KeyboardInterrupt from None
+
+
 def cancel() -> NoReturn:
     say("cancelled; nothing changed")
-    raise click.exceptions.Exit(1)
+    raise SystemExit(1)
 
 
 def jsonable(value: Any) -> Any:

@@ -10,8 +10,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.cluster import messages
 from cowtask.runner.cluster.messages import GIT_OBJECT, Base, Git, Item, Wanted
 from cowtask.runner.errors import TaskError

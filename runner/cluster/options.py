@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.attempts.attempt import Carrier
 from cowtask.runner.cluster.privacy import refuse_exposure
 from cowtask.runner.errors import UsageError

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import BinaryIO
 
+from cowtask.lazy import dataclass
 from cowtask.runner.apply.targets import Overridden, Reader
 from cowtask.runner.changes.selectors import workspace_path
 from cowtask.runner.errors import UsageError

@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import fsck
 from cowtask.runner.git.formats.folder import Folder, Unreadable
 from cowtask.runner.git.formats.index import GITLINK, GitEntry
@@ -27,7 +28,7 @@ MOST_COMMITS = 5_000
 _MOST_PATHS = 1_000_000
 _DEEPEST = 200
 _EMPTY_TREE = fsck.object_id(TREE, b"")
-_TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
+_TREE_ENTRY = lazy.pattern(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
 
 
 class StoredCommit(NamedTuple):

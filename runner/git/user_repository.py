@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.formats.folder import DiskFolder, Unreadable

@@ -1,7 +1,8 @@
 """The task's git work, as status shows it and as commit reads it."""
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.settings.model import Verdict
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 """`task check`: verifying the ledger, the history, the blobs and the frozen layers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import DamageError
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.patch import UNKNOWN

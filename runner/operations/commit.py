@@ -1,10 +1,10 @@
 """`task commit`: writing to the workspace what selectors and policy take of the changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from cowtask.lazy import NamedTuple, dataclass
 from cowtask.runner.apply.plan import Plan
 from cowtask.runner.apply.rights import CommitRights, for_commit
 from cowtask.runner.changes import selectors

@@ -1,8 +1,8 @@
 """Checks, run in a sandbox on a throwaway copy of what the workspace would become."""
 
 import os
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.apply.merge import SYNC_SIDES
 from cowtask.runner.apply.plan import Part
 from cowtask.runner.operations import rm

@@ -6,8 +6,8 @@ commit point.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
+from cowtask.lazy import dataclass, field, replace
 from cowtask.runner.errors import BusyError, ConflictError, TaskError, UsageError
 from cowtask.runner.git.comparison.history import ABOUT_REFS
 from cowtask.runner.git.formats import refs

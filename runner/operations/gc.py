@@ -1,8 +1,8 @@
 """`task gc`: freeing what nothing refers to, and the copies that rollbacks have set aside."""
 
 import time
-from dataclasses import replace
 
+from cowtask.lazy import replace
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.rm import remove_task
 from cowtask.runner.state import discarded, task_rows

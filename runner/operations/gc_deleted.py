@@ -16,9 +16,9 @@ The state of a workspace that was found elsewhere never goes.
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.operations.path import close_all

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.targets import Overridden, Reader
 from cowtask.runner.changes.labels import FileChange
 from cowtask.runner.errors import ConflictError, TaskError

@@ -1,7 +1,6 @@
 """`task note`: a review note for the agent, on the whole task or on a line of a file."""
 
-from dataclasses import dataclass
-
+from cowtask.lazy import dataclass
 from cowtask.runner.changes.selectors import workspace_path
 from cowtask.runner.errors import UsageError
 from cowtask.runner.state import notes

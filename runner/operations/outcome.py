@@ -1,8 +1,8 @@
 """What an undo, redo, rollback, sync or going back did."""
 
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from cowtask.lazy import dataclass, replace
 from cowtask.runner.tasks.task import OpenTask
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations.editor.place import Place, places_of
 from cowtask.runner.state import places, task_rows

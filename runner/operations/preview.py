@@ -15,9 +15,10 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any, Generic, TypeVar
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import StaleReviewError
 
 T = TypeVar("T")

@@ -5,11 +5,11 @@ Nothing is removed. All that is given up is moved to one folder, which the resul
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from cowtask.lazy import replace
 from cowtask.runner.errors import BusyError
 from cowtask.runner.operations import check
 from cowtask.runner.operations.apply import Apply

@@ -6,9 +6,9 @@ that can be undone, and the workspace stays as it is until the task is committed
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from cowtask import semantic
+from cowtask.lazy import dataclass, replace
 from cowtask.runner.apply.merge import (
     COMMIT_SIDES,
     SYNC_SIDES,

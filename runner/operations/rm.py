@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.changes.moves import changed_paths
 from cowtask.runner.errors import BusyError, TaskError, UsageError
 from cowtask.runner.operations import path

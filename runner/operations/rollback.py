@@ -7,9 +7,9 @@ sandbox runs, the changes are reversed in the copy. What no step holds is droppe
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from cowtask.lazy import replace
 from cowtask.runner.apply.merge import Sides
 from cowtask.runner.apply.plan import Part
 from cowtask.runner.changes import needs, selectors

@@ -1,10 +1,10 @@
 """`task sync`: the patch from base to workspace, to the copy and its base, with git's history."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from cowtask.lazy import replace
 from cowtask.runner.apply.merge import SYNC_SIDES, in_users_style
 from cowtask.runner.apply.plan import Part, Plan, along_moves, moved_files
 from cowtask.runner.changes.code import Code

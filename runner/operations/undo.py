@@ -4,8 +4,7 @@
 by `undo_steps.py`.
 """
 
-from dataclasses import replace
-
+from cowtask.lazy import replace
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.outcome import Outcome

@@ -17,8 +17,8 @@ A bare redo goes back to what stood before the latest undo, which the ledger kee
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.merge import Sides, merge
 from cowtask.runner.changes import selectors
 from cowtask.runner.errors import ConflictError

@@ -14,11 +14,12 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from cowtask import lazy
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import fold
 from cowtask.runner.policy.programs import Programs
-from cowtask.runner.secrets.guess import keys_in, lazy
+from cowtask.runner.secrets.guess import keys_in
 from cowtask.runner.secrets.masks import foreign_masks, holds_secrets, masks_in
 from cowtask.semantic import SymbolChange, is_binary
 from cowtask.semantic.values import NO_LONGER_PARSES
@@ -349,24 +350,26 @@ _SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".php", ".rb", ".sh", 
 
 # In UTF-8, so that a file need not decode. Each starts with a fixed byte, which keeps it quick.
 _IN_CODE = (
-    lazy(rb"\xc2\xad"),  # soft hyphen
-    lazy(rb"\xcd\x8f"),  # grapheme joiner
-    lazy(rb"\xd8\x9c"),  # Arabic letter mark
-    lazy(rb"\xe1(?:\x85[\x9f\xa0]|\xa0\x8e)"),  # Hangul fillers, Mongolian vowel separator
-    lazy(rb"\xe2\x80[\x8b\x8e\x8f\xa8-\xae]"),  # zero width space, direction marks, line breaks
-    lazy(rb"\xe2\x81[\xa0-\xa4\xa6-\xaf]"),  # word joiner, invisible operators, isolates
-    lazy(rb"\xe3\x85\xa4"),  # Hangul filler, which JavaScript takes for a letter
-    lazy(rb"\xef\xbe\xa0"),  # its half-width form
-    lazy(rb"\xef\xbb\xbf(?<=(?s:....))"),  # a byte order mark, past the start
-    lazy(rb"\xe2\x80[\x8c\x8d](?<![\x80-\xff]...)"),  # joiners, but not in emoji or Persian
-    lazy(rb"\xef\xb8[\x80-\x8f](?<![\x80-\xff0-9#*]...)"),  # selectors with nothing to vary
+    lazy.pattern(rb"\xc2\xad"),  # soft hyphen
+    lazy.pattern(rb"\xcd\x8f"),  # grapheme joiner
+    lazy.pattern(rb"\xd8\x9c"),  # Arabic letter mark
+    lazy.pattern(rb"\xe1(?:\x85[\x9f\xa0]|\xa0\x8e)"),  # Hangul fillers, Mongolian vowel separator
+    lazy.pattern(
+        rb"\xe2\x80[\x8b\x8e\x8f\xa8-\xae]"
+    ),  # zero width space, direction marks, line breaks
+    lazy.pattern(rb"\xe2\x81[\xa0-\xa4\xa6-\xaf]"),  # word joiner, invisible operators, isolates
+    lazy.pattern(rb"\xe3\x85\xa4"),  # Hangul filler, which JavaScript takes for a letter
+    lazy.pattern(rb"\xef\xbe\xa0"),  # its half-width form
+    lazy.pattern(rb"\xef\xbb\xbf(?<=(?s:....))"),  # a byte order mark, past the start
+    lazy.pattern(rb"\xe2\x80[\x8c\x8d](?<![\x80-\xff]...)"),  # joiners, but not in emoji or Persian
+    lazy.pattern(rb"\xef\xb8[\x80-\x8f](?<![\x80-\xff0-9#*]...)"),  # selectors with nothing to vary
 )
 # These can spell out a whole hidden text, which an agent reads and a person does not.
 _ANYWHERE = (
-    lazy(rb"\xf3\xa0[\x80\x81]."),  # tags
-    lazy(rb"\xf3\xa0[\x84-\x87].\xf3\xa0[\x84-\x87]."),  # runs of variation selectors
+    lazy.pattern(rb"\xf3\xa0[\x80\x81]."),  # tags
+    lazy.pattern(rb"\xf3\xa0[\x84-\x87].\xf3\xa0[\x84-\x87]."),  # runs of variation selectors
 )
-_flag = lazy(rb"\xf0\x9f\x8f\xb4(?:\xf3\xa0\x81[\xa1-\xba]){5}\xf3\xa0\x81\xbf")
+_FLAG = lazy.pattern(rb"\xf0\x9f\x8f\xb4(?:\xf3\xa0\x81[\xa1-\xba]){5}\xf3\xa0\x81\xbf")
 
 
 def scan_content(path: str, before: bytes | None, after: bytes) -> tuple[str, ...]:
@@ -392,12 +395,12 @@ def scan_content(path: str, before: bytes | None, after: bytes) -> tuple[str, ..
 def _lines_with_invisibles(name: str, data: bytes) -> list[bytes]:
     if data.isascii() or (is_binary(data) and not name.endswith(_SCRIPTS)):
         return []
-    data = _flag().sub(b"", data)
+    data = _FLAG.sub(b"", data)
     wanted = _ANYWHERE if name.endswith(_PROSE) else _IN_CODE + _ANYWHERE
     lines = []
     for pattern in wanted:
         at = 0
-        while found := pattern().search(data, at):
+        while found := pattern.search(data, at):
             start = data.rfind(b"\n", 0, found.start()) + 1
             end = data.find(b"\n", found.end())
             at = len(data) if end < 0 else end

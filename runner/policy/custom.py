@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.policy.effects import Effect
 from cowtask.runner.policy.globs import path_matches, symbol_matches, symbol_may_hold
 from cowtask.runner.settings.model import VERDICTS, Rule, RuleTarget, Verdict

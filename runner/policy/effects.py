@@ -1,8 +1,9 @@
 """What the policy is told about a change, and what it answers."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.settings.model import VERDICTS, Verdict
 from cowtask.semantic import SymbolChange
 

@@ -6,9 +6,9 @@ The other side is the user, or another open task. Only files that a side has cha
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
+from cowtask.lazy import dataclass
 from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.labels import is_known
 from cowtask.runner.errors import TaskError

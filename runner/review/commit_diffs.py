@@ -1,9 +1,8 @@
 """The diffs of the task's git commits, one commit after another, and of what it staged."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple, replace
 from cowtask.runner.changes import selectors
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.git.formats.folder import Unreadable

@@ -7,9 +7,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache
-from typing import NamedTuple
 
 from cowtask import semantic
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.index import GitEntry

@@ -5,11 +5,11 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from cowtask import semantic
+from cowtask.lazy import dataclass
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes import selectors
 from cowtask.runner.changes.labels import FileChange

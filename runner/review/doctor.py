@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cowtask.lazy import dataclass, field, replace
 from cowtask.runner.errors import SettingsError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.settings import Settings, load_settings

@@ -6,8 +6,9 @@ stored. That text must never replace the plain file: git would encrypt it a seco
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats.folder import Unreadable, ViewFolder

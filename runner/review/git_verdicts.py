@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from cowtask.lazy import NamedTuple, replace
 from cowtask.runner.changes.labels import FileChange, described, label
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.git.formats.folder import Unreadable

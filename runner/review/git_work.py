@@ -3,9 +3,9 @@
 import stat
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple, dataclass, field, replace
 from cowtask.runner.changes.labels import FileChange
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.git.formats import refs

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git.formats import refs

@@ -1,8 +1,8 @@
 """A workspace's tasks at a glance: how each stands, and the disk that they use."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from cowtask.lazy import dataclass
 from cowtask.runner.review.measures import Measurer, Measures
 from cowtask.runner.state import summaries, task_rows
 from cowtask.runner.state.places import Presence

@@ -17,8 +17,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs

@@ -5,8 +5,8 @@ at once. So this is read from the order of the records at each path.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.state.records import CHECKPOINT, OUTSIDE, ROLLBACK, WORK, Record, Recorded
 
 

@@ -1,9 +1,9 @@
 """A task's status: exactly what a commit would apply, and what would stay behind."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from cowtask.lazy import dataclass
 from cowtask.runner.changes.code import Code
 from cowtask.runner.changes.labels import FileChange, MovedFolder, described
 from cowtask.runner.patch import Patch

@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from typing import Literal
 
+from cowtask.lazy import dataclass, replace
 from cowtask.runner.changes.labels import ChangedSymbol, FileChange, described, label
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.patch import Change

@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from os import fsencode
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.changes.moves import listing
 from cowtask.runner.git import user_repository

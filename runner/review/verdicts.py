@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner import policy
 from cowtask.runner.apply.merge import COMMIT_SIDES, Merged, Sides
 from cowtask.runner.apply.plan import Plan, moved_files, plan, with_users_edits

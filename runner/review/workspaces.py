@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
+from cowtask.lazy import replace
 from cowtask.runner.errors import TaskError
 from cowtask.runner.observer import Observer
 from cowtask.runner.review.list import Overview, overview

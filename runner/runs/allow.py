@@ -1,7 +1,6 @@
 """`task allow`: answering whether a task with `--net ask` may reach a host."""
 
-from dataclasses import dataclass
-
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import UsageError
 from cowtask.runner.runs import options
 from cowtask.runner.state import task_rows

@@ -2,8 +2,8 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import UsageError
 from cowtask.runner.state import run_records
 from cowtask.runner.state.locks import PATIENCE_SECONDS

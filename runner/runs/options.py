@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import UsageError
 from cowtask.runner.runs import keys
 from cowtask.runner.settings.model import SHADOWS

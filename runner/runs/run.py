@@ -7,11 +7,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from cowtask.lazy import dataclass, replace
 from cowtask.runner.errors import SandboxError, TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.runs import options

@@ -4,10 +4,10 @@ The screen is drawn here from the kept output, so a reader never holds the comma
 """
 
 import threading
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from cowtask.lazy import dataclass
 from cowtask.runner.runs.attach import detached_record
 from cowtask.runner.state import run_records
 from cowtask.runner.state.run_records import RunRecord

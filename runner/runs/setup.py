@@ -9,11 +9,11 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, cast
 
+from cowtask.lazy import NamedTuple, dataclass
 from cowtask.runner.agents.command_line import recognise_as
 from cowtask.runner.errors import SandboxError, UsageError
 from cowtask.runner.git.private import home

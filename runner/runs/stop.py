@@ -1,8 +1,8 @@
 """`task stop`: ending a task's commands, and keeping what they have changed."""
 
 import time
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import BusyError, UsageError
 from cowtask.runner.state import run_records
 from cowtask.runner.tasks import latest_run

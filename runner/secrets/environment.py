@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from cowtask.runner.secrets.guess import is_plain, is_secret_name, keys_in, lazy, passwords_of
+from cowtask import lazy
+from cowtask.runner.secrets.guess import is_plain, is_secret_name, keys_in, passwords_of
 
 # Nothing works without these, and a password such as "root" or "postgres" is often part of one.
 _NEEDED = frozenset(
@@ -13,7 +14,7 @@ _NEEDED = frozenset(
 _GIT_CONFIG = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
 _SWITCHES = frozenset((b"", b"0", b"1", b"true", b"false", b"yes", b"no"))
 
-_login = lazy(
+_LOGIN = lazy.pattern(
     rb"(?i)\b(?:bearer|authorization:) \S{8}|authorization: basic |://[\w-]{20,200}@"
     rb"|(?:passw(?:or)?d|\bpwd|token|secret|api_?key|accountkey|accesskey)=[^\s;&$]"
     rb"""|--password [^\s$-]|"(?:password|passwd|pwd)" ?: ?"[^"$]"""
@@ -52,7 +53,7 @@ def _looks_secret(name: str, value: bytes) -> bool:
         (is_secret_name(os.fsencode(name)) and not name.startswith(_GIT_CONFIG))
         or bool(passwords_of(os.fsencode(name), value))
         or any(keys_in(value))
-        or bool(_login().search(value))
+        or bool(_LOGIN.search(value))
     )
 
 

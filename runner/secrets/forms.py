@@ -1,9 +1,9 @@
 """Which files other than `.env` hold secrets, by their names and contents, and in which form."""
 
-import re
 from collections.abc import Callable
 
-from cowtask.runner.secrets.guess import keys_in, lazy
+from cowtask import lazy
+from cowtask.runner.secrets.guess import keys_in
 from cowtask.runner.secrets.masks import Form, find_secrets, is_example
 
 VERSION = 1
@@ -27,13 +27,13 @@ _NAMES: dict[str, Form] = {
 }
 _STORES = (".p12", ".pfx", ".jks", ".keystore", ".ppk")
 _KEYS = (".pem", ".key", ".p8", ".pk8", ".der", ".asc", ".priv")
-_SUGGESTS = re.compile(r"key|cred|secret|service|account|adminsdk|^sa\b|^id_")
+_SUGGESTS = lazy.pattern(r"key|cred|secret|service|account|adminsdk|^sa\b|^id_")
 
-_hex_key = lazy(rb"\s*[0-9a-fA-F]{32,128}\s*")
-_pem = lazy(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*-----BEGIN [A-Z ]{0,20}PRIVATE KEY")
+_HEX_KEY = lazy.pattern(rb"\s*[0-9a-fA-F]{32,128}\s*")
+_PEM = lazy.pattern(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*-----BEGIN [A-Z ]{0,20}PRIVATE KEY")
 # In DER a private key opens with its version, and a certificate with another sequence.
-_der_key = lazy(rb"(?s)\x30(?:[\x20-\x7f]|\x81.|\x82..)\x02\x01[\x00\x01]")
-_login_json = lazy(
+_DER_KEY = lazy.pattern(rb"(?s)\x30(?:[\x20-\x7f]|\x81.|\x82..)\x02\x01[\x00\x01]")
+_LOGIN_JSON = lazy.pattern(
     rb'"(?:private_key"\s*:\s*"-----BEGIN|(?:client_secret|clientSecret)"\s*:\s*"[\w.~+/=-]{20})'
 )
 
@@ -58,9 +58,9 @@ def is_key(opening: bytes) -> bool:
     """Whether a file that opens so is a private key, or the login of a service account."""
     text = opening.lstrip(b"\xef\xbb\xbf \t\r\n")
     if text.startswith(b"{"):
-        return _login_json().search(text) is not None
+        return _LOGIN_JSON.search(text) is not None
     is_age = b"AGE-SECRET-KEY-1" in text and any(keys_in(text))
-    return is_age or (b"PRIVATE KEY" in text and _pem().search(text) is not None)
+    return is_age or (b"PRIVATE KEY" in text and _PEM.search(text) is not None)
 
 
 def form_of(path: str, read: Callable[[int], bytes]) -> Form | None:
@@ -83,7 +83,7 @@ def form_of(path: str, read: Callable[[int], bytes]) -> Form | None:
     opening = read(LARGEST if name.endswith(_KEYS) else OPENING)
     if opening.startswith((b"\xff\xfe", b"\xfe\xff")):
         opening = opening[2:].replace(b"\0", b"")
-    raw = name.endswith(_KEYS) and (_hex_key().fullmatch(opening) or _der_key().match(opening))
+    raw = name.endswith(_KEYS) and (_HEX_KEY.fullmatch(opening) or _DER_KEY.match(opening))
     return "whole" if raw or is_key(opening) else None
 
 

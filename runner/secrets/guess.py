@@ -4,16 +4,10 @@ A value counts as secret unless it is plainly harmless. Some keys are known by t
 """
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
+from cowtask import lazy
 from cowtask.sandbox.passwords import passwords_in
-
-
-def lazy(pattern: bytes) -> Callable[[], re.Pattern[bytes]]:
-    """A function that gives `pattern` compiled. Most commands never need most patterns."""
-    return cache(lambda: re.compile(pattern))
-
 
 # A literal prefix lets a search skip ahead, and bounded repeats keep it linear.
 _SHAPES = (
@@ -56,73 +50,79 @@ _USUAL_WORDS = frozenset(
     b"trace debug info warn warning error auto utf-8 utf8 utc".split()
 )
 
-_secret_name = lazy(
+_SECRET_NAME = lazy.pattern(
     rb"secret|passw(?:or)?d|passphrase|credential|mnemonic|webhook|authorization"
     rb"|(?:token|(?:api|access|private|master|signing|license|ssh)key|(?:db|ssh)pass) "
     rb"| (?:keys?|pass|passcode|pwd?|pat|pin|salt|pepper|auth|cookie|jwt|bearer|t?otp|creds) "
 )
-_place_name = lazy(rb"(?:file|path|dir|directory|folder|home|root|credentials) $")
-_amount_name = lazy(
+_PLACE_NAME = lazy.pattern(rb"(?:file|path|dir|directory|folder|home|root|credentials) $")
+_AMOUNT_NAME = lazy.pattern(
     rb" (?:port|ttl|timeout|expiry|expires|expiration|lifetime|age|length|size|rounds|limit"
     rb"|max|min|count|seconds|minutes|hours|days|ms) "
 )
-_label_name = lazy(
+_LABEL_NAME = lazy.pattern(
     rb"(?:env|environment|host|hostname|hosts|domain|name|title|user|username|level|mode|region"
     rb"|zone|driver|adapter|backend|provider|connection|channel|database| db|schema|bucket|model"
     rb"|version|lang|language|locale| tz|format|type|algorithm|scheme|protocol|prefix|profile) $"
 )
-_address_name = lazy(rb" (?:url|uri|endpoint|domain|issuer) $")
-_login_name = lazy(rb" (?:user|userid|user id|login|logon|conn|connect|connection|dsn) $")
-_oracle_login = lazy(rb"[A-Za-z][\w$#]*/(?![\w-]+\.(?:db|sqlite3?|json|toml|ya?ml)$)([^\s/@]+)")
-_name_words = lazy(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_ADDRESS_NAME = lazy.pattern(rb" (?:url|uri|endpoint|domain|issuer) $")
+_LOGIN_NAME = lazy.pattern(rb" (?:user|userid|user id|login|logon|conn|connect|connection|dsn) $")
+_ORACLE_LOGIN = lazy.pattern(
+    rb"[A-Za-z][\w$#]*/(?![\w-]+\.(?:db|sqlite3?|json|toml|ya?ml)$)([^\s/@]+)"
+)
+_NAME_WORDS = lazy.pattern(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
-_pieces = lazy(rb"[A-Za-z0-9]+")
-_plain_piece = lazy(
+_PIECES = lazy.pattern(rb"[A-Za-z0-9]+")
+_PLAIN_PIECE = lazy.pattern(
     rb"\w{1,4}|[0-9]{1,5}|[A-Z]{1,12}|[A-Za-z][a-z]{1,17}(?:[A-Z][a-z]{2,12}){0,3}[0-9]{0,4}"
 )
-_reference = lazy(rb"\$[A-Z_]+(?![\w$])|\$\{\w+\}")
-_setting_reference = lazy(rb"\$\{\w+(?:\?|:?-)?\}")
-_number = lazy(rb"-?[0-9]{1,6}(?:\.[0-9]{1,6}){0,3}(?::[0-9]{1,5})?(?:ms|[smhd]|[KMG]i?B?)?")
-_path = lazy(rb"(?:~|\.\.?|[A-Z]:)?[/\\][\w./\\: +~\x80-\xff-]*")
-_relative_path = lazy(rb"[a-z.][a-z0-9_.-]*/[\w./-]*|[a-z_-]+\.(?:db|sqlite3?|log|json|toml|ya?ml)")
-_label = lazy(rb"[\w .,:/*\x80-\xff-]{1,80}")
-_url = lazy(rb"[a-z][a-z0-9+:]{0,30}://[\w.,:/~\[\]-]*(?:\?(?P<query>[\w=&.-]*))?")
-_login = lazy(rb"://(?P<user>[^\s:/@]{0,200}):(?P<password>\S{1,500})@")
-_long_word = lazy(rb"[A-Za-z0-9+]{12,}")
-_setting = lazy(rb"(?<![\w-])([\w-]++)[\"']?[ \t]*+(?:[=:]|is )[ \t]*+\S")
+_REFERENCE = lazy.pattern(rb"\$[A-Z_]+(?![\w$])|\$\{\w+\}")
+_SETTING_REFERENCE = lazy.pattern(rb"\$\{\w+(?:\?|:?-)?\}")
+_NUMBER = lazy.pattern(
+    rb"-?[0-9]{1,6}(?:\.[0-9]{1,6}){0,3}(?::[0-9]{1,5})?(?:ms|[smhd]|[KMG]i?B?)?"
+)
+_PATH = lazy.pattern(rb"(?:~|\.\.?|[A-Z]:)?[/\\][\w./\\: +~\x80-\xff-]*")
+_RELATIVE_PATH = lazy.pattern(
+    rb"[a-z.][a-z0-9_.-]*/[\w./-]*|[a-z_-]+\.(?:db|sqlite3?|log|json|toml|ya?ml)"
+)
+_LABEL = lazy.pattern(rb"[\w .,:/*\x80-\xff-]{1,80}")
+_URL = lazy.pattern(rb"[a-z][a-z0-9+:]{0,30}://[\w.,:/~\[\]-]*(?:\?(?P<query>[\w=&.-]*))?")
+_LOGIN = lazy.pattern(rb"://(?P<user>[^\s:/@]{0,200}):(?P<password>\S{1,500})@")
+_LONG_WORD = lazy.pattern(rb"[A-Za-z0-9+]{12,}")
+_SETTING = lazy.pattern(rb"(?<![\w-])([\w-]++)[\"']?[ \t]*+(?:[=:]|is )[ \t]*+\S")
 
 
 def is_secret_name(name: bytes) -> bool:
     """Whether a variable's name says that it holds a secret."""
-    return bool(_secret_name().search(_spaced(name)))
+    return bool(_SECRET_NAME.search(_spaced(name)))
 
 
 def is_harmless(name: bytes, value: bytes) -> bool:
     """Whether the command may see the value of a variable in a `.env` file."""
     # What a reference leads to is judged where it is set.
-    text = _reference().sub(b"", value)
+    text = _REFERENCE.sub(b"", value)
     if not text or value.lower() in _BOOLEANS:
         return True
     if passwords_of(name, text):
         return False
     words = _spaced(name)
-    if _amount_name().search(words) and text.isdigit() and len(text) <= 12:
+    if _AMOUNT_NAME.search(words) and text.isdigit() and len(text) <= 12:
         return True
-    if _place_name().search(words) and _path().fullmatch(text):
+    if _PLACE_NAME.search(words) and _PATH.fullmatch(text):
         return True
     if not is_plain(text):
         return False
     if is_secret_name(name):
         return _is_about_secret(words, text)
-    if _label_name().search(words) or _place_name().search(words):
-        return bool(_label().fullmatch(text)) or _is_open_url(text)
-    shaped = any(shape().fullmatch(text) for shape in (_number, _path, _relative_path))
+    if _LABEL_NAME.search(words) or _PLACE_NAME.search(words):
+        return bool(_LABEL.fullmatch(text)) or _is_open_url(text)
+    shaped = any(shape.fullmatch(text) for shape in (_NUMBER, _PATH, _RELATIVE_PATH))
     return shaped or text.lower() in _USUAL_WORDS or _is_open_url(text)
 
 
 def is_harmless_setting(name: bytes, value: bytes) -> bool:
     """Whether the command may see a value of a tool's own file, such as `.npmrc` or `.netrc`."""
-    if not value or _setting_reference().fullmatch(value):
+    if not value or _SETTING_REFERENCE.fullmatch(value):
         return True
     if name == b"account" or (is_secret_name(name) and name != b"auth-type"):
         return value in (b"true", b"false")
@@ -134,7 +134,7 @@ def secret_part(value: bytes) -> tuple[int, int]:
 
     Open tasks hold masks for these spans. With another span, a commit would put back a wrong value.
     """
-    if login := _login().search(value):
+    if login := _LOGIN.search(value):
         rest = value[: login.start("user")] + value[login.end() :]
         if _is_open_url(rest) and is_plain(rest) and is_plain(login["user"]):
             return login.span("password")
@@ -145,8 +145,8 @@ def passwords_of(name: bytes, value: bytes) -> list[bytes]:
     """The passwords in a variable that is a connection string, also as its driver decodes them."""
     found = passwords_in(value, whole=True)
     # Only the name tells Oracle's `user/password` from a path.
-    if not found and b"/" in value and _login_name().search(_spaced(name)):
-        found = [login[1]] if (login := _oracle_login().fullmatch(value)) else []
+    if not found and b"/" in value and _LOGIN_NAME.search(_spaced(name)):
+        found = [login[1]] if (login := _ORACLE_LOGIN.fullmatch(value)) else []
     if any(b"%" in password for password in found):
         from urllib.parse import unquote_to_bytes
 
@@ -157,31 +157,31 @@ def passwords_of(name: bytes, value: bytes) -> list[bytes]:
 def may_hold_secret(text: bytes) -> bool:
     """Whether free text, such as a comment, has a key, a login or a password in it."""
     return (
-        bool(_login().search(text) or passwords_in(text))
+        bool(_LOGIN.search(text) or passwords_in(text))
         or any(keys_in(text))
-        or not all(is_plain(word) for word in _long_word().findall(text))
-        or any(is_secret_name(name) for name in _setting().findall(text))
+        or not all(is_plain(word) for word in _LONG_WORD.findall(text))
+        or any(is_secret_name(name) for name in _SETTING.findall(text))
     )
 
 
 def is_plain(text: bytes) -> bool:
     """Whether text is made of words and small numbers, as no generated key is."""
-    return all(_plain_piece().fullmatch(piece) for piece in _pieces().findall(text))
+    return all(_PLAIN_PIECE.fullmatch(piece) for piece in _PIECES.findall(text))
 
 
 def _is_about_secret(words: bytes, text: bytes) -> bool:
     """Whether a name like TOKEN_URL or KEY_FILE holds what it says, and not the secret itself."""
-    if _amount_name().search(words):
-        return bool(_number().fullmatch(text))
-    if _place_name().search(words):
-        return bool(_relative_path().fullmatch(text))
-    return bool(_address_name().search(words)) and b"webhook" not in words and _is_open_url(text)
+    if _AMOUNT_NAME.search(words):
+        return bool(_NUMBER.fullmatch(text))
+    if _PLACE_NAME.search(words):
+        return bool(_RELATIVE_PATH.fullmatch(text))
+    return bool(_ADDRESS_NAME.search(words)) and b"webhook" not in words and _is_open_url(text)
 
 
 def _is_open_url(text: bytes) -> bool:
-    url = _url().fullmatch(text)
+    url = _URL.fullmatch(text)
     return url is not None and not is_secret_name(url["query"] or b"")
 
 
 def _spaced(name: bytes) -> bytes:
-    return b" %b " % b" ".join(_name_words().findall(name)).lower()
+    return b" %b " % b" ".join(_NAME_WORDS.findall(name)).lower()

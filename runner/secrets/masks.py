@@ -10,15 +10,16 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.secrets import spans
 from cowtask.runner.secrets.guess import (
     is_harmless,
     is_harmless_setting,
     keys_in,
-    lazy,
     may_hold_secret,
     passwords_of,
     secret_part,
@@ -116,7 +117,7 @@ def variables_in(data: bytes, *, colons: bool) -> dict[str, str]:
 MARKER = b"cowtask-mask-"
 TAG_LENGTH = 8
 
-_mask = lazy(MARKER + rb"\w{1,80}-(?P<file>[0-9a-f]{8})[0-9a-f]{8}")
+_MASK = lazy.pattern(MARKER + rb"\w{1,80}-(?P<file>[0-9a-f]{8})[0-9a-f]{8}")
 
 
 def tag(text: str) -> bytes:
@@ -133,7 +134,7 @@ def make_mask(path: str, name: bytes, place: str) -> bytes:
 
 def masks_in(data: bytes) -> list[bytes]:
     """Every mask in `data`."""
-    return [found[0] for found in _mask().finditer(data)]
+    return [found[0] for found in _MASK.finditer(data)]
 
 
 def retagged(data: bytes, origins: Iterable[str], path: str) -> bytes:
@@ -144,12 +145,12 @@ def retagged(data: bytes, origins: Iterable[str], path: str) -> bytes:
         front, place = found[0][: -2 * TAG_LENGTH], found[0][-TAG_LENGTH:]
         return front + tag(path) + place if found["file"] in tags else found[0]
 
-    return _mask().sub(turn, data) if tags else data
+    return _MASK.sub(turn, data) if tags else data
 
 
 def foreign_masks(path: str, data: bytes) -> list[bytes]:
     """The masks in `data` that were made for another file than `path`."""
-    return [found[0] for found in _mask().finditer(data) if found["file"] != tag(path)]
+    return [found[0] for found in _MASK.finditer(data) if found["file"] != tag(path)]
 
 
 # Finding the secrets of a file.
@@ -165,7 +166,7 @@ _READERS = {
     "literals": spans.of_literals,
 }
 
-_shell_line = lazy(
+_SHELL_LINE = lazy.pattern(
     rb"(?!.*\w=)(?:(?:use|layout|dotenv\w*|source\w*|watch_\w+|\w*(?:PATH|path)_add|strict_env"
     rb"|eval|export|unset|if|elif|then|else|fi)\b.*|[{}])"
 )
@@ -198,7 +199,7 @@ def find_secrets(path: str, data: bytes, form: Form = "env") -> list[Secret]:
             if not harmless(span.name, text):
                 start, end = secret_part(text)
                 found.append(secret._replace(start=span.start + start, end=span.start + end))
-        elif span.kind == "comment" or is_tools or (shell and _shell_line().fullmatch(text)):
+        elif span.kind == "comment" or is_tools or (shell and _SHELL_LINE.fullmatch(text)):
             remarks.append(secret)
         else:
             found.append(secret)
@@ -248,8 +249,8 @@ def splice(data: bytes, edits: list[tuple[int, int, bytes]]) -> tuple[bytes, lis
 
 # Putting the user's values back into a file that the task edited.
 
-_mask_or_remains = lazy(rb"(?i)cowtask[-_]mask[\w-]*")
-_needs_no_quotes = lazy(rb"[\w./:@%+=,-]*")
+_MASK_OR_REMAINS = lazy.pattern(rb"(?i)cowtask[-_]mask[\w-]*")
+_NEEDS_NO_QUOTES = lazy.pattern(rb"[\w./:@%+=,-]*")
 
 
 def _restore(path: str, masked: bytes, real: bytes, form: Form) -> bytes:
@@ -259,9 +260,9 @@ def _restore(path: str, masked: bytes, real: bytes, form: Form) -> bytes:
         masked = _with_lines_opened(path, masked, real, known.values())
     places = (each.span for each in _candidates(path, masked, form))
     values = {(span.start, span.end): span for span in places if span.kind == "value"}
-    users_own = set(_mask_or_remains().findall(real))
+    users_own = set(_MASK_OR_REMAINS.findall(real))
     edits = []
-    for found in _mask_or_remains().finditer(masked):
+    for found in _MASK_OR_REMAINS.finditer(masked):
         if secret := known.get(found[0]):
             edits.append(_restoring(path, found, values.get(found.span()), secret, real))
         elif found[0] not in users_own:
@@ -288,7 +289,7 @@ def _with_lines_opened(path: str, masked: bytes, real: bytes, secrets: Collectio
                 (s.start - start, s.end - start, s.mask) for s in secrets if start <= s.start < end
             ]
             opened[whole] = splice(real[start:end], edits)[0]
-    return _mask_or_remains().sub(lambda found: opened.get(found[0], found[0]), masked)
+    return _MASK_OR_REMAINS.sub(lambda found: opened.get(found[0], found[0]), masked)
 
 
 def _restoring(
@@ -298,7 +299,7 @@ def _restoring(
     value = real[secret.start : secret.end]
     if len(value.splitlines()) > 1 and (place is None or place.commented):
         raise _damaged(path, found.string, found.start(), "needs several lines, and has one")
-    if place is None or _needs_no_quotes().fullmatch(value):
+    if place is None or _NEEDS_NO_QUOTES.fullmatch(value):
         return found.start(), found.end(), value
     # The task chose its quotes without seeing the value. The user's are known to fit it.
     low, high = _with_quotes(secret)

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.secrets.environment import withhold
 from cowtask.runner.secrets.guess import (
     is_harmless,

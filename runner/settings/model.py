@@ -1,8 +1,9 @@
 """Settings as plain values."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.limits import Limits
 
 if TYPE_CHECKING:

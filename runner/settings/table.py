@@ -3,8 +3,9 @@
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import SettingsError
 from cowtask.runner.settings.model import KEYS
 

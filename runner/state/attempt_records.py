@@ -9,8 +9,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.settings.model import Check
 from cowtask.runner.state import task_rows
 from cowtask.runner.state.locks import Lock, is_held

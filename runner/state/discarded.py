@@ -1,8 +1,8 @@
 """What the ledger knew of a copy that a rollback has set aside, so that a redo can put it back."""
 
 import json
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.patch import Entry, load
 from cowtask.runner.state.ledger import Ledger
 

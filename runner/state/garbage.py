@@ -2,8 +2,8 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import load
 from cowtask.runner.state import discarded, journal, records

@@ -8,10 +8,10 @@ import hashlib
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cowtask.lazy import dataclass
 from cowtask.runner.errors import DamageError
 from cowtask.runner.patch import Patch, dump
 from cowtask.runner.state import journal

@@ -3,8 +3,9 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.patch import (
     FOLDER,
     Change,

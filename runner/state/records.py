@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.patch import Change, Entry, Patch, dump, load
 from cowtask.runner.state.ledger import Ledger

@@ -8,9 +8,10 @@ has them when the file is gone.
 import json
 import os
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.secrets import masks
 from cowtask.runner.state.state import State
 from cowtask.sandbox.paths import base_name, join, within

@@ -8,8 +8,9 @@ import json
 import os
 import sqlite3
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.patch import FOLDER, Entry, dump, load
 from cowtask.sandbox.paths import base_name, parent
 from cowtask.sandbox.tree import Stat

@@ -2,8 +2,8 @@
 
 import json
 import zlib
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.state.ledger import Ledger
 from cowtask.runner.state.records import CHECKPOINT, STANDING
 

@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.state.ledger import Ledger
 from cowtask.sandbox.network.rules import Visit
 

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.state.ledger import Ledger
 
 

@@ -9,8 +9,8 @@ remembers the branch that it went to.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs

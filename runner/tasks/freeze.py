@@ -2,8 +2,8 @@
 
 import time
 from functools import partial
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.targets import Reader
 from cowtask.runner.errors import DamageError, UsageError
 from cowtask.runner.git.work import GitWork

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.patch import is_file, is_leaf
 from cowtask.runner.state.cache import Cache

@@ -2,8 +2,8 @@
 
 import math
 import shlex
-from dataclasses import dataclass
 
+from cowtask.lazy import dataclass
 from cowtask.runner.state import run_records, turns
 from cowtask.runner.state.run_records import RunRecord
 from cowtask.runner.tasks.ports import PublishedPort, published

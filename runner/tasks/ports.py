@@ -1,6 +1,6 @@
 """The ports that a task's sandbox publishes."""
 
-from dataclasses import dataclass
+from cowtask.lazy import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

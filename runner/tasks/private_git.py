@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import DamageError, TaskError, UsageError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config

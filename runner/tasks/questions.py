@@ -2,9 +2,9 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from cowtask.lazy import dataclass
 from cowtask.runner.state import run_records
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk

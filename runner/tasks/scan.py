@@ -3,8 +3,9 @@
 import errno
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.errors import TaskError
 from cowtask.runner.other_vcs import folder_kind, system_of

@@ -4,8 +4,8 @@ import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner import errors
 from cowtask.runner.errors import UsageError
 from cowtask.runner.git import user_repository

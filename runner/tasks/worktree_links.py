@@ -15,8 +15,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import TEMPORARY_FOLDERS, base_name, nearest, parent, within

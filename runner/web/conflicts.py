@@ -4,12 +4,13 @@ import hashlib
 import re
 from collections.abc import Iterator
 from io import BytesIO
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from starlette.concurrency import run_in_threadpool
 from starlette.routing import Route
 
-from cowtask import semantic
+from cowtask import lazy, semantic
+from cowtask.lazy import NamedTuple
 from cowtask.runner import ConflictVersions, StaleReviewError, UsageError, Workspace
 from cowtask.runner.web.highlighter import Highlighter
 from cowtask.runner.web.lines import blocks, texts_of
@@ -18,11 +19,11 @@ from cowtask.runner.web.views import PageViews
 from cowtask.semantic import Hunk
 
 _CONTEXT = 3
-_MARKED = re.compile(
+_MARKED = lazy.pattern(
     rb"(?ms)^<{7} the (task|workspace)\r?\n(.*?)^>{7} the (?:task|workspace)(?:\r?\n|\Z)"
 )
-_MIDDLE = re.compile(rb"(?m)^={7}\r?\n")
-_BASE = re.compile(rb"(?m)^\|{7} base\r?\n")
+_MIDDLE = lazy.pattern(rb"(?m)^={7}\r?\n")
+_BASE = lazy.pattern(rb"(?m)^\|{7} base\r?\n")
 
 _Choice = Literal["mine", "task"] | dict[Literal["text"], str]
 """One side of a hunk, or the text that the user wrote in its place."""

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
-from cowtask import semantic
+from cowtask import lazy, semantic
+from cowtask.lazy import NamedTuple
 from cowtask.runner.colours import Colours, Lines, Spans
 from cowtask.semantic import Hunk
 
@@ -13,7 +14,7 @@ _GAP = 0
 """The number of a hunk that holds only unchanged lines."""
 _MARKED_PAIRS = 2000
 _LONGEST_LINE = 10_000
-_WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
+_WORD = lazy.pattern(r"\w+|\s+|.", re.DOTALL)
 _MARKED_LETTERS = 1_000_000
 _MOST_MARKS = 500
 _LEAST_ALIKE = 0.4

@@ -5,9 +5,10 @@ program cannot hide any by giving it the colour of its background.
 """
 
 import colorsys
-import re
 
-_STYLE = re.compile(r"\x1b\[([\d;]*)m")
+from cowtask import lazy
+
+_STYLE = lazy.pattern(r"\x1b\[([\d;]*)m")
 _NAMES = {1: "bold", 2: "faint", 3: "italic", 4: "underlined", 7: "inverse", 9: "struck"}
 _HUES = ("red", "yellow", "green", "cyan", "blue", "magenta")
 _PALETTE = ("grey", "red", "green", "yellow", "blue", "magenta", "cyan", "plain")

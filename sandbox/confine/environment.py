@@ -3,8 +3,8 @@
 import os
 import shlex
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.confine import proxies
 from cowtask.sandbox.confine.host import CACHE_VARIABLES, CERTIFICATE_VARIABLES
 from cowtask.sandbox.paths import within

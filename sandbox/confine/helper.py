@@ -8,8 +8,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import inside
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.errors import MountError

@@ -10,8 +10,8 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.confine.home import SHARED
 from cowtask.sandbox.confine.proxies import settings_file
 from cowtask.sandbox.errors import SandboxError

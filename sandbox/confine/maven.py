@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 # Only what is listed here is copied, since a password may stand under any name elsewhere.
 _KEPT = {

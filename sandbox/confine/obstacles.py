@@ -8,8 +8,8 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.system import mounts
 
 NO_MOUNTER = "cowtask's own mounter may not use a user namespace"

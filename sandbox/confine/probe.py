@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import access, bubblewrap, obstacles
 from cowtask.sandbox.confine.helper import has_listener, mount_error

@@ -14,8 +14,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper, isolation
 from cowtask.sandbox.errors import SandboxError

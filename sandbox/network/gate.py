@@ -7,10 +7,10 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 import anyio
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.network import questions
 from cowtask.sandbox.network.http import HttpError
 from cowtask.sandbox.network.questions import Question

@@ -7,10 +7,11 @@ to an allowed host could otherwise reach all of its neighbours.
 import re
 import ssl
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import anyio
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.network.relay import GONE, Rewound
 from cowtask.sandbox.network.rules import normal_host
 

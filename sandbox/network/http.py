@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from ipaddress import ip_address, ip_network
-from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import anyio
 import h11
 from anyio.abc import ByteStream
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.network.relay import GONE, Rewound, splice
 from cowtask.sandbox.network.rules import HostPattern, normal_host, parse_host
 

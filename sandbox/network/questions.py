@@ -10,8 +10,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
 from cowtask.sandbox.network.reach import is_plainly_private
 from cowtask.sandbox.network.rules import HostPattern, parse_host

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from cowtask.lazy import NamedTuple
 
 Mode = Literal["public", "ask", "listed", "none", "host"]
 

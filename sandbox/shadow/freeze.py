@@ -5,8 +5,9 @@ import json
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk, rights
 from cowtask.sandbox.paths import ancestors, base_name, parent
 from cowtask.sandbox.shadow import index, origins

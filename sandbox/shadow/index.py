@@ -13,8 +13,8 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from stat import S_ISDIR
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores

@@ -16,8 +16,8 @@ import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox import acl, disk, rights
 from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.rights import AS_MADE, Rights

@@ -6,7 +6,6 @@ up: a terminal that falls behind gets a new drawing instead.
 """
 
 import os
-import re
 import socket
 import termios
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from cowtask import lazy
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.supervise import escapes, output
 
@@ -31,7 +31,7 @@ _MOST_UNREAD = 16 << 20
 _KEPT_LINES = 1000
 _LARGEST_SIDE = 1000
 _LAST_SECONDS = 2.0
-_QUESTION = re.compile(rb"\x1b\[(?:[56]n|0?c)")
+_QUESTION = lazy.pattern(rb"\x1b\[(?:[56]n|0?c)")
 _IUTF8 = 0x4000
 
 

@@ -2,19 +2,21 @@
 
 import re
 
+from cowtask import lazy
+
 _CONTROL = rb"\x1b\[[0-?]*[ -/]*[@-~]"
 _STRING = rb"\x1b[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)"
-SEQUENCE = re.compile(rb"%s|%s|\x1b[ -/]*[0-~]" % (_CONTROL, _STRING))
+SEQUENCE = lazy.pattern(rb"%s|%s|\x1b[ -/]*[0-~]" % (_CONTROL, _STRING))
 
-_ANY_CONTROL = re.compile(SEQUENCE.pattern + rb"|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f]")
-_UNFINISHED = re.compile(
+_ANY_CONTROL = lazy.pattern(SEQUENCE.pattern + rb"|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f]")
+_UNFINISHED = lazy.pattern(
     rb"(?:\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b]*\x1b?|[ -/]*)"
     rb"|[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z"
 )
 _LONGEST = 4096
-_WITHIN_A_LINE = re.compile(rb"\x1b\[[\d;:]*[mKG]|\x1b\(B")
-_BEYOND_A_LINE = re.compile(rb"\x1b(?!\[[\d;:]*[mKG]|\(B|\[\?25[hl]|\]8;|\\)")
-_MODE = re.compile(rb"\x1b(?:\[([?<>=]?)([\d;]{0,64})(h|l|u|m| q)|([=>c]))")
+_WITHIN_A_LINE = lazy.pattern(rb"\x1b\[[\d;:]*[mKG]|\x1b\(B")
+_BEYOND_A_LINE = lazy.pattern(rb"\x1b(?!\[[\d;:]*[mKG]|\(B|\[\?25[hl]|\]8;|\\)")
+_MODE = lazy.pattern(rb"\x1b(?:\[([?<>=]?)([\d;]{0,64})(h|l|u|m| q)|([=>c]))")
 
 _SECOND_SCREEN = (47, 1047, 1049)
 # Wrapping, the cursor, its keys, reverse video, the mouse, focus, pasting, and kinds of news.

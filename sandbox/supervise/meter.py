@@ -16,8 +16,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.limits import Limits, Passed
 from cowtask.sandbox.supervise import room
 from cowtask.sandbox.system import usage

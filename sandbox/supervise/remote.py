@@ -1,7 +1,6 @@
 """Asking the process that follows a command for something, through the socket in its folder."""
 
 import os
-import re
 import select
 import signal
 import socket
@@ -12,6 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
+from cowtask import lazy
 from cowtask.sandbox.confine import access
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
@@ -22,7 +22,7 @@ from cowtask.sandbox.system.processes import maker_of
 
 DETACH_KEY = "Ctrl-\\"
 # As a plain terminal sends it, and as those do that a program has asked for more exact keys.
-_DETACH = re.compile(rb"\x1c|\x1b\[92(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;92~")
+_DETACH = lazy.pattern(rb"\x1c|\x1b\[92(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;92~")
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _CHUNK = 1 << 16
 

@@ -15,10 +15,11 @@ from typing import Any
 import pyte
 from pyte.screens import Char, Cursor, Margins, wcwidth
 
+from cowtask import lazy
 from cowtask.sandbox.supervise.escapes import SEQUENCE
 
 # pyte takes other sequences for those that it knows, or prints a part of them.
-_UNDERSTOOD = re.compile(rb"\x1b(?:\[[\d;]*[@-~]|\[\?[\d;]*[hl]|[()][0B]|[78DEHMc])")
+_UNDERSTOOD = lazy.pattern(rb"\x1b(?:\[[\d;]*[@-~]|\[\?[\d;]*[hl]|[()][0B]|[78DEHMc])")
 # It has no field for dim text, so that for blinking holds it.
 _STYLES = {1: "bold", 2: "blink", 3: "italics", 4: "underscore", 7: "reverse", 9: "strikethrough"}
 _PLAIN = Char(" ")

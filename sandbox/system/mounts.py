@@ -4,8 +4,8 @@ import os
 import re
 import sys
 from functools import lru_cache
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.paths import within
 
 _TABLE = "/proc/self/mountinfo"

@@ -5,15 +5,17 @@ nobody's change when a member comes or goes, and `weave` sets them anew when it 
 from several versions.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from ..nodes import BOM, Node, Span
 
-_LINE = re.compile(rb"\S(?:[^\n]*\S)?")
-_EMPTY_BRACKETS = re.compile(rb"[{\[][ \t]*([}\]];?)\Z")
+_LINE = lazy.pattern(rb"\S(?:[^\n]*\S)?")
+_EMPTY_BRACKETS = lazy.pattern(rb"[{\[][ \t]*([}\]];?)\Z")
 # No bracket closes these: whatever followed one would become a part of it.
 OPEN_ENDED = frozenset({"section", "table", "entry", "document"})
 T = TypeVar("T")

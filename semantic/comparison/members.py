@@ -1,12 +1,13 @@
 """Decides which member of an old container is which member of the new one."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from cowtask import lazy
+
 from ..nodes import Node, Source, squeeze
 
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+_WORD = lazy.pattern(rb"[\w\x80-\xff]+")
 _RENAME_LIKENESS = 0.75
 _NAMESAKE_LIKENESS = 0.4
 # Less text than this is alike by chance too often to prove a rename.

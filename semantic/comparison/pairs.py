@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from hashlib import blake2b
 from itertools import pairwise, takewhile
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from ..languages import Language
 from ..nodes import CALLABLES, Node, Source, squeeze

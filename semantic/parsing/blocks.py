@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..containers import Chain, Nesting
 from ..languages import Language
 from ..lines import line_starts, split
@@ -13,14 +15,14 @@ from ..nodes import BOM
 from .trees import syntax_tree
 
 # Most blocks begin with a keyword or a bracket. These begin with a name, a type or a tag.
-_BLOCK = re.compile(
+_BLOCK = lazy.pattern(
     r".*(declaration|definition|_item|element|_group|(?<!concatenated_)string|string_literal)"
     r"|.*comment|pair|statement|heredoc_body"
 )
 _PREAMBLE = frozenset({"decorator", "attribute_item", "attribute_list", "modifiers", "comment"})
 # These stand before the node that they belong to, and not in it.
 _ATTRIBUTES = frozenset({"decorator", "attribute_item"})
-_VOID_TAG = re.compile(rb"<(?:area|base|br|col|embed|hr|img|input|link|meta|source|wbr)\b", re.I)
+_VOID_TAG = lazy.pattern(rb"<(?:area|base|br|col|embed|hr|img|input|link|meta|source|wbr)\b", re.I)
 _ACCESS = frozenset({b"public", b"protected", b"private"})
 
 _Block = tuple[int, int, int]

@@ -1,7 +1,7 @@
 """The flat list of what a reader finds in a file, and the tree of symbols that is made of it."""
 
-import re
-from typing import NamedTuple
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from ..nodes import CALLABLES, Node, Parsed, Span, top_level
 
@@ -15,7 +15,7 @@ _TYPES = frozenset({"class", "struct", "interface", "enum", "record", "trait", "
 # These comments speak for the whole file, whichever symbol follows them.
 _FILE_COMMENTS = (b"#!", b"//!", b"/*!", b"# -*-", b"# frozen_string_literal")
 _DEPTH = 8
-_BLANKS = re.compile(rb"[ \t]*")
+_BLANKS = lazy.pattern(rb"[ \t]*")
 
 
 class Found(NamedTuple):

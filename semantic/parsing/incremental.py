@@ -5,9 +5,10 @@ They equal those of a fresh reading, but for the bindings, which labels do not n
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import tree_sitter as ts
+
+from cowtask.lazy import NamedTuple
 
 from ..languages import Language
 from ..lines import line_starts, split

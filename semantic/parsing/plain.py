@@ -11,9 +11,11 @@ a gigabyte, and the one for YAML fails after 32,767 lines.
 import re
 from collections.abc import Iterator
 
+from cowtask import lazy
+
 from .findings import Findings, Found, phrase
 
-_INI = re.compile(
+_INI = lazy.pattern(
     rb"""^(?P<indent>[ \t]*)(?:
         (?P<comment>[#;].*)
       | \[(?P<section>[^\n]+?)\](?=[ \t]*(?:[#;].*)?\r?$)
@@ -24,7 +26,7 @@ _INI = re.compile(
 )
 # The lines of a pasted key can end in "=", yet they are no names.
 _PEM = rb"-----BEGIN[\s\S]*?-----END"
-_ENV = re.compile(
+_ENV = lazy.pattern(
     rb"""^(?P<indent>[ \t]*)(?:
         (?P<comment>\#.*)
       | (?:export[ \t]+)?(?P<key>[A-Za-z_\x80-\xff][\w.\x80-\xff-]*+)[ \t]*=[ \t]*
@@ -35,14 +37,14 @@ _ENV = re.compile(
     % {b"pem": _PEM},
     re.MULTILINE | re.VERBOSE,
 )
-_INDENTED_JSON = re.compile(rb'\{(?=\r?\n[ \t]+")')
-_KEY = re.compile(
+_INDENTED_JSON = lazy.pattern(rb'\{(?=\r?\n[ \t]+")')
+_KEY = lazy.pattern(
     rb"""(?>(?:[ \t\r]*\n|[ \t]*\#.*\n|---.*\n)*)
     (?P<indent>[ \t]*)(?P<name>"(?:[^"\\\n]|\\.)*"|'[^'\n]*+'|(?!-\s)[^\s"'{\[].*?)
     :(?=\s)(?P<opens>[ ]*\{?\r?\n)?""",
     re.VERBOSE,
 )
-_HEADER = re.compile(
+_HEADER = lazy.pattern(
     rb"""^[ \t]*(?P<open>\[)(?P<array>\[)?(?P<name>[^\[\]\n]+)\]\]?[ \t]*(?:\#.*)?\r?$
     (?:\nname[ ]=[ ](?P<id>"[^"\n]+"))?""",
     re.MULTILINE | re.VERBOSE,

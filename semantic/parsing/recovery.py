@@ -12,6 +12,8 @@ from itertools import pairwise
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..languages import Language
 from ..nodes import Span
 from .findings import Findings, Found
@@ -20,16 +22,16 @@ from .trees import syntax_tree
 
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 # A line that is not indented begins a block if the one before it is, or is blank or a bracket.
-_BLOCK_START = re.compile(rb"^(?:[ \t}].*|\r?)\n(?=[\w@#\[/])", re.MULTILINE)
+_BLOCK_START = lazy.pattern(rb"^(?:[ \t}].*|\r?)\n(?=[\w@#\[/])", re.MULTILINE)
 # What these hold need not be indented.
 _FLAT = frozenset({"element", "namespace", "module", "section", "document", "metadata", "block"})
-_LINE = re.compile(rb"\n([ \t]*)(\S[^\n]*)")
+_LINE = lazy.pattern(rb"\n([ \t]*)(\S[^\n]*)")
 # These lines go on with a symbol even at its own indent: brackets, keywords, comments and labels.
-_GOES_ON = re.compile(
+_GOES_ON = lazy.pattern(
     rb"[{})\];#]|/[/*]|\*[ /]|--|- |(?:end|rescue|ensure|else|where|case|default)\b(?![ \t]*[=:] )"
 )
-_LABEL = re.compile(rb"\w+(?: slots)?:\s*$")
-_HEADER = re.compile(rb"\[+[^,\n]*$")
+_LABEL = lazy.pattern(rb"\w+(?: slots)?:\s*$")
+_HEADER = lazy.pattern(rb"\[+[^,\n]*$")
 # Each costs a parse of the text that was cut off.
 _MOST_REREADS = 20
 

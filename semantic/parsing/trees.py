@@ -8,24 +8,26 @@ from importlib import import_module
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..languages import Language
 from ..nodes import Span
 
-_STRING_OR_LAST_COMMA = re.compile(
+_STRING_OR_LAST_COMMA = lazy.pattern(
     rb'("(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/)|,(?=(?>(?:\s|//.*|/\*(?s:.*?)\*/)*)[\]}])'
 )
-_CLOSED_OR_OPEN_QUOTE = re.compile(
+_CLOSED_OR_OPEN_QUOTE = lazy.pattern(
     rb"""("(?:[^"\\\n]|\\\r?[\s\S])*+"|'(?:[^'\\\n]|\\\r?[\s\S])*+'"""
     rb"""|/\*[\s\S]*?(?:\*/|\Z)|\\.)|["']"""
 )
-_LAST_PARAMETER_COMMA = re.compile(rb",(?=(?>(?:\s|#.*)*)\}\s*[:@])")
+_LAST_PARAMETER_COMMA = lazy.pattern(rb",(?=(?>(?:\s|#.*)*)\}\s*[:@])")
 # Valid Zig that its grammar rejects, and what the grammar takes in its place.
 _NEWER_ZIG = (
     (rb"(?<=struct) \{\}|(?<=union) \{\}|(?<=enum) \{\}|(?<=opaque) \{\}", b"{_}"),
     (rb"\b(?:async|await)\b(?! +[\w@])", b"zzzzz"),
 )
 _CLOBBERS = rb"(?<=:)\s*\.\{(?:\s*\.\w+ = true,?)*\s*\}(?=\s*\))"
-_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_ESCAPED_BYTE = lazy.pattern("[\udc80-\udcff]")
 
 _kept: list[dict[bytes, ts.Tree]] = []
 

@@ -7,7 +7,8 @@ the second.
 
 import posixpath
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .calls import fits, is_shuffled
 from .facts import (

@@ -10,7 +10,9 @@ stands, unless the name begins in one of these ways:
     ?|        in a value of unknown type
 """
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from cowtask.lazy import NamedTuple
 
 CALLED = "()"
 UNKNOWN = "?|"

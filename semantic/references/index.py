@@ -3,7 +3,8 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .facts import IMPORT, MODULE, Definition, Version, container_of, last_word
 from .modules import PACKAGED, ancestors, candidates, family_of, space_of

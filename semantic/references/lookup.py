@@ -6,7 +6,8 @@ not the same as missing.
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .facts import (
     CALLED,

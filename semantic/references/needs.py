@@ -2,7 +2,8 @@
 
 import posixpath
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .calls import fits, is_extended, is_shuffled
 from .facts import (

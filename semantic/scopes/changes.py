@@ -10,6 +10,8 @@ from operator import itemgetter
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..comparison import Pair, listed
 from ..languages import Language
 from ..nodes import BOM, LONE_CR, Node, Span, squeeze
@@ -38,7 +40,7 @@ from .reader import Reader, Seen, span_at
 # So much changed text in one file is generated, and nobody takes it apart.
 _MOST_CHANGED = 500_000
 _WORDS_ONLY = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
-_PACKAGE = re.compile(rb"\n[ \t]*(?:package|namespace) +([\w.]+)")
+_PACKAGE = lazy.pattern(rb"\n[ \t]*(?:package|namespace) +([\w.]+)")
 
 
 def references(

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from cowtask import lazy
+
 from ..references.facts import (
     CALLED,
     CONSTRUCTOR,
@@ -37,7 +39,7 @@ _TYPES = words("""
 """)
 _VARIABLES = words("lexical_declaration variable_declaration")
 _SIGNATURES = words("function_type constructor_type call_signature construct_signature")
-_ATTRIBUTE = re.compile(rb"this\.(#?\w+)[ \t]*=(?!=)")
+_ATTRIBUTE = lazy.pattern(rb"this\.(#?\w+)[ \t]*=(?!=)")
 
 
 class Ecmascript(Reader):

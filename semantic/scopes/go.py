@@ -1,9 +1,10 @@
 """Go's definitions and scopes."""
 
-import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
+
+from cowtask import lazy
 
 from ..references.facts import (
     CALLED,
@@ -27,7 +28,7 @@ _GROUPS = words("""
     type_declaration field_declaration_list ERROR
 """)
 # By custom a package is named after the end of its path, less a major version.
-_PACKAGE = re.compile(r"(?:go-)?([^/]+?)(?:-go|[.]v[0-9]+|/v[2-9]|/v[1-9][0-9])?$")
+_PACKAGE = lazy.pattern(r"(?:go-)?([^/]+?)(?:-go|[.]v[0-9]+|/v[2-9]|/v[1-9][0-9])?$")
 
 
 class Go(Reader):

@@ -1,9 +1,10 @@
 """Python's definitions and scopes."""
 
-import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
+
+from cowtask import lazy
 
 from ..references.facts import (
     CALLED,
@@ -42,7 +43,7 @@ _PLAIN_DECORATORS = words("""
 _PROPERTIES = words("property cached_property setter deleter")
 _EMPTY_BASES = words("object ABC Generic Protocol")
 _STARS = {"list_splat_pattern": REST, "dictionary_splat_pattern": KEYWORDS}
-_ATTRIBUTE = re.compile(rb"self\.(\w+)[ \t]*(?::|=(?!=))")
+_ATTRIBUTE = lazy.pattern(rb"self\.(\w+)[ \t]*(?::|=(?!=))")
 
 
 class Python(Reader):

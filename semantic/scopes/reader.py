@@ -7,9 +7,11 @@ can be bound below its use.
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from tree_sitter import Node
+
+from cowtask.lazy import NamedTuple
 
 from ..nodes import Span
 from ..references.facts import (

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from cowtask import lazy
+
 from ..references.facts import (
     CALLED,
     FUNCTION,
@@ -28,7 +30,7 @@ _VALUES = words("static_item const_item field_declaration")
 _WORDS = words("identifier self crate super")
 # A value of one of these types has the members of the type in its brackets.
 _HOLDERS = words("Box Rc Arc")
-_PLACEHOLDER = re.compile(r"(?<!\{)\{([A-Z][A-Z0-9_]*)[:}]")
+_PLACEHOLDER = lazy.pattern(r"(?<!\{)\{([A-Z][A-Z0-9_]*)[:}]")
 
 
 class Rust(Reader):

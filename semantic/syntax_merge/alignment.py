@@ -1,9 +1,10 @@
 """Which of a side's children is which of the base's. In doubt, a child has no partner."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
+
+from cowtask import lazy
 
 from ..lines import Edit
 from ..sequences import Difference, common, in_order
@@ -15,8 +16,8 @@ MARGIN_OF_DOUBT = 0.1
 LEAST_MOVED = 4
 """A node with fewer tokens may turn up at another place by chance."""
 _MOST_COMPARISONS = 10_000
-_STATEMENT = re.compile(r".*(statement|declaration|definition|_item|element)")
-_RENAMEABLE = re.compile(
+_STATEMENT = lazy.pattern(r".*(statement|declaration|definition|_item|element)")
+_RENAMEABLE = lazy.pattern(
     r".*(declaration|definition|_item|method|class|statement|signature|case|_rule|_arm|section|_group)"
     r"|case_clause"
 )

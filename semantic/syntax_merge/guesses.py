@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
+from cowtask import lazy
+
 from .tree import Entry, Node
 
 _RECORDS = frozenset(
@@ -13,9 +15,9 @@ _LISTS = frozenset({"array", "block_sequence", "flow_sequence"})
 _PACKAGE = frozenset(b"name artifactId groupId Include source repo git package image".split())
 _VERSION = frozenset(b"version Version rev tag".split())
 _NAME_LISTS = frozenset({"imported_names", "named_imports", "export_clause", "use_list"})
-_OPERATION = re.compile(r"(binary|boolean|comparison|unary|augmented_assignment|update|range).*")
-_CALLABLE = re.compile("function|method|constructor|_item")
-_SUFFIX = re.compile(rb"(/index)?(\.[cm]?[jt]sx?)?\"?$")
+_OPERATION = lazy.pattern(r"(binary|boolean|comparison|unary|augmented_assignment|update|range).*")
+_CALLABLE = lazy.pattern("function|method|constructor|_item")
+_SUFFIX = lazy.pattern(rb"(/index)?(\.[cm]?[jt]sx?)?\"?$")
 
 
 def is_order_a_guess(versions: Sequence[Node]) -> bool:

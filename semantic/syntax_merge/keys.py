@@ -4,17 +4,19 @@ import re
 from contextlib import suppress
 from itertools import dropwhile, pairwise
 
+from cowtask import lazy
+
 from .tree import Entry, Node
 
 _ASSIGNS = frozenset({":", "=", "=>", "Eq", "to"})
 _TITLES = frozenset({b"name", b"id", b"Name", b"Include", b"android:name", b"android:id"})
-_LITERAL_KEY = re.compile(rb"""(["'`]).*\1|\["[^"]*"\]|:?[\w$@.:/\\\x80-\xff -]+""", re.S)
-_NUMBER = re.compile(rb"-?(0[xob][\da-f_]+|\d[\d_]*(\.\d*)?)", re.IGNORECASE)
-_ESCAPE = re.compile(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2}))")
-_CONSTANT = re.compile(rb"""-?\d\w*|(["'])[^"']*\1|(\w+(\.|::))*(?P<name>[A-Z]\w*)""")
-_NAME = re.compile(rb"[A-Za-z_]\w*")
-_CONCRETE = re.compile(rb"\*[\w.]+|string|bool|u?int(8|16|32|64)?|float(32|64)")
-_JUMP = re.compile(r"(break|continue|return|throw|yield)_statement")
+_LITERAL_KEY = lazy.pattern(rb"""(["'`]).*\1|\["[^"]*"\]|:?[\w$@.:/\\\x80-\xff -]+""", re.S)
+_NUMBER = lazy.pattern(rb"-?(0[xob][\da-f_]+|\d[\d_]*(\.\d*)?)", re.IGNORECASE)
+_ESCAPE = lazy.pattern(rb"\\(?:u([\da-fA-F]{4})|x([\da-fA-F]{2}))")
+_CONSTANT = lazy.pattern(rb"""-?\d\w*|(["'])[^"']*\1|(\w+(\.|::))*(?P<name>[A-Z]\w*)""")
+_NAME = lazy.pattern(rb"[A-Za-z_]\w*")
+_CONCRETE = lazy.pattern(rb"\*[\w.]+|string|bool|u?int(8|16|32|64)?|float(32|64)")
+_JUMP = lazy.pattern(r"(break|continue|return|throw|yield)_statement")
 _BLOCKS = frozenset({"block", "statement_block", "compound_statement"})
 # Utility classes that set one property, though their names have nothing in common.
 _UTILITIES = {
@@ -27,11 +29,11 @@ _UTILITIES = {
     )
     for word in family.split()
 }
-_REQUIREMENT = re.compile(rb"@?[\w./-]+(?:::?[A-Za-z][\w.-]*)?")
-_TITLED_CALL = re.compile(
+_REQUIREMENT = lazy.pattern(rb"@?[\w./-]+(?:::?[A-Za-z][\w.-]*)?")
+_TITLED_CALL = lazy.pattern(
     rb"""(?:it|test|describe|gem|\w+\.add_\w*dependency)\(?(["'])(.*?)\1""", re.DOTALL
 )
-_XML_DEPENDENCY = re.compile(
+_XML_DEPENDENCY = lazy.pattern(
     rb"<(?:dependency|exclusion)><groupId>([^<]*)</groupId><artifactId>([^<]*)<"
     rb'|<(?:Package|Project)(?:Reference|Version)Include="([^"]*)"'
 )

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+
+from cowtask.lazy import NamedTuple
 
 from .siblings import Row
 from .tree import Entry, Gap, Node, changed

@@ -1,11 +1,12 @@
 """Merges three trees from the root down. An edit follows what the other side has moved."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from ..lines import merge_lines
 from .alignment import ALIKE, LEAST_MOVED, MARGIN_OF_DOUBT, Alignment, is_statement
@@ -17,15 +18,15 @@ from .siblings import Row, Siblings
 from .tree import Entry, Gap, Node, RefusedError, changed, likeness
 
 _SURELY_ALIKE = 0.7
-_SCOPE = re.compile(r".*(function|method|lambda|constructor|closure).*")
-_BLOCK = re.compile(r".*(block|statement_list|compound_statement|body_statement|statements)")
+_SCOPE = lazy.pattern(r".*(function|method|lambda|constructor|closure).*")
+_BLOCK = lazy.pattern(r".*(block|statement_list|compound_statement|body_statement|statements)")
 # Where both sides add one of these, the lists in them are joined.
-_HOLDS_LIST = re.compile(
+_HOLDS_LIST = lazy.pattern(
     r"import_(from_)?statement|export_statement|import_clause|use_declaration|scoped_use_list"
     r"|attribute_item|attribute|super_interfaces|extends_interfaces|class_heritage|preamble"
     r"|import_declaration"
 )
-_JOINABLE = re.compile(
+_JOINABLE = lazy.pattern(
     r"imported_names|named_imports|export_clause|use_list|token_tree|type_list|throws|modifiers"
     r"|implements_clause|extends_type_clause|class_interface_clause|base_list|trait_bounds"
     r"|where_clause|import_spec_list|delegation_specifiers|class_heritage|field_initializer_list"
@@ -34,7 +35,7 @@ _CASES = frozenset(
     {"switch_case", "switch_section", "switch_block_statement_group", "case_statement"}
 )
 _PAIRS = frozenset({"pair", "block_mapping_pair", "table"})
-_DEPENDENCIES = re.compile(rb"\[?[\w.-]*[dD]ependencies\]?|scripts")
+_DEPENDENCIES = lazy.pattern(rb"\[?[\w.-]*[dD]ependencies\]?|scripts")
 
 
 class _Orphan(NamedTuple):

@@ -3,16 +3,17 @@
 Also finds a name that both import in one block of Python, where the outline does not look.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+
+from cowtask import lazy
 
 from .tree import Node, RefusedError
 
 _ROLES = frozenset({"name", "left", "pattern", "declarator", "alias", "parameter"})
-_BINDS_ALL = re.compile(r".*(parameters|_parameter|_pattern|pattern_list|import_clause|use_list)")
-_IMPORT = re.compile(r"import(_declaration|_statement|ed_names)?|(namespace_)?use_declaration")
-_ONLY_USES = re.compile(
+_BINDS_ALL = lazy.pattern(r".*(parameters|_parameter|_pattern|pattern_list|import_clause|use_list)")
+_IMPORT = lazy.pattern(r"import(_declaration|_statement|ed_names)?|(namespace_)?use_declaration")
+_ONLY_USES = lazy.pattern(
     r".*(invocation|call|argument|attribute|scoped|qualified|access|annotation|operator|binary"
     r"|jsx|generic|pair|struct_expression).*"
 )

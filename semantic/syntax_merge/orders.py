@@ -5,7 +5,9 @@ from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from . import keys
 from .tree import Entry, Key, Node
@@ -413,7 +415,7 @@ _CLAUSES = (
 )
 # These follow the parameters of a C++ function, in this order.
 _QUALIFIERS = (b"const", b"volatile", b"noexcept", b"override", b"final")
-_MODIFIER = re.compile(r".*(modifier|storage_class_specifier|type_qualifier)")
+_MODIFIER = lazy.pattern(r".*(modifier|storage_class_specifier|type_qualifier)")
 _OPENING = 16  # tokens that tell what an entry is
 _DATA = frozenset({"json", "jsonc", "yaml", "yaml-stream", "toml"})
 _KEYED = frozenset({"pair", "block_mapping_pair", "flow_pair", "table", "table_array_element"})

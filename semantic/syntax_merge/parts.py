@@ -2,27 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import tree_sitter as ts
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from .tree import RefusedError
 
 _NAME = rb"[\w:.\x80-\xff-]+"
-_ATTRIBUTE = re.compile(rb"(%b)\s*(=)\s*(\"[^\"]*\"|'[^']*')" % _NAME)
-_XML = re.compile(
+_ATTRIBUTE = lazy.pattern(rb"(%b)\s*(=)\s*(\"[^\"]*\"|'[^']*')" % _NAME)
+_XML = lazy.pattern(
     rb"(?P<comment><!--.*?-->)|(?P<verbatim><!\[CDATA\[.*?\]\]>|<[?!][^>]*>)"
     rb"|(?P<end_tag></%b\s*>)|(?P<start_tag><(?P<name>%b)(?:\s+%b)*+\s*(?P<close>/?>))"
     rb"|(?P<text>[^<\s](?:[^<]*[^<\s])?)" % (_NAME, _NAME, _ATTRIBUTE.pattern),
     re.DOTALL,
 )
-_SECTION = re.compile(
+_SECTION = lazy.pattern(
     rb"\A---\n(?P<front>.*?)^---$|^<script\b[^>]*>(?P<script>.*?)</script>"
     rb"|^<style(?: scoped)?>(?P<style>.*?)</style>|(?P<template>^<template>.*?^</template>)",
     re.DOTALL | re.MULTILINE,
 )
-_LINE = re.compile(rb"\S(?:.*\S)?")
-_INI = re.compile(rb"(?P<head>%b)(?P<value>(?:(?<==)(?:[ \t]*\n[ \t]+\S.*)+)?)" % _LINE.pattern)
+_LINE = lazy.pattern(rb"\S(?:.*\S)?")
+_INI = lazy.pattern(rb"(?P<head>%b)(?P<value>(?:(?<==)(?:[ \t]*\n[ \t]+\S.*)+)?)" % _LINE.pattern)
 _SECTIONS = {"front": "a.ts", "script": "a.ts", "style": "a.css", "template": "a.html"}
 
 

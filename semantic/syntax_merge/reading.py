@@ -7,6 +7,8 @@ from functools import cache
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..languages import Language, language_of
 from ..parsing.trees import syntax_tree
 from ..sequences import shared_ends
@@ -14,7 +16,7 @@ from .orders import Place, assign_keys, data_key
 from .parts import Part, between_commas, group, of_component, of_ini, of_xml
 from .tree import END, MARGIN, Entry, Gap, Node, RefusedError
 
-_WHOLE = re.compile(
+_WHOLE = lazy.pattern(
     r"(?!concatenated_).*(string|string_literal|comment|scalar|char_literal|character_literal)"
     r"|.*heredoc.*|nowdoc|regex|raw_text|text|jsx_text|(integer|float|color|plain)_value"
     r"|quoted_attribute_value|preproc_arg|rune_literal|character|subshell|.*string_expression|literal"
@@ -32,19 +34,19 @@ _SEPARATORS = {
     **dict.fromkeys(("trait_bounds", "bounded_type"), ("+",)),
 }
 _EITHER_QUOTE = frozenset({"python", "javascript", "typescript", "tsx", "html", "css"})
-_PLAIN_STRING = re.compile(rb"'([^'\"\\\n]*)'")
+_PLAIN_STRING = lazy.pattern(rb"'([^'\"\\\n]*)'")
 # In these, only double quotes let `$` and `#` begin code, and the kinds of the tokens differ.
 _TWO_QUOTES = frozenset({"yaml", "yaml-stream", "toml", "ruby", "php", "dart"})
-_INERT_STRING = re.compile(rb"""(["'])([^'"\\\n$#]*)\1""")
-_PREFORMATTED = re.compile(rb"<(pre|textarea)\b")
-_CLASSES = re.compile(rb"\sclass(Name)?=$")
-_CLASS_LIST = re.compile(rb"""(["'])[\w\s:/.-]*\1""")
-_LINK_TYPES = re.compile(rb"\srel=$")
+_INERT_STRING = lazy.pattern(rb"""(["'])([^'"\\\n$#]*)\1""")
+_PREFORMATTED = lazy.pattern(rb"<(pre|textarea)\b")
+_CLASSES = lazy.pattern(rb"\sclass(Name)?=$")
+_CLASS_LIST = lazy.pattern(rb"""(["'])[\w\s:/.-]*\1""")
+_LINK_TYPES = lazy.pattern(rb"\srel=$")
 _GO_TAG = rb'[\w.-]+:"[^"\\\n]*"'
-_TAGS_OF_GO = re.compile(rb"`%b(?: +%b)*`" % (_GO_TAG, _GO_TAG))
+_TAGS_OF_GO = lazy.pattern(rb"`%b(?: +%b)*`" % (_GO_TAG, _GO_TAG))
 _SECTIONS = {"script_element": "a.js", "style_element": "a.css"}
-_CODE_TAG = re.compile(rb"""<\w+(\s+type=["'](module|text/(javascript|css))["'])?>\s*""")
-_IMPORT = re.compile(r"import|^us(e|ing)_|include")
+_CODE_TAG = lazy.pattern(rb"""<\w+(\s+type=["'](module|text/(javascript|css))["'])?>\s*""")
+_IMPORT = lazy.pattern(r"import|^us(e|ing)_|include")
 _CONTEXT = 200  # bytes before a list that tell what it is for
 _FLUSH_LEFT = 1 << 16
 

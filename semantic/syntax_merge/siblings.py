@@ -1,12 +1,13 @@
 """Which children a merged node has, and in what order."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from heapq import merge
 from itertools import pairwise
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from ..lines import Region, regions
 from ..sequences import COLLATIONS
@@ -15,8 +16,8 @@ from .tree import END, Entry, Node, RefusedError, likeness
 
 _OPENERS = frozenset("([{|")
 _CLOSERS = frozenset({*")]}", END})
-_POSITIONAL = re.compile(r".*(argument|parameter|tuple|expression_list|token_tree).*")
-_NUMBERED = re.compile(r"argument|tuple|array_pattern|pattern_list|expression_list")
+_POSITIONAL = lazy.pattern(r".*(argument|parameter|tuple|expression_list|token_tree).*")
+_NUMBERED = lazy.pattern(r"argument|tuple|array_pattern|pattern_list|expression_list")
 _NAME_LISTS = frozenset(
     {"imported_names", "named_imports", "use_list", "modifiers", "throws", "type_list"}
 )

@@ -4,20 +4,22 @@ So a list can gain or lose an entry without regard to its commas, and a node can
 another depth. Writing a tree gives back the text that it was read from.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 T = TypeVar("T")
 MARGIN = b"\0"
 """Stands for the indent in the later lines of a comment, or of other text that moves with it."""
 END = "end of file"
 _MODIFIERS = frozenset({"modifiers", "attribute_list"})
-_WORD = re.compile(rb"[\w\x80-\xff]")
+_WORD = lazy.pattern(rb"[\w\x80-\xff]")
 
 
 class RefusedError(Exception):

@@ -4,17 +4,18 @@
 siblings, as `flaws.py` does with the fields of a record or an enum.
 """
 
-import re
 from collections.abc import Iterator
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..nodes import PLAIN, Node, top_level
 
 _LISTS = frozenset({"module", "block", "dictionary"})
-_JUDGED_BASE = re.compile(rb"Enum|Flag|Choices|NamedTuple")
-_INNER_CLASS = re.compile(rb"\sclass\s")
-_EMPTY_LINE = re.compile(rb"\n\s*\n")
+_JUDGED_BASE = lazy.pattern(rb"Enum|Flag|Choices|NamedTuple")
+_INNER_CLASS = lazy.pattern(rb"\sclass\s")
+_EMPTY_LINE = lazy.pattern(rb"\n\s*\n")
 # Fewer lines cannot hold the entries that stay around a cut.
 _LEAST_BREAKS = 3
 

@@ -9,7 +9,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations
-from typing import NamedTuple
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from ..languages import Language
 from ..nodes import BOM, NOT_PARSE, Node, Parsed, Source
@@ -30,8 +32,8 @@ _OPENINGS = {
     "ruby": (rb"#.*frozen_string_literal",),
     "css": (rb"@charset\b", rb"@import\b|@layer[^{]*\Z"),
 }
-_SHEBANG = re.compile(rb"#! ?/")
-_ENCODING = re.compile(rb"#.*coding[:=]")
+_SHEBANG = lazy.pattern(rb"#! ?/")
+_ENCODING = lazy.pattern(rb"#.*coding[:=]")
 _QUOTED = 80
 _MOST_ALIASES = 20  # Each pair of them is a flaw.
 _COUNTING = frozenset({"c", "cpp", "csharp", "typescript", "tsx"})
@@ -40,7 +42,7 @@ _ASKS_FOR_NUMBERS = {
     "rust": re.compile(rb"#\[repr\(|\w\s*=\s*-?\d"),
     "swift": re.compile(rb"enum\s+\w+\s*:\s*U?Int"),
 }
-_ASSIGNED = re.compile(rb"\s*=\s*(.*?)[\s,;]*\Z", re.DOTALL)
+_ASSIGNED = lazy.pattern(rb"\s*=\s*(.*?)[\s,;]*\Z", re.DOTALL)
 _RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
 _FIELD_CALLS = frozenset({"field", "ib", "attrib"})
 _DEFAULTS = frozenset({"default", "default_factory", "factory"})

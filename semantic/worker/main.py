@@ -20,11 +20,11 @@ _OUT_OF_MEMORY = 3
 
 def serve(memory: int, library_folders: list[str]) -> None:
     sys.path.extend(folder for folder in library_folders if folder not in sys.path)
-    # An editable install is found only through `site`, so name the package's folder directly.
+    # An editable install is found only through `site`, so name the packages' folders directly.
     package = os.path.dirname(os.path.dirname(__file__))
-    for name, folders in (("cowtask", []), ("cowtask.semantic", [package])):
+    for name, folder in (("cowtask", os.path.dirname(package)), ("cowtask.semantic", package)):
         sys.modules[name] = ModuleType(name)
-        sys.modules[name].__path__ = folders
+        sys.modules[name].__path__ = [folder]
     jobs = import_module("cowtask.semantic.worker.jobs")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # The user's own limit is lower.

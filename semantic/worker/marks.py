@@ -11,6 +11,8 @@ from functools import cached_property
 
 import tree_sitter as ts
 
+from cowtask import lazy
+
 from ..comparison import Pair
 from ..languages import Language
 from ..nodes import BOM, CALLABLES, LONE_CR, Node, Source, Span, squeeze
@@ -18,24 +20,26 @@ from ..parsing.trees import syntax_tree
 from ..values import COMMENTS_ONLY, FORMATTING_ONLY, SIGNATURE_CHANGED
 
 # Comments that a compiler, the kernel or a database obeys, and those with a hidden line end.
-_DIRECTIVE = re.compile(
+_DIRECTIVE = lazy.pattern(
     rb"#!|//go:|// \+build|//export |/// <reference|/\*[!+]|/\*\*? @jsx|<!--\[if"
     rb"|#.*(?:coding[:=]|frozen_string_literal)"
     rb"|// (?:indirect|Deprecated:)|//> using|// *@dart|<!-- *svelte-ignore"
     rb"|(?s:.*)(?:\xe2\x80[\xa8\xa9]|\xc2\x85|\\u+00[02])"
 )
 # Files with a script's dependencies, or with C for cgo, in comments that look like any other.
-_CODE_IN_COMMENTS = re.compile(rb'# /// script|import "C"')
+_CODE_IN_COMMENTS = lazy.pattern(rb'# /// script|import "C"')
 # White space inside these is content, whether or not the grammar gives it a node.
-VERBATIM = re.compile(
+VERBATIM = lazy.pattern(
     "string|heredoc|nowdoc|scalar|regex|char|text|code_block|preproc_arg|inline|sigil|quoted_template"
 )
 # Here a space between two tokens can be seen on the page, or splits a word.
 _SPACE_MATTERS = frozenset({"html", "markdown"})
 # In a file that no grammar reads, a blank line may be a part of what these begin.
-_LONG_TEXT = re.compile(rb"""`|"{3}|'{3}|<<|\\\r?\n|\[=*\[|CDATA|<pre|<textarea|\bdefine |\$/""")
-_BY_INDENT = re.compile(rb"""lang=.?(?:pug|jade|haml|slim|sass|styl|coffee|ya?ml|m(?:d|arkdown))""")
-_CSS_WORD = re.compile(rb"[\w%#.+*/-]+")
+_LONG_TEXT = lazy.pattern(rb"""`|"{3}|'{3}|<<|\\\r?\n|\[=*\[|CDATA|<pre|<textarea|\bdefine |\$/""")
+_BY_INDENT = lazy.pattern(
+    rb"""lang=.?(?:pug|jade|haml|slim|sass|styl|coffee|ya?ml|m(?:d|arkdown))"""
+)
+_CSS_WORD = lazy.pattern(rb"[\w%#.+*/-]+")
 
 
 class Marker:

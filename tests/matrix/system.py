@@ -60,7 +60,7 @@ def install_cowtask(machine, root):
     (root / "opt/venv/bin/task").chmod(0o755)
     (root / "opt/venv/bin/python").symlink_to("/usr/bin/python3")
     source, unwanted = root / "opt/cowtask", shutil.ignore_patterns("__pycache__")
-    for name in ("runner", "sandbox", "semantic", "tests", "docs"):
+    for name in ("lazy", "runner", "sandbox", "semantic", "tests", "docs"):
         shutil.copytree(TOP / name, source / name, ignore=unwanted)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(TOP / name, source)

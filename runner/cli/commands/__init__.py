@@ -1,30 +1,58 @@
 """One module for each command of `task --help`, named for it. `task import` is `import_.py`.
 
 A command parses its options, calls the Python API and prints the result. This file holds what
-every command needs: the decorator that declares it, and the way to open a workspace or a task.
+every command needs: its name, the decorator that declares it, and the way to open a workspace.
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
+from importlib import import_module
 from typing import Any
-
-import click
 
 from cowtask import runner
 from cowtask.runner.cli import terminal
-from cowtask.runner.cli.options import F
-from cowtask.runner.cli.terminal import (
-    Reporter,
-)
+from cowtask.runner.cli.declaration import Command
+from cowtask.runner.cli.terminal import Reporter
+
+# Each command's module loads only when it is called. `--help` explains the main ones, and only
+# names the others, so that it fits on a screen.
+MAIN = ("run", "status", "commit", "rollback")
+OTHERS = {
+    "To review": ("diff", "steps", "show", "ui", "path"),
+    "To take back": ("undo", "redo", "back", "fork"),
+    "To run many": ("list", "attach", "stop", "allow", "note", "rm"),
+    "To steer": ("shell", "edit", "sync", "resolve"),
+    "To pick the best": ("try", "compare", "take"),
+    "To share": ("export", "import", "merge-file"),
+    "To look after": ("doctor", "history", "check", "gc", "completion"),
+}
+NAMES = [*MAIN, *(name for names in OTHERS.values() for name in names)]
 
 _BROKEN_PIPE = 141
+_reporters = ExitStack()
 
 
-def command(name: str, *examples: str, **settings: Any) -> Callable[[F], click.Command]:
+def named(name: str) -> Command | None:
+    if name not in NAMES:
+        return None
+    file = f"{name}_" if name in ("import", "try") else name.replace("-", "_")
+    found = vars(import_module(f"{__name__}.{file}")).values()
+    return next(each for each in found if isinstance(each, Command) and each.name == name)
+
+
+def command(name: str, *examples: str, **more: Any) -> Callable[[Callable[..., Any]], Command]:
     """A command whose help ends with examples."""
-    epilog = "\b\nExample:\n" + "\n".join(f"  {line}" for line in examples)
-    make = click.command(name, epilog=epilog, **settings)
-    return lambda function: make(_with_output_check(name, function))
+
+    def declare(function: Callable[..., int | None]) -> Command:
+        parameters = vars(function).get("parameters", ())
+        return Command(name, _with_output_check(name, function), parameters, examples, **more)
+
+    return declare
+
+
+def misuse(name: str, message: str) -> runner.UsageError:
+    return runner.UsageError(message, hint=f"see `task {name} --help`")
 
 
 def _with_output_check(name: str, function: Callable[..., int | None]) -> Callable[..., int]:
@@ -35,7 +63,8 @@ def _with_output_check(name: str, function: Callable[..., int | None]) -> Callab
 
     @wraps(function)
     def run(**arguments: Any) -> int:
-        code = function(**arguments) or 0
+        with _reporters:
+            code = function(**arguments) or 0
         if not terminal.output_errors:
             return code
         if isinstance(error := terminal.output_errors[0], BrokenPipeError):
@@ -50,7 +79,7 @@ def _with_output_check(name: str, function: Callable[..., int | None]) -> Callab
 
 def open_workspace() -> "runner.Workspace":
     reporter = Reporter()
-    click.get_current_context().call_on_close(reporter.close)
+    _reporters.callback(reporter.close)
     return runner.Workspace(observer=reporter)
 
 

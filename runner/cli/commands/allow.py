@@ -1,17 +1,20 @@
 """`task allow`."""
 
 import os
-
-import click
+from typing import TYPE_CHECKING
 
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import print_json, say
 from cowtask.runner.wording import some
 
+if TYPE_CHECKING:
+    import click
 
-def _complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+
+def _complete(ctx: "click.Context", param: "click.Parameter", typed: str) -> list[str]:
     words = options.complete_tasks(ctx, param, typed)
     try:
         workspace = runner.Workspace()
@@ -23,9 +26,9 @@ def _complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[st
 
 
 @command("allow", "task allow fix example.com", "task allow fix ads.example.com --deny --always")
-@click.argument("words", metavar="[TASK] HOST", nargs=-1, shell_complete=_complete)
-@click.option("--deny", is_flag=True, help="Refuse the host instead.")
-@click.option("--always", is_flag=True, help="Answer for every task of every workspace.")
+@argument("words", metavar="[TASK] HOST", nargs=-1, shell_complete=_complete)
+@option("--deny", is_flag=True, help="Refuse the host instead.")
+@option("--always", is_flag=True, help="Answer for every task of every workspace.")
 @options.dry_run
 @options.as_json
 def allow(words: tuple[str, ...], deny: bool, always: bool, dry_run: bool, as_json: bool) -> None:

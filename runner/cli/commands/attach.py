@@ -2,25 +2,23 @@
 
 import signal
 
-import click
-
 from cowtask.runner import UsageError
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import has_colour, paint, print_json, safe, say, tell
 
 
 @command("attach", "task attach fix", "task attach fix > log.txt")
 @options.task_name
-@click.option(
+@option(
     "--run",
-    cls=options.Number,
-    type=click.IntRange(1),
+    between=(1, None),
     metavar="N",
     help="Show this run, if there are several. By default the agent's, before a server's.",
 )
-@click.option("--screen", is_flag=True, help="Only print what it shows now, and leave it alone.")
-@click.option("--json", "as_json", is_flag=True, help="With --screen, print JSON.")
+@option("--screen", is_flag=True, help="Only print what it shows now, and leave it alone.")
+@option("--json", "as_json", is_flag=True, help="With --screen, print JSON.")
 def attach(name: str | None, run: int | None, screen: bool, as_json: bool) -> int:
     """Show a detached run; Ctrl-\\ leaves it running.
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-import click
-
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted
 
@@ -14,9 +13,7 @@ REPAIR_HINT = "`task check --repair` sets the damage aside, and rescues what it 
 
 
 @command("check", "task check", "task check --repair --dry-run")
-@click.option(
-    "--repair", is_flag=True, help="Move damaged state aside, and rescue the tasks' files."
-)
+@option("--repair", is_flag=True, help="Move damaged state aside, and rescue the tasks' files.")
 @options.dry_run
 @options.as_json
 def check(repair: bool, dry_run: bool, as_json: bool) -> int:

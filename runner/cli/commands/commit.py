@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from cowtask.runner.cli import changes, options, references
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import can_ask, paint, print_json, safe, say
 from cowtask.runner.wording import counted, shell_word, some
 
@@ -27,25 +26,19 @@ _HELD_BY_POLICY = 3
     "task commit fix --branch fix-rounding",
 )
 @options.task_name
-@click.option("--approve", is_flag=True, help="Also apply the changes that policy asks about.")
-@click.option(
-    "--despite", metavar="CHECK", multiple=True, help="Accept the failure of this check only."
-)
-@click.option(
-    "--reviewed", metavar="DIGEST", help="Refuse unless `task status` still shows this digest."
-)
+@option("--approve", is_flag=True, help="Also apply the changes that policy asks about.")
+@option("--despite", metavar="CHECK", multiple=True, help="Accept the failure of this check only.")
+@option("--reviewed", metavar="DIGEST", help="Refuse unless `task status` still shows this digest.")
 @options.only
-@click.option("--with-needs", is_flag=True, help="Also take the changes that those depend on.")
+@option("--with-needs", is_flag=True, help="Also take the changes that those depend on.")
 @options.include_ignored
-@click.option("--git/--no-git", default=True, help="Bring the agent's git commits over, or not.")
-@click.option(
+@option("--git/--no-git", default=True, help="Bring the agent's git commits over, or not.")
+@option(
     "--rebase/--no-rebase", default=None, help="Replay the task's commits on your branch, or not."
 )
-@click.option("--squash", is_flag=True, help="Make one commit of its changes on your branch.")
-@click.option(
-    "--branch", metavar="NAME", help="Write only this branch, and leave your files alone."
-)
-@click.option(
+@option("--squash", is_flag=True, help="Make one commit of its changes on your branch.")
+@option("--branch", metavar="NAME", help="Write only this branch, and leave your files alone.")
+@option(
     "-m", "message", metavar="TEXT", help="The message for work that the task has not committed."
 )
 @options.writes

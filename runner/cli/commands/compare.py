@@ -1,11 +1,10 @@
 """`task compare`."""
 
-import click
-
 from cowtask.runner import Workspace
 from cowtask.runner.cli import comparison, options
 from cowtask.runner.cli.attempts import Board
 from cowtask.runner.cli.commands import command
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import one_line, page, print_json, say
 from cowtask.runner.wording import some
 
@@ -13,9 +12,9 @@ from cowtask.runner.wording import some
 @command(
     "compare", "task compare fix", "task compare fix-1 other --check", "task compare fix-2 --output"
 )
-@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=options.complete_tasks)
-@click.option("--check", is_flag=True, help="Run the checks again first.")
-@click.option("--output", is_flag=True, help="Show what each command and check printed.")
+@argument("names", metavar="[NAME]...", nargs=-1, shell_complete=options.complete_tasks)
+@option("--check", is_flag=True, help="Run the checks again first.")
+@option("--output", is_flag=True, help="Show what each command and check printed.")
 @options.dry_run
 @options.as_json
 def compare(

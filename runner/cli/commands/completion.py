@@ -9,9 +9,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-import click
-
 from cowtask.runner.cli.commands import command
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import say
 
 # Each script calls this command with `--line`. The reply is the line "files", which lets the shell
@@ -73,9 +72,9 @@ end
     'eval "$(task completion zsh)"     # in ~/.zshrc, after compinit',
     "task completion fish | source     # in ~/.config/fish/config.fish",
 )
-@click.argument("shell", type=click.Choice(list(_SCRIPTS)))
-@click.option("--line", hidden=True)
-@click.option("--word", hidden=True, default="")
+@argument("shell", choices=list(_SCRIPTS))
+@option("--line", hidden=True)
+@option("--word", hidden=True, default="")
 def completion(shell: str, line: str | None, word: str) -> None:
     """Print a shell script that completes task names and selectors."""
     if line is None:
@@ -97,6 +96,7 @@ def _programs() -> str:
 
 def _offers(line: str) -> list[str] | None:
     """The words that could end a line, or None if the shell should complete file names."""
+    from click import get_current_context
     from click.shell_completion import ShellComplete
 
     *words, typed = _split(line)[0]
@@ -104,7 +104,7 @@ def _offers(line: str) -> list[str] | None:
         return None
     # Click answers `--option=va` with bare values.
     option = typed[: typed.find("=") + 1] if typed.startswith("-") else ""
-    root = click.get_current_context().find_root().command
+    root = get_current_context().find_root().command
     items = ShellComplete(root, {}, "task", "").get_completions(words[1:], typed)
     if any(item.type != "plain" for item in items):
         return None

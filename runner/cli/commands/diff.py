@@ -7,12 +7,11 @@ from contextlib import suppress
 from itertools import chain, count
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask.runner import UsageError
 from cowtask.runner.cli import options
 from cowtask.runner.cli.changes import SIGNS, YOURS, file_name, git_name, identity, sign
 from cowtask.runner.cli.commands import command, open_task, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import (
     has_colour,
     jsonable,
@@ -33,12 +32,12 @@ if TYPE_CHECKING:
     "diff", "task diff --only cart.py::Cart.total", "task diff > fix.patch", "task diff fix-1 fix-2"
 )
 @options.task_name
-@click.argument("other", metavar="[OTHER]", required=False, shell_complete=options.complete_tasks)
+@argument("other", metavar="[OTHER]", required=False, shell_complete=options.complete_tasks)
 @options.only
 @options.step
 @options.turn
 @options.checkpoint
-@click.option("--commits", is_flag=True, help="Show the task's git commits, and what it staged.")
+@option("--commits", is_flag=True, help="Show the task's git commits, and what it staged.")
 @options.include_ignored
 @options.as_json
 def diff(

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 
-import click
-
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.commands.check import REPAIR_HINT
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import shell_word
 from cowtask.sandbox.confine import isolation
 
 
 @command("doctor", "task doctor")
-@click.option(
-    "--prove", is_flag=True, help="Try to get out of each sandbox, and show what it stops."
-)
+@option("--prove", is_flag=True, help="Try to get out of each sandbox, and show what it stops.")
 @options.as_json
 def doctor(prove: bool, as_json: bool) -> int:
     """Say which sandbox works here, and how to get a better one."""

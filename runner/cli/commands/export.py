@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import one_line, paint, print_json, safe, say
 from cowtask.runner.wording import counted, size
 
@@ -15,11 +14,11 @@ if TYPE_CHECKING:
 
 @command("export", "task export fix --to ../fix.task", "task export --to s3://jobs/fix.task")
 @options.task_name
-@click.option(
+@option(
     "--to",
     "url",
     required=True,
-    type=click.Path(),
+    path={},
     metavar="URL",
     help="The file to write: a path, or any fsspec URL.",
 )

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import click
-
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import print_json, say
 
 
 @command("fork", "task fork --as other-way --step 3")
 @options.task_name
-@click.option("--as", "new", required=True, metavar="NEW", help="The new task's name.")
+@option("--as", "new", required=True, metavar="NEW", help="The new task's name.")
 @options.at_step
 @options.writes
 def fork(name: str | None, new: str, as_json: bool, **arguments: Any) -> None:

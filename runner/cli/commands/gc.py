@@ -1,24 +1,21 @@
 """`task gc`."""
 
-import click
-
 from cowtask import runner
 from cowtask.runner.cli import options
-from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.commands import command, misuse, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import Reporter, paint, print_json, safe, say
 from cowtask.runner.wording import counted, size, some
 
 
 @command("gc", "task gc --dry-run", "task gc --deleted ~/old-project")
-@click.argument("folders", metavar="[FOLDER]...", nargs=-1)
-@click.option(
+@argument("folders", metavar="[FOLDER]...", nargs=-1)
+@option(
     "--deleted",
     is_flag=True,
     help="Free deleted workspaces' state instead: those named, or all with no task or commit.",
 )
-@click.option(
-    "--force", is_flag=True, help="With --deleted: also their tasks and uncommitted work."
-)
+@option("--force", is_flag=True, help="With --deleted: also their tasks and uncommitted work.")
 @options.dry_run
 @options.as_json
 def gc(folders: tuple[str, ...], deleted: bool, force: bool, dry_run: bool, as_json: bool) -> None:
@@ -27,7 +24,7 @@ def gc(folders: tuple[str, ...], deleted: bool, force: bool, dry_run: bool, as_j
         _free_deleted(folders, force, dry_run, as_json)
         return
     if folders or force:
-        raise click.UsageError("a FOLDER and --force need --deleted")
+        raise misuse("gc", "a FOLDER and --force need --deleted")
     try:
         workspace = open_workspace()
     except runner.UsageError as error:

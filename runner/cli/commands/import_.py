@@ -2,25 +2,23 @@
 
 from typing import Any
 
-import click
-
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.commands.export import counts, say_left_behind
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import some
 
 
 @command("import", "task import ../fix.task", "task import s3://jobs/fix.task --as from-ci")
-@click.argument("url", type=click.Path(), metavar="URL")
-@click.option(
+@argument("url", path={}, metavar="URL")
+@option(
     "--as", "name", metavar="NEW", help="A new name for the task. By default it keeps its name."
 )
-@click.option("--markers", is_flag=True, help="Write conflicts into the copy, to be resolved.")
-@click.option(
+@option("--markers", is_flag=True, help="Write conflicts into the copy, to be resolved.")
+@option(
     "--max-size",
-    cls=options.Number,
-    type=click.IntRange(1),
+    between=(1, None),
     default=1024,
     show_default=True,
     metavar="MIB",

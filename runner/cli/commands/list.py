@@ -8,11 +8,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 from unicodedata import combining, east_asian_width
 
-import click
-
 from cowtask import runner
 from cowtask.runner.cli import options, terminal
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import one_line, paint, print_json, safe, say
 from cowtask.runner.wording import counted, duration, position, shell_word, size
 
@@ -39,8 +38,8 @@ _MOST_RESUMES = 5
 
 
 @command("list", "task list", "task list --all --watch")
-@click.option("--all", "everywhere", is_flag=True, help="Cover every workspace, deleted ones too.")
-@click.option("--watch", is_flag=True, help="Keep the list current, until Ctrl-C.")
+@option("--all", "everywhere", is_flag=True, help="Cover every workspace, deleted ones too.")
+@option("--watch", is_flag=True, help="Keep the list current, until Ctrl-C.")
 @options.as_json
 def list_tasks(everywhere: bool, watch: bool, as_json: bool) -> None:
     """List the tasks: who works, who waits for you, and what has ended how."""

@@ -6,12 +6,11 @@ import stat
 from pathlib import Path
 from typing import Literal
 
-import click
-
 from cowtask import semantic
 from cowtask.runner import TaskError, UsageError
 from cowtask.runner.cli import editor, options, terminal
 from cowtask.runner.cli.commands import command
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.sandbox import disk
 
 _MOST_CONFLICTS = 127
@@ -33,28 +32,25 @@ class _FileError(TaskError):
     "git config merge.cowtask.driver 'task merge-file %A %O %B --path %P --marker-size %L'",
     "echo '* merge=cowtask' >> .git/info/attributes",
 )
-@click.argument("ours", type=click.Path(readable=False))
-@click.argument("base", type=click.Path(readable=False))
-@click.argument("theirs", type=click.Path(readable=False))
-@click.option("--path", metavar="NAME", help="The name that tells the language. OURS by default.")
-@click.option(
-    "-L", "labels", multiple=True, metavar="LABEL", help="Label OURS, then BASE, then THEIRS."
-)
-@click.option(
+@argument("ours", path={"readable": False})
+@argument("base", path={"readable": False})
+@argument("theirs", path={"readable": False})
+@option("--path", metavar="NAME", help="The name that tells the language. OURS by default.")
+@option("-L", "labels", multiple=True, metavar="LABEL", help="Label OURS, then BASE, then THEIRS.")
+@option(
     "--marker-size",
-    cls=options.Number,
-    type=click.IntRange(1, 1000),
+    between=(1, 1000),
     default=7,
     metavar="N",
     help="The length of a conflict marker.",
 )
-@click.option("--diff3", "style", flag_value="diff3", help="Show the base in a conflict.")
-@click.option("--zdiff3", "style", flag_value="zdiff3", help="The same, with shared lines outside.")
-@click.option(
+@option("--diff3", "style", flag_value="diff3", help="Show the base in a conflict.")
+@option("--zdiff3", "style", flag_value="zdiff3", help="The same, with shared lines outside.")
+@option(
     "--no-diff3", "style", flag_value="merge", help="Show no base, whatever git's settings say."
 )
-@click.option("-p", "--stdout", is_flag=True, help="Print the result; leave OURS as it is.")
-@click.option("-q", "--quiet", is_flag=True, help="Do not name the conflicts.")
+@option("-p", "--stdout", is_flag=True, help="Print the result; leave OURS as it is.")
+@option("-q", "--quiet", is_flag=True, help="Do not name the conflicts.")
 @options.dry_run
 @options.as_json
 def merge_file(

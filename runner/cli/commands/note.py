@@ -4,10 +4,9 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask.runner.cli import options
-from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.commands import command, misuse, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import print_json, safe, say
 
 if TYPE_CHECKING:
@@ -17,18 +16,17 @@ _MOST_READ = 1 << 20
 
 
 @command("note", "task note fix 'Round half up'", "task note fix 'Not a float' --at cart.py:12")
-@click.argument("words", metavar="[TASK] TEXT", nargs=-1, shell_complete=options.complete_tasks)
-@click.option(
+@argument("words", metavar="[TASK] TEXT", nargs=-1, shell_complete=options.complete_tasks)
+@option(
     "--at",
     metavar="PATH[:LINE]",
     shell_complete=options.complete_files,
     help="The file, and the line in the task's copy, that the note is about.",
 )
-@click.option("--list", "listed", is_flag=True, help="List your queued notes, with their numbers.")
-@click.option(
+@option("--list", "listed", is_flag=True, help="List your queued notes, with their numbers.")
+@option(
     "--withdraw",
-    cls=options.Number,
-    type=click.IntRange(1, 2**31),
+    between=(1, 2**31),
     metavar="N",
     help="Take note N back.",
 )
@@ -50,15 +48,15 @@ def note(
     workspace = open_workspace()
     if listed or withdraw:
         if len(words) > 1 or at or (listed and withdraw):
-            raise click.UsageError("--list and --withdraw each take only a task's name")
+            raise misuse("note", "--list and --withdraw each take only a task's name")
         _queued(workspace.task(*words), withdraw, dry_run, as_json)
         return
     if not words:
-        raise click.UsageError("the note is missing")
+        raise misuse("note", "the note is missing")
     if len(words) > 2:
-        raise click.UsageError("give the note as one argument, in quotes")
+        raise misuse("note", "give the note as one argument, in quotes")
     if len(words) == 1 and words[0] in workspace.task_names():
-        raise click.UsageError(f"the note for task {words[0]} is missing")
+        raise misuse("note", f"the note for task {words[0]} is missing")
     task = workspace.task(words[0] if len(words) == 2 else None)
     text = words[-1]
     if text == "-":

@@ -2,16 +2,15 @@
 
 import os
 
-import click
-
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import print_json, safe, say, write_bytes
 
 
 @command("path", 'code "$(task path fix)"', "task path fix --close")
 @options.task_name
-@click.option("--close", is_flag=True, help="Take in the last saves, and remove the folder.")
+@option("--close", is_flag=True, help="Take in the last saves, and remove the folder.")
 @options.dry_run
 @options.as_json
 def path(name: str | None, close: bool, dry_run: bool, as_json: bool) -> None:

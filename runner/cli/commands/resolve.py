@@ -5,11 +5,10 @@ import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask.runner import TaskError, UsageError
 from cowtask.runner.cli import editor, options, outcome
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.sandbox import disk
 
 if TYPE_CHECKING:
@@ -22,10 +21,10 @@ if TYPE_CHECKING:
     "task resolve fix cart.py::Cart.total --take mine",
     "task resolve cart.py",
 )
-@click.argument("words", metavar="[TASK] PATH...", nargs=-1, required=True)
-@click.option(
+@argument("words", metavar="[TASK] PATH...", nargs=-1, required=True)
+@option(
     "--take",
-    type=click.Choice(["task", "mine"]),
+    choices=["task", "mine"],
     help="The side that wins where both changed the same. Without it, your merge tool opens.",
 )
 @options.writes

@@ -2,39 +2,36 @@
 
 import re
 
-import click
-
 from cowtask.runner.cli import options
-from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.commands import command, misuse, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import jsonable, print_json, safe, say
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
-def _age(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
+def _seconds(text: str) -> float:
     if not (age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])", text)):
-        raise click.BadParameter(f"{text!r} is not a number with s, m, h, d or w, such as 7d")
+        why = f"{text!r} is not a number with s, m, h, d or w, such as 7d"
+        raise misuse("rm", f"invalid value for '--older-than': {why}")
     return float(age[1]) * _SECONDS[age[2]]
 
 
 @command("rm", "task rm fix docs", "task rm --committed", "task rm --older-than 7d --dry-run")
-@click.argument("names", metavar="[TASK]...", nargs=-1, shell_complete=options.complete_tasks)
-@click.option("--committed", is_flag=True, help="Remove those that are listed as committed.")
-@click.option(
+@argument("names", metavar="[TASK]...", nargs=-1, shell_complete=options.complete_tasks)
+@option("--committed", is_flag=True, help="Remove those that are listed as committed.")
+@option(
     "--older-than",
     metavar="AGE",
-    callback=_age,
     help="Remove those that were not used for this long, such as 12h, 7d or 2w.",
 )
-@click.option("--force", is_flag=True, help="Remove them even if uncommitted work would be lost.")
+@option("--force", is_flag=True, help="Remove them even if uncommitted work would be lost.")
 @options.dry_run
 @options.as_json
 def rm(
     names: tuple[str, ...],
     committed: bool,
-    older_than: float | None,
+    older_than: str | None,
     force: bool,
     dry_run: bool,
     as_json: bool,
@@ -44,11 +41,12 @@ def rm(
     The name of a try stands for all its attempts. Named tasks go all or none. With --committed or
     --older-than, a task that runs or would lose work is kept, and the others go.
     """
-    filtered = committed or older_than is not None
+    age = None if older_than is None else _seconds(older_than)
+    filtered = committed or age is not None
     if not (names or filtered):
-        raise click.UsageError("name the tasks to remove, or pass --committed or --older-than")
+        raise misuse("rm", "name the tasks to remove, or pass --committed or --older-than")
     result = open_workspace().remove_tasks(
-        names or None, committed=committed, older_than=older_than, force=force, dry_run=dry_run
+        names or None, committed=committed, older_than=age, force=force, dry_run=dry_run
     )
     if as_json:
         one = {"task": names[0]} if len(names) == 1 and not filtered else {}

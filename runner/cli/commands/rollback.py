@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from cowtask.runner import TaskError
 from cowtask.runner.cli import changes, options, outcome
 from cowtask.runner.cli.commands import command, open_task
-from cowtask.runner.cli.terminal import can_ask, cancel, safe, say
+from cowtask.runner.cli.terminal import can_ask, cancel, confirm, safe, say
 
 if TYPE_CHECKING:
     from cowtask.runner import Outcome, Task
@@ -42,6 +40,6 @@ def _after_asking(task: "Task", arguments: dict[str, Any]) -> "Outcome":
     else:
         loss = f"once task {task.name} has new work, its {work} would be lost for good"
     say(*changes.git_lines(shown.result.git, ()))
-    if not click.confirm(f"{loss}. Roll back?"):
+    if not confirm(f"{loss}. Roll back?"):
         cancel()
     return as_previewed(shown.digest, task.rollback, **arguments)

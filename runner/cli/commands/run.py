@@ -5,128 +5,110 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import click
-
 from cowtask import runner
 from cowtask.runner import SandboxError, TaskError, UsageError
 from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, tell
 from cowtask.runner.wording import duration, shell_word, some
 from cowtask.sandbox.confine import isolation
 
 _LIMITS = ("memory", "cpus", "processes", "disk", "idle", "budget")
 _OPTIONS = (
-    click.option(
-        "-m", "title", metavar="TEXT", help="A title for this run, as `task steps` shows it."
-    ),
-    click.option(
+    option("-m", "title", metavar="TEXT", help="A title for this run, as `task steps` shows it."),
+    option(
         "--from",
         "start_from",
         metavar="REF",
         help="Start from this commit, branch or tag, without your uncommitted work.",
     ),
-    click.option(
+    option(
         "--shadow",
-        type=click.Choice(["auto", "overlay", "clone"]),
+        choices=["auto", "overlay", "clone"],
         help="How the copy of the workspace is made.",
     ),
-    click.option(
+    option(
         "--isolation",
-        type=click.Choice(isolation.CHOICES),
+        choices=isolation.CHOICES,
         help="Which sandbox confines the command.",
     ),
-    click.option(
-        "--no-sandbox", is_flag=True, help="Run in the copy, but with no sandbox around it."
-    ),
-    click.option(
+    option("--no-sandbox", is_flag=True, help="Run in the copy, but with no sandbox around it."),
+    option(
         "--net",
-        type=click.Choice(["public", "ask", "listed", "none", "host"]),
+        choices=["public", "ask", "listed", "none", "host"],
         help="Which hosts the command may reach. By default, any public host.",
     ),
-    click.option(
+    option(
         "--allow-host",
         "allow_hosts",
         multiple=True,
         metavar="HOST[:PORT]",
         help="Let the command reach this host too.",
     ),
-    click.option(
+    option(
         "--publish",
         multiple=True,
         metavar="[HOSTPORT:]PORT",
         help="Make a port of the sandbox reachable from this machine, also while it runs.",
     ),
-    click.option("--read", multiple=True, metavar="PATH", help="Let the command read this path."),
-    click.option(
+    option("--read", multiple=True, metavar="PATH", help="Let the command read this path."),
+    option(
         "--env",
         multiple=True,
         metavar="NAME[=VALUE]",
         help="Set a variable, or pass on one that is withheld as a secret.",
     ),
-    click.option(
+    option(
         "--secret",
         "secrets",
         multiple=True,
         metavar="NAME=HOST[,HOST]",
         help="Let the command send this key to these hosts, but not read it.",
     ),
-    click.option(
+    option(
         "--agent",
         metavar="NAME",
         help="Bring this agent's login and settings, for a shell or script that starts it.",
     ),
-    click.option(
+    option(
         "--timeout",
-        type=click.FloatRange(0, min_open=True),
-        cls=options.Number,
+        above=0,
         metavar="SECONDS",
         help="End the run after this long, and keep its changes.",
     ),
-    click.option("--memory", metavar="SIZE", help="End the run if it takes more, such as 4G."),
-    click.option("--cpus", metavar="N", help="Hold the run to this many processors."),
-    click.option(
-        "--processes", metavar="N", help="End the run if it has more processes and threads."
-    ),
-    click.option("--disk", metavar="SIZE", help="End the run if it adds more to the disk."),
-    click.option("--idle", metavar="SECONDS", help="End the run if it does nothing for this long."),
-    click.option(
+    option("--memory", metavar="SIZE", help="End the run if it takes more, such as 4G."),
+    option("--cpus", metavar="N", help="Hold the run to this many processors."),
+    option("--processes", metavar="N", help="End the run if it has more processes and threads."),
+    option("--disk", metavar="SIZE", help="End the run if it adds more to the disk."),
+    option("--idle", metavar="SECONDS", help="End the run if it does nothing for this long."),
+    option(
         "--budget", metavar="TOKENS", help="End the run at the step that passes this many tokens."
     ),
-    click.option(
+    option(
         "--detach",
         "-d",
         is_flag=True,
         help="Return at once, and leave the command running in the background.",
     ),
-    click.option(
+    option(
         "--json", "as_json", is_flag=True, help="With --detach, print how the run began as JSON."
     ),
-    click.option(
+    option(
         "--quiet", "-q", is_flag=True, help="Leave out cowtask's own lines, apart from warnings."
     ),
 )
 
 
 def run_options(function: Callable[..., int]) -> Callable[..., int]:
-    for option in reversed(_OPTIONS):
-        function = option(function)
+    for add in reversed(_OPTIONS):
+        function = add(function)
     return function
 
 
-class _WithCommand(click.Command):
-    """Takes all that follows `--` as the command to run."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        ctx.meta["command"], own = args[split + 1 :], args[:split]
-        if not (ctx.meta["command"] or ctx.resilient_parsing or {"-h", "--help"} & set(own)):
-            hint = f"`task run {' '.join(map(shell_word, _probably_meant(own, '--' in args)))}`"
-            raise UsageError("the command to run must follow `--`", hint=hint)
-        return super().parse_args(ctx, own)
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return ["[TASK]", "[OPTIONS]", "--", "COMMAND..."]
+def _refuse_without_command(words: list[str], had_dashes: bool) -> None:
+    hint = f"`task run {' '.join(map(shell_word, _probably_meant(words, had_dashes)))}`"
+    raise UsageError("the command to run must follow `--`", hint=hint)
 
 
 def _probably_meant(words: list[str], had_dashes: bool) -> list[str]:
@@ -148,7 +130,8 @@ def _probably_meant(words: list[str], had_dashes: bool) -> list[str]:
     "task run -- claude",
     "task run fix --detach -- claude",
     "task run fix --net none -- pytest",
-    cls=_WithCommand,
+    usage="[TASK] [OPTIONS] -- COMMAND...",
+    without_argv=_refuse_without_command,
 )
 @options.task_name
 @run_options
@@ -157,7 +140,7 @@ def run(name: str | None, **given: Any) -> int:
 
     The task remembers its sandbox and network options until you give others.
     """
-    return run_in_copy(name, click.get_current_context().meta["command"], **given)
+    return run_in_copy(name, **given)
 
 
 def run_arguments(

@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask.runner.cli import changes, options, references
 from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import counted, position, shell_word, some
 from cowtask.sandbox.confine import isolation
@@ -20,10 +19,8 @@ if TYPE_CHECKING:
 @options.task_name
 @options.step
 @options.turn
-@click.option("--all", "everything", is_flag=True, help="List every file and symbol.")
-@click.option(
-    "--selectors", is_flag=True, help="Print the selectors for --only, quoted for a shell."
-)
+@option("--all", "everything", is_flag=True, help="List every file and symbol.")
+@option("--selectors", is_flag=True, help="Print the selectors for --only, quoted for a shell.")
 @options.include_ignored
 @options.as_json
 def status(

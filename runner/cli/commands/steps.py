@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask import runner
 from cowtask.runner.cli import options
 from cowtask.runner.cli.changes import sign
 from cowtask.runner.cli.commands import command, open_task
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import one_line, page, paint, print_json, safe
 from cowtask.runner.wording import counted, duration, size, some
 
@@ -21,7 +20,7 @@ _FILES_A_STEP = 8
 
 @command("steps", "task steps", "task undo --step 3")
 @options.task_name
-@click.option("--all", "everything", is_flag=True, help="List every file of every step.")
+@option("--all", "everything", is_flag=True, help="List every file of every step.")
 @options.as_json
 def steps(name: str | None, everything: bool, as_json: bool) -> None:
     """Show each prompt and tool call, and what it changed."""

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import one_line, print_json, safe, say
 
 if TYPE_CHECKING:
@@ -15,9 +14,7 @@ if TYPE_CHECKING:
 
 @command("stop", "task stop fix")
 @options.task_name
-@click.option(
-    "--run", cls=options.Number, type=click.IntRange(1), metavar="N", help="End only this run."
-)
+@option("--run", between=(1, None), metavar="N", help="End only this run.")
 @options.dry_run
 @options.as_json
 def stop(name: str | None, run: int | None, dry_run: bool, as_json: bool) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from cowtask.runner.cli import options, references
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
 from cowtask.runner.wording import some
 
@@ -16,8 +15,8 @@ if TYPE_CHECKING:
 
 
 @command("take", "task take fix-2 --into fix-1 --only cart.py::Cart.total")
-@click.argument("name", metavar="FROM", shell_complete=options.complete_tasks)
-@click.option(
+@argument("name", metavar="FROM", shell_complete=options.complete_tasks)
+@option(
     "--into",
     required=True,
     metavar="TASK",

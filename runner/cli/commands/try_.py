@@ -1,16 +1,15 @@
 """`task try`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import click
-
+from cowtask.lazy import replace
 from cowtask.runner import UsageError, Workspace
 from cowtask.runner.cli import comparison, options
 from cowtask.runner.cli.attempts import Board
 from cowtask.runner.cli.commands import command
 from cowtask.runner.cli.commands import run as run_command
+from cowtask.runner.cli.declaration import argument, option
 from cowtask.runner.cli.terminal import one_line, print_json, say, tell
 from cowtask.runner.wording import shell_word
 
@@ -25,62 +24,52 @@ _OWN_HELP = {
 }
 
 
-class _WithCommand(click.Command):
-    """Takes all that follows `--` as the command to try."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for each in self.params:
-            if isinstance(each, click.Option):
-                each.help = _OWN_HELP.get(each.name or "", each.help)
-        split = args.index("--") if "--" in args else len(args)
-        ctx.meta["command"] = args[split + 1 :]
-        ctx.allow_extra_args = True
-        return super().parse_args(ctx, args[:split])
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return ["NAME", "[OPTIONS]", "--", "COMMAND..."]
+def _run_options(function: Callable[..., int]) -> Callable[..., int]:
+    """Those of `task run`, of which some mean something else here."""
+    parameters = vars(run_command.run_options(function))["parameters"]
+    for at, each in enumerate(parameters):
+        if text := _OWN_HELP.get(each.name):
+            parameters[at] = each._replace(settings=each.settings | {"help": text})
+    return function
 
 
 @command(
     "try",
     "task try fix -n 3 --check 'pytest -q' -- claude -p 'Fix the rounding'",
     """task try fix --first --with 'claude -p "Fix it"' --with 'codex exec "Fix it"'""",
-    cls=_WithCommand,
+    usage="NAME [OPTIONS] -- COMMAND...",
 )
-@click.argument("name")
-@click.option(
-    "-n", "count", type=int, metavar="N", help="How many attempts: 3, or one for each --with."
-)
-@click.option(
+@argument("name")
+@argument("stray", nargs=-1)
+@option("-n", "count", type=int, metavar="N", help="How many attempts: 3, or one for each --with.")
+@option(
     "--with",
     "scripts",
     multiple=True,
     metavar="COMMAND",
     help="A shell command for one attempt. May be repeated.",
 )
-@click.option(
+@option(
     "--check",
     "checks",
     multiple=True,
     metavar="COMMAND",
     help="A shell command that must succeed on a result. What it writes is not kept.",
 )
-@click.option(
-    "--jobs", "-j", type=int, metavar="J", help="How many run at a time; by default up to 16."
-)
-@click.option("--first", is_flag=True, help="Stop the rest once one has passed.")
-@click.option(
-    "--on", metavar="ADDRESS", help="Run them on a Dask cluster, such as tcp://HOST:8786."
-)
-@click.option(
+@option("--jobs", "-j", type=int, metavar="J", help="How many run at a time; by default up to 16.")
+@option("--first", is_flag=True, help="Stop the rest once one has passed.")
+@option("--on", metavar="ADDRESS", help="Run them on a Dask cluster, such as tcp://HOST:8786.")
+@option(
     "--setup",
     metavar="COMMAND",
     help="With --on, a shell command that installs dependencies, once for each worker and base.",
 )
 @options.dry_run
-@run_command.run_options
+@_run_options
 def try_(
     name: str,
+    stray: Sequence[str],
+    argv: Sequence[str],
     count: int | None,
     scripts: Sequence[str],
     checks: Sequence[str],
@@ -99,7 +88,7 @@ def try_(
     The attempts are the tasks NAME-1, NAME-2 and so on, and each finds its number in
     $COWTASK_ATTEMPT. The exit code is 0 if one has passed.
     """
-    commands, code = _commands(name, scripts), 0
+    commands, code = _commands(name, stray, argv, scripts), 0
     with Board(quiet=quiet or as_json) as board:
 
         def started(start: "RunStart") -> None:
@@ -144,11 +133,11 @@ def try_(
     return code or (0 if dry_run or detach or any(each.passed for each in found.attempts) else 1)
 
 
-def _commands(name: str, scripts: Sequence[str]) -> list[Sequence[str]]:
-    context = click.get_current_context()
-    words = context.meta["command"]
-    if context.args or not (words or scripts):
-        meant = " ".join(map(shell_word, context.args)) or "COMMAND"
+def _commands(
+    name: str, stray: Sequence[str], words: Sequence[str], scripts: Sequence[str]
+) -> list[Sequence[str]]:
+    if stray or not (words or scripts):
+        meant = " ".join(map(shell_word, stray)) or "COMMAND"
         hint = f"`task try {shell_word(name)} -- {meant}`"
         raise UsageError("the command to try must follow `--`, or be given by --with", hint=hint)
     if words and scripts:

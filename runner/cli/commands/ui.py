@@ -4,23 +4,21 @@ import os
 import signal
 from contextlib import suppress
 
-import click
-
 from cowtask.runner.cli import options
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import say, tell
 
 
 @command("ui", "task ui", "task ui fix --port 8765 --no-open")
 @options.task_name
-@click.option(
+@option(
     "--port",
-    cls=options.Number,
-    type=click.IntRange(1, 65535),
+    between=(1, 65535),
     metavar="N",
     help="The port to listen on. By default, any free one.",
 )
-@click.option("--no-open", is_flag=True, help="Print the address, and start no browser.")
+@option("--no-open", is_flag=True, help="Print the address, and start no browser.")
 def ui(name: str | None, port: int | None, no_open: bool) -> None:
     """Review, commit and undo in the browser."""
     from cowtask.runner.web.server import Server

@@ -6,9 +6,10 @@ from typing import Any
 from cowtask.runner import UsageError
 from cowtask.runner.cli import options, outcome
 from cowtask.runner.cli.commands import command, open_workspace
+from cowtask.runner.cli.declaration import F
 
 
-def undo_options(function: options.F) -> options.F:
+def undo_options(function: F) -> F:
     for option in (options.writes, options.only, options.turn, options.step, options.checkpoint):
         function = option(function)
     return options.task_name(function)

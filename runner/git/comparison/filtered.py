@@ -3,14 +3,14 @@
 The filters ran in the sandbox, if at all, so nothing that they should ensure is taken on trust.
 """
 
-import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.formats import attributes, gitcrypt, lfs
@@ -26,7 +26,7 @@ from cowtask.sandbox.paths import join
 _UNSEEN = "so its change can be committed only by you, after `task commit` has applied the file"
 # Shorter lines, such as `debug = true`, are in many files that hold no secret.
 _TELLING_LINE = 16
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+_WORD = lazy.pattern(rb"[\w\x80-\xff]+")
 
 
 class Objection(NamedTuple):

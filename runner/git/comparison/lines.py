@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from cowtask import lazy
 from cowtask.runner.git.comparison.repositories import Repository
 from cowtask.runner.git.comparison.staged import staged_changes
 from cowtask.runner.git.formats import refs
@@ -13,7 +14,7 @@ from cowtask.runner.git.private.record import load_state
 from cowtask.runner.git.private.settings import FORCED, without_credentials
 from cowtask.runner.git.work import DELETED, GitChange, left_behind
 
-_RUNS_A_PROGRAM = re.compile(
+_RUNS_A_PROGRAM = lazy.pattern(
     r"(?:alias|pager|filter|hook|include|includeif|browser|man|instaweb|guitool|protocol)\..*"
     r"|.*(?:cmd|command|program|editor|pager|helper|askpass|browser|tool|hook|hookspath)"
     r"|core\.(?:fsmonitor|gitproxy)|diff\.external|diff\..+\.textconv|merge\..+\.driver"
@@ -24,23 +25,25 @@ _RUNS_A_PROGRAM = re.compile(
     re.DOTALL,
 )
 # A value that is a shell command, or a URL that names a remote helper.
-_PROGRAM_VALUE = re.compile(r"\s*!|(?:url\.)?[A-Za-z][\w+.-]*::")
-_LAYOUT = re.compile(r"core\.(?:worktree|bare|repositoryformatversion)|extensions\..*")
+_PROGRAM_VALUE = lazy.pattern(r"\s*!|(?:url\.)?[A-Za-z][\w+.-]*::")
+_LAYOUT = lazy.pattern(r"core\.(?:worktree|bare|repositoryformatversion)|extensions\..*")
 # What `git init` writes about the disk that it finds itself on.
-_PROBED = re.compile(
+_PROBED = lazy.pattern(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks"
     r"|precomposeunicode)"
 )
 # What `git sparse-checkout` writes. It says which files the copy shows, and is the copy's alone.
-_SPARSE = re.compile(r"core\.sparsecheckout(?:cone)?|index\.sparse")
+_SPARSE = lazy.pattern(r"core\.sparsecheckout(?:cone)?|index\.sparse")
 # `git sparse-checkout` and `git worktree add --relative-paths` set these for the copy's own use,
 # and raise its format version to 1.
-_RAISES_THE_FORMAT = re.compile(r"extensions\.(?:worktreeconfig|relativeworktrees)")
+_RAISES_THE_FORMAT = lazy.pattern(r"extensions\.(?:worktreeconfig|relativeworktrees)")
 _LFS_HOOKS = ("pre-push", "post-checkout", "post-commit", "post-merge")
 # The releases of git-lfs differ in what their hooks say when the program is missing.
 _LFS_HOOK = rb'#!/bin/sh\n(?:command -v git-lfs .* exit 2; \}\n)?git lfs %b "\$@"\n?'
-_LFS_LEARNED = re.compile(r"lfs\.(?:repositoryformatversion|(?:.+\.)?(?:access|locksverify))")
-_LFS_INSTALLED = re.compile(r"git-lfs (?:clean|smudge|filter-process)(?: --skip)?(?: -- %f)?|true")
+_LFS_LEARNED = lazy.pattern(r"lfs\.(?:repositoryformatversion|(?:.+\.)?(?:access|locksverify))")
+_LFS_INSTALLED = lazy.pattern(
+    r"git-lfs (?:clean|smudge|filter-process)(?: --skip)?(?: -- %f)?|true"
+)
 # Jujutsu keeps a ref for each of its commits. One warning about `.jj` speaks for them all.
 _JUJUTSU = "refs/jj/"
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, Subfolder, Unreadable, read_text
 from cowtask.runner.git.formats.state import read_state

@@ -11,6 +11,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cowtask import lazy
 from cowtask.runner.git.formats.folder import text_of
 from cowtask.sandbox.paths import ancestors, join, parent
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 NAME = ".gitattributes"
 
-_LINE = re.compile(rb'[ \t\r]*(?:"((?:[^"\\]|\\.)*)"|([^ \t\r#][^ \t\r]*))(.*)')
+_LINE = lazy.pattern(rb'[ \t\r]*(?:"((?:[^"\\]|\\.)*)"|([^ \t\r#][^ \t\r]*))(.*)')
 _MACRO = b"[attr]"
 _CONVERTING = (b"filter", b"text", b"eol", b"crlf", b"ident", b"working-tree-encoding")
 

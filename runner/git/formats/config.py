@@ -7,14 +7,15 @@ continued lines, some comments and the order of repeated sections differently fr
 import re
 from collections.abc import Iterable, Iterator
 
+from cowtask import lazy
 from cowtask.runner.git.formats.folder import Unreadable
 
 Setting = tuple[str, str]
 
-_BLANK = re.compile(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
-_SECTION = re.compile(r'\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n\0]|\\[^\n\0])*+)")?\]')
-_NAME = re.compile(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=\n))")
-_PIECE = re.compile(r'\\.|"|[ \t\r]+|[#;]|[^\\"#; \t\r\n\0]+', re.DOTALL)
+_BLANK = lazy.pattern(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
+_SECTION = lazy.pattern(r'\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n\0]|\\[^\n\0])*+)")?\]')
+_NAME = lazy.pattern(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=\n))")
+_PIECE = lazy.pattern(r'\\.|"|[ \t\r]+|[#;]|[^\\"#; \t\r\n\0]+', re.DOTALL)
 _ESCAPES = {"\n": "", "n": "\n", "t": "\t", "b": "\b", '"': '"', "\\": "\\"}
 
 

@@ -8,8 +8,8 @@ import re
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats.config import Setting
 from cowtask.sandbox import disk
 

@@ -10,8 +10,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, Protocol
 
+from cowtask.lazy import NamedTuple
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, View
 

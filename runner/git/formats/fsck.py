@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from dulwich.errors import ObjectFormatException
 from dulwich.objects import Tree
 
+from cowtask import lazy
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.formats.index import GITLINK, GitEntry
@@ -31,9 +32,9 @@ _SHAPES = {
 }
 _FILE_MODES = (0o100644, 0o100755, 0o100664, stat.S_IFLNK, GITLINK)
 # macOS passes over these characters in a name, and Windows over what follows the name proper.
-_UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-_DOT_GIT = re.compile(r"(?is)(?:.*\\)?(?:\.git|git~1)[. ]*(?:[:\\].*)?")
-_DOT_GITMODULES = re.compile(
+_UNSEEN = lazy.pattern("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_DOT_GIT = lazy.pattern(r"(?is)(?:.*\\)?(?:\.git|git~1)[. ]*(?:[:\\].*)?")
+_DOT_GITMODULES = lazy.pattern(
     r"(?is)(?:.*\\)?(?:\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*(?::.*)?"
 )
 _LONGEST_ATTRIBUTE_LINE = 2047

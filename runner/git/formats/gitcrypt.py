@@ -6,8 +6,8 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats.folder import GitDirs, text_of
 
 MAGIC = b"\0GITCRYPT\0"

@@ -11,8 +11,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Folder, Unreadable, read
 
 GITLINK = 0o160000

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-import re
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats.folder import Folder
 from cowtask.sandbox import disk
 
@@ -15,7 +16,7 @@ ALTERNATE, BORROWED = "large/objects", "large/lfs/objects"
 NOT_SAVED = "saving it failed"
 """Begins the error of a `take` for which cowtask's own disk is to blame, and not the object."""
 
-_POINTER = re.compile(
+_POINTER = lazy.pattern(
     rb"version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)[\r\n]+"
     rb"(?:ext-\d-\w+ \S+[\r\n]+)*oid sha256:([0-9a-f]{64})[\r\n]+size \+?(\d+)"
 )

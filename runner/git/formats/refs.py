@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
+from cowtask import lazy
 from cowtask.runner.git.formats.folder import (
     LARGE,
     DiskFolder,
@@ -24,8 +25,8 @@ STASH = "refs/stash"
 SYMBOLIC = "ref: "
 NO_OBJECT = "0" * 40
 
-_OID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
-_FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(?:/|$)|[/.]$")
+_OID = lazy.pattern(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
+_FORBIDDEN = lazy.pattern(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(?:/|$)|[/.]$")
 _REFTABLE_HEAD = "ref: refs/heads/.invalid"
 _PER_WORKTREE = ("refs/bisect/", "refs/worktree/", "refs/rewritten/")
 

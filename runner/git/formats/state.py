@@ -3,8 +3,8 @@
 import hashlib
 import stat
 from collections.abc import Container
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import LARGE, SMALL, Folder, read, read_text, walk
 

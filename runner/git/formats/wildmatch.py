@@ -6,12 +6,14 @@ a `*` between the two slashes of a URL differently from git.
 
 import re
 
-_PIECE = re.compile(
+from cowtask import lazy
+
+_PIECE = lazy.pattern(
     rb"(?P<folders>(?<![^/])\*{2,}(?:\\?/|\Z))|\*+|\\.?"
     rb"|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:[^\]]*:\]|\\.|[^\]\\])*+)\]|.",
     re.DOTALL,
 )
-_MEMBER = re.compile(rb"\[:[^\]]*:\]|\\?.(?:-\\?.)?", re.DOTALL)
+_MEMBER = lazy.pattern(rb"\[:[^\]]*:\]|\\?.(?:-\\?.)?", re.DOTALL)
 _NEVER = rb"(?!)"
 
 

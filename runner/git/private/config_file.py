@@ -5,12 +5,12 @@ has changed is changed in both, and a setting that the task has changed is left 
 """
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import DamageError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
@@ -24,7 +24,7 @@ from cowtask.sandbox import disk
 from cowtask.sandbox.tree import Tree
 
 # These describe the copy's own refs, index, work tree and disk, which stay as they were frozen.
-_LAYOUT = re.compile(
+_LAYOUT = lazy.pattern(
     r"core\.(?:repositoryformatversion|worktree|sparsecheckout(?:cone)?)|extensions\..*"
     r"|index\.sparse|core\.(?:ignorecase|symlinks|precomposeunicode)"
 )

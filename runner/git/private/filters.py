@@ -10,8 +10,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting

@@ -5,13 +5,13 @@ They are borrowed as git's own are, from a read-only folder of hard links.
 
 import json
 import os
-import re
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cowtask import lazy
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import lfs
@@ -20,7 +20,7 @@ from cowtask.runner.git.private.record import LFS_LEFT_OUT
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
 
-_OID = re.compile(r"[0-9a-f]{64}")
+_OID = lazy.pattern(r"[0-9a-f]{64}")
 _MEMO = "large/linked.json"
 # Each link costs every task a few blocks.
 _MOST_LINKS = 1_000

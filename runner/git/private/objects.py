@@ -2,16 +2,16 @@
 
 import json
 import os
-import re
 import time
 from pathlib import Path
 
+from cowtask import lazy
 from cowtask.runner.git.user_repository import text_of
 from cowtask.sandbox import disk
 from cowtask.sandbox.tree import remove_tree
 
-_FAN_OUT = re.compile(r"[0-9a-f]{2}")
-_KEPT = re.compile(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
+_FAN_OUT = lazy.pattern(r"[0-9a-f]{2}")
+_KEPT = lazy.pattern(r"[0-9a-f]{38,62}|[^.].*\.(?:pack|idx|rev|promisor)")
 # A folder's time can miss a change made in the same tick, and some disks tick every two seconds.
 SETTLED_NS = 2_000_000_000
 _ATTEMPTS = 5

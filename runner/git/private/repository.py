@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, refs
@@ -29,7 +29,7 @@ _UNDER_WAY = (
     *(name for name in UNFINISHED if name != "BISECT_LOG"),
 )
 _FROM_WORKTREE = ("HEAD", "info/sparse-checkout", *_UNDER_WAY)
-_KEPT_LINK = re.compile(r"(?:modules/.+/)?(?:hooks/[^/]+|lfs/objects/../../[0-9a-f]{64})")
+_KEPT_LINK = lazy.pattern(r"(?:modules/.+/)?(?:hooks/[^/]+|lfs/objects/../../[0-9a-f]{64})")
 
 
 class _Source(NamedTuple):

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import config
 from cowtask.runner.git.formats.config import Setting
 from cowtask.runner.git.user_repository import (

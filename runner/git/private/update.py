@@ -7,8 +7,9 @@ update is plain data, which the journal and the ledger can hold, and which can b
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import files, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Folder, walk
 from cowtask.runner.git.formats.index import GitEntry, SortedIndex, item

@@ -8,8 +8,9 @@ import os
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import DiskFolder, Folder

@@ -1,8 +1,8 @@
 """Where an editor's folder lies. That is outside the workspace's state, so no sweep removes it."""
 
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.tasks.task import OpenTask
 
 SHOWN, SPARES, KEPT = ".shown", ".spares", ".kept"

@@ -5,13 +5,13 @@ under a name beside the task's file.
 """
 
 import os
-import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.merge import SYNC_SIDES, merge
 from cowtask.runner.apply.plan import Part, Plan, with_users_edits
 from cowtask.runner.apply.step_rights import remember_attributes
@@ -54,7 +54,7 @@ from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors, base_name, join, parent, within
 from cowtask.sandbox.tree import Found, Stat, Tree
 
-_LITTER = re.compile(
+_LITTER = lazy.pattern(
     r"""(?xs) \..*\.s[uvw][a-z] | \.sw[a-p] | .*~ | 4913 | \..*\.un~    # Vim
     | \#.*\# | \.\#.* | flycheck_.* | .*_flymake\.\w+                   # Emacs
     | .*___jb_(tmp|old|bak)___ | .*\.(vsctmp|crswap|kate-swp) | \.subl.*\.tmp

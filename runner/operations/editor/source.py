@@ -5,12 +5,12 @@ taken from the user's side, or left out. Links that could lead a write elsewhere
 """
 
 import os
-import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
 
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.targets import Overridden, Reader, Target
 from cowtask.runner.git.formats.fsck import reaches_git
 from cowtask.runner.operations.editor.folder import is_cache
@@ -45,7 +45,7 @@ _NOT_THE_TASKS = _TOOLCHAINS | _PROJECT_SETTINGS
 _INSTALLED = {"node_modules", ".venv", "__pypackages__"}
 _INSTALLED_IF_IGNORED = {"vendor", "deps", "pods", "bower_components", ".yarn", ".bundle"}
 _IN_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta", "bin/python", "bin/activate")
-_SPARE = re.compile(r"\.cowtask-[0-9a-f]{8}(-\d+[~+]?)?")
+_SPARE = lazy.pattern(r"\.cowtask-[0-9a-f]{8}(-\d+[~+]?)?")
 
 
 class Zone(Enum):

@@ -5,10 +5,10 @@ save would undo all that the agent has written since. Nothing but the text says 
 read, so a save is judged by that.
 """
 
-import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from cowtask import lazy
 from cowtask.runner.apply.merge import SYNC_SIDES, markers
 from cowtask.runner.state.shown import VERSIONS_KEPT, Version
 from cowtask.semantic import is_binary
@@ -16,7 +16,7 @@ from cowtask.semantic.lines import Edit, count_changes, edits, split
 
 _ALIKE = 0.6
 _COMPARED_BYTES = 2000
-_AROUND_THE_SAVE = re.compile(rb"(?ms)^%s\r?\n.*?^=======\r?\n|^%s\r?\n" % markers(SYNC_SIDES))
+_AROUND_THE_SAVE = lazy.pattern(rb"(?ms)^%s\r?\n.*?^=======\r?\n|^%s\r?\n" % markers(SYNC_SIDES))
 
 
 def starting_point(saved: bytes, shown: bytes, versions: Sequence[Version]) -> bytes:

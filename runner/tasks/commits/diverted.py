@@ -6,8 +6,9 @@ from the user's work. So the checkpoint keeps them packed, as a landing would ha
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.formats import refs

@@ -8,8 +8,9 @@ step. If the task has been synced in between, the branch first gets a merge of t
 import hashlib
 from collections import Counter
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.work import to_item
 from cowtask.runner.tasks.commits.replay import Edit, Replay

@@ -8,11 +8,12 @@ import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git.formats import fsck, lfs, refs
 from cowtask.runner.git.formats.commits import CommitText

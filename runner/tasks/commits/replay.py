@@ -4,8 +4,8 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.plan import moved_files
 from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.formats.unpack import COMMIT

@@ -1,9 +1,9 @@
 """The three-way merge of one path, where the versions are git's blobs and not files."""
 
 import stat
-from typing import NamedTuple
 
 from cowtask import semantic
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import lfs
 from cowtask.runner.git.formats.index import GitEntry
 from cowtask.runner.git.formats.unpack import BLOB

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats import config, refs
 from cowtask.runner.git.formats.folder import Unreadable
 from cowtask.runner.git.private.record import load_modules

@@ -7,6 +7,7 @@ import stat
 import struct
 from collections.abc import Iterator
 
+from cowtask import lazy
 from cowtask.runner.git.formats import refs
 from cowtask.runner.git.formats.folder import (
     LARGE,
@@ -24,7 +25,7 @@ from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Stat, Tree, read_small
 
 # Git notes in the index the tree that it equals, and voids that note when anything is staged.
-_KNOWN_TREE = re.compile(rb"TREE.{4}\0\d+ \d+\n", re.DOTALL)
+_KNOWN_TREE = lazy.pattern(rb"TREE.{4}\0\d+ \d+\n", re.DOTALL)
 
 
 def git_folder(places: Places, stored: str) -> Folder:

@@ -2,14 +2,16 @@
 
 import re
 
+from cowtask import lazy
+
 from ..findings import Findings
 from .code import Code
 
-_LEXER = re.compile(
+_LEXER = lazy.pattern(
     rb"(?P<comment>#\[(=*)\[[\s\S]*?\]\2\]|#[^\r\n]*)"
     rb'|(?P<string>"(?:[^"\\]|\\[\s\S])*+"|(?<![^\s(])\[(=*)\[[\s\S]*?\]\4\]|\\.)'
 )
-_COMMAND = re.compile(rb"(?<![^\s)])([A-Za-z_]\w*+)[ \t]*(\()\s*(?:NAME\s+)?([^\s()]*)")
+_COMMAND = lazy.pattern(rb"(?<![^\s)])([A-Za-z_]\w*+)[ \t]*(\()\s*(?:NAME\s+)?([^\s()]*)")
 _KINDS = {
     **dict.fromkeys(("add_executable", "add_library", "add_custom_target"), "target"),
     **dict.fromkeys(("option", "set"), "variable"),

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from cowtask import lazy
+from cowtask.lazy import NamedTuple
 
 from ...nodes import Span
 from ..findings import Findings, Found, phrase
@@ -13,10 +16,10 @@ DEPTH = 8
 
 _OPENERS = {b")": b"(", b"]": b"[", b"}": b"{"}
 _BLANKED = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-_WORD = re.compile(rb"[^\s;]")
-_STOP = re.compile(rb"[(\[{;\n]")
+_WORD = lazy.pattern(rb"[^\s;]")
+_STOP = lazy.pattern(rb"[(\[{;\n]")
 _ENDS_OPEN = tuple(b", . = + - * ? : && || << \\".split())
-_GOES_ON = re.compile(rb"\s*+(?:[.{?:]|&&|\|\||(?:else|catch|finally)\b)")
+_GOES_ON = lazy.pattern(rb"\s*+(?:[.{?:]|&&|\|\||(?:else|catch|finally)\b)")
 
 
 class Statement(NamedTuple):

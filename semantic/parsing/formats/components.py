@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from cowtask import lazy
+
 from ...languages import language_of
 from ...nodes import Span
 from ..findings import Findings, Found, phrase
@@ -12,19 +14,19 @@ from . import scss
 from .code import Code
 
 _ATTRIBUTES = rb"""(?:[^<>"'{]|"[^"]*+"|'[^']*+'|\{(?:[^{}]|\{[^{}]*+\})*+\})*+"""
-_TAG = re.compile(
+_TAG = lazy.pattern(
     rb"<!--[\s\S]*?-->|<(?P<end>/)?(?P<tag>script|style|template|svelte:head|head|i18n|route)"
     rb"(?=[\s/>])(?P<attributes>%s)>" % _ATTRIBUTES
 )
-_FRONT_MATTER = re.compile(rb"\s*+---(?P<code>[\s\S]*?\n)[ \t]*---")
-_DIALECT = re.compile(rb"""\b(?:lang|type)=["']?(?:(?:text|application)/)?([\w+]+)""")
+_FRONT_MATTER = lazy.pattern(rb"\s*+---(?P<code>[\s\S]*?\n)[ \t]*---")
+_DIALECT = lazy.pattern(rb"""\b(?:lang|type)=["']?(?:(?:text|application)/)?([\w+]+)""")
 _SCRIPTS = {
     **dict.fromkeys((b"js", b"jsx", b"javascript", b"module"), "a.js"),
     **dict.fromkeys((b"ts", b"typescript"), "a.ts"),
     b"tsx": "a.tsx",
 }
 _STYLES = (b"css", b"scss", b"less", b"postcss")
-_COMMENTS = re.compile(rb"(?P<comment><!--[\s\S]*?-->)|(?P<string>(?!))")
+_COMMENTS = lazy.pattern(rb"(?P<comment><!--[\s\S]*?-->)|(?P<string>(?!))")
 
 
 def read(text: bytes, findings: Findings) -> None:

@@ -2,16 +2,18 @@
 
 import re
 
+from cowtask import lazy
+
 from ...nodes import Span
 from ..findings import Findings, Found, phrase
 
 _INSTRUCTION = rb"\S(?:%s[ \t]*\r?\n(?:[ \t]*(?:#.*)?\r?\n)*|[^\n])*+"
-_ESCAPE = re.compile(rb"(?:#.*\n)*?# *escape *= *`", re.IGNORECASE)
-_DIRECTIVE = re.compile(rb"# *(?:syntax|escape|check) *=", re.IGNORECASE)
-_FROM = re.compile(rb"from[\s\\]+(?:--\S+[\s\\]+)*(\S+)(?:[\s\\]+as[\s\\]+(\S+))?", re.IGNORECASE)
-_ARGUMENT = re.compile(rb"arg\s+(\w+)", re.IGNORECASE)
-_IMAGE = re.compile(rb"(?:\$\{[^}]*\}|[^@:]|:(?=\d+/))*")
-_HERE_DOCUMENT = re.compile(rb"""(?<!\S)\d?<<-?["']?([A-Za-z_][\w.-]*)""")
+_ESCAPE = lazy.pattern(rb"(?:#.*\n)*?# *escape *= *`", re.IGNORECASE)
+_DIRECTIVE = lazy.pattern(rb"# *(?:syntax|escape|check) *=", re.IGNORECASE)
+_FROM = lazy.pattern(rb"from[\s\\]+(?:--\S+[\s\\]+)*(\S+)(?:[\s\\]+as[\s\\]+(\S+))?", re.IGNORECASE)
+_ARGUMENT = lazy.pattern(rb"arg\s+(\w+)", re.IGNORECASE)
+_IMAGE = lazy.pattern(rb"(?:\$\{[^}]*\}|[^@:]|:(?=\d+/))*")
+_HERE_DOCUMENT = lazy.pattern(rb"""(?<!\S)\d?<<-?["']?([A-Za-z_][\w.-]*)""")
 
 
 def read(text: bytes, findings: Findings) -> None:

@@ -1,10 +1,10 @@
 """Makes one symbol of the clauses of an Elixir function, since they are tried in their order."""
 
-import re
+from cowtask import lazy
 
 from ..findings import Findings, Found
 
-_SPACE = re.compile(rb"\s*")
+_SPACE = lazy.pattern(rb"\s*")
 
 
 def read(text: bytes, findings: Findings) -> None:

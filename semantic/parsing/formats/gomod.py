@@ -1,15 +1,15 @@
 """go.mod and go.work. A module has the same name in a block as on a line of its own."""
 
-import re
+from cowtask import lazy
 
 from ...nodes import Span
 from ..findings import Findings
 from .code import Code
 
-_LEXER = re.compile(rb'(?P<comment>//[^\r\n]*)|(?P<string>"(?:[^"\\\n]|\\.)*+"|`[^`\n]*+`)')
-_LINE = re.compile(rb"\S(?:[^\n]*\S)?")
-_DIRECTIVE = re.compile(rb"([a-z]+)[ \t]*+")
-_ENTRY = re.compile(rb"(\[[^\]\n]*\]|[^\s=]+)[ \t]*+([^\s=]*)")
+_LEXER = lazy.pattern(rb'(?P<comment>//[^\r\n]*)|(?P<string>"(?:[^"\\\n]|\\.)*+"|`[^`\n]*+`)')
+_LINE = lazy.pattern(rb"\S(?:[^\n]*\S)?")
+_DIRECTIVE = lazy.pattern(rb"([a-z]+)[ \t]*+")
+_ENTRY = lazy.pattern(rb"(\[[^\]\n]*\]|[^\s=]+)[ \t]*+([^\s=]*)")
 _SINGLE = frozenset({"module", "go", "toolchain"})
 
 

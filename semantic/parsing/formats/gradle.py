@@ -1,6 +1,6 @@
 """Gradle's scripts, in Groovy or Kotlin: blocks, tasks, properties, plugins and dependencies."""
 
-import re
+from cowtask import lazy
 
 from ...nodes import Span
 from ..findings import Findings
@@ -8,7 +8,7 @@ from .code import C_COMMENT, DEPTH, QUOTED, Code, Statement
 
 # Code in a string may hold strings of its own.
 _TEMPLATE = rb"\$\{(?:%s|[^{}]|\{[^{}]*+\})*+\}" % QUOTED
-_LEXER = re.compile(
+_LEXER = lazy.pattern(
     rb"(?P<comment>\A#!.*|%s)|(?P<string>" % C_COMMENT
     + rb"""'{3}[\s\S]*?'{3}|"{3}[\s\S]*?"{3,}|\$/[\s\S]*?/\$|`[^`\n]*+`"""
     + rb"""|"(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|'(?:[^'\\\n]|\\\r?[\s\S])*+'""" % _TEMPLATE
@@ -16,35 +16,37 @@ _LEXER = re.compile(
     + rb"|(?:(?<=[~(,=:\[])|(?<=[~(,=:] )|(?<=case )|(?<=return ))/(?:\\/|[^/\n])++/)"
 )
 _NAME = rb"[\w\x80-\xff]++"
-_TASK = re.compile(
+_TASK = lazy.pattern(
     rb"task[ \t]+(%s)|"
     rb'(?:task|tasks\.(?:register|create|named|getByName))(?:<[\w.]+>)?[ (]*"(_+)"|'
     rb"val (%s)(?:: *[\w.<>]+)? by tasks\.|tasks\.(?!withType|all|configure)(%s)\Z" % ((_NAME,) * 3)
 )
-_FUNCTION = re.compile(
+_FUNCTION = lazy.pattern(
     rb"(?:(?:private|public|static|final)\s+)*+(?!new |else |return |task )[\w.]++(?:<[^(\n]*>)?"
     rb"(?:\[\])?[ \t]+(%s)\s*\(([^)]*)\)\Z" % _NAME
 )
-_CLASS = re.compile(rb"(?:@\w+\s+|[a-z]+ )*?(?:class|interface|enum) +(%s)" % _NAME)
-_BLOCK = re.compile(
+_CLASS = lazy.pattern(rb"(?:@\w+\s+|[a-z]+ )*?(?:class|interface|enum) +(%s)" % _NAME)
+_BLOCK = lazy.pattern(
     rb"""(?!(?:if|for|while|switch|when|try|do|init)\b)(?:[\w.]++|"_+")(?:<[\w.]+>)?"""
     rb"(?:\s*\([^()]*\)(?:\.\w+)?)?\Z"
 )
 # What these hold is a program, or a list that is searched in order.
-_CLOSED = re.compile(
+_CLOSED = lazy.pattern(
     r"(?:.*\.)?(?:repositories|do[A-Z]\w*|(?:for)?[eE]ach\w*|(?:after|before)\w+|all|let|run|also)"
 )
-_ELEMENT = re.compile(rb'(?:create|register|named|getByName|maybeCreate)(?:<[\w.]+>)?\("(_+)"\)\Z')
-_PROPERTY = re.compile(rb"([\w.]++)[ \t]*=(?![=~])")
-_VARIABLE = re.compile(rb"(?:def|va[lr]) ")
-_IMPORT = re.compile(rb"(?:import|include)\b")
-_PLUGIN = re.compile(rb'(?:(?:id|kotlin|alias)\b[ (]*)?(?:"(_+)"|([\w.]+))')
-_CONFIGURATION = re.compile(
+_ELEMENT = lazy.pattern(
+    rb'(?:create|register|named|getByName|maybeCreate)(?:<[\w.]+>)?\("(_+)"\)\Z'
+)
+_PROPERTY = lazy.pattern(rb"([\w.]++)[ \t]*=(?![=~])")
+_VARIABLE = lazy.pattern(rb"(?:def|va[lr]) ")
+_IMPORT = lazy.pattern(rb"(?:import|include)\b")
+_PLUGIN = lazy.pattern(rb'(?:(?:id|kotlin|alias)\b[ (]*)?(?:"(_+)"|([\w.]+))')
+_CONFIGURATION = lazy.pattern(
     rb'(?!(?:if|for|def|va[lr])\b)(\w++|"_+")(?:[ \t]*\(\s*|[ \t]+(?![={]))'
 )
-_WRAPPER = re.compile(rb"(?:platform|enforcedPlatform|testFixtures)\(\s*")
-_NOTATION = re.compile(rb'"(_+)"|([\w.]++(?:\([^()]*\))?)')
-_GROUP_AND_NAME = re.compile(rb'group\s*[:=]\s*"(_+)"\s*,\s*name\s*[:=]\s*"(_+)"')
+_WRAPPER = lazy.pattern(rb"(?:platform|enforcedPlatform|testFixtures)\(\s*")
+_NOTATION = lazy.pattern(rb'"(_+)"|([\w.]++(?:\([^()]*\))?)')
+_GROUP_AND_NAME = lazy.pattern(rb'group\s*[:=]\s*"(_+)"\s*,\s*name\s*[:=]\s*"(_+)"')
 
 
 def read(text: bytes, findings: Findings) -> None:

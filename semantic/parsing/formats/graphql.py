@@ -1,12 +1,12 @@
 """GraphQL: a schema's types with their fields, and operations and fragments."""
 
-import re
+from cowtask import lazy
 
 from ...nodes import Span
 from ..findings import Findings
 from .code import Code
 
-_LEXER = re.compile(
+_LEXER = lazy.pattern(
     rb'(?P<comment>#[^\r\n]*)|(?P<string>"{3}(?:\\"{3}|[\s\S])*?"{3}|"(?:[^"\\\n]|\\.)*+")'
 )
 _KINDS = {
@@ -20,15 +20,15 @@ _KINDS = {
 }
 _DESCRIPTION = rb'(?:"_*+"\s*+)?'
 _DIRECTIVES = rb"(?:\s*+@\w++(?:\s*+\( *+\))?)*+"
-_DEFINITION = re.compile(
+_DEFINITION = lazy.pattern(
     rb"%s(?<![\w@])(extend\s++)?(%s)\b\s*+(@?\w*+)" % (_DESCRIPTION, b"|".join(_KINDS))
 )
-_FIELD = re.compile(
+_FIELD = lazy.pattern(
     rb"%s(?<!\w)(\w++)\s*+(?:\( *+\))?\s*+:\s*+(?:\w++|\[ *+\])!?" % _DESCRIPTION
     + rb'(?:\s*+=\s*+(?:[\w.+-]++|"_*+"|[\[{] *+[\]}]))?%s' % _DIRECTIVES
 )
-_VALUE = re.compile(rb"%s(\w++)%s" % (_DESCRIPTION, _DIRECTIVES))
-_OPENER = re.compile(rb"[(\[{]")
+_VALUE = lazy.pattern(rb"%s(\w++)%s" % (_DESCRIPTION, _DIRECTIVES))
+_OPENER = lazy.pattern(rb"[(\[{]")
 
 
 def read(text: bytes, findings: Findings) -> None:

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Sequence
 
+from cowtask import lazy
+
 from ..findings import Findings, Found, phrase
 
-_LINE = re.compile(rb"(?:\\\r?\n|[^\n])++")
+_LINE = lazy.pattern(rb"(?:\\\r?\n|[^\n])++")
 _REFERENCE = rb"\$[({](?:[^(){}]|[({](?:[^(){}]|[({][^(){}]*+[)}])*+[)}])*+[)}]"
 _MODIFIERS = rb"(?:(?:export|override|private)[ \t]+)*"
-_VARIABLE = re.compile(
+_VARIABLE = lazy.pattern(
     rb"%s((?:%s|[^\s:=#+?!]|\+(?!=))++)[ \t]*([+?!]|:{0,3})=" % (_MODIFIERS, _REFERENCE)
 )
-_DEFINE = re.compile(rb"%sdefine[ \t]+([^\s:=+?]+)" % _MODIFIERS)
-_RULE = re.compile(rb"((?:%s|[^:=#;])++)::?(?!=)" % _REFERENCE)
-_SPECIAL = re.compile(rb"\.[A-Z_]+\s*:|(?:-?s?include|vpath|export|unexport)\s")
-_CONDITIONAL = re.compile(rb"(?:(if(?:n?def|n?eq)?)|(endif)|else)(?![\w.:-])")
-_PHONY = re.compile(rb"\.PHONY[ \t]*:[ \t]*(\S+)\s*\Z")
+_DEFINE = lazy.pattern(rb"%sdefine[ \t]+([^\s:=+?]+)" % _MODIFIERS)
+_RULE = lazy.pattern(rb"((?:%s|[^:=#;])++)::?(?!=)" % _REFERENCE)
+_SPECIAL = lazy.pattern(rb"\.[A-Z_]+\s*:|(?:-?s?include|vpath|export|unexport)\s")
+_CONDITIONAL = lazy.pattern(rb"(?:(if(?:n?def|n?eq)?)|(endif)|else)(?![\w.:-])")
+_PHONY = lazy.pattern(rb"\.PHONY[ \t]*:[ \t]*(\S+)\s*\Z")
 
 _Lines = Sequence[re.Match[bytes]]
 

@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 from pyexpat import ExpatError, ParserCreate, errors
 
+from cowtask import lazy
+
 from ...nodes import Span
 from ..findings import Findings, Found, phrase
 from .code import DEPTH
 
-_TOKEN = re.compile(
+_TOKEN = lazy.pattern(
     rb"(?P<comment><!--[\s\S]*?(?:-->|\Z))|<!\[CDATA\[[\s\S]*?(?:\]\]>|\Z)|<\?[\s\S]*?(?:\?>|\Z)"
     rb"""|<(?P<end>/)?(?P<tag>[^\s<>/!?]++)(?P<attributes>(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)>"""
 )
-_ATTRIBUTE = re.compile(rb"""(?<!\S)(?:[\w.-]++:)?([\w.-]++)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ATTRIBUTE = lazy.pattern(rb"""(?<!\S)(?:[\w.-]++:)?([\w.-]++)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _KEYS = (b"id", b"name", b"key", b"include", b"update", b"remove", b"project")
-_REFERENCES = re.compile(r"(?:\w*Reference|PackageVersion|PackageDownload)")
+_REFERENCES = lazy.pattern(r"(?:\w*Reference|PackageVersion|PackageDownload)")
 _GROUPS = frozenset({"ItemGroup", "PropertyGroup"})
 _ARTIFACTS = frozenset({"dependency", "plugin", "exclusion", "extension", "path"})
 # The order of what these hold means nothing. In any other element it may.

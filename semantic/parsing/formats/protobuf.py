@@ -1,17 +1,17 @@
 """Protocol buffers: messages and their fields, enums, services and their methods."""
 
-import re
+from cowtask import lazy
 
 from ...nodes import Span
 from ..findings import Findings
 from .code import C_COMMENT, DEPTH, QUOTED, Code
 
-_LEXER = re.compile(rb"(?P<comment>%s)|(?P<string>%s)" % (C_COMMENT, QUOTED))
-_TYPE = re.compile(rb"(message|enum|service|oneof|extend)\s+([\w.]+)\Z")
-_METHOD = re.compile(rb"rpc\s+(\w+)")
-_NUMBERED = re.compile(rb"(?!option\s)[^=]*?(\w+)\s*=\s*(-?\w+)")
-_OPTION = re.compile(rb"option\s+([^\s=]+)")
-_RESERVED = re.compile(rb"(\d+)(?:\s+to\s+(\d+))?")
+_LEXER = lazy.pattern(rb"(?P<comment>%s)|(?P<string>%s)" % (C_COMMENT, QUOTED))
+_TYPE = lazy.pattern(rb"(message|enum|service|oneof|extend)\s+([\w.]+)\Z")
+_METHOD = lazy.pattern(rb"rpc\s+(\w+)")
+_NUMBERED = lazy.pattern(rb"(?!option\s)[^=]*?(\w+)\s*=\s*(-?\w+)")
+_OPTION = lazy.pattern(rb"option\s+([^\s=]+)")
+_RESERVED = lazy.pattern(rb"(\d+)(?:\s+to\s+(\d+))?")
 _MOST_RESERVED = 1000
 
 

@@ -2,16 +2,18 @@
 
 import re
 
+from cowtask import lazy
+
 from ..findings import Findings
 from .code import Code
 
-_LEXER = re.compile(rb"(?P<comment>(?<!\S)#[^\r\n]*)|(?P<string>(?!))")
-_LINE = re.compile(rb"\S(?:\\\r?\n|[^\n])*+")
-_NAME = re.compile(rb"([A-Za-z0-9][\w.-]*+)(?=\s*+(?:[\[<>=!~;@\\]|\([<>=!~]|--|$))")
-_EGG = re.compile(rb"[#&]egg=([\w.-]+)")
-_MARKER = re.compile(rb";((?:(?!\s--)[^\\])*)")
+_LEXER = lazy.pattern(rb"(?P<comment>(?<!\S)#[^\r\n]*)|(?P<string>(?!))")
+_LINE = lazy.pattern(rb"\S(?:\\\r?\n|[^\n])*+")
+_NAME = lazy.pattern(rb"([A-Za-z0-9][\w.-]*+)(?=\s*+(?:[\[<>=!~;@\\]|\([<>=!~]|--|$))")
+_EGG = lazy.pattern(rb"[#&]egg=([\w.-]+)")
+_MARKER = lazy.pattern(rb";((?:(?!\s--)[^\\])*)")
 # pip-compile says under each requirement which packages asked for it.
-_VIA = re.compile(rb"(?:[ \t]*\r?\n[ \t]+#[^\r\n]*)+")
+_VIA = lazy.pattern(rb"(?:[ \t]*\r?\n[ \t]+#[^\r\n]*)+")
 
 
 def read(text: bytes, findings: Findings) -> None:

@@ -1,21 +1,21 @@
 """SCSS: rules and at-rules as in CSS, and mixins, functions and variables."""
 
-import re
+from cowtask import lazy
 
 from ...nodes import Span
 from ..findings import Findings
 from .code import C_COMMENT, DEPTH, QUOTED, Code
 
 _INTERPOLATION = rb"[#@]\{(?:%s|[^{}]|\{[^{}]*+\})*+\}" % QUOTED
-_LEXER = re.compile(
+_LEXER = lazy.pattern(
     rb"(?P<comment>%s)|(?P<string>" % C_COMMENT
     + rb""""(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|%s|%s""" % (_INTERPOLATION, QUOTED, _INTERPOLATION)
     + rb"""|url\([^()"'\n]*+\)|\\.)"""
 )
-_CALLABLE = re.compile(rb"@(mixin|function)\s+([\w\x80-\xff-]+)")
-_VARIABLE = re.compile(rb"(\$[\w\x80-\xff-]+)\s*:")
-_IMPORT = re.compile(rb"@(?:use|forward|import)\b")
-_CONTROL = re.compile(rb"@(?:if|else|each|for|while)\b")
+_CALLABLE = lazy.pattern(rb"@(mixin|function)\s+([\w\x80-\xff-]+)")
+_VARIABLE = lazy.pattern(rb"(\$[\w\x80-\xff-]+)\s*:")
+_IMPORT = lazy.pattern(rb"@(?:use|forward|import)\b")
+_CONTROL = lazy.pattern(rb"@(?:if|else|each|for|while)\b")
 
 
 def read(text: bytes, findings: Findings) -> None:

@@ -10,7 +10,7 @@ import pytest
 
 from cowtask import runner, semantic
 from cowtask.runner import ConflictError, Workspace
-from cowtask.runner.cli.app import cli
+from cowtask.runner.cli.parser import cli
 
 TOP = Path(__file__).parents[3]
 MANUAL = (TOP / "docs/api.md").read_text
@@ -67,7 +67,7 @@ def test_the_thin_callers_use_only_the_public_api(files, own):
     folders = tuple(f"cowtask.runner.{folder}." for folder in (*own, "colours", "wording"))
     # These know nothing of tasks: one describes the levels, and the others make writes.
     folders += ("cowtask.sandbox.confine.isolation.", "cowtask.sandbox.disk.")
-    folders += ("cowtask.sandbox.tree.remove_tree.",)
+    folders += ("cowtask.sandbox.tree.remove_tree.", "cowtask.lazy.")
     used = {(file.name, name) for file in (TOP / "runner").glob(files) for name in imports(file)}
     ours = {(file, name) for file, name in used if name.startswith("cowtask")}
     assert ours

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from cowtask.runner.cli.app import cli
+from cowtask.runner.cli.parser import cli
 from support.project import snapshot
 
 COMMANDS = [

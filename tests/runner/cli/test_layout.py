@@ -7,7 +7,7 @@ import re
 import click
 
 from cowtask.runner.cli import commands
-from cowtask.runner.cli.app import cli
+from cowtask.runner.cli.parser import cli
 
 
 def test_every_command_in_the_help_has_a_module_of_its_name():

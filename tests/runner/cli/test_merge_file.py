@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 from cowtask.runner import TaskError
-from cowtask.runner.cli.commands.merge_file import merge_file
 from support.project import TASK
 
 IMPORTS = [f"from a import {names}\n".encode() for names in ("b, d", "b", "b, c")]
@@ -25,7 +24,7 @@ def run(tmp_path, monkeypatch):
         for name, data in zip(FILES, versions, strict=True):
             (tmp_path / name).write_bytes(data)
         done = CliRunner().invoke(
-            merge_file, [*FILES, *words], standalone_mode=False, catch_exceptions=False
+            cli, ["merge-file", *FILES, *words], standalone_mode=False, catch_exceptions=False
         )
         return done.return_value, (tmp_path / "ours").read_bytes(), done.stdout
 

@@ -90,7 +90,7 @@ def writes_in(source):
 
 def test_no_write_goes_around_the_seam():
     found = []
-    for package in ("runner", "sandbox", "semantic"):
+    for package in ("lazy", "runner", "sandbox", "semantic"):
         for file in sorted((TOP / package).rglob("*.py")):
             path = file.relative_to(TOP).as_posix()
             # What runs inside the sandbox can import nothing of cowtask.
