@@ -27,7 +27,7 @@ def label_many(files: Files) -> list[Labels]:
 
 
 def screen_many(files: Files) -> list[Labels]:
-    """`label_many`, without the symbols of files that still parse and have no tests by kind."""
+    """`label_many`, without the symbols of new files, or of those that surely lose no test."""
     return _run(_Batch("screen"), files).labels
 
 
@@ -68,7 +68,8 @@ class _Batch:
             self.references[index] = References(None, Version())
         if binary or old == new:
             return
-        if language := language_of(path, new, old):
+        is_wanted = old or self._job != "screen"
+        if is_wanted and (language := language_of(path, new, old)):
             self._bytes += len(old) + len(new)
             if len(self.running) >= min(self._cores, 1 + self._bytes // _BYTES_PER_WORKER):
                 self.collect()

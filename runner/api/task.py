@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from cowtask.runner.operations.undo_model import UndoRequest
     from cowtask.runner.review.diff import FileDiff, Side
     from cowtask.runner.review.git_work import GitLine
-    from cowtask.runner.review.status import Status
+    from cowtask.runner.review.status import LabelChoice, Status
     from cowtask.runner.review.steps import Timeline
     from cowtask.runner.runs.allow import HostAnswer
     from cowtask.runner.runs.attach import Attached
@@ -192,16 +192,25 @@ class Task(Files):
             return latest_run(task)
 
     def status(
-        self, *, step: int | None = None, turn: int | None = None, include_ignored: bool = False
+        self,
+        *,
+        step: int | None = None,
+        turn: int | None = None,
+        include_ignored: bool = False,
+        labels: LabelChoice = True,
     ) -> Status:
-        """What a commit would apply; or what one step or turn did."""
+        """What a commit would apply; or what one step or turn did.
+
+        Without `labels`, the changes may lack their symbols, marks and needs. A function in its
+        place is given such changes, and names the paths that should have symbols and marks.
+        """
         from cowtask.runner.review.status import status
 
         self._take_saves()
         with self._reading() as task:
-            return status(task, step, turn, include_ignored)
+            return status(task, step, turn, include_ignored, labels=labels)
 
-    def status_if_any(self) -> Status | None:
+    def status_if_any(self, *, labels: LabelChoice = True) -> Status | None:
         """`status()`; or None, at less cost, if there are no changes, git work or warnings."""
         from cowtask.runner.review.warnings import scan_if_notable
 
@@ -210,7 +219,7 @@ class Task(Files):
                 return None
             from cowtask.runner.review.status import status
 
-            return status(task, None, None, False, found)
+            return status(task, None, None, False, found, labels=labels)
 
     def warnings(self) -> tuple[str, ...]:
         """`status().warnings`, without the cost of reading the changes."""
@@ -351,7 +360,7 @@ class Task(Files):
         `rebase`, `squash` and `branch` land the work as commits; `message` is for the last one.
         `with_needs` also takes the changes that define what those in `only` use.
         `despite` names the checks that may fail. If it is given, `approve` covers no other.
-        Without `labels`, the applied changes may lack their symbols, marks and counts of lines.
+        Without `labels`, the applied changes may lack their symbols and marks.
         """
         from cowtask.runner.operations.commit import CommitRequest, commit
 

@@ -114,7 +114,7 @@ def _files(item: ListedChange) -> tuple[Entry | None, Entry | None]:
     return old if is_file(old) else None, new if is_file(new) else None
 
 
-def _key(item: ListedChange) -> str | None:
+def labels_key(item: ListedChange) -> str | None:
     old, new = (side and side.digest for side in _files(item))
     versions = f"{semantic.LABELS_VERSION}.{SCAN_VERSION}"
     return None if old == new else f"labels {versions} {old} {new} {item.path}"
@@ -122,12 +122,12 @@ def _key(item: ListedChange) -> str | None:
 
 def is_known(state: State, item: ListedChange) -> bool:
     """Whether its labels need no parser."""
-    return (key := _key(item)) is None or state.cache.get(key) is not None
+    return (key := labels_key(item)) is None or state.cache.get(key) is not None
 
 
 def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
     known: dict[str | None, tuple[Labels, tuple[str, ...]]] = {None: (Labels(), ())}
-    keys, missing = {item.path: _key(item) for item in items}, {}
+    keys, missing = {item.path: labels_key(item) for item in items}, {}
     for item in items:
         if (key := keys[item.path]) is not None:
             if row := state.cache.get(key):
@@ -160,7 +160,7 @@ def references(state: State, items: Sequence[ListedChange]) -> "dict[str, Refere
     found: dict[str, References | None] = {}
     missing = {}
     for item in items:
-        if (key := _key(item)) is None:
+        if (key := labels_key(item)) is None:
             found[item.path] = References()
         elif text := state.cache.get(_references_key(key)):
             found[item.path] = References.loads(text)

@@ -195,6 +195,13 @@ def listing(
     return (f"  {line}" for _, lines in rows for line in lines)
 
 
+def paths_listed(changes: Sequence["FileChange"]) -> list[str]:
+    """Those whose symbols a folded list may show."""
+    # A folder that moved takes files out of the list, which leaves room for any of the others.
+    listed = changes if any(change.origin for change in changes) else _fold(changes)[0]
+    return [change.path for change in listed]
+
+
 def _is_worth_listing(change: "FileChange", symbol: "ChangedSymbol") -> bool:
     """Leave out a new file's top level, and a deleted file's symbols unless they moved."""
     if change.change == "deleted":

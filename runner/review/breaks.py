@@ -105,13 +105,24 @@ def with_other_tasks(task: OpenTask, code: Code, changed: Iterable[tuple[str, st
     found: list[Break] = []
     for name, own in paths.items():
         with suppress(OSError, TaskError):
+            # Either side's code can rule a break out, so the far smaller one is asked first.
+            if len(code.patch) > max(_FEW, 2 * len(own)):
+                theirs = Code(task.state, _patch_of(OpenTask.named(task.state, name), own))
+                if not _may_meet(theirs, code.patch):
+                    continue
             if _may_meet(code, own):
                 rows = _with_task(task, code, OpenTask.named(task.state, name), own)
                 found += _described(rows, task.name, name)
     return found
 
 
-def _may_meet(code: Code, paths: list[str]) -> bool:
+def _patch_of(other: OpenTask, paths: list[str]) -> Patch:
+    recorded, base = bases.recorded(other.state.ledger, other.id), other.base(quick=True)
+    known = filter(references.knows, paths)
+    return {path: Change(base.entry(path), recorded.get(path)) for path in known}
+
+
+def _may_meet(code: Code, paths: Iterable[str]) -> bool:
     _, can_break, (files, folders) = code.summary
     return can_break or any(path in files or parent(path) in folders for path in paths)
 
@@ -125,17 +136,9 @@ def _with_task(task: OpenTask, code: Code, other: OpenTask, paths: list[str]) ->
     # The ledger alone tells whether the other task is as it was, so its layers need not be opened.
     entries = [(path, other.overrides.get(path, ""), recorded.get(path)) for path in sorted(paths)]
     sign = hashlib.sha256(ascii((other.id, other.row.delta, entries)).encode()).hexdigest()
-
-    def work_out() -> Rows:
-        base = other.base(quick=True)
-        theirs = {
-            path: Change(base.entry(path), recorded.get(path))
-            for path in paths
-            if references.knows(path)
-        }
-        return _between(task, code, theirs)
-
-    rows: Rows = code.remembered(f"breaks {sign}", work_out)
+    rows: Rows = code.remembered(
+        f"breaks {sign}", lambda: _between(task, code, _patch_of(other, paths))
+    )
     return rows
 
 

@@ -1,4 +1,4 @@
-"""Labels only for the files whose symbols a rule can ask about, for a commit that shows none.
+"""Labels only for the files whose symbols a rule can ask about, for a command that shows none.
 
 The built-in rules ask whether a file no longer parses, and whether a test is gone. For most files
 both can be ruled out at a fifth of the cost of their labels.
@@ -6,7 +6,7 @@ both can be ruled out at a fifth of the cost of their labels.
 
 from collections.abc import Iterator, Sequence
 
-from cowtask.runner.changes.labels import Labelled, is_known, label
+from cowtask.runner.changes.labels import Labelled, is_known, label, labels_key
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.patch import is_file
 from cowtask.runner.policy.builtin import is_test, is_test_file, may_hold_tests, scan_content
@@ -47,24 +47,38 @@ def _is_plain(state: State, item: ListedChange) -> bool:
 
 
 def _screen(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
+    """The answers are remembered, since a commit mostly follows a status."""
+    keys = {item.path: f"screened {labels_key(item)}" for item in items}
+    known = {path: state.cache.get(key) for path, key in keys.items()}
+    for item, labels, findings in _work_out(state, [i for i in items if not known[i.path]]):
+        known[item.path] = labels and labels.dumps(), findings
+        if labels is None or labels.settled:
+            state.cache.put(keys[item.path], known[item.path])
+    rows = ((item, *known[item.path]) for item in items)
+    return [Labelled(item, Labels.loads(text), found, None) for item, text, found in rows if text]
+
+
+def _work_out(
+    state: State, items: Sequence[ListedChange]
+) -> Iterator[tuple[ListedChange, Labels | None, tuple[str, ...]]]:
+    """A file that may hold tests has None, as it needs all its labels."""
+    if not items:
+        return
     from cowtask.semantic.labels import screen_many
 
-    created: list[Labelled] = []
-    edited: list[Labelled] = []
+    findings: dict[str, tuple[str, ...]] = {}
 
-    def contents() -> Iterator[tuple[str, bytes, bytes]]:
+    def contents() -> Iterator[tuple[str, bytes | None, bytes]]:
         for done, item in enumerate(items, 1):
             assert item.after
             state.observer.progress("labelling", done, len(items))
             old = item.before and state.store.read(item.before, item.path)
-            if old and may_hold_tests(item.path, old):
-                continue
-            new = state.store.read(item.after, item.path)
-            bare = Labelled(item, Labels(), scan_content(item.path, old, new), None)
-            (edited if old else created).append(bare)
-            if old:
+            if not (old and may_hold_tests(item.path, old)):
+                new = state.store.read(item.after, item.path)
+                findings[item.path] = scan_content(item.path, old, new)
                 yield item.path, old, new
 
     with remembering_failures(state.cache):
         results = screen_many(contents())
-    return created + [each._replace(labels=own) for each, own in zip(edited, results, strict=True)]
+    labels = dict(zip(findings, results, strict=True))
+    yield from ((item, labels.get(item.path), findings.get(item.path, ())) for item in items)

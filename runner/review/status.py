@@ -1,5 +1,6 @@
 """A task's status: exactly what a commit would apply, and what would stay behind."""
 
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -26,6 +27,10 @@ from cowtask.sandbox.paths import ancestors
 from cowtask.sandbox.tree import read_small
 
 Ending = Literal["finished", "failed", "stopped", "interrupted"]
+LabelChoice = bool | Callable[[Sequence[FileChange]], Iterable[str]]
+
+# Up to so many paths, labels cost little more than finding out whether they are needed.
+_ALWAYS_LABELLED = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +108,8 @@ def status(
     turn: int | None,
     include_ignored: bool,
     found: Scan | None = None,
+    *,
+    labels: LabelChoice = True,
 ) -> Status:
     """`found` is a scan of the whole task, if the caller has made one."""
     whole = step is None and turn is None
@@ -116,25 +123,20 @@ def status(
         patch = patch_of(task, step, turn)
     git = private_git.compare(task, found) if found else private_git.GitWork()
     code = Code(task.state, patch)
-    needs = code.summary.needs
+    sparing = labels is not True and len(patch) > _ALWAYS_LABELLED and not git.changes
+    needs = {} if sparing else code.summary.needs
     others = bases.changed_by_others(task.state.ledger, task.id) if whole and patch else []
     broken = breaks.with_workspace(task, code) if whole else []
     broken += breaks.with_other_tasks(task, code, others)
     asking = breaks.objections(task, broken)
-    judged = verdicts.judge(task.state, patch, asking)
+    judged = verdicts.judge(task.state, patch, asking, labels=not sparing)
     judged = git_work.judge_files(task, found, git, judged) if found else judged
     marked = marked_paths(task, patch) if whole else []
     outlook = _outlook(task, patch, marked, others) if whole else {}
-    changes = tuple(
-        described(
-            each,
-            needs.get(each.item.path),
-            verdict=verdict,
-            reasons=reasons,
-            **_of_item(outlook, each.item.paths),
-        )
-        for each, (verdict, reasons) in judged.items
-    )
+    changes = _changes(judged, needs, outlook)
+    if sparing and callable(labels) and (wanted := set(labels(changes))):
+        judged = verdicts.with_labels(task.state, judged, wanted)
+        changes = _changes(judged, needs, outlook)
     lines = git_work.forecast(task, git, patch, judged, asking)
     switch = branches.switch(task, pending=bool(patch or lines)) if whole else None
     activity, position = task.activity, branches.position(task)
@@ -207,6 +209,21 @@ def _outlook(
         steps = records.uncommitted_steps_at(ledger, task.id, path, task.first_record)
         outlook["steps"][path] = steps
     return outlook
+
+
+def _changes(
+    judged: verdicts.Judged, needs: dict[str, dict[str, list[str]]], outlook: Outlook
+) -> tuple[FileChange, ...]:
+    return tuple(
+        described(
+            each,
+            needs.get(each.item.path),
+            verdict=verdict,
+            reasons=reasons,
+            **_of_item(outlook, each.item.paths),
+        )
+        for each, (verdict, reasons) in judged.items
+    )
 
 
 def _of_item(outlook: Outlook, paths: tuple[str, ...]) -> dict[str, Any]:

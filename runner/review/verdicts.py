@@ -1,7 +1,7 @@
 """What status and commit must agree on: the digest, the verdicts and the plan."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from cowtask.lazy import NamedTuple
@@ -122,6 +122,22 @@ def judge(state: State, patch: Patch, asking: Sequence[str] = (), *, labels: boo
             if not judged.paths("ask", "deny"):
                 return judged
     return _judged(state, patch, label(state, items), folders, asking)
+
+
+def with_labels(state: State, judged: Judged, paths: Collection[str]) -> Judged:
+    """These items get the labels that they may lack, as they would have had them among all."""
+    items = [each.item for each, _ in judged.items]
+    found = label(state, [item for item in items if item.path in paths])
+    # A symbol that came or went may have moved, and only the other files can tell.
+    if any(symbol.fingerprint for each in found for symbol in each.labels.symbols):
+        found = label(state, items)
+    known = {each.item.path: each.labels for each in found}
+    return judged._replace(
+        items=[
+            (each._replace(labels=known.get(each.item.path, each.labels)), judgement)
+            for each, judgement in judged.items
+        ]
+    )
 
 
 def _judged(

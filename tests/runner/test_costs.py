@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from cowtask.runner import ConflictError
+from cowtask.runner.cli.changes import listing, paths_listed
 from cowtask.runner.state import store
 from cowtask.sandbox import disk
 from cowtask.semantic.workers import Worker
@@ -130,6 +131,57 @@ def test_without_labels_a_break_is_still_found(project):
     assert [each.path for each in project.task().commit(labels=False).breaks] == ["mine.py"]
 
 
+MANY = {f"p{n // 25}/m{n}.py": MODULES[f"m{n % 25}.py"].replace("pass", f"{n}") for n in range(50)}
+EDIT_MANY = "sed -i 's/return 1/return 2/' p?/*.py; echo 'x = 1' > p0/new.py; "
+TAX = "def tax(amount):\n    return amount * 19 // 100\n"
+
+
+def test_a_folded_status_and_its_commit_label_only_what_is_listed(project, jobs):
+    project.write(MANY | {"a.py": TAX}).sh(EDIT_MANY + "sed -i s/19/7/ a.py")
+    status = project.task().status(labels=paths_listed)
+    assert [each.path for each in status.changes if each.symbols] == ["a.py"]
+    assert sum(each.added for each in status.changes) == len(MANY) + 2
+    project.task().commit(labels=False)
+    assert jobs == {"screen": len(MANY) + 1, "label": 1}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sed -i s/19/7/ a.py",
+        "cat a.py >> p1/m30.py; echo 'x = 1' > a.py",
+        "cat a.py >> p1/m30.py; rm a.py",
+        "echo 'def (' >> p0/m3.py",
+        "mv p1 moved",
+    ],
+)
+def test_a_folded_status_lists_what_one_with_all_labels_does(project, script):
+    project.write(MANY | {"a.py": TAX}).sh(EDIT_MANY + script)
+    sparing, whole = (
+        [*listing(found.changes, found.moved_folders, everything=False)]
+        for found in (project.task().status(labels=choice) for choice in (paths_listed, True))
+    )
+    assert sparing == whole
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "broken"),
+    [
+        ("sed -i 's/def tax/def vat/' a.py", "echo 'from a import tax; tax(1)' > b.py", ["b.py"]),
+        ("echo 'from a import tax; tax(1)' > b.py", "sed -i 's/def tax/def vat/' a.py", ["b.py"]),
+        ("", "sed -i s/19/7/ a.py", []),
+    ],
+    ids=["changer", "caller", "neither"],
+)
+def test_a_large_task_is_read_for_breaks_only_if_another_may_meet_it(
+    project, jobs, ours, theirs, broken
+):
+    project.write(MANY | {"a.py": TAX}).sh(EDIT_MANY + ours, "large")
+    project.sh(theirs, "small")
+    assert [each.path for each in project.task("large").status(labels=False).breaks] == broken
+    assert (jobs["label_with_references"] > len(MANY)) == bool(broken)
+
+
 def test_a_status_with_nothing_new_loads_nothing_slow(project):
     project.write(MODULES).init_git().sh(EDIT_ALL)
     command = [sys.executable, "-X", "importtime", "-m", "cowtask.runner.cli", "status"]
@@ -152,7 +204,19 @@ LIST_MODULES = """if True:
     sys.exit(code)
 """
 NEVER_NEEDED = {
-    *("asyncio", "bz2", "logging", "shutil", "ssl", "tempfile", "pygit2", "tree_sitter"),
+    *(
+        "click",
+        "dataclasses",
+        "inspect",
+        "asyncio",
+        "bz2",
+        "logging",
+        "shutil",
+        "ssl",
+        "tempfile",
+        "pygit2",
+        "tree_sitter",
+    ),
     *("cowtask.runner.tasks.questions", "cowtask.runner.tasks.space"),
     *("cowtask.runner.review.measures", "cowtask.runner.git.formats.index"),
     *("cowtask.sandbox.shadow.freeze", "cowtask.sandbox.shadow.index"),
@@ -162,7 +226,7 @@ NEVER_NEEDED = {
 @pytest.mark.parametrize(
     ("words", "most", "unneeded"),
     [
-        (["run", "--", "true"], 195, {"cowtask.sandbox.network.proxy"}),
+        (["run", "--", "true"], 197, {"cowtask.sandbox.network.proxy"}),
         (["status"], 128, {"cowtask.sandbox.spec", "subprocess"}),
     ],
     ids=["run", "status"],

@@ -219,7 +219,7 @@ def _report(
     if result.timed_out:
         tell(f"task: timed out after {duration(timeout or 0)}; the changes so far are kept")
     try:
-        found = None if quiet else task.status_if_any()
+        found = None if quiet else task.status_if_any(labels=False)
         warnings = task.warnings() if quiet else found.warnings if found else ()
         _warn(each for each in warnings if each not in result.start.warnings)
         if not quiet:

@@ -33,7 +33,9 @@ def status(
     as_json: bool,
 ) -> None:
     """Show what changed, by function, section or key."""
-    found = open_task(name).status(step=step, turn=turn, include_ignored=include_ignored)
+    labels = as_json or selectors or everything or changes.paths_listed
+    task = open_task(name)
+    found = task.status(step=step, turn=turn, include_ignored=include_ignored, labels=labels)
     if as_json:
         print_json(found)
     elif selectors:
