@@ -35,8 +35,10 @@ def _call(function: str, *arguments: int | bytes) -> None:
 
     if not hasattr(_libc(), function):
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
-    if getattr(_libc(), function)(*arguments) != 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    while getattr(_libc(), function)(*arguments) != 0:
+        # As Python's own calls do, it goes on after a signal that has a handler.
+        if (code := ctypes.get_errno()) != errno.EINTR:
+            raise OSError(code, os.strerror(code))
 
 
 def flush(fd: int) -> None:

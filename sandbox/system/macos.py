@@ -47,10 +47,9 @@ _umask_lock = threading.Lock()
 
 def _call(function: str, *arguments: object) -> int:
     """The result is read as an int, which is enough for the size of an attribute."""
-    result: int = getattr(_libc, function)(*arguments)
-    if result < 0:
-        number = ctypes.get_errno()
-        raise _error(errno.ENODATA if number == errno.ENOATTR else number)
+    while (result := int(getattr(_libc, function)(*arguments))) < 0:
+        if (number := ctypes.get_errno()) != errno.EINTR:
+            raise _error(errno.ENODATA if number == errno.ENOATTR else number)
     return result
 
 
