@@ -13,6 +13,9 @@ from typing import NoReturn
 def main() -> NoReturn:
     # Collect seldom, since loading modules makes many objects but no garbage.
     gc.set_threshold(500_000)
+    from cowtask.runner.cli import finder
+
+    finder.install()
     from cowtask.runner.cli import app
 
     app.main()

@@ -1,0 +1,55 @@
+"""A shorter way to the compiled code of cowtask's own modules.
+
+A run loads well over a hundred, and Python's general search for each takes as long as running it.
+Whatever is unusual, such as compiled code that is missing or stale, is left to that search.
+"""
+
+import marshal
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import MAGIC_NUMBER
+from types import CodeType, ModuleType
+
+
+class _Loader(SourceFileLoader):
+    code: CodeType | None = None
+
+    def exec_module(self, module: ModuleType) -> None:
+        code, self.code = self.code, None
+        exec(code, vars(module)) if code else super().exec_module(module)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
+        if not (name.startswith("cowtask.") and isinstance(path, list) and path):
+            return None
+        last = name.rpartition(".")[2]
+        return _spec(name, path[0], last) or _spec(name, f"{path[0]}/{last}", "__init__")
+
+
+def _spec(name: str, folder: str, stem: str) -> ModuleSpec | None:
+    source = f"{folder}/{stem}.py"
+    compiled = f"{folder}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
+    try:
+        found = os.stat(source)
+        with open(compiled, "rb", buffering=0) as file:
+            data = file.read()
+    except OSError:
+        return None
+    # As PEP 552 has it: no flags, and the source's time and size.
+    fields = (0, int(found.st_mtime) & 0xFFFFFFFF, found.st_size)
+    header = MAGIC_NUMBER + b"".join([field.to_bytes(4, "little") for field in fields])
+    if not data.startswith(header):
+        return None
+    loader = _Loader(name, source)
+    loader.code = marshal.loads(data[len(header) :])
+    spec = ModuleSpec(name, loader, origin=source)
+    spec.has_location, spec.cached = True, compiled
+    spec.submodule_search_locations = [folder] if stem == "__init__" else None
+    return spec
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())
