@@ -124,20 +124,28 @@ class ObjectStore:
 
     def listing(self, commit: str) -> dict[str, GitEntry]:
         """Every file of one of the user's commits."""
-        rows = self.as_staged(commit).items()
+        rows = self.as_staged(commit)[0].items()
         return {os.fsdecode(name): GitEntry(int.from_bytes(r[:4]), r[4:].hex()) for name, r in rows}
 
-    def as_staged(self, commit: str) -> dict[bytes, bytes]:
-        """The same in the form of `Index.staged`, which is quicker to make and to compare."""
-        files, folders = {}, [(b"", self.commit(commit).tree)]
+    def as_staged(
+        self, commit: str, known: Mapping[bytes, bytes] | None = None
+    ) -> tuple[dict[bytes, bytes], list[bytes]]:
+        """The same in the form of `Index.staged`, which is quicker to make and to compare.
+
+        The folders that have the trees in `known` are not read. They are the second result.
+        """
+        files, same, folders = {}, [], [(b"", bytes.fromhex(self.commit(commit).tree))]
         while folders:
             folder, tree = folders.pop()
-            for mode, name, oid in _TREE_ENTRY.findall(self.read(tree, TREE)[1]):
+            if known and known.get(folder) == tree:
+                same.append(folder)
+                continue
+            for mode, name, oid in _TREE_ENTRY.findall(self.read(tree.hex(), TREE)[1]):
                 if (bits := int(mode, 8)) == stat.S_IFDIR:
-                    folders.append((folder + name + b"/", oid.hex()))
+                    folders.append((folder + name + b"/", oid))
                 else:
                     files[folder + name] = bits.to_bytes(4) + oid
-        return files
+        return files, same
 
     def objects_of(self, commit: str) -> Iterator[str]:
         """A commit, and the trees and blobs that its first parent lacks."""
@@ -235,10 +243,17 @@ class ObjectStore:
 
     def item_at(self, commit: str | None, path: str) -> GitEntry | None:
         """The file that a commit has at `path`."""
+        item = self._at(commit, path)
+        return None if _is_tree(item) else item
+
+    def has_folder(self, commit: str, path: str) -> bool:
+        return _is_tree(self._at(commit, path))
+
+    def _at(self, commit: str | None, path: str) -> GitEntry | None:
         item = GitEntry(stat.S_IFDIR, self.commit(commit).tree) if commit else None
         for name in path.split("/"):
-            item = self._tree(item.oid).get(name) if item and item.mode == stat.S_IFDIR else None
-        return None if item and item.mode == stat.S_IFDIR else item
+            item = self._tree(item.oid).get(name) if item and _is_tree(item) else None
+        return item
 
     def files_in(self, folder: str, tree: str) -> dict[str, GitEntry]:
         """Every file of the tree that stands at `folder`."""

@@ -8,10 +8,11 @@ import os
 import re
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+from cowtask import lazy
 from cowtask.lazy import NamedTuple
 from cowtask.runner.git.formats.folder import LARGE, DiskFolder, Folder, Unreadable, read
 
@@ -25,8 +26,12 @@ _SKIP_WORKTREE = 0x4000
 _LONGEST_PATH = 4096
 # Splitting an index costs about as much as this many searches through its raw bytes.
 _SEARCHES = 8
+# Listing all its folders costs about as much as this many searches among its entries.
+_LOOKUPS = 500
 # With SHA-1. The flags say where the name begins, and it is padded with NULs to a multiple of 8.
 _ENTRY = rb"(?s)(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*+.{8}|.+"
+_CACHED_TREE = lazy.pattern(rb"(?s)([^\0]*)\0(?:-\d+ (\d+)\n|\d+ (\d+)\n(.{20}))")
+_RECORDED = struct.Struct(">IIII20xI")
 
 
 class GitEntry(NamedTuple):
@@ -67,9 +72,12 @@ class SortedIndex:
     It takes git's order and name lengths on trust, so what a copy has staged is not read this way.
     """
 
-    def __init__(self, entries: Sequence[bytes] = (), hash_size: int = 20) -> None:
+    def __init__(
+        self, entries: Sequence[bytes] = (), hash_size: int = 20, trees: bytes = b""
+    ) -> None:
         """Each entry is as it stands in a file of version 2 or 3."""
         self._entries, self.hash_size, self._flags = entries, hash_size, _STAT + hash_size
+        self._trees = trees
 
     @classmethod
     def read(cls, folder: Folder) -> "SortedIndex":
@@ -77,8 +85,8 @@ class SortedIndex:
 
     @classmethod
     def parse(cls, data: bytes | None, folder: Folder) -> "SortedIndex":
-        if entries := data and _split(data):
-            return cls(entries)
+        if usual := data and _split(data):
+            return cls(usual[0], trees=usual[1])
         rows, hash_size = parse_index(data, folder)
         rows.sort(key=lambda row: row[0])
         return cls([_joined(name, row, hash_size) for name, row in rows], hash_size)
@@ -110,6 +118,48 @@ class SortedIndex:
             for name, row in zip(self._names, self._entries, strict=True)
             if not row[flags] & 0x70 or self._is_staged(row)
         }
+
+    def known_trees(self) -> dict[bytes, bytes]:
+        """For each folder whose entries git knows to make a certain tree, that tree.
+
+        A folder ends in a slash, and the top is empty.
+        """
+        trees: dict[bytes, bytes] = {}
+        parents: list[bytes] = []
+        # Each folder comes before its subfolders, and says how many it has.
+        for name, outdated, count, oid in _CACHED_TREE.findall(self._trees):
+            folder = parents.pop() + name + b"/" if parents else b""
+            parents += [folder] * int(outdated or count)
+            if oid:
+                trees[folder] = oid
+        return trees
+
+    def without(self, folders: Iterable[bytes]) -> "SortedIndex":
+        """Each folder is spelt as in `known_trees`, and lies in none of the others."""
+        entries: list[bytes] = []
+        position = 0
+        for folder in sorted(folders):
+            start = bisect_left(self._names, folder, position)
+            entries += self._entries[position:start]
+            # "0" is the next byte after the slash.
+            after = bisect_left(self._names, folder[:-1] + b"0", start)
+            position = after if folder else len(self._entries)
+        return SortedIndex([*entries, *self._entries[position:]], self.hash_size)
+
+    def stats(self) -> dict[bytes, tuple[int, int, int]]:
+        """The size, mtime and ctime that git has recorded for each path."""
+        fields = zip(self._names, map(_RECORDED.unpack_from, self._entries), strict=True)
+        return {
+            name: (size, m * 10**9 + mn, c * 10**9 + cn) for name, (c, cn, m, mn, size) in fields
+        }
+
+    def folders(self) -> set[bytes]:
+        """All that hold an entry, at any depth."""
+        found = {name.rpartition(b"/")[0] for name in self._names}
+        level = found
+        while level := {folder.rpartition(b"/")[0] for folder in level} - found:
+            found |= level
+        return found
 
     def unmerged(self) -> set[bytes]:
         return {self._name(row) for row in self._flagged if row[self._flags] & 0x30}
@@ -166,7 +216,10 @@ class SortedIndex:
 
     @cached_property
     def _names(self) -> list[bytes]:
-        return list(map(self._name, self._entries))
+        if self._flagged:
+            return list(map(self._name, self._entries))
+        start = self._flags + 2
+        return [row[start:].rstrip(b"\0") for row in self._entries]
 
     @cached_property
     def _flagged(self) -> list[bytes]:
@@ -189,11 +242,17 @@ class Tracked:
         if not self._data or (name and self._surely_lacks(name)):
             return False
         index = self._index
+        if self._searches > _LOOKUPS and name in self._folders:
+            return True
         return bool(index.row(name)) or any(index.names_from(name and name + b"/"))
 
     def _surely_lacks(self, name: bytes) -> bool:
         self._searches += 1
         return self._searches <= _SEARCHES and self._spells_names_out and name not in self._data
+
+    @cached_property
+    def _folders(self) -> set[bytes]:
+        return self._index.folders()
 
     @cached_property
     def _spells_names_out(self) -> bool:
@@ -263,8 +322,9 @@ def _joined(name: bytes, row: bytes, hash_size: int) -> bytes:
     return row[:flags] + bits.to_bytes(2) + row[flags + 2 :] + name + padding
 
 
-def _split(data: bytes) -> list[bytes] | None:
-    """The entries, if this is the usual kind of index and is whole."""
+@lru_cache(1)  # A freeze and a checkout read one index in several roles.
+def _split(data: bytes) -> tuple[list[bytes], bytes] | None:
+    """The entries and git's cache of trees, if this is the usual kind of index and is whole."""
     if not data.startswith((b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")):
         return None
     end, count = len(data) - 20, int.from_bytes(data[8:12])
@@ -273,10 +333,11 @@ def _split(data: bytes) -> list[bytes] | None:
     entries = re.compile(_ENTRY).findall(data, 12, end)[:count]
     if len(entries) != count or (entries and (len(entries[-1]) < 64 or len(entries[-1]) % 8)):
         return None
-    at = 12 + sum(map(len, entries))
+    at, trees = 12 + sum(map(len, entries)), b""
     while at < end and (data[at : at + 1].isupper() or data.startswith(b"sdir", at)):
-        at += 8 + int.from_bytes(data[at + 4 : at + 8])
-    return entries if at == end else None
+        start, at = at, at + 8 + int.from_bytes(data[at + 4 : at + 8])
+        trees = data[start + 8 : at] if data.startswith(b"TREE", start) else trees
+    return (entries, trees) if at == end else None
 
 
 def _extra_flags(row: bytes, flags: int) -> int:

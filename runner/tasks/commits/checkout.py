@@ -5,7 +5,6 @@ differs from the workspace are written into its copy and its base, so the cost f
 """
 
 import os
-import struct
 from collections.abc import Iterator, Mapping
 from stat import S_ISDIR
 
@@ -16,7 +15,7 @@ from cowtask.runner.git import program, user_repository
 from cowtask.runner.git.formats import fsck, refs
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.index import GITLINK, SortedIndex, item
-from cowtask.runner.git.private.update import GitUpdate, index_moves, ref_moves
+from cowtask.runner.git.private.update import GitUpdate, IndexMoves, index_moves, ref_moves
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import FOLDER, Change, Entry, is_file, is_folder
 from cowtask.runner.state.secret_files import holds_secrets
@@ -29,10 +28,10 @@ from cowtask.runner.tasks.ignores import base_ignores, is_git
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors
-from cowtask.sandbox.shadow.index import raw_entries, unpack
+from cowtask.sandbox.shadow.index import raw_entries
 
 _FOLLOWED = (refs.BRANCHES, "refs/remotes/")
-_RECORDED = struct.Struct(">IIII20xI")
+_COMPARED = "base and index"
 
 
 def origin_named(state: State, name: str) -> Origin:
@@ -70,14 +69,12 @@ def start(task: OpenTask, origin: Origin) -> None:
             hint = "`git sparse-checkout reapply --no-sparse-index` turns it off"
             raise TaskError("--from does not work with a sparse index", hint=hint)
         head, commit = head_for(origin, base.refs)
-        wanted, staged = repository.store.as_staged(commit), index.staged()
-        rows = index.rows()
-        moves = index_moves(staged, wanted)
-        # These are in conflict, or only meant to be added.
-        for name in rows.keys() - staged.keys():
-            moves[os.fsdecode(name)] = None, item(wanted.get(name))
-        differing = {*map(os.fsencode, moves), *_unlike_the_index(task, rows, wanted)}
-        versions = {os.fsdecode(n): item(wanted.get(n)) for n in differing - index.skipped()}
+        moves = _index_moves(repository, index, commit)
+        versions = {path: new for path, (_, new) in moves.items()}
+        for name in _unlike_the_index(repository, index, commit):
+            versions.setdefault(os.fsdecode(name), index.entry(name))
+        for name in index.skipped():
+            versions.pop(os.fsdecode(name), None)
         patch = files_of(repository, versions, commit)
         parts = [Part(patch, patch)]
         planned = plan_parts(task.state, parts, task.copy(), task.base(), SYNC_SIDES, markers=False)
@@ -126,35 +123,60 @@ def files_of(
     return planned.patch
 
 
-def _unlike_the_index(
-    task: OpenTask, rows: Mapping[bytes, bytes], wanted: Mapping[bytes, bytes]
-) -> Iterator[bytes]:
+def _index_moves(repository: Repository, index: SortedIndex, commit: str) -> IndexMoves:
+    wanted, same = repository.store.as_staged(commit, index.known_trees())
+    rest = index.without(same)
+    staged = rest.staged()
+    moves = index_moves(staged, wanted)
+    # These are in conflict, or only meant to be added.
+    for name in rest.rows().keys() - staged.keys():
+        moves[os.fsdecode(name)] = None, item(wanted.get(name))
+    return moves
+
+
+def _unlike_the_index(repository: Repository, index: SortedIndex, commit: str) -> Iterator[bytes]:
     """The tracked files that the user may have edited or deleted, and the untracked ones."""
-    unseen = set(wanted)
-    written = DiskFolder(private_git.record_folder(task)).entries("").get("index")
-    frozen, folders = task.frozen.index(), [""]
-    holding = {os.fsdecode(folder) for folder in {name.rpartition(b"/")[0] for name in wanted}}
-    holding.update([above for folder in holding for above in ancestors(folder)])
+    task = repository.task
+    written = DiskFolder(repository.record).entries("").get("index")
+    # Tasks that start together have the same base and index, so the first compares them for all.
+    stamp = written and (written.inode, written.size, written.mtime)
+    sign = task.row.delta, (task.frozen.mirror / "index").stat().st_ctime_ns, stamp
+    known = task.state.cache.get(_COMPARED)
+    if not known or known[0] != sign:
+        known = sign, _compare(task, index, written.mtime if written else 0)
+        task.state.cache.put(_COMPARED, known)
+    doubtful, untracked, nested = known[1]
+    yield from doubtful
+    # A repository within the workspace keeps its files, unless the commit has some there too.
+    apart = {path for path in nested if not repository.store.has_folder(commit, path)}
     with base_ignores(task, "checkout") as ignores:
-        while folders:
-            folder = folders.pop()
-            above = os.fsencode(folder) + b"/" if folder else b""
-            for last, (_, size, mtime, ctime, mode) in raw_entries(frozen.get(folder)):
-                row = rows.get(name := above + last)
-                # As git judges it. A file that is as young as the index may have changed unseen.
-                if row and written and mtime < written.mtime:
-                    changed, changed_ns, modified, modified_ns, length = _RECORDED.unpack_from(row)
-                    times = changed * 10**9 + changed_ns, modified * 10**9 + modified_ns
-                    if times == (ctime, mtime) and length == size % 2**32 and not S_ISDIR(mode):
-                        unseen.discard(name)
-                        continue
-                if is_git(path := os.fsdecode(name)) or system_of(path):
-                    continue
-                if S_ISDIR(mode):
-                    if path in holding or not (
-                        ".git" in unpack(frozen.get(path)) or ignores.ignored(path, True)
-                    ):
-                        folders.append(path)
-                elif row or not (ignores.ignored(path, False) or holds_secrets(task.state, path)):
-                    yield name
-    yield from unseen
+        for folder, paths in untracked.items():
+            if not apart.isdisjoint((folder, *ancestors(folder))):
+                continue
+            for path in () if folder and ignores.ignored(folder, True) else paths:
+                if not (ignores.ignored(path, False) or holds_secrets(task.state, path)):
+                    yield os.fsencode(path)
+
+
+def _compare(
+    task: OpenTask, index: SortedIndex, written: int
+) -> tuple[list[bytes], dict[str, list[str]], list[str]]:
+    """The entries whose stats differ, each folder's untracked files, and the folders with a .git."""
+    recorded, frozen, folders = index.stats(), task.frozen.index(), [""]
+    untracked: dict[str, list[str]] = {}
+    nested = []
+    while folders:
+        folder = folders.pop()
+        above = os.fsencode(folder) + b"/" if folder else b""
+        for last, (_, size, mtime, ctime, mode) in raw_entries(frozen.get(folder)):
+            stat = recorded.get(name := above + last)
+            # As git judges it. A file that is as young as the index may have changed unseen.
+            if stat == (size & 0xFFFFFFFF, mtime, ctime) and mtime < written and not S_ISDIR(mode):
+                del recorded[name]
+            elif is_git(path := os.fsdecode(name)) or system_of(path):
+                nested += [folder] * (last == b".git" and bool(folder))
+            elif S_ISDIR(mode):
+                folders.append(path)
+            elif stat is None:
+                untracked.setdefault(folder, []).append(path)
+    return list(recorded), untracked, nested

@@ -109,8 +109,19 @@ def test_the_usual_index_is_split_without_parsing_each_entry(repo, monkeypatch, 
     assert (quick.staged(), quick.skipped()) == (index.staged(), index.skipped())
 
 
+def test_only_the_trees_that_git_still_vouches_for_are_known(repo):
+    repo.user("mkdir -p p/q p/r p.x; touch p/q/f p/r/f p.x/f p0; git add .; git commit -qm more")
+    trees = {f"{p}/".encode(): repo.user(f"git rev-parse HEAD:{p}") for p in ("d", "p/r", "p.x")}
+    repo.user("echo new > p/q/f; git add p/q/f")
+    index = SortedIndex.read(DiskFolder(repo.workspace / ".git"))
+    assert index.known_trees() == {folder: bytes.fromhex(oid) for folder, oid in trees.items()}
+    assert set(index.rows()) - set(index.without([b"p/"]).rows()) == {b"p/q/f", b"p/r/f"}
+    assert not index.without([b""]).rows()
+
+
 @pytest.mark.parametrize("setup", [*INDEXES, "rm -rf .git; git init -q --object-format=sha256"])
-def test_tracked_knows_files_and_their_folders(repo, setup):
+def test_tracked_knows_files_and_their_folders(repo, setup, monkeypatch):
+    monkeypatch.setattr("cowtask.runner.git.formats.index._LOOKUPS", 12)
     repo.user("mkdir many; touch many/7 many/5 \"$(printf 'caf\\351')\" d.x d-y; git add .")
     repo.user(f"git commit -qm more; {setup}; git add d d.x d-y caf*")
     tracked = Tracked(repo.workspace / ".git/index")

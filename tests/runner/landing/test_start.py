@@ -36,6 +36,36 @@ def test_it_is_a_checkout_with_the_ignored_files(each_team, name):
     assert team.repository() == before
 
 
+DEEP = (
+    "for d in p p/q p/q/r p.x p0 same same/deep; do mkdir -p $d; echo 1 > $d/f; done; git add .;"
+    " git commit -qm deep; git checkout -qb feature; echo 2 > p/q/f; git rm -rq p0;"
+    " git commit -qam feature; git checkout -q main; git worktree add -q --detach ../real feature"
+)
+
+
+def test_tasks_that_start_from_one_commit_get_it_whatever_you_do_in_between(team):
+    team.user(DEEP)
+    wanted = team.user(f"cd ../real; {LISTING}")
+    for number, script in enumerate(
+        [
+            "true",
+            "echo mine > same/deep/f; touch p/q/r/new",
+            "git add same",
+            "git add -N p/q/r/new; git rm -q p.x/f",
+            "git commit -qam all; rm -r same",
+        ]
+    ):
+        team.user(script)
+        for name in (f"first{number}", f"second{number}"):
+            listing = f"{LISTING}; git status --short"
+            assert team.sh(listing, name, start_from="feature") == wanted, script
+
+
+def test_a_repository_within_the_workspace_keeps_its_files(team):
+    team.user(f"{FEATURE}; git init -q inner; mkdir inner/sub; echo x > inner/sub/own")
+    assert team.sh("cat inner/sub/own", start_from="feature") == "x\n"
+
+
 def test_the_copy_holds_only_the_difference(team):
     team.user(FEATURE)
     team.sh("true", start_from="feature")
