@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 
 from cowtask.lazy import NamedTuple
 from cowtask.sandbox import inside
@@ -29,6 +30,15 @@ def command_line(module: str, python: str = PYTHON, folder: str = FOLDER) -> lis
     start = f"import sys; sys.path.append(sys.argv[1]); from inside.{module} import main; main()"
     options = ["-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}"]
     return [python, *options, "-c", start, os.path.dirname(folder)]
+
+
+def keep_compiled() -> None:
+    """Let Python compile the helper where an installer has not. It cannot in a sandbox."""
+    if sys.dont_write_bytecode or not os.access(FOLDER, os.W_OK):
+        return
+    for name in os.listdir(FOLDER):
+        if name.endswith(".py"):
+            SourceFileLoader(name, f"{FOLDER}/{name}").get_code(name)
 
 
 class Helper:

@@ -8,7 +8,7 @@ from pathlib import Path
 from socket import socket
 from typing import TYPE_CHECKING, Self
 
-from cowtask.sandbox.confine import isolation
+from cowtask.sandbox.confine import helper, isolation
 from cowtask.sandbox.confine.launch import Launch
 from cowtask.sandbox.network.keys import Keyring, Keys
 from cowtask.sandbox.network.rules import Network, Visit
@@ -60,6 +60,7 @@ class Sandbox(ExitStack):
 
         def while_starting() -> None:
             keyring.prepare()
+            helper.keep_compiled()
             if meanwhile:
                 meanwhile()
 

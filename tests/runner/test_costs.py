@@ -1,9 +1,12 @@
 """What a command may cost, in counts that do not depend on the machine."""
 
 import hashlib
+import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
+from importlib.util import cache_from_source
 
 import pytest
 
@@ -11,6 +14,7 @@ from cowtask.runner import ConflictError
 from cowtask.runner.cli.changes import listing, paths_listed
 from cowtask.runner.state import store
 from cowtask.sandbox import disk
+from cowtask.sandbox.confine import helper
 from cowtask.semantic.workers import Worker
 
 SIZE = 2 << 20
@@ -190,6 +194,14 @@ def test_a_status_with_nothing_new_loads_nothing_slow(project):
     loaded = {line.rpartition("|")[2].strip() for line in report.stderr.splitlines()}
     assert "cowtask.runner.review.status" in loaded
     assert not loaded & {"anyio", "dulwich", "rich", "socket", "cowtask.sandbox.confine.host"}
+
+
+def test_a_run_compiles_the_helper_that_an_installer_left_as_source(project, tmp_path, monkeypatch):
+    folder = shutil.copytree(helper.FOLDER, tmp_path / "inside", ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(helper, "FOLDER", str(folder))
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    project.sh("true")
+    assert all(os.path.exists(cache_from_source(file)) for file in folder.glob("*.py"))
 
 
 # However loaded the machine is, the command must count as brief, or the event loop would load.
