@@ -194,31 +194,32 @@ def rebase(bench):
 
 
 def many_files(bench):
-    def label_and_commit(tree, count, number):
-        """The run is quiet, and so labels nothing."""
-        change_in_task(bench, tree, f"many{number}", edit(tree, count))
+    def review_and_commit(tree, count, name, *flags):
+        """The run is quiet, and so reads none of its changes."""
+        change_in_task(bench, tree, name, edit(tree, count))
         os.sync()
-        labelled, committed = (
-            bench.cowtask(tree, c, f"many{number}") for c in ("status", "commit")
-        )
+        reviewed = bench.cowtask(tree, "status", name, *flags)
+        committed = bench.cowtask(tree, "commit", name)
         peer = bench.shell(tree, GIT_COMMIT.format("-c core.fsync=all"))
-        return labelled + committed, committed, peer
+        return reviewed + committed, committed, peer
 
-    def both_ways(number):
-        times = label_and_commit(small, count, number)
+    def all_ways(number):
+        times = review_and_commit(small, count, f"many{number}")
+        labelled = review_and_commit(small, count, f"labelled{number}", "--all")[0]
         change_in_task(bench, small, f"unread{number}", edit(small, count))
         os.sync()
         alone = bench.cowtask(small, "commit", f"unread{number}")
         bench.shell(small, GIT_COMMIT.format(""))
-        return *times, alone
+        return *times, labelled, alone
 
     small, large, count = bench.tree("small"), bench.tree("large"), bench.scaled(1_000)
-    ours, committed, peer, alone = bench.medians(both_ways, SLOW_RUNS)
-    row("labelling and committing 1,000 files", ours, "git, `core.fsync=all`", peer, 3)
+    ours, committed, peer, labelled, alone = bench.medians(all_ways, SLOW_RUNS)
+    row("`task status` and `task commit`, 1,000 files", ours, "git, `core.fsync=all`", peer, 3)
     row("of that, committing", committed, "the same", peer)
     row("committing them with no status before", alone, "the same", peer, 3)
-    tenfold = label_and_commit(large, 10 * count, 0)[0]
-    row("labelling and committing 10,000 files, once", tenfold, "1,000 files", ours, 11)
+    row("with `status --all`, which labels every file", labelled, "the same", peer, 3)
+    tenfold = review_and_commit(large, 10 * count, "many", "--all")[0]
+    row("the same with 10,000 files, once", tenfold, "1,000 files", labelled, 11)
 
 
 def steps(bench):

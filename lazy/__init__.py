@@ -133,7 +133,8 @@ def _frozen_dataclass(cls: Any) -> Any:
         elif name in vars(cls):
             delattr(cls, name)
     cls._lazy_fields, cls.__init__, cls.__replace__ = fields, initialise, _replace
-    cls.__setattr__, cls.__delattr__, cls.__match_args__ = refuse, refuse, ()
+    cls.__setattr__ = cls.__delattr__ = refuse
+    cls.__match_args__ = ()  # type: ignore[misc]
     for name in ("dataclass_fields", "dataclass_params", "signature", "eq", "hash", "repr"):
         setattr(cls, f"__{name}__", _Borrowed(real, f"__{name}__"))
     return cls

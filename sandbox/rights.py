@@ -92,12 +92,12 @@ def of(target: int | disk.Place, status: os.stat_result) -> Rights:
     return Rights(status.st_uid, status.st_gid, attributes, stat.S_IMODE(status.st_mode))
 
 
-def are_plain(fd: int, status: os.stat_result) -> bool:
+def are_plain(target: int | disk.Place, status: os.stat_result) -> bool:
     """A quick look that says of most files that they have no rights but their mode."""
     if status.st_mode & 0o7000 or (status.st_uid, status.st_gid) != our_ids():
         return False
     try:
-        return not native.attribute_names(fd)
+        return not native.attribute_names(target)
     except OSError:
         return False
 

@@ -15,7 +15,6 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import fields, is_dataclass
 from typing import Any, Generic, TypeVar
 
 from cowtask.lazy import dataclass
@@ -103,6 +102,8 @@ def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 def _facts(value: object) -> object:
     """A value without the order of its mappings, and without the fields that equality ignores."""
+    from dataclasses import fields, is_dataclass
+
     if is_dataclass(value):
         return [_facts(getattr(value, each.name)) for each in fields(value) if each.compare]
     if isinstance(value, Mapping):

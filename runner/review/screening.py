@@ -54,8 +54,12 @@ def _screen(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
         known[item.path] = labels and labels.dumps(), findings
         if labels is None or labels.settled:
             state.cache.put(keys[item.path], known[item.path])
-    rows = ((item, *known[item.path]) for item in items)
-    return [Labelled(item, Labels.loads(text), found, None) for item, text, found in rows if text]
+    return [
+        Labelled(item, Labels.loads(text), findings, None)
+        for item in items
+        for text, findings in [known[item.path]]
+        if text
+    ]
 
 
 def _work_out(

@@ -7,7 +7,6 @@ is in these folders, so no symlink in them is ever followed.
 import json
 import os
 import re
-import shlex
 import stat
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -353,6 +352,8 @@ def _if_reference(line: bytes, variables: Container[str]) -> bytes:
 
 
 def _unless_secret(line: re.Match[bytes], secrets: "Secrets") -> bytes:
+    import shlex
+
     value = os.fsencode("".join(shlex.split(os.fsdecode(line[4]))))
     secret = value in secrets.whole or any(known in value for known in secrets.anywhere)
     secret = secret or bool(password_spans(value))

@@ -5,7 +5,6 @@ Each folder is one packed row of the index, since reading stats is most of the t
 
 import os
 import sqlite3
-import stat
 import struct
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +15,7 @@ from stat import S_ISDIR
 
 from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
-from cowtask.sandbox.paths import join
+from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.shadow.origins import folder_mark
 from cowtask.sandbox.system import native
@@ -38,11 +37,8 @@ Row = bytes
 While the folder has that stamp, it has those names. A blank stamp says nothing.
 """
 
-Read = tuple[Row, list[str]]
-"""A row, and the folder's subfolders."""
 
-
-def read_folder(fd: int, old: Row, stamped: int | None) -> Read:
+def read_folder(fd: int, old: Row, stamped: int | None) -> Row:
     """On the device `stamped`, a folder's times change whenever its names do."""
     own = os.fstat(fd)
     stamp = _STAMP.pack(own.st_ino, own.st_mtime_ns & _LATEST, own.st_ctime_ns)
@@ -51,8 +47,8 @@ def read_folder(fd: int, old: Row, stamped: int | None) -> Read:
     else:
         stamp = stamp if own.st_dev == stamped and Stat.of(own).settled() else _BLANK
         listed = os.fsencode("\0".join(os.listdir(fd)))
-    stats, names, folders = [], [], []
-    lstat, packed, is_folder = os.lstat, _STAT.pack, stat.S_ISDIR
+    stats, names = [], []
+    lstat, packed, is_folder = os.lstat, _STAT.pack, S_ISDIR
     for name in listed.split(b"\0"):
         try:
             s = lstat(name, dir_fd=fd)
@@ -62,10 +58,9 @@ def read_folder(fd: int, old: Row, stamped: int | None) -> Read:
         if is_folder(mode := s.st_mode):
             # A folder's times say nothing that its own row does not.
             stats.append(packed(folder_mark((fd, os.fsdecode(name)), s), 0, 0, 0, mode))
-            folders.append(os.fsdecode(name))
         else:
             stats.append(packed(s.st_ino, s.st_size, s.st_mtime_ns & _LATEST, s.st_ctime_ns, mode))
-    return b"".join((stamp, _COUNT.pack(len(names)), *stats, b"\0".join(names))), folders
+    return b"".join((stamp, _COUNT.pack(len(names)), *stats, b"\0".join(names)))
 
 
 def same_entries(row: Row, other: Row) -> bool:
@@ -86,6 +81,10 @@ def raw_entries(row: Row | None) -> Iterable[tuple[bytes, tuple[int, ...]]]:
         return ()
     end = _names_at(row)
     return zip(row[end:].split(b"\0"), _STAT.iter_unpack(row[_STATS_AT:end]), strict=False)
+
+
+def _subfolders(row: Row) -> list[str]:
+    return [os.fsdecode(name) for name, fields in raw_entries(row) if S_ISDIR(fields[-1])]
 
 
 def pack(entries: dict[str, Stat]) -> Row:
@@ -144,6 +143,9 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
     with Tree(root) as tree:
         read = partial(_read, _stamped_device(tree) if trusted else None)
         ahead = _read_ahead(root, old, read) if trusted else {}
+        # A folder is as it was if neither it nor one beneath it was seen to differ.
+        doubtful = {folder for folder in old if ahead.get(folder) != b""}
+        doubtful |= {above for folder in doubtful for above in ancestors(folder)}
         level, pending = [("", True)], list[tuple[str, bool]]()
         while level or pending:
             if not level:
@@ -153,12 +155,16 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
                     ahead |= _read_ahead(root, new, read)
             folder, indexed = level.pop()
             old_row = old.get(folder) if indexed else None
+            if old_row and folder and folder not in doubtful:
+                continue
             try:
-                row, folders = ahead.get(folder) or read(tree.folder(folder), old_row or b"")
+                row = (
+                    ahead[folder] if folder in ahead else read(tree.folder(folder), old_row or b"")
+                )
             except (FileNotFoundError, NotADirectoryError):
-                row, folders = pack({}), []
+                row = pack({})
             if old_row and not row:
-                pending += ((join(folder, name), True) for name in folders)
+                pending += ((join(folder, name), True) for name in _subfolders(old_row))
                 continue
             was, found = unpack(old_row), unpack(row or old[folder])
             kept, above = dict(found), folder and folder + "/"
@@ -189,23 +195,23 @@ def _stamped_device(tree: Tree) -> int | None:
     return None if native.generation(top) is None else os.fstat(top).st_dev
 
 
-def _read(stamped: int | None, fd: int, old: Row) -> Read:
+def _read(stamped: int | None, fd: int, old: Row) -> Row:
     """A row that is as before comes back empty."""
-    row, folders = read_folder(fd, old, stamped)
-    return b"" if old and same_entries(row, old) else row, folders
+    row = read_folder(fd, old, stamped)
+    return b"" if old and same_entries(row, old) else row
 
 
-def _read_ahead(root: Path, old: Index, read: Callable[[int, Row], Read]) -> dict[str, Read]:
+def _read_ahead(root: Path, old: Index, read: Callable[[int, Row], Row]) -> Index:
     """Read the folders of an index on all cores. Whatever is left out, the walk reads by itself."""
 
-    def read_all(folders: Sequence[str]) -> dict[str, Read]:
+    def read_all(folders: Sequence[str]) -> Index:
         found, flags = {}, os.O_DIRECTORY | os.O_NOFOLLOW
         for folder in folders:
             with suppress(OSError), disk.Descriptor(os.open(f"{root}/{folder}", flags)) as fd:
                 found[folder] = read(fd, old[folder])
         return found
 
-    ahead: dict[str, Read] = {}
+    ahead: Index = {}
     for part in on_all_cores(read_all, in_batches(list(old), _BATCH)):
         ahead |= part
     return ahead

@@ -177,5 +177,7 @@ def top_mark(workspace: Path) -> int:
 
 def folder_mark(place: disk.Place, status: os.stat_result) -> int:
     """A number that changes with a folder's rights, which the rest of its stat does not tell."""
+    if rights.are_plain(place, status):
+        return 0
     real = rights.of(place, status)
     return 0 if is_plain(real) else int(digest(real), 16)

@@ -12,9 +12,6 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import BinaryIO
 
-from dulwich.errors import ApplyDeltaError
-from dulwich.pack import apply_delta
-
 from cowtask.runner.git.formats.folder import Folder, Unreadable
 
 COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4
@@ -47,7 +44,6 @@ class CopyObjects:
         except OverflowError as error:
             raise Unreadable(f"object {oid[:12]} is larger than {limit >> 20} MiB") from error
         except (
-            ApplyDeltaError,
             zlib.error,
             struct.error,
             LookupError,
@@ -130,8 +126,18 @@ def _unpack(index: BinaryIO, pack: BinaryIO, offset: int, limit: int) -> tuple[i
         delta = _inflate(pack, start, limit)
         if _size(delta, _size(delta, 0)[1])[0] > limit:
             raise OverflowError
-        data = b"".join(apply_delta(data, delta))
+        data = _applied(data, delta)
     return kind, data
+
+
+def _applied(base: bytes, delta: bytes) -> bytes:
+    from dulwich.errors import ApplyDeltaError
+    from dulwich.pack import apply_delta
+
+    try:
+        return b"".join(apply_delta(base, delta))
+    except ApplyDeltaError as error:
+        raise ValueError(error) from error
 
 
 def _size(data: bytes, at: int) -> tuple[int, int]:

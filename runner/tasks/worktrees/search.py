@@ -162,7 +162,7 @@ def mercurial_origins(places: Places, folder: str) -> dict[str, str]:
     """The same for the paths of a Mercurial repository."""
     with suppress(OSError):
         text = os.fsdecode(read_small(places.tree, f"{folder}/.hg/hgrc") or b"")
-        paths = re.findall(r"(?m)^default\S* = (/[^\0\n]*)$", text)
+        paths = re.findall(r"(?m)^default\S* = (/[^\0\n]*)$", text) if text else []
         meant = ((path, each) for path in paths for each in places.meanings(path, folder))
         return {path: stored for path, stored in meant if within(stored, COPY)}
     return {}
