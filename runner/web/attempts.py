@@ -52,8 +52,8 @@ def routes(workspace: Workspace) -> list[Route]:
 
 
 def _selector(path: str, name: str | None) -> str:
-    """Without a name, a cell stands for the whole file."""
-    return path if name is None else f"{path}::={name}"
+    """Without a name, a cell stands for the whole file. The slash tells a file from a namesake."""
+    return path if name is None else f"{path}/::={name}"
 
 
 def _shown(diff: FileDiff, colours: Colours | None) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Client:
         connection.close()
         return response
 
-    def call(self, name, **fields):
+    def call(self, name, /, **fields):
         response = self.send(f"{self.prefix}api/{name}", json.dumps(fields), Origin=self.origin)
         return response.status, json.loads(response.data)
 
@@ -120,3 +120,9 @@ def test_a_wrong_task_or_a_taken_port_is_explained(project, serve):
     assert "there is no task fix" in project.cli("ui", "fix", code=2).stderr
     taken = str(Client(serve()).port)
     assert "address already in use" in project.cli("ui", "--port", taken, code=1).stderr
+
+
+def test_a_cell_is_not_taken_for_a_file_that_is_named_like_its_selector(project, serve):
+    project.write({"a.py": "def f():\n    return 0\n"}).sh("sed -i s/0/1/ a.py; echo x > a.py::=f")
+    _, cell = Client(serve()).call("cell", task="default", path="a.py", name="f")
+    assert [each["path"] for each in cell["files"]] == ["a.py"]
