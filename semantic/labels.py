@@ -4,7 +4,9 @@ import os
 import select
 from collections.abc import Iterable
 
-from .languages import language_of
+from cowtask.lazy import NamedTuple
+
+from .languages import Language, language_of
 from .lines import count_changes
 from .references.facts import FAMILIES, References, Version
 from .values import Labels, is_binary
@@ -12,6 +14,9 @@ from .workers import OutlineError, Worker
 
 # Starting a worker takes about as long as labelling this much.
 _BYTES_PER_WORKER = 200_000
+# Handing a small file to a worker costs as much as screening it. So once the first worker has had
+# its share, files go in parcels of about this size.
+_PARCEL_BYTES = 48_000
 
 Files = Iterable[tuple[str, bytes | None, bytes | None]]
 
@@ -22,7 +27,7 @@ def label(path: str, before: bytes | None, after: bytes | None) -> Labels:
 
 
 def label_many(files: Files) -> list[Labels]:
-    """`label` for each (path, before, after). Reads one file ahead of the workers, no more."""
+    """`label` for each (path, before, after). Reads only a little ahead of the workers."""
     return _run(_Batch("label"), files).labels
 
 
@@ -41,6 +46,7 @@ def _run(batch: "_Batch", files: Files) -> "_Batch":
     try:
         for path, before, after in files:
             batch.add(path, before, after)
+        batch.send()
         while batch.running:
             batch.collect()
     finally:
@@ -49,13 +55,21 @@ def _run(batch: "_Batch", files: Files) -> "_Batch":
     return batch
 
 
+class _File(NamedTuple):
+    number: int
+    job: str
+    language: Language
+    versions: tuple[bytes | None, bytes | None]
+
+
 class _Batch:
     def __init__(self, job: str) -> None:
         self.labels: list[Labels] = []
         self.references: dict[int, References] = {}
         self._job = job
-        self.running: dict[int, tuple[Worker, int]] = {}
-        self._bytes = 0
+        self.running: dict[int, tuple[Worker, list[_File]]] = {}
+        self._parcel: list[_File] = []
+        self._bytes = self._bytes_sent = 0
         affinity = getattr(os, "sched_getaffinity", None)
         self._cores = len(affinity(0)) if affinity else os.cpu_count() or 1
 
@@ -70,35 +84,62 @@ class _Batch:
             return
         is_wanted = old or self._job != "screen"
         if is_wanted and (language := language_of(path, new, old)):
-            self._bytes += len(old) + len(new)
-            if len(self.running) >= min(self._cores, 1 + self._bytes // _BYTES_PER_WORKER):
-                self.collect()
             is_read = language.name in FAMILIES and not language.large
             job = "label" if self._job == "label_with_references" and not is_read else self._job
-            try:
-                worker = Worker.start(job, language, before, after)
-                self.running[worker.fileno()] = (worker, index)
-            except OutlineError as error:
-                self._give_up(index, error)
+            self._pack(_File(index, job, language, (before, after)), len(old) + len(new))
         added, removed = count_changes(old, new)
         self.labels[index] = self.labels[index]._replace(added=added, removed=removed)
+
+    def _pack(self, file: _File, size: int) -> None:
+        is_alone = size > _PARCEL_BYTES or self._bytes < _BYTES_PER_WORKER
+        if is_alone or (self._parcel and self._parcel[0][1:3] != file[1:3]):
+            self.send()
+        self._parcel.append(file)
+        self._bytes += size
+        if is_alone or self._bytes - self._bytes_sent > _PARCEL_BYTES:
+            self.send()
+
+    def send(self) -> None:
+        parcel, self._parcel, self._bytes_sent = self._parcel, [], self._bytes
+        if parcel:
+            self._start(parcel)
+
+    def _start(self, parcel: list[_File]) -> None:
+        while len(self.running) >= min(self._cores, 1 + self._bytes // _BYTES_PER_WORKER):
+            self.collect()
+        _, job, language, _ = parcel[0]
+        versions = [data for file in parcel for data in file.versions]
+        try:
+            if len(parcel) > 1:
+                worker = Worker.start("each", language, job.encode(), *versions)
+            else:
+                worker = Worker.start(job, language, *versions)
+            self.running[worker.fileno()] = worker, parcel
+        except OutlineError as error:
+            self._fail(parcel, error)
 
     def collect(self) -> None:
         """Waits until a worker is done."""
         poll = select.poll()
         for descriptor in self.running:
             poll.register(descriptor, select.POLLIN)
-        for descriptor, _ in poll.poll():
-            worker, index = self.running.pop(descriptor)
-            try:
-                found = worker.finish()
-            except OutlineError as error:
-                self._give_up(index, error)
-            else:
-                if not isinstance(found, Labels):
-                    found, self.references[index] = found
-                counted = self.labels[index]
-                self.labels[index] = counted._replace(symbols=found.symbols, marks=found.marks)
+        worker, parcel = self.running.pop(poll.poll()[0][0])
+        try:
+            answer = worker.finish()
+        except OutlineError as error:
+            self._fail(parcel, error)
+            return
+        for (index, *_), found in zip(parcel, answer if parcel[1:] else [answer], strict=True):
+            if not isinstance(found, Labels):
+                found, self.references[index] = found
+            counted = self.labels[index]
+            self.labels[index] = counted._replace(symbols=found.symbols, marks=found.marks)
 
-    def _give_up(self, index: int, error: OutlineError) -> None:
+    def _fail(self, parcel: list[_File], error: OutlineError) -> None:
+        """Only the file that is at fault loses its labels, so those of a parcel go again, alone."""
+        if len(parcel) > 1:
+            for file in parcel:
+                self._start([file])
+            return
+        index = parcel[0].number
         self.labels[index] = self.labels[index]._replace(reason=str(error), settled=error.settled)

@@ -86,6 +86,12 @@ def label_with_references(
     return _labels(language, root, before, after), found
 
 
+def each(language: Language, job: bytes, *versions: bytes | None) -> list[object]:
+    """One of the three jobs above, for several files: the old and the new version of each."""
+    work = globals()[job.decode()]
+    return [work(language, *two) for two in zip(versions[::2], versions[1::2], strict=True)]
+
+
 def essences(language: Language, before: bytes | None, after: bytes | None) -> dict[str, str]:
     from .essences import of_changes
 

@@ -118,6 +118,24 @@ def test_a_crash_costs_one_file_its_outline():
     assert [symbol.name for symbol in fine.symbols] == ["f2"]
 
 
+def test_files_in_parcels_get_the_labels_that_each_gets_alone(monkeypatch):
+    files = [(f"{n}.py", function(n), function(n) + function(100)) for n in range(40)]
+    files[7:7] = [("a.js", None, b"function f() {}"), ("b.py", b"\0", b""), ("c.py", b"x", None)]
+    alone = [label(*file) for file in files]
+    monkeypatch.setattr("cowtask.semantic.labels._BYTES_PER_WORKER", 100)
+    monkeypatch.setattr("cowtask.semantic.labels._PARCEL_BYTES", 300)
+    assert label_many(files) == alone
+
+
+def test_a_failure_in_a_parcel_costs_one_file_its_outline(monkeypatch):
+    files = [(f"{n}.py", None, function(n)) for n in range(20)]
+    failures.note("python", [function(11)], "parsing timed out")
+    monkeypatch.setattr("cowtask.semantic.labels._BYTES_PER_WORKER", 1)
+    found = label_many(files)
+    assert [n for n, labels in enumerate(found) if not labels.symbols] == [11]
+    assert found[11].reason == "parsing timed out"
+
+
 def test_an_exception_in_a_worker_is_named():
     from cowtask.semantic.languages import language_of
 
