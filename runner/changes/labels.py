@@ -120,9 +120,11 @@ def labels_key(item: ListedChange) -> str | None:
     return None if old == new else f"labels {versions} {old} {new} {item.path}"
 
 
-def is_known(state: State, item: ListedChange) -> bool:
-    """Whether its labels need no parser."""
-    return (key := labels_key(item)) is None or state.cache.get(key) is not None
+def unlabelled(state: State, items: Sequence[ListedChange]) -> list[ListedChange]:
+    """Those whose labels would need a parser."""
+    keyed = [(key, item) for item in items if (key := labels_key(item))]
+    rows = state.cache.get_many(key for key, _ in keyed)
+    return [item for (_, item), row in zip(keyed, rows, strict=True) if row is None]
 
 
 def label(state: State, items: Sequence[ListedChange]) -> list[Labelled]:

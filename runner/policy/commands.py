@@ -140,16 +140,15 @@ class _Shell:
 
     def _tokens(self, text: str) -> list[str]:
         # Most settings are plain words, and every status would compile the patterns for them.
-        plain = _SYNTAX.isdisjoint(text)
-        if not plain:
+        if (plain := _plain_tokens(text)) is None:
             text = re.sub(r"(?m)(?:^|\s)#.*", "", text.replace("\\\n", " "))
             defined = r"(?m)^\s*(?:function +)?([\w-]+) *(?:\(\)|\{$)"
             self._functions.update(re.findall(defined, text))
         for manager, files, key in _HOOK_MANAGERS:
             if re.search(manager, text):
                 self._read_managed(files, key)
-        if plain:
-            return text.split()
+        if plain is not None:
+            return plain
         for _ in range(_DEEPEST):
             text = re.sub(_INNERMOST, self._set_aside, text)
         # An array is read as a loop over its items, which gives the variable the same values.
@@ -438,6 +437,18 @@ def _some(values: Iterable[str]) -> list[str]:
     """The first few, without repeats. A very long value is dropped, since it is no path."""
     kept = (value for value in islice(values, 4 * _MOST_VALUES) if len(value) < 1024)
     return list(dict.fromkeys(kept))[:_MOST_VALUES] or [_UNKNOWN]
+
+
+def _plain_tokens(text: str) -> list[str] | None:
+    """None unless each command is only words, or one word in double quotes."""
+    tokens: list[str] = []
+    for command in text.replace(";", "\n").split("\n"):
+        is_quoted = len(command) > 2 and command[0] == command[-1] == '"'
+        inner = command[1:-1] if is_quoted else command
+        if not _SYNTAX.isdisjoint(inner):
+            return None
+        tokens += (*([inner] if is_quoted else inner.split()), ";")
+    return tokens
 
 
 def _unquoted(word: str) -> str:

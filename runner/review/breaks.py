@@ -10,7 +10,7 @@ from typing import Any
 
 from cowtask.lazy import dataclass
 from cowtask.runner.changes.code import Code
-from cowtask.runner.changes.labels import is_known
+from cowtask.runner.changes.labels import unlabelled
 from cowtask.runner.errors import TaskError
 from cowtask.runner.patch import Change, Patch
 from cowtask.runner.state import bases
@@ -67,7 +67,7 @@ def _walk_is_quicker(task: OpenTask, code: Code) -> bool:
     """Than parsing the code, which is needless if the walk finds no edit of the user's."""
     if len(code.patch) < _FEW or not task.has_copy:
         return False
-    unparsed = sum(not is_known(task.state, item) for item in code.items)
+    unparsed = len(unlabelled(task.state, code.items))
     return bool(unparsed * _STATS_A_PARSE > about(task.frozen.mirror).get("count", 0))
 
 

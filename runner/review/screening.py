@@ -6,7 +6,7 @@ both can be ruled out at a fifth of the cost of their labels.
 
 from collections.abc import Iterator, Sequence
 
-from cowtask.runner.changes.labels import Labelled, is_known, label, labels_key
+from cowtask.runner.changes.labels import Labelled, label, labels_key, unlabelled
 from cowtask.runner.changes.moves import ListedChange
 from cowtask.runner.patch import is_file
 from cowtask.runner.policy.builtin import is_test, is_test_file, may_hold_tests, scan_content
@@ -22,7 +22,7 @@ def screened(state: State, items: Sequence[ListedChange]) -> list[Labelled] | No
         for rule in state.settings.rules
     ):
         return None
-    if not (plain := [item for item in items if _is_plain(state, item)]):
+    if not (plain := unlabelled(state, [item for item in items if _is_plain(state, item)])):
         return None
     found = {each.item.path: each for each in _screen(state, plain)}
     rest = label(state, [item for item in items if item.path not in found])
@@ -40,16 +40,16 @@ def _may_lose_test(labelled: Labelled) -> bool:
 
 
 def _is_plain(state: State, item: ListedChange) -> bool:
-    """Whether it is a file that was created or edited in place, and has no labels yet."""
+    """Whether it is a file that was created or edited in place."""
     sides = [item.after] if item.before is None else [item.before, item.after]
     readable = all(side and is_file(side) and state.store.fits(side) for side in sides)
-    return readable and item.old_path is None and not is_known(state, item)
+    return readable and item.old_path is None
 
 
 def _screen(state: State, items: Sequence[ListedChange]) -> list[Labelled]:
     """The answers are remembered, since a commit mostly follows a status."""
     keys = {item.path: f"screened {labels_key(item)}" for item in items}
-    known = {path: state.cache.get(key) for path, key in keys.items()}
+    known = dict(zip(keys, state.cache.get_many(keys.values()), strict=True))
     for item, labels, findings in _work_out(state, [i for i in items if not known[i.path]]):
         known[item.path] = labels and labels.dumps(), findings
         if labels is None or labels.settled:

@@ -27,6 +27,8 @@ _NAMES: dict[str, Form] = {
 }
 _STORES = (".p12", ".pfx", ".jks", ".keystore", ".ppk")
 _KEYS = (".pem", ".key", ".p8", ".pk8", ".der", ".asc", ".priv")
+_TEXTS = (".json", ".txt")
+_ENDINGS = (*_NAMES, *_STORES, *_KEYS, *_TEXTS)
 _SUGGESTS = lazy.pattern(r"key|cred|secret|service|account|adminsdk|^sa\b|^id_")
 
 _HEX_KEY = lazy.pattern(rb"\s*[0-9a-fA-F]{32,128}\s*")
@@ -42,6 +44,12 @@ def is_package_folder(folder: str) -> bool:
     return not _PACKAGES.isdisjoint(folder.split("/"))
 
 
+def is_plainly_other(name: str) -> bool:
+    """A quick look that rules out most names. For the others, ask the next two functions."""
+    name = name.lower()
+    return not (name.endswith(_ENDINGS) or ".tf" in name or "." not in name[1:])
+
+
 def is_likely(name: str) -> bool:
     """Whether a file's name suggests secrets, so that each search must look at it anew."""
     name = name.lower()
@@ -51,7 +59,7 @@ def is_likely(name: str) -> bool:
 
 def may_be_key(name: str) -> bool:
     """Whether people save keys under such a name."""
-    return name.lower().endswith((".json", ".txt")) or "." not in name[1:]
+    return name.lower().endswith(_TEXTS) or "." not in name[1:]
 
 
 def is_key(opening: bytes) -> bool:

@@ -115,6 +115,8 @@ def variables_in(data: bytes, *, colons: bool) -> dict[str, str]:
 # What a mask looks like.
 
 MARKER = b"cowtask-mask-"
+STAND_IN_SIZE = len(MARKER) + len("withheld-") + 17
+"""With two tags of 8 digits, and a line end."""
 TAG_LENGTH = 8
 
 _MASK = lazy.pattern(MARKER + rb"\w{1,80}-(?P<file>[0-9a-f]{8})[0-9a-f]{8}")

@@ -7,7 +7,7 @@ boot has a cache of its own.
 import marshal
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,16 @@ class Cache:
             for (value,) in self._connection().execute(query, (os.fsencode(key),)).fetchall():
                 return marshal.loads(value)
         return None
+
+    def get_many(self, keys: Iterable[str]) -> list[Any]:
+        """In one transaction, since most of a lookup is taking SQLite's lock."""
+        with suppress(sqlite3.Error):
+            self._connection().execute("BEGIN")
+        try:
+            return [self.get(key) for key in keys]
+        finally:
+            if self._db:
+                self._db.rollback()
 
     def put(self, key: str, value: object) -> None:
         """Takes plain values only: no named tuples."""

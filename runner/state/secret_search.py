@@ -169,7 +169,7 @@ class Search:
                 or (has_globs and examiner.chosen(join(folder, name)))
             ):
                 yield name
-            elif in_package:
+            elif in_package or forms.is_plainly_other(name):
                 continue
             elif forms.is_likely(name):
                 yield name

@@ -134,6 +134,10 @@ class Store:
     def read(self, entry: Entry, path: str) -> bytes:
         with open(self.open(entry, path), "rb", buffering=0) as file:
             data = file.read()
+            # A large blob that is as it was when it was hashed is hashed again only for a write.
+            hashed = self._hashed(len(data))
+            if hashed and (entry.digest, os.fstat(file.fileno()).st_ctime_ns) in hashed:
+                return data
         if entry.digest not in self._whole:
             if hashlib.sha256(data).hexdigest() != entry.digest:
                 raise _damaged(path)

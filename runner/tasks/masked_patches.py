@@ -31,10 +31,9 @@ def masked(state: State, path: str, entry: Entry | None) -> Entry | None:
 
 def is_stand_in(state: State, path: str, entry: Entry | None) -> bool:
     """Whether an entry is what a task gets in place of the withheld file at `path`."""
-    text = masks.stand_in(path)
-    if entry is None or not is_file(entry) or entry.size != len(text):
+    if entry is None or entry.size != masks.STAND_IN_SIZE or not is_file(entry):
         return False
-    return state.store.fits(entry) and state.store.read(entry, path) == text
+    return state.store.fits(entry) and state.store.read(entry, path) == masks.stand_in(path)
 
 
 def masked_patch(

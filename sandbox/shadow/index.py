@@ -29,6 +29,8 @@ _STATS_AT = _STAMP.size + _COUNT.size
 _LATEST = 2**63 - 1
 _BATCH = 50
 _MANY = 10 * _BATCH
+# A row has the right number of fields, so `Stat._make` need not count them.
+_as_stat = partial(tuple.__new__, Stat)
 
 
 Row = bytes
@@ -71,7 +73,7 @@ def unpack(row: Row | None) -> dict[str, Stat]:
     if row is None:
         return {}
     end = _names_at(row)
-    stats = map(Stat._make, _STAT.iter_unpack(row[_STATS_AT:end]))
+    stats = map(_as_stat, _STAT.iter_unpack(row[_STATS_AT:end]))
     return dict(zip(os.fsdecode(row[end:]).split("\0"), stats, strict=False))
 
 

@@ -5,16 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from importlib.util import cache_from_source
 
 import pytest
 
-from cowtask.runner import ConflictError
+from cowtask.runner import ConflictError, DamageError
 from cowtask.runner.cli.changes import listing, paths_listed
 from cowtask.runner.state import store
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper
+from cowtask.sandbox.tree import TICK_NS
 from cowtask.semantic.workers import Worker
 
 SIZE = 2 << 20
@@ -46,6 +48,28 @@ def test_a_large_file_is_hashed_twice_in_a_run_and_a_commit(project, hashed, pat
     assert (project.root / path).read_bytes() == NEW
     versions = [NEW, OLD] if path == "old.bin" else [NEW]
     assert +hashed == {hashlib.sha256(data).hexdigest(): 2 for data in versions}
+
+
+def test_labels_hash_a_large_file_no_third_time(project, monkeypatch):
+    counts, real = Counter(), hashlib.sha256
+
+    def sha256(data=b""):
+        counts[len(data)] += 1
+        return real(data)
+
+    project.write({"old.bin": OLD}).sh(WRITE_NEW + "old.bin")
+    monkeypatch.setattr(hashlib, "sha256", sha256)
+    assert project.task().status().changes[0].added == 1
+    assert counts and not counts[SIZE]
+
+
+def test_a_large_blob_that_was_damaged_is_not_shown(project):
+    project.sh(WRITE_NEW + "new.bin")
+    project.task().status()
+    time.sleep(TICK_NS / 1e9)
+    (project.state / "blobs" / hashlib.sha256(NEW).hexdigest()).write_bytes(OLD)
+    with pytest.raises(DamageError):
+        list(project.task().diff(step=1))
 
 
 def test_a_large_file_that_differs_in_its_last_byte_is_not_recognised(project):
@@ -87,9 +111,12 @@ def jobs(monkeypatch):
     """How often each job was given to a parser."""
     counts, start = Counter(), Worker.start
 
-    def counting(job, *arguments):
-        counts[job] += 1
-        return start(job, *arguments)
+    def counting(job, language, *arguments):
+        if job == "each":
+            counts[arguments[0].decode()] += len(arguments) // 2
+        else:
+            counts[job] += 1
+        return start(job, language, *arguments)
 
     monkeypatch.setattr(Worker, "start", counting)
     return counts

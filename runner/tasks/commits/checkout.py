@@ -161,7 +161,7 @@ def _unlike_the_index(repository: Repository, index: SortedIndex, commit: str) -
 def _compare(
     task: OpenTask, index: SortedIndex, written: int
 ) -> tuple[list[bytes], dict[str, list[str]], list[str]]:
-    """The entries whose stats differ, each folder's untracked files, and the folders with a .git."""
+    """The entries whose stats differ, each folder's untracked files, and nested repositories."""
     recorded, frozen, folders = index.stats(), task.frozen.index(), [""]
     untracked: dict[str, list[str]] = {}
     nested = []

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from cowtask.runner import TaskError
+from cowtask.runner.cli.parser import cli
 from support.project import TASK
 
 IMPORTS = [f"from a import {names}\n".encode() for names in ("b, d", "b", "b, c")]
@@ -91,7 +92,7 @@ def test_a_binary_file_stays_ours(run):
 
 def test_a_missing_file_is_not_taken_for_a_conflict(tmp_path):
     with pytest.raises(TaskError, match=r"could not read .*gone") as raised:
-        merge_file.main([str(tmp_path / "gone")] * 3, standalone_mode=False)
+        cli.main(["merge-file", *[str(tmp_path / "gone")] * 3], standalone_mode=False)
     assert raised.value.exit_code == 255
 
 
