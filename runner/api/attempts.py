@@ -7,12 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 from cowtask.lazy import replace
-from cowtask.runner.api.task import DetachedArguments, as_list
+from cowtask.runner.api.task import as_list
 from cowtask.runner.errors import UsageError
 from cowtask.runner.tasks.workspace import OpenWorkspace
 from cowtask.runner.wording import some
 
 if TYPE_CHECKING:
+    from cowtask.runner.api.arguments import DetachedArguments
     from cowtask.runner.attempts.compare import Comparison
     from cowtask.runner.attempts.states import AttemptProgress
     from cowtask.runner.runs.allow import HostAnswer

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from cowtask.runner.api.files import Files
 from cowtask.runner.errors import UsageError
@@ -14,6 +14,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.tasks.workspace import OpenWorkspace
 
 if TYPE_CHECKING:
+    from cowtask.runner.api.arguments import DetachedArguments, RunArguments, UndoArguments
     from cowtask.runner.bundles.manifest import Transfer
     from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.commit import CommitResult
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from cowtask.runner.review.steps import Timeline
     from cowtask.runner.runs.allow import HostAnswer
     from cowtask.runner.runs.attach import Attached
-    from cowtask.runner.runs.options import SandboxOptions
     from cowtask.runner.runs.run import RunResult
     from cowtask.runner.runs.screen import DetachedRun, RunScreen
     from cowtask.runner.runs.setup import RunStart
@@ -40,45 +40,6 @@ if TYPE_CHECKING:
 def as_list(selectors: Sequence[str]) -> list[str]:
     """One string is one selector, not one for each of its characters."""
     return [selectors] if isinstance(selectors, str) else list(selectors)
-
-
-class DetachedArguments(TypedDict, total=False):
-    title: str | None
-    """Of the turn. By default the command line."""
-    sandbox: SandboxOptions
-    env: Mapping[str, str | None]
-    """Variables to set. None passes on the caller's, even if it looks like a secret."""
-    timeout: float | None
-    start_from: str | None
-    """A commit, branch or tag to start from. Empty makes the task follow the workspace again."""
-    agent: str | None
-    """An agent that the command may start, as a shell does. It gets its login and settings."""
-    memory: int | str | None
-    """This and the next five are limits: a number, text such as "4G", or "none" to lift one.
-    None leaves the setting in force."""
-    cpus: float | str | None
-    processes: int | str | None
-    disk: int | str | None
-    idle: float | str | None
-    budget: int | str | None
-
-
-class RunArguments(DetachedArguments, total=False):
-    stdio: tuple[int, int, int]
-    """The descriptors of its input, output and errors. By default this process's."""
-    on_start: Callable[[RunStart], None] | None
-    on_leave: Callable[[RunResult], None] | None
-    """Only for a program that ends with this `run`. If joined commands outlast the command, a fork
-    then serves them, and this process calls the function and exits with the command's code."""
-
-
-class UndoArguments(TypedDict, total=False):
-    checkpoint: int | None
-    step: int | None
-    turn: int | None
-    only: Sequence[str]
-    dry_run: bool
-    force: bool
 
 
 def undo_request(action: str, arguments: UndoArguments) -> UndoRequest:

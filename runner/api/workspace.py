@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cowtask.runner.api.attempts import Attempts
-from cowtask.runner.api.task import Task, UndoArguments, as_list, undo_request
+from cowtask.runner.api.task import Task, as_list, undo_request
 from cowtask.runner.errors import TaskError, UsageError
 from cowtask.runner.observer import Observer
 from cowtask.runner.state import places, task_rows
@@ -15,6 +15,7 @@ from cowtask.runner.tasks.task import choose_name
 from cowtask.runner.tasks.workspace import OpenWorkspace, clear_errors, find_root
 
 if TYPE_CHECKING:
+    from cowtask.runner.api.arguments import UndoArguments
     from cowtask.runner.bundles.manifest import Transfer
     from cowtask.runner.changes.labels import FileChange
     from cowtask.runner.operations.check import Checked
@@ -184,7 +185,12 @@ class Workspace(Attempts):
         from cowtask.runner.operations.undo import undo
 
         self._require_state()
-        arguments = UndoArguments(checkpoint=checkpoint, only=only, dry_run=dry_run, force=force)
+        arguments: UndoArguments = {
+            "checkpoint": checkpoint,
+            "only": only,
+            "dry_run": dry_run,
+            "force": force,
+        }
         return undo(self._workspace, None, undo_request("undo", arguments))
 
     def redo(
@@ -199,7 +205,12 @@ class Workspace(Attempts):
         from cowtask.runner.operations.redo import redo
 
         self._require_state()
-        arguments = UndoArguments(checkpoint=checkpoint, only=only, dry_run=dry_run, force=force)
+        arguments: UndoArguments = {
+            "checkpoint": checkpoint,
+            "only": only,
+            "dry_run": dry_run,
+            "force": force,
+        }
         return redo(self._workspace, None, undo_request("redo", arguments))
 
     def history(self) -> History:

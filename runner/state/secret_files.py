@@ -8,8 +8,7 @@ has them when the file is gone.
 import json
 import os
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, cast
 
 from cowtask.lazy import NamedTuple
 from cowtask.runner.secrets import masks
@@ -33,13 +32,10 @@ class _Known(NamedTuple):
     """The nested `.git` folders that the searches met."""
 
 
-_of_operation: WeakKeyDictionary[State, _Known] = WeakKeyDictionary()
-
-
 def _known(state: State) -> _Known:
-    if state not in _of_operation:
-        _of_operation[state] = _Known(_load(state, _LINKED), _load(state, _OTHERS), {}, set())
-    return _of_operation[state]
+    if state.secrets is None:
+        state.secrets = _Known(_load(state, _LINKED), _load(state, _OTHERS), {}, set())
+    return cast(_Known, state.secrets)
 
 
 def _load(state: State, name: str) -> Any:

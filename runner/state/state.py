@@ -53,6 +53,8 @@ class State(ExitStack):
         self.ledger = self.enter_context(closing(Ledger(folder / "ledger.db")))
         self.cache = self.enter_context(closing(Cache(folder)))
         self.store = self.enter_context(closing(Store(folder, self.cache)))
+        self.secrets: object = None
+        """What `secret_files` has found out in this operation."""
         self._held: set[Path] = set()
 
     def __enter__(self) -> Self:

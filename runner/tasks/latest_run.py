@@ -1,7 +1,6 @@
 """How a task's latest run stands. It reads a few small files, and never the copy."""
 
 import math
-import shlex
 
 from cowtask.lazy import dataclass
 from cowtask.runner.state import run_records, turns
@@ -84,6 +83,8 @@ def foremost(records: list[RunRecord]) -> RunRecord | None:
 
 
 def resume(task: OpenTask, record: RunRecord) -> str:
+    import shlex
+
     from cowtask.runner.agents.known import AGENTS
 
     # The hooks also tell of an agent that a shell or a script has started.

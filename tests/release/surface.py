@@ -175,7 +175,10 @@ def _unpacked(function, annotation):
     if "Unpack[" not in str(annotation):
         return []
     if isinstance(annotation, str):
-        annotation = eval(annotation, inspect.unwrap(function).__globals__)
+        names = dict(inspect.unwrap(function).__globals__)
+        with suppress(ImportError):  # The first release had them beside the methods.
+            names |= vars(import_module("cowtask.runner.api.arguments"))
+        annotation = eval(annotation, names)
     return list(typing.get_args(annotation)[0].__annotations__)
 
 
