@@ -15,6 +15,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 __all__ = ["NamedTuple", "dataclass", "field", "pattern", "replace"]
 
+_BORROWED = (
+    *("__dataclass_fields__", "__dataclass_params__", "__signature__"),
+    *("__eq__", "__hash__", "__repr__", *["__replace__"] * (sys.version_info >= (3, 13))),
+)
 _MOST_FIELDS = 32
 # Its accessors are written in C, and fit any tuple.
 _WIDEST: Any = namedtuple("_WIDEST", [f"f{number}" for number in range(_MOST_FIELDS)])  # type: ignore[misc]
@@ -69,7 +73,7 @@ class _TupleMaker(type):
         shared = _constructor(len(fields))
         code = shared.__code__.replace(co_varnames=("_cls", *fields), co_name="__new__")
         new = FunctionType(code, shared.__globals__, None, tuple(defaults.values()))
-        new.__qualname__ = f"{name}.__new__"
+        new.__qualname__, new.__annotations__ = f"{name}.__new__", made.__annotations__
         made.__new__ = staticmethod(new)
         for number, each in enumerate(fields):
             setattr(made, each, getattr(_WIDEST, _WIDEST._fields[number]))
@@ -91,7 +95,8 @@ class _Borrowed:
             from inspect import signature
 
             # A subclass may have a constructor of its own.
-            return signature(self._real()) if vars(owner).get(self._name) is self else None
+            maker = next(each for each in owner.__mro__ if "__init__" in vars(each))
+            return signature(self._real()) if vars(maker).get(self._name) is self else None
         found = getattr(self._real(), self._name)
         return found.__get__(instance, owner) if callable(found) else found
 
@@ -132,11 +137,12 @@ def _frozen_dataclass(cls: Any) -> Any:
             setattr(cls, name, defaults[name])
         elif name in vars(cls):
             delattr(cls, name)
-    cls._lazy_fields, cls.__init__, cls.__replace__ = fields, initialise, _replace
+    initialise.__name__, initialise.__qualname__ = "__init__", f"{cls.__qualname__}.__init__"
+    cls._lazy_fields, cls.__init__ = fields, initialise
     cls.__setattr__ = cls.__delattr__ = refuse
     cls.__match_args__ = ()  # type: ignore[misc]
-    for name in ("dataclass_fields", "dataclass_params", "signature", "eq", "hash", "repr"):
-        setattr(cls, f"__{name}__", _Borrowed(real, f"__{name}__"))
+    for name in _BORROWED:
+        setattr(cls, name, _Borrowed(real, name))
     return cls
 
 
@@ -147,7 +153,7 @@ def _refuse_change(name: str, verb: str) -> NoReturn:
 
 
 def _replace(value: Any, /, **changes: Any) -> Any:
-    return type(value)(**vars(value) | changes)
+    return type(value)(**{name: getattr(value, name) for name in value._lazy_fields} | changes)
 
 
 class _Pattern:

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from cowtask.lazy import NamedTuple
 
+from . import failures
 from .languages import Language, language_of
 from .lines import count_changes
 from .references.facts import FAMILIES, References, Version
 from .values import Labels, is_binary
-from .workers import OutlineError, Worker
+from .workers import OutlineError, Versions, Worker
 
 # Starting a worker takes about as long as labelling this much.
 _BYTES_PER_WORKER = 200_000
@@ -59,7 +60,7 @@ class _File(NamedTuple):
     number: int
     job: str
     language: Language
-    versions: tuple[bytes | None, bytes | None]
+    versions: Versions
 
 
 class _Batch:
@@ -91,7 +92,8 @@ class _Batch:
         self.labels[index] = self.labels[index]._replace(added=added, removed=removed)
 
     def _pack(self, file: _File, size: int) -> None:
-        is_alone = size > _PARCEL_BYTES or self._bytes < _BYTES_PER_WORKER
+        has_failed = failures.recall(file.language.name, filter(None, file.versions))
+        is_alone = has_failed or size > _PARCEL_BYTES or self._bytes < _BYTES_PER_WORKER
         if is_alone or (self._parcel and self._parcel[0][1:3] != file[1:3]):
             self.send()
         self._parcel.append(file)
@@ -107,11 +109,10 @@ class _Batch:
     def _start(self, parcel: list[_File]) -> None:
         while len(self.running) >= min(self._cores, 1 + self._bytes // _BYTES_PER_WORKER):
             self.collect()
-        _, job, language, _ = parcel[0]
-        versions = [data for file in parcel for data in file.versions]
+        _, job, language, versions = parcel[0]
         try:
             if len(parcel) > 1:
-                worker = Worker.start("each", language, job.encode(), *versions)
+                worker = Worker.start_each(job, language, [file.versions for file in parcel])
             else:
                 worker = Worker.start(job, language, *versions)
             self.running[worker.fileno()] = worker, parcel

@@ -6,6 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any, cast
 
@@ -22,6 +23,8 @@ MAX_MEMORY = 768 << 20
 _OUT_OF_MEMORY = 3
 # The kernel sends SIGKILL where the machine has less memory to give than the limit.
 _FAULTS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGKILL)
+
+Versions = tuple[bytes | None, bytes | None]
 
 _idle: list["Worker"] = []  # `append` and `pop` are atomic, so threads need no lock.
 
@@ -66,6 +69,17 @@ class Worker:
         """Hands a function of `worker/jobs.py` to an idle worker, or to a new one."""
         versions = [data for data in arguments if data]
         refuse_known_failure(language, *versions)
+        return cls._hand_over(job, language, arguments, versions)
+
+    @classmethod
+    def start_each(cls, job: str, language: Language, pairs: Sequence[Versions]) -> "Worker":
+        """The same for several small files at once. A failure is noted for none of them."""
+        return cls._hand_over("each", language, (job, pairs), [])
+
+    @classmethod
+    def _hand_over(
+        cls, job: str, language: Language, arguments: Sequence[object], versions: list[bytes]
+    ) -> "Worker":
         worker = cls._take()
         worker._language, worker._versions = language.name, versions
         seconds = BASE_SECONDS + SECONDS_PER_MEGABYTE * sum(map(len, versions)) / (1 << 20)
@@ -107,7 +121,7 @@ class Worker:
             answer = OutlineError(f"the parser failed: {answer.args[0]}", settled=answer.args[1])
         if isinstance(answer, OutlineError):
             self.stop()
-            if answer.settled:
+            if answer.settled and self._versions:
                 failures.note(self._language, self._versions, str(answer))
             raise answer
         size, self._versions = sum(map(len, self._versions)), []

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import inspect
 import pickle
 import re
@@ -53,6 +54,11 @@ def classes(source):
             super().__init__(name=name)
             self.own = 1
 
+    class Plain(Value):
+        @functools.cached_property
+        def size(self):
+            return len(self.name)
+
     return locals() | {"replace": source.replace}
 
 
@@ -96,7 +102,8 @@ def outcome(source, code):
     replace(Value(name='a'), other=1)
     d.asdict(Child(name='a', size=1)), d.astuple(Value(name='a')), d.is_dataclass(Value)
     [(f.name, f.type, f.compare, f.kw_only) for f in d.fields(Child)], Value.__match_args__
-    [str(inspect.signature(each)) for each in (Value, Child, Users, Loose)]
+    [str(inspect.signature(each)) for each in (Value, Child, Users, Loose, Plain, Row)]
+    (plain := Plain(name='a')).size, replace(plain, name='b'), Value.__init__.__name__
     copy.copy(Value(name='a')), copy.deepcopy(Child(name='a', size=1))
     json.encode(Child(name='a', size=1))
     json.decode(b'{"name": "a", "rows": [1]}', type=Value)

@@ -207,7 +207,7 @@ def _work_out(
     def contents() -> Iterator[tuple[str, bytes | None, bytes | None]]:
         for done, key in enumerate(small, 1):
             path = items[key].path
-            old, new = (side and store.read(side, path) for side in _files(items[key]))
+            old, new = (side and store.read(side, path, quick=True) for side in _files(items[key]))
             findings[key] = () if new is None else scan_content(path, old, new)
             state.observer.progress("labelling", done, len(small))
             yield path, old, new

@@ -55,7 +55,11 @@ def _run() -> int:
 def _carry_out(words: list[str]) -> int:
     command = commands.named(words[0]) if words else None
     if command and (arguments := command.read(words[1:])) is not None:
-        return command.function(**arguments)
+        try:
+            return command.function(**arguments)
+        except KeyboardInterrupt:
+            terminal.tell("")  # The terminal has echoed ^C, and click too ends that line.
+            raise
     from cowtask.runner.cli import parser
 
     return parser.run()

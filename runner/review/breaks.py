@@ -105,10 +105,10 @@ def with_other_tasks(task: OpenTask, code: Code, changed: Iterable[tuple[str, st
     found: list[Break] = []
     for name, own in paths.items():
         with suppress(OSError, TaskError):
-            # Either side's code can rule a break out, so the far smaller one is asked first.
+            # Theirs is less to read, and meets nothing if it alters no definition and adds no use.
             if len(code.patch) > max(_FEW, 2 * len(own)):
-                theirs = Code(task.state, _patch_of(OpenTask.named(task.state, name), own))
-                if not _may_meet(theirs, code.patch):
+                theirs = Code(task.state, _patch_of(OpenTask.named(task.state, name), own)).summary
+                if not (theirs.can_break or any(theirs.sources)):
                     continue
             if _may_meet(code, own):
                 rows = _with_task(task, code, OpenTask.named(task.state, name), own)
@@ -122,7 +122,7 @@ def _patch_of(other: OpenTask, paths: list[str]) -> Patch:
     return {path: Change(base.entry(path), recorded.get(path)) for path in known}
 
 
-def _may_meet(code: Code, paths: Iterable[str]) -> bool:
+def _may_meet(code: Code, paths: list[str]) -> bool:
     _, can_break, (files, folders) = code.summary
     return can_break or any(path in files or parent(path) in folders for path in paths)
 

@@ -76,9 +76,9 @@ def _work_out(
         for done, item in enumerate(items, 1):
             assert item.after
             state.observer.progress("labelling", done, len(items))
-            old = item.before and state.store.read(item.before, item.path)
+            old = item.before and state.store.read(item.before, item.path, quick=True)
             if not (old and may_hold_tests(item.path, old)):
-                new = state.store.read(item.after, item.path)
+                new = state.store.read(item.after, item.path, quick=True)
                 findings[item.path] = scan_content(item.path, old, new)
                 yield item.path, old, new
 

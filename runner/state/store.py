@@ -131,11 +131,11 @@ class Store:
     def fits(self, entry: Entry) -> bool:
         return entry.size <= READ_LIMIT and entry.digest != UNKNOWN
 
-    def read(self, entry: Entry, path: str) -> bytes:
+    def read(self, entry: Entry, path: str, *, quick: bool = False) -> bytes:
+        """`quick` is for showing. It trusts a large blob that is as it was when it was hashed."""
         with open(self.open(entry, path), "rb", buffering=0) as file:
             data = file.read()
-            # A large blob that is as it was when it was hashed is hashed again only for a write.
-            hashed = self._hashed(len(data))
+            hashed = self._hashed(len(data)) if quick else []
             if hashed and (entry.digest, os.fstat(file.fileno()).st_ctime_ns) in hashed:
                 return data
         if entry.digest not in self._whole:

@@ -86,10 +86,9 @@ def label_with_references(
     return _labels(language, root, before, after), found
 
 
-def each(language: Language, job: bytes, *versions: bytes | None) -> list[object]:
-    """One of the three jobs above, for several files: the old and the new version of each."""
-    work = globals()[job.decode()]
-    return [work(language, *two) for two in zip(versions[::2], versions[1::2], strict=True)]
+def each(language: Language, job: str, pairs: list[tuple[bytes | None, ...]]) -> list[object]:
+    """One of the three jobs above, for the two versions of each of several files."""
+    return [globals()[job](language, *versions) for versions in pairs]
 
 
 def essences(language: Language, before: bytes | None, after: bytes | None) -> dict[str, str]:

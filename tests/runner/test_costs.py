@@ -112,10 +112,7 @@ def jobs(monkeypatch):
     counts, start = Counter(), Worker.start
 
     def counting(job, language, *arguments):
-        if job == "each":
-            counts[arguments[0].decode()] += len(arguments) // 2
-        else:
-            counts[job] += 1
+        counts[job] += 1
         return start(job, language, *arguments)
 
     monkeypatch.setattr(Worker, "start", counting)
@@ -211,6 +208,20 @@ def test_a_large_task_is_read_for_breaks_only_if_another_may_meet_it(
     project.sh(theirs, "small")
     assert [each.path for each in project.task("large").status(labels=False).breaks] == broken
     assert (jobs["label_with_references"] > len(MANY)) == bool(broken)
+
+
+def test_a_large_task_sees_a_call_from_a_module_far_away(project):
+    cart, main = "core/src/com/core/Cart.java", "app/src/com/app/Main.java"
+    project.write(
+        MANY
+        | {
+            cart: "package com.core;\npublic class Cart { public static void total() {} }\n",
+            main: "package com.app;\nimport com.core.Cart;\nclass Main { void f() { } }\n",
+        }
+    )
+    project.sh(f"{EDIT_MANY} sed -i s/total/amount/ {cart}", "large")
+    project.sh(f"sed -i 's/{{ }}/{{ Cart.total(); }}/' {main}", "small")
+    assert [each.path for each in project.task("large").status(labels=False).breaks] == [main]
 
 
 def test_a_status_with_nothing_new_loads_nothing_slow(project):

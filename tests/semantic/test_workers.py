@@ -127,13 +127,26 @@ def test_files_in_parcels_get_the_labels_that_each_gets_alone(monkeypatch):
     assert label_many(files) == alone
 
 
-def test_a_failure_in_a_parcel_costs_one_file_its_outline(monkeypatch):
+def test_a_file_that_is_known_to_fail_goes_in_no_parcel(monkeypatch):
     files = [(f"{n}.py", None, function(n)) for n in range(20)]
     failures.note("python", [function(11)], "parsing timed out")
     monkeypatch.setattr("cowtask.semantic.labels._BYTES_PER_WORKER", 1)
     found = label_many(files)
     assert [n for n, labels in enumerate(found) if not labels.symbols] == [11]
     assert found[11].reason == "parsing timed out"
+
+
+def test_the_files_of_a_parcel_that_fails_go_again_alone(monkeypatch):
+    files, sizes = [(f"{n}.py", None, function(n)) for n in range(20)], []
+
+    def failing(job, language, pairs, real=workers.Worker.start_each):
+        sizes.append(len(pairs))
+        return real("no_such_job", language, pairs)
+
+    monkeypatch.setattr("cowtask.semantic.labels._BYTES_PER_WORKER", 1)
+    monkeypatch.setattr(workers.Worker, "start_each", failing)
+    assert [labels.symbols[-1].name for labels in label_many(files)] == [f"f{n}" for n in range(20)]
+    assert sizes == [19] and not failures.known
 
 
 def test_an_exception_in_a_worker_is_named():
