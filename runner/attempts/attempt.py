@@ -14,7 +14,6 @@ from typing import Protocol
 
 from cowtask import lazy
 from cowtask.lazy import NamedTuple
-from cowtask.runner.attempts.relocate import relocate
 from cowtask.runner.attempts.versions import fingerprint
 from cowtask.runner.errors import TaskError
 from cowtask.runner.operations import rm
@@ -129,7 +128,7 @@ def _trial(workspace: OpenWorkspace, name: str) -> Iterator[tuple[str, str]]:
         task = apply.with_copy(apply.task(name, force=True))
         checked = fingerprint(task, scan(task))
         with rm.throwaway(apply.state) as trial:
-            relocate(task, copy_task(apply, task, trial))
+            copy_task(apply, task, trial)
             task_rows.update(
                 apply.state.ledger, trial.id, options=task.row.options | {"publish": []}
             )

@@ -11,7 +11,6 @@ from typing import Any
 
 from cowtask.runner.attempts import attempt
 from cowtask.runner.attempts.attempt import Order, Watch
-from cowtask.runner.attempts.relocate import relocate
 from cowtask.runner.attempts.try_ import NUMBER
 from cowtask.runner.bundles.export import export
 from cowtask.runner.cluster import bases, messages
@@ -153,7 +152,7 @@ def _throwaway(workspace: OpenWorkspace, level: Level, source: str | None) -> It
             freeze.ready_copy(task, level.shadow)
         else:
             original = OpenTask.named(apply.state, source)
-            relocate(original, new := copy_task(apply, original, task))
+            new = copy_task(apply, original, task)
             base_rows.record_only_the_base(apply.state.ledger, new.id)
             steps.record(new, records.OUTSIDE, "setup")
     try:

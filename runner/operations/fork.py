@@ -4,6 +4,7 @@ from functools import partial
 
 from cowtask.runner.operations.apply import Apply
 from cowtask.runner.operations.back import reversal_to, warnings
+from cowtask.runner.operations.relocate import relocate
 from cowtask.runner.operations.rm import throwaway
 from cowtask.runner.runs.options import without_fixed_ports
 from cowtask.runner.state import bases, records, task_rows
@@ -89,6 +90,7 @@ def copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
         new.override(task.overrides)
 
     apply.replace_copy(new, "fork", inherit)
+    relocate(task, new.again())
     return new.again()
 
 

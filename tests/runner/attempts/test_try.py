@@ -240,6 +240,13 @@ def test_a_check_can_use_what_its_attempt_has_installed_at_any_level(each_level)
     assert attempt.checks[0].output == "new\n" + each_level.in_copy("where", "t-1")
 
 
+def test_a_fork_uses_its_own_code_through_what_its_source_has_installed(each_level):
+    each_level.write({".gitignore": "deps/\n", "code": "old\n"})
+    each_level.sh("""mkdir deps; echo "cat $PWD/code" > deps/run""")
+    each_level.task().fork("other")
+    assert each_level.sh("echo new > code; sh deps/run", "other") == "new\n"
+
+
 def test_only_the_end_of_long_output_is_kept(project):
     found = project.workspace.try_("fix", sh(r"seq 200000; printf '\033[31m\377red\n'"), count=1)
     output = found.attempts[0].output

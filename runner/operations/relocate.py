@@ -2,7 +2,7 @@
 
 There each task has its own path, and installers write that down: in the first line of a script,
 in an editable install, in a link. In a fork these would lead back to the source, which its
-sandbox cannot read, and whose code is not the code to be checked.
+sandbox cannot read, and whose code is not the fork's.
 """
 
 import os
