@@ -4,7 +4,7 @@ from cowtask.lazy import NamedTuple
 
 # Raise this whenever the same two files could get other labels, or three another merge:
 # callers cache them.
-LABELS_VERSION = 13
+LABELS_VERSION = 14
 
 EXACT = "="
 """Before a name, it makes a selector that means that change alone."""

@@ -32,6 +32,7 @@ fish fish
 npm npm
 cargo cargo
 cc gcc
+make make
 mkfs.ext4 e2fsprogs
 mkfs.btrfs btrfs-progs
 mkfs.xfs xfsprogs

@@ -39,6 +39,22 @@ def test_all_sql_is_in_state():
     assert outside == {"sandbox/shadow/index.py"}
 
 
+def test_a_group_that_is_repeated_possessively_ends_in_a_choice_that_fails():
+    """Before 3.11.5, and so on Debian 12, Python keeps the text that a failed last round has read.
+
+    A choice that fails at once, `|(?!)`, puts the position back.
+    """
+    unguarded = re.compile(r"(?<!\\)(?<!\|\(\?!\))\)[*+?]\+")
+    assert unguarded.search("(?:ab)*+") and not unguarded.search(r"(?:ab|(?!))*+\)*+")
+    texts = (
+        (name, os.fsdecode(node.value))
+        for name, tree in modules()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
+    )
+    assert [(name, text) for name, text in texts if unguarded.search(text)] == []
+
+
 def test_every_package_opens_with_a_docstring():
     packages = {name: tree for name, tree in modules() if name.endswith("__init__.py")}
     assert packages and [name for name in packages if not ast.get_docstring(packages[name])] == []

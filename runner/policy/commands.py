@@ -20,9 +20,9 @@ _NOT_FIXED = f"./{ANY_NAME}{ANY_PATH}{_UNKNOWN}"
 
 _SYNTAX = frozenset("#$`'\"\\;&|()<>{}\n")
 _INNERMOST = (
-    r"\$\((?:[^()]|(?<!\$)\([^()]*\))*+\)|`[^`]*`|\$\{[^{}]*\}|\$(?:[A-Za-z_]\w*|[\d@*?#!])"
+    r"\$\((?:[^()]|(?<!\$)\([^()]*\)|(?!))*+\)|`[^`]*`|\$\{[^{}]*\}|\$(?:[A-Za-z_]\w*|[\d@*?#!])"
 )
-_TOKEN = r"""(?:[^\s'"\\;&|()<>{}]|\{\}|\\.|'[^']*'|"(?:[^"\\]|\\.)*")++|[;&|(){}\n]"""
+_TOKEN = r"""(?:[^\s'"\\;&|()<>{}]|\{\}|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?!))++|[;&|(){}\n]"""
 _SCRIPT = r".*\.(?:(?:ba|z|k)?sh|py|pl|rb|[cm]?[jt]s|php|lua|awk|sed|jq|jar|ps1|tcl|vim|el)"
 # After one of these, the next word that is no option is a program too.
 _RUNS_NEXT = (

@@ -37,7 +37,7 @@ _COLON_NAME = lazy.pattern(rb"(?:export[ \t]+)?([A-Za-z_][\w.-]*+):[ \t]++(?!#)"
 # The last line of wrapped base64 would pass for a name with an empty value.
 _BASE64_TAIL = lazy.pattern(rb"(?=[0-9a-z]*[A-Z])(?=[0-9A-Z]*[a-z])[A-Za-z0-9]++=[ \t]*(?![^\r\n])")
 _QUOTED = lazy.pattern(
-    rb"""(?s)(?:"(?:[^"\\]++|\\.)*+"|'[^']*+'|`[^`]*+`)(?=[ \t]*+(?![^\r\n])|[ \t]++\#)"""
+    rb"""(?s)(?:"(?:[^"\\]++|\\.|(?!))*+"|'[^']*+'|`[^`]*+`)(?=[ \t]*+(?![^\r\n])|[ \t]++\#)"""
 )
 _ARMOURED = lazy.pattern(rb"-----BEGIN [^-]*+-----[^-]*+-----END [^\r\n]*")
 _CONTINUED = lazy.pattern(rb"(?:[^\r\n]*\\\r?\n)+[^\r\n]*")
@@ -122,7 +122,7 @@ def of_settings(data: bytes) -> Iterator[Span]:
 
 
 _NETRC = lazy.pattern(
-    rb"""(?<![^\s#])(machine|login|user|account|password)\s+(?:"((?:[^"\\\n]|\\.)*+)"|(\S+))"""
+    rb"""(?<![^\s#])(machine|login|user|account|password)\s+(?:"((?:[^"\\\n]|\\.|(?!))*+)"|(\S+))"""
 )
 
 
@@ -148,7 +148,7 @@ _LITERAL = lazy.pattern(
     | /\*(?P<block>.*?)(?:\*/|\Z)
     | <<-?(?P<tag>\w+)\r?\n(?P<document>.*?)(?:\r?\n[\ \t]*(?P=tag)[\ \t]*(?![^\r\n])|\Z)
     | (?P<name>[A-Za-z_][\w-]*+|"[^"\\\r\n]*+")(?=[\ \t]*[=:])
-    | "(?P<string>(?:[^"\\\r\n]|\\.)*+)"
+    | "(?P<string>(?:[^"\\\r\n]|\\.|(?!))*+)"
     | (?P<open>[\[{]) | (?P<close>[\]}])
     | (?P<broken>"[^\r\n]*)
     | (?P<bare>[^\s"\[\]{}(),=:\#]+)

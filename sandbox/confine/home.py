@@ -49,7 +49,7 @@ _LOGIN_IN_URL = rb"(https?://)[^/@\s]+@"
 # The keys stay outside, so a commit that must be signed would fail.
 _SIGNING = rb"(?im)^[ \t]*gpgsign[ \t]*=.*\n?"
 _SHELL_FILE = r"(profile|shrc|shenv|aliases|\.fish)$"
-_WORD = rb"""(?:[^\s'"\\;&|()<>`]|\\.|'[^'\n]*'|"(?:[^"\\\n]|\\.)*")++"""
+_WORD = rb"""(?:[^\s'"\\;&|()<>`]|\\.|'[^'\n]*'|"(?:[^"\\\n]|\\.)*"|(?!))++"""
 _SHELL_VARIABLE = (
     rb"(?m)^([ \t]*)(?:(?:(?:export|readonly|declare|typeset) +(?:-\w+ +)?)?(\w+)="
     rb"|set +(?:-[\w-]+ +)*(\w+) +)(" + _WORD + rb")(?:[ \t]+#.*|[ \t]*)$"

@@ -14,7 +14,7 @@ _NAME = rb"[\w:.\x80-\xff-]+"
 _ATTRIBUTE = lazy.pattern(rb"(%b)\s*(=)\s*(\"[^\"]*\"|'[^']*')" % _NAME)
 _XML = lazy.pattern(
     rb"(?P<comment><!--.*?-->)|(?P<verbatim><!\[CDATA\[.*?\]\]>|<[?!][^>]*>)"
-    rb"|(?P<end_tag></%b\s*>)|(?P<start_tag><(?P<name>%b)(?:\s+%b)*+\s*(?P<close>/?>))"
+    rb"|(?P<end_tag></%b\s*>)|(?P<start_tag><(?P<name>%b)(?:\s+%b|(?!))*+\s*(?P<close>/?>))"
     rb"|(?P<text>[^<\s](?:[^<]*[^<\s])?)" % (_NAME, _NAME, _ATTRIBUTE.pattern),
     re.DOTALL,
 )

@@ -12,8 +12,8 @@ from cowtask.runner.git.formats.folder import Unreadable
 
 Setting = tuple[str, str]
 
-_BLANK = lazy.pattern(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
-_SECTION = lazy.pattern(r'\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n\0]|\\[^\n\0])*+)")?\]')
+_BLANK = lazy.pattern(r"(?:[ \t\r\n]+|[#;][^\n]*|(?!))*+")
+_SECTION = lazy.pattern(r'\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n\0]|\\[^\n\0]|(?!))*+)")?\]')
 _NAME = lazy.pattern(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|(?=\n))")
 _PIECE = lazy.pattern(r'\\.|"|[ \t\r]+|[#;]|[^\\"#; \t\r\n\0]+', re.DOTALL)
 _ESCAPES = {"\n": "", "n": "\n", "t": "\t", "b": "\b", '"': '"', "\\": "\\"}

@@ -23,7 +23,7 @@ _PERSON = rb"[^<>\n\0]* <[^<>\n\0]*> (?:0|[1-9][0-9]{0,17}) [+-][0-9]{4}\n"
 _SHAPES = {
     COMMIT: re.compile(
         rb"tree [0-9a-f]{40}\n(?:parent [0-9a-f]{40}\n)*author %scommitter %s" % (_PERSON, _PERSON)
-        + rb"(?:[^\n\0]+\n)*+(?:\n[^\0]*)?"
+        + rb"(?:[^\n\0]+\n|(?!))*+(?:\n[^\0]*)?"
     ),
     TAG: re.compile(
         rb"object [0-9a-f]{40}\ntype (?:commit|tag)\ntag [^\n\0]+\n(?:tagger %s)?" % _PERSON

@@ -29,7 +29,7 @@ _SEARCHES = 8
 # Listing all its folders costs about as much as this many searches among its entries.
 _LOOKUPS = 500
 # With SHA-1. The flags say where the name begins, and it is padded with NULs to a multiple of 8.
-_ENTRY = rb"(?s)(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*+.{8}|.+"
+_ENTRY = rb"(?s)(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0]|(?!))*+.{8}|.+"
 _CACHED_TREE = lazy.pattern(rb"(?s)([^\0]*)\0(?:-\d+ (\d+)\n|\d+ (\d+)\n(.{20}))")
 _RECORDED = struct.Struct(">IIII20xI")
 

@@ -10,7 +10,7 @@ from cowtask import lazy
 
 _PIECE = lazy.pattern(
     rb"(?P<folders>(?<![^/])\*{2,}(?:\\?/|\Z))|\*+|\\.?"
-    rb"|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:[^\]]*:\]|\\.|[^\]\\])*+)\]|.",
+    rb"|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:[^\]]*:\]|\\.|[^\]\\]|(?!))*+)\]|.",
     re.DOTALL,
 )
 _MEMBER = lazy.pattern(rb"\[:[^\]]*:\]|\\?.(?:-\\?.)?", re.DOTALL)

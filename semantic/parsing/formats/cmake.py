@@ -9,7 +9,7 @@ from .code import Code
 
 _LEXER = lazy.pattern(
     rb"(?P<comment>#\[(=*)\[[\s\S]*?\]\2\]|#[^\r\n]*)"
-    rb'|(?P<string>"(?:[^"\\]|\\[\s\S])*+"|(?<![^\s(])\[(=*)\[[\s\S]*?\]\4\]|\\.)'
+    rb'|(?P<string>"(?:[^"\\]|\\[\s\S]|(?!))*+"|(?<![^\s(])\[(=*)\[[\s\S]*?\]\4\]|\\.)'
 )
 _COMMAND = lazy.pattern(rb"(?<![^\s)])([A-Za-z_]\w*+)[ \t]*(\()\s*(?:NAME\s+)?([^\s()]*)")
 _KINDS = {

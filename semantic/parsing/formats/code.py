@@ -11,7 +11,7 @@ from ...nodes import Span
 from ..findings import Findings, Found, phrase
 
 C_COMMENT = rb"//[^\r\n]*|/\*[\s\S]*?\*/"
-QUOTED = rb""""(?:[^"\\\n]|\\\r?[\s\S])*+"|'(?:[^'\\\n]|\\\r?[\s\S])*+'"""
+QUOTED = rb""""(?:[^"\\\n]|\\\r?[\s\S]|(?!))*+"|'(?:[^'\\\n]|\\\r?[\s\S]|(?!))*+'"""
 DEPTH = 8
 
 _OPENERS = {b")": b"(", b"]": b"[", b"}": b"{"}

@@ -13,7 +13,7 @@ from ..trees import syntax_tree
 from . import scss
 from .code import Code
 
-_ATTRIBUTES = rb"""(?:[^<>"'{]|"[^"]*+"|'[^']*+'|\{(?:[^{}]|\{[^{}]*+\})*+\})*+"""
+_ATTRIBUTES = rb"""(?:[^<>"'{]|"[^"]*+"|'[^']*+'|\{(?:[^{}]|\{[^{}]*+\}|(?!))*+\}|(?!))*+"""
 _TAG = lazy.pattern(
     rb"<!--[\s\S]*?-->|<(?P<end>/)?(?P<tag>script|style|template|svelte:head|head|i18n|route)"
     rb"(?=[\s/>])(?P<attributes>%s)>" % _ATTRIBUTES

@@ -7,7 +7,7 @@ from cowtask import lazy
 from ...nodes import Span
 from ..findings import Findings, Found, phrase
 
-_INSTRUCTION = rb"\S(?:%s[ \t]*\r?\n(?:[ \t]*(?:#.*)?\r?\n)*|[^\n])*+"
+_INSTRUCTION = rb"\S(?:%s[ \t]*\r?\n(?:[ \t]*(?:#.*)?\r?\n)*|[^\n]|(?!))*+"
 _ESCAPE = lazy.pattern(rb"(?:#.*\n)*?# *escape *= *`", re.IGNORECASE)
 _DIRECTIVE = lazy.pattern(rb"# *(?:syntax|escape|check) *=", re.IGNORECASE)
 _FROM = lazy.pattern(rb"from[\s\\]+(?:--\S+[\s\\]+)*(\S+)(?:[\s\\]+as[\s\\]+(\S+))?", re.IGNORECASE)

@@ -6,7 +6,7 @@ from ...nodes import Span
 from ..findings import Findings
 from .code import Code
 
-_LEXER = lazy.pattern(rb'(?P<comment>//[^\r\n]*)|(?P<string>"(?:[^"\\\n]|\\.)*+"|`[^`\n]*+`)')
+_LEXER = lazy.pattern(rb'(?P<comment>//[^\r\n]*)|(?P<string>"(?:[^"\\\n]|\\.|(?!))*+"|`[^`\n]*+`)')
 _LINE = lazy.pattern(rb"\S(?:[^\n]*\S)?")
 _DIRECTIVE = lazy.pattern(rb"([a-z]+)[ \t]*+")
 _ENTRY = lazy.pattern(rb"(\[[^\]\n]*\]|[^\s=]+)[ \t]*+([^\s=]*)")

@@ -7,13 +7,13 @@ from ..findings import Findings
 from .code import C_COMMENT, DEPTH, QUOTED, Code, Statement
 
 # Code in a string may hold strings of its own.
-_TEMPLATE = rb"\$\{(?:%s|[^{}]|\{[^{}]*+\})*+\}" % QUOTED
+_TEMPLATE = rb"\$\{(?:%s|[^{}]|\{[^{}]*+\}|(?!))*+\}" % QUOTED
 _LEXER = lazy.pattern(
     rb"(?P<comment>\A#!.*|%s)|(?P<string>" % C_COMMENT
     + rb"""'{3}[\s\S]*?'{3}|"{3}[\s\S]*?"{3,}|\$/[\s\S]*?/\$|`[^`\n]*+`"""
-    + rb"""|"(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|'(?:[^'\\\n]|\\\r?[\s\S])*+'""" % _TEMPLATE
+    + rb"""|"(?:%s|[^"\\\n]|\\\r?[\s\S]|(?!))*+"|'(?:[^'\\\n]|\\\r?[\s\S]|(?!))*+'""" % _TEMPLATE
     # A slash begins a Groovy pattern only where no value stands before it.
-    + rb"|(?:(?<=[~(,=:\[])|(?<=[~(,=:] )|(?<=case )|(?<=return ))/(?:\\/|[^/\n])++/)"
+    + rb"|(?:(?<=[~(,=:\[])|(?<=[~(,=:] )|(?<=case )|(?<=return ))/(?:\\/|[^/\n]|(?!))++/)"
 )
 _NAME = rb"[\w\x80-\xff]++"
 _TASK = lazy.pattern(
@@ -22,7 +22,8 @@ _TASK = lazy.pattern(
     rb"val (%s)(?:: *[\w.<>]+)? by tasks\.|tasks\.(?!withType|all|configure)(%s)\Z" % ((_NAME,) * 3)
 )
 _FUNCTION = lazy.pattern(
-    rb"(?:(?:private|public|static|final)\s+)*+(?!new |else |return |task )[\w.]++(?:<[^(\n]*>)?"
+    rb"(?:(?:private|public|static|final)\s+|(?!))*+"
+    rb"(?!new |else |return |task )[\w.]++(?:<[^(\n]*>)?"
     rb"(?:\[\])?[ \t]+(%s)\s*\(([^)]*)\)\Z" % _NAME
 )
 _CLASS = lazy.pattern(rb"(?:@\w+\s+|[a-z]+ )*?(?:class|interface|enum) +(%s)" % _NAME)

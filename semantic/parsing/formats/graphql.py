@@ -7,7 +7,7 @@ from ..findings import Findings
 from .code import Code
 
 _LEXER = lazy.pattern(
-    rb'(?P<comment>#[^\r\n]*)|(?P<string>"{3}(?:\\"{3}|[\s\S])*?"{3}|"(?:[^"\\\n]|\\.)*+")'
+    rb'(?P<comment>#[^\r\n]*)|(?P<string>"{3}(?:\\"{3}|[\s\S])*?"{3}|"(?:[^"\\\n]|\\.|(?!))*+")'
 )
 _KINDS = {
     **dict.fromkeys((b"type", b"input", b"union", b"scalar"), "type"),
@@ -19,7 +19,7 @@ _KINDS = {
     b"schema": "block",
 }
 _DESCRIPTION = rb'(?:"_*+"\s*+)?'
-_DIRECTIVES = rb"(?:\s*+@\w++(?:\s*+\( *+\))?)*+"
+_DIRECTIVES = rb"(?:\s*+@\w++(?:\s*+\( *+\))?|(?!))*+"
 _DEFINITION = lazy.pattern(
     rb"%s(?<![\w@])(extend\s++)?(%s)\b\s*+(@?\w*+)" % (_DESCRIPTION, b"|".join(_KINDS))
 )

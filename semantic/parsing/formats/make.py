@@ -7,14 +7,14 @@ from cowtask import lazy
 
 from ..findings import Findings, Found, phrase
 
-_LINE = lazy.pattern(rb"(?:\\\r?\n|[^\n])++")
-_REFERENCE = rb"\$[({](?:[^(){}]|[({](?:[^(){}]|[({][^(){}]*+[)}])*+[)}])*+[)}]"
+_LINE = lazy.pattern(rb"(?:\\\r?\n|[^\n]|(?!))++")
+_REFERENCE = rb"\$[({](?:[^(){}]|[({](?:[^(){}]|[({][^(){}]*+[)}]|(?!))*+[)}]|(?!))*+[)}]"
 _MODIFIERS = rb"(?:(?:export|override|private)[ \t]+)*"
 _VARIABLE = lazy.pattern(
-    rb"%s((?:%s|[^\s:=#+?!]|\+(?!=))++)[ \t]*([+?!]|:{0,3})=" % (_MODIFIERS, _REFERENCE)
+    rb"%s((?:%s|[^\s:=#+?!]|\+(?!=)|(?!))++)[ \t]*([+?!]|:{0,3})=" % (_MODIFIERS, _REFERENCE)
 )
 _DEFINE = lazy.pattern(rb"%sdefine[ \t]+([^\s:=+?]+)" % _MODIFIERS)
-_RULE = lazy.pattern(rb"((?:%s|[^:=#;])++)::?(?!=)" % _REFERENCE)
+_RULE = lazy.pattern(rb"((?:%s|[^:=#;]|(?!))++)::?(?!=)" % _REFERENCE)
 _SPECIAL = lazy.pattern(rb"\.[A-Z_]+\s*:|(?:-?s?include|vpath|export|unexport)\s")
 _CONDITIONAL = lazy.pattern(rb"(?:(if(?:n?def|n?eq)?)|(endif)|else)(?![\w.:-])")
 _PHONY = lazy.pattern(rb"\.PHONY[ \t]*:[ \t]*(\S+)\s*\Z")

@@ -12,7 +12,7 @@ from .code import DEPTH
 
 _TOKEN = lazy.pattern(
     rb"(?P<comment><!--[\s\S]*?(?:-->|\Z))|<!\[CDATA\[[\s\S]*?(?:\]\]>|\Z)|<\?[\s\S]*?(?:\?>|\Z)"
-    rb"""|<(?P<end>/)?(?P<tag>[^\s<>/!?]++)(?P<attributes>(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)>"""
+    rb"""|<(?P<end>/)?(?P<tag>[^\s<>/!?]++)(?P<attributes>(?:[^<>"']|"[^"<]*+"|'[^'<]*+'|(?!))*+)>"""
 )
 _ATTRIBUTE = lazy.pattern(rb"""(?<!\S)(?:[\w.-]++:)?([\w.-]++)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _KEYS = (b"id", b"name", b"key", b"include", b"update", b"remove", b"project")

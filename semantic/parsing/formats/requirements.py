@@ -8,7 +8,7 @@ from ..findings import Findings
 from .code import Code
 
 _LEXER = lazy.pattern(rb"(?P<comment>(?<!\S)#[^\r\n]*)|(?P<string>(?!))")
-_LINE = lazy.pattern(rb"\S(?:\\\r?\n|[^\n])*+")
+_LINE = lazy.pattern(rb"\S(?:\\\r?\n|[^\n]|(?!))*+")
 _NAME = lazy.pattern(rb"([A-Za-z0-9][\w.-]*+)(?=\s*+(?:[\[<>=!~;@\\]|\([<>=!~]|--|$))")
 _EGG = lazy.pattern(rb"[#&]egg=([\w.-]+)")
 _MARKER = lazy.pattern(rb";((?:(?!\s--)[^\\])*)")

@@ -6,10 +6,10 @@ from ...nodes import Span
 from ..findings import Findings
 from .code import C_COMMENT, DEPTH, QUOTED, Code
 
-_INTERPOLATION = rb"[#@]\{(?:%s|[^{}]|\{[^{}]*+\})*+\}" % QUOTED
+_INTERPOLATION = rb"[#@]\{(?:%s|[^{}]|\{[^{}]*+\}|(?!))*+\}" % QUOTED
 _LEXER = lazy.pattern(
     rb"(?P<comment>%s)|(?P<string>" % C_COMMENT
-    + rb""""(?:%s|[^"\\\n]|\\\r?[\s\S])*+"|%s|%s""" % (_INTERPOLATION, QUOTED, _INTERPOLATION)
+    + rb""""(?:%s|[^"\\\n]|\\\r?[\s\S]|(?!))*+"|%s|%s""" % (_INTERPOLATION, QUOTED, _INTERPOLATION)
     + rb"""|url\([^()"'\n]*+\)|\\.)"""
 )
 _CALLABLE = lazy.pattern(rb"@(mixin|function)\s+([\w\x80-\xff-]+)")
