@@ -13,6 +13,8 @@ if [ "$1" = slow ] && [ ! -x "$clients/bin/gradle" ] && command -v micromamba >/
     micromamba create --yes --quiet --prefix "$(realpath -m "$clients")" --channel conda-forge \
         go-nocgo 'maven>=3.9' gradle openssh >/dev/null || echo "cannot install: go, maven, gradle, sshd" >&2
 fi
+# An ordinary user's PATH lacks the programs that make filesystems.
+PATH="$PATH:/usr/sbin:/sbin"
 missing=""
 while read -r program package; do
     command -v "$program" >/dev/null || missing="$missing $package"
