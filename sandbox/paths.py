@@ -1,6 +1,7 @@
 """Paths as text. Within a tree they are relative, with "" for its root."""
 
 from collections.abc import Iterable, Iterator
+from os import PathLike
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 
@@ -25,6 +26,12 @@ def ancestors(path: str) -> Iterator[str]:
 
 def within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(folder.removesuffix("/") + "/")
+
+
+def sqlite_uri(file: PathLike[str], mode: str) -> str:
+    """For an absolute path. From Python 3.14 on, `Path.as_uri` loads a whole HTTP client."""
+    escaped = str(file).translate({ord("%"): "%25", ord("?"): "%3F", ord("#"): "%23"})
+    return f"file://{escaped}?mode={mode}"
 
 
 def nearest(path: str, folders: Iterable[str]) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError, TaskError
+from cowtask.sandbox.paths import sqlite_uri
 from cowtask.sandbox.system import mounts
 
 FORMAT = 5
@@ -86,7 +87,7 @@ def _leave_wal(db: sqlite3.Connection, file: Path) -> None:
 
 
 def _connect(file: Path) -> sqlite3.Connection:
-    uri = f"{file.as_uri()}?mode=rw"
+    uri = sqlite_uri(file, "rw")
     return sqlite3.connect(uri, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
 
 

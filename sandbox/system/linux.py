@@ -81,7 +81,11 @@ def copy(source: int, target: int, size: int) -> None:
         while done := os.copy_file_range(source, target, 1 << 30):
             if not (size := size - done):
                 return
-    except (OSError, AttributeError):
+    except AttributeError:
+        # A Python that was built for an old C library lacks the call, as conda's does.
+        if reflink(source, target):
+            return
+    except OSError:
         pass
     while os.sendfile(target, source, None, 1 << 30):
         pass

@@ -115,9 +115,11 @@ def test_state_and_workspace_on_different_filesystems(tmp_path, level):
         assert project.snapshot() == copy_of(project) == old
 
 
-@pytest.mark.parametrize("kind", ["btrfs", "xfs"])
+@pytest.mark.parametrize(("kind", "old_libc"), [("btrfs", False), ("xfs", False), ("btrfs", True)])
 @with_own_mounts
-def test_copies_share_their_blocks_where_the_filesystem_can(tmp_path, kind):
+def test_copies_share_their_blocks_where_the_filesystem_can(tmp_path, kind, old_libc):
+    if old_libc:
+        vars(os).pop("copy_file_range", None)  # The test has a process of its own.
     contents = os.urandom(12 << 20)
     with mounted(kind, tmp_path / "sharing") as sharing:
         os.environ["COWTASK_HOME"] = str(sharing / "state")

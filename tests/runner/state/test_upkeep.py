@@ -181,3 +181,11 @@ def test_which_folder_is_the_workspace(project, scratch_home, tmp_path):
     for folder in (scratch_home, "/", os.environ["COWTASK_HOME"]):
         with pytest.raises(UsageError):
             Workspace(folder)
+
+
+def test_the_state_may_lie_under_a_name_that_a_uri_would_misread(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("COWTASK_HOME", str(tmp_path / "a%41 b?mode=x#é\udce9"))
+    project.write({"a": "old\n"}).sh("echo new > a", "one")
+    project.sh("true", "two")
+    project.task("one").commit()
+    assert project.read("a") == "new\n"
