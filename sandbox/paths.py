@@ -1,9 +1,10 @@
 """Paths as text. Within a tree they are relative, with "" for its root."""
 
 from collections.abc import Iterable, Iterator
-from os import PathLike
+from os import PathLike, fsencode
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+_UNRESERVED = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
 
 
 def join(folder: str, name: str) -> str:
@@ -28,10 +29,10 @@ def within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(folder.removesuffix("/") + "/")
 
 
-def sqlite_uri(file: PathLike[str], mode: str) -> str:
-    """For an absolute path. From Python 3.14 on, `Path.as_uri` loads a whole HTTP client."""
-    escaped = str(file).translate({ord("%"): "%25", ord("?"): "%3F", ord("#"): "%23"})
-    return f"file://{escaped}?mode={mode}"
+def file_uri(file: PathLike[str]) -> str:
+    """As `Path.as_uri`, which from Python 3.14 on loads a whole HTTP client."""
+    pieces = (chr(byte) if byte in _UNRESERVED else f"%{byte:02X}" for byte in fsencode(file))
+    return "file://" + "".join(pieces)
 
 
 def nearest(path: str, folders: Iterable[str]) -> str | None:

@@ -26,6 +26,7 @@ from cowtask.runner.agents.protocol import (
     Visit,
     base_urls,
 )
+from cowtask.sandbox.paths import file_uri
 
 _KINDS: dict[str, Kind] = {
     "loaded": "start",
@@ -84,7 +85,7 @@ class Opencode(Agent):
     def inject(self, venue: Venue) -> Injection:
         try:
             config = json.loads(venue.env.get(_CONFIG) or "{}")
-            config.setdefault("plugin", []).append((venue.folder / "cowtask.js").as_uri())
+            config.setdefault("plugin", []).append(file_uri(venue.folder / "cowtask.js"))
         except (ValueError, AttributeError):
             return Injection(lacking=f"{_CONFIG} is not a plain JSON object")
         plugin = Path(__file__).with_name("opencode.js").read_text(encoding="utf-8")

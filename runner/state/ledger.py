@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError, TaskError
-from cowtask.sandbox.paths import sqlite_uri
+from cowtask.sandbox.paths import file_uri
 from cowtask.sandbox.system import mounts
 
 FORMAT = 5
@@ -87,7 +87,7 @@ def _leave_wal(db: sqlite3.Connection, file: Path) -> None:
 
 
 def _connect(file: Path) -> sqlite3.Connection:
-    uri = sqlite_uri(file, "rw")
+    uri = f"{file_uri(file)}?mode=rw"
     return sqlite3.connect(uri, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
 
 

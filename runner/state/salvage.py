@@ -8,7 +8,7 @@ from typing import Any
 
 from cowtask.runner.errors import DamageError
 from cowtask.runner.state.ledger import FORMAT, Ledger, naming_damage
-from cowtask.sandbox.paths import sqlite_uri
+from cowtask.sandbox.paths import file_uri
 
 Tables = dict[str, list[Any]]
 
@@ -48,7 +48,7 @@ def readable_tables(file: Path) -> tuple[int, Tables]:
     tables: Tables = {}
     if not file.exists() or not file.stat().st_size:
         return format, tables
-    with closing(sqlite3.connect(sqlite_uri(file, "ro"), uri=True)) as db:
+    with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True)) as db:
         with suppress(sqlite3.Error):
             db.execute("PRAGMA writable_schema = ON")  # Lets a truncated file be read.
             format = db.execute("PRAGMA user_version").fetchone()[0] or FORMAT

@@ -15,7 +15,7 @@ from stat import S_ISDIR
 
 from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
-from cowtask.sandbox.paths import ancestors, join, sqlite_uri
+from cowtask.sandbox.paths import ancestors, file_uri, join
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.shadow.origins import folder_mark
 from cowtask.sandbox.system import native
@@ -114,13 +114,13 @@ class Survey(NamedTuple):
 
 
 def load(file: Path) -> Index:
-    with closing(sqlite3.connect(sqlite_uri(file, "ro"), uri=True)) as db:
+    with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True)) as db:
         return {os.fsdecode(path): row for path, row in db.execute("SELECT * FROM folders")}
 
 
 def folders_named(file: Path, name: str) -> set[str]:
     """The folders with this name, other than one at the top. No row is read."""
-    with closing(sqlite3.connect(sqlite_uri(file, "ro"), uri=True)) as db:
+    with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True)) as db:
         ending = os.fsencode(f"/{name}")
         query = "SELECT path FROM folders WHERE substr(path, ?) = ?"
         return {os.fsdecode(path) for (path,) in db.execute(query, (-len(ending), ending))}
