@@ -26,6 +26,7 @@ SEARCH = """for each in 1 2; do
 done"""
 # Half of the tree lies under drivers/, so its folders are shared out too.
 COPY = "ls -d drivers/* * | grep -vx drivers | xargs -P$(nproc) -n4 cp -a --parents -t {}"
+STANDARD = "import hashlib, json, pathlib, re, socket, sqlite3, subprocess, typing"
 BUILD = "make -s O=.build tinyconfig >/dev/null; make -s -j$(nproc) O=.build mm/; rm -r .build"
 
 
@@ -139,6 +140,12 @@ def review(bench):
         ours, bare = bench.medians(next_run)
         row(f"next run of a task with changes, {name}", ours, "bare Python", bare, 9)
         statuses[name] = tree
+
+    def standard_library(_):
+        return [bench.seconds([bench.python, "-c", code], tree) for code in (STANDARD, "pass")]
+
+    floor, bare = bench.medians(standard_library)
+    row("only importing the standard modules that a run needs", floor, "bare Python", bare)
 
     def status(_):
         times = [bench.cowtask(statuses[name], "status", "review") for name in ("linux", "small")]
