@@ -108,9 +108,10 @@ def _frozen_dataclass(cls: Any) -> Any:
         for name, given in own.items()
     }
     defaults = {name: each.get("default") for name, each in fields.items()}
-    factories = {name: each.get("default_factory") for name, each in fields.items()}
-    required = {n for n, each in fields.items() if "default" not in each and not factories[n]}
-    factories = {name: factory for name, factory in factories.items() if factory}
+    factories = {
+        n: each["default_factory"] for n, each in fields.items() if "default_factory" in each
+    }
+    required = {name for name, each in fields.items() if "default" not in each} - factories.keys()
 
     @cache
     def real() -> type:
@@ -124,7 +125,7 @@ def _frozen_dataclass(cls: Any) -> Any:
     def initialise(self: Any, /, **given: Any) -> None:
         if not required <= given.keys() <= defaults.keys():
             real()(**given)  # It raises the usual error.
-        fresh = {name: make() for name, make in factories.items() if make} if factories else {}
+        fresh = {name: make() for name, make in factories.items()} if factories else {}
         vars(self).update(defaults | fresh | given)
 
     def refuse(self: Any, name: str, *value: Any) -> None:

@@ -18,7 +18,10 @@ class _Loader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         code, self.code = self.code, None
-        exec(code, vars(module)) if code else super().exec_module(module)
+        if code:
+            exec(code, vars(module))
+        else:
+            super().exec_module(module)
 
 
 class _Finder:

@@ -90,8 +90,9 @@ def copy_task(apply: Apply, task: OpenTask, new: OpenTask) -> OpenTask:
         new.override(task.overrides)
 
     apply.replace_copy(new, "fork", inherit)
-    relocate(task, new.again())
-    return new.again()
+    new = new.again()
+    relocate(task, new)
+    return new
 
 
 class _Readable:

@@ -67,7 +67,7 @@ class _Walk:
             return True
         if found.mode & _PLAIN_MASK == _PLAIN and found.size < LARGE_BYTES:
             # Nearly every path is such a file, and each question about it adds up.
-            if not self._rules.is_rewritten(path[path.rfind("/") + 1 :]):
+            if not self._rules.is_rewritten(base_name(path)):
                 return False
         elif found.is_special:
             return True

@@ -174,7 +174,8 @@ def _compare(
             if stat == (size & 0xFFFFFFFF, mtime, ctime) and mtime < written and not S_ISDIR(mode):
                 del recorded[name]
             elif is_git(path := os.fsdecode(name)) or system_of(path):
-                nested += [folder] * (last == b".git" and bool(folder))
+                if folder and last == b".git":
+                    nested.append(folder)
             elif S_ISDIR(mode):
                 folders.append(path)
             elif stat is None:
