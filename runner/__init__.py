@@ -5,8 +5,8 @@ use, so that a command pays only for what it needs.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # `typing` loads sooner once the command has its finder.
 if TYPE_CHECKING:
     from cowtask.runner.api.task import Task as Task
     from cowtask.runner.api.workspace import Workspace as Workspace

@@ -5,7 +5,8 @@ The order of the writes follows from these invariants:
 1. A spare is made only after the journal that names it is durable, so none is ever forgotten.
 2. Nothing is replaced before its old contents, every spare and the stage `writing` are durable.
 3. Nothing is overwritten or unlinked in place. It is renamed to its spare, and checked there;
-   if someone has just edited it, everything is put back.
+   if someone has just edited it, everything is put back. Only in a copy that nothing has used yet
+   is a file renamed over, since nobody can have edited it and the store has its contents.
 4. The stage `done` is the commit point. It follows the flush of every rename, and shares one
    transaction with all that the ledger learns.
 5. Spares are removed only once the stage is known, and the journal only after them.
@@ -42,6 +43,8 @@ def write(
     entry: Journal,
     update_ledger: Callable[[], None],
     saved: Iterable[Change] = (),
+    *,
+    unused: bool = False,
 ) -> None:
     """Carry a journal from its intent to the commit point. `settle` follows, come what may.
 
@@ -73,7 +76,8 @@ def write(
         _unless_raced(_take_away, state.store, tree, each)
     tree.forget()
     for each in writes:
-        _unless_raced(_put_in_place, state.store, tree, each)
+        step = _rename_over if unused and each.replaces else _put_in_place
+        _unless_raced(step, state.store, tree, each)
         advance()
     with disk.Flush() as flush:
         files.flush_folders(tree, files.all_folders(writes), flush)
@@ -101,6 +105,11 @@ def _put_in_place(store: Store, tree: Tree, each: Write) -> None:
         disk.rename_new(tree.place(each.spare), tree.place(each.path))
     elif each.new and each.adds_folder:
         files.make_folder(tree, each.path, each.new, each.rights.after)
+
+
+def _rename_over(_: Store, tree: Tree, each: Write) -> None:
+    """To exchange, an overlay would first copy the old file into its upper, and flush it."""
+    disk.rename(tree.place(each.spare), tree.place(each.path))
 
 
 def _check_displaced(store: Store, tree: Tree, each: Write) -> None:

@@ -7,10 +7,9 @@ knows tasks only through the public names of `runner` and `semantic`. It may als
 """
 
 import gc
-from typing import NoReturn
 
 
-def main() -> NoReturn:
+def main() -> None:
     # Collect seldom, since loading modules makes many objects but no garbage.
     gc.set_threshold(500_000)
     from cowtask.runner.cli import finder

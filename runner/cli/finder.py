@@ -1,4 +1,4 @@
-"""A shorter way to the compiled code of cowtask's own modules.
+"""A shorter way to the compiled code of cowtask's own modules, and the standard library's.
 
 A run loads well over a hundred, and Python's general search for each takes as long as running it.
 Whatever is unusual, such as compiled code that is missing or stale, is left to that search.
@@ -8,9 +8,12 @@ import marshal
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import MAGIC_NUMBER
 from types import CodeType, ModuleType
+
+_STANDARD = [os.path.dirname(os.__file__)]
+_HEADER = 16
 
 
 class _Loader(SourceFileLoader):
@@ -26,7 +29,11 @@ class _Loader(SourceFileLoader):
 
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
-        if not (name.startswith("cowtask.") and isinstance(path, list) and path):
+        top = name.partition(".")[0]
+        # Those with an underscore are mostly written in C.
+        if top != "cowtask" and (top not in sys.stdlib_module_names or top[0] == "_"):
+            return None
+        if not (isinstance(path := _STANDARD if path is None else path, list) and path):
             return None
         last = name.rpartition(".")[2]
         return _spec(name, path[0], last) or _spec(name, f"{path[0]}/{last}", "__init__")
@@ -37,17 +44,19 @@ def _spec(name: str, folder: str, stem: str) -> ModuleSpec | None:
     compiled = f"{folder}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
     try:
         found = os.stat(source)
-        with open(compiled, "rb", buffering=0) as file:
-            data = file.read()
+        file = os.open(compiled, os.O_RDONLY)
+        try:
+            data = os.read(file, os.fstat(file).st_size)
+        finally:
+            os.close(file)
     except OSError:
         return None
     # As PEP 552 has it: no flags, and the source's time and size.
-    fields = (0, int(found.st_mtime) & 0xFFFFFFFF, found.st_size)
-    header = MAGIC_NUMBER + b"".join([field.to_bytes(4, "little") for field in fields])
-    if not data.startswith(header):
+    fields = (int(found.st_mtime) & 0xFFFFFFFF) << 32 | found.st_size << 64
+    if not data.startswith(MAGIC_NUMBER + fields.to_bytes(12, "little")):
         return None
     loader = _Loader(name, source)
-    loader.code = marshal.loads(data[len(header) :])
+    loader.code = marshal.loads(memoryview(data)[_HEADER:])
     spec = ModuleSpec(name, loader, origin=source)
     spec.has_location, spec.cached = True, compiled
     spec.submodule_search_locations = [folder] if stem == "__init__" else None
@@ -55,4 +64,5 @@ def _spec(name: str, folder: str, stem: str) -> ModuleSpec | None:
 
 
 def install() -> None:
-    sys.meta_path.insert(0, _Finder())
+    if not sys.flags.optimize:  # Such code is kept under other names.
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())

@@ -113,6 +113,14 @@ def update_config(state: State, arguments: Any) -> None:
                 )
 
 
+def start(state: State, arguments: Any) -> None:
+    from cowtask.runner.git.private import update
+
+    number, fields = arguments
+    if task := OpenTask.by_id(state, number):
+        update.start_copy(update.from_json(fields), *_places(task.copy_folder))
+
+
 def fork(task: OpenTask, copy: Path) -> None:
     from cowtask.runner.git.private import repository
 

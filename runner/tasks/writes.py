@@ -33,6 +33,7 @@ from cowtask.sandbox.tree import Tree, remove_tree
 
 if TYPE_CHECKING:
     from cowtask.runner.apply.plan import Plan
+    from cowtask.runner.git.private.update import GitUpdate
     from cowtask.runner.tasks.private_git import GitWrite
 
 UpdateLedger = Callable[[], None]
@@ -80,17 +81,11 @@ def to_copy(
     _to_copy(task, action, plan, update_ledger, git, [step])
 
 
-def to_new_copy(task: OpenTask, plan: "Plan", git: "GitWrite") -> None:
+def to_new_copy(task: OpenTask, plan: "Plan", git: "GitUpdate") -> None:
     """Write to a copy and its base as a part of their freeze, which is no step."""
     entries = {path: change.after for path, change in plan.patch.items()}
-    _to_copy(
-        task,
-        "freeze",
-        plan,
-        partial(bases.record, task.state.ledger, task.id, entries, ()),
-        git,
-        [],
-    )
+    record = partial(bases.record, task.state.ledger, task.id, entries, ())
+    _to_copy(task, "freeze", plan, record, None, [("git start", [task.id, git])], unused=True)
 
 
 def _to_copy(
@@ -100,13 +95,15 @@ def _to_copy(
     update_ledger: UpdateLedger,
     git: "GitWrite | None",
     follow_ups: list[FollowUp],
+    *,
+    unused: bool = False,
 ) -> None:
     def update_all() -> None:
         task.override({path: change.after for path, change in plan.base.items()})
         update_ledger()
 
-    flush_blobs(task.state, plan.base)
-    if not plan.patch and not git:
+    if not (plan.patch or git or unused):
+        flush_blobs(task.state, plan.base)
         with task.state.ledger.transaction(durable=True):
             update_all()
         return
@@ -125,7 +122,10 @@ def _to_copy(
         shown = Reader(task.state, tree)
         patch = {path: Change(old or shown.entry(path), new) for path, (old, new) in patch.items()}
         rights = for_copy(task.state, task.id, tree, patch)
-        _write(task.state, tree, task.id, action, patch | in_git, update_all, follow_ups, rights)
+        whole, saved = patch | in_git, plan.base.values()
+        _write(
+            task.state, tree, task.id, action, whole, update_all, follow_ups, rights, saved, unused
+        )
 
 
 def put_off(state: State, verb: str, action: str, error: Exception) -> None:
@@ -162,7 +162,8 @@ def _write(
     update_ledger: UpdateLedger,
     follow_ups: Sequence[FollowUp],
     rights: RightsPatch | None,
-    saved: Iterable[Change] = (),
+    saved: Iterable[Change],
+    unused: bool = False,
 ) -> None:
     from cowtask.runner.apply.write import check_blobs, write
 
@@ -171,7 +172,7 @@ def _write(
     check_blobs(state, writes)
     entry = journal.begin(state.ledger, action, task, writes, follow_ups)
     try:
-        write(state, tree, entry, update_ledger, saved)
+        write(state, tree, entry, update_ledger, saved, unused=unused)
     except BaseException:
         if not _try_to_settle(state, tree, entry):
             raise
@@ -259,6 +260,12 @@ def _advance_git_base(state: State, arguments: Any) -> None:
     if task := OpenTask.by_id(state, number):
         for fields in updates:
             update.advance_base(update.from_json(fields), private_git.record_folder(task))
+
+
+def _start_git(state: State, arguments: Any) -> None:
+    from cowtask.runner.tasks import private_git
+
+    private_git.start(state, arguments)
 
 
 def _finish_git(state: State, arguments: Any) -> None:
@@ -369,9 +376,12 @@ def sweep_folders(state: State) -> None:
     tasks = {str(row.id): row for row in task_rows.every(state.ledger)}
     set_aside = {str(each.task): each.delta for each in discarded.find(state.ledger)}
     for folder in list((state.folder / "tasks").iterdir()):
-        remove_tree(folder / "old" if folder.name in tasks else folder)
-        if folder.name not in set_aside:
-            remove_tree(folder / "discarded")
+        if folder.name not in tasks:
+            remove_tree(folder)
+            continue
+        unused = {"old"} if folder.name in set_aside else {"old", "discarded"}
+        for name in sorted(unused.intersection(os.listdir(folder))):
+            remove_tree(folder / name)
     deltas = {row.delta for row in tasks.values() if row.delta}
     freeze.sweep(state.folder / "layers", deltas | set(set_aside.values()))
 
@@ -381,6 +391,7 @@ _FOLLOW_UPS: dict[str, Callable[[State, Any], None]] = {
     "git": _finish_git,
     "git base": _advance_git_base,
     "git config": _update_git_config,
+    "git start": _start_git,
     "step": _record_step,
     "swap": finish_swap,
 }

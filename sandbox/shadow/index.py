@@ -10,22 +10,28 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
-from stat import S_ISDIR
+from stat import S_IFDIR, S_ISDIR
 
 from cowtask.lazy import NamedTuple
 from cowtask.sandbox import disk
-from cowtask.sandbox.paths import ancestors, file_uri, join
+from cowtask.sandbox.paths import ancestors, file_uri, join, parent
 from cowtask.sandbox.shadow.cores import in_batches, on_all_cores
 from cowtask.sandbox.shadow.origins import folder_mark
 from cowtask.sandbox.system import native
+from cowtask.sandbox.system.stats import PACKED as _STAT
+from cowtask.sandbox.system.stats import Stats
 from cowtask.sandbox.tree import Stat, Tree
 
 _STAMP = struct.Struct("<Qqq")
 _COUNT = struct.Struct("<I")
-_STAT = struct.Struct("<QQqqI")
 _BLANK = bytes(_STAMP.size)
 _STATS_AT = _STAMP.size + _COUNT.size
+_MODE_AT = _STAT.size - 4
+_KIND_BITS = bytes(byte & 0xF0 for byte in range(256))
+_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
+_ONLY_TO_STAT = _FOLDER | getattr(os, "O_PATH", 0)
 _LATEST = 2**63 - 1
 _BATCH = 50
 _MANY = 10 * _BATCH
@@ -40,14 +46,21 @@ While the folder has that stamp, it has those names. A blank stamp says nothing.
 """
 
 
-def read_folder(fd: int, old: Row, stamped: int | None) -> Row:
-    """On the device `stamped`, a folder's times change whenever its names do."""
-    own = os.fstat(fd)
-    stamp = _STAMP.pack(own.st_ino, own.st_mtime_ns & _LATEST, own.st_ctime_ns)
+def _stamp(own: os.stat_result) -> bytes:
+    return _STAMP.pack(own.st_ino, own.st_mtime_ns & _LATEST, own.st_ctime_ns)
+
+
+def read_folder(fd: int, old: Row, stamped: int | None, started: int) -> Row:
+    """On the device `stamped`, a folder's times change whenever its names do.
+
+    Only a folder that is as it was when the walk `started` gets a stamp. So the stamp also vouches
+    for what the row of its parent says of it.
+    """
+    stamp = _stamp(own := os.fstat(fd))
     if own.st_dev == stamped and old.startswith(stamp):
         listed = old[_names_at(old) :]
     else:
-        stamp = stamp if own.st_dev == stamped and Stat.of(own).settled() else _BLANK
+        stamp = stamp if own.st_dev == stamped and Stat.of(own).settled(started) else _BLANK
         listed = os.fsencode("\0".join(os.listdir(fd)))
     stats, names = [], []
     lstat, packed, is_folder = os.lstat, _STAT.pack, S_ISDIR
@@ -115,7 +128,8 @@ class Survey(NamedTuple):
 
 def load(file: Path) -> Index:
     with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True)) as db:
-        return {os.fsdecode(path): row for path, row in db.execute("SELECT * FROM folders")}
+        rows = dict(db.execute("SELECT * FROM folders"))
+    return dict(zip(os.fsdecode(b"\0".join(rows)).split("\0"), rows.values(), strict=False))
 
 
 def folders_named(file: Path, name: str) -> set[str]:
@@ -143,8 +157,11 @@ def survey(root: Path, old: Index, leave_out: LeaveOut, *, trusted: bool = False
     result = Survey({}, {})
     started = time.time_ns()
     with Tree(root) as tree:
-        read = partial(_read, _stamped_device(tree) if trusted else None)
-        ahead = _read_ahead(root, old, read) if trusted else {}
+        stamped = _stamped_device(tree) if trusted else None
+        read = partial(_read, stamped, started)
+        ahead = {} if stamped is None else dict.fromkeys(_untouched(tree, old, stamped), b"")
+        if trusted:
+            ahead |= _read_ahead(root, {f: row for f, row in old.items() if f not in ahead}, read)
         # A folder is as it was if neither it nor one beneath it was seen to differ.
         doubtful = {folder for folder in old if ahead.get(folder) != b""}
         doubtful |= {above for folder in doubtful for above in ancestors(folder)}
@@ -197,9 +214,52 @@ def _stamped_device(tree: Tree) -> int | None:
     return None if native.generation(top) is None else os.fstat(top).st_dev
 
 
-def _read(stamped: int | None, fd: int, old: Row) -> Row:
+def _untouched(tree: Tree, old: Index, device: int) -> set[str]:
+    """A quick first look on all cores. Each folder that it names is as its row says."""
+    root, stats = tree.folder(""), Stats()
+
+    def look(folders: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Those whose rows hold, and those whose own stamps do not."""
+        rows, restamped = {}, []
+        for folder in folders:
+            row = old[folder]
+            try:
+                fd = os.open(folder or ".", _ONLY_TO_STAT, dir_fd=root)
+            except OSError:
+                restamped.append(folder)
+                continue
+            try:
+                own = os.fstat(fd)
+                if own.st_dev != device or not row.startswith(_stamp(own)):
+                    restamped.append(folder)
+                    continue
+                end = _names_at(row)
+                rows[folder] = row[_STATS_AT:end]
+                stats.add(fd, row[end:].split(b"\0") if end > _STATS_AT else [])
+            finally:
+                os.close(fd)
+        return _matching(rows, stats.take()), restamped
+
+    parts = list(on_all_cores(look, in_batches(list(old), 2 * _BATCH)))
+    # The rights of a folder are in its parent's row, and a change to them changes its own stamp.
+    doubted = {parent(folder) for _, restamped in parts for folder in restamped}
+    return {folder for same, _ in parts for folder in same} - doubted
+
+
+def _matching(rows: dict[str, bytes], found: bytearray) -> list[str]:
+    """The folders whose stats are those that were found. Of a subfolder only the mode counts."""
+    expected, at = b"".join(rows.values()), -1
+    kinds = expected[_MODE_AT + 1 :: _STAT.size].translate(_KIND_BITS)
+    while (at := kinds.find(S_IFDIR >> 8, at + 1)) >= 0:
+        before_mode = slice(at * _STAT.size, at * _STAT.size + _MODE_AT)
+        found[before_mode] = expected[before_mode]
+    starts = accumulate(map(len, rows.values()), initial=0)
+    return [f for f, start in zip(rows, starts, strict=False) if found.startswith(rows[f], start)]
+
+
+def _read(stamped: int | None, started: int, fd: int, old: Row) -> Row:
     """A row that is as before comes back empty."""
-    row = read_folder(fd, old, stamped)
+    row = read_folder(fd, old, stamped, started)
     return b"" if old and same_entries(row, old) else row
 
 
@@ -207,9 +267,9 @@ def _read_ahead(root: Path, old: Index, read: Callable[[int, Row], Row]) -> Inde
     """Read the folders of an index on all cores. Whatever is left out, the walk reads by itself."""
 
     def read_all(folders: Sequence[str]) -> Index:
-        found, flags = {}, os.O_DIRECTORY | os.O_NOFOLLOW
+        found = {}
         for folder in folders:
-            with suppress(OSError), disk.Descriptor(os.open(f"{root}/{folder}", flags)) as fd:
+            with suppress(OSError), disk.Descriptor(os.open(f"{root}/{folder}", _FOLDER)) as fd:
                 found[folder] = read(fd, old[folder])
         return found
 

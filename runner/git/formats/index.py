@@ -5,12 +5,13 @@ pygit2 and dulwich are not used, because both refuse a split or a sparse index t
 
 import hashlib
 import os
-import re
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from cowtask import lazy
 from cowtask.lazy import NamedTuple
@@ -29,7 +30,10 @@ _SEARCHES = 8
 # Listing all its folders costs about as much as this many searches among its entries.
 _LOOKUPS = 500
 # With SHA-1. The flags say where the name begins, and it is padded with NULs to a multiple of 8.
-_ENTRY = rb"(?s)(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0]|(?!))*+.{8}|.+"
+_ANY_ENTRY = rb"(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0]|(?!))*+.{8}"
+# Where the flags hold only a short length, they say at once where the entry ends.
+_BY_LENGTH = b"|".join(rb"[\x%02x-\x%02x].{%d}" % (n - 8, n - 1, n) for n in range(18, 98, 8))
+_ENTRY = lazy.pattern(rb"(?s).{60}\0(?:%b)|%b|.+" % (_BY_LENGTH, _ANY_ENTRY))
 _CACHED_TREE = lazy.pattern(rb"(?s)([^\0]*)\0(?:-\d+ (\d+)\n|\d+ (\d+)\n(.{20}))")
 _RECORDED = struct.Struct(">IIII20xI")
 
@@ -85,8 +89,12 @@ class SortedIndex:
 
     @classmethod
     def parse(cls, data: bytes | None, folder: Folder) -> "SortedIndex":
-        if usual := data and _split(data):
-            return cls(usual[0], trees=usual[1])
+        # One command reads the same index in several roles.
+        if known := next((index for index, same in [*_in_use.items()] if same == data), None):
+            return known
+        if data and (usual := _split(data)):
+            _in_use[index := cls(usual[0], trees=usual[1])] = data
+            return index
         rows, hash_size = parse_index(data, folder)
         rows.sort(key=lambda row: row[0])
         return cls([_joined(name, row, hash_size) for name, row in rows], hash_size)
@@ -138,11 +146,13 @@ class SortedIndex:
         """Each folder is spelt as in `known_trees`, and lies in none of the others."""
         entries: list[bytes] = []
         position = 0
+        # A name's padding does not change its place among folders.
+        name = self._name if self._flagged else itemgetter(slice(self._flags + 2, None))
         for folder in sorted(folders):
-            start = bisect_left(self._names, folder, position)
+            start = bisect_left(self._entries, folder, position, key=name)
             entries += self._entries[position:start]
             # "0" is the next byte after the slash.
-            after = bisect_left(self._names, folder[:-1] + b"0", start)
+            after = bisect_left(self._entries, folder[:-1] + b"0", start, key=name)
             position = after if folder else len(self._entries)
         return SortedIndex([*entries, *self._entries[position:]], self.hash_size)
 
@@ -226,6 +236,9 @@ class SortedIndex:
         """The few entries that are in conflict or have further flags."""
         flags = self._flags
         return [row for row in self._entries if row[flags] & 0x70]
+
+
+_in_use: WeakKeyDictionary[SortedIndex, bytes] = WeakKeyDictionary()
 
 
 class Tracked:
@@ -322,7 +335,6 @@ def _joined(name: bytes, row: bytes, hash_size: int) -> bytes:
     return row[:flags] + bits.to_bytes(2) + row[flags + 2 :] + name + padding
 
 
-@lru_cache(1)  # A freeze and a checkout read one index in several roles.
 def _split(data: bytes) -> tuple[list[bytes], bytes] | None:
     """The entries and git's cache of trees, if this is the usual kind of index and is whole."""
     if not data.startswith((b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")):
@@ -330,7 +342,7 @@ def _split(data: bytes) -> tuple[list[bytes], bytes] | None:
     end, count = len(data) - 20, int.from_bytes(data[8:12])
     if _checksum(memoryview(data)[:end], 20) != data[end:]:
         return None
-    entries = re.compile(_ENTRY).findall(data, 12, end)[:count]
+    entries = _ENTRY.findall(data, 12, end)[:count]
     if len(entries) != count or (entries and (len(entries[-1]) < 64 or len(entries[-1]) % 8)):
         return None
     at, trees = 12 + sum(map(len, entries)), b""

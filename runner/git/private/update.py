@@ -16,6 +16,7 @@ from cowtask.runner.git.formats.index import GitEntry, SortedIndex, item
 from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.private.record import load_state, record_of, save_state
 from cowtask.runner.git.work import to_item
+from cowtask.sandbox import disk
 
 T = TypeVar("T")
 
@@ -128,6 +129,22 @@ def advance_base(update: GitUpdate, record: Path) -> None:
         start=update.start[1],
     )
     save_state(record, state)
+
+
+def start_copy(update: GitUpdate, git: Path, record: Path) -> None:
+    """Move HEAD and the index of a `.git` that no command has used yet, and those of its base.
+
+    This may be done twice. The base learns of its start last, and from then on the copy is left.
+    """
+    if (base := load_state(record)) is None or base.start:
+        return
+    if update.staged:
+        files.replace(record / "index", _index_after(DiskFolder(record), update.staged))
+        disk.copy_file(record / "index", git / "index")
+        disk.flush_path(git / "index")
+    head = update.refs.get("HEAD", ("", base.head))[1]
+    files.replace(git / "HEAD", os.fsencode(f"{head}\n"))
+    save_state(record, base._replace(head=head, start=update.start[1]))
 
 
 def _index_after(git: Folder, moves: IndexMoves) -> bytes:

@@ -89,7 +89,10 @@ def start(task: OpenTask, origin: Origin) -> None:
         task.state.observer.notice(
             f"the submodule {some(links)} is at your commit, not at that of {origin.name}"
         )
-    writes.to_new_copy(task, planned, private_git.GitWrite([update]))
+    writes.to_new_copy(task, planned, update)
+    # No command may use the `.git` while a later one has yet to finish it.
+    if not private_git.repository_of(task)[1].start:
+        raise TaskError(f"task {task.name} could not be started from {origin.name}")
 
 
 def files_of(

@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import sys
 import time
 
 import pytest
 
 from cowtask.sandbox.shadow import index, search
-from cowtask.sandbox.system import native
-from cowtask.sandbox.tree import TICK_NS, Tree
+from cowtask.sandbox.system import native, stats
+from cowtask.sandbox.tree import TICK_NS, Stat, Tree
 
 
 def keep_all(path, stat, known):
@@ -21,7 +22,7 @@ def indexed(tmp_path):
         (tmp_path / f"d{number}/é").mkdir(parents=True)
         (tmp_path / f"d{number}/é/file").write_text("old")
     time.sleep(2 * TICK_NS / 1e9)
-    return index.survey(tmp_path, {}, keep_all).rows
+    return index.survey(tmp_path, {}, keep_all, trusted=True).rows
 
 
 @pytest.mark.parametrize("processes", [1, 3])
@@ -36,8 +37,10 @@ def test_every_kind_of_change_is_found(tmp_path, indexed, processes, monkeypatch
     shutil.rmtree(tmp_path / "d2")
     (tmp_path / "d3").rename(tmp_path / "moved")
     (tmp_path / "d3").symlink_to("moved")
+    os.utime(tmp_path / "d4/é/file", ns=(0, -1))
     changed = index.survey(tmp_path, indexed, keep_all, trusted=True).changed
-    assert set(changed) == {"d0/é/file", "d1/é", "d2", "d3", "moved", "moved/é", "moved/é/file"}
+    moved = {"moved", "moved/é", "moved/é/file"}
+    assert set(changed) == {"d0/é/file", "d1/é", "d2", "d3", "d4/é/file", *moved}
     assert changed["d2"] is None
 
 
@@ -80,6 +83,62 @@ def test_only_a_folder_whose_names_may_have_changed_is_listed(tmp_path, indexed,
         listed.clear()
         changed = index.survey(tmp_path, known, keep_all, trusted=True).changed
         assert (set(changed), len(listed)) == ({"d0/new", "d1/é/file"}, count)
+
+
+@pytest.fixture
+def read_in_full(tmp_path, monkeypatch):
+    """The inodes of the folders that the quick first look did not settle."""
+    with Tree(tmp_path) as tree:
+        if native.generation(tree.folder("")) is None:
+            pytest.skip("this filesystem's folders are always read in full")
+    inodes, real = set(), index.read_folder
+    monkeypatch.setattr(
+        index, "read_folder", lambda fd, *rest: inodes.add(os.fstat(fd).st_ino) or real(fd, *rest)
+    )
+    return inodes
+
+
+@pytest.mark.parametrize(
+    ("change", "path", "read"),
+    [
+        (lambda path: path.write_text("new"), "d4/é/file", ["d4/é"]),
+        (lambda path: path.chmod(0o600), "d4/é/file", ["d4/é"]),
+        (lambda path: os.utime(path, ns=(0, 1)), "d4/é/file", ["d4/é"]),
+        (lambda path: path.unlink(), "d4/é/file", ["d4/é", "d4"]),
+        (lambda path: os.setxattr(path, "user.x", b"1"), "d4/é", ["d4/é", "d4"]),
+    ],
+    ids=["contents", "mode", "time", "removal", "rights of a folder"],
+)
+def test_only_folders_near_a_change_are_read_in_full(
+    tmp_path, indexed, read_in_full, change, path, read
+):
+    change(tmp_path / path)
+    assert list(index.survey(tmp_path, indexed, keep_all, trusted=True).changed) == [path]
+    assert read_in_full == {(tmp_path / folder).stat().st_ino for folder in read}
+
+
+def test_without_statx_every_folder_is_read_in_full(tmp_path, indexed, read_in_full, monkeypatch):
+    monkeypatch.setattr(stats, "_statx", lambda *_: -1)
+    (tmp_path / "d4/é/file").write_text("new")
+    assert list(index.survey(tmp_path, indexed, keep_all, trusted=True).changed) == ["d4/é/file"]
+    assert len(read_in_full) == len(indexed)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has statx")
+def test_stats_in_bulk_are_those_of_lstat(tmp_path, monkeypatch):
+    monkeypatch.setattr(stats, "_ROOM", 2)
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "link").symlink_to("folder")
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(5 << 30)
+    os.utime(tmp_path / "large", ns=(0, 4 * 10**18 + 999_999_999))
+    names = ["folder", "link", "missing", "large", "folder"]
+    with Tree(tmp_path) as tree:
+        expected = [found.stat if (found := tree.find(n)) else Stat(0, 0, 0, 0, 0) for n in names]
+        bulk = stats.Stats()
+        for _ in range(2):
+            bulk.add(tree.folder(""), [name.encode() for name in names])
+            assert list(stats.PACKED.iter_unpack(bulk.take())) == expected
 
 
 def test_what_was_left_out_is_asked_about_again(tmp_path, indexed):
