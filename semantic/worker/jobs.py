@@ -11,7 +11,7 @@ from ..parsing.trees import kept_trees
 from ..references.facts import References
 from ..values import EDITED, NO_LONGER_PARSES, SIGNATURE_CHANGED, TOP_LEVEL, Labels, SymbolChange
 from .marks import Marker
-from .verdicts import Judge, verdict
+from .verdicts import Judge, cannot_have_broken, verdict
 
 
 def outline(language: Language, data: bytes) -> Parsed:
@@ -60,9 +60,9 @@ def label(language: Language, before: bytes | None, after: bytes | None) -> Labe
 
 
 def screen(language: Language, before: bytes, after: bytes) -> Labels:
-    """No labels if it surely parses and can have no tests by their kind; else all of them."""
+    """No labels if it is surely not broken and can have no tests by their kind; else all of them."""
     if not finds_tests(language):
-        parses = verdict(language, after)
+        parses = cannot_have_broken(language, before, after) or verdict(language, after)
         # Python's grammar accepts more than Python does.
         if parses is None and language.name != "python":
             parses = parse(language, after).parses

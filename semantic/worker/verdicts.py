@@ -2,10 +2,15 @@
 
 from importlib import import_module
 
+from cowtask import lazy
+
 from ..languages import Language
 from ..lines import split
 from ..nodes import Source, squeeze
 from ..sequences import shared_ends
+
+# It cannot go on with the statement before it. It may lie in a string, though.
+_DEFINITION = lazy.pattern(rb"\n\r?\n(?=def |class |async def |@)")
 
 
 def verdict(language: Language, data: bytes) -> bool | None:
@@ -30,6 +35,23 @@ def verdict(language: Language, data: bytes) -> bool | None:
             return False
         return True
     return None
+
+
+def cannot_have_broken(language: Language, before: bytes, after: bytes) -> bool:
+    """True if, by its start alone, the new version of a Python file parses if the old one does.
+
+    The text before the change and both versions of the changed definitions are each a whole module
+    then. So the rest begins at the top level in both, and need not be read.
+    """
+    if language.name != "python":
+        return False
+    first, last = _changed_span(before, after)
+    if not (rest := _DEFINITION.search(before, last)):
+        return False
+    start = max((found.end() for found in _DEFINITION.finditer(before, 0, first)), default=0)
+    stop = rest.end()
+    parts = before[:start], before[start:stop], after[start : stop + len(after) - len(before)]
+    return sum(map(len, parts)) < len(after) and all(verdict(language, part) for part in parts)
 
 
 class Judge:
@@ -72,11 +94,17 @@ class Judge:
         return self._verdicts[data]
 
 
+def _changed_span(before: bytes, after: bytes) -> tuple[int, int]:
+    """Where the changed lines begin and end in the old version."""
+    lines = split(before)
+    head, tail = shared_ends(lines, split(after))
+    return sum(map(len, lines[:head])), sum(map(len, lines[: len(lines) - tail]))
+
+
 def _changed_statements(old: Source, after: bytes) -> tuple[bytes, bytes]:
     """Both versions of the changed lines, widened to where unindented symbols begin."""
-    before, lines = old.data, split(old.data)
-    head, tail = shared_ends(lines, split(after))
-    first, last = sum(map(len, lines[:head])), sum(map(len, lines[: len(lines) - tail]))
+    before = old.data
+    first, last = _changed_span(before, after)
     starts = (node.start for node in old.parsed.root.members)
     # A comment's indent says nothing about that of the statement under it.
     cuts = [at for at in starts if before[at - 1 : at] == b"\n" and before[at : at + 1] != b"#"]

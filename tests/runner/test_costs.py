@@ -103,6 +103,8 @@ def test_a_damaged_large_blob_is_saved_again_by_the_commit(project):
 
 
 MODULES = {f"m{n}.py": f"def f{n}():\n    return 1\n\n\ndef g():\n    pass\n" for n in range(25)}
+TOP = "import os\n\n\ndef f():\n" + "    print(os)\n" * 9
+QUOTED = 'x = """\npass\n\ndef f():\n' + "    print(x)\n" * 9 + '"""\n'
 EDIT_ALL = "sed -i 's/return 1/return 2/' m*.py; "
 
 
@@ -131,13 +133,20 @@ def test_a_commit_that_shows_no_labels_makes_none(project, jobs):
     ("before", "script", "held"),
     [
         ({}, "sed -i '/pass/d' m3.py", ["m3.py"]),
+        ({"a.py": TOP}, "sed -i 's/^import os/import (os/' a.py", ["a.py"]),
+        ({"a.py": TOP}, "sed -i 's/^import os/if os:/' a.py", ["a.py"]),
+        ({"a.py": TOP}, "sed -i 's/^import os/import sys/' a.py", []),
+        ({"a.py": QUOTED}, "sed -i 1d a.py", ["a.py"]),
         ({"a.c": "int a;\n"}, "echo 'int b(' >> a.c", ["a.c"]),
         ({"a.py": "def test_a():\n    pass\n"}, "echo 'x = 1' > a.py", ["a.py"]),
         ({"a.js": "it('adds', () => {});\n"}, "echo 'f();' > a.js", ["a.js"]),
         ({"a.py": "def test_a():\n    pass\n"}, "cat a.py >> m1.py; echo 'x = 1' > a.py", []),
         ({}, "printf 'x = 1 # \\342\\200\\256\\n' | tee -a m2.py > new.py", ["m2.py", "new.py"]),
     ],
-    ids=["python", "c", "test by name", "test by kind", "moved test", "contents"],
+    ids=[
+        *("python", "top broken", "top left open", "top whole", "definition in a string", "c"),
+        *("test by name", "test by kind", "moved test", "contents"),
+    ],
 )
 def test_without_labels_policy_holds_what_status_says(project, before, script, held):
     project.write(MODULES | before).sh(EDIT_ALL + script)

@@ -1,8 +1,15 @@
 """`task run --from`, and where a task began."""
 
+import errno
+from contextlib import suppress
+from functools import partial
+
 import pytest
 
-from cowtask.runner import UsageError
+from cowtask.runner import TaskError, UsageError
+from cowtask.runner.git.private import update
+from cowtask.runner.state import journal
+from support import faults
 from support.needs import need_program
 from support.project import snapshot
 from support.team import LINES, commit, edit
@@ -34,6 +41,53 @@ def test_it_is_a_checkout_with_the_ignored_files(each_team, name):
     assert (status.changes, status.git, status.warnings) == ((), (), ())
     assert not any(step.files for step in team.task().timeline().steps)
     assert team.repository() == before
+
+
+@pytest.mark.parametrize("fault", ["kill", "error"])
+def test_a_checkout_that_is_cut_short_is_whole_at_the_next_run(each_team, fault):
+    team = each_team
+    team.user(f"{FEATURE}; git worktree add -q --detach ../real feature")
+    listing = f"{LISTING}; git status --short; git log --format=%s"
+    wanted = team.user(f"cd ../real; {listing}")
+
+    def start(name):
+        with suppress(TaskError):
+            team.task(name).run(["true"], start_from="feature", sandbox=team.sandbox)
+
+    start("first")
+    calls = faults.calls_of(partial(start, "counted"))
+    for number in faults.sample(range(len(calls)), 17):
+        name = f"cut{number}"
+        if fault == "kill":
+            faults.killed_at(number, partial(start, name))
+        else:
+            with faults.at_call(number, faults.fail):
+                start(name)
+        assert team.sh(listing, name, start_from="feature") == wanted, (number, calls[number])
+        status = team.task(name).status()
+        assert (status.changes, status.git) == ((), ())
+
+
+def test_no_command_runs_before_its_git_is_ready(team, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    team.user(FEATURE)
+    with monkeypatch.context() as patched, pytest.raises(TaskError, match="could not be started"):
+        patched.setattr(update, "start_copy", fail)
+        team.sh("true", start_from="feature")
+    assert team.copy_log() == ["feature", "start"]
+
+
+def test_a_repeated_start_leaves_what_a_command_has_staged(team, monkeypatch):
+    """A power cut can bring back a journal that had ended."""
+    team.user(FEATURE)
+    with monkeypatch.context() as patched:
+        patched.setattr(journal, "end", lambda *_: None)
+        patched.setattr(journal, "any_unfinished", lambda *_: False)
+        team.sh("git switch -qc mine; git rm -q --cached b.txt", start_from="feature")
+    listing = team.sh("git branch --show-current; git status --short")
+    assert listing == "mine\nD  b.txt\n?? b.txt\n"
 
 
 DEEP = (
