@@ -31,7 +31,7 @@ def test_all_sql_is_in_state():
         for name, tree in modules()
         for node in ast.walk(tree)
         if (isinstance(node, ast.Constant) and sql.search(str(node.value)))
-        or (isinstance(node, ast.alias) and node.name == "sqlite3")
+        or (isinstance(node, ast.alias) and node.name.lstrip("_") == "sqlite3")
     }
     assert "runner/state/records.py" in holding
     outside = {name for name in holding if not name.startswith("runner/state/")}

@@ -3,7 +3,8 @@
 `app.py` starts it, and each command has a module in `commands/`. `declaration.py` and `parser.py`
 read the command line. The other modules hold the options and the printing that commands share. It
 knows tasks only through the public names of `runner` and `semantic`. It may also use `colours`,
-`wording`, the page's server, and the descriptions in `sandbox.confine.isolation`.
+`wording`, `state.connections`, the page's server, and the descriptions in
+`sandbox.confine.isolation`.
 """
 
 import gc

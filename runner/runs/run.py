@@ -18,7 +18,7 @@ from cowtask.runner.runs import options
 from cowtask.runner.runs.log import RunLog
 from cowtask.runner.runs.notifier import Notifier
 from cowtask.runner.runs.setup import JOINED_LOCK, Prepared, RunRequest, RunStart, prepare
-from cowtask.runner.state import bases, run_records, task_rows
+from cowtask.runner.state import bases, connections, run_records, task_rows
 from cowtask.runner.state.locks import Lock
 from cowtask.runner.state.state import State
 from cowtask.runner.tasks.ports import published
@@ -114,7 +114,6 @@ class Run:
         self._command_ended: float | None = None
         self._attempts = 1
         self._joined: _JoinedCommands | None = None
-        self._kept_open = ExitStack()
         self._log: RunLog | None = None
         self._ended: RunResult | None = None
         self._told_end = self._is_fork = False
@@ -194,8 +193,7 @@ class Run:
     def _acquire(self, shadow: str | None) -> None:
         """Fill `_held`, which is released in the reverse order."""
         held, workspace = self._held, self._workspace
-        # SQLite flushes when its last connection closes. Keeping one open saves each hook that.
-        held.enter_context(self._kept_open).enter_context(workspace.open())
+        held.enter_context(connections.kept())
         run_locks = held.enter_context(ExitStack())
         self._log = None
         held.callback(self._close_log)
@@ -349,7 +347,6 @@ class Run:
         with self._recorder.paused():
             if not _becomes_only_thread():
                 return
-            self._kept_open.close()  # SQLite's locks do not pass through a fork.
             heard = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             with suppress(OSError):
                 if heir := os.fork():
@@ -361,8 +358,6 @@ class Run:
                     for fd in (0, 1, 2):
                         os.dup2(nothing.fileno(), fd)
             signal.pthread_sigmask(signal.SIG_SETMASK, heard)
-        with suppress(TaskError, OSError):
-            self._kept_open.enter_context(self._workspace.open())
 
     def _exit(self, heir: int, result: RunResult, on_leave: Callable[[RunResult], None]) -> None:
         """Nothing may be closed or unlocked here, since the fork shares it."""

@@ -4,14 +4,15 @@ Nothing here is needed. It is never flushed and speaks of blobs that may not be 
 boot has a cache of its own.
 """
 
+import _sqlite3 as sqlite3
 import marshal
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from cowtask.runner.state import connections
 from cowtask.sandbox import disk
 from cowtask.sandbox.system import native
 
@@ -25,18 +26,25 @@ class Cache:
         self._file = folder / f"cache-{native.boot_id()}"
         self._new: dict[str, object] = {}
         self._db: sqlite3.Connection | None = None
+        self._key: connections.Key | None = None
 
     def _connection(self) -> sqlite3.Connection:
         if self._db is None:
-            if not self._file.exists():
+            key = None
+            try:
+                key = str(self._file), self._file.stat().st_ino
+            except FileNotFoundError:
                 for old in self._folder.glob("cache-*"):
                     if not old.name.startswith(self._file.name):
                         disk.discard(old)
-            self._db = sqlite3.connect(self._file, timeout=2, check_same_thread=False)
-            self._db.execute("PRAGMA synchronous = OFF")
-            self._db.execute(
-                "CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, value BLOB)"
-            )
+            self._db = connections.take(key) if key else None
+            if self._db is None:
+                self._db = sqlite3.connect(self._file, timeout=2, check_same_thread=False)
+                self._db.execute("PRAGMA synchronous = OFF")
+                self._db.execute(
+                    "CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, value BLOB)"
+                )
+            self._key = key
         return self._db
 
     def get(self, key: str) -> Any:
@@ -72,14 +80,17 @@ class Cache:
     def clear(self) -> None:
         """Forget everything. Nobody else may be using the cache."""
         self._new.clear()
+        self._key = None  # Or a kept connection would hold on to the room of the file.
         self.close()
         disk.discard(self._file)
 
     def close(self) -> None:
         self.save()
-        if self._db:
+        if self._db and self._key:
+            connections.give_back(self._key, self._db)
+        elif self._db:
             self._db.close()
-            self._db = None
+        self._db = self._key = None
 
 
 @contextmanager

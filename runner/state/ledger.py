@@ -1,12 +1,13 @@
 """The SQLite ledger of one workspace."""
 
-import sqlite3
+import _sqlite3 as sqlite3  # The package `sqlite3` adds only dates, and takes long to load them.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from cowtask.runner.errors import DamageError, TaskError
+from cowtask.runner.state import connections
 from cowtask.sandbox.paths import file_uri
 from cowtask.sandbox.system import mounts
 
@@ -130,10 +131,11 @@ class Ledger:
         self._shared = is_shared(file.parent)
         if not file.exists():
             raise damaged(file, "missing")
-        if not file.stat().st_size:
+        if not (found := file.stat()).st_size:
             raise damaged(file, "empty")
+        self._key = str(file), found.st_ino
         try:
-            self._use(_connect(file))
+            self._use(connections.take(self._key) or _connect(file))
         except sqlite3.Error as error:
             if not lacks_space(error):
                 raise
@@ -204,7 +206,10 @@ class Ledger:
                 db.execute("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
-        self._db.close()
+        if self._snapshot or self._shared:
+            self._db.close()
+        else:
+            connections.give_back(self._key, self._db)
 
     def revision(self) -> list[Any]:
         """Values that differ once a step, a note, a turn, a base or the history has changed."""

@@ -3,8 +3,8 @@
 Each folder is one packed row of the index, since reading stats is most of the time of a freeze.
 """
 
+import _sqlite3 as sqlite3
 import os
-import sqlite3
 import struct
 import time
 from collections.abc import Callable, Iterable, Sequence

@@ -60,7 +60,7 @@ def label(language: Language, before: bytes | None, after: bytes | None) -> Labe
 
 
 def screen(language: Language, before: bytes, after: bytes) -> Labels:
-    """No labels if it is surely not broken and can have no tests by their kind; else all of them."""
+    """No labels if it has surely not broken and can have no tests by their kind; else all."""
     if not finds_tests(language):
         parses = cannot_have_broken(language, before, after) or verdict(language, after)
         # Python's grammar accepts more than Python does.

@@ -11,6 +11,7 @@ from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, tell
+from cowtask.runner.state import connections
 from cowtask.runner.wording import duration, shell_word, some
 from cowtask.sandbox.confine import isolation
 
@@ -166,6 +167,7 @@ def run_arguments(
     }
 
 
+@connections.kept()
 def run_in_copy(
     name: str | None, argv: Sequence[str], *, detach: bool, as_json: bool, quiet: bool, **given: Any
 ) -> int:

@@ -1,5 +1,6 @@
 """The state folder on NFS. A stand-in table of mounts says that a local folder is there."""
 
+import _sqlite3
 import sqlite3
 from contextlib import closing
 
@@ -27,7 +28,7 @@ def journal_mode(file):
 
 
 def test_a_new_ledger_has_no_log_and_flushes_each_write(tmp_path, mount_nfs, monkeypatch):
-    monkeypatch.setattr(sqlite3, "connect", sqlite3.dbapi2.connect)  # Tests skip flushes.
+    monkeypatch.setattr(_sqlite3, "connect", sqlite3.dbapi2.connect)  # Tests skip flushes.
     mount_nfs(tmp_path)
     Ledger.create(file := tmp_path / "ledger.db")
     assert journal_mode(file) == "delete"
