@@ -1,6 +1,5 @@
 """What a run may use, and how people write that down."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Literal
@@ -70,8 +69,8 @@ def parse(name: str, value: object) -> float | None:
     if text == NONE:
         return None
     found = re.fullmatch(_QUANTITY, text)
-    number = float(found[1]) * form.units.get(found[2], 0) if found else 0
-    is_fraction = form.whole and found and not found[2] and number != math.floor(number)
+    number = float(found[1]) * form.units.get(found[2], 0) if found else 0.0
+    is_fraction = form.whole and found and not found[2] and not number.is_integer()
     if is_fraction or not form.least <= number <= _MOST:
         raise ValueError(f"must be {form.wanted}, not {str(value)[:40]!r}")
     return round(number) if form.whole else number

@@ -8,7 +8,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.index import GitEntry, SortedIndex, parse_index
 from cowtask.runner.git.formats.index import item as index_item
-from cowtask.runner.git.formats.unpack import BLOB, COMMIT
+from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TYPE_NAMES
 from cowtask.runner.git.store import ObjectStore
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
@@ -152,6 +152,41 @@ class Git:
         if not self._store.repository.odb.exists(oid):
             self._store.put(kind, pygit2.Odb(str(folder / "objects")).read(oid)[1])
         return oid
+
+
+@contextmanager
+def users_objects(record: Path, dirs: GitDirs) -> Iterator[ObjectStore]:
+    """The task's store, for reading the user's objects. Git starts far sooner than libgit2 loads.
+
+    It gets the store as its repository, so that it knows no remote to fetch a missing object from.
+    """
+    places = {"GIT_DIR": record / "store", "GIT_OBJECT_DIRECTORY": dirs.common / "objects"}
+    kinds = {name: kind for kind, name in TYPE_NAMES.items()}
+    git = subprocess.Popen(
+        ["git", "cat-file", "--batch"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd=record,
+        env=environment() | {name: str(path) for name, path in places.items()},
+    )
+
+    def ask(oid: str) -> tuple[int, bytes] | None:
+        assert git.stdin and git.stdout
+        # If git has ended, libgit2 gives the object, or says what is wrong.
+        with suppress(BrokenPipeError):
+            git.stdin.write(f"{oid}\n".encode())
+            git.stdin.flush()
+        if len(header := git.stdout.readline().split()) != 3:
+            return None
+        data = git.stdout.read(int(header[2]))
+        return (kinds[header[1]], data) if git.stdout.read(1) else None
+
+    try:
+        with closing(ObjectStore(record / "store", None, ask)) as store:
+            yield store
+    finally:
+        git.communicate()
 
 
 def parsed_name(workspace: Path, name: str) -> tuple[str, str] | None:

@@ -6,9 +6,9 @@ libgit2 works only here, on verified objects and the user's own, never on the co
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from cowtask import lazy
@@ -30,6 +30,9 @@ _DEEPEST = 200
 _EMPTY_TREE = fsck.object_id(TREE, b"")
 _TREE_ENTRY = lazy.pattern(rb"([0-7]+) ([^\0]*)\0(.{20})", re.DOTALL)
 
+Ask = Callable[[str], tuple[int, bytes] | None]
+"""Gives an object's type and data, if it has them."""
+
 
 class StoredCommit(NamedTuple):
     tree: str
@@ -42,24 +45,33 @@ class PathClash(Exception):
 
 
 class ObjectStore:
-    def __init__(self, folder: Path, copy: CopyObjects | None) -> None:
-        try:
-            self.repository = pygit2.Repository(
-                str(folder), pygit2.enums.RepositoryOpenFlag.NO_SEARCH
-            )
-        except pygit2.GitError as error:
-            # libgit2 reads the user's global config, which may be broken.
-            raise Unreadable(str(error)) from error
+    """`first` is asked for each object before libgit2 is, which then need not load."""
+
+    def __init__(self, folder: Path, copy: CopyObjects | None, first: Ask | None = None) -> None:
+        self._first = first
         self._folder = folder
         self._copy = copy
         self.shallow = set((folder / "shallow").read_text().split())
         self._paths_left = _MOST_PATHS
         self._tree = lru_cache(256)(self.entries)
+        self._commit = lru_cache(16)(self._read_commit)
+
+    @cached_property
+    def repository(self) -> "pygit2.Repository":
+        try:
+            return pygit2.Repository(str(self._folder), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
+        except pygit2.GitError as error:
+            # libgit2 reads the user's global config, which may be broken.
+            raise Unreadable(str(error)) from error
+
+    def close(self) -> None:
+        if "repository" in vars(self):
+            self.repository.free()
 
     def read(self, oid: str, kind: int | None = None) -> tuple[int, bytes]:
         """An object of the given type, taken from the copy and verified if it is new."""
         try:
-            known = self.repository.odb.read(oid)
+            known = (self._first and self._first(oid)) or self.repository.odb.read(oid)
             found, data = int(known[0]), known[1]
         except (KeyError, ValueError, OSError, pygit2.GitError) as error:
             if self._copy is None:
@@ -270,7 +282,7 @@ class ObjectStore:
                     blobs.add(after.oid)
         return blobs
 
-    def _commit(self, oid: str) -> StoredCommit:
+    def _read_commit(self, oid: str) -> StoredCommit:
         header, _, message = self.read(oid, COMMIT)[1].partition(b"\n\n")
         tree, *parents = header.partition(b"\nauthor ")[0].decode().split()[1::2]
         subject = message.strip().partition(b"\n")[0][:200].decode(errors="replace")
@@ -327,9 +339,10 @@ def open_store(
     """Open the store. It also reads new objects from `copy`, and the user's own from `real`."""
     with ExitStack() as closing:
         store = ObjectStore(record / "store", CopyObjects(copy, closing) if copy else None)
-        closing.callback(store.repository.free)
+        closing.callback(store.close)
+        objects = store.repository.odb
         if real:
-            store.repository.odb.add_disk_alternate(str(real.common / "objects"))
+            objects.add_disk_alternate(str(real.common / "objects"))
         yield store
 
 

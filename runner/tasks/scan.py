@@ -3,13 +3,14 @@
 import errno
 from collections.abc import Callable
 from functools import partial
+from stat import S_IFREG
 from typing import Any
 
 from cowtask.lazy import NamedTuple
 from cowtask.runner.apply.targets import entry_at
 from cowtask.runner.errors import TaskError
 from cowtask.runner.other_vcs import folder_kind, system_of
-from cowtask.runner.patch import UNKNOWN, Change, Entry, is_leaf, plain
+from cowtask.runner.patch import UNKNOWN, Change, Entry, Patch, is_leaf, plain
 from cowtask.runner.state.secret_files import holds_secrets
 from cowtask.runner.tasks import secrets
 from cowtask.runner.tasks.ignores import base_ignores, copy_ignores, is_git, is_ignored
@@ -76,6 +77,28 @@ def scan(
     return found
 
 
+def note_written(task: OpenTask, patch: Patch) -> None:
+    """Spare the next scan from hashing what was written into a copy that nothing has used."""
+    known = {}
+    # What a task has carried over was no frozen file.
+    for path, change in () if task.row.carried else patch.items():
+        found, frozen = task.shadow.files.find(path), task.frozen.find(path)
+        if frozen and task.frozen.is_live(frozen):
+            continue
+        is_as_given = found and change.after and found.stat.mode == S_IFREG | change.after.mode
+        if found and is_as_given and found.stat.settled():
+            known[path] = _as_known(found.stat, change)
+    task.state.cache.put(_key(task), known)
+
+
+def _key(task: OpenTask) -> str:
+    return f"scan {task.id} {task.row.delta}"
+
+
+def _as_known(stat: Stat | None, change: Change) -> tuple[object, ...]:
+    return tuple(part and tuple(part) for part in (stat, *change))
+
+
 class _Scanner:
     def __init__(
         self,
@@ -86,7 +109,7 @@ class _Scanner:
     ) -> None:
         self._task, self._is_ignored, self._include = task, is_ignored, include
         self._store, self._files = task.state.store, task.shadow.files
-        self._key = f"scan {task.id} {task.row.delta}"
+        self._key = _key(task)
         self._known: dict[str, Any] = {} if thorough else task.state.cache.get(self._key) or {}
         self._seen: dict[str, Any] = {}
         self._found = Scan({}, {}, {}, set(), [], [], {}, [])
@@ -187,7 +210,7 @@ class _Scanner:
             entry, trusted = None, False  # The running command removed it just now.
         change = Change(frozen and self._frozen_entry(path, frozen, entry), entry)
         if trusted and not (frozen and self._task.frozen.is_live(frozen)):
-            self._seen[path] = tuple(part and tuple(part) for part in (stat, *change))
+            self._seen[path] = _as_known(stat, change)
         return change
 
     def _frozen_entry(self, path: str, frozen: Found, now: Entry | None) -> Entry | None:

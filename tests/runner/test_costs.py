@@ -285,8 +285,8 @@ NEVER_NEEDED = {
 @pytest.mark.parametrize(
     ("words", "most", "unneeded"),
     [
-        (["run", "--", "true"], 197, {"cowtask.sandbox.network.proxy"}),
-        (["status"], 128, {"cowtask.sandbox.spec", "subprocess"}),
+        (["run", "--", "true"], 198, {"cowtask.sandbox.network.proxy"}),
+        (["status"], 129, {"cowtask.sandbox.spec", "subprocess"}),
     ],
     ids=["run", "status"],
 )

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
-from weakref import WeakKeyDictionary
+from weakref import WeakSet
 
 from cowtask import lazy
 from cowtask.lazy import NamedTuple
@@ -77,11 +77,15 @@ class SortedIndex:
     """
 
     def __init__(
-        self, entries: Sequence[bytes] = (), hash_size: int = 20, trees: bytes = b""
+        self,
+        entries: Sequence[bytes] = (),
+        hash_size: int = 20,
+        trees: bytes = b"",
+        data: bytes = b"",
     ) -> None:
-        """Each entry is as it stands in a file of version 2 or 3."""
+        """Each entry is as it stands in a file of version 2 or 3, which may be given as `data`."""
         self._entries, self.hash_size, self._flags = entries, hash_size, _STAT + hash_size
-        self._trees = trees
+        self._trees, self._data = trees, data
 
     @classmethod
     def read(cls, folder: Folder) -> "SortedIndex":
@@ -90,10 +94,10 @@ class SortedIndex:
     @classmethod
     def parse(cls, data: bytes | None, folder: Folder) -> "SortedIndex":
         # One command reads the same index in several roles.
-        if known := next((index for index, same in [*_in_use.items()] if same == data), None):
+        if known := next((index for index in [*_in_use] if index._data == data), None):
             return known
         if data and (usual := _split(data)):
-            _in_use[index := cls(usual[0], trees=usual[1])] = data
+            _in_use.add(index := cls(usual[0], trees=usual[1], data=data))
             return index
         rows, hash_size = parse_index(data, folder)
         rows.sort(key=lambda row: row[0])
@@ -187,29 +191,46 @@ class SortedIndex:
         Git distrusts entries as young as the second in which the index was `written`. A newer file
         would make it trust them, so they lose their size, which has the same effect.
         """
-        young, skipped = min(written, 0xFFFFFFFF).to_bytes(4), self.skipped()
-        old = [
-            row if row[8:12] < young else row[:36] + bytes(4) + row[_STAT:] for row in self._entries
+        young, skipped, old = min(written, 0xFFFFFFFF).to_bytes(4), self.skipped(), self._entries
+        changed = {os.fsencode(path): new for path, new in updates.items()}
+        # Each edit puts its rows in the place of the old entries from one position to another.
+        edits: list[tuple[int, int, list[bytes]]] = []
+        for name, new in sorted(changed.items()):
+            edits.append(
+                (*self._span(name), [self._row(name, new, name in skipped)] if new else [])
+            )
+        flagged = [row for row in self._flagged if self._name(row) not in changed]
+        flagged += (row for *_, rows in edits for row in rows)
+        extended = [row for row in flagged if row[self._flags] & 0x40]
+        count = len(old) + sum(len(rows) - (stop - start) for start, stop, rows in edits)
+        edits += (
+            (at, at + 1, [row[:36] + bytes(4) + row[_STAT:]])
+            for at, row in enumerate(old)
+            if row[8:12] >= young
+        )
+        pieces = [
+            struct.pack(">4sII", b"DIRC", 3 if extended else 2, count),
+            *self._edited(sorted(edits, key=itemgetter(0))),
+            b"sdir\0\0\0\0" * any(self._name(row).endswith(b"/") for row in extended),
         ]
-        entries: list[bytes] = []
-        position = 0
-        for name, new in sorted((os.fsencode(path), new) for path, new in updates.items()):
-            start, stop = self._span(name)
-            entries += old[position:start]
-            position = stop
-            if new is not None:
-                # With no stat data, git compares the content the next time it looks.
-                row = struct.pack(">24xI12x", new.mode) + bytes.fromhex(new.oid)
-                sparse = struct.pack(">HH", _EXTENDED, _SKIP_WORKTREE)
-                row += sparse if name in skipped else b"\0\0"
-                entries.append(_joined(name, row, self.hash_size))
-        entries += old[position:]
-        flags = self._flags
-        extended = [row for row in entries if row[flags] & 0x40] if self._flagged else []
-        is_sparse = any(self._name(row).endswith(b"/") for row in extended)
-        header = struct.pack(">4sII", b"DIRC", 3 if extended else 2, len(entries))
-        body = b"".join((header, *entries, b"sdir\0\0\0\0" * is_sparse))
-        return body + _checksum(body, self.hash_size)
+        return b"".join((*pieces, _checksum(pieces, self.hash_size)))
+
+    def _row(self, name: bytes, new: GitEntry, skipped: bool) -> bytes:
+        # With no stat data, git compares the content the next time it looks.
+        row = struct.pack(">24xI12x", new.mode) + bytes.fromhex(new.oid)
+        row += struct.pack(">HH", _EXTENDED, _SKIP_WORKTREE) if skipped else b"\0\0"
+        return _joined(name, row, self.hash_size)
+
+    def _edited(self, edits: list[tuple[int, int, list[bytes]]]) -> Iterator[bytes | memoryview]:
+        """The entries in long runs. Of two edits to one entry, the first counts."""
+        old = self._entries
+        rest, position = memoryview(self._data)[12:] or memoryview(b"".join(old)), 0
+        for start, stop, rows in (*edits, (len(old), len(old), [])):
+            if start >= position:
+                kept = sum(map(len, old[position:start]))
+                yield rest[:kept]
+                yield from rows
+                rest, position = rest[kept + sum(map(len, old[start:stop])) :], stop
 
     def _span(self, name: bytes) -> tuple[int, int]:
         start = bisect_left(self._entries, name, key=self._name)
@@ -238,7 +259,7 @@ class SortedIndex:
         return [row for row in self._entries if row[flags] & 0x70]
 
 
-_in_use: WeakKeyDictionary[SortedIndex, bytes] = WeakKeyDictionary()
+_in_use: WeakSet[SortedIndex] = WeakSet()
 
 
 class Tracked:
@@ -324,8 +345,11 @@ def parse_index(data: bytes | None, folder: Folder) -> Index:
     raise Unreadable("the index is damaged")
 
 
-def _checksum(body: bytes | memoryview, hash_size: int) -> bytes:
-    return hashlib.new("sha1" if hash_size == 20 else "sha256", body).digest()
+def _checksum(pieces: Iterable[bytes | memoryview], hash_size: int) -> bytes:
+    digest = hashlib.new("sha1" if hash_size == 20 else "sha256")
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()
 
 
 def _joined(name: bytes, row: bytes, hash_size: int) -> bytes:
@@ -340,7 +364,7 @@ def _split(data: bytes) -> tuple[list[bytes], bytes] | None:
     if not data.startswith((b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")):
         return None
     end, count = len(data) - 20, int.from_bytes(data[8:12])
-    if _checksum(memoryview(data)[:end], 20) != data[end:]:
+    if _checksum([memoryview(data)[:end]], 20) != data[end:]:
         return None
     entries = _ENTRY.findall(data, 12, end)[:count]
     if len(entries) != count or (entries and (len(entries[-1]) < 64 or len(entries[-1]) % 8)):

@@ -25,6 +25,7 @@ from cowtask.runner.tasks import private_git, writes
 from cowtask.runner.tasks.commits.repository import Repository, reading_git
 from cowtask.runner.tasks.commits.versions import Version
 from cowtask.runner.tasks.ignores import base_ignores, is_git
+from cowtask.runner.tasks.scan import note_written
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
 from cowtask.sandbox.paths import ancestors
@@ -63,8 +64,9 @@ def head_for(origin: Origin, values: Mapping[str, str]) -> tuple[str, str]:
 
 def start(task: OpenTask, origin: Origin) -> None:
     """Turn a copy that was just frozen into a checkout of its origin."""
-    with reading_git(), Repository(task, *private_git.repository_of(task)) as repository:
-        base, index = repository.base, SortedIndex.read(DiskFolder(repository.record))
+    dirs, base = private_git.repository_of(task)
+    with reading_git(), Repository(task, dirs, base, checkout=True) as repository:
+        index = SortedIndex.read(DiskFolder(repository.record))
         if index.sparse_folders():
             hint = "`git sparse-checkout reapply --no-sparse-index` turns it off"
             raise TaskError("--from does not work with a sparse index", hint=hint)
@@ -93,6 +95,7 @@ def start(task: OpenTask, origin: Origin) -> None:
     # No command may use the `.git` while a later one has yet to finish it.
     if not private_git.repository_of(task)[1].start:
         raise TaskError(f"task {task.name} could not be started from {origin.name}")
+    note_written(task.again(), planned.patch)
 
 
 def files_of(

@@ -15,7 +15,7 @@ from cowtask.runner.git.formats.state import GitState
 from cowtask.runner.git.formats.unpack import BLOB
 from cowtask.runner.git.private.filters import is_cipher
 from cowtask.runner.git.private.record import LFS_OBJECTS
-from cowtask.runner.git.program import Git
+from cowtask.runner.git.program import Git, users_objects
 from cowtask.runner.git.store import create_store, open_store
 from cowtask.runner.git.transfer.plan import UserRefs, read_user_refs
 from cowtask.runner.git.user_repository import GitDirs
@@ -33,9 +33,14 @@ _REGULAR, _EXECUTABLE = 0o100644, 0o100755
 
 
 class Repository(ExitStack):
-    """Reads the user's objects and the copy's verified ones, and never the copy itself."""
+    """Reads the user's objects and the copy's verified ones, and never the copy itself.
 
-    def __init__(self, task: OpenTask, dirs: GitDirs, base: GitState) -> None:
+    One that is for a `checkout` reads only the user's, and is quicker to open.
+    """
+
+    def __init__(
+        self, task: OpenTask, dirs: GitDirs, base: GitState, *, checkout: bool = False
+    ) -> None:
         super().__init__()
         self.task, self.dirs, self.base = task, dirs, base
         self.record = private_git.record_folder(task)
@@ -45,7 +50,9 @@ class Repository(ExitStack):
             shared = private_git.objects_folder(task.state)
             create_store(self.record, [shared], sorted({*ends, *known}))
         with reading_git():
-            self.store = self.enter_context(open_store(self.record, real=dirs))
+            self.store = self.enter_context(
+                users_objects(self.record, dirs) if checkout else open_store(self.record, real=dirs)
+            )
         self.versions = Versions(task.state, self.store)
         self.git = Git(task.state.root, dirs, self.record, self.store)
         self._large: dict[lfs.Pointer, Entry] = {}

@@ -1,6 +1,7 @@
 """The short way to compiled code gives what Python's own search would."""
 
 import compileall
+import json
 import os
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
@@ -35,3 +36,16 @@ def test_stale_code_is_left_to_python(find, tmp_path, text, later):
     source.write_text(text)
     os.utime(source, (when, when))
     assert find("module") is None and find("missing") is None
+
+
+@pytest.mark.parametrize("name", ["json", "json.decoder", "shlex"])
+def test_it_finds_the_standard_library_where_python_does(name):
+    path = json.__path__ if "." in name else None
+    ours, usual = finder._Finder().find_spec(name, path), PathFinder.find_spec(name, path)
+    if not os.path.exists(usual.cached):
+        pytest.skip("this Python's library is not compiled")
+    assert (ours.origin, ours.parent) == (usual.origin, usual.parent)
+
+
+def test_other_libraries_are_left_to_python():
+    assert finder._Finder().find_spec("pytest.__main__", pytest.__path__) is None

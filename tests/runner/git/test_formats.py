@@ -75,8 +75,9 @@ def test_globs_match_as_in_git(plain, any_case):
     ]
 
 
+@pytest.mark.parametrize("written", [0, 2**32], ids=["all young", "none young"])
 @pytest.mark.parametrize("setup", INDEXES)
-def test_the_index_reads_and_writes_as_git_does(repo, setup):
+def test_the_index_reads_and_writes_as_git_does(repo, setup, written):
     def listed():
         rows = [row.split(maxsplit=3) for row in repo.user("git ls-files -sz").split("\0")[:-1]]
         return {os.fsencode(path): GitEntry(int(mode, 8), oid) for mode, oid, _, path in rows}
@@ -90,7 +91,7 @@ def test_the_index_reads_and_writes_as_git_does(repo, setup):
     assert (quick.staged(), quick.skipped()) == (index.staged(), index.skipped())
     assert list(quick.names_from(b"many/")) == [n for n in before if n.startswith(b"many/")]
     changes = {"a": None, "d.x": before[b"a"], "b": before[b"a"]}
-    (repo.workspace / ".git/index").write_bytes(quick.updated(changes, 0))
+    (repo.workspace / ".git/index").write_bytes(quick.updated(changes, written))
     old = before.pop(b"a")
     assert listed() == before | {b"d.x": old, b"b": old}
     assert repo.user("git ls-files -t b") == flags
@@ -99,7 +100,7 @@ def test_the_index_reads_and_writes_as_git_does(repo, setup):
 
 @pytest.mark.parametrize("flag", ["true", "git update-index --skip-worktree n*", "git add -N o*"])
 def test_the_usual_index_is_split_without_parsing_each_entry(repo, monkeypatch, flag):
-    names = " ".join(letter * length for letter in "no" for length in range(1, 20))
+    names = " ".join(letter * length for letter in "no" for length in range(1, 110))
     repo.user(f"touch {names}; git add n*; git write-tree; {flag}")
     folder = DiskFolder(repo.workspace / ".git")
     index = read_index(folder)

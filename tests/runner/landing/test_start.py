@@ -1,6 +1,7 @@
 """`task run --from`, and where a task began."""
 
 import errno
+import os
 from contextlib import suppress
 from functools import partial
 
@@ -12,7 +13,7 @@ from cowtask.runner.state import journal
 from support import faults
 from support.needs import need_program
 from support.project import snapshot
-from support.team import LINES, commit, edit
+from support.team import LINES, Team, commit, edit
 
 FEATURE = (
     f"git checkout -qb feature; {edit('a.txt', 1, 'feature')}; git rm -q c.txt; mkdir -p d/e;"
@@ -66,6 +67,33 @@ def test_a_checkout_that_is_cut_short_is_whole_at_the_next_run(each_team, fault)
         assert team.sh(listing, name, start_from="feature") == wanted, (number, calls[number])
         status = team.task(name).status()
         assert (status.changes, status.git) == ((), ())
+
+
+def test_a_file_of_the_commit_that_keeps_its_size_and_time_is_seen_to_change(team):
+    team.user(FEATURE)
+    team.sh("cp -p a.txt /tmp/a; printf F 1<> a.txt; touch -r /tmp/a a.txt", start_from="feature")
+    assert team.changes() == {"a.txt": "modified"}
+
+
+def test_it_starts_although_git_ends_while_it_is_read(team, tmp_path, monkeypatch):
+    team.user(FEATURE)
+    (tmp_path / "bin").mkdir()
+    real = need_program("git")
+    (tmp_path / "bin/git").write_text(f'#!/bin/sh\n[ $1 = cat-file ] || exec {real} "$@"\n')
+    (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    assert team.sh("cat d/e/new", start_from="feature") == "new\n"
+
+
+def test_it_fetches_nothing_into_a_partial_clone(team, tmp_path):
+    team.user(f"{FEATURE}; git config uploadpack.allowFilter true")
+    team.user(f"git clone -q --filter=blob:none file://{team.root} ../partial")
+    partial_clone = Team(tmp_path / "partial")
+    objects = "find .git/objects -type f | sort"
+    before = partial_clone.user(objects)
+    with pytest.raises(TaskError, match="is missing"):
+        partial_clone.sh("true", start_from="origin/feature")
+    assert partial_clone.user(objects) == before
 
 
 def test_no_command_runs_before_its_git_is_ready(team, monkeypatch):
