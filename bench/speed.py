@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -26,7 +27,19 @@ SEARCH = """for each in 1 2; do
 done"""
 # Half of the tree lies under drivers/, so its folders are shared out too.
 COPY = "ls -d drivers/* * | grep -vx drivers | xargs -P$(nproc) -n4 cp -a --parents -t {}"
-STANDARD = "import hashlib, json, pathlib, re, socket, sqlite3, subprocess, typing"
+STANDARD = "import _sqlite3, hashlib, json, pathlib, re, socket, subprocess, typing"
+# It prints the seconds of each run but the first, which loads all that a run needs.
+THROUGH_API = """if True:
+    import sys, time
+    from cowtask.runner import Workspace
+    count, name, origin = sys.argv[1:]
+    for number in range(int(count) + 1):
+        began = time.perf_counter()
+        task = Workspace().task(name.format(number), create=True)
+        task.run(["true"], start_from=origin or None)
+        task.status_if_any(labels=False)
+        print(time.perf_counter() - began if number else "")
+"""
 BUILD = "make -s O=.build tinyconfig >/dev/null; make -s -j$(nproc) O=.build mm/; rm -r .build"
 
 
@@ -34,6 +47,12 @@ def disk_use(folder):
     """What is used for this folder alone: a hard link shares its blocks."""
     find = ["find", folder, "(", "-type", "d", "-o", "-links", "1", ")", "-printf", "%b\n"]
     return 512 * sum(map(int, subprocess.run(find, capture_output=True).stdout.split()))
+
+
+def through_api(bench, tree, name, origin=""):
+    """What `task run` would take if starting Python and loading modules cost nothing."""
+    command = [bench.python, "-c", THROUGH_API, str(bench.runs), name, origin]
+    return statistics.median(map(float, bench.output(command, tree).split()))
 
 
 def start(bench):
@@ -61,13 +80,21 @@ def start(bench):
     row("each further task, Linux", ours, "`git worktree add`", peer, 0.04)
     each = (disk_use(bench.folder / "state") - before) / bench.runs
     row("each further task, on disk", each, "the tree", size, 0.01, "MB")
+    ours = through_api(bench, tree, "api{}")
+    row("a further task in a process that has all loaded", ours, "`git worktree add`", peer)
 
     bench.shell(tree, f"{edit(tree, 100)}; git commit -qam away; git tag -f away")
     bench.shell(tree, "git reset -q --hard HEAD~; git status; sync")
-    (ours,) = bench.medians(
-        lambda number: [bench.cowtask(tree, "run", f"f{number}", "--from", "away", "--", "true")]
-    )
-    row("`run --from` a commit 100 files away", ours, "`git worktree add`", peer, 0.1)
+
+    def from_away(number):
+        return [bench.cowtask(tree, "run", f"f_{number}", "--from", "away", "--", "true")]
+
+    (ours,) = from_away("first")
+    row("`run --from` a commit 100 files away, first and once", ours, "`git worktree add`", peer)
+    (ours,) = bench.medians(from_away)
+    row("each further one from that commit", ours, "`git worktree add`", peer, 0.1)
+    ours = through_api(bench, tree, "from{}", "away")
+    row("the same in a process that has all loaded", ours, "`git worktree add`", peer)
 
 
 def search(bench):
@@ -146,6 +173,8 @@ def review(bench):
 
     floor, bare = bench.medians(standard_library)
     row("only importing the standard modules that a run needs", floor, "bare Python", bare)
+    ours = through_api(bench, tree, "review")
+    row("a run in a process that has all loaded, Linux", ours, "bare Python", bare)
 
     def status(_):
         times = [bench.cowtask(statuses[name], "status", "review") for name in ("linux", "small")]

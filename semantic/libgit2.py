@@ -6,10 +6,13 @@ cowtask makes no connection with it, so it then loads with none to trust.
 
 import os
 from functools import cache
+from threading import Lock
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 __all__ = ["pygit2"]
+
+_loading = Lock()
 
 
 @cache
@@ -31,7 +34,8 @@ def _load() -> ModuleType:
 
 class _OnFirstUse:
     def __getattr__(self, name: str) -> object:
-        return getattr(_load(), name)
+        with _loading:  # Loading may change the environment for a moment.
+            return getattr(_load(), name)
 
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ The order of the writes follows from these invariants:
 1. A spare is made only after the journal that names it is durable, so none is ever forgotten.
 2. Nothing is replaced before its old contents, every spare and the stage `writing` are durable.
 3. Nothing is overwritten or unlinked in place. It is renamed to its spare, and checked there;
-   if someone has just edited it, everything is put back. Only in a copy that nothing has used yet
-   is a file renamed over, since nobody can have edited it and the store has its contents.
+   if someone has just edited it, everything is put back. Only in a copy where no command has run
+   is a file renamed over, since nobody can be editing it and the store has its contents.
 4. The stage `done` is the commit point. It follows the flush of every rename, and shares one
    transaction with all that the ledger learns.
 5. Spares are removed only once the stage is known, and the journal only after them.

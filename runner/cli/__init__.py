@@ -11,6 +11,7 @@ import gc
 
 
 def main() -> None:
+    """It never returns. `typing` is left for the finder to load."""
     # Collect seldom, since loading modules makes many objects but no garbage.
     gc.set_threshold(500_000)
     from cowtask.runner.cli import finder

@@ -14,15 +14,16 @@ from pathlib import Path
 
 from cowtask.runner.errors import TaskError
 from cowtask.runner.git import user_repository
-from cowtask.runner.git.formats import config
+from cowtask.runner.git.formats import config, fsck
 from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.index import GitEntry, SortedIndex, parse_index
 from cowtask.runner.git.formats.index import item as index_item
 from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TYPE_NAMES
-from cowtask.runner.git.store import ObjectStore
+from cowtask.runner.git.store import ObjectStore, open_store
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
+from cowtask.sandbox.confine.host import which
 from cowtask.sandbox.tree import remove_tree
 from cowtask.semantic.libgit2 import pygit2
 
@@ -159,7 +160,12 @@ def users_objects(record: Path, dirs: GitDirs) -> Iterator[ObjectStore]:
     """The task's store, for reading the user's objects. Git starts far sooner than libgit2 loads.
 
     It gets the store as its repository, so that it knows no remote to fetch a missing object from.
+    What it does not give, libgit2 looks for among the objects that the task borrows.
     """
+    if which("git") is None:  # A task follows its origin without git too.
+        with open_store(record, real=dirs) as store:
+            yield store
+        return
     places = {"GIT_DIR": record / "store", "GIT_OBJECT_DIRECTORY": dirs.common / "objects"}
     kinds = {name: kind for kind, name in TYPE_NAMES.items()}
     git = subprocess.Popen(
@@ -173,14 +179,15 @@ def users_objects(record: Path, dirs: GitDirs) -> Iterator[ObjectStore]:
 
     def ask(oid: str) -> tuple[int, bytes] | None:
         assert git.stdin and git.stdout
-        # If git has ended, libgit2 gives the object, or says what is wrong.
         with suppress(BrokenPipeError):
             git.stdin.write(f"{oid}\n".encode())
             git.stdin.flush()
         if len(header := git.stdout.readline().split()) != 3:
             return None
         data = git.stdout.read(int(header[2]))
-        return (kinds[header[1]], data) if git.stdout.read(1) else None
+        # Git does not check that an object is the one that its name says.
+        is_whole = git.stdout.read(1) and fsck.object_id(kinds[header[1]], data) == oid
+        return (kinds[header[1]], data) if is_whole else None
 
     try:
         with closing(ObjectStore(record / "store", None, ask)) as store:

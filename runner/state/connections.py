@@ -15,7 +15,7 @@ Key = tuple[str, int]
 _MOST_IDLE = 8
 
 # Each change to these is a single call, so threads need no lock.
-_idle: dict[Key, Connection] = {}
+_idle: dict[str, tuple[int, Connection]] = {}
 _keepers: list[None] = []
 
 
@@ -31,11 +31,15 @@ def kept() -> Iterator[None]:
 
 
 def take(key: Key) -> Connection | None:
-    return _idle.pop(key, None)
+    inode, db = _idle.pop(key[0], (0, None))
+    if db and inode != key[1]:
+        db.close()
+        return None
+    return db
 
 
 def give_back(key: Key, db: Connection) -> None:
-    if not _keepers or db.in_transaction or _idle.setdefault(key, db) is not db:
+    if not _keepers or db.in_transaction or _idle.setdefault(key[0], (key[1], db))[1] is not db:
         db.close()
     elif not _keepers or len(_idle) > _MOST_IDLE:  # The last keeper may just have left.
         _close_idle()
@@ -44,7 +48,7 @@ def give_back(key: Key, db: Connection) -> None:
 def _close_idle() -> None:
     with suppress(KeyError):
         while True:
-            _idle.popitem()[1].close()
+            _idle.popitem()[1][1].close()
 
 
 # SQLite's locks do not pass through a fork.

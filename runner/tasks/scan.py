@@ -78,7 +78,7 @@ def scan(
 
 
 def note_written(task: OpenTask, patch: Patch) -> None:
-    """Spare the next scan from hashing what was written into a copy that nothing has used."""
+    """Spare the next scan from hashing what was written into a copy where no command has run."""
     known = {}
     # What a task has carried over was no frozen file.
     for path, change in () if task.row.carried else patch.items():

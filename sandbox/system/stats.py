@@ -14,8 +14,8 @@ PACKED = struct.Struct("<QQqqI")
 
 # From statx(2), whose structure is the same on every processor. These count 64-bit words.
 _WIDTH, _MODE, _INODE, _SIZE, _CTIME, _MTIME = 32, 3, 4, 5, 12, 14
-_WANTED = 0x1 | 0x2 | 0x40 | 0x80 | 0x100 | 0x200
-_AS_LSTAT = 0x100 | 0x800
+_WANTED = 0x1 | 0x2 | 0x40 | 0x80 | 0x100 | 0x200  # type, mode, mtime, ctime, inode, size
+_AS_LSTAT = 0x100 | 0x800  # AT_SYMLINK_NOFOLLOW, AT_NO_AUTOMOUNT
 _ROOM = 1024
 
 # Unlike `CDLL`, this does not hand the interpreter over at each call.
@@ -42,6 +42,7 @@ class Stats:
         while len(slots) < self._used:
             slots.append(ctypes.byref(self._start, len(slots) * _WIDTH * 8))
         free = slots[first : self._used]
+        # The sum only drives the calls, with no loop in Python.
         sum(map(_statx, repeat(folder), names, repeat(_AS_LSTAT), repeat(_WANTED), free))
 
     def take(self) -> bytearray:
@@ -68,7 +69,8 @@ class Stats:
     def _times(self, word: int) -> bytes:
         """A column is read as one long number, so that one multiplication does for all its times.
 
-        A time before 1970 or after 2262 comes out wrong, and may spoil the next one too.
+        A time before 1970 or after 2262 comes out wrong, and may spoil the next one too. Such a
+        stat matches no row, so its folder is read in full.
         """
         seconds, rest = (int.from_bytes(self._column(at), "little") for at in (word, word + 1))
         size = self._used * 8

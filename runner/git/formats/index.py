@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
-from weakref import WeakSet
+from weakref import ref
 
 from cowtask import lazy
 from cowtask.lazy import NamedTuple
@@ -76,6 +76,9 @@ class SortedIndex:
     It takes git's order and name lengths on trust, so what a copy has staged is not read this way.
     """
 
+    _latest: "ref[SortedIndex] | None" = None
+    """Weak, so that a long run does not keep it in memory."""
+
     def __init__(
         self,
         entries: Sequence[bytes] = (),
@@ -94,10 +97,10 @@ class SortedIndex:
     @classmethod
     def parse(cls, data: bytes | None, folder: Folder) -> "SortedIndex":
         # One command reads the same index in several roles.
-        if known := next((index for index in [*_in_use] if index._data == data), None):
+        if (known := cls._latest and cls._latest()) and known._data == data:
             return known
         if data and (usual := _split(data)):
-            _in_use.add(index := cls(usual[0], trees=usual[1], data=data))
+            cls._latest = ref(index := cls(usual[0], trees=usual[1], data=data))
             return index
         rows, hash_size = parse_index(data, folder)
         rows.sort(key=lambda row: row[0])
@@ -257,9 +260,6 @@ class SortedIndex:
         """The few entries that are in conflict or have further flags."""
         flags = self._flags
         return [row for row in self._entries if row[flags] & 0x70]
-
-
-_in_use: WeakSet[SortedIndex] = WeakSet()
 
 
 class Tracked:

@@ -134,12 +134,14 @@ def advance_base(update: GitUpdate, record: Path) -> None:
 def start_copy(update: GitUpdate, git: Path, record: Path) -> None:
     """Move HEAD and the index of a `.git` that no command has used yet, and those of its base.
 
-    This may be done twice. The base learns of its start last, and from then on the copy is left.
+    This may be done twice. The base learns of its start last. After that a command may have run,
+    so a repeat does nothing.
     """
     if (base := load_state(record)) is None or base.start:
         return
     if update.staged:
         files.replace(record / "index", _index_after(DiskFolder(record), update.staged))
+        disk.discard(git / "index")  # It has the mode of the user's, which may be read-only.
         disk.copy_file(record / "index", git / "index")
         disk.flush_path(git / "index")
     head = update.refs.get("HEAD", ("", base.head))[1]

@@ -92,9 +92,10 @@ def start(task: OpenTask, origin: Origin) -> None:
             f"the submodule {some(links)} is at your commit, not at that of {origin.name}"
         )
     writes.to_new_copy(task, planned, update)
-    # No command may use the `.git` while a later one has yet to finish it.
+    # The follow-up may have been put off. Recovery would then overwrite a command's git work.
     if not private_git.repository_of(task)[1].start:
-        raise TaskError(f"task {task.name} could not be started from {origin.name}")
+        hint = "run it again once that cause is gone"
+        raise TaskError(f"task {task.name} could not be started from {origin.name}", hint=hint)
     note_written(task.again(), planned.patch)
 
 

@@ -85,6 +85,29 @@ def test_it_starts_although_git_ends_while_it_is_read(team, tmp_path, monkeypatc
     assert team.sh("cat d/e/new", start_from="feature") == "new\n"
 
 
+@pytest.mark.ordinary
+def test_your_index_may_be_read_only(team):
+    team.user(f"{FEATURE}; chmod 444 .git/index")
+    assert team.sh("git status --short; cat d/e/new", start_from="feature") == "new\n"
+
+
+def test_an_object_under_a_wrong_name_is_refused(team):
+    team.user(FEATURE)
+    paths = (team.tip(name) for name in ("main:only/main", "feature:d/e/new"))
+    team.user("cp -f " + " ".join(f".git/objects/{oid[:2]}/{oid[2:]}" for oid in paths))
+    with pytest.raises(TaskError, match="cannot use the git repository"):
+        team.sh("true", start_from="feature")
+
+
+def test_it_follows_its_origin_without_the_git_program(team, monkeypatch):
+    team.user(FEATURE)
+    team.sh("true", start_from="feature")
+    team.write({"b.txt": "mine"})
+    monkeypatch.setattr("cowtask.runner.git.program.which", lambda _: None)
+    monkeypatch.setattr("cowtask.runner.git.program.subprocess", None)
+    assert team.sh("cat d/e/new b.txt") == f"new\n{LINES}"
+
+
 def test_it_fetches_nothing_into_a_partial_clone(team, tmp_path):
     team.user(f"{FEATURE}; git config uploadpack.allowFilter true")
     team.user(f"git clone -q --filter=blob:none file://{team.root} ../partial")

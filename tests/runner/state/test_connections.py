@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 
 import pytest
 
@@ -43,6 +44,15 @@ def test_a_ledger_that_was_replaced_is_opened_anew(project, opened, tmp_path):
         ledger.Ledger.create(tmp_path / "empty.db")
         shutil.move(tmp_path / "empty.db", file)
         assert project.workspace.task_names() == []
+
+
+def test_a_connection_to_a_replaced_file_is_closed():
+    db = sqlite3.connect(":memory:")
+    with connections.kept():
+        connections.give_back(("cache", 1), db)
+        assert connections.take(("cache", 2)) is None
+        with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+            db.execute("SELECT 1")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
