@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from cowtask.runner.runs.setup import RunStart as RunStart
     from cowtask.runner.runs.stop import Stopped as Stopped
     from cowtask.runner.runs.stop import StoppedRun as StoppedRun
+    from cowtask.runner.state.connections import kept_open as kept_open
     from cowtask.runner.state.garbage import Collected as Collected
     from cowtask.runner.state.history import History as History
     from cowtask.runner.state.history import HistoryEntry as HistoryEntry
@@ -121,6 +122,7 @@ _MODULES = {
     "tasks.ports": "PublishedPort",
     "operations.check": "Checked",
     "state.garbage": "Collected",
+    "state.connections": "kept_open",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

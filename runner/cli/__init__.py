@@ -3,8 +3,7 @@
 `app.py` starts it, and each command has a module in `commands/`. `declaration.py` and `parser.py`
 read the command line. The other modules hold the options and the printing that commands share. It
 knows tasks only through the public names of `runner` and `semantic`. It may also use `colours`,
-`wording`, `state.connections`, the page's server, and the descriptions in
-`sandbox.confine.isolation`.
+`wording`, the page's server, and the descriptions in `sandbox.confine.isolation`.
 """
 
 import gc

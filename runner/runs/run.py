@@ -193,7 +193,7 @@ class Run:
     def _acquire(self, shadow: str | None) -> None:
         """Fill `_held`, which is released in the reverse order."""
         held, workspace = self._held, self._workspace
-        held.enter_context(connections.kept())
+        held.enter_context(connections.kept_open())
         run_locks = held.enter_context(ExitStack())
         self._log = None
         held.callback(self._close_log)

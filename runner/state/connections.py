@@ -20,7 +20,8 @@ _keepers: list[None] = []
 
 
 @contextmanager
-def kept() -> Iterator[None]:
+def kept_open() -> Iterator[None]:
+    """Within the block, ledgers stay open between calls. No lock is held by that."""
     _keepers.append(None)
     try:
         yield

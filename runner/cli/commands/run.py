@@ -6,12 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from cowtask import runner
-from cowtask.runner import SandboxError, TaskError, UsageError
+from cowtask.runner import SandboxError, TaskError, UsageError, kept_open
 from cowtask.runner.cli import changes, options
 from cowtask.runner.cli.commands import command, open_workspace
 from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, tell
-from cowtask.runner.state import connections
 from cowtask.runner.wording import duration, shell_word, some
 from cowtask.sandbox.confine import isolation
 
@@ -167,7 +166,7 @@ def run_arguments(
     }
 
 
-@connections.kept()
+@kept_open()
 def run_in_copy(
     name: str | None, argv: Sequence[str], *, detach: bool, as_json: bool, quiet: bool, **given: Any
 ) -> int:

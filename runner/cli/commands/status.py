@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cowtask.runner import kept_open
 from cowtask.runner.cli import changes, options, references
 from cowtask.runner.cli.commands import command, open_task
 from cowtask.runner.cli.declaration import option
 from cowtask.runner.cli.terminal import paint, print_json, safe, say
-from cowtask.runner.state import connections
 from cowtask.runner.wording import counted, position, shell_word, some
 from cowtask.sandbox.confine import isolation
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @option("--selectors", is_flag=True, help="Print the selectors for --only, quoted for a shell.")
 @options.include_ignored
 @options.as_json
-@connections.kept()
+@kept_open()
 def status(
     name: str | None,
     step: int | None,

@@ -276,7 +276,7 @@ def test_a_status_with_nothing_new_loads_no_parser_and_no_git_library(shop, argu
     shop.settle().cli("status")
     profile = shop.cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = set(re.findall(r"\| +(\w+)$", profile, re.MULTILINE))
-    assert "sqlite3" in loaded or arguments == ["--help"]
+    assert "_sqlite3" in loaded or arguments == ["--help"]
     assert not loaded & {"tree_sitter", "pygit2", "dulwich", "rich", "anyio", "cryptography"}
 
 

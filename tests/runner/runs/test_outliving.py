@@ -90,7 +90,7 @@ def test_a_run_outlives_the_thread_that_started_it(project, workspace, host, tmp
     before = states()
     run, callers = on_a_thread(start)
     with closing(run):
-        assert (states(), callers()) == (before + 1, None), "it keeps only a ledger of its own"
+        assert (states(), callers()) == (before, None), "it keeps nothing of its starter's"
         assert held_locks(project) == {"run", "mount", "command"}
         assert on_a_thread(run.follow).exit_code == 0
         on_a_thread(run.close)

@@ -30,7 +30,7 @@ def test_a_run_opens_the_ledger_once_and_leaves_it_closed(project, opened):
 
 
 def test_a_dry_run_leaves_nothing_in_a_kept_connection(project, opened):
-    with connections.kept():
+    with connections.kept_open():
         project.task().commit(dry_run=True)
         assert project.changes() == {"a": "created"}
         project.task().commit()
@@ -39,7 +39,7 @@ def test_a_dry_run_leaves_nothing_in_a_kept_connection(project, opened):
 
 def test_a_ledger_that_was_replaced_is_opened_anew(project, opened, tmp_path):
     file = project.state / "ledger.db"
-    with connections.kept():
+    with connections.kept_open():
         assert project.workspace.task_names() == ["default"]
         ledger.Ledger.create(tmp_path / "empty.db")
         shutil.move(tmp_path / "empty.db", file)
@@ -48,7 +48,7 @@ def test_a_ledger_that_was_replaced_is_opened_anew(project, opened, tmp_path):
 
 def test_a_connection_to_a_replaced_file_is_closed():
     db = sqlite3.connect(":memory:")
-    with connections.kept():
+    with connections.kept_open():
         connections.give_back(("cache", 1), db)
         assert connections.take(("cache", 2)) is None
         with pytest.raises(sqlite3.ProgrammingError, match="closed"):
@@ -57,7 +57,7 @@ def test_a_connection_to_a_replaced_file_is_closed():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_no_idle_connection_passes_through_a_fork(project, opened):
-    with connections.kept():
+    with connections.kept_open():
         project.changes()
         assert is_open(project)
         if (child := os.fork()) == 0:
