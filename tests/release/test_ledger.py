@@ -1,5 +1,6 @@
 """A release's ledger is migrated all or nothing, and a ledger from the future is left alone."""
 
+import _sqlite3
 import itertools
 import os
 import sqlite3
@@ -34,7 +35,7 @@ def is_killed_while_opening(root, statement):
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         pid = os.fork()
     if pid == 0:
-        connect, numbers = sqlite3.connect, itertools.count(1)
+        connect, numbers = _sqlite3.connect, itertools.count(1)
 
         def traced(*arguments, **keywords):
             db = connect(*arguments, **keywords)
@@ -42,7 +43,7 @@ def is_killed_while_opening(root, statement):
             return db
 
         try:
-            sqlite3.connect = traced
+            _sqlite3.connect = traced
             Workspace(root).task_names()
             os._exit(0)
         finally:
