@@ -13,7 +13,6 @@ from importlib.util import MAGIC_NUMBER
 from types import CodeType, ModuleType
 
 _STANDARD = [os.path.dirname(os.__file__)]
-_HEADER = 16
 
 
 class _Loader(SourceFileLoader):
@@ -44,19 +43,17 @@ def _spec(name: str, folder: str, stem: str) -> ModuleSpec | None:
     compiled = f"{folder}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
     try:
         found = os.stat(source)
-        file = os.open(compiled, os.O_RDONLY)
-        try:
-            data = os.read(file, os.fstat(file).st_size)
-        finally:
-            os.close(file)
+        with open(compiled, "rb", buffering=0) as file:
+            data = file.read()
     except OSError:
         return None
     # As PEP 552 has it: no flags, and the source's time and size.
-    fields = (int(found.st_mtime) & 0xFFFFFFFF) << 32 | found.st_size << 64
-    if not data.startswith(MAGIC_NUMBER + fields.to_bytes(12, "little")):
+    fields = (0, int(found.st_mtime) & 0xFFFFFFFF, found.st_size)
+    header = MAGIC_NUMBER + b"".join([field.to_bytes(4, "little") for field in fields])
+    if not data.startswith(header):
         return None
     loader = _Loader(name, source)
-    loader.code = marshal.loads(memoryview(data)[_HEADER:])
+    loader.code = marshal.loads(data[len(header) :])
     spec = ModuleSpec(name, loader, origin=source)
     spec.has_location, spec.cached = True, compiled
     spec.submodule_search_locations = [folder] if stem == "__init__" else None

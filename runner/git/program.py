@@ -19,7 +19,7 @@ from cowtask.runner.git.formats.commits import CommitText
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.index import GitEntry, SortedIndex, parse_index
 from cowtask.runner.git.formats.index import item as index_item
-from cowtask.runner.git.formats.unpack import BLOB, COMMIT, TYPE_NAMES
+from cowtask.runner.git.formats.unpack import BLOB, COMMIT, NAMED_TYPES
 from cowtask.runner.git.store import ObjectStore, open_store
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
@@ -167,7 +167,6 @@ def users_objects(record: Path, dirs: GitDirs) -> Iterator[ObjectStore]:
             yield store
         return
     places = {"GIT_DIR": record / "store", "GIT_OBJECT_DIRECTORY": dirs.common / "objects"}
-    kinds = {name: kind for kind, name in TYPE_NAMES.items()}
     git = subprocess.Popen(
         ["git", "cat-file", "--batch"],
         stdin=subprocess.PIPE,
@@ -184,10 +183,9 @@ def users_objects(record: Path, dirs: GitDirs) -> Iterator[ObjectStore]:
             git.stdin.flush()
         if len(header := git.stdout.readline().split()) != 3:
             return None
-        data = git.stdout.read(int(header[2]))
+        kind, data = NAMED_TYPES[header[1]], git.stdout.read(int(header[2]))
         # Git does not check that an object is the one that its name says.
-        is_whole = git.stdout.read(1) and fsck.object_id(kinds[header[1]], data) == oid
-        return (kinds[header[1]], data) if is_whole else None
+        return (kind, data) if git.stdout.read(1) and fsck.object_id(kind, data) == oid else None
 
     try:
         with closing(ObjectStore(record / "store", None, ask)) as store:

@@ -25,6 +25,7 @@ from cowtask.runner.tasks.task import OpenTask
 from cowtask.sandbox import disk
 from cowtask.sandbox.paths import join
 from cowtask.sandbox.tree import Tree, remove_tree, walk
+from cowtask.semantic.libgit2 import pygit2
 
 _ALTERNATES = "objects/info/alternates"
 
@@ -125,7 +126,6 @@ def _flush_newer(shared: Path, since: int) -> None:
 
 def _pack(task: OpenTask, write: private_git.GitWrite, folder: Path) -> None:
     from cowtask.runner.git.store import open_store
-    from cowtask.semantic.libgit2 import pygit2
 
     dirs = user_repository.git_dirs(task.state.root)
     with open_store(private_git.record_folder(task), real=dirs) as store:

@@ -118,7 +118,7 @@ def start(state: State, arguments: Any) -> None:
 
     number, fields = arguments
     if task := OpenTask.by_id(state, number):
-        update.start_copy(update.from_json(fields), *_places(task.copy_folder))
+        update.start_copy(fields, *_places(task.copy_folder))
 
 
 def fork(task: OpenTask, copy: Path) -> None:

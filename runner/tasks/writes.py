@@ -33,7 +33,7 @@ from cowtask.sandbox.tree import Tree, remove_tree
 
 if TYPE_CHECKING:
     from cowtask.runner.apply.plan import Plan
-    from cowtask.runner.git.private.update import GitUpdate
+    from cowtask.runner.git.private.update import Start
     from cowtask.runner.tasks.private_git import GitWrite
 
 UpdateLedger = Callable[[], None]
@@ -81,7 +81,7 @@ def to_copy(
     _to_copy(task, action, plan, update_ledger, git, [step])
 
 
-def to_new_copy(task: OpenTask, plan: "Plan", git: "GitUpdate") -> None:
+def to_new_copy(task: OpenTask, plan: "Plan", git: "Start") -> None:
     """Write to a copy and its base as a part of their freeze, which is no step."""
     entries = {path: change.after for path, change in plan.patch.items()}
     record = partial(bases.record, task.state.ledger, task.id, entries, ())
@@ -376,12 +376,9 @@ def sweep_folders(state: State) -> None:
     tasks = {str(row.id): row for row in task_rows.every(state.ledger)}
     set_aside = {str(each.task): each.delta for each in discarded.find(state.ledger)}
     for folder in list((state.folder / "tasks").iterdir()):
-        if folder.name not in tasks:
-            remove_tree(folder)
-            continue
-        unused = {"old"} if folder.name in set_aside else {"old", "discarded"}
-        for name in sorted(unused.intersection(os.listdir(folder))):
-            remove_tree(folder / name)
+        remove_tree(folder / "old" if folder.name in tasks else folder)
+        if folder.name not in set_aside:
+            remove_tree(folder / "discarded")
     deltas = {row.delta for row in tasks.values() if row.delta}
     freeze.sweep(state.folder / "layers", deltas | set(set_aside.values()))
 

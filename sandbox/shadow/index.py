@@ -128,8 +128,7 @@ class Survey(NamedTuple):
 
 def load(file: Path) -> Index:
     with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True)) as db:
-        rows = dict(db.execute("SELECT * FROM folders"))
-    return dict(zip(os.fsdecode(b"\0".join(rows)).split("\0"), rows.values(), strict=False))
+        return {os.fsdecode(path): row for path, row in db.execute("SELECT * FROM folders")}
 
 
 def folders_named(file: Path, name: str) -> set[str]:

@@ -16,6 +16,7 @@ from cowtask.runner.git.formats.folder import Folder, Unreadable
 
 COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4
 TYPE_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
+NAMED_TYPES = {name: kind for kind, name in TYPE_NAMES.items()}
 LARGEST = {COMMIT: 1 << 24, TREE: 1 << 26, BLOB: 1 << 29, TAG: 1 << 24}
 
 _OFFSET_DELTA, _REF_DELTA = 6, 7
@@ -37,7 +38,7 @@ class CopyObjects:
             if loose := self._git.open(f"objects/{oid[:2]}/{oid[2:]}"):
                 with loose:
                     header, _, data = _inflate(loose, 0, limit).partition(b"\0")
-                return {name: kind for kind, name in TYPE_NAMES.items()}[header.split()[0]], data
+                return NAMED_TYPES[header.split()[0]], data
             for index, pack in self._packs:
                 if (offset := _find(index, bytes.fromhex(oid))) is not None:
                     return _unpack(index, pack, offset, limit)

@@ -18,6 +18,7 @@ from cowtask.runner.git.private.filters import Filter, Known, save_known
 from cowtask.runner.git.private.record import load_state
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
+from cowtask.semantic.libgit2 import pygit2
 
 if TYPE_CHECKING:
     from cowtask.runner.git.store import ObjectStore
@@ -75,7 +76,6 @@ def write_plain(
 
 def _at_tips(base: GitState, store: "ObjectStore") -> Iterator[tuple[str, GitEntry]]:
     """The files of HEAD, and those that differ in the newest branches and stashes."""
-    from cowtask.semantic.libgit2 import pygit2
 
     def commit(value: str) -> pygit2.Commit | None:
         oid = refs.resolve(value, base.refs)

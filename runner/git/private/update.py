@@ -61,20 +61,28 @@ class GitUpdate(NamedTuple):
         return moved and base.start == self.start[1]
 
 
+class Start(NamedTuple):
+    """What `--from` makes of the `.git` of a copy where no command has run, and of its base."""
+
+    head: str
+    commit: str
+    staged: IndexMoves
+
+
+def _moves_from_json(rows: dict[str, Any]) -> IndexMoves:
+    return {path: (to_item(old), to_item(new)) for path, (old, new) in rows.items()}
+
+
 def from_json(fields: list[Any]) -> GitUpdate:
     worktree, place, moved, staged, base_refs, base_staged, start, tips, shallow = fields
-
-    def items(rows: dict[str, Any]) -> IndexMoves:
-        return {path: (to_item(old), to_item(new)) for path, (old, new) in rows.items()}
-
     moved, base_refs = ({r: tuple(pair) for r, pair in each.items()} for each in (moved, base_refs))
     return GitUpdate(
         worktree,
         place,
         moved,
-        items(staged),
+        _moves_from_json(staged),
         base_refs,
-        items(base_staged),
+        _moves_from_json(base_staged),
         tuple(start),
         tuple(tips),
         shallow,
@@ -131,22 +139,22 @@ def advance_base(update: GitUpdate, record: Path) -> None:
     save_state(record, state)
 
 
-def start_copy(update: GitUpdate, git: Path, record: Path) -> None:
-    """Move HEAD and the index of a `.git` that no command has used yet, and those of its base.
+def start_copy(fields: list[Any], git: Path, record: Path) -> None:
+    """Carry out a `Start`, as the journal holds it.
 
     This may be done twice. The base learns of its start last. After that a command may have run,
     so a repeat does nothing.
     """
     if (base := load_state(record)) is None or base.start:
         return
-    if update.staged:
-        files.replace(record / "index", _index_after(DiskFolder(record), update.staged))
+    head, commit, staged = fields
+    if staged:
+        files.replace(record / "index", _index_after(DiskFolder(record), _moves_from_json(staged)))
         disk.discard(git / "index")  # It has the mode of the user's, which may be read-only.
         disk.copy_file(record / "index", git / "index")
         disk.flush_path(git / "index")
-    head = update.refs.get("HEAD", ("", base.head))[1]
     files.replace(git / "HEAD", os.fsencode(f"{head}\n"))
-    save_state(record, base._replace(head=head, start=update.start[1]))
+    save_state(record, base._replace(head=head, start=commit))
 
 
 def _index_after(git: Folder, moves: IndexMoves) -> bytes:

@@ -15,7 +15,7 @@ from cowtask.runner.git import program, user_repository
 from cowtask.runner.git.formats import fsck, refs
 from cowtask.runner.git.formats.folder import DiskFolder
 from cowtask.runner.git.formats.index import GITLINK, SortedIndex, item
-from cowtask.runner.git.private.update import GitUpdate, IndexMoves, index_moves, ref_moves
+from cowtask.runner.git.private.update import IndexMoves, Start, index_moves
 from cowtask.runner.other_vcs import system_of
 from cowtask.runner.patch import FOLDER, Change, Entry, is_file, is_folder
 from cowtask.runner.state.secret_files import holds_secrets
@@ -84,14 +84,12 @@ def start(task: OpenTask, origin: Origin) -> None:
             f"{origin.name} has files where the task has ignored ones",
             f"`task rollback {task.name}` drops those",
         )
-        moved = ref_moves({"HEAD": base.head}, {"HEAD": head})
-        update = GitUpdate("", "", moved, moves, moved, moves, ("", commit), (base.tip, commit), [])
         links = sorted(p for p, (old, new) in moves.items() if old and new and new.mode == GITLINK)
     if links:
         task.state.observer.notice(
             f"the submodule {some(links)} is at your commit, not at that of {origin.name}"
         )
-    writes.to_new_copy(task, planned, update)
+    writes.to_new_copy(task, planned, Start(head, commit, moves))
     # The follow-up may have been put off. Recovery would then overwrite a command's git work.
     if not private_git.repository_of(task)[1].start:
         hint = "run it again once that cause is gone"
