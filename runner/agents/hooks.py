@@ -17,6 +17,7 @@ from cowtask.runner.secrets.redactor import Redactor
 from cowtask.sandbox import disk
 from cowtask.sandbox.confine import helper, host, isolation
 from cowtask.sandbox.confine.home import PrivateHome
+from cowtask.sandbox.lookup import which
 from cowtask.sandbox.spec import Command, Spec
 
 
@@ -40,7 +41,7 @@ def inject(
     env, mounts, own = dict(command.env), dict(spec.mounts), Injection()
     for agent in AGENTS.values():
         expected = agent is found.agent or (
-            found.interactive_shell and bool(host.which(agent.name, env.get("PATH")))
+            found.interactive_shell and bool(which(agent.name, env.get("PATH")))
         )
         can_mount = isolation.named(spec.isolation).has_mounts
         venue = Venue(folder / agent.name, _client(folder, agent), env, expected, can_mount)

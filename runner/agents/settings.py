@@ -19,7 +19,7 @@ from cowtask.runner.agents import configs
 from cowtask.runner.agents.protocol import Agent, LeftOut, Visit, read_flag
 from cowtask.runner.secrets.keys import hidden
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine import host, isolation, proxies
+from cowtask.sandbox.confine import certificates, host, isolation, proxies
 from cowtask.sandbox.confine.home import PrivateHome
 from cowtask.sandbox.paths import nearest, within
 from cowtask.sandbox.spec import Command, Spec
@@ -61,7 +61,7 @@ class Settings:
             for path in os.environ.get(variable, "").split(os.pathsep):
                 self._show(Path(path))
         for variable, path in agent.own_variables().items():
-            if variable in host.CERTIFICATE_VARIABLES and os.path.isfile(path):
+            if variable in certificates.CERTIFICATE_VARIABLES and os.path.isfile(path):
                 self._show(Path(path))
         for name, source, what in agent.kept_back(visit):
             if asked := self._asked.get(os.path.realpath(source)):

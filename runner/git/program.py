@@ -23,7 +23,7 @@ from cowtask.runner.git.formats.unpack import BLOB, COMMIT, NAMED_TYPES
 from cowtask.runner.git.store import ObjectStore, open_store
 from cowtask.runner.git.user_repository import GitDirs
 from cowtask.sandbox import disk
-from cowtask.sandbox.confine.host import which
+from cowtask.sandbox.lookup import which
 from cowtask.sandbox.tree import remove_tree
 from cowtask.semantic.libgit2 import pygit2
 

@@ -15,7 +15,7 @@ from cowtask.runner.review.conflicts import marked_paths
 from cowtask.runner.review.warnings import warnings
 from cowtask.runner.secrets.masks import contains_mask
 from cowtask.runner.settings.model import Verdict
-from cowtask.runner.state import bases, failed_checks, records
+from cowtask.runner.state import bases, records
 from cowtask.runner.tasks import branches, private_git, secrets
 from cowtask.runner.tasks.ignores import base_ignores
 from cowtask.runner.tasks.latest_run import latest_run
@@ -142,7 +142,7 @@ def status(
     activity, position = task.activity, branches.position(task)
     digest = verdicts.digest(patch, git)
     checks = tuple(check.command for check in task.state.settings.checks if whole)
-    failed = failed_checks.read(task.folder).get(digest, ()) if checks else ()
+    failed = _failed_checks(task, digest) if checks else ()
     return Status(
         task=task.name,
         workspace=str(task.state.root),
@@ -174,6 +174,12 @@ def status(
         **(_latest_run(task) if whole else {}),
         **(_left_behind(task, found, include_ignored) if found else {}),
     )
+
+
+def _failed_checks(task: OpenTask, digest: str) -> Sequence[str]:
+    from cowtask.runner.state import failed_checks
+
+    return failed_checks.read(task.folder).get(digest, ())
 
 
 def _latest_run(task: OpenTask) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from cowtask.runner.git import user_repository
 from cowtask.runner.git.private.home import dotfiles
 from cowtask.runner.tasks.task import OpenTask
-from cowtask.sandbox.confine import host
+from cowtask.sandbox.confine import certificates, host
 from cowtask.sandbox.network import trust
 from cowtask.sandbox.network.keys import Keys
 from cowtask.sandbox.paths import nearest, within
@@ -47,10 +47,10 @@ def be_trusted(
 def _users(task: OpenTask, spec: Spec, env: Mapping[str, str], gits: list[str]) -> str:
     root, home = task.state.root, host.home_of(env)[0]
     files = [str(root / task.state.subfolder / env[n]) for n in trust.VARIABLES if env.get(n)]
-    files += host.named_certificates(env, home, str(root))
+    files += certificates.named_certificates(env, home, str(root), host.SYSTEM)
     files += (path for path in gits if not within(os.path.realpath(path), str(root)))
     texts = [data for data, _ in (spec.dotfiles or dotfiles(root)).values()]
-    texts += map(os.fsencode, host.certificate_settings(env, home, str(root)))
+    texts += map(os.fsencode, certificates.certificate_settings(env, home, str(root)))
     return trust.roots_in(files, texts)
 
 
@@ -66,7 +66,7 @@ def _projects(task: OpenTask, env: Mapping[str, str], gits: list[str]) -> str:
     for folder in dict.fromkeys(("", state.subfolder)):
         for name in _PROJECTS_SETTINGS:
             texts.append(text := read_small(state.workspace, os.path.join(folder, name)) or b"")
-            named = host.certificate_files(os.fsdecode(text))
+            named = certificates.certificate_files(os.fsdecode(text))
             files += (str(state.root / folder / path) for path in named)
     shown = (str(state.root), *host.SYSTEM)
     return trust.roots_in((each for each in files if nearest(os.path.realpath(each), shown)), texts)

@@ -10,12 +10,11 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cowtask import lazy
 from cowtask.lazy import NamedTuple
 from cowtask.runner.errors import TaskError
-from cowtask.runner.secrets import spans
 from cowtask.runner.secrets.guess import (
     is_harmless,
     is_harmless_setting,
@@ -24,7 +23,9 @@ from cowtask.runner.secrets.guess import (
     passwords_of,
     secret_part,
 )
-from cowtask.runner.secrets.spans import Span
+
+if TYPE_CHECKING:
+    from cowtask.runner.secrets.spans import Span
 
 Form = Literal["env", "settings", "netrc", "literals", "whole"]
 """How a file is read for its secrets. One that is secret as a whole is withheld."""
@@ -161,13 +162,6 @@ def foreign_masks(path: str, data: bytes) -> list[bytes]:
 _TELLING_LENGTH = 6
 _LONGEST_TOKEN = 4096
 
-_READERS = {
-    "env": spans.of_env,
-    "settings": spans.of_settings,
-    "netrc": spans.of_netrc,
-    "literals": spans.of_literals,
-}
-
 _SHELL_LINE = lazy.pattern(
     rb"(?!.*\w=)(?:(?:use|layout|dotenv\w*|source\w*|watch_\w+|\w*(?:PATH|path)_add|strict_env"
     rb"|eval|export|unset|if|elif|then|else|fi)\b.*|[{}])"
@@ -180,7 +174,7 @@ class Secret(NamedTuple):
     mask: bytes
     start: int
     end: int
-    span: Span
+    span: "Span"
 
 
 def find_secrets(path: str, data: bytes, form: Form = "env") -> list[Secret]:
@@ -218,15 +212,17 @@ def _candidates(
     Open tasks hold masks that count `NAME: value` as a line. So it still counts as one, and its
     parts are counted apart from all else.
     """
+    from cowtask.runner.secrets import spans
+
     seen: Counter[tuple[bytes, bool | str]] = Counter()
 
-    def counted(span: Span, group: bool | str) -> Secret:
+    def counted(span: "Span", group: bool | str) -> Secret:
         label = span.name or span.kind.encode()
         seen[label, group] += 1
         place = f"{os.fsdecode(label)} {seen[label, group]} {group}"
         return Secret(make_mask(path, label, place), span.start, span.end, span)
 
-    for span in _READERS[form](data):
+    for span in spans.READERS[form](data):
         whole = counted(span, span.commented)
         parts = [] if whole_lines or form != "env" else spans.with_colon(data, span)
         yield from [counted(part, "colon") for part in parts] or [whole]
@@ -284,6 +280,8 @@ def _with_lines_opened(path: str, masked: bytes, real: bytes, secrets: Collectio
     """Turn the older masks of whole `NAME: value` lines into those lines as they are masked now."""
     if MARKER + b"line-" not in masked:
         return masked
+    from cowtask.runner.secrets import spans
+
     opened = {}
     for whole, start, end, span in _candidates(path, real, "env", whole_lines=True):
         if whole in masked and spans.with_colon(real, span):
@@ -295,7 +293,7 @@ def _with_lines_opened(path: str, masked: bytes, real: bytes, secrets: Collectio
 
 
 def _restoring(
-    path: str, found: re.Match[bytes], place: Span | None, secret: Secret, real: bytes
+    path: str, found: re.Match[bytes], place: "Span | None", secret: Secret, real: bytes
 ) -> tuple[int, int, bytes]:
     """The edit that puts a value back. `place` is set if the mask is a variable's whole value."""
     value = real[secret.start : secret.end]

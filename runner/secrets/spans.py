@@ -174,3 +174,12 @@ def of_literals(data: bytes) -> Iterator[Span]:
             case _:
                 full = b"_".join(filter(None, (*outer[-8:], name))) or b"value"
                 yield Span("value", *found.span(group), full, b'"' * (group == "string"))
+
+
+READERS = {
+    "env": of_env,
+    "settings": of_settings,
+    "netrc": of_netrc,
+    "literals": of_literals,
+}
+"""For each form of a file."""

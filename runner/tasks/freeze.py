@@ -29,11 +29,11 @@ from cowtask.runner.tasks.masked_patches import masked_patch
 from cowtask.runner.tasks.scan import Scan, UnreadableError, anywhere, scan
 from cowtask.runner.tasks.task import OpenTask
 from cowtask.runner.wording import some
-from cowtask.sandbox.confine.host import holds_mount, mount_points
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.paths import ancestors, join
 from cowtask.sandbox.shadow.frozen import Frozen, is_sound
 from cowtask.sandbox.shadow.shadows import CloneShadow, prepare_handover, shadow_type
+from cowtask.sandbox.system.mounts import holds_mount, mount_points
 from cowtask.sandbox.tree import Tree, remove_tree
 
 

@@ -18,20 +18,14 @@ from cowtask.sandbox.confine import helper
 from cowtask.sandbox.confine.environment import Surroundings
 from cowtask.sandbox.confine.helper import Helper, Setup, layers_of
 from cowtask.sandbox.confine.home import PrivateHome, make_temporary
-from cowtask.sandbox.confine.host import (
-    Sight,
-    View,
-    children,
-    holds_mount,
-    is_socket,
-    mount_points,
-    which,
-)
+from cowtask.sandbox.confine.host import Sight, View
 from cowtask.sandbox.errors import SandboxError
 from cowtask.sandbox.inside import wire
 from cowtask.sandbox.inside.plans import Layers, Step
+from cowtask.sandbox.lookup import children, is_socket, which
 from cowtask.sandbox.paths import TEMPORARY_FOLDERS, nearest, within
 from cowtask.sandbox.spec import Overlay, Spec
+from cowtask.sandbox.system.mounts import holds_mount, mount_points
 from cowtask.sandbox.system.usage import MEMORY
 
 MISSING = "bubblewrap is not installed"

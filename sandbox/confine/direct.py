@@ -17,8 +17,9 @@ from cowtask.sandbox.confine.home import (
     save_tmpdir,
     without_secrets,
 )
-from cowtask.sandbox.confine.host import Sight, around
+from cowtask.sandbox.confine.host import Sight
 from cowtask.sandbox.inside.plans import Rules
+from cowtask.sandbox.lookup import around
 from cowtask.sandbox.paths import TEMPORARY_FOLDERS, nearest, parent, within
 from cowtask.sandbox.spec import Command, Overlay, Secrets, Spec
 from cowtask.sandbox.system import native

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from cowtask.lazy import NamedTuple
 from cowtask.sandbox.confine import proxies
-from cowtask.sandbox.confine.host import CACHE_VARIABLES, CERTIFICATE_VARIABLES
+from cowtask.sandbox.confine.certificates import CERTIFICATE_VARIABLES
+from cowtask.sandbox.confine.host import CACHE_VARIABLES
 from cowtask.sandbox.paths import within
 from cowtask.sandbox.spec import KEPT
 

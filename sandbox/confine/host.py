@@ -9,12 +9,12 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 
 from cowtask.lazy import NamedTuple
+from cowtask.sandbox.confine.certificates import named_certificates
 from cowtask.sandbox.confine.home import SHARED
-from cowtask.sandbox.confine.proxies import settings_file
 from cowtask.sandbox.errors import SandboxError
+from cowtask.sandbox.lookup import children, is_socket, trace, which
 from cowtask.sandbox.paths import nearest, parent, within
 from cowtask.sandbox.spec import Command, Spec
 from cowtask.sandbox.system import mounts
@@ -40,18 +40,6 @@ _ROOTS_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"),
     *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
 )
-CERTIFICATE_VARIABLES = """
-    AWS_CA_BUNDLE CARGO_HTTP_CAINFO CODEX_CA_CERTIFICATE CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO
-    GIT_SSL_CAPATH GRPC_DEFAULT_SSL_ROOTS_FILE_PATH HTTPLIB2_CA_CERTS NIX_SSL_CERT_FILE
-    NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE
-    npm_config_cafile
-""".split()  # noqa: SIM905
-_NAME_CERTIFICATES = (
-    *(".npmrc", ".cargo/config.toml", ".config/pip/pip.conf", ".pip/pip.conf"),
-    "Library/Application Support/pip/pip.conf",
-)
-_SETTINGS_VARIABLES = ("PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
-_SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc")
 # All links in these are followed. Elsewhere in /etc, deeper links lead to services' data and logs.
 _TRUST_FOLDERS = ("/etc/ssl", "/etc/pki", "/etc/ca-certificates", "/etc/crypto-policies")
 _NEVER_LINKED = ("/proc", "/dev", "/tmp", "/var/tmp", "/home", "/root")
@@ -92,7 +80,7 @@ _DEEPER_TOKENS = ("etc/npmrc", "corefx/cryptography")
 _MAX_SEARCHED = 500
 _INSTALL_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar")
 _INSTALL_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share")
-_MAX_LINKS = 40
+_MOST_TRUST_FOLDERS = 40
 
 
 class View(NamedTuple):
@@ -159,7 +147,7 @@ def _wanted(spec: Spec, command: Command, sight: Sight) -> Iterator[tuple[str, s
     for path in map(os.path.abspath, spec.readable):
         _check_readable(path, sight)
         yield path, "read"
-    certificates = named_certificates(command.env, sight.home, sight.workspace)
+    certificates = named_certificates(command.env, sight.home, sight.workspace, SYSTEM)
     yield from ((path, "read") for path in certificates if _is_the_hosts(path, sight))
     known = [*SYSTEM, *(path for path, _ in usual)]
     entries = [entry for entry in _without_windows(command) if _is_the_hosts(entry, sight)]
@@ -186,7 +174,11 @@ def _linked_from_etc(sight: Sight) -> Iterator[str]:
                 if not _is_public(os.path.realpath(target), sight):
                     continue
                 yield entry.path
-            if entry.is_dir() and nearest(entry.path, _TRUST_FOLDERS) and len(folders) < _MAX_LINKS:
+            if (
+                entry.is_dir()
+                and nearest(entry.path, _TRUST_FOLDERS)
+                and len(folders) < _MOST_TRUST_FOLDERS
+            ):
                 folders.append(entry.path)
 
 
@@ -204,38 +196,6 @@ def _is_public(real: str, sight: Sight) -> bool:
     except OSError:
         return False
     return plain and bool(mode & stat.S_IROTH)
-
-
-def certificate_settings(env: Mapping[str, str], home: str, workspace: str) -> Iterator[str]:
-    """The texts of the user's settings for pip, npm and Cargo. None is in the workspace."""
-    usual = (settings_file(name, home, env) for name in _NAME_CERTIFICATES)
-    for path in (*usual, *(env.get(name, "") for name in _SETTINGS_VARIABLES), *_SYSTEM_SETTINGS):
-        if os.path.isabs(path) and os.path.isfile(path):
-            real, links = trace(path)
-            if not any(within(each, workspace) for each in (real, *links)):
-                with suppress(OSError), open(real, errors="surrogateescape") as file:
-                    yield file.read()
-
-
-def certificate_files(settings: str) -> list[str]:
-    """The paths that a text of such settings gives for authorities."""
-    line = r"""(?m)^[ \t]*(?:cafile|cert|(?:http\.)?cainfo) *[=:] *["']?([^"'\r\n\0]*)"""
-    return [path.rstrip() for path in re.findall(line, settings)]
-
-
-def named_certificates(env: Mapping[str, str], home: str, workspace: str) -> Iterator[str]:
-    """The files of authorities that variables, or the user's settings, name."""
-    named = [path for name in CERTIFICATE_VARIABLES for path in env.get(name, "").split(":")]
-    for text in certificate_settings(env, home, workspace):
-        named += (path for path in certificate_files(text) if path.startswith(("~", "/")))
-    for path in dict.fromkeys(filter(None, named)):
-        path = path.rstrip()
-        path = os.path.abspath(home + path[1:] if path.startswith("~/") else path)
-        files = [path]
-        if os.path.isdir(path) and not nearest(os.path.realpath(path), SYSTEM):
-            # OpenSSL looks only for hashed names, and keys may lie beside those.
-            files = [each for each in children(path) if re.search(r"/[0-9a-f]{8}\.r?\d+$", each)]
-        yield from filter(os.path.isfile, files)
 
 
 def _without_windows(command: Command) -> list[str]:
@@ -465,66 +425,3 @@ def _private_data(folder: str, withheld: list[str]) -> list[str]:
         elif stat.S_ISDIR(mode) and len(paths) < _MAX_SEARCHED:
             paths.extend(children(path))
     return found
-
-
-def children(folder: str) -> list[str]:
-    """The paths in a folder; none if it cannot be listed."""
-    try:
-        return [f"{folder.removesuffix('/')}/{name}" for name in sorted(os.listdir(folder))]
-    except OSError:
-        return []
-
-
-def which(name: str, path: str | None = None) -> str | None:
-    """As `shutil.which`, whose module would load three compression libraries into every run."""
-    path = os.environ.get("PATH", os.defpath) if path is None else path
-    folders = [""] if "/" in name else path.split(os.pathsep) if path else []
-    files = (os.path.join(folder, name) for folder in folders)
-    return next((f for f in files if os.access(f, os.X_OK) and not os.path.isdir(f)), None)
-
-
-def is_socket(path: str) -> bool:
-    try:
-        return stat.S_ISSOCK(os.stat(path).st_mode)
-    except OSError:
-        return False
-
-
-def trace(path: str) -> tuple[str, dict[str, str]]:
-    """The real path, and the symlinks on the way to it with their text."""
-    links: dict[str, str] = {}
-    real, pending, hops = "", path.split("/")[::-1], 0
-    while pending:
-        name = pending.pop()
-        step = f"{real}/{name}"
-        if name in ("", ".", ".."):
-            real = parent(real) if name == ".." else real
-        elif hops < _MAX_LINKS and os.path.islink(step):
-            hops += 1
-            text = links[step] = os.readlink(step)
-            pending += text.split("/")[::-1]
-            real = "" if text.startswith("/") else real
-        else:
-            real = step
-    return real or "/", links
-
-
-def around(path: str, excluded: Iterable[str]) -> list[str]:
-    """The fewest paths that cover `path` and hold none of the excluded ones."""
-    beneath = [other for other in excluded if within(other, path)]
-    if not beneath:
-        return [path]
-    if path in beneath:
-        return []
-    return [part for child in children(path) for part in around(child, beneath)]
-
-
-def mount_points() -> list[str]:
-    return [mount.point for mount in mounts.table()]
-
-
-def holds_mount(folder: str, points: Iterable[str]) -> bool:
-    """Such a folder cannot be a layer: an overlay may not uncover what a mount in it hides."""
-    return any(
-        within(each, folder) for each in points if each.startswith(folder) and each != folder
-    )

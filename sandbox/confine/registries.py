@@ -13,7 +13,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from cowtask.sandbox.confine.host import home_of, trace
+from cowtask.sandbox.confine.host import home_of
+from cowtask.sandbox.lookup import trace
 from cowtask.sandbox.network.rules import Registry, normal_host
 from cowtask.sandbox.paths import within
 

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from functools import lru_cache
 
 from cowtask.lazy import NamedTuple
@@ -68,6 +69,17 @@ def holding(path: str, mounts: list[Mount]) -> Mount | None:
     """The mount that a real path lies on. Of several at one point, the last hides the others."""
     above = [mount for mount in reversed(mounts) if mount.point == "/" or within(path, mount.point)]
     return max(above, key=lambda mount: len(mount.point), default=None)
+
+
+def mount_points() -> list[str]:
+    return [mount.point for mount in table()]
+
+
+def holds_mount(folder: str, points: Iterable[str]) -> bool:
+    """Such a folder cannot be a layer: an overlay may not uncover what a mount in it hides."""
+    return any(
+        within(each, folder) for each in points if each.startswith(folder) and each != folder
+    )
 
 
 def _unescaped(point: str) -> str:

@@ -286,7 +286,7 @@ NEVER_NEEDED = {
     ("words", "most", "unneeded"),
     [
         (["run", "--", "true"], 198, {"cowtask.sandbox.network.proxy"}),
-        (["status"], 129, {"cowtask.sandbox.spec", "subprocess"}),
+        (["status"], 128, {"cowtask.sandbox.spec", "subprocess"}),
     ],
     ids=["run", "status"],
 )

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from cowtask.sandbox.confine.host import which
+from cowtask.sandbox.lookup import which
 
 
 @pytest.mark.parametrize("path", [None, "", ":", "a:b:c", "d:c", "c/:b", "missing", "a::c"])
